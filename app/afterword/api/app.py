@@ -1,0 +1,54 @@
+"""Puts the HTTP application together: REST, MCP, and what stands in front of both."""
+
+import httpx
+from fastapi import FastAPI
+from fastmcp.server.dependencies import get_http_request
+from starlette.routing import Route
+
+from afterword import __version__
+from afterword.api import problems
+from afterword.api.context import Resources
+from afterword.api.guard import Guard
+from afterword.api.metrics import Observe
+from afterword.api.routes import find, forget, operate, write
+from afterword.core import limits
+from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER
+from afterword.mcp.tools import create_mcp
+from afterword.remote.client import Client
+
+_FORWARDED = [name.lower().encode() for name in (PROJECT_HEADER, ALIASES_HEADER)] + [
+    b"host",
+    b"authorization",
+    b"x-api-key",
+]
+
+
+def create_app(resources: Resources) -> FastAPI:
+    async def as_the_caller() -> Client:
+        """The tools reach the routes in this process, with the MCP request's own headers."""
+        headers = [pair for pair in get_http_request().headers.raw if pair[0] in _FORWARDED]
+        return Client("http://localhost", httpx.Headers(headers), httpx.ASGITransport(app))
+
+    mcp = create_mcp(as_the_caller).http_app(
+        path="/mcp",
+        stateless_http=True,
+        json_response=True,
+        host_origin_protection=False,
+        max_request_body_size=limits.BODY_BYTES,
+    )
+    app = FastAPI(
+        title="afterword",
+        summary="Long-term memory for coding agents.",
+        version=__version__,
+        lifespan=mcp.lifespan,
+        redoc_url=None,
+        responses={"4XX": {"model": problems.Problem, "description": "A problem document."}},
+    )
+    app.state.resources = resources
+    for router in (find.router, write.router, write.transcripts, forget.router, operate.router):
+        app.include_router(router)
+    app.router.routes.append(Route("/mcp", mcp))
+    problems.install_handlers(app)
+    app.add_middleware(Guard, keys=resources.settings.keys())
+    app.add_middleware(Observe)
+    return app

@@ -1,0 +1,115 @@
+"""Reads a request's body within the limits, as JSON whatever its Content-Type says."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
+
+from afterword.core import limits
+from afterword.core.errors import Invalid, Malformed, TooLarge
+from afterword.core.jsontext import decode, parse_json
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+# A larger body is parsed off the event loop.
+_INLINE_BYTES = 50_000
+
+
+class JsonRoute(APIRoute):
+    """A query string's fields count as the body's, so that none is silently passed over."""
+
+    def parse(self, text: str) -> Any:
+        return parse_json(text)
+
+    def get_route_handler(self) -> Handler:
+        handler = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            if request.method not in ("POST", "PUT"):
+                return await handler(request)
+            raw = await _read(request)
+            if len(raw) > _INLINE_BYTES:
+                value = await asyncio.to_thread(self._value, raw, request)
+            else:
+                value = self._value(raw, request)
+            return await handler(_Parsed(request, value))
+
+        return handle
+
+    def _value(self, raw: bytes, request: Request) -> dict[str, Any]:
+        text = decode(raw)
+        value = self.parse(text) if text.strip() else {}
+        if not isinstance(value, dict):
+            raise Invalid.field("body", "expected a JSON object")
+        for name in request.query_params:
+            given = request.query_params.getlist(name)
+            if value.get(name) not in (None, given[0]):
+                raise Invalid.field(name, "it is in both the URL and the body")
+            value[name] = given[0] if len(given) == 1 else given
+        return value
+
+
+class TranscriptRoute(JsonRoute):
+    """Also takes a transcript file as the whole body."""
+
+    def parse(self, text: str) -> Any:
+        try:
+            value = parse_json(text)
+        except (Malformed, TooLarge):
+            if not _is_transcript(text):
+                raise
+        else:
+            if not _is_record(value):
+                return value
+        return {"records": text.split("\n")}
+
+
+def _is_transcript(text: str) -> bool:
+    # The first line may be the torn one.
+    for line in [line for line in text.split("\n", 100) if line.strip()][:3]:
+        try:
+            if line.lstrip("\ufeff").startswith("{") and _is_record(parse_json(line)):
+                return True
+        except (Malformed, TooLarge):
+            continue
+    return False
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, dict) and "type" in value and not {"turns", "records"} & set(value)
+
+
+class _Parsed(Request):
+    def __init__(self, request: Request, value: dict[str, Any]) -> None:
+        others = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
+        request.scope["headers"] = [*others, (b"content-type", b"application/json")]
+        super().__init__(request.scope, request.receive)
+        self._value = value
+
+    async def body(self) -> bytes:
+        return b"{}"
+
+    async def json(self) -> Any:
+        return self._value
+
+
+async def _read(request: Request) -> bytes:
+    too_large = TooLarge(
+        f"the body is over the limit of {limits.BODY_BYTES // 2**20} MiB; send it in parts"
+    )
+    if int(request.headers.get("content-length", 0)) > limits.BODY_BYTES:
+        raise too_large
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise Malformed("Content-Encoding: a compressed body is not supported")
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limits.BODY_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise Malformed("the client left before the end of the body") from None
+    return bytes(body)

@@ -1,0 +1,59 @@
+"""What a route works with: the process's resources, and the caller's scope."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated
+from urllib.parse import unquote_to_bytes
+
+from fastapi import Depends, Request
+
+from afterword.core import limits
+from afterword.core.errors import Invalid
+from afterword.core.jsontext import storable
+from afterword.core.requests import UserRequest
+from afterword.core.scope import ALIASES_HEADER, DEFAULT_USER, PROJECT_HEADER, Scope
+from afterword.core.settings import Settings
+from afterword.db.connection import Database
+from afterword.inference.models import Models
+
+
+@dataclass(frozen=True)
+class Resources:
+    settings: Settings
+    database: Database
+    models: Models
+
+
+@dataclass(frozen=True)
+class _Call(Resources):
+    request: Request
+
+    def scope(self, body: UserRequest) -> Scope:
+        named = getattr(body, "project", None)
+        return Scope(
+            user_id=body.user_id or DEFAULT_USER,
+            now=datetime.now(UTC),
+            zone=self.settings.zone,
+            project=(named,) if named else self._connection_project(),
+        )
+
+    def _connection_project(self) -> tuple[str, ...]:
+        headers = self.request.headers
+        given = [headers.get(PROJECT_HEADER, ""), *headers.get(ALIASES_HEADER, "").split(",")]
+        names = [_header_text(value) for value in given if value.strip()]
+        if any(len(name) > limits.PATH_CHARS for name in names):
+            raise Invalid.field(PROJECT_HEADER, f"it is over {limits.PATH_CHARS} characters")
+        return tuple(filter(None, names))
+
+
+def _header_text(value: str) -> str:
+    """A header's UTF-8, raw or percent-encoded."""
+    return storable(unquote_to_bytes(value.encode("latin-1")).decode(errors="replace")).strip()
+
+
+async def _call(request: Request) -> _Call:
+    resources: Resources = request.app.state.resources
+    return _Call(resources.settings, resources.database, resources.models, request)
+
+
+Call = Annotated[_Call, Depends(_call)]

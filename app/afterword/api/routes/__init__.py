@@ -1,0 +1,1 @@
+"""The routes. Each hands a request to one operation."""

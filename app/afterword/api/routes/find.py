@@ -1,0 +1,91 @@
+"""Routes that read."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Query
+from pydantic import model_validator
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.context import Call
+from afterword.core.errors import Forbidden
+from afterword.core.paging import Limit, Page, page_of
+from afterword.core.requests import Name, UserRequest
+from afterword.memory import listing, projects, records
+from afterword.memory.listing import Listed
+from afterword.recall.recall import Recalled, RecallRequest, recall
+from afterword.recall.search import SearchRequest, search
+
+router = APIRouter(tags=["find"], route_class=JsonRoute)
+
+
+class ListQuery(listing.ListRequest):
+    @model_validator(mode="before")
+    @classmethod
+    def _commas(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """`?tags=a,b` arrives as a list of one text."""
+        return {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in data.items()}
+
+
+class PageQuery(UserRequest):
+    limit: Limit = 1000
+    cursor: Name | None = None
+
+
+@router.post("/recall")
+@router.post("/api/recall")
+async def recall_memories(call: Call, body: RecallRequest) -> Recalled:
+    """One ranked list, each result with its best passage, within a token budget."""
+    return await recall(call.database, call.models, call.settings, call.scope(body), body)
+
+
+@router.post("/api/recall/tags")
+async def recall_by_tags(call: Call, body: listing.TagsRequest) -> Page[Listed]:
+    return await _list(call, body)
+
+
+@router.post("/api/recall/date")
+async def recall_by_date(call: Call, body: listing.DateRequest) -> Page[Listed]:
+    return await _list(call, body)
+
+
+@router.get("/api/list/{user_id:path}")
+async def list_memories(
+    call: Call, user_id: Annotated[Name, Path()], query: Annotated[ListQuery, Query()]
+) -> Page[Listed]:
+    """Newest first."""
+    if query.user_id not in (None, user_id):
+        raise Forbidden("user_id: the path and the query name different users")
+    return await _list(call, query.model_copy(update={"user_id": user_id}))
+
+
+@router.post("/api/search/advanced")
+async def advanced_search(call: Call, body: SearchRequest) -> Page[Listed]:
+    """The filter as a list: by relevance with a `query`, and newest first without one."""
+    return await search(call.database, call.models, call.settings, call.scope(body), body)
+
+
+@router.post("/api/fetch")
+async def fetch(call: Call, body: records.FetchRequest) -> records.Fetched:
+    """Whole memories, with their neighbours' ids."""
+    async with call.database.connection() as db:
+        return await records.fetch(db, call.scope(body).user_id, body)
+
+
+@router.get("/api/memory/{id}")
+async def get_memory(
+    call: Call, id: str, query: Annotated[UserRequest, Query()]
+) -> records.Episode | records.Note:
+    async with call.database.connection() as db:
+        return await records.get(db, call.scope(query).user_id, id)
+
+
+@router.get("/api/projects")
+async def list_projects(call: Call, query: Annotated[PageQuery, Query()]) -> Page[projects.Project]:
+    async with call.database.connection() as db:
+        found = await projects.list_projects(db, call.scope(query).user_id)
+    return page_of(found, query.limit, query.cursor)
+
+
+async def _list(call: Call, request: listing.ListRequest) -> Page[Listed]:
+    async with call.database.connection() as db:
+        return await listing.list_memories(db, call.scope(request), request)

@@ -1,0 +1,53 @@
+"""Routes that destroy."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.context import Call
+from afterword.core.errors import NotFound
+from afterword.core.requests import UserRequest
+from afterword.lifecycle import selectors
+from afterword.lifecycle.forget import ByIds, Forgotten, forget, forget_ids
+from afterword.memory.records import parse_id
+
+router = APIRouter(tags=["forget"], route_class=JsonRoute)
+
+
+class DeleteQuery(UserRequest):
+    dry_run: bool = False
+
+
+def _add_route(name: str, selector: type[selectors.Selector]) -> None:
+    async def endpoint(call: Call, body: selectors.Selector) -> Forgotten:
+        return await forget(call.database, call.scope(body), body)
+
+    endpoint.__annotations__["body"] = selector
+    for prefix in ("", "/api"):
+        router.post(f"{prefix}/forget/{name}", name=f"forget_by_{name}")(endpoint)
+
+
+_add_route("age", selectors.ByAge)
+_add_route("importance", selectors.ByImportance)
+_add_route("pattern", selectors.ByPattern)
+_add_route("tags", selectors.ByTags)
+_add_route("date", selectors.ByDate)
+_add_route("session", selectors.BySession)
+_add_route("all", selectors.Everything)
+
+
+@router.post("/forget/ids")
+@router.post("/api/forget/ids")
+async def forget_by_ids(call: Call, body: ByIds) -> Forgotten:
+    return await forget_ids(call.database, call.scope(body), body)
+
+
+@router.delete("/api/memory/{id}")
+async def forget_one(call: Call, id: str, query: Annotated[DeleteQuery, Query()]) -> Forgotten:
+    wanted = str(parse_id(id, "id", full=True))
+    request = ByIds(ids=[wanted], dry_run=query.dry_run)
+    reply = await forget_ids(call.database, call.scope(query), request)
+    if not reply.forgotten:
+        raise NotFound(f"id: there is no memory {wanted}")
+    return reply

@@ -1,0 +1,82 @@
+"""Routes that say how the service is."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
+
+from afterword import __version__
+from afterword.api import metrics
+from afterword.api.context import Call
+from afterword.core.errors import Unavailable
+from afterword.core.requests import UserRequest
+from afterword.db import jobs
+from afterword.memory.listing import count_by_kind
+
+router = APIRouter(tags=["operate"])
+
+
+class Health(BaseModel):
+    service: str = "afterword"
+    version: str = __version__
+    status: str
+    retrieval_mode: str
+
+
+class Status(BaseModel):
+    pending_jobs: int
+    failed_jobs: int
+    memories: dict[str, int]
+    retrieval_mode: str
+    version: str = __version__
+
+
+@router.get("/health/live")
+async def live(call: Call) -> Health:
+    """200 while the process runs."""
+    return Health(status="ok", retrieval_mode=call.models.retrieval_mode)
+
+
+@router.get("/health/ready")
+async def ready(call: Call) -> Health:
+    """503 while the database does not answer."""
+    await call.database.ping()
+    return await live(call)
+
+
+@router.get("/health")
+async def health(call: Call) -> Health:
+    """Always 200, and names the service. `status` is `degraded` without the database."""
+    try:
+        return await ready(call)
+    except Unavailable:
+        return Health(status="degraded", retrieval_mode=call.models.retrieval_mode)
+
+
+@router.get("/api/status")
+async def status(call: Call, query: Annotated[UserRequest, Query()]) -> Status:
+    user_id = call.scope(query).user_id
+    async with call.database.connection() as db:
+        backlog = await jobs.backlog(db, user_id)
+        memories = await count_by_kind(db, user_id)
+    return Status(
+        pending_jobs=backlog.pending,
+        failed_jobs=backlog.failed,
+        memories=memories,
+        retrieval_mode=call.models.retrieval_mode,
+    )
+
+
+@router.get("/metrics", response_class=Response)
+async def prometheus(call: Call) -> Response:
+    metrics.HYBRID.set(call.models.embedder is not None)
+    try:
+        async with call.database.connection() as db:
+            backlog = await jobs.backlog(db)
+        metrics.DATABASE_UP.set(1)
+        for state, count in backlog._asdict().items():
+            metrics.JOBS.labels(state).set(count)
+    except Unavailable:
+        metrics.DATABASE_UP.set(0)
+    return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)

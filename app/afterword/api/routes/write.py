@@ -1,0 +1,33 @@
+"""Routes that store."""
+
+from fastapi import APIRouter
+
+from afterword.api.bodies import JsonRoute, TranscriptRoute
+from afterword.api.context import Call
+from afterword.memory import ingest, notes
+
+router = APIRouter(tags=["write"], route_class=JsonRoute)
+transcripts = APIRouter(tags=["write"], route_class=TranscriptRoute)
+
+
+@transcripts.post("/ingest")
+@transcripts.post("/api/ingest")
+async def ingest_turns(call: Call, body: ingest.IngestRequest) -> ingest.Ingested:
+    """Stores turns, or Claude Code records. The body may also be a transcript file as it is."""
+    return await ingest.ingest(call.database, call.scope(body), body)
+
+
+@router.post("/api/remember")
+async def remember(call: Call, body: notes.NewNote) -> notes.Remembered:
+    return await notes.remember(call.database, call.models.embedder, call.scope(body), body)
+
+
+@router.post("/api/batch_remember")
+async def batch_remember(call: Call, body: notes.NoteBatch) -> notes.RememberedBatch:
+    return await notes.remember_batch(call.database, call.scope(body), body)
+
+
+@router.put("/api/memory/{id}")
+async def change_note(call: Call, id: str, body: notes.NoteChange) -> notes.Remembered:
+    """Changes the fields that are given, and keeps the old revision."""
+    return await notes.change(call.database, call.models.embedder, call.scope(body), id, body)

@@ -1,0 +1,1 @@
+"""From transcripts to turns, with secrets removed. Nothing here touches the database."""

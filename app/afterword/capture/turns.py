@@ -1,0 +1,94 @@
+"""A turn: one prompt from the human, and all that followed until the next."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Literal, NamedTuple, get_args
+
+from afterword.capture.redaction import redact
+
+PartKind = Literal[
+    "prompt",  # the user's opening words
+    "aside",  # typed while the agent worked, or given as the reason for a refusal
+    "answer",  # the user's answer to a question of the agent's
+    "reply",  # the agent's text
+    "plan",  # a plan of the agent's that the user approved
+    "report",  # a subagent's final report
+    "command",
+    "error",
+]
+_USER_KINDS = ("prompt", "aside", "answer")
+TOOL_KINDS = ("command", "error")
+
+
+class Part(NamedTuple):
+    kind: PartKind
+    text: str
+
+    @property
+    def role(self) -> Literal["user", "assistant"]:
+        return "user" if self.kind in _USER_KINDS else "assistant"
+
+
+@dataclass
+class Turn:
+    session_id: str
+    id: str | None
+    at: datetime | None
+    source: str
+    parts: list[Part]
+    files: list[str] = field(default_factory=list)
+    branch: str | None = None
+    directory: str | None = None
+    parent_id: str | None = None
+    copy_of: tuple[str, str] | None = None
+    """The session and id of the turn that a fork copied, where the fork says so."""
+    parser_version: int = 0
+    """0 for a turn that the client parsed itself."""
+
+    @property
+    def prompt(self) -> str:
+        return next((part.text for part in self.parts if part.kind == "prompt"), "")
+
+
+def redacted(turn: Turn) -> Turn:
+    return replace(
+        turn,
+        parts=[Part(kind, tidy(text)) for kind, text in turn.parts if text.strip()],
+        files=list(dict.fromkeys(map(redact, turn.files))),
+        branch=turn.branch and redact(turn.branch),
+        directory=turn.directory and redact(turn.directory),
+    )
+
+
+def tidy(text: str) -> str:
+    """A text as it is stored: redacted, with one kind of line end and no BOM."""
+    return redact(text.replace("\r\n", "\n").lstrip("\ufeff")).strip()
+
+
+def grown(stored: list[Part], sent: list[Part], *, same_id: bool) -> list[Part]:
+    """A stored turn's parts after a resend. No stored text is lost.
+
+    Under the same id, a shorter text is an earlier state, and changes nothing. A copy under
+    another id may have gone its own way, and adds whatever is new in it.
+    """
+    longer = {kind for kind in get_args(PartKind) if _size(sent, kind) > _size(stored, kind)}
+    new = [part for part in sent if not _holds(stored, part)]
+    if same_id:
+        new = [part for part in new if part.kind in longer or part.kind in TOOL_KINDS]
+    if not new:
+        return stored
+    if all(_holds(sent, part) for part in stored):
+        return sent
+    merged = [part for part in stored if not _holds(new, part)] + new
+    return sorted(merged, key=lambda part: part.kind != "prompt")
+
+
+def _size(parts: Iterable[Part], kind: PartKind) -> int:
+    return sum(len(part.text) for part in parts if part.kind == kind)
+
+
+def _holds(parts: list[Part], wanted: Part) -> bool:
+    if wanted.kind in TOOL_KINDS:
+        return wanted in parts
+    return any(part.role == wanted.role and wanted.text in part.text for part in parts)

@@ -1,0 +1,47 @@
+"""The `afterword` command."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from afterword import __version__
+from afterword.cli import memories, running
+from afterword.cli.common import EnvFile, printable
+from afterword.core.errors import AfterwordError
+
+app = typer.Typer(
+    help="Long-term memory for coding agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks can show local variables, and those can hold keys.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(running.commands)
+app.add_typer(memories.commands)
+
+
+@app.callback(invoke_without_command=True)
+def options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    env_file: EnvFile = None,
+) -> None:
+    if version:
+        print(f"afterword {__version__}")
+        raise typer.Exit
+    if env_file:
+        os.environ["AFTERWORD_ENV_FILE"] = str(env_file)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="afterword")
+    except (AfterwordError, OSError) as error:
+        typer.echo(f"afterword: {printable(' '.join(str(error).split()))}", err=True)
+        sys.exit(1)

@@ -1,0 +1,240 @@
+"""Commands that talk to a running server."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+from typer import Argument, Option
+
+from afterword.cli import render
+from afterword.cli.common import EnvFile, Json, count, printable, report
+from afterword.core.errors import AfterwordError, NotFound
+from afterword.core.jsontext import decode
+from afterword.core.scope import DEFAULT_USER
+from afterword.core.settings import load_settings
+from afterword.remote.client import Client
+from afterword.remote.connect import connect
+from afterword.remote.repository import project_names
+
+commands = typer.Typer()
+
+Project = Annotated[
+    str | None,
+    Option("--project", "-p", help="A name, remote or path; * for all. Default: this repository."),
+]
+User = Annotated[str, Option("--user", "--user-id", help="Whose memory.")]
+Tags = Annotated[list[str] | None, Option("--tag", "--tags", help="Repeat it, or use commas.")]
+Kinds = Annotated[list[str] | None, Option("--kind", help="episode or note.")]
+Session = Annotated[str | None, Option(help="A session's id.")]
+Since = Annotated[str | None, Option(help="A date or time.")]
+Until = Annotated[str | None, Option(help="A date, which is included, or a time.")]
+Limit = Annotated[int, Option("--limit", "-n", help="At most this many.")]
+
+_IDS_AT_ONCE = 1000
+
+
+def _client(env_file: Path | None) -> Client:
+    return connect(load_settings(env_file), project_names(Path.cwd()))
+
+
+def _commas(values: list[str] | None) -> str | None:
+    return None if values is None else ",".join(values)
+
+
+def _project(given: str | None) -> str | None:
+    """The server knows nothing of this working directory, so `.` is resolved here."""
+    if given and (given in (".", "..") or given.startswith(("./", "../", "~"))):
+        folder = Path(given).expanduser().resolve()
+        return next(iter(project_names(folder)), str(folder))
+    return given
+
+
+@commands.command()
+def remember(
+    text: Annotated[list[str], Argument(help="The note, or - to read it from standard input.")],
+    hook: Annotated[str | None, Option(help="One line. Reusing one updates its note.")] = None,
+    type: Annotated[str | None, Option(help="user, feedback, project or reference.")] = None,
+    memory_type: Annotated[str | None, Option(help="Such as Decision or Learning.")] = None,
+    supersedes: Annotated[str | None, Option(help="The id of a note that it replaces.")] = None,
+    at: Annotated[str | None, Option(help="Backdate it.")] = None,
+    tags: Tags = None,
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Save a note."""
+    call = _client(env_file).post(
+        "/api/remember",
+        content=decode(sys.stdin.buffer.read()) if text == ["-"] else " ".join(text),
+        hook=hook,
+        type=type,
+        memory_type=memory_type,
+        supersedes=supersedes,
+        at=at,
+        tags=_commas(tags),
+        project=_project(project),
+        user_id=user,
+    )
+    report(asyncio.run(call), as_json, lambda reply: f"{reply['id']} {reply['outcome']}")
+
+
+@commands.command()
+def recall(
+    query: Annotated[list[str], Argument(help="A question, or an exact name, path or code.")],
+    limit: Limit = 10,
+    effort: Annotated[str | None, Option(help="fast, or deep to rerank.")] = None,
+    max_tokens: Annotated[int | None, Option(help="The budget for all the texts.")] = None,
+    files: Annotated[list[str] | None, Option("--file", help="Turns that touched it.")] = None,
+    kinds: Kinds = None,
+    tags: Tags = None,
+    session: Session = None,
+    since: Since = None,
+    until: Until = None,
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Search the memory."""
+    call = _client(env_file).post(
+        "/recall",
+        query=" ".join(query),
+        limit=limit,
+        effort=effort,
+        max_tokens=max_tokens,
+        files=files,
+        **_filter(user, project, kinds, tags, session, since, until),
+    )
+    report(asyncio.run(call), as_json, render.recalled)
+
+
+@commands.command("list")
+def list_memories(
+    limit: Limit = 20,
+    cursor: Annotated[str | None, Option(help="Go on from an earlier page.")] = None,
+    kinds: Kinds = None,
+    tags: Tags = None,
+    session: Session = None,
+    since: Since = None,
+    until: Until = None,
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """List memories, newest first."""
+    chosen = _filter(user, project, kinds, tags, session, since, until)
+    call = _client(env_file).post("/api/search/advanced", limit=limit, cursor=cursor, **chosen)
+    report(asyncio.run(call), as_json, render.listed)
+
+
+def _filter(
+    user: str,
+    project: str | None,
+    kinds: list[str] | None,
+    tags: list[str] | None,
+    session: str | None,
+    since: str | None,
+    until: str | None,
+) -> dict[str, Any]:
+    return {
+        "user_id": user,
+        "project": _project(project),
+        "kinds": _commas(kinds),
+        "tags": _commas(tags),
+        "session_id": session,
+        "since": since,
+        "until": until,
+    }
+
+
+@commands.command()
+def show(
+    id: Annotated[str, Argument(help="Such as e:12 or n:7.")],
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Show one memory whole."""
+    call = connect(load_settings(env_file)).get(f"/api/memory/{quote(id, safe='')}", user_id=user)
+    report(asyncio.run(call), as_json, render.memory)
+
+
+@commands.command()
+def status(user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = None) -> None:
+    """Say what is stored, and what work is waiting."""
+    client = connect(load_settings(env_file))
+    reply = asyncio.run(client.get("/api/status", user_id=user))
+    report(reply | {"url": client.url}, as_json, render.status)
+
+
+@commands.command()
+def forget(
+    ids: Annotated[list[str] | None, Argument(help="Full ids, such as e:12.")] = None,
+    pattern: Annotated[str | None, Option(help="An RE2 regular expression.")] = None,
+    older_than: Annotated[float | None, Option("--older-than", "--days", help="In days.")] = None,
+    below_importance: Annotated[float | None, Option(help="From 0 to 1.")] = None,
+    everything: Annotated[bool, Option("--all", help="All of the project's memories.")] = False,
+    tags: Tags = None,
+    session: Session = None,
+    since: Since = None,
+    until: Until = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Delete memories for good, by id or by one selector."""
+    selectors: dict[str, dict[str, Any]] = {
+        "ids": {"ids": ids or None},
+        "pattern": {"pattern": pattern},
+        "age": {"days": older_than},
+        "importance": {"threshold": below_importance},
+        "tags": {"tags": _commas(tags)},
+        "session": {"session_id": session},
+        "date": {"start": since, "end": until},
+        "all": {"confirm": user if everything else None},
+    }
+    given = [name for name, own in selectors.items() if any(v is not None for v in own.values())]
+    if len(given) != 1:
+        raise AfterwordError(
+            "Say what to forget in one way: ids, --pattern, --older-than, --below-importance, "
+            "--tag, --session, --since and --until, or --all."
+        )
+    client, path = _client(env_file), f"/forget/{given[0]}"
+    body = selectors[given[0]] | {"user_id": user, "project": None if ids else _project(project)}
+    reply = asyncio.run(client.post(path, **body, dry_run=dry_run or not yes))
+    if not (dry_run or yes) and reply["ids"]:
+        _confirm(client, user, reply["ids"])
+        reply = asyncio.run(_forget_exactly(client, user, reply))
+    report(reply, as_json, render.forgotten)
+    if missing := [skip["id"] for skip in reply.get("skipped", [])]:
+        raise NotFound(f"There is no memory {', '.join(missing)}. `afterword list` shows the ids.")
+
+
+def _confirm(client: Client, user: str, ids: list[str]) -> None:
+    some = asyncio.run(client.post("/api/fetch", ids=ids[:10], user_id=user))["results"]
+    preview = render.listed({"results": [{"hook": None} | m for m in some], "cursor": None})
+    typer.echo(printable(preview), err=True)
+    try:
+        agreed = typer.confirm(f"Forget {count(len(ids))} for good?", err=True)
+    except typer.Abort:
+        typer.echo(err=True)
+        agreed = False
+    if not agreed:
+        raise AfterwordError("Nothing was forgotten. Answer y, or pass --yes.")
+
+
+async def _forget_exactly(client: Client, user: str, preview: dict[str, Any]) -> dict[str, Any]:
+    """Forgets what the user agreed to, and nothing that has come to match since."""
+    gone = []
+    for start in range(0, len(preview["ids"]), _IDS_AT_ONCE):
+        some = preview["ids"][start : start + _IDS_AT_ONCE]
+        gone += (await client.post("/forget/ids", ids=some, user_id=user))["ids"]
+    return preview | {"forgotten": len(gone), "ids": gone, "dry_run": False}

@@ -1,0 +1,120 @@
+"""Replies as a person reads them."""
+
+import shutil
+import textwrap
+from datetime import datetime
+
+from afterword.cli.common import Reply, count
+
+_WIDEST = 100
+
+
+def recalled(reply: Reply) -> str:
+    blocks = [_result(result) for result in reply["results"]] or ["Nothing found."]
+    if reply["results"] and not reply["confident"]:
+        blocks.insert(0, "Nothing matches well. The nearest:")
+    if reply["retrieval_mode"] == "lexical":
+        blocks.append("Searched by words alone.")
+    return "\n\n".join(blocks)
+
+
+def listed(reply: Reply) -> str:
+    lines = [
+        f"{m['id']:<8} {_when(m['at'])}  {_one_line(m['hook'] or m['text'])}"[: _width()]
+        for m in reply["results"]
+    ]
+    if reply["cursor"]:
+        lines.append(f"More: --cursor {reply['cursor']}")
+    return "\n".join(lines) or "No memories."
+
+
+def memory(reply: Reply) -> str:
+    labels = {
+        "type": reply["memory_type"],
+        "tags": ", ".join(reply["tags"]),
+        "session": reply["session_id"],
+        "branch": reply.get("branch"),
+        "previous": reply.get("previous_id"),
+        "next": reply.get("next_id"),
+        "revision": reply.get("revision"),
+        "superseded by": reply.get("superseded_by"),
+    }
+    facts = "\n".join(f"{label}: {value}" for label, value in labels.items() if value)
+    lists = [
+        f"{name.title()}:\n" + textwrap.indent("\n".join(reply[name]), "  ")
+        for name in ("files", "commands", "errors")
+        if reply.get(name)
+    ]
+    return "\n\n".join([f"{_heading(reply)}\n{facts}", reply["text"], *lists])
+
+
+def forgotten(reply: Reply) -> str:
+    verb = "Would forget" if reply["dry_run"] else "Forgot"
+    ids = ", ".join(reply["ids"][:20]) + (", …" if reply["ids"][20:] else "")
+    return f"{verb} {count(reply['forgotten'])}{': ' + ids if ids else '.'}"
+
+
+def status(reply: Reply) -> str:
+    held = ", ".join(count(number, kind) for kind, number in reply["memories"].items())
+    return (
+        f"Server:   {reply['url']}, version {reply['version']}\n"
+        f"Recall:   {reply['retrieval_mode']}\n"
+        f"Memories: {held or 'none'}\n"
+        f"Jobs:     {reply['pending_jobs']} pending, {reply['failed_jobs']} failed"
+    )
+
+
+def checks(reply: Reply) -> str:
+    return "\n".join(f"{c['state']:<8} {c['name']:<12} {c['detail']}" for c in reply["checks"])
+
+
+def demo(reply: Reply) -> str:
+    answers = [f"? {answer['question']}\n{_best(answer)}" for answer in reply["answers"]]
+    return "\n\n".join(
+        [
+            f"Stored {count(reply['ingested']['stored'], 'turn')} from {reply['transcript']}",
+            *answers,
+            f"Recall was {reply['retrieval_mode']}, and the store is gone again. "
+            "`afterword serve` starts one that stays.",
+        ]
+    )
+
+
+def _best(answer: Reply) -> str:
+    if answer["confident"]:
+        return _result(answer["results"][0])
+    return "  Nothing in memory answers that (confident: false)."
+
+
+def _result(result: Reply) -> str:
+    voices = filter(None, (result, result["counterpart"]))
+    # The question reads best before its answer, whichever matched.
+    ordered = sorted(voices, key=lambda voice: voice["role"] != "user")
+    return "\n".join([_heading(result), *map(_passage, ordered)])
+
+
+def _passage(voice: Reply) -> str:
+    label = "" if voice["role"] == "mixed" else f"{voice['role']}: "
+    lines = [line for line in f"{label}{voice['text']}".splitlines() if line.strip()]
+    return "\n".join(
+        textwrap.fill(
+            line, _width(), initial_indent="    " if n else "  ", subsequent_indent="    "
+        )
+        for n, line in enumerate(lines)
+    )
+
+
+def _heading(memory: Reply) -> str:
+    return f"{memory['id']}  {_when(memory['at'])}  {memory['project'] or 'global'}"
+
+
+def _when(at: str) -> str:
+    return datetime.fromisoformat(at).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _width() -> int:
+    return max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST))

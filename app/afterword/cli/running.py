@@ -1,0 +1,127 @@
+"""Commands that run the service. Each imports its own heavy parts, so the rest start at once."""
+
+import asyncio
+import os
+import sys
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from afterword.cli import render
+from afterword.cli.common import EnvFile, Json, report
+from afterword.core.errors import CannotStart
+from afterword.core.logs import start_logging
+from afterword.core.processes import python, run_until_signalled
+from afterword.core.settings import load_settings
+
+commands = typer.Typer()
+
+
+def _require_unix() -> None:
+    if sys.platform == "win32":
+        raise CannotStart("On Windows, run the server with docker compose, or in WSL.")
+
+
+@commands.command()
+def serve(
+    host: Annotated[str | None, Option(help="Any but loopback needs a key.")] = None,
+    port: Annotated[int | None, Option(help="Default: 8765.")] = None,
+    detach: Annotated[bool, Option("--detach", "-d", help="Run in the background.")] = False,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Start the database, the worker and the server."""
+    _require_unix()
+    settings = load_settings(env_file, host=host, port=port)
+
+    def listening(url: str) -> None:
+        report({"url": url}, as_json, lambda _: f"afterword is listening on {url}")
+        sys.stdout.flush()
+
+    if detach:
+        from afterword.remote.launch import ensure_running
+
+        listening(ensure_running(settings, sys.stderr.write))
+        return
+    from afterword.service.server import running
+
+    async def run() -> None:
+        async with running(settings) as url:
+            listening(url)
+            await asyncio.Event().wait()
+
+    start_logging("server", settings.log_level)
+    run_until_signalled(run())
+
+
+@commands.command()
+def stop(as_json: Json = False, env_file: EnvFile = None) -> None:
+    """Stop the server, and all that it started."""
+    _require_unix()
+    from afterword.service.stop import stop
+
+    stopped = stop(load_settings(env_file))
+    report({"stopped": stopped}, as_json, lambda _: "Stopped." if stopped else "It is not running.")
+
+
+@commands.command()
+def worker(env_file: EnvFile = None) -> None:
+    """Run a worker by itself. `serve` already runs one."""
+    _require_unix()
+    os.execve(sys.executable, python("afterword_worker"), load_settings(env_file).environment())
+
+
+@commands.command()
+def migrate(as_json: Json = False, env_file: EnvFile = None) -> None:
+    """Bring the database's schema up to date."""
+    _require_unix()
+    from afterword.db.schema import REVISIONS
+    from afterword.service.store import migrate
+
+    changed = run_until_signalled(migrate(load_settings(env_file)))
+    if changed is None:
+        raise typer.Exit(130)
+    said = f"{'Migrated to' if changed else 'Already at'} revision {REVISIONS[-1]}."
+    report({"revision": REVISIONS[-1], "changed": changed}, as_json, lambda _: said)
+
+
+@commands.command()
+def demo(as_json: Json = False, env_file: EnvFile = None) -> None:
+    """Ingest an example transcript into a throw-away store, and ask it questions."""
+    _require_unix()
+    from afterword.service.demo import run_demo
+
+    start_logging("demo", "warning")
+    reply = run_until_signalled(
+        run_demo(load_settings(env_file), lambda s: typer.echo(s, err=True))
+    )
+    if reply is None:
+        raise typer.Exit(130)
+    report(reply, as_json, render.demo)
+
+
+@commands.command()
+def doctor(as_json: Json = False, env_file: EnvFile = None) -> None:
+    """Check the install, and name the cure for each fault."""
+    _require_unix()
+    from afterword.service.doctor import examine
+
+    checks = asyncio.run(examine(load_settings(env_file)))
+    ok = all(check.state != "failed" for check in checks)
+    report({"ok": ok, "checks": [check._asdict() for check in checks]}, as_json, render.checks)
+    if not ok:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def mcp(
+    project: Annotated[str | None, Option(help="Default: this repository.")] = None,
+    env_file: EnvFile = None,
+) -> None:
+    """Serve the MCP tools on standard input and output."""
+    from afterword.mcp.stdio import serve_stdio
+
+    settings = load_settings(env_file)
+    start_logging("mcp", "warning")
+    asyncio.run(serve_stdio(settings, project))

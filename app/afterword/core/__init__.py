@@ -1,0 +1,1 @@
+"""What every layer shares: settings, errors, ids, times and the base of every request."""

@@ -1,0 +1,13 @@
+"""The most that one request may hold. Each is well above real use."""
+
+BODY_BYTES = 64 * 1024 * 1024
+NESTING = 200
+RECORDS = 100_000
+TURNS = 10_000
+NOTES = 1_000
+IDS = 1_000
+LIST_ITEMS = 100
+NAME_CHARS = 256
+PATH_CHARS = 1_024
+QUERY_CHARS = 100_000
+PATTERN_CHARS = 2_000

@@ -1,0 +1,28 @@
+"""Who is asking, from where, and when."""
+
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from afterword.core.times import parse_time
+
+DEFAULT_USER = "default"
+PROJECT_HEADER = "X-Afterword-Project"
+ALIASES_HEADER = "X-Afterword-Project-Aliases"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a door knows of a call. Operations take the user and the clock from here alone."""
+
+    user_id: str
+    now: datetime
+    zone: tzinfo
+    project: tuple[str, ...] = ()
+    """What the client sees of the project: a remote or a name, a root commit, a path."""
+
+    def time(self, text: str) -> datetime:
+        return parse_time(text, self.zone)
+
+    def end_time(self, text: str) -> datetime:
+        """Like `time`, but a date alone includes that whole day."""
+        return parse_time(text, self.zone, end_of_day=True)

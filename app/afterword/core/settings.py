@@ -1,0 +1,151 @@
+"""The `AFTERWORD_*` settings."""
+
+import ipaddress
+import os
+from datetime import UTC, tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+import platformdirs
+import tzlocal
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from afterword.core.errors import CannotStart
+from afterword.core.requests import Listed, any_case, faults_of
+
+_PREFIX = "AFTERWORD_"
+
+Effort = Literal["fast", "deep"]
+LogLevel = Literal["debug", "info", "warning", "error"]
+Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+
+
+class Settings(BaseSettings):
+    """Each is described in `.env.example`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX,
+        env_ignore_empty=True,
+        env_file_encoding="utf-8-sig",
+        extra="ignore",
+        frozen=True,
+    )
+
+    home: Location = Field(default_factory=lambda: platformdirs.user_data_path("afterword"))
+    cache: Location = Field(default_factory=lambda: platformdirs.user_cache_path("afterword"))
+    timezone: str | None = None
+    log_level: Annotated[LogLevel, any_case(LogLevel)] = "info"
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8765, ge=0, le=65535)
+    public_url: str | None = None
+    api_keys: Annotated[list[SecretStr], NoDecode, Listed] = []
+    api_key_file: Location | None = None
+
+    database_url: SecretStr | None = None
+    database_password_file: Location | None = None
+    conda_channel: str = "conda-forge"
+    postgres_account: str = "nobody"
+
+    models: bool = True
+    model_threads: int = Field(default=min(4, max(1, (os.cpu_count() or 1) // 2)), ge=1)
+    worker: bool = True
+
+    recall_effort: Annotated[Effort, any_case(Effort)] = "fast"
+    confidence_floor: float = Field(default=0.5, ge=0, le=1)
+    enforce_confidence_floor: bool = False
+
+    url: str | None = None
+    token: SecretStr | None = None
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        for known in available_timezones():
+            if known.lower() == name.lower():
+                return known
+        raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Paris")
+
+    @field_validator("url", "public_url")
+    @classmethod
+    def _http_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("expected a URL such as http://127.0.0.1:8765")
+        return parts.geturl().rstrip("/")
+
+    @field_validator("database_url")
+    @classmethod
+    def _postgres_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is None:
+            return None
+        scheme, _, rest = url.get_secret_value().strip().partition("://")
+        # SQLAlchemy's spelling, postgresql+asyncpg://, names the same database.
+        if scheme.lower().partition("+")[0] not in ("postgres", "postgresql"):
+            raise ValueError("expected a URL such as postgresql://user@host/database")
+        return SecretStr(f"postgresql://{rest}")
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        if self.timezone:
+            return ZoneInfo(self.timezone)
+        try:
+            return tzlocal.get_localzone()
+        except (KeyError, ValueError):
+            return UTC
+
+    def keys(self) -> list[str]:
+        """The admin keys, from `api_keys` and from `api_key_file` once it exists."""
+        keys = [key.get_secret_value().strip() for key in self.api_keys]
+        if self.api_key_file and self.api_key_file.exists():
+            keys += self.api_key_file.read_text(encoding="utf-8-sig").split()
+        return keys
+
+    def environment(self) -> dict[str, str]:
+        """The environment in which a child process has exactly these settings."""
+        inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(_PREFIX)}
+        own = {f"{_PREFIX}{name.upper()}": _as_text(value) for name, value in self}
+        return inherited | own | {f"{_PREFIX}ENV_FILE": os.devnull}
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_as_text, value))
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    return "" if value is None else str(value)
+
+
+def load_settings(env_file: Path | None = None, **overrides: Any) -> Settings:
+    """Settings from `overrides`, then the environment, then `env_file` or the config folder's.
+
+    The working directory's `.env` is never read: a cloned repository must not redirect a token.
+    """
+    if env_file is None and (named := os.environ.get(f"{_PREFIX}ENV_FILE")):
+        env_file = Path(named)
+    if env_file and not env_file.exists():
+        raise CannotStart(f"The settings file {env_file} does not exist.")
+    env_file = env_file or platformdirs.user_config_path("afterword") / ".env"
+    given = {name: value for name, value in overrides.items() if value is not None}
+    try:
+        return Settings(_env_file=env_file, **given)
+    except ValidationError as error:
+        field, cause = faults_of(error.errors())[0]
+        raise CannotStart(f"{_PREFIX}{field.upper()}: {cause}") from None
+    except UnicodeDecodeError:
+        raise CannotStart(f"The settings file {env_file} is not UTF-8; save it as such.") from None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,1 @@
+"""Connections, the embedded Postgres, the schema check and the job queue."""

@@ -1,0 +1,160 @@
+"""The connection pool, and the two ways to use it: reading, and writing for one user."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from weakref import WeakValueDictionary
+
+import asyncpg
+from pgvector.asyncpg import register_vector
+
+from afterword.core.errors import CannotStart, Unavailable
+from afterword.core.logs import describe
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.Connection[asyncpg.Record]
+else:
+    Connection = asyncpg.Connection
+Row: TypeAlias = asyncpg.Record
+
+_POOL_SIZE = 10
+_CONNECT_SECONDS = 10
+_SESSION = {
+    "application_name": "afterword",
+    "jit": "off",
+    "TimeZone": "UTC",
+    # Statistics lag behind an import, and a plan for the tables as they were would scan them.
+    "enable_seqscan": "off",
+    "max_parallel_workers_per_gather": "0",
+    "hnsw.ef_search": "200",
+    "hnsw.iterative_scan": "relaxed_order",
+}
+_OUTAGES = (
+    OSError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a database is: `asyncpg.connect`'s arguments, which may hold a password."""
+
+    arguments: dict[str, Any] = field(repr=False)
+
+    async def connect(self) -> Connection:
+        try:
+            with _outages_named():
+                return await asyncpg.connect(**self.arguments, timeout=_CONNECT_SECONDS)
+        except asyncpg.PostgresError as error:
+            raise CannotStart(f"The database refused: {error.message}.") from None
+        except ValueError:
+            raise CannotStart(
+                "AFTERWORD_DATABASE_URL cannot be read; percent-encode its password."
+            ) from None
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[Connection]:
+        db = await self.connect()
+        try:
+            with _outages_named(db):
+                yield db
+        finally:
+            db.terminate()
+
+
+class Database:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self._pool = asyncpg.create_pool(
+            **address.arguments,
+            min_size=0,
+            max_size=_POOL_SIZE,
+            timeout=_CONNECT_SECONDS,
+            server_settings=_SESSION,
+            init=_register_types,
+            reset=_keep_session,
+        )
+        self._writers: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def __aenter__(self) -> "Database":
+        await self._pool
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._pool.terminate()
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        with _outages_named():
+            async with self._pool.acquire() as pooled:
+                db = cast("Connection", pooled)
+                with _outages_named(db):
+                    yield db
+
+    async def ping(self) -> None:
+        async with self.connection() as db:
+            await db.execute("SELECT", timeout=_CONNECT_SECONDS)
+
+    @asynccontextmanager
+    async def writing(self, user_id: str) -> AsyncIterator[Connection]:
+        """A transaction that commits on exit, alone among this user's writes.
+
+        One lock a user is what lets ingests and forgets overlap without doubling a turn or
+        deadlocking on the term counters. Writers wait in this process first, so that a queue of
+        them leaves the pool to readers.
+        """
+        turn = self._writers.setdefault(user_id, asyncio.Lock())
+        async with turn, self.connection() as db, db.transaction():
+            await db.execute(
+                # A conflict locks the row even when nothing is updated.
+                """
+                INSERT INTO users (user_id) VALUES ($1)
+                ON CONFLICT (user_id) DO UPDATE SET created_at = users.created_at WHERE false
+                """,
+                user_id,
+            )
+            yield db
+
+
+class Params(list[Any]):
+    """Collects the values of a statement that is put together from parts."""
+
+    def __call__(self, value: Any) -> str:
+        self.append(value)
+        return f"${len(self)}"
+
+
+@contextmanager
+def _outages_named(db: Connection | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (*_OUTAGES, asyncpg.InterfaceError) as error:
+        if isinstance(error, asyncpg.InterfaceError) and not _is_lost(db):
+            raise
+        raise Unavailable(
+            f"The database is not available: {describe(error)}. Try again, or run "
+            "`afterword doctor`."
+        ) from None
+
+
+def _is_lost(db: Connection | None) -> bool:
+    try:
+        return db is not None and db.is_closed()
+    except asyncpg.InterfaceError:
+        # The pool has already taken a dead connection back.
+        return True
+
+
+async def _register_types(db: Connection) -> None:
+    schema = await db.fetchval(
+        "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'"
+    )
+    await register_vector(db, schema=schema)
+
+
+async def _keep_session(_: Connection) -> None:
+    """Nothing here changes a session, so the pool's reset would be a wasted round trip."""

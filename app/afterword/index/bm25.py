@@ -1,0 +1,97 @@
+"""BM25 as an inner product: a passage stores its term weights, and a query brings the IDFs."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from pgvector import SparseVector
+
+from afterword.db.connection import Connection, Params
+from afterword.index.selection import Selection
+from afterword.index.terms import terms_of
+
+_K1 = 1.2
+_B = 0.75
+# A constant, so that a stored weight never depends on what else is stored.
+_AVERAGE_TERMS = 60
+# The most dimensions that a sparsevec can have.
+_DIMENSIONS = 1_000_000_000
+
+
+@lru_cache(maxsize=100_000)
+def term_id(user_id: str, term: str) -> int:
+    """Salted with the user, so that one tenant's words never lengthen another's postings."""
+    digest = hashlib.blake2b(f"{user_id}\0{term}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest) % _DIMENSIONS
+
+
+def passage_weights(user_id: str, text: str) -> dict[int, float]:
+    terms = terms_of(text)
+    damping = _K1 * (1 - _B + _B * len(terms) / _AVERAGE_TERMS)
+    counts = Counter(term_id(user_id, term) for term in terms)
+    return {term: count * (_K1 + 1) / (count + damping) for term, count in counts.items()}
+
+
+def idf(frequency: int, passages: int) -> float:
+    return math.log(1 + (max(passages - frequency, 0) + 0.5) / (frequency + 0.5))
+
+
+def sparse(weights: Mapping[int, float]) -> SparseVector:
+    return SparseVector(dict(weights), _DIMENSIONS)
+
+
+def rarest(frequencies: Mapping[int, int], budget: float) -> list[int]:
+    """The rarest terms whose postings together fit the budget, and always at least one."""
+    chosen: list[int] = []
+    for term, frequency in sorted(frequencies.items(), key=lambda item: item[1]):
+        budget -= frequency
+        if budget < 0 and chosen:
+            break
+        chosen.append(term)
+    return chosen
+
+
+async def frequencies(db: Connection, user_id: str, terms: Sequence[int]) -> dict[int, int]:
+    """How many of the user's passages hold each term. A term in none is left out."""
+    rows = await db.fetch(
+        """
+        SELECT wanted, (SELECT passages FROM term_counts WHERE user_id = $1 AND term = wanted)
+        FROM unnest($2::integer[]) wanted
+        """,
+        user_id,
+        terms,
+    )
+    return {term: passages for term, passages in rows if passages}
+
+
+async def best_memories(
+    db: Connection, selection: Selection, find_by: Sequence[int], query: SparseVector, most: int
+) -> set[int]:
+    """The best memories by all their words, and the best by the user's words alone."""
+    param = Params()
+    rows = await db.fetch(
+        f"""
+        WITH found AS MATERIALIZED (
+            SELECT t.memory_id, t.from_user, t.weights <#> {param(query)} AS distance
+            FROM passage_terms t
+            WHERE t.terms && {param(find_by)}::integer[]
+              -- The collation keeps the primary key out of the plan, which leaves the GIN index.
+              AND t.user_id = {param(selection.user_id)} COLLATE "C"
+              AND {selection.projects(param, "t")} AND {selection.passages(param, "t")}
+        )
+        {best_of_found(param(most))}
+        """,
+        *param,
+    )
+    return {row[0] for row in rows}
+
+
+def best_of_found(most: str) -> str:
+    """SQL for the best memories in `found`, overall and by the user's words."""
+    return " UNION ".join(
+        f"""(SELECT memory_id FROM found WHERE {which}
+             GROUP BY memory_id ORDER BY min(distance), memory_id DESC LIMIT {most})"""
+        for which in ("true", "from_user")
+    )

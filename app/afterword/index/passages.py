@@ -1,0 +1,158 @@
+"""Keeps a memory's passages, their terms and the counters in step. Callers hold the user's lock."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from afterword.db.connection import Connection, Row
+from afterword.index import bm25
+from afterword.index.cutting import cut
+
+Role = Literal["user", "assistant", "mixed"]
+
+
+class Passage(NamedTuple):
+    role: Role
+    text: str
+
+
+class Indexed(NamedTuple):
+    """What the index should hold for one memory."""
+
+    memory_id: int
+    project_id: int
+    passages: list[Passage]
+
+
+class _New(NamedTuple):
+    memory_id: int
+    project_id: int
+    position: int
+    passage: Passage
+
+
+def passages_of(texts: Iterable[tuple[Role, str]]) -> list[Passage]:
+    return [Passage(role, piece) for role, text in texts for piece in cut(text)]
+
+
+async def add(db: Connection, user_id: str, memories: Sequence[Indexed]) -> None:
+    """Indexes memories that have no passages yet."""
+    await _insert(db, user_id, [new for memory in memories for new in _numbered(memory)])
+
+
+async def replace(db: Connection, user_id: str, memory: Indexed) -> None:
+    """Indexes a changed memory. A passage that is as it was keeps its vector."""
+    rows = await db.fetch(
+        """
+        SELECT position, t.project_id, p.role, p.text
+        FROM passages p JOIN passage_terms t USING (user_id, memory_id, position)
+        WHERE user_id = $1 AND memory_id = $2
+        """,
+        user_id,
+        memory.memory_id,
+    )
+    stored = {_New(memory.memory_id, row[1], row[0], Passage(row[2], row[3])) for row in rows}
+    wanted = _numbered(memory)
+    if stale := [old.position for old in stored.difference(wanted)]:
+        await _delete(db, user_id, [memory.memory_id], stale)
+    await _insert(db, user_id, [new for new in wanted if new not in stored])
+
+
+async def remove(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:
+    await _delete(db, user_id, memory_ids, None)
+
+
+async def counts(db: Connection, user_id: str) -> dict[int, int]:
+    """The user's passages, by project."""
+    rows = await db.fetch(
+        "SELECT project_id, passages FROM passage_counts WHERE user_id = $1", user_id
+    )
+    return {row["project_id"]: row["passages"] for row in rows}
+
+
+def _numbered(memory: Indexed) -> list[_New]:
+    return [
+        _New(memory.memory_id, memory.project_id, position, passage)
+        for position, passage in enumerate(memory.passages)
+    ]
+
+
+async def _insert(db: Connection, user_id: str, rows: list[_New]) -> None:
+    if not rows:
+        return
+    term_rows, term_counts = await asyncio.to_thread(_analyse, user_id, rows)
+    await db.executemany(
+        """
+        WITH passage AS (
+            INSERT INTO passages (user_id, memory_id, position, role, text)
+            VALUES ($1, $2, $4, $5, $6)
+        )
+        INSERT INTO passage_terms
+            (user_id, memory_id, project_id, position, from_user, terms, weights)
+        VALUES ($1, $2, $3, $4, $5 <> 'assistant', $7, $8)
+        """,
+        term_rows,
+    )
+    await _count(db, user_id, term_counts, Counter(row.project_id for row in rows))
+
+
+def _analyse(user_id: str, rows: list[_New]) -> tuple[list[tuple[object, ...]], Counter[int]]:
+    term_rows: list[tuple[object, ...]] = []
+    term_counts: Counter[int] = Counter()
+    for *place, passage in rows:
+        weights = bm25.passage_weights(user_id, passage.text)
+        term_counts.update(weights.keys())
+        term_rows.append((user_id, *place, *passage, list(weights), bm25.sparse(weights)))
+    return term_rows, term_counts
+
+
+async def _delete(
+    db: Connection, user_id: str, memory_ids: Sequence[int], positions: list[int] | None
+) -> None:
+    chosen = "user_id = $1 AND memory_id = ANY($2) AND (position = ANY($3) OR $3 IS NULL)"
+    arguments = (user_id, memory_ids, positions)
+    terms = await db.fetch(
+        f"SELECT term, count(*) FROM passage_terms, unnest(terms) term WHERE {chosen} GROUP BY 1",
+        *arguments,
+    )
+    projects = await db.fetch(
+        f"SELECT project_id, count(*) FROM passage_terms WHERE {chosen} GROUP BY 1", *arguments
+    )
+    await db.execute(f"DELETE FROM passages WHERE {chosen}", *arguments)
+    await _count(db, user_id, _negated(terms), _negated(projects))
+    # A counter at zero would still say that its word was once there.
+    await db.execute(
+        """
+        WITH unused AS (DELETE FROM passage_counts WHERE user_id = $1 AND passages = 0)
+        DELETE FROM term_counts WHERE user_id = $1 AND term = ANY($2) AND passages = 0
+        """,
+        user_id,
+        [row[0] for row in terms],
+    )
+
+
+def _negated(rows: list[Row]) -> dict[int, int]:
+    return {key: -count for key, count in rows}
+
+
+async def _count(
+    db: Connection, user_id: str, terms: Mapping[int, int], projects: Mapping[int, int]
+) -> None:
+    await db.execute(
+        """
+        WITH terms AS (
+            INSERT INTO term_counts AS c (user_id, term, passages)
+            SELECT $1, * FROM unnest($2::integer[], $3::integer[])
+            ON CONFLICT (user_id, term) DO UPDATE SET passages = c.passages + excluded.passages
+        )
+        INSERT INTO passage_counts AS c (user_id, project_id, passages)
+        SELECT $1, * FROM unnest($4::bigint[], $5::integer[])
+        ON CONFLICT (user_id, project_id) DO UPDATE SET passages = c.passages + excluded.passages
+        """,
+        user_id,
+        list(terms),
+        list(terms.values()),
+        list(projects),
+        list(projects.values()),
+    )

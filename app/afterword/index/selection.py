@@ -1,0 +1,80 @@
+"""The one filter, resolved and ready to become SQL."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from afterword.db.connection import Params
+
+GLOBAL = 0
+"""The project id of a memory that has no project."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some of one user's memories. Its *scope* is the user and the projects; the rest narrows."""
+
+    user_id: str
+    project_ids: tuple[int, ...] | None = None
+    kinds: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    memory_types: tuple[str, ...] = ()
+    session_id: str | None = None
+    exclude_session: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    min_importance: float | None = None
+    max_importance: float | None = None
+    importance_below: float | None = None
+    as_of: datetime | None = None
+    superseded_too: bool = False
+
+    def scope(self, param: Params, table: str) -> str:
+        """A condition on any table that has `user_id` and `project_id`."""
+        return f"{table}.user_id = {param(self.user_id)} AND {self.projects(param, table)}"
+
+    def projects(self, param: Params, table: str) -> str:
+        if self.project_ids is None:
+            return "true"
+        return f"{table}.project_id = ANY({param(self.project_ids)})"
+
+    def memories(self, param: Params) -> str:
+        """The whole condition, on `memories m`."""
+        conditions = [self.scope(param, "m"), *self._narrowing(param)]
+        if self.as_of and not self.superseded_too:
+            conditions.append(f"(m.superseded_by IS NULL OR m.superseded_at > {param(self.as_of)})")
+        elif not self.superseded_too:
+            conditions.append("m.superseded_by IS NULL")
+        return " AND ".join(conditions)
+
+    def passages(self, param: Params, table: str) -> str:
+        """What a passage in scope must also meet. A superseded note's passages may pass."""
+        if not self._narrowing(Params()):
+            return "true"
+        # Inside IS TRUE the subquery is hashed once. As a join, it might be run for every row.
+        chosen = f"SELECT m.id FROM memories m WHERE {self.memories(param)}"
+        return f"({table}.memory_id IN ({chosen})) IS TRUE"
+
+    def _narrowing(self, param: Params) -> list[str]:
+        conditions: dict[str, object] = {
+            "m.kind = ANY({})": self.kinds or None,
+            "m.tags && {}": self.tags or None,
+            "m.memory_type = ANY({})": self.memory_types or None,
+            "m.session_id = {}": self.session_id,
+            "m.session_id IS DISTINCT FROM {}": self.exclude_session,
+            "m.at >= {}": self.since,
+            "m.at <= {}": min(filter(None, (self.until, self.as_of)), default=None),
+            "m.importance >= {}": self.min_importance,
+            "m.importance <= {}": self.max_importance,
+            "m.importance < {}": self.importance_below,
+            _SAME_FILE: self.files or None,
+        }
+        return [sql.format(param(value)) for sql, value in conditions.items() if value is not None]
+
+
+# Either path may be the longer: `src/a.py` is `/home/me/shop/src/a.py`.
+_SAME_FILE = r"""EXISTS (
+    SELECT FROM unnest(m.files) raw, replace(raw, E'\\', '/') stored, unnest({}::text[]) wanted
+    WHERE right('/' || stored, length(wanted) + 1) = '/' || wanted
+       OR right(wanted, length(stored) + 1) = '/' || stored
+)"""

@@ -1,0 +1,140 @@
+"""Passage vectors: writing them, and finding the nearest exactly or through HNSW."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pgvector import HalfVector
+
+from afterword.db import jobs
+from afterword.db.connection import Connection, Params
+from afterword.index.bm25 import best_of_found
+from afterword.index.selection import Selection
+from afterword.inference.local import Vector
+
+EMBED_JOB = "embed"
+# One HNSW search gives this many passages: `hnsw.ef_search`, as the pool sets it.
+_GRAPH_PASSAGES = 200
+
+
+class Unembedded(NamedTuple):
+    memory_id: int
+    position: int
+    text: str
+
+
+async def unembedded(
+    db: Connection, user_id: str, memory_id: int, model: str, most: int
+) -> list[Unembedded]:
+    rows = await db.fetch(
+        """
+        SELECT memory_id, position, text FROM passages
+        WHERE user_id = $1 AND memory_id = $2 AND position NOT IN (
+            SELECT position FROM passage_vectors
+            WHERE user_id = $1 AND memory_id = $2 AND model = $3
+        )
+        ORDER BY position LIMIT $4
+        """,
+        user_id,
+        memory_id,
+        model,
+        most,
+    )
+    return [Unembedded(*row) for row in rows]
+
+
+async def store(
+    db: Connection,
+    user_id: str,
+    model: str,
+    passages: Sequence[Unembedded],
+    embeddings: Sequence[Vector],
+) -> int:
+    """Stores each vector whose passage still has the text that was embedded. Says how many.
+
+    It never waits for a lock, so it cannot deadlock with a forget.
+    """
+    stored = await db.fetch(
+        """
+        INSERT INTO passage_vectors
+            (user_id, memory_id, project_id, position, from_user, model, embedding)
+        SELECT $1, p.memory_id, t.project_id, p.position, t.from_user, $2, new.embedding
+        FROM unnest($3::bigint[], $4::integer[], $5::text[], $6::halfvec[])
+            AS new (memory_id, position, text, embedding),
+        LATERAL (
+            SELECT memory_id, position FROM passages
+            WHERE (user_id, memory_id, position, text) = ($1, new.memory_id, new.position, new.text)
+            FOR KEY SHARE SKIP LOCKED
+        ) p,
+        LATERAL (
+            SELECT project_id, from_user FROM passage_terms
+            WHERE (user_id, memory_id, position) = ($1, p.memory_id, p.position) LIMIT 1
+        ) t
+        ON CONFLICT DO NOTHING
+        RETURNING 1
+        """,
+        user_id,
+        model,
+        [passage.memory_id for passage in passages],
+        [passage.position for passage in passages],
+        [passage.text for passage in passages],
+        [HalfVector(embedding) for embedding in embeddings],
+    )
+    return len(stored)
+
+
+async def embed_later(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:
+    await jobs.enqueue(db, user_id, EMBED_JOB, memory_ids)
+
+
+async def index_size(db: Connection) -> int:
+    """About how many vectors all users have together, as of the last vacuum or analyse."""
+    size: int = await db.fetchval(
+        "SELECT reltuples::bigint FROM pg_class WHERE oid = 'passage_vectors'::regclass"
+    )
+    return size
+
+
+async def nearest_exactly(
+    db: Connection, selection: Selection, model: str, query: Vector, most: int
+) -> set[int]:
+    """The best memories by all their passages, and the best by the user's alone."""
+    param = Params()
+    rows = await db.fetch(
+        f"""
+        WITH found AS MATERIALIZED (
+            SELECT v.memory_id, v.from_user, v.embedding <#> {param(HalfVector(query))} AS distance
+            FROM passage_vectors v
+            WHERE {selection.scope(param, "v")} AND v.model = {param(model)}
+              AND {selection.passages(param, "v")}
+        )
+        {best_of_found(param(most))}
+        """,
+        *param,
+    )
+    return {row[0] for row in rows}
+
+
+async def nearest_by_graph(
+    db: Connection, selection: Selection, model: str, query: Vector, most: int
+) -> set[int]:
+    """Like `nearest_exactly`, approximately. It misses much unless most rows are selected."""
+    rows = await db.fetch(*graph_query(selection, model, query, most))
+    return {row[0] for row in rows}
+
+
+def graph_query(
+    selection: Selection, model: str, query: Vector, most: int
+) -> tuple[str, *tuple[object, ...]]:
+    param = Params()
+    distance = f"v.embedding::halfvec({len(query)}) <#> {param(HalfVector(query))}"
+    # The planner must see the model's name to pick its partial index, and IS TRUE hides the scope
+    # from the other indexes.
+    literal = model.replace("'", "''")
+    chosen = f"({selection.scope(param, 'v')}) IS TRUE AND {selection.passages(param, 'v')}"
+    searches = " UNION ALL ".join(
+        f"""(SELECT v.memory_id, v.from_user, {distance} AS distance FROM passage_vectors v
+             WHERE v.model = '{literal}' AND {chosen} AND {which}
+             ORDER BY distance LIMIT {limit})"""
+        for which, limit in (("true", max(_GRAPH_PASSAGES, most)), ("v.from_user", most))
+    )
+    return f"WITH found AS MATERIALIZED ({searches}) {best_of_found(param(most))}", *param

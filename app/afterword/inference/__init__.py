@@ -1,0 +1,1 @@
+"""The local ONNX models: fetching, building and running them."""

@@ -1,0 +1,118 @@
+"""Builds an int8 ONNX graph from a BERT checkpoint's safetensors, without torch.
+
+The graph takes one unpadded sequence. Activations are quantised over the whole input, so a batch
+would make a text's vector depend on its neighbours, and on one core it would be no faster.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+
+_RUNTIME = "com.microsoft"
+Weights = Mapping[str, NDArray[Any]]
+
+
+def build_graph(
+    weights: Weights, config: Mapping[str, Any], head: Literal["mean", "classifier"]
+) -> ModelProto:
+    """A graph from `ids`, `types` and `positions` to a pooled vector or a logit."""
+    graph = _Builder({name.removeprefix("bert."): w for name, w in weights.items()}, config)
+    hidden = graph.embeddings()
+    for number in range(config["num_hidden_layers"]):
+        hidden = graph.layer(hidden, f"encoder.layer.{number}")
+    if head == "mean":
+        output = graph.node("ReduceMean", hidden, axes=[1], keepdims=0)
+    else:
+        output = graph.classifier(hidden)
+    inputs = [
+        helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"])
+        for name in ("ids", "types", "positions")
+    ]
+    outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, None])]
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "bert", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)],
+        ir_version=8,
+    )
+
+
+class _Builder:
+    def __init__(self, weights: Weights, config: Mapping[str, Any]) -> None:
+        self.weights = weights
+        self.config = config
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def node(self, operator: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
+        output = f"{operator}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [output], domain=domain, **attributes))
+        return output
+
+    def constant(self, value: NDArray[Any]) -> str:
+        name = f"constant_{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(value, name))
+        return name
+
+    def weight(self, name: str) -> str:
+        return self.constant(self.weights[name])
+
+    def embeddings(self) -> str:
+        # The word table is most of the file; half precision halves it at no measurable cost.
+        table = self.weights["embeddings.word_embeddings.weight"].astype(np.float16)
+        words = self.node("Gather", self.constant(table), "ids")
+        places = self.node(
+            "Add",
+            self.node("Gather", self.weight("embeddings.position_embeddings.weight"), "positions"),
+            self.node("Gather", self.weight("embeddings.token_type_embeddings.weight"), "types"),
+        )
+        return self.add_and_norm(
+            self.node("Cast", words, to=TensorProto.FLOAT), places, "embeddings"
+        )
+
+    def layer(self, hidden: str, name: str) -> str:
+        projected = [
+            self.dense(hidden, f"{name}.attention.self.{part}")
+            for part in ("query", "key", "value")
+        ]
+        heads = self.config["num_attention_heads"]
+        attended = self.node("MultiHeadAttention", *projected, domain=_RUNTIME, num_heads=heads)
+        attended = self.dense(attended, f"{name}.attention.output.dense")
+        hidden = self.add_and_norm(attended, hidden, f"{name}.attention.output")
+        wide = self.node("Gelu", self.dense(hidden, f"{name}.intermediate.dense"), domain=_RUNTIME)
+        return self.add_and_norm(self.dense(wide, f"{name}.output.dense"), hidden, f"{name}.output")
+
+    def classifier(self, hidden: str) -> str:
+        first = self.node("Gather", hidden, self.constant(np.array(0, np.int64)), axis=1)
+        pooled = self.node("Tanh", self.exact_dense(first, "pooler.dense"))
+        return self.exact_dense(pooled, "classifier")
+
+    def dense(self, value: str, name: str) -> str:
+        """A linear layer with int8 weights, scaled per output channel."""
+        matrix = self.weights[f"{name}.weight"].T
+        scale = (np.maximum(np.abs(matrix).max(axis=0), 1e-12) / 127).astype(np.float32)
+        return self.node(
+            "DynamicQuantizeMatMul",
+            value,
+            self.constant(np.round(matrix / scale).astype(np.int8)),
+            self.constant(scale),
+            self.constant(np.zeros(len(scale), np.int8)),
+            self.weight(f"{name}.bias"),
+            domain=_RUNTIME,
+        )
+
+    def exact_dense(self, value: str, name: str) -> str:
+        return self.node(
+            "Gemm", value, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"), transB=1
+        )
+
+    def add_and_norm(self, value: str, residual: str, name: str) -> str:
+        return self.node(
+            "LayerNormalization",
+            self.node("Add", value, residual),
+            self.weight(f"{name}.LayerNorm.weight"),
+            self.weight(f"{name}.LayerNorm.bias"),
+            epsilon=self.config["layer_norm_eps"],
+        )

@@ -1,0 +1,105 @@
+"""The ways to say what to forget. Each also takes the filter, which narrows it."""
+
+import asyncio
+from dataclasses import replace
+from datetime import timedelta
+from typing import Annotated, Any
+
+import re2
+from pydantic import Field, StringConstraints, field_validator
+
+from afterword.core import limits
+from afterword.core.errors import Invalid
+from afterword.core.ids import MemoryId
+from afterword.core.requests import Name, NotEmpty, Tags
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.index.selection import Selection
+from afterword.memory import records
+from afterword.memory.filters import DateRange, Filter, Importance
+
+_READ_AT_ONCE = 200
+
+
+class Selector(Filter):
+    dry_run: bool = False
+    """Says what would go, and changes nothing."""
+
+    async def narrow(self, db: Connection, scope: Scope, ids: list[MemoryId]) -> list[MemoryId]:
+        """Drops from the selected memories those that SQL alone cannot rule out."""
+        return ids
+
+
+class ByAge(Selector):
+    days: Annotated[float, Field(ge=0, le=100_000)]
+    """Memories whose event is older than this."""
+
+    def selection(self, scope: Scope, project_ids: tuple[int, ...] | None) -> Selection:
+        selection = super().selection(scope, project_ids)
+        cutoff = scope.now - timedelta(days=self.days)
+        return replace(selection, until=min(cutoff, selection.until or cutoff))
+
+
+class ByImportance(Selector):
+    threshold: Importance
+    """Memories less important than this."""
+
+    def selection(self, scope: Scope, project_ids: tuple[int, ...] | None) -> Selection:
+        return replace(super().selection(scope, project_ids), importance_below=self.threshold)
+
+
+class ByTags(Selector):
+    tags: Annotated[Tags, Field(min_length=1)]
+
+
+class ByDate(Selector, DateRange):
+    pass
+
+
+class BySession(Selector):
+    session_id: Name
+
+
+class Everything(Selector):
+    confirm: Name
+    """The `user_id`, once more."""
+
+    def selection(self, scope: Scope, project_ids: tuple[int, ...] | None) -> Selection:
+        if self.confirm != scope.user_id:
+            raise Invalid.field("confirm", f"must be the user_id, {scope.user_id!r}")
+        return super().selection(scope, project_ids)
+
+
+class ByPattern(Selector):
+    pattern: Annotated[str, StringConstraints(max_length=limits.PATTERN_CHARS), NotEmpty]
+    """An RE2 regular expression, found anywhere in a memory or its earlier revisions."""
+
+    @field_validator("pattern")
+    @classmethod
+    def _selects_something(cls, pattern: str) -> str:
+        if _compile(pattern).search(""):
+            raise ValueError("it matches an empty text, and so everything; use /forget/all")
+        return pattern
+
+    async def narrow(self, db: Connection, scope: Scope, ids: list[MemoryId]) -> list[MemoryId]:
+        matching: list[MemoryId] = []
+        for start in range(0, len(ids), _READ_AT_ONCE):
+            numbers = [memory_id.number for memory_id in ids[start : start + _READ_AT_ONCE]]
+            memories = await records.load(db, scope.user_id, numbers)
+            matching += await asyncio.to_thread(self._matching, memories)
+        return matching
+
+    def _matching(self, memories: list[records.Episode | records.Note]) -> list[MemoryId]:
+        pattern = _compile(self.pattern)
+        return [MemoryId.parse(m.id) for m in memories if any(map(pattern.search, m.texts()))]
+
+
+def _compile(pattern: str) -> Any:
+    options = re2.Options()
+    # RE2 would print the pattern, which is the user's text.
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(f"not an RE2 regular expression: {cause[:200]}") from None

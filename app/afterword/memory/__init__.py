@@ -1,0 +1,1 @@
+"""Episodes, notes and projects, and the one filter over them."""

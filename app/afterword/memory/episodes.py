@@ -1,0 +1,168 @@
+"""Stores turns: one episode each, however often and in whatever state they arrive."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal
+
+from afterword.capture.turns import TOOL_KINDS, Part, Turn, grown
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.index import passages, vectors
+from afterword.index.passages import Indexed, Passage, Role
+from afterword.memory import identities, projects, rows
+
+Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
+
+
+@dataclass
+class _Episode:
+    id: int
+    project_id: int
+    turn: Turn
+    is_new: bool = False
+    changed: bool = False
+
+    def absorb(self, sent: Turn) -> bool:
+        """Takes in a resend, and says whether it added anything."""
+        old = self.turn
+        same_id = (old.session_id, old.id) == (sent.session_id, sent.id)
+        self.turn = replace(
+            old,
+            parts=grown(old.parts, sent.parts, same_id=same_id),
+            files=list(dict.fromkeys(old.files + sent.files)),
+            branch=old.branch or sent.branch,
+            directory=old.directory or sent.directory,
+            parent_id=old.parent_id or (sent.parent_id if same_id else None),
+        )
+        if self.turn == old:
+            return False
+        self.turn.parser_version = sent.parser_version
+        self.changed = True
+        return True
+
+
+async def store_turns(db: Connection, scope: Scope, turns: Sequence[Turn]) -> list[Outcome]:
+    """Stores redacted turns, each of which has an id. The caller holds the user's lock."""
+    user_id = scope.user_id
+    key = await identities.hash_key(db, user_id)
+    names = [identities.identities_of(turn, key) for turn in turns]
+    known = await identities.known(db, user_id, (digest for own in names for digest in own))
+    episodes = await _load(db, user_id, [number for number in known.values() if number])
+    project_ids: dict[tuple[str, ...], int] = {}
+    learned: dict[bytes, int | None] = {}
+    outcomes: list[Outcome] = []
+    for turn, own in zip(turns, names, strict=True):
+        matches = [known[digest] for digest in own if digest in known]
+        if None in matches:
+            number = None
+            outcomes.append("forgotten")
+        elif matches and (number := matches[0]):
+            outcomes.append("updated" if episodes[number].absorb(turn) else "duplicate")
+        else:
+            place = _place(scope, turn)
+            if place not in project_ids:
+                project_ids[place] = await projects.for_writing(db, user_id, place)
+            number = await rows.new_id(db)
+            episodes[number] = _Episode(number, project_ids[place], turn, is_new=True, changed=True)
+            outcomes.append("stored")
+        new_names = {digest: number for digest in own if digest not in known}
+        known |= new_names
+        learned |= new_names
+    await _save(db, scope, [episode for episode in episodes.values() if episode.changed])
+    await identities.record(db, user_id, learned)
+    if project_id := project_ids.get(scope.project):
+        folders = [turn.directory for turn in turns if turn.directory]
+        await projects.learn_folders(db, user_id, project_id, folders[:1])
+    return outcomes
+
+
+def _place(scope: Scope, turn: Turn) -> tuple[str, ...]:
+    """A transcript names no project, only the folder that each turn ran in."""
+    if not scope.project and turn.parser_version and turn.directory:
+        return (turn.directory,)
+    return scope.project
+
+
+def passages_of(turn: Turn) -> list[Passage]:
+    """What was said, a run of one voice at a time, and then what was done."""
+    texts: list[tuple[Role, str]] = [
+        (role, "\n\n".join(part.text for part in run))
+        for role, run in groupby(_said(turn), key=lambda part: part.role)
+    ]
+    done = (
+        "\n\n".join(part.text for part in turn.parts if part.kind == "error"),
+        "\n".join(f"$ {part.text}" for part in turn.parts if part.kind == "command"),
+        "\n".join(turn.files),
+    )
+    return passages.passages_of([*texts, *(("assistant", text) for text in done)])
+
+
+def _said(turn: Turn) -> list[Part]:
+    return [part for part in turn.parts if part.kind not in TOOL_KINDS]
+
+
+async def _load(db: Connection, user_id: str, numbers: list[int]) -> dict[int, _Episode]:
+    found = await db.fetch(
+        """
+        SELECT m.id AS number, m.project_id, m.session_id, e.turn_id AS id, m.at, e.source,
+               e.parts, m.files, e.branch, e.directory, e.parent_id, e.parser_version
+        FROM memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
+        WHERE m.user_id = $1 AND m.id = ANY($2)
+        """,
+        user_id,
+        numbers,
+    )
+    episodes = {}
+    for row in found:
+        fields = dict(row, parts=[Part(*part) for part in json.loads(row["parts"])])
+        number, project_id = fields.pop("number"), fields.pop("project_id")
+        episodes[number] = _Episode(number, project_id, Turn(**fields))
+    return episodes
+
+
+async def _save(db: Connection, scope: Scope, episodes: list[_Episode]) -> None:
+    if not episodes:
+        return
+    user_id = scope.user_id
+    await rows.save(db, scope, [_row(scope, episode) for episode in episodes])
+    await db.executemany(
+        """
+        INSERT INTO episodes (user_id, memory_id, turn_id, source,
+                              parent_id, branch, directory, parts, parser_version)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+        ON CONFLICT (user_id, memory_id) DO UPDATE
+        SET (parent_id, branch, directory, parts, parser_version) = ($5, $6, $7, $8, $9)
+        """,
+        [
+            (
+                *(user_id, number, turn.id, turn.source, turn.parent_id, turn.branch),
+                *(turn.directory, json.dumps(turn.parts), turn.parser_version),
+            )
+            for number, turn in ((episode.id, episode.turn) for episode in episodes)
+        ],
+    )
+    await passages.add(db, user_id, [_indexed(episode) for episode in episodes if episode.is_new])
+    for episode in episodes:
+        if not episode.is_new:
+            await passages.replace(db, user_id, _indexed(episode))
+    await vectors.embed_later(db, user_id, [episode.id for episode in episodes])
+
+
+def _indexed(episode: _Episode) -> Indexed:
+    return Indexed(episode.id, episode.project_id, passages_of(episode.turn))
+
+
+def _row(scope: Scope, episode: _Episode) -> rows.MemoryRow:
+    turn, said = episode.turn, _said(episode.turn)
+    return rows.MemoryRow(
+        id=episode.id,
+        kind="episode",
+        project_id=episode.project_id,
+        at=turn.at or scope.now,
+        user_words="\n".join(part.text for part in said if part.role == "user"),
+        last_words=said[-1].text if said else "",
+        session_id=turn.session_id,
+        files=turn.files,
+    )

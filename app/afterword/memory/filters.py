@@ -1,0 +1,86 @@
+"""The one filter, as recall, list, search and forget take it."""
+
+import posixpath
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from afterword.core import limits
+from afterword.core.errors import Invalid
+from afterword.core.ids import Kind
+from afterword.core.requests import (
+    Listed,
+    Name,
+    PathText,
+    ProjectRequest,
+    Tags,
+    TimeText,
+    any_case,
+)
+from afterword.core.scope import Scope
+from afterword.index.selection import Selection
+from afterword.memory.importance import AnyMemoryType
+
+Importance = Annotated[float, Field(ge=0, le=1)]
+
+
+class Filter(ProjectRequest):
+    kinds: Annotated[list[Annotated[Kind, any_case(Kind)]], Listed] = []
+    tags: Tags = []
+    """Any one of them matches."""
+    files: Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), Listed] = []
+    """Turns that touched any of these. A path's end is enough."""
+    memory_type: Annotated[list[AnyMemoryType], Listed] = []
+    session_id: Name | None = None
+    exclude_session: Name | None = None
+    since: TimeText | None = None
+    until: TimeText | None = None
+    """A date alone includes that day."""
+    as_of: TimeText | None = None
+    """Hides what happened later, and shows a note that was superseded later."""
+    min_importance: Importance | None = None
+    max_importance: Importance | None = None
+
+    def selection(self, scope: Scope, project_ids: tuple[int, ...] | None) -> Selection:
+        since, until = period(scope, self.since, self.until, "until")
+        return Selection(
+            user_id=scope.user_id,
+            project_ids=project_ids,
+            kinds=tuple(self.kinds),
+            tags=tuple(self.tags),
+            files=tuple(posixpath.normpath(f.replace("\\", "/")).lstrip("/") for f in self.files),
+            memory_types=tuple(self.memory_type),
+            session_id=self.session_id,
+            exclude_session=self.exclude_session,
+            since=since,
+            until=until,
+            as_of=scope.end_time(self.as_of) if self.as_of else None,
+            min_importance=self.min_importance,
+            max_importance=self.max_importance,
+        )
+
+
+class DateRange(Filter):
+    start: TimeText | None = None
+    end: TimeText | None = None
+    """A date alone includes that day."""
+
+    def selection(self, scope: Scope, project_ids: tuple[int, ...] | None) -> Selection:
+        if not (self.start or self.end):
+            raise Invalid.field("start", "give `start`, `end` or both")
+        if self.since or self.until:
+            raise Invalid.field("since", "here the period is `start` and `end`")
+        start, end = period(scope, self.start, self.end, "end")
+        return replace(super().selection(scope, project_ids), since=start, until=end)
+
+
+def period(
+    scope: Scope, first: str | None, last: str | None, field: str
+) -> tuple[datetime | None, datetime | None]:
+    start = scope.time(first) if first else None
+    end = scope.end_time(last) if last else None
+    if start and end and end < start:
+        raise Invalid.field(field, "the period ends before it starts")
+    return start, end

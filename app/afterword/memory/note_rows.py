@@ -1,0 +1,192 @@
+"""Reads and writes a note's rows. The caller holds the user's lock."""
+
+import hashlib
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.index import passages, vectors
+from afterword.index.passages import Indexed, Passage
+from afterword.inference.local import Embedder, Vector
+from afterword.memory import rows
+from afterword.memory.importance import MemoryType
+from afterword.memory.records import note_text
+
+NoteType = Literal["user", "feedback", "project", "reference"]
+Embedded = Mapping[str, Vector]
+"""The vectors that are at hand already, by their passage's text."""
+
+_HOOK_CHARS = 120
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s)|[。！？\n]")
+
+
+@dataclass(frozen=True)
+class Wording:
+    body: str
+    own_hook: str | None = None
+
+    @property
+    def hook(self) -> str:
+        if self.own_hook:
+            return self.own_hook
+        opening = self.body[: 4 * _HOOK_CHARS]
+        end = _SENTENCE_END.search(opening, 3)
+        sentence = " ".join(opening[: end.end() if end else None].split())
+        if len(sentence) <= _HOOK_CHARS:
+            return sentence
+        return textwrap.wrap(sentence, _HOOK_CHARS - 1, break_on_hyphens=False)[0] + "…"
+
+    @property
+    def text(self) -> str:
+        return note_text(self.hook, self.body)
+
+    def passages(self) -> list[Passage]:
+        # Whether the user or their agent wrote a note is not known.
+        return passages.passages_of([("mixed", self.text)])
+
+
+@dataclass(frozen=True)
+class NoteState:
+    id: int
+    project_id: int
+    wording: Wording
+    type: NoteType
+    memory_type: MemoryType
+    tags: list[str]
+    at: datetime
+    superseded_by: int | None = None
+
+
+async def by_id(db: Connection, user_id: str, number: int) -> NoteState | None:
+    return await _one(db, "n.memory_id = $2", user_id, number)
+
+
+async def by_text(
+    db: Connection, user_id: str, project_id: int, wording: Wording
+) -> NoteState | None:
+    condition = "n.text_digest = $2 AND m.project_id = $3 AND m.superseded_by IS NULL"
+    return await _one(db, condition, user_id, _digest(wording.text), project_id)
+
+
+async def by_hook(db: Connection, user_id: str, project_id: int, hook: str) -> NoteState | None:
+    condition = "n.hook_digest = $2 AND m.project_id = $3 AND m.superseded_by IS NULL"
+    return await _one(db, condition, user_id, _digest(hook.casefold()), project_id)
+
+
+async def save(
+    db: Connection, scope: Scope, note: NoteState, embedded: Embedded, *, is_new: bool
+) -> None:
+    """Writes a note and its passages. The state that it replaces becomes a revision."""
+    user_id, wording = scope.user_id, note.wording
+    if not is_new:
+        await _keep_revision(db, scope, note.id)
+    row = rows.MemoryRow(
+        id=note.id,
+        kind="note",
+        project_id=note.project_id,
+        at=note.at,
+        user_words=wording.text,
+        last_words=wording.body,
+        memory_type=note.memory_type,
+        tags=note.tags,
+    )
+    await rows.save(db, scope, [row])
+    await db.execute(
+        """
+        INSERT INTO notes AS n
+            (user_id, memory_id, revision, type, hook, body, hook_digest, text_digest)
+        VALUES ($1, $2, 1, $3, $4, $5, $6, $7)
+        ON CONFLICT (user_id, memory_id) DO UPDATE
+        SET (revision, type, hook, body, hook_digest, text_digest)
+          = (n.revision + 1, $3, $4, $5, $6, $7)
+        """,
+        *(user_id, note.id, note.type, wording.hook, wording.body),
+        _digest(wording.own_hook.casefold()) if wording.own_hook else None,
+        _digest(wording.text),
+    )
+    indexed = Indexed(note.id, note.project_id, wording.passages())
+    if is_new:
+        await passages.add(db, user_id, [indexed])
+    else:
+        await passages.replace(db, user_id, indexed)
+    await _store_vectors(db, user_id, indexed, embedded)
+
+
+async def supersede(db: Connection, user_id: str, old: NoteState, new: NoteState) -> None:
+    await db.execute(
+        "UPDATE memories SET superseded_by = $3, superseded_at = $4 WHERE user_id = $1 AND id = $2",
+        *(user_id, old.id, new.id, new.at),
+    )
+
+
+async def unlink(db: Connection, user_id: str, going: Sequence[int]) -> None:
+    """Closes the gaps that forgotten notes leave: what they superseded gets their successor.
+
+    A note that is left with none holds again.
+    """
+    moved = True
+    while moved:
+        moved = await db.fetchval(
+            """
+            UPDATE memories m
+            SET superseded_by = gone.superseded_by, superseded_at = gone.superseded_at
+            FROM memories gone
+            WHERE m.user_id = $1 AND m.superseded_by = ANY($2)
+              AND (gone.user_id, gone.id) = ($1, m.superseded_by)
+            RETURNING true
+            """,
+            user_id,
+            going,
+        )
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()[:16]
+
+
+async def _one(db: Connection, condition: str, *arguments: object) -> NoteState | None:
+    row = await db.fetchrow(
+        f"""
+        SELECT m.id, m.project_id, n.type, m.memory_type, m.tags, m.at, m.superseded_by,
+               n.body, CASE WHEN n.hook_digest IS NOT NULL THEN n.hook END AS own_hook
+        FROM notes n, LATERAL (
+            SELECT * FROM memories WHERE (user_id, id) = (n.user_id, n.memory_id) LIMIT 1
+        ) m
+        WHERE n.user_id = $1 AND {condition} ORDER BY m.id DESC LIMIT 1
+        """,
+        *arguments,
+    )
+    if row is None:
+        return None
+    fields = dict(row)
+    return NoteState(wording=Wording(fields.pop("body"), fields.pop("own_hook")), **fields)
+
+
+async def _keep_revision(db: Connection, scope: Scope, number: int) -> None:
+    await db.execute(
+        """
+        INSERT INTO note_revisions
+            (user_id, memory_id, revision, type, hook, body, memory_type, tags, at, replaced_at)
+        SELECT $1, $2, n.revision, n.type, n.hook, n.body, m.memory_type, m.tags, m.at, $3
+        FROM notes n JOIN memories m ON (m.user_id, m.id) = (n.user_id, n.memory_id)
+        WHERE n.user_id = $1 AND n.memory_id = $2
+        """,
+        *(scope.user_id, number, scope.now),
+    )
+
+
+async def _store_vectors(db: Connection, user_id: str, note: Indexed, embedded: Embedded) -> None:
+    ready = [
+        vectors.Unembedded(note.memory_id, position, passage.text)
+        for position, passage in enumerate(note.passages)
+        if passage.text in embedded
+    ]
+    if ready:
+        await vectors.store(db, user_id, Embedder.name, ready, [embedded[p.text] for p in ready])
+    if len(ready) < len(note.passages):
+        await vectors.embed_later(db, user_id, [note.memory_id])

@@ -1,0 +1,217 @@
+"""Remembering, and changing what was remembered."""
+
+import asyncio
+from dataclasses import replace
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
+
+from afterword.capture.redaction import redact
+from afterword.capture.turns import tidy
+from afterword.core import limits
+from afterword.core.errors import Conflict, Forbidden, Invalid, NotFound
+from afterword.core.ids import MemoryId
+from afterword.core.requests import (
+    Name,
+    NotEmpty,
+    ProjectRequest,
+    Skipped,
+    Tags,
+    TimeText,
+    any_case,
+    each_valid,
+)
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Database
+from afterword.inference.local import Embedder
+from afterword.memory import note_rows, projects, records, rows
+from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
+from afterword.memory.note_rows import Embedded, NoteState, NoteType, Wording
+
+Outcome = Literal["created", "unchanged", "updated", "superseded"]
+# A note is embedded before the reply, up to this many passages. The worker does the rest.
+_PASSAGES_AT_ONCE = 8
+
+
+class NoteChange(ProjectRequest):
+    content: Annotated[str, NotEmpty] | None = None
+    """The note's text. `body` is another name for it."""
+    hook: Annotated[str, StringConstraints(max_length=limits.PATH_CHARS), NotEmpty] | None = None
+    """A one-line index entry of about 120 characters. By default, the first sentence."""
+    body: Annotated[str, NotEmpty] | None = None
+    type: Annotated[NoteType, any_case(NoteType)] | None = None
+    """`project` by default. A `user` note is global unless it names a project."""
+    memory_type: AnyMemoryType | None = None
+    tags: Tags | None = None
+    at: TimeText | None = None
+
+    @model_validator(mode="after")
+    def _one_text(self) -> Self:
+        if self.content and self.body and self.content != self.body:
+            raise ValueError("give `content` or `body`, not both")
+        return self
+
+    def wording(self, old: Wording | None = None) -> Wording:
+        """The redacted words, with what is not given taken from `old`."""
+        hook = " ".join(tidy(self.hook).split()) if self.hook else old and old.own_hook
+        body = tidy(self.content or self.body or "") or (old.body if old else hook)
+        return Wording(body or "", hook)
+
+    def clean_tags(self) -> list[str]:
+        return list(dict.fromkeys(map(redact, self.tags or [])))
+
+
+class NewNote(NoteChange):
+    supersedes: Name | None = None
+    """The id of a note that this one replaces."""
+
+    @model_validator(mode="after")
+    def _has_text(self) -> Self:
+        if not (self.content or self.body or self.hook):
+            raise ValueError("give `content`, or `hook` and `body`")
+        return self
+
+
+class Remembered(BaseModel):
+    id: str
+    outcome: Outcome
+
+
+class NoteBatch(ProjectRequest):
+    memories: Annotated[list[SkipValidation[NewNote]], Field(max_length=limits.NOTES)]
+
+
+class RememberedItem(Remembered):
+    index: int
+
+
+class RememberedBatch(BaseModel):
+    results: list[RememberedItem]
+    skipped: list[Skipped]
+
+
+async def remember(
+    database: Database, embedder: Embedder | None, scope: Scope, note: NewNote
+) -> Remembered:
+    wording, embedded = await asyncio.to_thread(_prepare, note, embedder)
+    async with database.writing(scope.user_id) as db:
+        return await _remember(db, scope, note, wording, embedded)
+
+
+async def remember_batch(database: Database, scope: Scope, batch: NoteBatch) -> RememberedBatch:
+    """The notes are found by their words at once, and embedded by the worker."""
+    notes, skipped = await asyncio.to_thread(each_valid, NewNote, batch.memories, "memories")
+    wordings = await asyncio.to_thread(lambda: [note.wording() for note in notes.values()])
+    results = []
+    async with database.writing(scope.user_id) as db:
+        for (index, given), wording in zip(notes.items(), wordings, strict=True):
+            note = given.model_copy(update={"project": given.project or batch.project})
+            try:
+                if note.user_id not in (None, scope.user_id):
+                    raise Forbidden("user_id: a batch is for one user; set it on the batch")
+                remembered = await _remember(db, scope, note, wording, {})
+                results.append(RememberedItem(index=index, **dict(remembered)))
+            except (Forbidden, Invalid, NotFound) as error:
+                skipped.append(Skipped(index=index, reason=str(error)))
+    return RememberedBatch(results=results, skipped=sorted(skipped, key=lambda s: s.index))
+
+
+async def change(
+    database: Database, embedder: Embedder | None, scope: Scope, memory_id: str, edit: NoteChange
+) -> Remembered:
+    """Sets the fields that are given, and keeps the rest."""
+    async with database.writing(scope.user_id) as db:
+        old = await _note(db, scope, memory_id, "id")
+        if old.superseded_by:
+            raise Conflict(f"{memory_id} was superseded by n:{old.superseded_by}; change that one")
+        wording, embedded = await asyncio.to_thread(_prepare, edit, embedder, old.wording)
+        new = replace(
+            _with_labels(old, edit, scope),
+            wording=wording,
+            tags=old.tags if edit.tags is None else edit.clean_tags(),
+        )
+        if edit.project:
+            project_id = await projects.for_writing(db, scope.user_id, [edit.project])
+            new = replace(new, project_id=project_id)
+        if new != old:
+            await note_rows.save(db, scope, new, embedded, is_new=False)
+        return _reply(new, "unchanged" if new == old else "updated")
+
+
+def _prepare(
+    note: NoteChange, embedder: Embedder | None, old: Wording | None = None
+) -> tuple[Wording, Embedded]:
+    wording = note.wording(old)
+    if embedder is None:
+        return wording, {}
+    texts = [passage.text for passage in wording.passages()[:_PASSAGES_AT_ONCE]]
+    return wording, dict(zip(texts, embedder.embed_passages(texts), strict=True))
+
+
+async def _remember(
+    db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
+) -> Remembered:
+    user_id = scope.user_id
+    replaced = await _current(db, scope, note.supersedes) if note.supersedes else None
+    project_id = await _project_for(db, scope, note, replaced)
+    outcome: Outcome = "unchanged"
+    old = await note_rows.by_text(db, user_id, project_id, wording)
+    if old is None and wording.own_hook and not replaced:
+        old = await note_rows.by_hook(db, user_id, project_id, wording.own_hook)
+        outcome = "updated"
+    if old is None:
+        outcome = "created"
+        number = await rows.new_id(db)
+        new = NoteState(number, project_id, wording, "project", DEFAULT_TYPE, [], scope.now)
+        if replaced:
+            new = replace(new, type=replaced.type, memory_type=replaced.memory_type)
+    else:
+        new = replace(old, wording=wording, at=scope.now) if outcome == "updated" else old
+    new = _with_labels(new, note, scope)
+    if new != old:
+        await note_rows.save(db, scope, new, embedded, is_new=old is None)
+    if replaced and replaced.id != new.id:
+        await note_rows.supersede(db, user_id, replaced, new)
+        outcome = "superseded"
+    return _reply(new, outcome)
+
+
+def _with_labels(note: NoteState, given: NoteChange, scope: Scope) -> NoteState:
+    return replace(
+        note,
+        type=given.type or note.type,
+        memory_type=given.memory_type or note.memory_type,
+        tags=list(dict.fromkeys(note.tags + given.clean_tags())),
+        at=scope.time(given.at) if given.at else note.at,
+    )
+
+
+async def _project_for(
+    db: Connection, scope: Scope, note: NewNote, replaced: NoteState | None
+) -> int:
+    if note.project:
+        return await projects.for_writing(db, scope.user_id, [note.project])
+    if replaced:
+        return replaced.project_id
+    seen = () if note.type == "user" else scope.project
+    return await projects.for_writing(db, scope.user_id, seen)
+
+
+async def _current(db: Connection, scope: Scope, memory_id: str) -> NoteState:
+    """The note that an id stands for now, at the end of its line of successors."""
+    note = await _note(db, scope, memory_id, "supersedes")
+    while note.superseded_by:
+        note = await _note(db, scope, f"n:{note.superseded_by}", "supersedes")
+    return note
+
+
+async def _note(db: Connection, scope: Scope, memory_id: str, field: str) -> NoteState:
+    record = await records.get(db, scope.user_id, memory_id, field)
+    note = await note_rows.by_id(db, scope.user_id, MemoryId.parse(record.id).number)
+    if note is None:
+        raise Invalid.field(field, f"{record.id} is not a note, and only a note can be changed")
+    return note
+
+
+def _reply(note: NoteState, outcome: Outcome) -> Remembered:
+    return Remembered(id=str(MemoryId("note", note.id)), outcome=outcome)

@@ -1,0 +1,61 @@
+"""One spelling for each way to name a project: a remote, a name, a root commit or a path."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+from afterword.capture.redaction import redact
+
+EVERYTHING = "*"
+_COMMIT = "commit:"
+
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:]+)(?::\d*)?/*(.*)", re.DOTALL)
+_SCP = re.compile(r"(?:[^/]*@([^/:]+)|([^/:@]+\.[^/:@]+)):/*(.+)", re.DOTALL)
+# Folders that hold many projects. One can be a project, but it does not claim what lies below.
+_CONTAINER = re.compile(
+    r"(?:[a-z]:|/mnt/[a-z])?(?:/|/root|/(?:home|users)/[^/]+|/(?:private/|var/)?tmp|/opt|/srv)?"
+    r"(?:/(?:code|dev|src|git|repos|projects|work|workspaces?|desktop|documents|downloads))?/?",
+    re.IGNORECASE,
+)
+
+
+def canonical(given: str) -> str:
+    name = given.strip()
+    if name.lower().startswith("file://"):
+        name = unquote(name[len("file://") :])
+    if _WINDOWS_PATH.match(name):
+        name = name[0].lower() + name[1:].replace("\\", "/")
+    if is_path(name):
+        return redact(posixpath.normpath(name.replace("\\", "/")))
+    if url := _URL.fullmatch(name.lower()):
+        name = f"{url[1]}/{url[2].partition('?')[0]}"
+    elif scp := _SCP.fullmatch(name.lower()):
+        name = f"{scp[1] or scp[2]}/{scp[3]}"
+    return redact(name).lower().rstrip("/").removesuffix(".git") or name
+
+
+def is_path(name: str) -> bool:
+    return name.startswith(("/", "\\\\")) or name[1:3] == ":/"
+
+
+def strength(name: str) -> int:
+    """How surely a name tells one project from another: a path can be reused, a commit forked."""
+    return 0 if is_path(name) else 1 if name.startswith(_COMMIT) else 2
+
+
+def by_strength(given: Iterable[str]) -> list[str]:
+    return sorted(dict.fromkeys(map(canonical, given)), key=strength, reverse=True)
+
+
+def is_container(path: str) -> bool:
+    return bool(_CONTAINER.fullmatch(path))
+
+
+def enclosing(path: str) -> list[str]:
+    """The folders whose project a path would belong to, nearest first."""
+    folders = []
+    while (path := path.rpartition("/")[0]) and not is_container(path):
+        folders.append(path)
+    return folders

@@ -1,0 +1,175 @@
+"""Resolves what a client sees of a project to one project, through its aliases."""
+
+import difflib
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.index.selection import GLOBAL
+from afterword.memory import project_names as names
+
+
+class Project(BaseModel):
+    name: str
+    aliases: list[str]
+    memories: int
+    last_at: datetime | None
+
+
+class Resolved(NamedTuple):
+    ids: tuple[int, ...] | None
+    """None is every project."""
+    hint: str | None = None
+
+
+class _Known(NamedTuple):
+    id: int
+    name: str
+
+
+async def for_writing(db: Connection, user_id: str, given: Sequence[str]) -> int:
+    """The project's id. It is created if it is new, and learns the names that it lacked."""
+    if not (seen := _named(given)):
+        return GLOBAL
+    project = await _find(db, user_id, seen, enclosing=True)
+    if project is None:
+        new_id = await db.fetchval(
+            "INSERT INTO projects (user_id, name) VALUES ($1, $2) RETURNING id", user_id, seen[0]
+        )
+        project = _Known(new_id, seen[0])
+    elif names.strength(seen[0]) > names.strength(project.name):
+        await db.execute(
+            "UPDATE projects SET name = $3 WHERE user_id = $1 AND id = $2",
+            user_id,
+            project.id,
+            seen[0],
+        )
+    elif names.is_path(seen[0]):
+        return project.id
+    await db.execute(
+        # A path follows the repository that is there now. A fork leaves the commit with the first.
+        """
+        INSERT INTO project_aliases AS a (user_id, alias, project_id)
+        SELECT $1, unnest($2::text[]), $3
+        ON CONFLICT (user_id, alias) DO UPDATE SET project_id = $3
+        WHERE a.project_id <> $3 AND a.alias = ANY($4) AND NOT EXISTS (
+            SELECT FROM projects WHERE (user_id, id, name) = ($1, a.project_id, a.alias)
+        )
+        """,
+        user_id,
+        seen,
+        project.id,
+        list(filter(names.is_path, seen)),
+    )
+    return project.id
+
+
+async def learn_folders(
+    db: Connection, user_id: str, project_id: int, folders: Sequence[str]
+) -> None:
+    """Lets the folders that a project's turns ran in name it, unless they name another."""
+    paths = [
+        p for p in names.by_strength(folders) if names.is_path(p) and not names.is_container(p)
+    ]
+    if paths and project_id != GLOBAL:
+        await db.execute(
+            """
+            INSERT INTO project_aliases (user_id, alias, project_id)
+            SELECT $1, unnest($2::text[]), $3 ON CONFLICT DO NOTHING
+            """,
+            user_id,
+            [path for path in paths if not set(names.enclosing(path)).intersection(paths)],
+            project_id,
+        )
+
+
+async def for_reading(db: Connection, scope: Scope) -> Resolved:
+    """The project and the global memories. A unique suffix of a name will do."""
+    if not (seen := _named(scope.project)):
+        return Resolved(None)
+    if project := await _find(db, scope.user_id, seen, enclosing=True):
+        return Resolved((project.id, GLOBAL))
+    known = await _all(db, scope.user_id)
+    endings = [p for p in known if p.name.lower().endswith(f"/{seen[0]}")]
+    if len(endings) == 1:
+        return Resolved((endings[0].id, GLOBAL))
+    return Resolved((GLOBAL,), _hint(seen[0], known))
+
+
+async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
+    """Exactly the project that is named, without the global memories."""
+    if not (seen := _named(scope.project)):
+        return Resolved(None)
+    if project := await _find(db, scope.user_id, seen, enclosing=False):
+        return Resolved((project.id,))
+    return Resolved((), _hint(seen[0], await _all(db, scope.user_id)))
+
+
+async def list_projects(db: Connection, user_id: str) -> list[Project]:
+    rows = await db.fetch(
+        """
+        SELECT p.name, held.memories, held.last_at, ARRAY(
+            SELECT alias FROM project_aliases
+            WHERE user_id = $1 AND project_id = p.id AND alias <> p.name ORDER BY alias
+        ) AS aliases
+        FROM projects p, LATERAL (
+            SELECT count(*) AS memories, max(at) AS last_at FROM memories
+            WHERE user_id = $1 AND project_id = p.id AND superseded_by IS NULL
+        ) held
+        WHERE p.user_id = $1 ORDER BY p.name
+        """,
+        user_id,
+    )
+    return [Project(**row) for row in rows]
+
+
+async def drop_empty(db: Connection, user_id: str) -> None:
+    await db.execute(
+        """
+        DELETE FROM projects p WHERE user_id = $1
+        AND NOT EXISTS (SELECT FROM memories WHERE user_id = $1 AND project_id = p.id)
+        """,
+        user_id,
+    )
+
+
+def _named(given: Sequence[str]) -> list[str]:
+    return [] if names.EVERYTHING in given else names.by_strength(given)
+
+
+async def _find(db: Connection, user_id: str, seen: list[str], *, enclosing: bool) -> _Known | None:
+    """The strongest name decides. A weaker one counts only for a project that had no better."""
+    wanted = seen + (names.enclosing(seen[0]) if enclosing and names.is_path(seen[0]) else [])
+    rows = await db.fetch(
+        """
+        SELECT a.alias, p.id, p.name
+        FROM project_aliases a JOIN projects p ON (p.user_id, p.id) = (a.user_id, a.project_id)
+        WHERE a.user_id = $1 AND a.alias = ANY($2) ORDER BY array_position($2, a.alias)
+        """,
+        user_id,
+        wanted,
+    )
+    best = names.strength(seen[0])
+    for alias, project_id, name in rows:
+        if names.strength(alias) == best or names.strength(name) < best:
+            return _Known(project_id, name)
+    return None
+
+
+async def _all(db: Connection, user_id: str) -> list[_Known]:
+    rows = await db.fetch("SELECT id, name FROM projects WHERE user_id = $1 ORDER BY name", user_id)
+    return [_Known(*row) for row in rows]
+
+
+def _hint(wanted: str, known: list[_Known]) -> str:
+    def likeness(name: str) -> float:
+        own, other = (text.lower().rpartition("/")[2] for text in (wanted, name))
+        return difflib.SequenceMatcher(None, own, other).ratio()
+
+    near = sorted((p.name for p in known if likeness(p.name) >= 0.6), key=likeness, reverse=True)
+    suggestion = f" Did you mean {' or '.join(near[:3])}?" if near else ""
+    return f"No one project is named {wanted}.{suggestion}"

@@ -1,0 +1,51 @@
+"""The row that every kind of memory has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from afterword.core.ids import Kind
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.index.traits import traits_of
+from afterword.memory.importance import DEFAULT_TYPE, MemoryType, importance_of
+
+
+@dataclass(frozen=True)
+class MemoryRow:
+    id: int
+    kind: Kind
+    project_id: int
+    at: datetime
+    user_words: str
+    last_words: str
+    session_id: str | None = None
+    memory_type: MemoryType = DEFAULT_TYPE
+    tags: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+
+
+async def new_id(db: Connection) -> int:
+    number: int = await db.fetchval("SELECT nextval('memories_id_seq')")
+    return number
+
+
+async def save(db: Connection, scope: Scope, rows: Sequence[MemoryRow]) -> None:
+    await db.executemany(
+        """
+        INSERT INTO memories (user_id, id, kind, project_id, session_id, at, memory_type,
+                              importance, tags, files, traits, user_chars, created_at, updated_at)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13)
+        ON CONFLICT (user_id, id) DO UPDATE
+        SET (project_id, at, memory_type, importance, tags, files, traits, user_chars, updated_at)
+          = ($4, $6, $7, $8, $9, $10, $11, $12, $13)
+        """,
+        [
+            (
+                *(scope.user_id, row.id, row.kind, row.project_id, row.session_id, row.at),
+                *(row.memory_type, importance_of(row.memory_type), row.tags, row.files),
+                *(traits_of(row.user_words, row.last_words), len(row.user_words), scope.now),
+            )
+            for row in rows
+        ],
+    )

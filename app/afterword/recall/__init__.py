@@ -1,0 +1,1 @@
+"""From a question to one ranked list within a token budget."""

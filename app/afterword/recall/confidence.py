@@ -1,0 +1,40 @@
+"""Says whether the store holds anything on a question's subject, from absolute scores.
+
+It cannot tell a question on a known subject whose detail was never said.
+"""
+
+import math
+from collections.abc import Sequence
+
+from afterword.recall.fusion import Ranked
+from afterword.recall.recipes import CONFIDENCE
+from afterword.recall.scoring import Served
+
+READ = 10
+"""The best results that are judged, however few the caller asked for."""
+
+
+def signs_of(
+    ranked: Sequence[Ranked], served: Sequence[Served], logits: Sequence[float]
+) -> dict[str, float]:
+    best = [result.memory for result in ranked[:READ]]
+    signs = {"coverage": max((memory.coverage for memory in served[:READ]), default=0)}
+    # While the best result waits for its vector, the others' cosines say nothing of it.
+    if best and best[0].cosine is not None:
+        signs["cosine"] = max(memory.cosine or 0 for memory in best)
+        if logits:
+            signs["logit"] = max(logits)
+    return signs
+
+
+def confidence(signs: dict[str, float], best: Ranked | None) -> float:
+    """From 0 to 1. A rare identifier, or every word of the query, is as sure as it gets."""
+    if best is None:
+        return 0
+    if best.memory.identifier or best.memory.all_terms:
+        return 1
+    weights = CONFIDENCE[
+        "reranked" if "logit" in signs else "hybrid" if "cosine" in signs else "lexical"
+    ]
+    odds = weights["intercept"] + sum(weights[name] * value for name, value in signs.items())
+    return 1 / (1 + math.exp(-odds))

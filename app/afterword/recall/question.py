@@ -1,0 +1,53 @@
+"""What a query says beyond its meaning: its terms, its identifiers, and the time that it names."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from afterword.index.terms import identifier_terms, query_terms
+from afterword.index.traits import MONTHS
+
+# A pasted log is searched by this many of its distinct terms, from its start.
+_MOST_TERMS = 512
+
+# "May" and "March" are verbs too: they count after a preposition, or next to a number.
+_MONTH = re.compile(
+    rf"\b(?:(?:in|on|of|during|since|last|early|late|\d+(?:st|nd|rd|th)?)\s+(may|march)"
+    rf"|(may|march)(?=,?\s+\d)|({'|'.join(m for m in MONTHS if m not in ('may', 'march'))}))\b"
+)
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+_ISO_MONTH = re.compile(r"\b(?:19|20)\d\d-(0[1-9]|1[0-2])\b")
+_ASKS_WHEN = re.compile(
+    r"\b(?:when|how long|(?:what|which) (?:date|day|week|month|year)"
+    r"|how many (?:days|weeks|months|years))\b"
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    terms: list[str]
+    identifiers: list[str]
+    identifier_share: float
+    """How much of the query its identifiers are, from 0 to 1."""
+    focus: list[str]
+    months: frozenset[int]
+    years: frozenset[int]
+    asks_when: bool
+
+    def names_the_month_of(self, local_time: datetime) -> bool:
+        return local_time.month in self.months and (not self.years or local_time.year in self.years)
+
+
+def read_question(query: str, focus: list[str]) -> Question:
+    lowered = query.lower()
+    identifiers, share = identifier_terms(query)
+    months = {MONTHS.index("".join(groups)) + 1 for groups in _MONTH.findall(lowered)}
+    return Question(
+        terms=query_terms(query)[:_MOST_TERMS],
+        identifiers=identifiers[:_MOST_TERMS],
+        identifier_share=share,
+        focus=query_terms(" ".join(focus))[:_MOST_TERMS],
+        months=frozenset(months | set(map(int, _ISO_MONTH.findall(lowered)))),
+        years=frozenset(map(int, _YEAR.findall(lowered))),
+        asks_when=bool(_ASKS_WHEN.search(lowered)),
+    )

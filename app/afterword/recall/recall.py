@@ -1,0 +1,159 @@
+"""The recall operation."""
+
+import asyncio
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, StringConstraints
+
+from afterword.core import limits
+from afterword.core.ids import Kind, MemoryId
+from afterword.core.requests import Listed, NotEmpty, PathText, any_case
+from afterword.core.scope import Scope
+from afterword.core.settings import Effort, Settings
+from afterword.db.connection import Database
+from afterword.index.passages import Role
+from afterword.inference.models import Models
+from afterword.memory import projects
+from afterword.memory.filters import Filter
+from afterword.recall import budget, confidence, ranking, scoring
+from afterword.recall.fusion import Ranked
+from afterword.recall.question import read_question
+from afterword.recall.ranking import Mode
+from afterword.recall.recipes import RECIPES
+from afterword.recall.scoring import Served
+
+MOST_RESULTS = 200
+Query = Annotated[str, StringConstraints(max_length=limits.QUERY_CHARS), NotEmpty]
+
+
+class RecallOptions(Filter):
+    effort: Annotated[Effort, any_case(Effort)] | None = None
+    """`deep` adds the cross-encoder. The default is a setting, and `fast` if that is unset."""
+    mode: Annotated[Mode, any_case(Mode)] = "hybrid"
+    session_focus: Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), Listed] = []
+    """Terms that lift the memories which hold them. They never filter."""
+
+
+class RecallRequest(RecallOptions):
+    query: Query
+    limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 10
+    max_tokens: Annotated[int, Field(ge=1)] = 2000
+    """For all the texts together, at four bytes a token."""
+    include_diagnostics: bool = False
+
+
+class Counterpart(BaseModel):
+    role: Role
+    text: str
+
+
+class Result(BaseModel):
+    id: str
+    kind: Kind
+    text: str
+    """The memory's best passage."""
+    role: Role
+    at: datetime
+    project: str | None
+    session_id: str | None
+    turn_id: str | None
+    score: float
+    """It orders this reply, and means nothing beside another's."""
+    memory_type: str
+    tags: list[str]
+    counterpart: Counterpart | None
+    """The best passage of the turn's other voice, where the budget has room."""
+    diagnostics: dict[str, float] | None = Field(default=None, exclude_if=lambda d: d is None)
+
+
+class Recalled(BaseModel):
+    results: list[Result]
+    confident: bool
+    confidence: float
+    retrieval_mode: Mode
+    tracking_id: str
+    hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
+    diagnostics: dict[str, Any] | None = Field(default=None, exclude_if=lambda d: d is None)
+
+
+async def recall(
+    database: Database, models: Models, settings: Settings, scope: Scope, request: RecallRequest
+) -> Recalled:
+    recipe = RECIPES[request.effort or settings.recall_effort]
+    recipe = replace(recipe, per_leg=max(recipe.per_leg, request.limit))
+    embedder = None if request.mode == "lexical" else models.embedder
+    mode = request.mode if embedder else "lexical"
+    reranker = await models.reranker() if recipe.reranked and embedder else None
+    embedding = None
+    if embedder:
+        loop = asyncio.get_running_loop()
+        embedding = loop.run_in_executor(None, embedder.embed_query, request.query)
+    question = read_question(request.query, request.session_focus)
+    if mode == "semantic":
+        question = replace(question, terms=[], identifiers=[])
+
+    async with database.connection() as db:
+        project_ids, hint = await projects.for_reading(db, scope)
+        selection = request.selection(scope, project_ids)
+        found = await ranking.rank(db, scope, selection, question, embedding, recipe)
+        ranked = found.ranked[: max(request.limit, recipe.reranked, confidence.READ)]
+        served = await scoring.serve(db, scope.user_id, found.probe, [r.memory.id for r in ranked])
+    logits: list[float] = []
+    if reranker:
+        ranked, logits = await ranking.rerank(reranker, request.query, ranked, served, recipe)
+
+    signs = confidence.signs_of(ranked, served, logits)
+    sureness = confidence.confidence(signs, ranked[0] if ranked else None)
+    confident = bool(ranked) and sureness >= settings.confidence_floor
+    if settings.enforce_confidence_floor and not confident:
+        ranked = []
+    diagnostics = {
+        "candidates": len(found.ranked),
+        "answered": found.answered,
+        "reranked": len(logits),
+        "signs": signs,
+    }
+    return Recalled(
+        results=_results(request, question.terms, ranked[: request.limit], served),
+        confident=confident,
+        confidence=round(sureness, 4),
+        retrieval_mode=mode,
+        tracking_id=uuid4().hex,
+        hint=hint,
+        diagnostics=diagnostics if request.include_diagnostics else None,
+    )
+
+
+def _results(
+    request: RecallRequest, terms: list[str], ranked: list[Ranked], served: list[Served]
+) -> list[Result]:
+    by_id = {memory.id: memory for memory in served}
+    pairs = [(by_id[r.memory.id], r) for r in ranked if r.memory.id in by_id]
+    wanted = set(terms)
+    texts = budget.fit([memory.passages[0].text for memory, _ in pairs], request.max_tokens, wanted)
+    others = budget.fill(
+        [memory.passages[1].text if memory.passages[1:] else None for memory, _ in pairs],
+        request.max_tokens - sum(map(budget.tokens, texts)),
+        wanted,
+    )
+    return [
+        Result(
+            id=str(MemoryId(memory.kind, memory.id)),
+            kind=memory.kind,
+            text=text,
+            role=memory.passages[0].role,
+            at=memory.at,
+            project=memory.project,
+            session_id=memory.session_id,
+            turn_id=memory.turn_id,
+            score=round(result.score, 4),
+            memory_type=memory.memory_type,
+            tags=memory.tags,
+            counterpart=Counterpart(role=memory.passages[1].role, text=other) if other else None,
+            diagnostics=result.features if request.include_diagnostics else None,
+        )
+        for (memory, result), text, other in zip(pairs, texts, others, strict=False)
+    ]

@@ -1,0 +1,74 @@
+"""The tuned numbers of recall. `scripts/fit_recall.py` fits the weights, and prints them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from afterword.core.settings import Effort
+
+
+@dataclass(frozen=True)
+class Recipe:
+    per_leg: int = 50
+    """Memories that each leg puts forward. More finds more, and each is scored on every leg."""
+    sample: int = 96
+    """Memories that say what an ordinary score is. Fewer is faster and noisier."""
+    widened: int = 20
+    """The best memories, whose neighbouring turns are scored too."""
+    postings: int = 20_000
+    """Rows that the words leg may read. It finds by the rarest terms that fit."""
+    graph_from: int = 20_000
+    """Passages from which HNSW replaces the exact scan."""
+    graph_share: float = 0.5
+    """The share of the index that a search must cover, or HNSW would miss its rows."""
+    rare_share: float = 0.01
+    """An identifier in more of the passages than this, and in over 20, is an ordinary word."""
+    reranked: int = 0
+    """Memories that the cross-encoder reads, at 5 to 20 ms each."""
+    rerank_weight: float = 0.0
+    """What a point of its logit adds. It is one more score, never the whole order."""
+
+
+RECIPES: Mapping[Effort, Recipe] = {
+    "fast": Recipe(),
+    "deep": Recipe(reranked=20, rerank_weight=0.15),
+}
+
+# A feature's weight where turns have an assistant's answer, and where they have none: notes, or
+# people talking. A scope gets the mix that its sample has. `fusion.py` defines the features.
+FITTED_WEIGHTS: Mapping[str, tuple[float, float]] = {
+    "meaning": (0.3, 0.15),
+    "user_meaning": (0.1, 0.15),
+    "words": (0.05, 0.05),
+    "user_words": (0.3, 0.05),
+    "all_terms": (0.5, 0.5),
+    "rank": (0.3, 0.3),
+    "rise": (0.25, 0.3),
+    "previous": (0.3, 0.05),
+    "previous_asked": (0.0, 0.3),
+    "second_previous": (0.05, 0.3),
+    "next": (0.03, 0.1),
+    "session": (0.3, 0.5),
+    "opens_session": (0.2, 0.7),
+    "in_period": (1.0, 2.8),
+    "ends_asking": (0.0, -0.6),
+    "standing": (0.8, 0.0),
+    "figure": (0.6, 0.3),
+    "dated": (0.0, 0.4),
+    "dated_when_asked": (0.2, 1.1),
+    "long": (-0.3, 0.0),
+    "short": (0.0, -0.3),
+}
+
+# Set by hand: the histories that the rest are fitted on hold almost no such queries.
+SET_WEIGHTS: Mapping[str, float] = {
+    "identifier": 6.0,
+    "only_identifier": 100.0,
+    "focus": 2.0,
+}
+
+# The log-odds that the store holds an answer: an intercept, and a weight for each sign of it.
+CONFIDENCE: Mapping[str, Mapping[str, float]] = {
+    "lexical": {"intercept": -4.0, "coverage": 10.0},
+    "hybrid": {"intercept": -43.0, "coverage": 4.0, "cosine": 50.0},
+    "reranked": {"intercept": -20.0, "coverage": 2.0, "cosine": 25.0, "logit": 0.5},
+}

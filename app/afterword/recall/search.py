@@ -1,0 +1,33 @@
+"""Advanced search: the filter as a paged list, by relevance if there is a query."""
+
+from afterword.core.ids import MemoryId
+from afterword.core.paging import Page, page_of
+from afterword.core.scope import Scope
+from afterword.core.settings import Settings
+from afterword.db.connection import Database
+from afterword.inference.models import Models
+from afterword.memory import records
+from afterword.memory.listing import Listed, ListRequest, list_memories
+from afterword.recall.recall import MOST_RESULTS, Query, RecallOptions, RecallRequest, recall
+
+
+class SearchRequest(ListRequest, RecallOptions):
+    query: Query | None = None
+
+
+async def search(
+    database: Database, models: Models, settings: Settings, scope: Scope, request: SearchRequest
+) -> Page[Listed]:
+    if request.query is None:
+        async with database.connection() as db:
+            return await list_memories(db, scope, request)
+    options = {name: getattr(request, name) for name in RecallOptions.model_fields}
+    # Every page is cut from the same ranking, so that pages never overlap.
+    whole = RecallRequest(**options, query=request.query, limit=MOST_RESULTS, max_tokens=10**9)
+    recalled = await recall(database, models, settings, scope, whole)
+    page = page_of(recalled.results, request.limit, request.cursor)
+    scores = {result.id: result.score for result in page.results}
+    async with database.connection() as db:
+        memories = await records.load(db, scope.user_id, [MemoryId.parse(i).number for i in scores])
+    results = [Listed.of(memory, scores[memory.id]) for memory in memories]
+    return Page(results=results, cursor=page.cursor, hint=recalled.hint)

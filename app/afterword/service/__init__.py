@@ -1,0 +1,1 @@
+"""The processes: starting, watching, checking and stopping them."""

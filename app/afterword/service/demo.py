@@ -1,0 +1,62 @@
+"""The demo: the real service on a throw-away store, an example transcript, and some questions."""
+
+import asyncio
+import secrets
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr
+
+from afterword.core.settings import Settings
+from afterword.remote.client import Client
+from afterword.remote.connect import connect
+from afterword.service.server import running
+
+_PACKAGED = Path(__file__).parent / "examples"
+_EXAMPLES = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "examples"
+TRANSCRIPT = _EXAMPLES / "session.jsonl"
+
+_QUESTIONS = (
+    "Why were customers billed twice?",
+    "Where did we decide to keep the idempotency keys?",
+    "ERR_POOL_EXHAUSTED",
+    "Which package manager should I use here?",
+    "What is the best fertiliser for tomatoes?",
+)
+
+
+async def run_demo(settings: Settings, say: Callable[[str], object]) -> dict[str, Any]:
+    """Of the user's settings it takes only where and how to get Postgres and the models."""
+    with tempfile.TemporaryDirectory(prefix="afterword-demo-") as folder:
+        kept = {"cache", "conda_channel", "postgres_account", "models", "model_threads"}
+        own = Settings.model_construct(
+            **settings.model_dump(include=kept),
+            home=Path(folder).resolve(),
+            port=0,
+            api_keys=[SecretStr(secrets.token_hex())],
+            log_level="warning",
+        )
+        say("Starting a throw-away store…")
+        async with running(own):
+            return await _converse(connect(own), say)
+
+
+async def _converse(client: Client, say: Callable[[str], object]) -> dict[str, Any]:
+    say("Reading the transcript…\n")
+    records = TRANSCRIPT.read_text(encoding="utf-8")
+    ingested = await client.post("/ingest", records=records, project="github.com/acme/shop")
+    status = await client.get("/api/status")
+    while status["pending_jobs"] and status["retrieval_mode"] == "hybrid":
+        await asyncio.sleep(0.1)
+        status = await client.get("/api/status")
+    return {
+        "transcript": str(TRANSCRIPT),
+        "ingested": ingested,
+        "retrieval_mode": status["retrieval_mode"],
+        "answers": [
+            {"question": question} | await client.post("/recall", query=question, limit=1)
+            for question in _QUESTIONS
+        ],
+    }

@@ -1,0 +1,21 @@
+"""Secrets that are made on first run, and kept in a file."""
+
+import os
+import secrets
+import sys
+from pathlib import Path
+
+
+def make_secret(path: Path, mode: int = 0o600) -> bool:
+    """Writes a random secret unless the file has one, and says whether it did."""
+    if path.exists() and path.read_bytes().strip():
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "w") as file:
+        file.write(f"{secrets.token_hex(24)}\n")
+    return True
+
+
+if __name__ == "__main__":
+    # Compose's database password. Postgres reads it as another user, from a volume of its own.
+    make_secret(Path(sys.argv[1]), mode=0o644)

@@ -1,0 +1,112 @@
+"""The whole service, as one block: database, models, worker and HTTP."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+
+import uvicorn
+
+from afterword.api.app import create_app
+from afterword.api.context import Resources
+from afterword.core import runfile
+from afterword.core.errors import CannotStart
+from afterword.core.processes import background
+from afterword.core.settings import Settings, is_loopback
+from afterword.db.connection import Database
+from afterword.db.locate import locate
+from afterword.inference.models import Models
+from afterword.remote.connect import local_url
+from afterword.service import supervise
+from afterword.service.secret_files import make_secret
+from afterword.service.store import open_store, owning_home
+
+logger = logging.getLogger(__name__)
+
+# On a slow link the server listens after this long, and recalls by words until the models land.
+_MODEL_WAIT_SECONDS = 120
+_DRAIN_SECONDS = 5
+
+
+@asynccontextmanager
+async def running(settings: Settings) -> AsyncIterator[str]:
+    """Gives the service's URL once it listens. On exit, all that it started has ended."""
+    _require_key(settings)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(owning_home(settings))
+        runfile.announce(settings.home, None)
+        stack.callback(runfile.withdraw, settings.home)
+        # Bound first, so that a port in use is reported before any download.
+        listener = stack.enter_context(_bound(settings.host, settings.port))
+        if postgres := await stack.enter_async_context(open_store(settings)):
+            await stack.enter_async_context(background(supervise.keep_postgres(postgres)))
+        database = await stack.enter_async_context(Database(locate(settings)))
+        models = Models(settings)
+        await stack.enter_async_context(background(models.keep_ready()))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(models.tried.wait(), _MODEL_WAIT_SECONDS)
+        if settings.worker:
+            await stack.enter_async_context(background(supervise.keep_worker(settings)))
+        await stack.enter_async_context(_serving(Resources(settings, database, models), listener))
+        url = local_url(settings.host, listener.getsockname()[1])
+        runfile.announce(settings.home, url)
+        yield url
+
+
+def _require_key(settings: Settings) -> None:
+    if settings.api_key_file and make_secret(settings.api_key_file):
+        logger.info("Made an API key in %s.", settings.api_key_file)
+    if not settings.keys() and (settings.public_url or not is_loopback(settings.host)):
+        raise CannotStart(
+            f"Serving on {settings.public_url or settings.host} needs a key. Set "
+            "AFTERWORD_API_KEYS, or keep to 127.0.0.1."
+        )
+
+
+@contextmanager
+def _bound(host: str, port: int) -> Iterator[socket.socket]:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    # asyncio turns Nagle's algorithm off only for a socket that names its protocol.
+    with socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            listener.bind((host, port))
+        except OSError as error:
+            raise CannotStart(
+                f"Cannot listen on {host}:{port} ({error.strerror}). Set AFTERWORD_PORT or "
+                "AFTERWORD_HOST to another."
+            ) from None
+        yield listener
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The caller has the signals, since it has more than HTTP to stop."""
+        yield
+
+
+@asynccontextmanager
+async def _serving(resources: Resources, listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        create_app(resources),
+        ws="none",
+        log_config=None,
+        # A URL can hold a user's text.
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    server = _Server(config)
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        while not (server.started or task.done()):
+            await asyncio.sleep(0.01)
+        if not server.started:
+            raise CannotStart("The HTTP server did not start; the lines above say why.")
+        yield
+    finally:
+        server.should_exit = True
+        await task

@@ -1,0 +1,64 @@
+"""The data folder's lock, and the database behind it."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from filelock import FileLock, Timeout
+
+from afterword.core.errors import CannotStart
+from afterword.core.runfile import running_server
+from afterword.core.settings import Settings
+from afterword.db import schema
+from afterword.db.embedded import EmbeddedPostgres
+from afterword.db.locate import locate
+from afterword.remote.launch import make_home
+
+
+class InUse(CannotStart):
+    pass
+
+
+@contextmanager
+def owning_home(settings: Settings) -> Iterator[None]:
+    """One process at a time owns a data folder. The system frees the lock if it is killed."""
+    make_home(settings)
+    lock = FileLock(settings.home / "server.lock")
+    try:
+        # Long enough for an owner that has only just started to announce itself.
+        lock.acquire(timeout=0.5)
+    except Timeout:
+        running = running_server(settings.home)
+        where = f" at {running.url}" if running and running.url else ""
+        raise InUse(
+            f"A server is already running{where} on {settings.home}. End it with "
+            "`afterword stop`, or give this one its own AFTERWORD_HOME."
+        ) from None
+    except OSError as error:
+        raise CannotStart(
+            f"The data folder {settings.home} cannot be written ({error.strerror})."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[EmbeddedPostgres | None]:
+    """Starts and migrates the embedded database, or checks the one that the settings name."""
+    if settings.database_url:
+        await schema.check(locate(settings))
+        yield None
+    else:
+        async with EmbeddedPostgres(settings) as postgres:
+            await schema.migrate(locate(settings))
+            yield postgres
+
+
+async def migrate(settings: Settings) -> bool:
+    """Says whether the schema changed. An embedded database is started for it, if need be."""
+    if settings.database_url or running_server(settings.home):
+        return await schema.migrate(locate(settings))
+    with owning_home(settings):
+        async with EmbeddedPostgres(settings):
+            return await schema.migrate(locate(settings))

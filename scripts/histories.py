@@ -1,0 +1,115 @@
+"""Histories with known evidence, and a real server to put them in.
+
+A folder holds one subfolder a suite, and each of those one gzipped JSON file a history:
+
+    {"turns": [{"id", "session", "at", "user", "assistant"}],
+     "questions": [{"question", "evidence"}]}
+"""
+
+import argparse
+import gzip
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import httpx
+
+from afterword.core.runfile import running_server
+from afterword.core.settings import Settings, load_settings
+from afterword.remote.launch import ensure_running
+from afterword.service.stop import stop
+
+Json = dict[str, Any]
+
+
+class History(NamedTuple):
+    suite: str
+    user: str
+    turns: list[Json]
+    questions: list[Json]
+    """Those that have evidence."""
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="the folder of suites")
+    parser.add_argument("--home", type=Path, help="keep the store here, to embed only once")
+    return parser
+
+
+def read_histories(folder: Path) -> list[History]:
+    histories = []
+    for path in sorted(folder.glob("*/*.json.gz")):
+        data = json.loads(gzip.decompress(path.read_bytes()))
+        questions = [question for question in data["questions"] if question["evidence"]]
+        user = f"{path.parent.name}-{path.name.removesuffix('.json.gz')}"
+        histories.append(History(path.parent.name, user, data["turns"], questions))
+    if not histories:
+        sys.exit(f"{folder} holds no SUITE/HISTORY.json.gz file.")
+    return histories
+
+
+def strangers(history: History, histories: Sequence[History]) -> list[Json]:
+    """The questions of the next history in the suite, which this one should not answer."""
+    suite = [other for other in histories if other.suite == history.suite]
+    other = suite[(suite.index(history) + 1) % len(suite)]
+    return [] if other is history else other.questions
+
+
+def evidence_recall(question: Json, turn_ids: Iterable[str]) -> float:
+    evidence = set(question["evidence"])
+    return len(evidence.intersection(turn_ids)) / len(evidence)
+
+
+class Api:
+    def __init__(self, http: httpx.Client) -> None:
+        self._http = http
+
+    def post(self, path: str, **body: Any) -> Json:
+        reply: Json = self._http.post(path, json=body).raise_for_status().json()
+        return reply
+
+    def ingest(self, user: str, turns: Iterable[Json]) -> None:
+        for session, group in groupby(turns, key=lambda turn: turn["session"]):
+            own = [{key: turn[key] for key in ("id", "at", "user", "assistant")} for turn in group]
+            if skipped := self.post("/ingest", user_id=user, session_id=session, turns=own)[
+                "skipped"
+            ]:
+                sys.exit(f"{user}: turns were skipped: {skipped}")
+
+    def wait_for_worker(self, user: str) -> None:
+        while True:
+            status = self._http.get("/api/status", params={"user_id": user}).json()
+            if status["failed_jobs"] or status["retrieval_mode"] != "hybrid":
+                sys.exit(f"{user} cannot be embedded: {status}")
+            if not status["pending_jobs"]:
+                return
+            print(f"{user}: {status['pending_jobs']} turns to embed  ", end="\r", file=sys.stderr)
+            time.sleep(1)
+
+    def load(self, histories: Iterable[History]) -> None:
+        for history in histories:
+            self.ingest(history.user, history.turns)
+            self.wait_for_worker(history.user)
+
+
+@contextmanager
+def served(home: Path | None) -> Iterator[Api]:
+    """A server with default settings, in a process of its own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        own = load_settings().model_dump(include={"cache", "model_threads"})
+        settings = Settings.model_construct(**own, home=(home or Path(scratch)).resolve(), port=0)
+        was_running = running_server(settings.home)
+        try:
+            url = ensure_running(settings, sys.stderr.write)
+            with httpx.Client(base_url=url, trust_env=False, timeout=600) as http:
+                yield Api(http)
+        finally:
+            if not was_running:
+                stop(settings)

@@ -1,0 +1,41 @@
+"""The worker's process: `python -m afterword_worker`."""
+
+import os
+import signal
+import sys
+import threading
+
+from afterword.core.errors import AfterwordError
+from afterword.core.logs import start_logging
+from afterword.core.processes import run_until_signalled
+from afterword.core.settings import load_settings
+
+# An import must not slow the user's recalls, or their editor.
+_NICENESS = 10
+
+
+def _stop_when_stdin_closes() -> None:
+    while os.read(sys.stdin.fileno(), 1024):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def main() -> int:
+    # On Linux each thread has its own priority, so this comes before any import that starts one.
+    os.nice(_NICENESS)
+    from afterword_worker.poller import work
+
+    if "--until-stdin-closes" in sys.argv:
+        threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
+    try:
+        settings = load_settings()
+        start_logging("worker", settings.log_level)
+        run_until_signalled(work(settings))
+    except AfterwordError as error:
+        print(f"afterword worker: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
