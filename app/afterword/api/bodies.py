@@ -21,8 +21,8 @@ _INLINE_BYTES = 50_000
 class JsonRoute(APIRoute):
     """A query string's fields count as the body's, so that none is silently passed over."""
 
-    def parse(self, text: str) -> Any:
-        return parse_json(text)
+    def parse(self, raw: bytes) -> Any:
+        return parse_json(decode(raw))
 
     def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
@@ -40,8 +40,7 @@ class JsonRoute(APIRoute):
         return handle
 
     def _value(self, raw: bytes, request: Request) -> dict[str, Any]:
-        text = decode(raw)
-        value = self.parse(text) if text.strip() else {}
+        value = self.parse(raw) if raw.strip() else {}
         if not isinstance(value, dict):
             raise Invalid.field("body", "expected a JSON object")
         for name in request.query_params:
@@ -55,16 +54,15 @@ class JsonRoute(APIRoute):
 class TranscriptRoute(JsonRoute):
     """Also takes a transcript file as the whole body."""
 
-    def parse(self, text: str) -> Any:
+    def parse(self, raw: bytes) -> Any:
         try:
-            value = parse_json(text)
+            value = super().parse(raw)
         except (Malformed, TooLarge):
-            if not _is_transcript(text):
-                raise
-        else:
-            if not _is_record(value):
-                return value
-        return {"records": text.split("\n")}
+            # A file that is still being written may end in the middle of a character.
+            if _is_transcript(text := decode(raw, lenient=True)):
+                return {"records": text}
+            raise
+        return {"records": [value]} if _is_record(value) else value
 
 
 def _is_transcript(text: str) -> bool:

@@ -41,7 +41,8 @@ _WORD = (
     r"|secret_key_base)"
 )
 _QUOTED = r"""\\?"([^"\n]*[^"\n\\])\\?"|'([^'\n]+)'|`([^`\n]+)`"""
-_BARE = r"""([^\s"'`]+)"""
+# A bare value ends with its word, or where a query string's next field begins.
+_BARE = r"""([^\s"'`]+?)(?:[\s"'`]|&\w+=|$)"""
 _NOT_A_VALUE = re.compile(
     r"\$\{?[A-Z_][A-Z0-9_]*(\}.*)?|\$\{\w+\}|\$\(.*|\$?\{\{.*|\{\w*\}|<[\w -]*>?|%\(?\w*\)?s|%\w+%"
     r"|\*+|\.{3}|\[(redacted|private)\].*|(?i:true|false|null|none|yes|no)"
@@ -90,10 +91,12 @@ _RULES: list[tuple[str, Callable[[str], bool]]] = [
     (r"(?i)\b(?:set-)?cookie: *([\w.-]+=[^\n\"']{8,})", _is_literal),
     # Lines of a .env file, and variables set for a command.
     (
-        r"\b(?:[A-Z0-9_]*(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|APIKEY|CREDENTIALS|_KEYS?|_PASS"
+        r"\b(?:[A-Z0-9_]*(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|APIKEY|CREDENTIALS|_PASS"
+        r"|(?:API|SECRET|ACCESS|PRIVATE|SIGNING|ENCRYPTION|MASTER|AUTH|APP)_KEYS?"
         rf"|_PWD|_PAT|_SALT)(?:_(?:BASE|PROD|DEV|TEST|VALUE|\d+))?)=(?:{_QUOTED}|{_BARE})",
         _is_literal,
     ),
+    (rf"\b[A-Z0-9_]*_KEYS?=[\"']?{_BARE}", _looks_random),
     (
         r"(?m)^[ \t-]*(?:export )?[A-Z0-9_]*(?:PASSWORD|SECRET|TOKEN|API_KEY|SECRET_KEY)"
         r"[ \t]*[:=][ \t]*([^\s\"'`(\[.]+)[ \t\r]*$",

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from afterword.cli import render
-from afterword.cli.common import EnvFile, Json, report
+from afterword.cli.common import EnvFile, Json, Reply, report
 from afterword.core.errors import CannotStart
 from afterword.core.logs import start_logging
 from afterword.core.processes import python, run_until_signalled
@@ -66,10 +66,19 @@ def stop(as_json: Json = False, env_file: EnvFile = None) -> None:
 
 
 @commands.command()
-def worker(env_file: EnvFile = None) -> None:
+def worker(
+    check: Annotated[bool, Option("--check", help="Only see whether one is running.")] = False,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
     """Run a worker by itself. `serve` already runs one."""
     _require_unix()
-    os.execve(sys.executable, python("afterword_worker"), load_settings(env_file).environment())
+    settings = load_settings(env_file)
+    if not check:
+        os.execve(sys.executable, python("afterword_worker"), settings.environment())
+    from afterword.service.doctor import worker_check
+
+    _report_checks([asyncio.run(worker_check(settings))._asdict()], as_json)
 
 
 @commands.command()
@@ -108,8 +117,12 @@ def doctor(as_json: Json = False, env_file: EnvFile = None) -> None:
     from afterword.service.doctor import examine
 
     checks = asyncio.run(examine(load_settings(env_file)))
-    ok = all(check.state != "failed" for check in checks)
-    report({"ok": ok, "checks": [check._asdict() for check in checks]}, as_json, render.checks)
+    _report_checks([check._asdict() for check in checks], as_json)
+
+
+def _report_checks(checks: list[Reply], as_json: bool) -> None:
+    ok = all(check["state"] != "failed" for check in checks)
+    report({"ok": ok, "checks": checks}, as_json, render.checks)
     if not ok:
         raise typer.Exit(1)
 

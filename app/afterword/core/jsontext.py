@@ -18,10 +18,10 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def decode(raw: bytes) -> str:
+def decode(raw: bytes, *, lenient: bool = False) -> str:
     """Text from UTF-8, UTF-16 or UTF-32, with or without a BOM."""
     try:
-        return raw.decode(json.detect_encoding(raw), "surrogatepass")
+        return raw.decode(json.detect_encoding(raw), "replace" if lenient else "surrogatepass")
     except UnicodeDecodeError as error:
         raise Malformed(f"the text is not UTF-8: byte {error.start} is invalid") from None
 

@@ -140,8 +140,10 @@ def _datetime_as_text(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime) else _as_text(value)
 
 
-def _distinct_tags(tags: list[str]) -> list[str]:
-    return list(dict.fromkeys(tag.lower() for tag in tags))
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
 
 
 Listed = BeforeValidator(_as_list)
@@ -155,9 +157,8 @@ Name = Annotated[
 PathText = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=limits.PATH_CHARS), NotEmpty
 ]
-Tags = Annotated[
-    list[Name], Field(max_length=limits.LIST_ITEMS), Listed, AfterValidator(_distinct_tags)
-]
+Tags = Annotated[list[Name], Field(max_length=limits.LIST_ITEMS), Listed]
+Number = BeforeValidator(_not_boolean)
 # It stays text until the operation, which knows the server's time zone, reads it.
 TimeText = Annotated[str, BeforeValidator(_datetime_as_text), AfterValidator(_time_text)]
 

@@ -48,7 +48,8 @@ class Address:
     async def connect(self) -> Connection:
         try:
             with _outages_named():
-                return await asyncpg.connect(**self.arguments, timeout=_CONNECT_SECONDS)
+                db: Connection = await asyncpg.connect(**self.arguments, timeout=_CONNECT_SECONDS)
+                return db
         except asyncpg.PostgresError as error:
             raise CannotStart(f"The database refused: {error.message}.") from None
         except ValueError:

@@ -140,7 +140,8 @@ class EmbeddedPostgres:
         path = "/proc/self/cwd" if account and sys.platform == "linux" else str(folder)
         with self._log.open("ab") as log:
             return await asyncio.create_subprocess_exec(
-                *(self._prefix / "bin" / program, "-D", path, *arguments),
+                self._prefix / "bin" / program,
+                *("-D", path, *arguments),
                 cwd=folder,
                 env={"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"},
                 stdin=subprocess.DEVNULL,

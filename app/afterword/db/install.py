@@ -22,7 +22,7 @@ def is_installed(prefix: Path) -> bool:
     marker = prefix / _MARKER
     return (
         marker.exists()
-        and marker.read_bytes() == os.fsencode(prefix)
+        and marker.read_bytes() == os.fsencode(prefix.resolve())
         and (prefix / "bin" / "postgres").exists()
     )
 
@@ -54,4 +54,4 @@ def main(prefix: Path, channel: str) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(main(Path(sys.argv[1]), sys.argv[2]))
+    os._exit(main(Path(sys.argv[1]).resolve(), sys.argv[2]))

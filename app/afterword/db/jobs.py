@@ -104,19 +104,15 @@ async def seconds_until_due(db: Connection) -> float | None:
     return seconds
 
 
-async def is_stalled(db: Connection, seconds: float) -> bool:
-    """Whether a job has been due for this long, while no worker listens for jobs."""
-    stalled: bool = await db.fetchval(
+async def has_worker(db: Connection) -> bool:
+    """Whether any worker listens for jobs."""
+    listens: bool = await db.fetchval(
         """
-        SELECT EXISTS (SELECT FROM jobs WHERE NOT failed AND run_at < now() - $1::interval)
-           AND NOT EXISTS (
-               SELECT FROM pg_stat_activity WHERE datname = current_database() AND query = $2
-           )
+        SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND query = $1
         """,
-        timedelta(seconds=seconds),
         f'LISTEN "{CHANNEL}"',
     )
-    return stalled
+    return listens
 
 
 async def backlog(db: Connection, user_id: str | None = None) -> Backlog:

@@ -20,7 +20,7 @@ _UNSPACED = (
 # `\w` leaves out the vowel signs of Indic scripts.
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
 _TOKEN = re.compile(
-    rf"(?P<unspaced>[{_UNSPACED}]+)|{_LETTER}+(?:(?:[-./\\:@']|::){_LETTER}+)*(?:\+\+|#(?!\w))?"
+    rf"(?P<unspaced>[{_UNSPACED}]+)|{_LETTER}+(?:(?:[-./\\@']|::){_LETTER}+)*(?:\+\+|#(?!\w))?"
 )
 _SEPARATOR = re.compile(r"[-_./:@+#]+|'(?=\w{2})")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -32,7 +32,9 @@ _IDENTIFIER = re.compile(
     r"[_/\\@]|::|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]{2}[-.]?\d|\w\.\w\w|\w\w\.\w"
     r"|^[A-Z]\d{3}|^E[A-Z]{4,}$|^(?=.*\d)[0-9a-f]{7,}$"
 )
-_PATH_SUFFIXES = 3
+_JOINT = re.compile(r"[./@]|::")
+# Enough for a query to name a file by its last three folders.
+_SUFFIX_SEGMENTS = 5
 
 # Words that shape a question and say nothing of its subject. They are indexed, and left out of a
 # query that has other words.
@@ -88,14 +90,22 @@ def _tokens(text: str) -> list[str]:
 def _token_terms(token: str) -> tuple[str, ...]:
     """A token's terms, its whole form first."""
     token = _CONTRACTION.sub("", token).replace("\\", "/").strip("_")
-    segments = token.split("/")
-    suffixes = ["/".join(segments[i:]) for i in range(1, len(segments))][-_PATH_SUFFIXES:]
     pieces = _SEPARATOR.split(token)
     words = [word for piece in pieces for word in _HUMP.split(piece)]
     if measure := _NUMBER_AND_UNIT.fullmatch(token.lower()):
         words += measure.groups()
-    forms = (form.casefold() for form in (token, *suffixes, *pieces, *words) if form)
+    forms = (form.casefold() for form in (token, *_spans(token), *pieces, *words) if form)
     return tuple(dict.fromkeys(_stem(form) if form.isalpha() else form for form in forms))
+
+
+def _spans(token: str) -> list[str]:
+    """Of a path or a dotted name: each segment, each two in a row, and the last few together."""
+    joints = list(_JOINT.finditer(token))
+    starts = [0, *(joint.end() for joint in joints)]
+    ends = [*(joint.start() for joint in joints), len(token)]
+    spans = [*zip(starts, ends, strict=True), *zip(starts, ends[1:], strict=False)]
+    spans += [(start, len(token)) for start in starts[-_SUFFIX_SEGMENTS:]]
+    return [token[start:end].strip("_") for start, end in spans]
 
 
 def _stem(word: str) -> str:

@@ -11,7 +11,7 @@ from pydantic import Field, StringConstraints, field_validator
 from afterword.core import limits
 from afterword.core.errors import Invalid
 from afterword.core.ids import MemoryId
-from afterword.core.requests import Name, NotEmpty, Tags
+from afterword.core.requests import Name, NotEmpty, Number, Tags
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index.selection import Selection
@@ -31,7 +31,7 @@ class Selector(Filter):
 
 
 class ByAge(Selector):
-    days: Annotated[float, Field(ge=0, le=100_000)]
+    days: Annotated[float, Field(ge=0, le=100_000), Number]
     """Memories whose event is older than this."""
 
     def selection(self, scope: Scope, project_ids: tuple[int, ...] | None) -> Selection:

@@ -116,7 +116,8 @@ async def _load(db: Connection, user_id: str, numbers: list[int]) -> dict[int, _
     )
     episodes = {}
     for row in found:
-        fields = dict(row, parts=[Part(*part) for part in json.loads(row["parts"])])
+        fields = dict(row)
+        fields["parts"] = [Part(*part) for part in json.loads(row["parts"])]
         number, project_id = fields.pop("number"), fields.pop("project_id")
         episodes[number] = _Episode(number, project_id, Turn(**fields))
     return episodes

@@ -13,6 +13,7 @@ from afterword.core.ids import Kind
 from afterword.core.requests import (
     Listed,
     Name,
+    Number,
     PathText,
     ProjectRequest,
     Tags,
@@ -23,7 +24,7 @@ from afterword.core.scope import Scope
 from afterword.index.selection import Selection
 from afterword.memory.importance import AnyMemoryType
 
-Importance = Annotated[float, Field(ge=0, le=1)]
+Importance = Annotated[float, Field(ge=0, le=1), Number]
 
 
 class Filter(ProjectRequest):
@@ -49,7 +50,7 @@ class Filter(ProjectRequest):
             user_id=scope.user_id,
             project_ids=project_ids,
             kinds=tuple(self.kinds),
-            tags=tuple(self.tags),
+            tags=tuple(tag.lower() for tag in self.tags),
             files=tuple(posixpath.normpath(f.replace("\\", "/")).lstrip("/") for f in self.files),
             memory_types=tuple(self.memory_type),
             session_id=self.session_id,

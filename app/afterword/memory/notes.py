@@ -53,12 +53,12 @@ class NoteChange(ProjectRequest):
 
     def wording(self, old: Wording | None = None) -> Wording:
         """The redacted words, with what is not given taken from `old`."""
-        hook = " ".join(tidy(self.hook).split()) if self.hook else old and old.own_hook
+        hook = " ".join(tidy(self.hook or "").split()) or (old.own_hook if old else None)
         body = tidy(self.content or self.body or "") or (old.body if old else hook)
         return Wording(body or "", hook)
 
     def clean_tags(self) -> list[str]:
-        return list(dict.fromkeys(map(redact, self.tags or [])))
+        return list(dict.fromkeys(redact(tag).lower() for tag in self.tags or []))
 
 
 class NewNote(NoteChange):

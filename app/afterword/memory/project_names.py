@@ -1,5 +1,6 @@
 """One spelling for each way to name a project: a remote, a name, a root commit or a path."""
 
+import hashlib
 import posixpath
 import re
 from collections.abc import Iterable
@@ -9,6 +10,8 @@ from afterword.capture.redaction import redact
 
 EVERYTHING = "*"
 _COMMIT = "commit:"
+# An alias is a key, and a B-tree's entry holds about 2,700 bytes.
+_INDEXED_BYTES = 1_200
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:]+)(?::\d*)?/*(.*)", re.DOTALL)
@@ -22,7 +25,14 @@ _CONTAINER = re.compile(
 
 
 def canonical(given: str) -> str:
-    name = given.strip()
+    name = _spelled(given.strip())
+    if len(encoded := name.encode()) <= _INDEXED_BYTES:
+        return name
+    start = encoded[: _INDEXED_BYTES - 20].decode(errors="ignore")
+    return f"{start}…{hashlib.sha256(encoded).hexdigest()[:16]}"
+
+
+def _spelled(name: str) -> str:
     if name.lower().startswith("file://"):
         name = unquote(name[len("file://") :])
     if _WINDOWS_PATH.match(name):

@@ -22,6 +22,7 @@ def signs_of(
     # While the best result waits for its vector, the others' cosines say nothing of it.
     if best and best[0].cosine is not None:
         signs["cosine"] = max(memory.cosine or 0 for memory in best)
+        signs["meaning"] = max(memory.meaning or 0 for memory in best)
         if logits:
             signs["logit"] = max(logits)
     return signs

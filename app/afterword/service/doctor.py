@@ -1,5 +1,6 @@
 """Checks an install, and names the cure for each fault. It changes nothing."""
 
+import asyncio
 import os
 import shutil
 from pathlib import Path
@@ -17,8 +18,8 @@ from afterword.remote.connect import connect
 from afterword.remote.repository import project_names
 
 _LOW_DISK_BYTES = 500 * 2**20
-# Long enough for a worker to start.
-_STALLED_SECONDS = 10
+# A worker that was only just started needs this long to load its model.
+_WORKER_START_SECONDS = 5
 
 
 class Check(NamedTuple):
@@ -73,13 +74,21 @@ async def _database(settings: Settings) -> list[Check]:
             checks.append(Check("database", "ok", f"{kind}, Postgres {db.get_server_version()[0]}"))
             await schema.check(address)
             checks.append(Check("schema", "ok", f"revision {schema.REVISIONS[-1]}"))
-            stalled = await jobs.is_stalled(db, _STALLED_SECONDS)
     except AfterwordError as error:
         return [*checks, Check("schema" if checks else "database", "failed", str(error))]
-    if stalled and settings.models and not missing(settings.cache):
-        cure = "Restart `afterword serve`, or run `afterword worker`."
-        checks.append(Check("worker", "failed", f"Jobs wait, and no worker takes them. {cure}"))
+    if settings.models and not missing(settings.cache):
+        checks.append(await worker_check(settings))
     return checks
+
+
+async def worker_check(settings: Settings) -> Check:
+    async with locate(settings).connected() as db:
+        for _ in range(10 * _WORKER_START_SECONDS):
+            if await jobs.has_worker(db):
+                return Check("worker", "ok", "listening for jobs")
+            await asyncio.sleep(0.1)
+    cure = "Restart `afterword serve`, or run `afterword worker`."
+    return Check("worker", "failed", f"No worker listens for jobs. {cure}")
 
 
 async def _server(settings: Settings) -> list[Check]:

@@ -164,8 +164,8 @@ class _Session:
         """Returns the turn that the records after this one belong to."""
         blocks = speech.blocks_of(record["message"]["content"])
         if results := [block for block in blocks if block.get("type") == "tool_result"]:
-            for result in results if draft else ():
-                self._read_result(result, record.get("toolUseResult"), draft)
+            if draft:
+                self._read_results(results, record.get("toolUseResult"), draft)
             return draft
         text = speech.text_of(blocks)
         if not text and any(block.get("type") in ("image", "document") for block in blocks):
@@ -216,10 +216,11 @@ class _Session:
         except ValueError as error:
             raise _BadRecord(f"timestamp: {error}") from None
 
-    def _read_result(self, block: Record, details: Any, draft: _Draft) -> None:
-        call = self._calls.get(string(block, "tool_use_id") or "", tools.Call("", {}))
-        for part in tools.parts_of_result(call, block, details):
-            draft.add(part)
+    def _read_results(self, results: list[Record], details: Any, draft: _Draft) -> None:
+        for block in results:
+            call = self._calls.get(string(block, "tool_use_id") or "", tools.Call("", {}))
+            for part in tools.parts_of_result(call, block, details):
+                draft.add(part)
         if agent := string(details, "agentId"):
             self._delegated[agent] = draft
 
