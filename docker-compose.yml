@@ -1,0 +1,80 @@
+# `docker compose up`, then read the key: `docker compose exec server cat /data/api-key`.
+name: afterword
+
+x-afterword: &afterword
+  # Each service builds from the same layers. With no image name, none is pulled from a registry.
+  build: .
+  init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  environment:
+    AFTERWORD_DATABASE_URL: postgresql://afterword@postgres/afterword
+    AFTERWORD_DATABASE_PASSWORD_FILE: /secrets/postgres-password
+    AFTERWORD_WORKER: "false"
+    AFTERWORD_TIMEZONE: ${AFTERWORD_TIMEZONE:-UTC}
+
+services:
+  secrets:
+    <<: *afterword
+    command: [python, -m, afterword.service.secret_files, /secrets/postgres-password]
+    volumes: ["secrets:/secrets"]
+
+  postgres:
+    image: pgvector/pgvector:pg18
+    # By default Postgres logs a failed statement and its row, which can hold a user's text.
+    command: [postgres, -c, log_error_verbosity=terse, -c, log_min_error_statement=panic]
+    restart: unless-stopped
+    shm_size: 256mb
+    environment:
+      POSTGRES_USER: afterword
+      POSTGRES_PASSWORD_FILE: /secrets/postgres-password
+    volumes: ["postgres:/var/lib/postgresql", "secrets:/secrets:ro"]
+    depends_on:
+      secrets: { condition: service_completed_successfully }
+    healthcheck:
+      # Over TCP: while it initialises, the image runs a server on the socket alone.
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, afterword]
+      interval: 2s
+      retries: 60
+
+  migrate:
+    <<: *afterword
+    command: [afterword, migrate]
+    volumes: ["secrets:/secrets:ro"]
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  server:
+    <<: *afterword
+    command: [afterword, serve]
+    restart: unless-stopped
+    ports: ["127.0.0.1:${AFTERWORD_PORT:-8765}:8765"]
+    volumes: ["data:/data", "cache:/cache", "secrets:/secrets:ro"]
+    depends_on:
+      migrate: { condition: service_completed_successfully }
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import httpx; httpx.get("http://127.0.0.1:8765/health/ready", trust_env=False).raise_for_status()
+      interval: 10s
+      start_period: 3m
+
+  worker:
+    <<: *afterword
+    command: [afterword, worker]
+    restart: unless-stopped
+    volumes: ["cache:/cache", "secrets:/secrets:ro"]
+    depends_on:
+      migrate: { condition: service_completed_successfully }
+    healthcheck:
+      test: [CMD, afterword, worker, --check]
+      interval: 30s
+      start_period: 3m
+
+volumes:
+  postgres:
+  secrets:
+  data:
+  cache:
