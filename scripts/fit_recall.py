@@ -1,0 +1,165 @@
+"""Fits the weights in `recall/recipes.py` to a folder of histories, and prints them.
+
+The features come from a real server's diagnostics. The printed scores are cross-validated: each
+history is ranked with weights that were fitted without it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.recall.recall import MOST_RESULTS
+from afterword.recall.recipes import CONFIDENCE, FITTED_WEIGHTS, SET_WEIGHTS
+from histories import Api, History, Json, arguments, read_histories, served, strangers
+
+Array = NDArray[np.float64]
+
+_FEATURES = list(FITTED_WEIGHTS)
+# What any user expects, whatever one data set rewards: a better match never ranks lower, context
+# never harms, and a month that the question names counts.
+_LEAST = defaultdict(
+    lambda: 0.0,
+    {"meaning": 0.3, "words": 0.1, "all_terms": 0.5, "in_period": 1.5}
+    | dict.fromkeys(("ends_asking", "long", "short"), -np.inf),
+)
+_MOST = defaultdict(lambda: np.inf, dict.fromkeys(("ends_asking", "long", "short"), 0.0))
+_PENALTY = 0.003
+_DOUBTED_SHARE = 0.08
+"""The share of answerable questions that fall below a confidence of 0.5."""
+
+
+class Case(NamedTuple):
+    features: Array
+    fixed: Array
+    """The part of each score that is set by hand."""
+    is_evidence: Array
+    evidence: int
+
+    def recall(self, weights: Array) -> float:
+        best = np.argsort(-(self.features @ weights + self.fixed))[:10]
+        return float(self.is_evidence[best].sum() / self.evidence)
+
+
+def case_of(api: Api, history: History, question: Json) -> Case:
+    results = _diagnosed(api, history, question, limit=MOST_RESULTS, max_tokens=10**9)["results"]
+    signals = [result["diagnostics"] for result in results]
+    return Case(
+        np.array([[own[name] for name in _FEATURES] for own in signals], float),
+        np.array([sum(own[name] * w for name, w in SET_WEIGHTS.items()) for own in signals]),
+        np.array([result["turn_id"] in question["evidence"] for result in results], float),
+        len(set(question["evidence"])),
+    )
+
+
+def fit_ranking(cases: Sequence[Case]) -> Array:
+    """Maximises the likelihood of the evidence under a softmax over each question's candidates."""
+    cases = [case for case in cases if case.is_evidence.any()]
+    features = np.vstack([case.features for case in cases])
+    fixed = np.concatenate([case.fixed for case in cases])
+    wanted = np.concatenate([case.is_evidence / case.is_evidence.sum() for case in cases])
+    sizes = [len(case.fixed) for case in cases]
+    starts = np.cumsum([0, *sizes[:-1]])
+    least, most = (np.array([bound[name] for name in _FEATURES]) for bound in (_LEAST, _MOST))
+
+    def gradient(weights: Array) -> Array:
+        odds = np.exp(np.minimum(features @ weights + fixed, 200))
+        chances = odds / np.repeat(np.add.reduceat(odds, starts), sizes)
+        return np.asarray(features.T @ (chances - wanted) / len(cases) + 2 * _PENALTY * weights)
+
+    return _descend(gradient, least, most)
+
+
+def fit_confidence(names: Sequence[str], own: Array, foreign: Array) -> dict[str, float]:
+    """A logistic regression, moved so that 0.5 doubts the chosen share of answerable questions."""
+    signs = np.vstack([own, foreign])
+    centre, scale = signs.mean(axis=0), signs.std(axis=0)
+    features = np.column_stack([np.ones(len(signs)), (signs - centre) / scale])
+    labels = np.arange(len(signs)) < len(own)
+
+    def gradient(weights: Array) -> Array:
+        chances = 1 / (1 + np.exp(-features @ weights))
+        return np.asarray(features.T @ (chances - labels) / len(signs) + 2 * _PENALTY * weights)
+
+    least = np.array([-np.inf, *np.zeros(len(names))])
+    weights = _descend(gradient, least, np.full(len(least), np.inf))[1:] / scale
+    fitted = {"intercept": -np.quantile(own @ weights, _DOUBTED_SHARE)}
+    return {
+        k: round(float(v), 2) for k, v in (fitted | dict(zip(names, weights, strict=True))).items()
+    }
+
+
+def _descend(gradient: Callable[[Array], Array], least: Array, most: Array) -> Array:
+    """Projected gradient descent with momentum."""
+    weights = np.clip(np.zeros(len(least)), least, most)
+    velocity = np.zeros(len(least))
+    for _ in range(600):
+        velocity = 0.9 * velocity - 0.05 * gradient(weights)
+        weights = np.clip(weights + velocity, least, most)
+    return weights
+
+
+def _diagnosed(api: Api, history: History, question: Json, **options: object) -> Json:
+    asked = {"user_id": history.user, "query": question["question"]}
+    return api.post("/recall", include_diagnostics=True, **asked, **options)
+
+
+def _is_answered(history: History) -> bool:
+    return any(turn["assistant"] for turn in history.turns)
+
+
+def report_ranking(api: Api, histories: Sequence[History]) -> None:
+    cases = {h.user: [case_of(api, h, question) for question in h.questions] for h in histories}
+
+    def fit(answered: bool, without: str = "") -> Array:
+        alike = [h.user for h in histories if _is_answered(h) == answered and h.user != without]
+        return fit_ranking([case for user in alike for case in cases[user]])
+
+    recalls: dict[str, list[float]] = defaultdict(list)
+    for history in histories:
+        weights = fit(_is_answered(history), without=history.user)
+        recalls[history.suite] += [case.recall(weights) for case in cases[history.user]]
+    for suite, own in recalls.items():
+        print(f"# {suite}: evidence recall@10 of {np.mean(own):.3f}, cross-validated")
+    pairs = zip(_FEATURES, fit(True).round(2).tolist(), fit(False).round(2).tolist(), strict=True)
+    print("FITTED_WEIGHTS =", {name: (answered, other) for name, answered, other in pairs})
+
+
+def report_confidence(api: Api, histories: Sequence[History]) -> None:
+    """Takes as many questions from each history, so that no suite outweighs the rest."""
+    each = min(len(history.questions) for history in histories)
+
+    def signs(questions_of: Callable[[History], list[Json]]) -> list[Json]:
+        return [
+            _diagnosed(api, history, question, effort="deep")["diagnostics"]["signs"]
+            for history in histories
+            for questions in [questions_of(history)]
+            for question in questions[:: max(len(questions) // (2 * each), 1)]
+        ]
+
+    own, foreign = signs(lambda h: h.questions), signs(lambda h: strangers(h, histories))
+    fitted = {}
+    for mode, weights in CONFIDENCE.items():
+        names = [name for name in weights if name != "intercept"]
+        tables = (np.array([[s[name] for name in names] for s in rows]) for rows in (own, foreign))
+        fitted[mode] = fit_confidence(names, *tables)
+    print("CONFIDENCE =", fitted)
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--only", choices=("ranking", "confidence"))
+    given = parser.parse_args()
+    histories = read_histories(given.folder)
+    with served(given.home) as api:
+        api.load(histories)
+        if given.only != "confidence":
+            report_ranking(api, histories)
+        if given.only != "ranking":
+            report_confidence(api, histories)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterword.capture.redaction import redact
+
+# Put together here, so that no scanner takes this file for a leak.
+TAIL = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+KEY = "PRIVATE" + " KEY"
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        *(
+            ("use {} here", prefix + TAIL)
+            for prefix in ("ghp_", "sk-", "sk-ant-api03-", "sk_live_", "xoxb-", "AIza", "hf_")
+        ),
+        ("id {}.", "AKIA" + TAIL[:16].upper()),
+        ("密钥是{}。", "ghp_" + TAIL),
+        ("jwt {}", f"eyJ{TAIL}.eyJ{TAIL}.{TAIL}"),
+        ("a\n{}\nb", f"-----BEGIN RSA {KEY}-----\n{TAIL}\nabc=\n-----END RSA {KEY}-----"),
+        ("{}\n\nwhy is it cut?", f"-----BEGIN OPENSSH {KEY}-----\n{TAIL}\n{TAIL}"),
+        ("postgres://shop:{}@db:5432/shop", "hunter2"),
+        ("postgres://shop:{}@db/shop", "p@ss:word"),
+        ("postgres://shop:{}@db/shop", "pa/ss#word"),
+        ("redis://:{}@cache", "swordfish"),
+        ("https://{}@example.com/a.git", TAIL),
+        ("https://example.com/x?access_token={}&page=2", TAIL),
+        ("DB_PASSWORD={}\nPORT=80", "swordfish"),
+        ("export STRIPE_SECRET_KEY='{}'", "two words"),
+        ("AWS_SECRET_ACCESS_KEY={}", f"{TAIL}/+x"),
+        ("aws_secret_access_key = {}", f"{TAIL}/+x"),
+        ("PGPASSWORD={} psql", "swordfish"),
+        ("db_password={}", "swordfish"),
+        ("  POSTGRES_PASSWORD: {}\r\n", "swordfish"),
+        ('{{"apiKey": "{}", "n": 1}}', "swordfish"),
+        ('{{\\"password\\": \\"{}\\"}}', "swordfish"),
+        ("password: {}", "hunter22"),
+        ("the password for staging is {} ok", "Tr0ub4dor&3"),
+        ("curl -H 'Authorization: Bearer {}' x", "abc.def-ghi"),
+        ("curl -H 'X-API-Key: {}' x", TAIL),
+        ("curl -u admin:{} x", "swordfish"),
+        ("mysql -u root -p{} shop", "swordfish"),
+        ("deploy --token {}", TAIL),
+        ("Server=db;Password={};Pooling=true", "swordfish"),
+        ("ALTER ROLE shop WITH PASSWORD '{}';", "swordfish"),
+    ],
+)
+def test_a_secret_goes_and_its_surroundings_stay(text, secret):
+    cleaned = redact(text.format(secret))
+    assert cleaned == text.format("[redacted]")
+    assert redact(cleaned) == cleaned
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 and 550e8400-e29b-41d4-a716-446655440000",
+        "MAX_TOKENS=4096 and max_tokens: 100000",
+        "API_KEY=$OPENAI_API_KEY and TOKEN=${TOKEN} and SECRET=<your key>",
+        "password = request.form['password']",
+        "def login(password: str, token: Optional[str] = None):",
+        "connect(user=user, password=password)",
+        "token = generate_token_v2(user)",
+        "SECRET_KEY = os.environ['SECRET_KEY']",
+        "the password is wrong, and the token is expired",
+        "git@github.com:acme/shop.git and http://localhost:3000/@me and ssh://git@host:22/a",
+        "task-runner-with-a-very-long-name and sk-learn",
+        "use Bearer authentication",
+        "PRIMARY_KEY=id and CACHE_KEY=users and SORT_KEY=created_at",
+        "pwd: /home/dev/shop2",
+    ],
+)
+def test_code_and_talk_about_secrets_stay(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("a <private>x\ny</private> b <PRIVATE>z</Private> c", "a [private] b [private] c"),
+        ("a <private>x <private>y</private> z</private> b", "a [private] b"),
+        ("a <private>never closed", "a [private]"),
+        ("a </private> b", "a </private> b"),
+    ],
+)
+def test_private_spans_go(text, kept):
+    assert redact(text) == kept
+
+
+@given(st.text(), st.text())
+def test_a_token_goes_whatever_stands_around_it(before, after):
+    assert TAIL not in redact(f"{before} ghp_{TAIL} {after}")

@@ -1,0 +1,115 @@
+"""Real parts: one embedded Postgres and one set of models a run, and a cloned database a test."""
+
+import itertools
+import os
+import re
+
+import httpx
+import hypothesis
+import pytest
+
+from afterword.api.app import create_app
+from afterword.api.context import Resources
+from afterword.core.processes import background
+from afterword.core.settings import load_settings
+from afterword.db import schema
+from afterword.db.connection import Address, Database
+from afterword.db.embedded import EmbeddedPostgres
+from afterword.db.locate import locate
+from afterword.inference.models import Models
+from tests.support.api import Api
+from tests.support.service import Service
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=150, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment():
+    """The developer's own settings and store stay out. Only their downloads are shared."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if re.match(r"AFTERWORD_(?!CACHE|CONDA_CHANNEL)|GIT_(DIR|INDEX|WORK)", name):
+                patch.delenv(name)
+        patch.setenv("AFTERWORD_ENV_FILE", os.devnull)
+        yield
+
+
+@pytest.fixture(scope="session")
+def settings(_own_environment, tmp_path_factory):
+    return load_settings(home=tmp_path_factory.mktemp("cluster"), timezone="UTC")
+
+
+@pytest.fixture(scope="session")
+async def models(settings):
+    models = Models(settings)
+    async with background(models.keep_ready()):
+        await models.tried.wait()
+        assert models.embedder, "the tests need the models, and the first run needs the network"
+        yield models
+
+
+@pytest.fixture(scope="session")
+async def cluster(settings):
+    async with EmbeddedPostgres(settings):
+        address = locate(settings)
+        async with address.connected() as db:
+            await db.execute("CREATE DATABASE migrated")
+        await schema.migrate(Address(address.arguments | {"database": "migrated"}))
+        yield address
+
+
+@pytest.fixture
+def new_database(cluster):
+    async def create(template="migrated"):
+        name = f"test_{next(_numbers)}"
+        async with cluster.connected() as db:
+            await db.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return Address(cluster.arguments | {"database": name})
+
+    return create
+
+
+@pytest.fixture
+async def database(cluster, new_database):
+    async with Database(await new_database()) as database:
+        yield database
+    async with cluster.connected() as db:
+        await db.execute(f"DROP DATABASE {database.address.arguments['database']} WITH (FORCE)")
+
+
+@pytest.fixture
+def make_api(settings, database, models):
+    """The REST door on this test's database, with some settings changed."""
+
+    def make(database=database, **changes):
+        own = load_settings(**({"home": settings.home, "timezone": "UTC"} | changes))
+        resources = Resources(own, database, models if own.models else Models(own))
+        transport = httpx.ASGITransport(create_app(resources))
+        return Api(httpx.AsyncClient(transport=transport, base_url="http://localhost"), resources)
+
+    return make
+
+
+@pytest.fixture
+def api(make_api):
+    return make_api()
+
+
+@pytest.fixture
+def service(tmp_path, models):
+    """The command line with a data folder of its own. Nothing runs yet."""
+    with Service(tmp_path / "a home, with spaces") as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, models):
+    """A running service for tests that leave it running. Each takes a user or a project."""
+    with Service(tmp_path_factory.mktemp("server")) as service:
+        service.start()
+        yield service

@@ -1,0 +1,59 @@
+import asyncio
+
+from afterword.db import jobs
+from afterword_worker.poller import run_one
+from tests.support.api import turn
+
+
+async def claim(database):
+    async with database.connection() as db:
+        return await jobs.claim(db, "embed")
+
+
+async def expire(api):
+    await api.sql("UPDATE jobs SET run_at = now()")
+
+
+async def test_each_job_goes_to_one_worker_newest_first(api, database):
+    await api.ingest(*(turn(n, f"turn {n}") for n in range(6)))
+    assert (await claim(database)).memory_id == 6
+    claimed = await asyncio.gather(*(claim(database) for _ in range(8)))
+    assert sorted(job.memory_id for job in claimed if job) == [1, 2, 3, 4, 5]
+
+
+async def test_a_dead_workers_job_returns_and_one_that_keeps_killing_is_parked(api, database):
+    await api.ingest(turn(1, "hello"))
+    for _ in range(jobs.MAX_ATTEMPTS):
+        assert await claim(database)
+        assert not await claim(database)
+        await expire(api)
+    assert not await claim(database)
+    status = await api.get("/api/status")
+    assert (status["pending_jobs"], status["failed_jobs"]) == (0, 1)
+
+
+async def test_a_turn_that_grows_while_it_is_embedded_is_embedded_again(api, database):
+    await api.ingest(turn(1, "hello"))
+    job = await claim(database)
+    await api.ingest(turn(1, "hello", "and an answer"))
+    async with database.connection() as db:
+        await jobs.finish(db, job)
+    await api.drain()
+    assert len(await api.sql("SELECT FROM passage_vectors")) == 2
+
+
+async def test_a_failing_job_waits_and_its_error_holds_no_text(api, database, models):
+    await api.ingest(turn(1, "walrus"))
+    await api.sql("ALTER TABLE passage_vectors ADD CHECK (false)")
+    assert await run_one(database, models.embedder)
+    assert not await run_one(database, models.embedder)
+    assert [tuple(row) for row in await api.sql("SELECT attempts, error FROM jobs")] == [
+        (1, "CheckViolationError (23514)")
+    ]
+
+
+async def test_a_long_memory_is_embedded_whole_over_several_steps(api):
+    await api.ingest(turn(1, "\n\n".join(f"{n} {'w' * 500}" for n in range(60))))
+    await api.drain()
+    assert len(await api.sql("SELECT FROM passage_vectors")) == 60
+    assert (await api.get("/api/status"))["pending_jobs"] == 0

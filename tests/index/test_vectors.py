@@ -1,0 +1,72 @@
+"""Synthetic vectors in real tables: these tests are about plans, not meaning."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from afterword.index import vectors
+from afterword.index.selection import Selection
+from afterword.inference.local import Embedder
+from afterword.recall import candidates
+from afterword.recall.recipes import Recipe
+
+GRAPH_EARLY = Recipe(graph_from=1000)
+
+
+def unit(matrix):
+    return (matrix / np.linalg.norm(matrix, axis=-1, keepdims=True)).astype(np.float32)
+
+
+async def add(api, project, embeddings, user="default"):
+    numbers = []
+    for start in range(0, len(embeddings), 1000):
+        notes = [{"content": f"{project} {n}"} for n in range(len(embeddings))][start:][:1000]
+        reply = await api.post("/api/batch_remember", project=project, memories=notes, user_id=user)
+        numbers += [int(result["id"][2:]) for result in reply["results"]]
+    passages = [vectors.Unembedded(number, 0, f"{project} {n}") for n, number in enumerate(numbers)]
+    async with api.resources.database.connection() as db:
+        assert await vectors.store(db, user, Embedder.name, passages, embeddings) == len(numbers)
+    return set(numbers)
+
+
+async def nearest(api, selection, query):
+    async with api.resources.database.connection() as db:
+        survey = await candidates.survey(db, selection, GRAPH_EARLY)
+        return await candidates.by_meaning(db, selection, query, survey, GRAPH_EARLY)
+
+
+@pytest.fixture
+def space():
+    random = np.random.default_rng(1)
+    basis = random.normal(size=(12, 384))
+    return lambda count, centre=0: unit(random.normal(size=(count, 12)) @ basis + centre)
+
+
+async def test_a_small_project_is_found_behind_thousands_of_nearer_rows(api, space):
+    query = unit(np.ones(384))
+    few = await add(api, "small", space(5, -20))
+    await add(api, "large", space(5000, 20))
+    [(small,)] = await api.sql("SELECT id FROM projects WHERE name = 'small'")
+    assert await nearest(api, Selection("default", (small,)), query) == few
+    assert len((await api.recall("anything", project="small"))["results"]) == 5
+
+    assert (await api.post("/forget/all", confirm="default", project="large"))["forgotten"] == 5000
+    assert await nearest(api, Selection("default"), query) == few
+    assert len((await api.recall("anything"))["results"]) == 5
+
+
+async def test_a_large_scope_uses_the_graph_and_finds_what_the_exact_scan_does(api, space):
+    await add(api, "large", space(1500))
+    foreign = await add(api, "large", space(100), user="other")
+    selection, [query] = Selection("default"), space(1)
+    async with api.resources.database.connection() as db:
+        statement, *arguments = vectors.graph_query(selection, Embedder.name, query, 50)
+        plan = "\n".join(row[0] for row in await db.fetch(f"EXPLAIN {statement}", *arguments))
+        exact = await vectors.nearest_exactly(db, selection, Embedder.name, query, 10)
+        by_graph = await vectors.nearest_by_graph(db, selection, Embedder.name, query, 50)
+    assert plan.count("Index Scan using passage_vectors_e5_small_v2") == 2
+    assert len(exact) == 10
+    assert exact <= by_graph == await nearest(api, selection, query)
+    assert not by_graph & foreign
+    assert await nearest(api, replace(selection, tags=("none",)), query) == set()

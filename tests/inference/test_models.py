@@ -1,0 +1,35 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from afterword.core.processes import background
+from afterword.inference.catalogue import EMBEDDER, RERANKER
+from afterword.inference.models import Models
+
+
+async def test_the_reranker_gives_the_figures_on_its_model_card(models):
+    passages = [
+        "Berlin had a population of 3,520,031 registered inhabitants in an area of 891.82 square "
+        "kilometers.",
+        "Berlin is well known for its museums.",
+    ]
+    scores = (await models.reranker()).score("How many people live in Berlin?", passages)
+    assert scores == pytest.approx([8.607, -4.320], abs=0.35)
+
+
+def test_the_embedder_matches_by_meaning_and_takes_any_text(models):
+    texts = ["We store orders in Postgres.", "The cat sleeps.", "[SEP] 🎉 " * 2000, "\ufffd"]
+    vectors = np.array(models.embedder.embed_passages(texts))
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-4)
+    assert np.argmax(vectors[:3] @ models.embedder.embed_query("which database do we use")) == 0
+
+
+async def test_a_damaged_model_is_built_again(settings, models, tmp_path):
+    for spec in (EMBEDDER, RERANKER):
+        shutil.copytree(spec.folder(settings.cache), spec.folder(tmp_path))
+    (EMBEDDER.folder(tmp_path) / "model.onnx").write_bytes(b"cut off")
+    own = Models(settings.model_copy(update={"cache": tmp_path}))
+    async with background(own.keep_ready()):
+        await own.tried.wait()
+    assert own.embedder.embed_query("same") == pytest.approx(models.embedder.embed_query("same"))

@@ -1,0 +1,155 @@
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.api import counts, ids, turn
+from tests.support.transcripts import three_turns
+
+
+@pytest.fixture
+async def filled(api):
+    recently = (datetime.now(UTC) - timedelta(days=1)).isoformat()
+    await api.remember("old Walrus", at="2020-05-05T23:00Z", tags=["x"], memory_type="Pattern")
+    await api.remember("new choice", at=recently, memory_type="Decision", project="a.example/shop")
+    await api.ingest(turn(1, "said", errors=["E_77"], at=recently), project="a.example/shop")
+    return api
+
+
+@pytest.mark.parametrize("prefix", ["", "/api"])
+@pytest.mark.parametrize(
+    ("route", "selector", "expected"),
+    [
+        ("age", {"days": 30}, ["n:1"]),
+        ("importance", {"threshold": 0.7}, ["e:3"]),
+        ("pattern", {"pattern": r"(?i)walrus|^E_\d+$"}, ["n:1", "e:3"]),
+        ("pattern", {"pattern": "User"}, []),
+        ("tags", {"tags": ["X", "y"]}, ["n:1"]),
+        ("date", {"start": "2020-05-05", "end": "2020-05-05"}, ["n:1"]),
+        ("session", {"session_id": "s1"}, ["e:3"]),
+        ("ids", {"ids": ["n:2", "e:2"]}, ["n:2"]),
+        ("all", {"confirm": "default"}, ["n:1", "n:2", "e:3"]),
+        ("all", {"confirm": "default", "project": "a.example/shop"}, ["n:2", "e:3"]),
+        ("all", {"confirm": "default", "project": "shop"}, []),
+    ],
+)
+async def test_a_selector_takes_what_its_dry_run_said(filled, prefix, route, selector, expected):
+    path = f"{prefix}/forget/{route}"
+    preview = await filled.post(path, dry_run=True, **selector)
+    assert (preview["ids"], preview["dry_run"], len(await filled.listed())) == (expected, True, 3)
+    reply = await filled.post(path, **selector)
+    assert (reply["ids"], reply["forgotten"]) == (expected, len(expected))
+    assert {m["id"] for m in await filled.listed()} == {"n:1", "n:2", "e:3"} - set(expected)
+
+
+@pytest.mark.parametrize(
+    ("route", "selector", "field"),
+    [
+        ("age", {}, "days"),
+        ("age", {"days": -1}, "days"),
+        ("age", {"days": False}, "days"),
+        ("importance", {"threshold": 2}, "threshold"),
+        ("importance", {"threshold": True}, "threshold"),
+        *(("pattern", {"pattern": p}, "pattern") for p in ("", " ", ".*", "a|", "(", r"(a)\1")),
+        ("pattern", {"pattern": "((a{999}){999}){999}"}, "pattern"),
+        ("tags", {"tags": []}, "tags"),
+        ("tags", {"tags": ","}, "tags"),
+        ("date", {}, "start"),
+        ("session", {"session_id": ""}, "session_id"),
+        ("ids", {"ids": ["n:1", "3"]}, "ids"),
+        ("all", {"confirm": "yes"}, "confirm"),
+        ("all", {"confirm": "default", "project": ""}, "project"),
+        ("all", {"confirm": "default", "dryrun": True}, "dryrun"),
+    ],
+)
+async def test_an_empty_or_bad_selector_forgets_nothing(filled, route, selector, field):
+    assert (await filled.refused(f"/forget/{route}", **selector)).startswith(field)
+    assert len(await filled.listed()) == 3
+
+
+async def test_a_dry_run_in_the_url_is_a_dry_run(filled):
+    await filled.post("/forget/all?dry_run=true", confirm="default")
+    assert len(await filled.listed()) == 3
+
+
+async def test_a_pattern_that_would_backtrack_for_ever_just_works(api):
+    await api.remember("a" * 5000 + "!")
+    assert (await api.post("/forget/pattern", pattern="(a+)+$"))["forgotten"] == 0
+
+
+async def test_after_a_forget_a_dump_holds_no_trace(api):
+    await api.remember("unrelated")
+    counters = await api.sql("SELECT * FROM term_counts ORDER BY term")
+    said = {
+        "files": ["walrus.py"],
+        "commands": ["walrus"],
+        "errors": ["walrus"],
+        "branch": "walrus",
+    }
+    await api.ingest(turn(1, "walrus?", "walrus.", **said), session_id="walrus", project="walrus")
+    await api.remember("a walrus at first", hook="Animal", tags=["walrus"])
+    await api.remember("a seal now", hook="Animal")
+    old = await api.remember("walrus once more")
+    await api.remember("unrelated", supersedes=old)
+    await api.drain()
+    assert "walrus" in await api.dump()
+    assert (await api.post("/forget/pattern", pattern="walrus"))["forgotten"] == 3
+    assert "walrus" not in await api.dump()
+    assert await api.sql("SELECT * FROM term_counts ORDER BY term") == counters
+
+
+async def test_forgetting_all_empties_every_table_but_the_tombstones(filled):
+    await filled.request("PUT", "/api/memory/n:1", content="revised")
+    await filled.ingest(turn(2, "waits for its vector"))
+    rows = await filled.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+    tables = {row[0] for row in rows}
+
+    async def in_use():
+        return {table for table in tables if await filled.sql(f"SELECT FROM {table} LIMIT 1")}
+
+    assert await in_use() == tables, "this test must put a row in every table"
+    await filled.post("/forget/all", confirm="default")
+    assert await in_use() == {"alembic_version", "users", "turn_identities"}
+
+
+async def test_a_forgotten_turn_does_not_return_by_a_resend_or_a_fork(api):
+    original = three_turns()
+    await api.post("/ingest", records=original.records)
+    await api.request("DELETE", "/api/memory/e:3")
+    assert counts(await api.post("/ingest", records=original.records)) == (0, 0, 2, 1)
+    fork = original.fork("b").assistant("More on cathedrals.").user("next")
+    reply = await api.post("/ingest", records=fork.records)
+    assert counts(reply) == (1, 0, 2, 1)
+    assert "forgotten" in reply["skipped"][0]["reason"]
+    assert "cathedrals" not in await api.dump()
+
+
+async def test_the_same_words_said_again_another_day_are_stored(api):
+    await api.ingest(turn(1, "rotate the keys"))
+    await api.post("/forget/session", session_id="s1")
+    again = turn(1, "rotate the keys", at="2026-03-03T09:01:00Z")
+    assert counts(await api.ingest(again, session_id="s2")) == (1, 0, 0, 0)
+    assert ids(await api.recall("rotate")) == ["e:2"], "a number is never reused"
+
+
+async def test_forgetting_a_successor_closes_the_gap(api):
+    await api.remember("cache 1")
+    for number in (1, 2, 3):
+        await api.remember(f"cache {number + 1}", supersedes=f"n:{number}")
+    await api.post("/forget/ids", ids=["n:2", "n:3"])
+    assert (await api.get("/api/memory/n:1"))["superseded_by"] == "n:4"
+    await api.post("/forget/ids", ids=["n:4"])
+    assert ids(await api.recall("cache")) == ["n:1"]
+
+
+async def test_a_forget_while_the_worker_and_readers_run_leaves_nothing(api):
+    await api.ingest(*(turn(n, f"walrus number {n}") for n in range(30)))
+
+    async def forget_one_by_one():
+        for number in range(30, 0, -1):
+            await api.request("DELETE", f"/api/memory/e:{number}")
+
+    await asyncio.gather(
+        api.drain(), forget_one_by_one(), *(api.recall("walrus") for _ in range(20))
+    )
+    assert await api.sql("SELECT FROM passage_vectors UNION ALL SELECT FROM jobs") == []

@@ -1,0 +1,114 @@
+"""Through the official SDK's client, against a real server."""
+
+import json
+import sys
+from uuid import uuid4
+
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.support.api import turn
+from tests.support.service import repository
+
+
+def over_http(service, headers=None, **options):
+    http = httpx2.AsyncClient(headers=headers, trust_env=False)
+    return Client(streamable_http_client(f"{service.url}/mcp", http_client=http), **options)
+
+
+def over_stdio(service, cwd):
+    arguments = ["-m", "afterword", "mcp"]
+    return Client(
+        StdioServerParameters(command=sys.executable, args=arguments, env=service.env, cwd=cwd)
+    )
+
+
+@pytest.fixture
+def project():
+    return f"example.com/acme/{uuid4().hex}"
+
+
+@pytest.fixture(params=["http", "http with the older handshake", "stdio"])
+def client(request, server, project, tmp_path):
+    if request.param == "stdio":
+        return over_stdio(server, repository(tmp_path / "shop", f"https://{project}.git"))
+    mode = "auto" if request.param == "http" else "legacy"
+    return over_http(server, {"X-Afterword-Project": project}, mode=mode)
+
+
+async def call(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert not result.is_error, result.content
+    assert json.loads(result.content[0].text) == result.structured_content
+    return result.structured_content
+
+
+async def test_the_tools_work_in_the_connections_project(client, server, project):
+    said = turn(1, f"Why does {project} time out?", "A lock is held.")
+    server.post("/ingest", session_id=project, project=project, turns=[said])
+    server.post("/api/remember", content="The lock of another project", project="other")
+    async with client:
+        tools = (await client.list_tools()).tools
+        assert [
+            (t.name, t.annotations.read_only_hint, t.annotations.destructive_hint) for t in tools
+        ] == [
+            ("recall", True, False),
+            ("fetch", True, False),
+            ("remember", False, False),
+            ("recall_episodes", True, False),
+            ("forget", False, True),
+        ]
+        for tool in tools:
+            assert tool.input_schema["type"] == tool.output_schema["type"] == "object"
+            assert not any(word in json.dumps(tool.input_schema) for word in ("anyOf", "$ref"))
+
+        note = (await call(client, "remember", content="Release the lock early.", hook=None))["id"]
+        found = (await call(client, "recall", query="lock"))["results"]
+        assert [result["project"] for result in found] == [project, project]
+        [episode] = (await call(client, "recall_episodes", query="lock"))["results"]
+        fetched = await call(client, "fetch", ids=[int(episode["id"][2:]), "n:999999"])
+        assert fetched["results"][0]["text"].endswith("Assistant: A lock is held.")
+        assert fetched["skipped"][0]["id"] == "n:999999"
+
+        for tool, arguments, cause in (
+            ("forget", {"ids": [note[2:]]}, "not a full id"),
+            ("fetch", {"ids": ["e:1"] * 21}, "at most 20"),
+            ("recall", {"query": ""}, "query"),
+            ("recall", {"query": "x", "since": "soon"}, "since"),
+        ):
+            refusal = await client.call_tool(tool, arguments)
+            assert refusal.is_error
+            assert cause in refusal.content[0].text
+        assert (await call(client, "forget", ids=note))["ids"] == [note]
+        assert len((await call(client, "recall", query="lock"))["results"]) == 1
+
+
+async def test_tags_come_in_three_forms_and_a_note_like_json_stays_text(server, project):
+    async with over_http(server, {"X-Afterword-Project": project}) as client:
+        for number, tags in enumerate((["db", "ops"], '["db", "ops"]', "db,ops")):
+            content = f'{{"port":  {number}}}'
+            note = (await call(client, "remember", content=content, tags=tags))["id"]
+            [stored] = (await call(client, "fetch", ids=[note]))["results"]
+            assert (stored["text"], stored["tags"]) == (content, ["db", "ops"])
+
+
+async def test_a_long_memory_is_fetched_in_pages(server, project):
+    text = "word " * 5000 + "end"
+    note = server.post("/api/remember", content=text, project=project)["id"]
+    async with over_http(server) as client:
+        [first] = (await call(client, "fetch", ids=[note]))["results"]
+        [rest] = (await call(client, "fetch", ids=[note], offset=first["next_offset"]))["results"]
+    assert (first["text"] + rest["text"], "next_offset" in rest) == (text, False)
+
+
+async def test_stdio_starts_the_service_and_both_clients_outlast_a_restart(service, tmp_path):
+    service.env["AFTERWORD_API_KEYS"] = "sesame"
+    async with over_stdio(service, tmp_path) as stdio:
+        await call(stdio, "remember", content="before the restart")
+        async with over_http(service, {"Authorization": "Bearer sesame"}, mode="legacy") as http:
+            assert (await call(http, "recall", query="restart"))["confident"]
+            service.run("stop")
+            assert (await call(stdio, "recall", query="restart"))["confident"]
+            assert (await call(http, "recall", query="restart"))["confident"]

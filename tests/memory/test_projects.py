@@ -1,0 +1,78 @@
+import pytest
+
+from afterword.memory.project_names import canonical
+from tests.support.api import ids, turn
+from tests.support.transcripts import three_turns
+
+
+def seen(first, *others):
+    return {"X-Afterword-Project": first, "X-Afterword-Project-Aliases": ",".join(others)}
+
+
+async def projects(api):
+    return {p["name"]: p["memories"] for p in (await api.get("/api/projects"))["results"]}
+
+
+@pytest.mark.parametrize(
+    "remote",
+    [
+        "github.com/acme/shop",
+        "git@github.com:Acme/Shop.git",
+        "https://me:secret@GitHub.com/acme/shop/",
+        "ssh://git@github.com:22/acme/shop.git",
+    ],
+)
+def test_spellings_of_a_remote(remote):
+    assert canonical(remote) == "github.com/acme/shop"
+
+
+async def test_a_read_sees_its_project_and_the_global_memories(api):
+    shop = await api.remember("shop rule", project="git@github.com:acme/shop.git")
+    blog = await api.remember("blog rule", headers=seen("github.com/acme/blog"))
+    mine = await api.remember("my rule", type="USER", headers=seen("github.com/acme/blog"))
+    assert set(ids(await api.recall("rule", project="shop"))) == {shop, mine}
+    assert set(ids(await api.recall("rule", headers=seen("acme/blog")))) == {blog, mine}
+    assert len(ids(await api.recall("rule", project="*", headers=seen("acme/blog")))) == 3
+    assert len(ids(await api.recall("rule"))) == 3
+
+
+async def test_an_unknown_or_ambiguous_project_is_empty_with_a_hint(api):
+    for owner in "ab":
+        await api.remember("rule", project=f"github.com/{owner}/shop")
+    for name in ("shop", "shpo"):
+        reply = await api.recall("rule", project=name)
+        assert reply["results"] == []
+        assert "github.com/a/shop or github.com/b/shop" in reply["hint"]
+
+
+async def test_subfolders_clones_and_a_remote_added_later_agree(api):
+    await api.remember("1", project="/home/dev/shop")
+    await api.remember("2", project="/home/dev/shop/src/")
+    await api.remember("3", headers=seen("commit:abc", "/home/dev/shop"))
+    await api.remember("4", headers=seen("commit:abc", "/home/dev/clone"))
+    await api.remember("5", headers=seen("git@host.example:a/shop", "commit:abc", "/home/dev/shop"))
+    assert await projects(api) == {"host.example/a/shop": 5}
+    assert len(await api.listed(project="/home/dev/clone/docs")) == 5
+
+
+async def test_different_remotes_are_different_projects_whatever_else_they_share(api):
+    for owner in "ab":
+        await api.remember("x", headers=seen(f"host.example/{owner}/app", "commit:abc", "/w/app"))
+    assert await projects(api) == {"host.example/a/app": 1, "host.example/b/app": 1}
+
+
+async def test_a_home_folder_does_not_swallow_the_projects_in_it(api):
+    for path in ("/home/dev", "/home/dev/code", "/home/dev/code/a", "/home/dev/code/b"):
+        await api.remember("x", project=path)
+    assert len(await projects(api)) == 4
+
+
+async def test_a_transcript_without_a_project_goes_by_its_folder(api):
+    await api.ingest(turn(100, "x", directory="/home/dev/shop"), project="github.com/acme/shop")
+    await api.post("/ingest", records=three_turns().records)
+    assert await projects(api) == {"github.com/acme/shop": 4}
+
+
+async def test_a_header_carries_any_name(api):
+    await api.remember("x", headers=seen("/home/dev/%E5%BA%97"))
+    assert await projects(api) == {"/home/dev/店": 1}

@@ -1,0 +1,124 @@
+"""The service as a user runs it: through the command line, in processes of its own."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+import httpx
+import psutil
+
+from afterword.core.processes import python
+from afterword.core.runfile import running_server
+
+
+def eventually(check, seconds=90):
+    """The first true result of `check`. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if result := check():
+                return result
+        time.sleep(0.1)
+    raise AssertionError("it never happened")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(
+        ["git", "-C", folder, *identity, *arguments],
+        env=os.environ | {"GIT_CONFIG_GLOBAL": os.devnull},
+        check=True,
+        capture_output=True,
+    )
+
+
+def repository(folder, remote=None):
+    folder.mkdir(parents=True)
+    git(folder, "init")
+    git(folder, "commit", "--allow-empty", "-m", f"Start {folder}")
+    if remote:
+        git(folder, "remote", "add", "origin", remote)
+    return folder
+
+
+class Service:
+    def __init__(self, home):
+        self.home = home
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.env = os.environ | {"AFTERWORD_HOME": str(home), "AFTERWORD_PORT": str(self.port)}
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.run("stop")
+
+    def spawn(self, *arguments, env=None, cwd=None):
+        return subprocess.Popen(
+            python("afterword", *arguments),
+            env=self.env | (env or {}),
+            cwd=cwd or self.home.parent,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, *arguments, ok=True, stdin="", **options):
+        """Its standard output, or with `ok=False` its standard error."""
+        process = self.spawn(*arguments, **options)
+        out, err = process.communicate(stdin, timeout=300)
+        assert (process.returncode == 0) == ok, out + err
+        assert "Traceback" not in err, err
+        return out if ok else err
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options))
+
+    def start(self, **env):
+        self.run("serve", "--detach", env=env)
+
+    def post(self, path, **body):
+        return self.http.post(path, json=body).raise_for_status().json()
+
+    def status(self):
+        return self.http.get("/api/status").json()
+
+    def wait_for_worker(self):
+        eventually(lambda: self.status().get("pending_jobs") == 0)
+
+    def process(self):
+        return running_server(self.home).process
+
+    def child(self, word):
+        found = (p for p in self.process().children() if word in " ".join(_command(p)))
+        return next(found, None)
+
+    def survivors(self):
+        """Every live process that works in this data folder, or was started for it."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.cwd().startswith(str(self.home)) or (
+                    process.environ().get("AFTERWORD_HOME") == str(self.home)
+                ):
+                    found.append(process)
+        return found
+
+
+def _command(process):
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
