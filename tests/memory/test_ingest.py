@@ -149,6 +149,12 @@ async def test_a_transcript_file_can_be_the_body(api, encoding):
     assert {episode["project"] for episode in await api.episodes()} == {"shop"}
 
 
+async def test_an_array_of_records_can_be_the_body_in_any_letter_case(api):
+    records = [record | {"type": record["type"].title()} for record in three_turns().records]
+    response = await api.http.post("/ingest", json=records)
+    assert counts(response.json()) == (3, 0, 0, 0)
+
+
 async def test_a_file_cut_in_the_middle_of_a_character_loses_only_that_line(api):
     lines = [json.dumps(r, ensure_ascii=False) for r in three_turns().user("缓存").records]
     body = "\n".join(lines).encode()

@@ -52,7 +52,7 @@ class JsonRoute(APIRoute):
 
 
 class TranscriptRoute(JsonRoute):
-    """Also takes a transcript file as the whole body."""
+    """Also takes a transcript as the whole body: its file, or its records as an array."""
 
     def parse(self, raw: bytes) -> Any:
         try:
@@ -62,7 +62,8 @@ class TranscriptRoute(JsonRoute):
             if _is_transcript(text := decode(raw, lenient=True)):
                 return {"records": text}
             raise
-        return {"records": [value]} if _is_record(value) else value
+        records = value if isinstance(value, list) else [value]
+        return {"records": records} if any(map(_is_record, records)) else value
 
 
 def _is_transcript(text: str) -> bool:

@@ -64,9 +64,9 @@ def _as_record(item: Any) -> Record:
             raise _BadRecord(str(error)) from None
     if not isinstance(item, dict):
         raise _BadRecord("a record must be a JSON object")
-    if not string(item, "type"):
+    if not (kind := string(item, "type")):
         raise _BadRecord("the record has no `type`")
-    return item
+    return item | {"type": kind.strip().lower()}
 
 
 @dataclass(eq=False)
