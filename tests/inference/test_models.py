@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -19,10 +21,10 @@ async def test_the_reranker_gives_the_figures_on_its_model_card(models):
 
 
 def test_the_embedder_matches_by_meaning_and_takes_any_text(models):
-    texts = ["We store orders in Postgres.", "The cat sleeps.", "[SEP] 🎉 " * 2000, "\ufffd"]
+    texts = ["We store orders in Postgres.", "The cat sleeps.", "[SEP] 🎉 " * 2000, "..."]
     vectors = np.array(models.embedder.embed_passages(texts))
-    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-4)
-    assert np.argmax(vectors[:3] @ models.embedder.embed_query("which database do we use")) == 0
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx([1, 1, 1, 0], abs=1e-4)
+    assert np.argmax(vectors @ models.embedder.embed_subject("which database do we use")) == 0
 
 
 async def test_a_damaged_model_is_built_again(settings, models, tmp_path):
@@ -33,3 +35,13 @@ async def test_a_damaged_model_is_built_again(settings, models, tmp_path):
     async with background(own.keep_ready()):
         await own.tried.wait()
     assert own.embedder.embed_query("same") == pytest.approx(models.embedder.embed_query("same"))
+
+
+def test_running_a_model_starts_no_telemetry(settings, models, tmp_path):
+    """ONNX Runtime's would leave a device id and a queue of events in the home folder."""
+    code = (
+        "import pathlib, sys; from afterword.inference.local import Embedder; "
+        "Embedder(pathlib.Path(sys.argv[1]), 1).embed_query('a')"
+    )
+    subprocess.run([sys.executable, "-c", code, settings.cache], env={"HOME": tmp_path}, check=True)
+    assert list(tmp_path.iterdir()) == []

@@ -12,6 +12,11 @@ from afterword.inference.catalogue import EMBEDDER, RERANKER, ModelSpec
 
 Vector = NDArray[np.float32]
 
+_BLANK_QUERIES = (
+    *("what", "why", "which one", "where is it", "how do I do it?"),
+    *("when did that happen?", "who said that?", "tell me about it"),
+)
+
 
 def _has_vnni() -> bool:
     cpuinfo = Path("/proc/cpuinfo")
@@ -55,18 +60,33 @@ class _Bert:
 
 
 class Embedder:
-    """Unit vectors whose inner product says how well a passage answers a query."""
+    """Vectors whose inner product says how well a passage answers a query."""
 
     name = EMBEDDER.name
 
     def __init__(self, cache: Path, threads: int) -> None:
         self._model = _Bert(EMBEDDER, cache, threads)
+        self._blank: Vector = np.mean([self.embed_query(q) for q in _BLANK_QUERIES], axis=0)
 
     def embed_query(self, query: str) -> Vector:
         return self._embed(f"query: {query}")
 
+    def embed_subject(self, query: str) -> Vector:
+        """The query's vector, less half that of a question without a subject.
+
+        Passages such as "ok" and "👍" are near that one, and would be near every query. Taking
+        all of it away costs recall.
+        """
+        return self.embed_query(query) - self._blank / 2
+
     def embed_passages(self, passages: Sequence[str]) -> list[Vector]:
-        return [self._embed(f"passage: {passage}") for passage in passages]
+        """A passage without a letter or digit gets zeros: its own vector is near any query."""
+        return [
+            self._embed(f"passage: {passage}")
+            if any(map(str.isalnum, passage))
+            else 0 * self._blank
+            for passage in passages
+        ]
 
     def _embed(self, text: str) -> Vector:
         vector = self._model.run(text)

@@ -90,7 +90,7 @@ async def recall(
     embedding = None
     if embedder:
         loop = asyncio.get_running_loop()
-        embedding = loop.run_in_executor(None, embedder.embed_query, request.query)
+        embedding = loop.run_in_executor(None, embedder.embed_subject, request.query)
     question = read_question(request.query, request.session_focus)
     if mode == "semantic":
         question = replace(question, terms=[], identifiers=[])

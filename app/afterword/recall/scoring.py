@@ -79,17 +79,18 @@ class Probe:
         """SQL for a memory's passages, each with its plain `cosine` and its `meaning`.
 
         `meaning` is the cosine once the mean vector is taken from both sides. That removes what
-        all of a store's passages share, which is most of each vector.
+        all of a store's passages share, which is most of each vector. The query gives up half of
+        it, having lost about as much in `embed_subject`.
         """
         if self.vector is None or self.mean is None:
             return """SELECT 0 AS position, true AS from_user,
                       NULL::float8 AS cosine, NULL::float8 AS meaning"""
-        centred = self.vector - self.mean
+        centred = self.vector - self.mean / 2
         offset = param(float(centred @ self.mean))
         length = param(max(float(np.linalg.norm(centred)), 0.01))
         square = param(1 + float(self.mean @ self.mean))
         return f"""
-            SELECT position, from_user, on_query + on_mean AS cosine,
+            SELECT position, from_user, on_query + on_mean / 2 AS cosine,
                    (on_query - {offset}) / {length} / sqrt(greatest({square} - 2 * on_mean, 0.01))
                        AS meaning
             FROM (
