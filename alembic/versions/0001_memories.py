@@ -167,7 +167,7 @@ CREATE TABLE passage_vectors (
     FOREIGN KEY (user_id, memory_id, position) REFERENCES passages ON DELETE CASCADE
 );
 ALTER TABLE passage_vectors ALTER embedding SET STORAGE PLAIN;
-CREATE INDEX passage_vectors_by_project ON passage_vectors (user_id, project_id);
+CREATE INDEX passage_vectors_by_project ON passage_vectors (user_id, project_id, memory_id);
 -- The column has no width, so that models can differ. Each has a graph of its own.
 CREATE INDEX passage_vectors_e5_small_v2 ON passage_vectors
     USING hnsw ((embedding::halfvec(384)) halfvec_ip_ops) WHERE model = 'e5-small-v2';

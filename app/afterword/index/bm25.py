@@ -9,6 +9,7 @@ from functools import lru_cache
 from pgvector import SparseVector
 
 from afterword.db.connection import Connection, Params
+from afterword.index.scan import ZERO
 from afterword.index.selection import Selection
 from afterword.index.terms import terms_of
 
@@ -66,32 +67,32 @@ async def frequencies(db: Connection, user_id: str, terms: Sequence[int]) -> dic
     return {term: passages for term, passages in rows if passages}
 
 
-async def best_memories(
-    db: Connection, selection: Selection, find_by: Sequence[int], query: SparseVector, most: int
-) -> set[int]:
-    """The best memories by all their words, and the best by the user's words alone."""
-    param = Params()
-    rows = await db.fetch(
-        f"""
-        WITH found AS MATERIALIZED (
-            SELECT t.memory_id, t.from_user, t.weights <#> {param(query)} AS distance
-            FROM passage_terms t
-            WHERE t.terms && {param(find_by)}::integer[]
-              -- The collation keeps the primary key out of the plan, which leaves the GIN index.
-              AND t.user_id = {param(selection.user_id)} COLLATE "C"
-              AND {selection.projects(param, "t")} AND {selection.passages(param, "t")}
-        )
-        {best_of_found(param(most))}
-        """,
-        *param,
-    )
-    return {row[0] for row in rows}
+def score(param: Params, idfs: Mapping[int, float]) -> str:
+    """SQL for the score of `passage_terms t`."""
+    return f"-(t.weights <#> {param(sparse(idfs))})" if idfs else ZERO
 
 
-def best_of_found(most: str) -> str:
-    """SQL for the best memories in `found`, overall and by the user's words."""
-    return " UNION ".join(
-        f"""(SELECT memory_id FROM found WHERE {which}
-             GROUP BY memory_id ORDER BY min(distance), memory_id DESC LIMIT {most})"""
-        for which in ("true", "from_user")
-    )
+def holds_any(param: Params, terms: Sequence[int]) -> str:
+    """SQL for 1 if `passage_terms t` holds any of the terms, else 0."""
+    return f"(t.terms && {param(terms)}::integer[])::integer" if terms else ZERO
+
+
+def holds_all(param: Params, terms: Sequence[int]) -> str:
+    """Like `holds_any`. It asks the index once, which takes half the time of testing each row."""
+    if not terms:
+        return ZERO
+    found = f"SELECT ctid FROM passage_terms WHERE terms @> {param(terms)}::integer[]"
+    return f"(t.ctid IN ({found}))::integer"
+
+
+def holding(
+    param: Params, selection: Selection, terms: Sequence[int], also: Sequence[int] = ()
+) -> str:
+    """SQL for `passage_terms t`, where it holds any of the terms."""
+    return f"""
+        passage_terms t
+        WHERE t.terms && {param(terms)}::integer[]
+          -- The collation keeps the primary key out of the plan, which leaves the GIN index.
+          AND t.user_id = {param(selection.user_id)} COLLATE "C"
+          AND {selection.projects(param, "t")} AND {selection.passages(param, "t", also)}
+    """

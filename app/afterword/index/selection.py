@@ -1,5 +1,6 @@
 """The one filter, resolved and ready to become SQL."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -47,13 +48,17 @@ class Selection:
             conditions.append("m.superseded_by IS NULL")
         return " AND ".join(conditions)
 
-    def passages(self, param: Params, table: str) -> str:
-        """What a passage in scope must also meet. A superseded note's passages may pass."""
+    def passages(self, param: Params, table: str, also: Sequence[int] = ()) -> str:
+        """What a passage in scope must meet, unless its memory is one of `also`.
+
+        A superseded note's passages may pass.
+        """
         if not self._narrowing(Params()):
             return "true"
         # Inside IS TRUE the subquery is hashed once. As a join, it might be run for every row.
         chosen = f"SELECT m.id FROM memories m WHERE {self.memories(param)}"
-        return f"({table}.memory_id IN ({chosen})) IS TRUE"
+        others = f"SELECT unnest({param(also)}::bigint[])"
+        return f"({table}.memory_id IN ({chosen} UNION ALL {others})) IS TRUE"
 
     def _narrowing(self, param: Params) -> list[str]:
         conditions: dict[str, object] = {

@@ -1,13 +1,13 @@
-"""Passage vectors: writing them, and finding the nearest exactly or through HNSW."""
+"""Passage vectors: writing them, and reading them in an exact scan or through HNSW."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from pgvector import HalfVector
 
 from afterword.db import jobs
 from afterword.db.connection import Connection, Params
-from afterword.index.bm25 import best_of_found
+from afterword.index.scan import rows_of
 from afterword.index.selection import Selection
 from afterword.inference.local import Vector
 
@@ -94,30 +94,36 @@ async def index_size(db: Connection) -> int:
     return size
 
 
-async def nearest_exactly(
-    db: Connection, selection: Selection, model: str, query: Vector, most: int
-) -> set[int]:
-    """The best memories by all their passages, and the best by the user's alone."""
-    param = Params()
-    rows = await db.fetch(
-        f"""
-        WITH found AS MATERIALIZED (
-            SELECT v.memory_id, v.from_user, v.embedding <#> {param(HalfVector(query))} AS distance
-            FROM passage_vectors v
-            WHERE {selection.scope(param, "v")} AND v.model = {param(model)}
-              AND {selection.passages(param, "v")}
-        )
-        {best_of_found(param(most))}
-        """,
-        *param,
-    )
-    return {row[0] for row in rows}
+def in_scope(
+    param: Params, selection: Selection, model: str, memory_ids: range, also: Sequence[int]
+) -> str:
+    """SQL for the selected `passage_vectors v` in a range of memories: an exact scan's rows."""
+    return f"""
+        passage_vectors v
+        WHERE {selection.scope(param, "v")} AND v.model = {param(model)}
+          AND v.memory_id >= {param(memory_ids.start)} AND v.memory_id < {param(memory_ids.stop)}
+          AND {selection.passages(param, "v", also)}
+    """
+
+
+def of_memories(param: Params, user_id: str, model: str, memory_ids: Collection[int]) -> str:
+    """SQL for these memories' `passage_vectors v`."""
+    rows = rows_of(param, "passage_vectors", user_id, memory_ids)
+    return f"{rows} v WHERE v.model = {param(model)}"
+
+
+def product(param: Params, vector: Vector) -> str:
+    """SQL for the inner product with `passage_vectors v`."""
+    return f"-(v.embedding <#> {param(HalfVector(vector))})"
 
 
 async def nearest_by_graph(
     db: Connection, selection: Selection, model: str, query: Vector, most: int
 ) -> set[int]:
-    """Like `nearest_exactly`, approximately. It misses much unless most rows are selected."""
+    """About the best memories by all their passages, and the best by the user's alone.
+
+    It misses much unless most rows are selected.
+    """
     rows = await db.fetch(*graph_query(selection, model, query, most))
     return {row[0] for row in rows}
 
@@ -131,10 +137,12 @@ def graph_query(
     # from the other indexes.
     literal = model.replace("'", "''")
     chosen = f"({selection.scope(param, 'v')}) IS TRUE AND {selection.passages(param, 'v')}"
-    searches = " UNION ALL ".join(
-        f"""(SELECT v.memory_id, v.from_user, {distance} AS distance FROM passage_vectors v
-             WHERE v.model = '{literal}' AND {chosen} AND {which}
-             ORDER BY distance LIMIT {limit})"""
+    searches = " UNION ".join(
+        f"""(SELECT memory_id FROM (
+                 SELECT v.memory_id, {distance} AS distance FROM passage_vectors v
+                 WHERE v.model = '{literal}' AND {chosen} AND {which}
+                 ORDER BY distance LIMIT {limit}
+             ) found GROUP BY memory_id ORDER BY min(distance) LIMIT {param(most)})"""
         for which, limit in (("true", max(_GRAPH_PASSAGES, most)), ("v.from_user", most))
     )
-    return f"WITH found AS MATERIALIZED ({searches}) {best_of_found(param(most))}", *param
+    return searches, *param

@@ -77,14 +77,14 @@ class Embedder:
         Passages such as "ok" and "👍" are near that one, and would be near every query. Taking
         all of it away costs recall.
         """
-        return self.embed_query(query) - self._blank / 2
+        return self.embed_query(query) - self._blank / np.float32(2)
 
     def embed_passages(self, passages: Sequence[str]) -> list[Vector]:
         """A passage without a letter or digit gets zeros: its own vector is near any query."""
         return [
             self._embed(f"passage: {passage}")
             if any(map(str.isalnum, passage))
-            else 0 * self._blank
+            else np.zeros_like(self._blank)
             for passage in passages
         ]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from afterword.recall.fusion import Ranked
 from afterword.recall.recipes import CONFIDENCE
-from afterword.recall.scoring import Served
+from afterword.recall.serving import Served
 
 READ = 10
 """The best results that are judged, however few the caller asked for."""
@@ -17,12 +17,11 @@ READ = 10
 def signs_of(
     ranked: Sequence[Ranked], served: Sequence[Served], logits: Sequence[float]
 ) -> dict[str, float]:
-    best = [result.memory for result in ranked[:READ]]
+    best = ranked[:READ]
     signs = {"coverage": max((memory.coverage for memory in served[:READ]), default=0)}
     # While the best result waits for its vector, the others' cosines say nothing of it.
-    if best and best[0].cosine is not None:
-        signs["cosine"] = max(memory.cosine or 0 for memory in best)
-        signs["meaning"] = max(memory.meaning or 0 for memory in best)
+    if best and not math.isnan(best[0].cosine):
+        signs["cosine"] = max(result.cosine for result in best)
         if logits:
             signs["logit"] = max(logits)
     return signs
@@ -32,7 +31,7 @@ def confidence(signs: dict[str, float], best: Ranked | None) -> float:
     """From 0 to 1. A rare identifier, or every word of the query, is as sure as it gets."""
     if best is None:
         return 0
-    if best.memory.identifier or best.memory.all_terms:
+    if best.features["identifier"] or best.features["all_terms"]:
         return 1
     weights = CONFIDENCE[
         "reranked" if "logit" in signs else "hybrid" if "cosine" in signs else "lexical"

@@ -1,16 +1,20 @@
 """Fuses the legs' scores, a turn's context and its traits into one score. No I/O."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.index.scan import Column, Scores
 from afterword.index.traits import Trait
+from afterword.recall.candidates import Candidate
 from afterword.recall.question import Question
 from afterword.recall.recipes import FITTED_WEIGHTS, SET_WEIGHTS
-from afterword.recall.scoring import Scored
+from afterword.recall.survey import Survey
 
 # A sample's spread is pulled towards a usual one, as if by this many more memories. Without that,
 # a store of three would show no clear match, and a word in none of the sample would divide by 0.
@@ -20,124 +24,131 @@ _USUAL_SPREAD = 0.08
 _MOST_LENT = 4.0
 _SHORT_CHARS, _LONG_CHARS = 100, 300
 
-
-class Legs(NamedTuple):
-    """How far above the ordinary a memory scores, in standard deviations."""
-
-    words: float
-    user_words: float
-    meaning: float
-    user_meaning: float
-
-    @property
-    def base(self) -> float:
-        """The plain sum, vectors counted twice, scaled back to about one deviation."""
-        return (self.words + self.user_words + 2 * (self.meaning + self.user_meaning)) / 5
+Features = dict[str, NDArray[Any]]
+"""For each feature, its value for each candidate."""
 
 
 class Ranked(NamedTuple):
-    memory: Scored
+    id: int
     score: float
     features: dict[str, float]
-
-
-class Baseline:
-    """What an ordinary memory of the scope scores for this question."""
-
-    def __init__(self, sample: Sequence[Scored]) -> None:
-        self._words = _Spread.of(memory.words for memory in sample)
-        self._user_words = _Spread.of(memory.user_words for memory in sample)
-        self._meaning = _Spread.of(memory.meaning for memory in sample)
-        self._user_meaning = _Spread.of(memory.user_meaning for memory in sample)
-        self.answered = sum(bool(memory.answered) for memory in sample) / max(len(sample), 1)
-
-    def legs(self, memory: Scored) -> Legs:
-        words = self._words.z(memory.words, 0)
-        user_words = self._user_words.z(memory.user_words, 0)
-        # Until a memory is embedded, its words stand in for its meaning.
-        meaning = self._meaning.z(memory.meaning, min(words, _MOST_LENT))
-        user_meaning = self._user_meaning.z(memory.user_meaning, min(user_words, _MOST_LENT))
-        return Legs(words, user_words, meaning, user_meaning)
+    cosine: float
+    """Its best passage's, or NaN until it is embedded."""
 
 
 @dataclass(frozen=True)
-class _Spread:
-    mean: float
-    deviation: float
+class Evidence:
+    words: Scores
+    meanings: Scores
+    survey: Survey
 
-    @classmethod
-    def of(cls, scores: Iterable[float | None]) -> "_Spread":
-        known = [score for score in scores if score is not None]
-        mean = sum(known) / max(len(known), 1)
-        squares = sum((score - mean) ** 2 for score in known) + _PRIOR_MEMORIES * _USUAL_SPREAD**2
-        return cls(mean, math.sqrt(squares / (len(known) + _PRIOR_MEMORIES)))
+    def legs(self, ids: Sequence[int]) -> Features:
+        """How far above the scope's ordinary memory each scores, in standard deviations."""
+        legs: Features = {}
+        for voice in ("", "user_"):
+            words = self._standardised(self.words, f"{voice}words", ids, missing=0)
+            meaning = self._standardised(self.meanings, f"{voice}meaning", ids, missing=np.nan)
+            legs[f"{voice}words"] = words
+            # Until a memory is embedded, its words stand in for its meaning.
+            legs[f"{voice}meaning"] = np.where(
+                np.isnan(meaning), words.clip(max=_MOST_LENT), meaning
+            )
+        return legs
 
-    def z(self, score: float | None, missing: float) -> float:
-        return missing if score is None else (score - self.mean) / self.deviation
+    def best(self, memories: Sequence[Candidate], most: int) -> list[Candidate]:
+        """By their own scores alone."""
+        bases = _base(self.legs([memory.id for memory in memories]))
+        return [memories[place] for place in np.argsort(-bases)[:most]]
+
+    def _standardised(
+        self, scores: Scores, name: str, ids: Sequence[int], missing: float
+    ) -> Column:
+        sample = scores.of(self.survey.sample, name, missing)
+        sample = sample[~np.isnan(sample)]
+        mean = float(sample.sum()) / max(len(sample), 1)
+        squares = ((sample - mean) ** 2).sum() + _PRIOR_MEMORIES * _USUAL_SPREAD**2
+        deviation = math.sqrt(squares / (len(sample) + _PRIOR_MEMORIES))
+        return (scores.of(ids, name, missing) - mean) / deviation
 
 
 def rank(
-    candidates: Sequence[Scored], baseline: Baseline, question: Question, zone: tzinfo
+    memories: Sequence[Candidate], evidence: Evidence, question: Question, zone: tzinfo, most: int
 ) -> list[Ranked]:
-    """The selected candidates, best first. Of two equals, the later comes first."""
-    legs = {memory.id: baseline.legs(memory) for memory in candidates}
-    context = _Context(candidates, {number: own.base for number, own in legs.items()})
+    """The best, best first. Of two equals, the later comes first."""
+    if not memories:
+        return []
+    ids = [memory.id for memory in memories]
+    features = evidence.legs(ids)
+    features |= _context(memories, _base(features))
+    features |= _matches(ids, evidence.words, question) | _traits(memories, question, zone)
+    share = evidence.survey.answered
     weights = dict(SET_WEIGHTS) | {
-        name: baseline.answered * answered + (1 - baseline.answered) * unanswered
+        name: share * answered + (1 - share) * unanswered
         for name, (answered, unanswered) in FITTED_WEIGHTS.items()
     }
-    ranked = []
-    for memory in candidates:
-        if memory.selected:
-            features = legs[memory.id]._asdict() | context.features(memory)
-            features |= _own_features(memory, question, zone)
-            score = sum([weights[name] * value for name, value in features.items()])
-            ranked.append(Ranked(memory, score, features))
-    return sorted(ranked, key=lambda r: (r.score, r.memory.at, r.memory.id), reverse=True)
+    table = np.column_stack([features[name] for name in weights])
+    # Summed row by row, since a matrix product may round equal rows differently.
+    scores = (table * list(weights.values())).sum(axis=1).tolist()
+    cosines = evidence.meanings.of(ids, "cosine").tolist()
+    order = sorted(range(len(ids)), key=lambda i: (scores[i], memories[i].at, ids[i]), reverse=True)
+    return [
+        Ranked(ids[i], scores[i], dict(zip(weights, table[i].tolist(), strict=True)), cosines[i])
+        for i in order[:most]
+    ]
 
 
-class _Context:
-    def __init__(self, candidates: Sequence[Scored], bases: Mapping[int, float]) -> None:
-        self._bases = bases
-        self._lent = {number: min(max(base, 0), _MOST_LENT) for number, base in bases.items()}
-        self._asking = {memory.id for memory in candidates if memory.traits & Trait.ASKS_LATE}
-        self._ascending = sorted(bases.values())
-        self._sessions: dict[str | int, float] = {}
-        for memory in candidates:
-            session, base = memory.session_id or memory.id, bases[memory.id]
-            self._sessions[session] = max(base, self._sessions.get(session, base))
-
-    def features(self, memory: Scored) -> dict[str, float]:
-        base = self._bases[memory.id]
-        # No id is 0, so a turn that is not there lends nothing.
-        first, second, *_ = (*memory.before, 0, 0)
-        previous, second_previous = self._lent.get(first, 0), self._lent.get(second, 0)
-        return {
-            "rank": -math.log1p(len(self._ascending) - bisect_right(self._ascending, base)),
-            # A turn that brings a subject up, rather than going on with it.
-            "rise": max(base - max(previous, second_previous), 0),
-            "previous": previous,
-            "previous_asked": previous * (first in self._asking),
-            "second_previous": second_previous,
-            "next": self._lent.get(memory.after[0], 0) if memory.after else 0,
-            "session": self._sessions[memory.session_id or memory.id],
-            "opens_session": not memory.before,
-        }
+def _base(legs: Mapping[str, Column]) -> Column:
+    """The plain sum, vectors counted twice, scaled back to about one deviation."""
+    return (legs["words"] + legs["user_words"] + 2 * (legs["meaning"] + legs["user_meaning"])) / 5
 
 
-def _own_features(memory: Scored, question: Question, zone: tzinfo) -> dict[str, float]:
-    traits, chars = memory.traits, max(memory.user_chars, 1)
+def _context(memories: Sequence[Candidate], bases: Column) -> Features:
+    lent = dict(zip((m.id for m in memories), bases.clip(0, _MOST_LENT).tolist(), strict=True))
+    asking = {memory.id for memory in memories if memory.traits & Trait.ASKS_LATE}
+    sessions = [memory.session_id or memory.id for memory in memories]
+    session_bests: dict[str | int, float] = {}
+    for session, base in zip(sessions, bases.tolist(), strict=True):
+        session_bests[session] = max(base, session_bests.get(session, base))
+    # No id is 0, so a turn that is not there lends nothing.
+    around = [(*(*m.before, 0, 0)[:2], (*m.after, 0)[0]) for m in memories]
+    previous, second_previous, following = (
+        np.array([lent.get(number, 0) for number in numbers])
+        for numbers in zip(*around, strict=True)
+    )
     return {
-        "all_terms": bool(memory.all_terms),
-        "identifier": bool(memory.identifier) * math.sqrt(question.identifier_share),
-        "only_identifier": bool(memory.identifier) and question.identifier_share == 1,
-        "focus": bool(memory.focus),
-        "in_period": question.names_the_month_of(memory.at.astimezone(zone)),
-        "ends_asking": bool(traits & Trait.ENDS_ASKING),
-        "standing": bool(traits & Trait.STANDING),
-        "figure": bool(traits & Trait.FIGURE),
-        "dated": bool(traits & Trait.DATED),
-        "dated_when_asked": bool(traits & Trait.DATED) and question.asks_when,
-        "long": min(max(math.log(chars / _LONG_CHARS), 0), 2),
-        "short": min(max(math.log(_SHORT_CHARS / chars), 0), 2),
+        "rank": -np.log1p(len(bases) - np.searchsorted(np.sort(bases), bases, side="right")),
+        # A turn that brings a subject up, rather than going on with it.
+        "rise": (bases - np.maximum(previous, second_previous)).clip(min=0),
+        "previous": previous,
+        "previous_asked": previous * [numbers[0] in asking for numbers in around],
+        "second_previous": second_previous,
+        "next": following,
+        "session": np.array([session_bests[session] for session in sessions]),
+        "opens_session": np.array([not memory.before for memory in memories]),
+    }
+
+
+def _matches(ids: Sequence[int], words: Scores, question: Question) -> Features:
+    identifier = words.of(ids, "identifier", 0)
+    return {
+        "all_terms": words.of(ids, "all_terms", 0),
+        "identifier": identifier * math.sqrt(question.identifier_share),
+        "only_identifier": identifier * (question.identifier_share == 1),
+        "focus": words.of(ids, "focus", 0),
+    }
+
+
+def _traits(memories: Sequence[Candidate], question: Question, zone: tzinfo) -> Features:
+    bits = np.array([memory.traits for memory in memories])
+    has = {trait: bits & trait > 0 for trait in Trait}
+    chars = np.array([max(memory.user_chars, 1) for memory in memories])
+    return {
+        "in_period": np.array([question.names_the_month_of(m.at, zone) for m in memories]),
+        "ends_asking": has[Trait.ENDS_ASKING],
+        "standing": has[Trait.STANDING],
+        "figure": has[Trait.FIGURE],
+        "dated": has[Trait.DATED],
+        "dated_when_asked": has[Trait.DATED] & question.asks_when,
+        "long": np.log(chars / _LONG_CHARS).clip(0, 2),
+        "short": np.log(_SHORT_CHARS / chars).clip(0, 2),
     }

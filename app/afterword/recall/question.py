@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from afterword.index.terms import identifier_terms, query_terms
 from afterword.index.traits import MONTHS
@@ -34,8 +34,11 @@ class Question:
     years: frozenset[int]
     asks_when: bool
 
-    def names_the_month_of(self, local_time: datetime) -> bool:
-        return local_time.month in self.months and (not self.years or local_time.year in self.years)
+    def names_the_month_of(self, moment: datetime, zone: tzinfo) -> bool:
+        if not self.months:
+            return False
+        local = moment.astimezone(zone)
+        return local.month in self.months and (not self.years or local.year in self.years)
 
 
 def read_question(query: str, focus: list[str]) -> Question:

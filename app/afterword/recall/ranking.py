@@ -1,18 +1,22 @@
 """The pipeline from a query to ranked memories: find, score exactly, fuse, and perhaps rerank."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection
+from afterword.db.connection import Connection, Database
 from afterword.index.selection import Selection
 from afterword.inference.local import Reranker, Vector
-from afterword.recall import candidates, fusion, scoring
-from afterword.recall.fusion import Ranked
+from afterword.recall import fusion, meaning, serving
+from afterword.recall.candidates import Candidate, describe
+from afterword.recall.fusion import Evidence, Ranked
+from afterword.recall.meaning import Probe
 from afterword.recall.question import Question
 from afterword.recall.recipes import Recipe
-from afterword.recall.scoring import Probe, Served
+from afterword.recall.serving import Served
+from afterword.recall.survey import survey
+from afterword.recall.words import by_words, look_up
 
 Mode = Literal["hybrid", "semantic", "lexical"]
 
@@ -20,39 +24,56 @@ Mode = Literal["hybrid", "semantic", "lexical"]
 @dataclass(frozen=True)
 class Ranking:
     ranked: list[Ranked]
-    probe: Probe
+    served: list[Served]
+    candidates: int
     answered: float
     """The share of the scope's memories that have an assistant's answer."""
 
 
 async def rank(
-    db: Connection,
+    database: Database,
     scope: Scope,
     selection: Selection,
     question: Question,
     embedding: asyncio.Future[Vector] | None,
     recipe: Recipe,
+    most: int,
 ) -> Ranking:
-    """`embedding` is awaited last, so the words leg runs while the query is embedded."""
-    survey = await candidates.survey(db, selection, recipe)
-    words = await candidates.look_up(db, scope.user_id, question, survey, recipe)
-    found = await candidates.by_words(db, selection, words, survey, recipe)
-    vector = await embedding if embedding else None
-    mean = survey.mean
-    if vector is not None:
-        found |= await candidates.by_meaning(db, selection, vector, survey, recipe)
-        # Early in an import, some memories have vectors and the sample may have none.
-        mean = 0 * vector if mean is None else mean
-    probe = Probe(words, vector, mean)
+    """`embedding` is awaited last, so the words leg runs while the query is embedded.
 
-    scored = await scoring.score(db, selection, probe, found, survey.sample if found else ())
-    sample = set(survey.sample)
-    baseline = fusion.Baseline([memory for memory in scored if memory.id in sample])
-    scored = [memory for memory in scored if memory.id in found]
-    best = sorted(scored, key=lambda memory: -baseline.legs(memory).base)[: recipe.widened]
-    if beside := {n for memory in best for n in (*memory.before[:1], *memory.after)} - found:
-        scored += await scoring.score(db, selection, probe, beside)
-    return Ranking(fusion.rank(scored, baseline, question, scope.zone), probe, baseline.answered)
+    No connection is held while another is waited for, so many recalls cannot starve the pool.
+    """
+    async with database.connection() as db:
+        surveyed = await survey(db, selection, recipe)
+        words = await look_up(db, scope.user_id, question, surveyed, recipe)
+        word_scores, found = await by_words(db, selection, words, surveyed, recipe)
+    probe, meanings = None, meaning.no_meanings()
+    if embedding:
+        subject = await embedding
+        # Early in an import, some memories have vectors and the sample may have none.
+        probe = Probe(subject, 0 * subject if surveyed.mean is None else surveyed.mean)
+        meanings, nearest = await meaning.by_meaning(database, selection, probe, surveyed, recipe)
+        found |= nearest
+    evidence = Evidence(word_scores, meanings, surveyed)
+    async with database.connection() as db:
+        memories, evidence = await _gather(db, selection, probe, evidence, found)
+        best = evidence.best(memories, recipe.widened)
+        if beside := {n for memory in best for n in (*memory.before[:1], *memory.after)} - found:
+            more, evidence = await _gather(db, selection, probe, evidence, beside)
+            memories += more
+        ranked = fusion.rank(memories, evidence, question, scope.zone, most)
+        served = await serving.serve(db, scope.user_id, words, probe, [r.id for r in ranked])
+    return Ranking(ranked, served, len(memories), surveyed.answered)
+
+
+async def _gather(
+    db: Connection, selection: Selection, probe: Probe | None, evidence: Evidence, ids: set[int]
+) -> tuple[list[Candidate], Evidence]:
+    """Describes the memories, and scores by meaning those that HNSW passed over."""
+    if probe and (lacking := evidence.meanings.lacking(ids)):
+        more = await meaning.of_memories(db, selection.user_id, probe, lacking)
+        evidence = replace(evidence, meanings=evidence.meanings.joined(more))
+    return await describe(db, selection, ids), evidence
 
 
 async def rerank(
@@ -64,8 +85,11 @@ async def rerank(
     # Measured from the lowest, so that no memory falls behind one that was not read.
     gains = {memory.id: logit - min(logits) for memory, logit in zip(read, logits, strict=True)}
     rescored = [
-        Ranked(memory, score + recipe.rerank_weight * gain, features | {"rerank": gain})
-        for memory, score, features in ranked
-        for gain in [gains.get(memory.id, 0)]
+        result._replace(
+            score=result.score + recipe.rerank_weight * gain,
+            features=result.features | {"rerank": gain},
+        )
+        for result in ranked
+        for gain in [gains.get(result.id, 0)]
     ]
     return sorted(rescored, key=lambda result: -result.score), logits

@@ -18,12 +18,12 @@ from afterword.index.passages import Role
 from afterword.inference.models import Models
 from afterword.memory import projects
 from afterword.memory.filters import Filter
-from afterword.recall import budget, confidence, ranking, scoring
+from afterword.recall import budget, confidence, ranking
 from afterword.recall.fusion import Ranked
 from afterword.recall.question import read_question
 from afterword.recall.ranking import Mode
 from afterword.recall.recipes import RECIPES
-from afterword.recall.scoring import Served
+from afterword.recall.serving import Served
 
 MOST_RESULTS = 200
 Query = Annotated[str, StringConstraints(max_length=limits.QUERY_CHARS), NotEmpty]
@@ -97,10 +97,10 @@ async def recall(
 
     async with database.connection() as db:
         project_ids, hint = await projects.for_reading(db, scope)
-        selection = request.selection(scope, project_ids)
-        found = await ranking.rank(db, scope, selection, question, embedding, recipe)
-        ranked = found.ranked[: max(request.limit, recipe.reranked, confidence.READ)]
-        served = await scoring.serve(db, scope.user_id, found.probe, [r.memory.id for r in ranked])
+    selection = request.selection(scope, project_ids)
+    most = max(request.limit, recipe.reranked, confidence.READ)
+    found = await ranking.rank(database, scope, selection, question, embedding, recipe, most)
+    ranked, served = found.ranked, found.served
     logits: list[float] = []
     if reranker:
         ranked, logits = await ranking.rerank(reranker, request.query, ranked, served, recipe)
@@ -111,7 +111,7 @@ async def recall(
     if settings.enforce_confidence_floor and not confident:
         ranked = []
     diagnostics = {
-        "candidates": len(found.ranked),
+        "candidates": found.candidates,
         "answered": found.answered,
         "reranked": len(logits),
         "signs": signs,
@@ -131,7 +131,7 @@ def _results(
     request: RecallRequest, terms: list[str], ranked: list[Ranked], served: list[Served]
 ) -> list[Result]:
     by_id = {memory.id: memory for memory in served}
-    pairs = [(by_id[r.memory.id], r) for r in ranked if r.memory.id in by_id]
+    pairs = [(by_id[r.id], r) for r in ranked if r.id in by_id]
     wanted = set(terms)
     texts = budget.fit([memory.passages[0].text for memory, _ in pairs], request.max_tokens, wanted)
     others = budget.fill(

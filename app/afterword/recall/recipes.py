@@ -16,6 +16,8 @@ class Recipe:
     """The best memories, whose neighbouring turns are scored too."""
     postings: int = 20_000
     """Rows that the words leg may read. It finds by the rarest terms that fit."""
+    halved_from: int = 3_000
+    """Passages from which the exact scan runs in two halves, on a connection each."""
     graph_from: int = 20_000
     """Passages from which HNSW replaces the exact scan."""
     graph_share: float = 0.5
@@ -69,6 +71,6 @@ SET_WEIGHTS: Mapping[str, float] = {
 # The log-odds that the store holds an answer: an intercept, and a weight for each sign of it.
 CONFIDENCE: Mapping[str, Mapping[str, float]] = {
     "lexical": {"intercept": -4.0, "coverage": 10.0},
-    "hybrid": {"intercept": -43.0, "coverage": 4.0, "cosine": 50.0, "meaning": 0},
-    "reranked": {"intercept": -20.0, "coverage": 2.0, "cosine": 25.0, "meaning": 0, "logit": 0.5},
+    "hybrid": {"intercept": -43.0, "coverage": 4.0, "cosine": 50.0},
+    "reranked": {"intercept": -20.0, "coverage": 2.0, "cosine": 25.0, "logit": 0.5},
 }

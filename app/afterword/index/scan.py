@@ -1,0 +1,97 @@
+"""Scores many passages in one statement, and keeps each memory's best."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.db.connection import Connection, Params
+
+Column = NDArray[np.float64]
+ZERO = "0"
+"""The SQL of a column that need not be computed."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One entry a passage, in each array."""
+
+    memory_ids: NDArray[np.int64]
+    from_user: NDArray[np.bool_]
+    columns: Mapping[str, Column]
+
+    def users_only(self, values: Column) -> Column:
+        return np.where(self.from_user, values, np.nan)
+
+
+async def scan(db: Connection, param: Params, source: str, columns: Mapping[str, str]) -> Scan:
+    """Computes `columns` for each row of `source`, which has `memory_id` and `from_user`.
+
+    A column comes back as one string of bytes. For thousands of passages, that takes half the
+    time of grouping and sorting them in Postgres.
+    """
+    computed = {name: sql for name, sql in columns.items() if sql != ZERO}
+    packed = [
+        "int8send(2 * memory_id + from_user::integer)",
+        *(f"float8send({sql})" for sql in computed.values()),
+    ]
+    strings = ", ".join(f"coalesce(string_agg({value}, ''), '')" for value in packed)
+    [(keys, *values)] = await db.fetch(f"SELECT {strings} FROM {source}", *param)
+    memory_ids, from_user = np.divmod(np.frombuffer(keys, ">i8"), 2)
+    arrays = (np.frombuffer(value, ">f8").astype(np.float64) for value in values)
+    zeros = dict.fromkeys(columns, np.zeros(len(memory_ids)))
+    return Scan(memory_ids, from_user == 1, zeros | dict(zip(computed, arrays, strict=True)))
+
+
+def rows_of(param: Params, table: str, user_id: str, memory_ids: Collection[int]) -> str:
+    """SQL for a table's rows of these memories, each looked up by its key. It needs an alias."""
+    return f"""
+        unnest({param(list(memory_ids))}::bigint[]) wanted, LATERAL (
+            SELECT * FROM {table} WHERE user_id = {param(user_id)} AND memory_id = wanted OFFSET 0
+        )
+    """
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each memory's highest value in each column, or NaN where it has none."""
+
+    ids: NDArray[np.int64]
+    """Ascending."""
+    columns: Mapping[str, Column]
+
+    @classmethod
+    def highest(cls, memory_ids: NDArray[np.int64], **columns: Column) -> "Scores":
+        ids, places = np.unique(memory_ids, return_inverse=True)
+        highest = {name: np.full(len(ids), np.nan) for name in columns}
+        for name, values in columns.items():
+            np.fmax.at(highest[name], places, values)
+        return cls(ids, highest)
+
+    def lacking(self, ids: Collection[int]) -> list[int]:
+        return [int(number) for number in np.setdiff1d(list(ids), self.ids, assume_unique=True)]
+
+    def joined(self, other: "Scores") -> "Scores":
+        both = {name: np.append(own, other.columns[name]) for name, own in self.columns.items()}
+        return Scores.highest(np.append(self.ids, other.ids), **both)
+
+    def of(self, ids: Sequence[int], name: str, missing: float = np.nan) -> Column:
+        if not len(self.ids):
+            return np.full(len(ids), missing)
+        places = np.minimum(np.searchsorted(self.ids, ids), len(self.ids) - 1)
+        values = self.columns[name][places]
+        return np.where((self.ids[places] == ids) & ~np.isnan(values), values, missing)
+
+    def best(self, names: Sequence[str], most: int, without: Collection[int] = ()) -> set[int]:
+        """The best `most` in each of these columns. Of two equals, the later stored is taken."""
+        allowed = ~np.isin(self.ids, list(without))
+        found: set[int] = set()
+        for name in names:
+            known = allowed & ~np.isnan(self.columns[name])
+            ids, values = self.ids[known], self.columns[name][known]
+            if len(ids) > most:
+                high = values >= np.partition(values, -most)[-most]
+                ids = ids[high][np.argsort(values[high], kind="stable")[-most:]]
+            found.update(ids.tolist())
+        return found
