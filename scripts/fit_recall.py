@@ -18,14 +18,19 @@ from histories import Api, History, Json, arguments, read_histories, served, str
 Array = NDArray[np.float64]
 
 _FEATURES = list(FITTED_WEIGHTS)
-# What any user expects, whatever one data set rewards: a better match never ranks lower, context
-# never harms, and a month that the question names counts.
-_LEAST = defaultdict(
-    lambda: 0.0,
-    {"meaning": 0.3, "words": 0.1, "all_terms": 0.5, "in_period": 1.5}
-    | dict.fromkeys(("ends_asking", "long", "short"), -np.inf),
-)
-_MOST = defaultdict(lambda: np.inf, dict.fromkeys(("ends_asking", "long", "short"), 0.0))
+# What any user expects, whatever one data set rewards: a better match never ranks lower, the
+# assistant's words count too, context never harms, and a month that the question names counts.
+_BOUNDS = {
+    "meaning": (0.5, np.inf),
+    "words": (0.25, np.inf),
+    "all_terms": (0.5, np.inf),
+    "in_period": (1.5, np.inf),
+    "standing": (0, 0.5),
+    "ends_asking": (-np.inf, 0),
+    "short": (-np.inf, 0),
+}
+# Where turns are answered, these add nothing to recall@10, and cost real sessions first places.
+_UNANSWERED_ONLY = dict.fromkeys(("opens_session", "figure", "dated"), (0, 0))
 _PENALTY = 0.003
 _DOUBTED_SHARE = 0.08
 """The share of answerable questions that fall below a confidence of 0.5."""
@@ -54,7 +59,7 @@ def case_of(api: Api, history: History, question: Json) -> Case:
     )
 
 
-def fit_ranking(cases: Sequence[Case]) -> Array:
+def fit_ranking(cases: Sequence[Case], answered: bool) -> Array:
     """Maximises the likelihood of the evidence under a softmax over each question's candidates."""
     cases = [case for case in cases if case.is_evidence.any()]
     features = np.vstack([case.features for case in cases])
@@ -62,7 +67,8 @@ def fit_ranking(cases: Sequence[Case]) -> Array:
     wanted = np.concatenate([case.is_evidence / case.is_evidence.sum() for case in cases])
     sizes = [len(case.fixed) for case in cases]
     starts = np.cumsum([0, *sizes[:-1]])
-    least, most = (np.array([bound[name] for name in _FEATURES]) for bound in (_LEAST, _MOST))
+    bounds = _BOUNDS | (_UNANSWERED_ONLY if answered else {})
+    least, most = np.array([bounds.get(name, (0, np.inf)) for name in _FEATURES]).T
 
     def gradient(weights: Array) -> Array:
         odds = np.exp(np.minimum(features @ weights + fixed, 200))
@@ -115,7 +121,7 @@ def report_ranking(api: Api, histories: Sequence[History]) -> None:
 
     def fit(answered: bool, without: str = "") -> Array:
         alike = [h.user for h in histories if _is_answered(h) == answered and h.user != without]
-        return fit_ranking([case for user in alike for case in cases[user]])
+        return fit_ranking([case for user in alike for case in cases[user]], answered)
 
     recalls: dict[str, list[float]] = defaultdict(list)
     for history in histories:

@@ -22,7 +22,9 @@ _PRIOR_MEMORIES = 8
 _USUAL_SPREAD = 0.08
 # A match beyond this many deviations lends no more to its neighbours, so it stays ahead of them.
 _MOST_LENT = 4.0
-_SHORT_CHARS, _LONG_CHARS = 100, 300
+_SHORT_CHARS = 100
+# In a scope with fewer passages even a clear match is few deviations out, and priors count less.
+_FULL_PRIORS_FROM = 300
 
 Features = dict[str, NDArray[Any]]
 """For each feature, its value for each candidate."""
@@ -80,7 +82,8 @@ def rank(
     ids = [memory.id for memory in memories]
     features = evidence.legs(ids)
     features |= _context(memories, _base(features))
-    features |= _matches(ids, evidence.words, question) | _traits(memories, question, zone)
+    features |= _matches(memories, evidence.words, question, zone)
+    features |= _priors(memories, question, evidence.survey)
     share = evidence.survey.answered
     weights = dict(SET_WEIGHTS) | {
         name: share * answered + (1 - share) * unanswered
@@ -117,38 +120,42 @@ def _context(memories: Sequence[Candidate], bases: Column) -> Features:
     )
     return {
         "rank": -np.log1p(len(bases) - np.searchsorted(np.sort(bases), bases, side="right")),
-        # A turn that brings a subject up, rather than going on with it.
-        "rise": (bases - np.maximum(previous, second_previous)).clip(min=0),
         "previous": previous,
         "previous_asked": previous * [numbers[0] in asking for numbers in around],
         "second_previous": second_previous,
         "next": following,
         "session": np.array([session_bests[session] for session in sessions]),
-        "opens_session": np.array([not memory.before for memory in memories]),
     }
 
 
-def _matches(ids: Sequence[int], words: Scores, question: Question) -> Features:
+def _matches(
+    memories: Sequence[Candidate], words: Scores, question: Question, zone: tzinfo
+) -> Features:
+    ids = [memory.id for memory in memories]
     identifier = words.of(ids, "identifier", 0)
     return {
         "all_terms": words.of(ids, "all_terms", 0),
         "identifier": identifier * math.sqrt(question.identifier_share),
         "only_identifier": identifier * (question.identifier_share == 1),
         "focus": words.of(ids, "focus", 0),
+        "in_period": np.array([question.names_the_month_of(m.at, zone) for m in memories]),
     }
 
 
-def _traits(memories: Sequence[Candidate], question: Question, zone: tzinfo) -> Features:
+def _priors(memories: Sequence[Candidate], question: Question, survey: Survey) -> Features:
+    """Signs that a turn says something worth finding. A note was saved because it does."""
     bits = np.array([memory.traits for memory in memories])
     has = {trait: bits & trait > 0 for trait in Trait}
     chars = np.array([max(memory.user_chars, 1) for memory in memories])
-    return {
-        "in_period": np.array([question.names_the_month_of(m.at, zone) for m in memories]),
+    priors: Features = {
+        "opens_session": np.array([not memory.before for memory in memories]),
         "ends_asking": has[Trait.ENDS_ASKING],
         "standing": has[Trait.STANDING],
         "figure": has[Trait.FIGURE],
         "dated": has[Trait.DATED],
         "dated_when_asked": has[Trait.DATED] & question.asks_when,
-        "long": np.log(chars / _LONG_CHARS).clip(0, 2),
         "short": np.log(_SHORT_CHARS / chars).clip(0, 2),
     }
+    is_turn = np.array([memory.session_id is not None for memory in memories])
+    share = is_turn * min(1, survey.selected / _FULL_PRIORS_FROM)
+    return {name: share * values for name, values in priors.items()}

@@ -44,7 +44,6 @@ FITTED_WEIGHTS: Mapping[str, tuple[float, float]] = {
     "user_words": (0.3, 0.05),
     "all_terms": (0.5, 0.5),
     "rank": (0.3, 0.3),
-    "rise": (0.25, 0.3),
     "previous": (0.3, 0.05),
     "previous_asked": (0.0, 0.3),
     "second_previous": (0.05, 0.3),
@@ -57,7 +56,6 @@ FITTED_WEIGHTS: Mapping[str, tuple[float, float]] = {
     "figure": (0.6, 0.3),
     "dated": (0.0, 0.4),
     "dated_when_asked": (0.2, 1.1),
-    "long": (-0.3, 0.0),
     "short": (0.0, -0.3),
 }
 
