@@ -8,8 +8,10 @@ import pytest
 from afterword.index import vectors
 from afterword.index.selection import Selection
 from afterword.inference.local import Embedder
-from afterword.recall import candidates
-from afterword.recall.recipes import Recipe
+from afterword.recall.meaning import Probe, by_meaning
+from afterword.recall.recipes import RECIPES, Recipe
+from afterword.recall.survey import survey
+from tests.support.api import ids
 
 GRAPH_EARLY = Recipe(graph_from=1000)
 
@@ -30,10 +32,15 @@ async def add(api, project, embeddings, user="default"):
     return set(numbers)
 
 
-async def nearest(api, selection, query):
-    async with api.resources.database.connection() as db:
-        survey = await candidates.survey(db, selection, GRAPH_EARLY)
-        return await candidates.by_meaning(db, selection, query, survey, GRAPH_EARLY)
+async def search(api, selection, query, recipe):
+    database = api.resources.database
+    async with database.connection() as db:
+        surveyed = await survey(db, selection, recipe)
+    return await by_meaning(database, selection, Probe(query, 0 * query), surveyed, recipe)
+
+
+async def nearest(api, selection, query, recipe=GRAPH_EARLY):
+    return (await search(api, selection, query, recipe))[1]
 
 
 @pytest.fixture
@@ -63,10 +70,27 @@ async def test_a_large_scope_uses_the_graph_and_finds_what_the_exact_scan_does(a
     async with api.resources.database.connection() as db:
         statement, *arguments = vectors.graph_query(selection, Embedder.name, query, 50)
         plan = "\n".join(row[0] for row in await db.fetch(f"EXPLAIN {statement}", *arguments))
-        exact = await vectors.nearest_exactly(db, selection, Embedder.name, query, 10)
         by_graph = await vectors.nearest_by_graph(db, selection, Embedder.name, query, 50)
+    exact = await nearest(api, selection, query, Recipe(per_leg=10))
     assert plan.count("Index Scan using passage_vectors_e5_small_v2") == 2
     assert len(exact) == 10
     assert exact <= by_graph == await nearest(api, selection, query)
     assert not by_graph & foreign
     assert await nearest(api, replace(selection, tags=("none",)), query) == set()
+
+
+async def test_a_scan_in_two_halves_scores_each_memory_once(api, space):
+    embeddings, [query] = space(300), space(1)
+    numbers = sorted(await add(api, "large", embeddings))
+    scores, found = await search(api, Selection("default"), query, Recipe(halved_from=100))
+    cosines = embeddings @ query
+    assert scores.of(numbers, "cosine") == pytest.approx(cosines, abs=0.002)
+    assert found == await nearest(api, Selection("default"), query, Recipe())
+
+
+async def test_recall_through_the_graph_still_scores_what_only_words_found(api, space, monkeypatch):
+    monkeypatch.setitem(RECIPES, "fast", GRAPH_EARLY)
+    await add(api, "large", space(1500))
+    note = await api.remember("Orders are stored in Postgres.", project="large")
+    assert ids(await api.recall("which database holds purchases?"))[0] == note
+    assert (await api.best("large 1234"))["text"] == "large 1234"

@@ -79,6 +79,17 @@ async def test_a_short_reply_is_found_through_the_question_before_it(api):
     assert "t11" in found
 
 
+async def test_replies_that_say_nothing_do_not_match_every_query(api):
+    replies = ["ok", "y", "👍", "yes", "go on", "thanks", "...", "do it"]
+    await api.ingest(*chatter(40))
+    for n, reply in enumerate(replies):
+        await api.ingest(turn(100 + n, reply, "Done."), session_id=f"short-{n}")
+    await api.drain()
+    for question in ("how do people sign in", "sending mail", "billing", "photos"):
+        found = (await api.recall(question, limit=5))["results"]
+        assert [result["session_id"] for result in found] == ["s1"] * 5
+
+
 async def test_the_best_passage_is_served_with_its_role_and_the_other_voice(api):
     filler = "\n\n".join(f"Paragraph {n} is about tidy code. " * 10 for n in range(12))
     answer = f"{filler}\n\nThe outage came from an expired certificate.\n\n{filler}"
