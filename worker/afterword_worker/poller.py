@@ -28,7 +28,7 @@ async def work(settings: Settings) -> None:
     """Runs until it is cancelled. Without the embedder, jobs wait and use up no attempts."""
     address = locate(settings)
     await schema.check(address)
-    models = Models(settings)
+    models = Models(settings, share_of_cores=0.5)
     async with Database(address) as database, background(models.keep_ready()):
         async with database.connection() as db:
             await jobs.retry_failed(db)

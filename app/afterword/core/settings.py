@@ -52,7 +52,7 @@ class Settings(BaseSettings):
     postgres_account: str = "nobody"
 
     models: bool = True
-    model_threads: int = Field(default=min(4, max(1, (os.cpu_count() or 1) // 2)), ge=1)
+    model_threads: int | None = Field(default=None, ge=1)
     worker: bool = True
 
     recall_effort: Annotated[Effort, any_case(Effort)] = "fast"

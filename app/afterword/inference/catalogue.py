@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 # Raised whenever `graph.py` would build a different file from the same weights.
-_GRAPH_FORMAT = 1
+_GRAPH_FORMAT = 2
 
 
 @dataclass(frozen=True)

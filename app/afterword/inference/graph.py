@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 _RUNTIME = "com.microsoft"
+# Without VNNI, x86 adds two products of a byte and a weight in 16 bits. Larger weights overflow.
+_LARGEST_WEIGHT = 64
 Weights = Mapping[str, NDArray[Any]]
 
 
@@ -92,7 +94,7 @@ class _Builder:
     def dense(self, value: str, name: str) -> str:
         """A linear layer with int8 weights, scaled per output channel."""
         matrix = self.weights[f"{name}.weight"].T
-        scale = (np.maximum(np.abs(matrix).max(axis=0), 1e-12) / 127).astype(np.float32)
+        scale = (np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _LARGEST_WEIGHT).astype(np.float32)
         return self.node(
             "DynamicQuantizeMatMul",
             value,

@@ -18,11 +18,6 @@ _BLANK_QUERIES = (
 )
 
 
-def _has_vnni() -> bool:
-    cpuinfo = Path("/proc/cpuinfo")
-    return cpuinfo.exists() and "_vnni" in cpuinfo.read_text()
-
-
 class _Bert:
     def __init__(self, spec: ModelSpec, cache: Path, threads: int) -> None:
         folder = spec.folder(cache)
@@ -35,9 +30,6 @@ class _Bert:
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if not _has_vnni():
-            # There x86's fast int8 product overflows. The exact one takes 1.6 times as long.
-            options.add_session_config_entry("session.x64quantprecision", "1")
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
             folder / "model.onnx",

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -19,11 +20,14 @@ Model = TypeVar("Model")
 
 _FIRST_RETRY_SECONDS = 5
 _LAST_RETRY_SECONDS = 300
+_MOST_THREADS = 4
 
 
 class Models:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, share_of_cores: float = 1) -> None:
         self._settings = settings
+        cores = int(share_of_cores * (os.cpu_count() or 1))
+        self._threads = settings.model_threads or min(max(cores, 1), _MOST_THREADS)
         self._reranker: Reranker | None = None
         self._loading = asyncio.Lock()
         self._spoiled = asyncio.Event()
@@ -85,7 +89,7 @@ class Models:
         if not folder.exists():
             return None
         try:
-            return await asyncio.to_thread(load, self._settings.cache, self._settings.model_threads)
+            return await asyncio.to_thread(load, self._settings.cache, self._threads)
         except Exception as error:
             logger.warning("%s is damaged (%s), and will be rebuilt.", folder, describe(error))
             shutil.rmtree(folder, ignore_errors=True)
