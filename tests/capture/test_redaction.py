@@ -44,7 +44,32 @@ KEY = "PRIVATE" + " KEY"
         ("mysql -u root -p{} shop", "swordfish"),
         ("deploy --token {}", TAIL),
         ("Server=db;Password={};Pooling=true", "swordfish"),
-        ("ALTER ROLE shop WITH PASSWORD '{}';", "swordfish"),
+        *(
+            (text, "swordfish")
+            for text in (
+                *("ALTER ROLE shop WITH PASSWORD '{}';", "ALTER USER bob PASSWORD '{}'"),
+                *("CREATE ROLE bob WITH LOGIN ENCRYPTED PASSWORD '{}'", "bob:{}@tcp(db:3306)/a"),
+                *("DB_PASSWORD_STAGING={}", "GITHUB_TOKEN_CI={}", "DBPASS={}", "REDIS_PASS={}"),
+                "auth: {{user: 'bob', pass: '{}'}}",
+                *('const apiKey: string = "{}"', 'API_KEY: str = "{}"', "<password>{}</password>"),
+                *("ENV DB_PASSWORD {}", "- name: DB_PASSWORD\n  value: {}", 'API key: "{}"'),
+                *("docker login -u bob -p {} host", "sshpass -p {} ssh a", "redis-cli -a {} ping"),
+            )
+        ),
+        *(
+            (text, TAIL[:16])
+            for text in (
+                *("API_KEY_OPENAI={}", "STRIPE_SECRET_EU={}", "MAPS_KEY={}", '"token": "{}"'),
+                *("**Password:** {}", "my API key is {}", "the api key: {}", "_authToken={}"),
+                "aws configure set aws_secret_access_key {}",
+                'Asked "What is the database password?", I answered: {}',
+            )
+        ),
+        ("JWT_KEY={}", f"/{TAIL}="),
+        ("aws_secret_access_key = {}", f"/{TAIL}/x"),
+        ("Server=db;Password={};", "sword.fish"),
+        ("password: {}", "Pa55.word"),
+        ("token: {}", "550e8400-e29b-41d4-a716-446655440000"),
     ],
 )
 def test_a_secret_goes_and_its_surroundings_stay(text, secret):
@@ -70,6 +95,22 @@ def test_a_secret_goes_and_its_surroundings_stay(text, secret):
         "use Bearer authentication",
         "PRIMARY_KEY=id and CACHE_KEY=users and SORT_KEY=created_at",
         "pwd: /home/dev/shop2",
+        "Staging auth is OAuth2, and the first pass was 1500ms",
+        "The token is base64-encoded. The password is SHA256-hashed.",
+        "Unexpected token: 'export'",
+        'fetch(url, {credentials: "include"})',
+        'eos_token = "</s>" and tokenizer = "bert-base-v2" and PAD_TOKEN="[PAD]"',
+        "TOKEN: str",
+        "connect(host, password=db_password )",
+        "CACHE_KEY=products:v2 TOKEN_URL=https://example.com/oauth2/token TOKEN_TTL=86400000",
+        'PASSWORD_MIN_LENGTH=12 and passwordError = "Too short" and secretName: "db-creds"',
+        '<li key="item123"> and author: bob1984 and passed: 1234567',
+        "docker run mysql -p3306:3306",
+        "fn f(token: &Token) {}",
+        "http://localhost:8080?email=a@b.com",
+        '<Private path="/admin"> guards it, as does <Private path="/a" />. We picked Kafka.',
+        "List<Private> items = load();",
+        "Wrap it in `<private>` tags.",
     ],
 )
 def test_code_and_talk_about_secrets_stay(text):
@@ -82,6 +123,9 @@ def test_code_and_talk_about_secrets_stay(text):
         ("a <private>x\ny</private> b <PRIVATE>z</Private> c", "a [private] b [private] c"),
         ("a <private>x <private>y</private> z</private> b", "a [private] b"),
         ("a <private>never closed", "a [private]"),
+        ("密钥<private>never closed", "密钥[private]"),
+        ("a <Private>never closed", "a [private]"),
+        ('List<Private> a; <Private why="b">x</Private> c', "List<Private> a; [private] c"),
         ("a </private> b", "a </private> b"),
     ],
 )
