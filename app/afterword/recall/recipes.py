@@ -39,24 +39,24 @@ RECIPES: Mapping[Effort, Recipe] = {
 # people talking. A scope gets the mix that its sample has. `fusion.py` defines the features.
 FITTED_WEIGHTS: Mapping[str, tuple[float, float]] = {
     "meaning": (0.5, 0.5),
-    "user_meaning": (0.02, 0.25),
+    "user_meaning": (0.02, 0.23),
     "words": (0.25, 0.25),
-    "user_words": (0.23, 0.0),
+    "user_words": (0.25, 0.0),
     "all_terms": (0.5, 0.5),
-    "rank": (0.26, 0.0),
+    "rank": (0.25, 0.0),
     "previous": (0.12, 0.0),
     "previous_asked": (0.0, 0.47),
     "second_previous": (0.0, 0.35),
-    "next": (0.07, 0.13),
+    "next": (0.07, 0.14),
     "session": (0.3, 0.43),
-    "opens_session": (0.0, 1.12),
-    "in_period": (1.5, 2.72),
-    "ends_asking": (0.0, -0.86),
+    "opens_session": (0.0, 1.07),
+    "in_period": (1.5, 2.74),
+    "ends_asking": (0.0, -0.93),
     "standing": (0.5, 0.0),
-    "figure": (0.0, 0.5),
-    "dated": (0.0, 0.65),
-    "dated_when_asked": (0.12, 1.13),
-    "short": (0.0, -0.97),
+    "figure": (0.0, 0.55),
+    "dated": (0.0, 0.67),
+    "dated_when_asked": (0.08, 1.18),
+    "short": (0.0, -0.93),
 }
 
 # Set by hand: the histories that the rest are fitted on hold almost no such queries.
@@ -68,7 +68,7 @@ SET_WEIGHTS: Mapping[str, float] = {
 
 # The log-odds that the store holds an answer: an intercept, and a weight for each sign of it.
 CONFIDENCE: Mapping[str, Mapping[str, float]] = {
-    "lexical": {"intercept": -4.0, "coverage": 10.0},
-    "hybrid": {"intercept": -43.0, "coverage": 4.0, "cosine": 50.0},
-    "reranked": {"intercept": -20.0, "coverage": 2.0, "cosine": 25.0, "logit": 0.5},
+    "lexical": {"intercept": -1.77, "coverage": 7.43},
+    "hybrid": {"intercept": -14.95, "coverage": 5.05, "cosine": 29.68},
+    "reranked": {"intercept": -3.75, "coverage": 0.99, "cosine": 9.86, "logit": 0.35},
 }
