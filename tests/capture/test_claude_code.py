@@ -65,6 +65,24 @@ def test_context_spans_are_stripped_from_a_real_prompt():
     assert read(Transcript().user([{"type": "text", "text": text}]))[0].prompt == "why <b>?"
 
 
+@pytest.mark.parametrize("gap", ["", "\n\n"])
+def test_a_reminder_after_a_prompt_goes_and_a_tag_in_a_sentence_stays(gap):
+    prompt = "Strip <ide_selection>this</ide_selection> too"
+    reply = "<system-reminder> opens it, and </system-reminder> ends it."
+    transcript = Transcript().user(f"{prompt}{gap}<system-reminder>x</system-reminder>")
+    assert [part.text for part in read(transcript.assistant(reply))[0].parts] == [prompt, reply]
+
+
+def test_a_shell_command_before_the_first_prompt_joins_it():
+    transcript = Transcript().user("<bash-input>make</bash-input>").user("why did it fail?")
+    assert parts(transcript) == [("assistant", "command", "make")]
+
+
+def test_the_same_aside_can_answer_two_questions():
+    transcript = Transcript().user("go").assistant("A?").queued("no").assistant("B?").queued("no")
+    assert [text for *_, text in parts(transcript)] == ["A?", "no", "B?", "no"]
+
+
 def test_hook_output_and_api_errors_are_not_captured():
     transcript = Transcript().user("hello")
     transcript.add("attachment", attachment={"type": "hook_additional_context", "content": ["n:1"]})
@@ -176,6 +194,21 @@ def test_bad_records_are_reported_by_place_and_cost_no_other_turn():
     assert [skip.index for skip in skipped] == [2, 3, 6, 7, 8]
     assert "timestamp" in skipped[0].reason
     assert "malformed JSON" in skipped[2].reason
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda record: json.dumps(record)[:-20], lambda record: record | {"message": None}]
+)
+def test_a_lost_prompts_answer_joins_no_other_turn_and_a_lost_reply_costs_only_itself(spoil):
+    transcript = Transcript().user("first").assistant("lost").assistant("one")
+    records = transcript.user("lost").assistant("two").user("third").assistant("three").records
+    records[1], records[3] = spoil(records[1]), spoil(records[3])
+    turns, skipped = read_transcript(records, UTC)
+    assert [[part.text for part in turn.parts] for turn in turns.values()] == [
+        ["first", "one"],
+        ["third", "three"],
+    ]
+    assert [skip.index for skip in skipped] == [1, 3, 4]
 
 
 def places(value, path=()):

@@ -20,12 +20,14 @@ def redact(text: str) -> str:
 
 
 def _replace(text: AnyStr, spans: Iterable[tuple[int, int]], mark: AnyStr) -> AnyStr:
-    kept, position = [], 0
+    kept: list[AnyStr] = []
+    position = 0
     for start, end in sorted(spans):
         if start >= position:
             kept.append(text[position:start])
         position = max(position, end)
-    return mark.join([*kept, text[position:]])
+    kept.append(text[position:])
+    return mark.join(kept)
 
 
 def _private_spans(text: str) -> Iterator[tuple[int, int]]:

@@ -1,8 +1,10 @@
 """Groups a transcript's records into turns."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from itertools import takewhile
 from typing import Any
 
 from afterword.capture.claude_code import speech, tools
@@ -21,6 +23,8 @@ Record = dict[str, Any]
 _SPOKEN_TYPES = ("user", "assistant")
 _NO_PROMPT = "no human turn comes before this answer; send a turn's records together"
 _NO_PARENT = "a subagent's records are kept only with the turn that started it; send them together"
+_USER_RECORD = re.compile(r'"(?:type|role)":\s*"user"')
+_NO_HUMAN = re.compile(r'"tool_(?:result|use_id)"|"is(?:Meta|Sidechain)":\s*true')
 
 
 class _BadRecord(Exception):
@@ -45,6 +49,9 @@ def read_transcript(
                 sessions[name] = _Session(name, zone)
             sessions[name].read(index, record)
         except _BadRecord as error:
+            if not record and _is_torn_prompt(item):
+                for session in sessions.values():
+                    session.lacks_a_prompt = True
             uuid = (string(record, "uuid") or "")[: limits.NAME_CHARS]
             skipped.append(Skipped(index=index, id=uuid or None, reason=str(error)))
     turns: dict[int, Turn] = {}
@@ -52,6 +59,10 @@ def read_transcript(
         turns |= session.finish()
         skipped += session.unplaced.values()
     return dict(sorted(turns.items())), sorted(skipped, key=lambda skip: skip.index)
+
+
+def _is_torn_prompt(item: Any) -> bool:
+    return isinstance(item, str) and bool(_USER_RECORD.search(item)) and not _NO_HUMAN.search(item)
 
 
 def _as_record(item: Any) -> Record:
@@ -82,8 +93,14 @@ class _Draft:
     """For each message id, the place of its latest text among the parts."""
 
     def add(self, part: Part | None) -> None:
-        if part and (text := part.text.strip()) and Part(part.kind, text) not in self.turn.parts:
-            self.turn.parts.append(Part(part.kind, text))
+        """Adds a part once. Only an aside can be said again, after the agent has spoken."""
+        if not part or not (part := Part(part.kind, part.text.strip())).text:
+            return
+        earlier: Iterable[Part] = self.turn.parts
+        if part.kind == "aside":
+            earlier = takewhile(lambda said: said.kind != "reply", reversed(self.turn.parts))
+        if part not in earlier:
+            self.turn.parts.append(part)
 
     def add_reply(self, message_id: str | None, text: str) -> None:
         parts = self.turn.parts
@@ -119,22 +136,29 @@ class _Session:
         self._subagents: dict[str, _Subagent] = {}
         self._subagent_of: dict[str, str] = {}
         self._delegated: dict[str, _Draft] = {}
+        self._early_commands: list[Part] = []
         self.unplaced: dict[str, Skipped] = {}
+        self.lacks_a_prompt = False
+        """A prompt could not be read, so the next unknown parent is that prompt."""
 
     def read(self, index: int, record: Record) -> None:
         kind = record.get("type")
-        if kind in _SPOKEN_TYPES:
-            _check_message(record)
         if record.get("isSidechain"):
             if kind in _SPOKEN_TYPES:
+                _check_message(record)
                 self._read_subagent(index, record)
             return
         parent = string(record, "parentUuid") or string(record, "logicalParentUuid") or ""
+        if parent and self.lacks_a_prompt:
+            self._owners.setdefault(parent, None)
+            self.lacks_a_prompt = False
         draft = self._owners.get(parent, self._latest)
         uuid = string(record, "uuid")
         if uuid:
             # If this is a prompt and is refused, its answers must not join another turn.
-            self._owners[uuid] = None
+            self._owners[uuid] = None if kind == "user" and "toolUseResult" not in record else draft
+        if kind in _SPOKEN_TYPES:
+            _check_message(record)
         if kind == "user":
             draft = self._read_user(index, record, draft)
         elif kind == "assistant":
@@ -177,8 +201,11 @@ class _Session:
                 draft.add(Part("report", speech.notified_report(text) or ""))
             return draft
         if text.startswith("<bash-input>"):
+            shell = Part("command", tools.excerpt(speech.between(text, "bash-input") or ""))
             if draft:
-                draft.add(Part("command", tools.excerpt(speech.between(text, "bash-input") or "")))
+                draft.add(shell)
+            else:
+                self._early_commands.append(shell)
             return draft
         command = speech.slash_command(text)
         prompt = " ".join(command).strip() if command else text
@@ -187,8 +214,11 @@ class _Session:
         while draft and draft.needs_answer:
             draft = draft.previous
         turn = self._new_turn(record, prompt, draft)
-        self._drafts.append(_Draft(index, turn, draft, bool(command and not command[1])))
-        return self._drafts[-1]
+        draft = _Draft(index, turn, draft, bool(command and not command[1]))
+        self._drafts.append(draft)
+        while self._early_commands and not draft.needs_answer:
+            draft.add(self._early_commands.pop(0))
+        return draft
 
     def _new_turn(self, record: Record, prompt: str, previous: _Draft | None) -> Turn:
         if self._name is None:
@@ -232,7 +262,7 @@ class _Session:
             self._leave_out(index, _NO_PROMPT)
             return
         draft.needs_answer = False
-        text = speech.text_of(message["content"])
+        text = speech.reply_of(message["content"])
         # Compaction replays records under new uuids, with their old times.
         reply = (string(message, "id"), string(record, "timestamp"), text)
         if reply not in self._replies or not all(reply) or len(draft.turn.parts) == 1:
@@ -284,7 +314,7 @@ class _Session:
         elif any(block.get("type") == "tool_use" for block in blocks):
             agent.report = ""
         elif not record.get("isApiErrorMessage"):
-            agent.report = speech.text_of(blocks) or agent.report
+            agent.report = speech.reply_of(blocks) or agent.report
 
     def _leave_out(self, index: int, reason: str) -> None:
         self.unplaced.setdefault(reason, Skipped(index=index, reason=reason))
