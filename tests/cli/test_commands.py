@@ -34,6 +34,18 @@ def test_a_note_from_remember_to_forget(run, tmp_path):
     assert "in one way" in run("forget", "--yes", ok=False)
 
 
+def test_times_are_shown_in_the_set_zone(run):
+    run("remember", "x", "--at", "2026-03-01T16:00Z")
+    assert "2026-03-02 01:00" in run("list", env={"AFTERWORD_TIMEZONE": "Asia/Tokyo"})
+
+
+def test_a_forget_in_a_repository_says_what_it_passed_over(run, tmp_path):
+    run("remember", "a global leak", cwd=tmp_path)
+    said = run("forget", "--pattern", "leak", "-y", "--json", cwd=repository(tmp_path / "shop"))
+    assert '"forgotten": 0' in said
+    assert "--project '*'" in said
+
+
 def test_a_worktree_a_subfolder_and_a_later_remote_are_one_project(server, run, tmp_path):
     main = repository(tmp_path / "main")
     git(main, "worktree", "add", tmp_path / "tree")

@@ -67,15 +67,16 @@ async def test_the_tools_work_in_the_connections_project(client, server, project
         note = (await call(client, "remember", content="Release the lock early.", hook=None))["id"]
         found = (await call(client, "recall", query="lock"))["results"]
         assert [result["project"] for result in found] == [project, project]
-        [episode] = (await call(client, "recall_episodes", query="lock"))["results"]
-        fetched = await call(client, "fetch", ids=[int(episode["id"][2:]), "n:999999"])
+        assert len((await call(client, "recall", query="lock", limit=1))["results"]) == 1
+        [episode] = (await call(client, "recall_episodes", query="lock", limit=None))["results"]
+        fetched = await call(client, "fetch", ids=[int(episode["id"][2:]), "n:999999"], offset=None)
         assert fetched["results"][0]["text"].endswith("Assistant: A lock is held.")
         assert fetched["skipped"][0]["id"] == "n:999999"
 
         for tool, arguments, cause in (
             ("forget", {"ids": [note[2:]]}, "not a full id"),
             ("fetch", {"ids": ["e:1"] * 21}, "at most 20"),
-            ("recall", {"query": ""}, "query"),
+            ("recall", {"query": ""}, "query: must not be empty"),
             ("recall", {"query": "x", "since": "soon"}, "since"),
         ):
             refusal = await client.call_tool(tool, arguments)

@@ -2,6 +2,8 @@
 
 import asyncio
 import sys
+from datetime import tzinfo
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -14,7 +16,7 @@ from afterword.cli.common import EnvFile, Json, count, printable, report
 from afterword.core.errors import AfterwordError, NotFound
 from afterword.core.jsontext import decode
 from afterword.core.scope import DEFAULT_USER
-from afterword.core.settings import load_settings
+from afterword.core.settings import Settings, load_settings
 from afterword.remote.client import Client
 from afterword.remote.connect import connect
 from afterword.remote.repository import project_names
@@ -34,10 +36,11 @@ Until = Annotated[str | None, Option(help="A date, which is included, or a time.
 Limit = Annotated[int, Option("--limit", "-n", help="At most this many.")]
 
 _IDS_AT_ONCE = 1000
+_ONLY_HERE = "Only this repository was searched. --project '*' adds the others and global memories."
 
 
-def _client(env_file: Path | None) -> Client:
-    return connect(load_settings(env_file), project_names(Path.cwd()))
+def _client(settings: Settings) -> Client:
+    return connect(settings, project_names(Path.cwd()))
 
 
 def _commas(values: list[str] | None) -> str | None:
@@ -67,7 +70,7 @@ def remember(
     env_file: EnvFile = None,
 ) -> None:
     """Save a note."""
-    call = _client(env_file).post(
+    call = _client(load_settings(env_file)).post(
         "/api/remember",
         content=decode(sys.stdin.buffer.read()) if text == ["-"] else " ".join(text),
         hook=hook,
@@ -100,7 +103,8 @@ def recall(
     env_file: EnvFile = None,
 ) -> None:
     """Search the memory."""
-    call = _client(env_file).post(
+    settings = load_settings(env_file)
+    call = _client(settings).post(
         "/recall",
         query=" ".join(query),
         limit=limit,
@@ -109,7 +113,7 @@ def recall(
         files=files,
         **_filter(user, project, kinds, tags, session, since, until),
     )
-    report(asyncio.run(call), as_json, render.recalled)
+    report(asyncio.run(call), as_json, partial(render.recalled, zone=settings.zone))
 
 
 @commands.command("list")
@@ -128,8 +132,9 @@ def list_memories(
 ) -> None:
     """List memories, newest first."""
     chosen = _filter(user, project, kinds, tags, session, since, until)
-    call = _client(env_file).post("/api/search/advanced", limit=limit, cursor=cursor, **chosen)
-    report(asyncio.run(call), as_json, render.listed)
+    settings = load_settings(env_file)
+    call = _client(settings).post("/api/search/advanced", limit=limit, cursor=cursor, **chosen)
+    report(asyncio.run(call), as_json, partial(render.listed, zone=settings.zone))
 
 
 def _filter(
@@ -160,8 +165,9 @@ def show(
     env_file: EnvFile = None,
 ) -> None:
     """Show one memory whole."""
-    call = connect(load_settings(env_file)).get(f"/api/memory/{quote(id, safe='')}", user_id=user)
-    report(asyncio.run(call), as_json, render.memory)
+    settings = load_settings(env_file)
+    call = connect(settings).get(f"/api/memory/{quote(id, safe='')}", user_id=user)
+    report(asyncio.run(call), as_json, partial(render.memory, zone=settings.zone))
 
 
 @commands.command()
@@ -207,20 +213,23 @@ def forget(
             "Say what to forget in one way: ids, --pattern, --older-than, --below-importance, "
             "--tag, --session, --since and --until, or --all."
         )
-    client, path = _client(env_file), f"/forget/{given[0]}"
+    settings, here = load_settings(env_file), project_names(Path.cwd())
+    client, path = connect(settings, here), f"/forget/{given[0]}"
     body = selectors[given[0]] | {"user_id": user, "project": None if ids else _project(project)}
     reply = asyncio.run(client.post(path, **body, dry_run=dry_run or not yes))
+    if here and not (ids or project):
+        reply["hint"] = _ONLY_HERE
     if not (dry_run or yes) and reply["ids"]:
-        _confirm(client, user, reply["ids"])
+        _confirm(client, user, reply["ids"], settings.zone)
         reply = asyncio.run(_forget_exactly(client, user, reply))
     report(reply, as_json, render.forgotten)
     if missing := [skip["id"] for skip in reply.get("skipped", [])]:
         raise NotFound(f"There is no memory {', '.join(missing)}. `afterword list` shows the ids.")
 
 
-def _confirm(client: Client, user: str, ids: list[str]) -> None:
+def _confirm(client: Client, user: str, ids: list[str], zone: tzinfo) -> None:
     some = asyncio.run(client.post("/api/fetch", ids=ids[:10], user_id=user))["results"]
-    preview = render.listed({"results": [{"hook": None} | m for m in some], "cursor": None})
+    preview = render.listed({"results": [{"hook": None} | m for m in some], "cursor": None}, zone)
     typer.echo(printable(preview), err=True)
     try:
         agreed = typer.confirm(f"Forget {count(len(ids))} for good?", err=True)

@@ -2,15 +2,15 @@
 
 import shutil
 import textwrap
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from afterword.cli.common import Reply, count
 
 _WIDEST = 100
 
 
-def recalled(reply: Reply) -> str:
-    blocks = [_result(result) for result in reply["results"]] or ["Nothing found."]
+def recalled(reply: Reply, zone: tzinfo) -> str:
+    blocks = [_result(result, zone) for result in reply["results"]] or ["Nothing found."]
     if reply["results"] and not reply["confident"]:
         blocks.insert(0, "Nothing matches well. The nearest:")
     if reply["retrieval_mode"] == "lexical":
@@ -18,9 +18,9 @@ def recalled(reply: Reply) -> str:
     return "\n\n".join(blocks)
 
 
-def listed(reply: Reply) -> str:
+def listed(reply: Reply, zone: tzinfo) -> str:
     lines = [
-        f"{m['id']:<8} {_when(m['at'])}  {_one_line(m['hook'] or m['text'])}"[: _width()]
+        f"{m['id']:<8} {_when(m['at'], zone)}  {_one_line(m['hook'] or m['text'])}"[: _width()]
         for m in reply["results"]
     ]
     if reply["cursor"]:
@@ -28,7 +28,7 @@ def listed(reply: Reply) -> str:
     return "\n".join(lines) or "No memories."
 
 
-def memory(reply: Reply) -> str:
+def memory(reply: Reply, zone: tzinfo) -> str:
     labels = {
         "type": reply["memory_type"],
         "tags": ", ".join(reply["tags"]),
@@ -45,7 +45,7 @@ def memory(reply: Reply) -> str:
         for name in ("files", "commands", "errors")
         if reply.get(name)
     ]
-    return "\n\n".join([f"{_heading(reply)}\n{facts}", reply["text"], *lists])
+    return "\n\n".join([f"{_heading(reply, zone)}\n{facts}", reply["text"], *lists])
 
 
 def forgotten(reply: Reply) -> str:
@@ -68,8 +68,8 @@ def checks(reply: Reply) -> str:
     return "\n".join(f"{c['state']:<8} {c['name']:<12} {c['detail']}" for c in reply["checks"])
 
 
-def demo(reply: Reply) -> str:
-    answers = [f"? {answer['question']}\n{_best(answer)}" for answer in reply["answers"]]
+def demo(reply: Reply, zone: tzinfo) -> str:
+    answers = [f"? {answer['question']}\n{_best(answer, zone)}" for answer in reply["answers"]]
     return "\n\n".join(
         [
             f"Stored {count(reply['ingested']['stored'], 'turn')} from {reply['transcript']}",
@@ -80,17 +80,17 @@ def demo(reply: Reply) -> str:
     )
 
 
-def _best(answer: Reply) -> str:
+def _best(answer: Reply, zone: tzinfo) -> str:
     if answer["confident"]:
-        return _result(answer["results"][0])
+        return _result(answer["results"][0], zone)
     return "  Nothing in memory answers that (confident: false)."
 
 
-def _result(result: Reply) -> str:
+def _result(result: Reply, zone: tzinfo) -> str:
     voices = filter(None, (result, result["counterpart"]))
     # The question reads best before its answer, whichever matched.
     ordered = sorted(voices, key=lambda voice: voice["role"] != "user")
-    return "\n".join([_heading(result), *map(_passage, ordered)])
+    return "\n".join([_heading(result, zone), *map(_passage, ordered)])
 
 
 def _passage(voice: Reply) -> str:
@@ -104,12 +104,12 @@ def _passage(voice: Reply) -> str:
     )
 
 
-def _heading(memory: Reply) -> str:
-    return f"{memory['id']}  {_when(memory['at'])}  {memory['project'] or 'global'}"
+def _heading(memory: Reply, zone: tzinfo) -> str:
+    return f"{memory['id']}  {_when(memory['at'], zone)}  {memory['project'] or 'global'}"
 
 
-def _when(at: str) -> str:
-    return datetime.fromisoformat(at).astimezone().strftime("%Y-%m-%d %H:%M")
+def _when(at: str, zone: tzinfo) -> str:
+    return datetime.fromisoformat(at).astimezone(zone).strftime("%Y-%m-%d %H:%M")
 
 
 def _one_line(text: str) -> str:

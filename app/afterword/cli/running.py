@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -102,12 +103,11 @@ def demo(as_json: Json = False, env_file: EnvFile = None) -> None:
     from afterword.service.demo import run_demo
 
     start_logging("demo", "warning")
-    reply = run_until_signalled(
-        run_demo(load_settings(env_file), lambda s: typer.echo(s, err=True))
-    )
+    settings = load_settings(env_file)
+    reply = run_until_signalled(run_demo(settings, partial(typer.echo, err=True)))
     if reply is None:
         raise typer.Exit(130)
-    report(reply, as_json, render.demo)
+    report(reply, as_json, partial(render.demo, zone=settings.zone))
 
 
 @commands.command()

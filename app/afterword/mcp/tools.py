@@ -17,6 +17,7 @@ from afterword.core.errors import AfterwordError
 from afterword.core.requests import Listed
 from afterword.remote.client import Client
 
+_LIMIT = 10
 _MOST_IDS = 20
 # Per memory, which keeps twenty of them within what clients take from a tool.
 _MOST_FETCHED_CHARS = 20_000
@@ -47,6 +48,12 @@ Query = Annotated[Text, Field(description="A question, or an exact name, path or
 Project = Annotated[Text, Field(description="Omit for the current one. `*` is every project.")]
 Time = Annotated[Text, Field(description="An ISO 8601 date or time.")]
 Ids = Annotated[Texts, Field(description="Ids such as e:12 or n:7.")]
+Limit = Annotated[int, BeforeValidator(lambda value: _LIMIT if value is None else value)]
+Offset = Annotated[
+    int,
+    Field(ge=0, description="Where to go on in a long text."),
+    BeforeValidator(lambda value: value or 0),
+]
 Reply = dict[str, Any]
 _NONE: list[str] = []
 
@@ -56,7 +63,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
 
     async def post(path: str, **body: Any) -> Reply:
         try:
-            given = {name: value for name, value in body.items() if value not in ("", [])}
+            given = {k: v for k, v in body.items() if v not in ("", []) or k in ("query", "ids")}
             return await (await client()).post(path, **given)
         except AfterwordError as error:
             raise ToolError(str(error)) from None
@@ -70,6 +77,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         tags: Annotated[Texts, Field(description="Only notes with any of these.")] = _NONE,
         since: Time = "",
         until: Time = "",
+        limit: Limit = _LIMIT,
     ) -> Reply:
         """Search earlier conversations and notes: decisions, fixes, errors, preferences.
 
@@ -77,17 +85,11 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         memory probably holds nothing on this. Use `fetch` for the whole text.
         """
         filters = {"files": files, "tags": tags, "since": since, "until": until}
-        return _compact(
-            await post(
-                "/recall", query=query, project=project, session_focus=session_focus, **filters
-            )
-        )
+        options = {"session_focus": session_focus, "limit": limit}
+        return _compact(await post("/recall", query=query, project=project, **options, **filters))
 
     @server.tool(annotations=_READS)
-    async def fetch(
-        ids: Ids,
-        offset: Annotated[int, Field(ge=0, description="Where to go on in a long text.")] = 0,
-    ) -> Reply:
+    async def fetch(ids: Ids, offset: Offset = 0) -> Reply:
         """Read up to 20 memories whole, with the ids of the turns before and after."""
         if len(ids) > _MOST_IDS:
             raise ToolError(f"ids: give at most {_MOST_IDS} at a time")
@@ -115,7 +117,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         )
 
     @server.tool(annotations=_READS)
-    async def recall_episodes(query: Query, project: Project = "", limit: int = 10) -> Reply:
+    async def recall_episodes(query: Query, project: Project = "", limit: Limit = _LIMIT) -> Reply:
         """Search only the conversation turns, for what was actually said."""
         return _compact(
             await post("/recall", query=query, project=project, limit=limit, kinds=["episode"])
