@@ -153,3 +153,20 @@ async def test_a_forget_while_the_worker_and_readers_run_leaves_nothing(api):
         api.drain(), forget_one_by_one(), *(api.recall("walrus") for _ in range(20))
     )
     assert await api.sql("SELECT FROM passage_vectors UNION ALL SELECT FROM jobs") == []
+
+
+async def test_a_delete_with_a_body_is_refused_and_not_half_obeyed(filled):
+    reply = await filled.http.request("DELETE", "/api/memory/n:1", json={"dry_run": True})
+    assert (reply.status_code, len(await filled.listed())) == (422, 3)
+    assert "in the URL" in reply.json()["detail"]
+
+
+async def test_a_folder_goes_with_the_last_turn_that_ran_in_it(api):
+    await api.remember("a note keeps the project", project="p")
+    for session in "ab":
+        said = turn(1, session, directory="/clients/echidna")
+        await api.ingest(said, session_id=session, project="p")
+    await api.post("/forget/session", session_id="a")
+    assert len(await api.listed(project="/clients/echidna")) == 2
+    await api.post("/forget/session", session_id="b")
+    assert "echidna" not in await api.dump()

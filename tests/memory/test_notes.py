@@ -56,6 +56,14 @@ async def test_a_superseded_note_leaves_recall_and_still_resolves(api):
     assert "supersedes" in await api.refused("/api/remember", 404, content="x", supersedes="n:99")
 
 
+async def test_a_late_resend_does_not_undo_the_correction_after_it(api):
+    second = {"content": "Valkey", "supersedes": await api.remember("Redis")}
+    third = await api.remember("Memcached", supersedes=await api.remember(**second))
+    assert await remember(api, **second) == ("n:2", "unchanged")
+    assert await api.texts() == {"Memcached"}
+    assert await remember(api, content="Valkey", supersedes=third) == ("n:4", "superseded")
+
+
 @pytest.mark.parametrize(
     ("memory_type", "importance"),
     [("DECISION", 0.8), ("learning", 0.75), ("Pattern", 0.7), ("task", 0.65), (None, 0.6)],

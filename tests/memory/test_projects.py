@@ -76,3 +76,21 @@ async def test_a_transcript_without_a_project_goes_by_its_folder(api):
 async def test_a_header_carries_any_name(api):
     await api.remember("x", headers=seen("/home/dev/%E5%BA%97"))
     assert await projects(api) == {"/home/dev/店": 1}
+
+
+async def test_a_subfolder_that_came_first_is_read_and_forgotten_with_its_repository(api):
+    await api.remember("early", project="/home/dev/shop/web")
+    await api.remember("beside", project="/home/dev/shopping")
+    repository = seen("host.example/a/shop", "/home/dev/shop")
+    assert ids(await api.recall("early", headers=repository)) == ["n:1"]
+    await api.remember("late", headers=repository)
+    assert await api.texts(project="shop") == {"early", "late"}
+    assert await api.texts(project="/home/dev") == set()
+    assert (await api.post("/forget/all", confirm="default", headers=repository))["forgotten"] == 2
+
+
+async def test_a_short_name_that_hides_a_longer_one_says_so(api):
+    for name in ("github.com/acme/shop", "shop"):
+        await api.remember(name, project=name)
+    reply = await api.recall("shop", project="shop")
+    assert (ids(reply), "github.com/acme/shop" in reply["hint"]) == (["n:2"], True)

@@ -28,9 +28,11 @@ class JsonRoute(APIRoute):
         handler = super().get_route_handler()
 
         async def handle(request: Request) -> Response:
-            if request.method not in ("POST", "PUT"):
-                return await handler(request)
             raw = await _read(request)
+            if request.method not in ("POST", "PUT"):
+                if raw.strip() not in (b"", b"{}"):
+                    raise Invalid.field("body", f"a {request.method} takes its fields in the URL")
+                return await handler(request)
             if len(raw) > _INLINE_BYTES:
                 value = await asyncio.to_thread(self._value, raw, request)
             else:

@@ -59,6 +59,7 @@ async def _destroy(
         numbers = [memory_id.number for memory_id in ids]
         await identities.bury(db, user_id, numbers)
         await note_rows.unlink(db, user_id, numbers)
+        await projects.unlearn_folders(db, user_id, numbers)
         await passages.remove(db, user_id, numbers)
         # All else that belongs to a memory goes with it, by a cascading key.
         await db.execute(

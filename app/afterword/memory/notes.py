@@ -152,7 +152,11 @@ async def _remember(
     db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
 ) -> Remembered:
     user_id = scope.user_id
-    replaced = await _current(db, scope, note.supersedes) if note.supersedes else None
+    line = await _line(db, scope, note.supersedes) if note.supersedes else []
+    # A resend of this request must not undo a correction that came after it.
+    if sent := next((s for s in line[1:-1] if s.wording.text == wording.text), None):
+        return _reply(sent, "unchanged")
+    replaced = line[-1] if line else None
     project_id = await _project_for(db, scope, note, replaced)
     outcome: Outcome = "unchanged"
     old = await note_rows.by_text(db, user_id, project_id, wording)
@@ -197,12 +201,12 @@ async def _project_for(
     return await projects.for_writing(db, scope.user_id, seen)
 
 
-async def _current(db: Connection, scope: Scope, memory_id: str) -> NoteState:
-    """The note that an id stands for now, at the end of its line of successors."""
-    note = await _note(db, scope, memory_id, "supersedes")
-    while note.superseded_by:
-        note = await _note(db, scope, f"n:{note.superseded_by}", "supersedes")
-    return note
+async def _line(db: Connection, scope: Scope, memory_id: str) -> list[NoteState]:
+    """A note and its successors. The last one holds now."""
+    line = [await _note(db, scope, memory_id, "supersedes")]
+    while successor := line[-1].superseded_by:
+        line.append(await _note(db, scope, f"n:{successor}", "supersedes"))
+    return line
 
 
 async def _note(db: Connection, scope: Scope, memory_id: str, field: str) -> NoteState:

@@ -87,16 +87,46 @@ async def learn_folders(
         )
 
 
+async def unlearn_folders(db: Connection, user_id: str, going: Sequence[int]) -> None:
+    """Drops the aliases of the folders that only these turns ran in."""
+    rows = await db.fetch(
+        """
+        SELECT directory FROM episodes
+        WHERE user_id = $1 AND memory_id = ANY($2) AND directory IS NOT NULL
+        EXCEPT SELECT directory FROM episodes WHERE user_id = $1 AND memory_id <> ALL($2)
+        """,
+        user_id,
+        going,
+    )
+    await db.execute(
+        """
+        DELETE FROM project_aliases a USING projects p
+        WHERE a.user_id = $1 AND a.alias = ANY($2)
+          AND (p.user_id, p.id) = ($1, a.project_id) AND p.name <> a.alias
+        """,
+        user_id,
+        [path for path in names.by_strength(row[0] for row in rows) if names.is_path(path)],
+    )
+
+
 async def for_reading(db: Connection, scope: Scope) -> Resolved:
     """The project and the global memories. A unique suffix of a name will do."""
     if not (seen := _named(scope.project)):
         return Resolved(None)
-    if project := await _find(db, scope.user_id, seen, enclosing=True):
-        return Resolved((project.id, GLOBAL))
     known = await _all(db, scope.user_id)
     endings = [p for p in known if p.name.lower().endswith(f"/{seen[0]}")]
-    if len(endings) == 1:
-        return Resolved((endings[0].id, GLOBAL))
+    project = await _find(db, scope.user_id, seen, enclosing=True)
+    hint = None
+    if project and (others := [p.name for p in endings if p != project]):
+        hint = f"{seen[0]} is a project of its own. For {others[0]}, give that whole name."
+    project = project or (endings[0] if len(endings) == 1 else None)
+    if project:
+        seen += await db.fetchval(
+            "SELECT array_agg(alias) FROM project_aliases WHERE (user_id, project_id) = ($1, $2)",
+            *(scope.user_id, project.id),
+        )
+    if ids := _with_subfolders(project, seen, known):
+        return Resolved((*ids, GLOBAL), hint)
     return Resolved((GLOBAL,), _hint(seen[0], known))
 
 
@@ -104,9 +134,11 @@ async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
     """Exactly the project that is named, without the global memories."""
     if not (seen := _named(scope.project)):
         return Resolved(None)
-    if project := await _find(db, scope.user_id, seen, enclosing=False):
-        return Resolved((project.id,))
-    return Resolved((), _hint(seen[0], await _all(db, scope.user_id)))
+    known = await _all(db, scope.user_id)
+    project = await _find(db, scope.user_id, seen, enclosing=False)
+    # A folder alone may hold many projects. A repository's root holds only its own subfolders.
+    ids = _with_subfolders(project, [] if names.is_path(seen[0]) else seen, known)
+    return Resolved(ids, None if ids else _hint(seen[0], known))
 
 
 async def list_projects(db: Connection, user_id: str) -> list[Project]:
@@ -158,6 +190,16 @@ async def _find(db: Connection, user_id: str, seen: list[str], *, enclosing: boo
         if names.strength(alias) == best or names.strength(name) < best:
             return _Known(project_id, name)
     return None
+
+
+def _with_subfolders(
+    project: _Known | None, folders: list[str], known: list[_Known]
+) -> tuple[int, ...]:
+    """A subfolder that was written to before its repository was known is a project by itself."""
+    below = [
+        p for p in known if names.is_path(p.name) and set(names.enclosing(p.name)) & set(folders)
+    ]
+    return tuple(dict.fromkeys(p.id for p in (project, *below) if p))
 
 
 async def _all(db: Connection, user_id: str) -> list[_Known]:
