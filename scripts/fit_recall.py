@@ -4,6 +4,7 @@ The features come from a real server's diagnostics. The printed scores are cross
 history is ranked with weights that were fitted without it.
 """
 
+import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -32,6 +33,7 @@ _BOUNDS = {
 # Where turns are answered, these add nothing to recall@10, and cost real sessions first places.
 _UNANSWERED_ONLY = dict.fromkeys(("opens_session", "figure", "dated"), (0, 0))
 _PENALTY = 0.003
+_SMALL_STORE_TURNS = 3
 _DOUBTED_SHARE = 0.08
 """The share of answerable questions that fall below a confidence of 0.5."""
 
@@ -134,24 +136,40 @@ def report_ranking(api: Api, histories: Sequence[History]) -> None:
 
 
 def report_confidence(api: Api, histories: Sequence[History]) -> None:
-    """Takes as many questions from each history, so that no suite outweighs the rest."""
+    """Takes about as many questions from each history, so that no suite outweighs the rest.
+
+    Each is asked twice: of the history, and of a small store with a few turns of it.
+    """
     each = min(len(history.questions) for history in histories)
-
-    def signs(questions_of: Callable[[History], list[Json]]) -> list[Json]:
-        return [
-            _diagnosed(api, history, question, effort="deep")["diagnostics"]["signs"]
-            for history in histories
-            for questions in [questions_of(history)]
-            for question in questions[:: max(len(questions) // (2 * each), 1)]
-        ]
-
-    own, foreign = signs(lambda h: h.questions), signs(lambda h: strangers(h, histories))
+    own: list[Json] = []
+    foreign: list[Json] = []
+    for history in histories:
+        step = max(len(history.questions) // (2 * each), 1)
+        pairs = zip(history.questions, strangers(history, histories), strict=False)
+        for number, questions in enumerate(list(pairs)[::step]):
+            small = _small_store(api, history, questions[0], number)
+            for rows, question in zip((own, foreign), questions, strict=True):
+                rows += [_signs(api, store, question) for store in (history, small)]
     fitted = {}
     for mode, weights in CONFIDENCE.items():
         names = [name for name in weights if name != "intercept"]
         tables = (np.array([[s[name] for name in names] for s in rows]) for rows in (own, foreign))
         fitted[mode] = fit_confidence(names, *tables)
     print("CONFIDENCE =", fitted)
+
+
+def _small_store(api: Api, history: History, question: Json, number: int) -> History:
+    """One of the question's evidence turns, and a few others."""
+    evidence = [turn for turn in history.turns if turn["id"] in question["evidence"]][:1]
+    turns = evidence + random.Random(number).sample(history.turns, _SMALL_STORE_TURNS)
+    small = history._replace(user=f"{history.user}-small-{number}", turns=turns)
+    api.load([small])
+    return small
+
+
+def _signs(api: Api, history: History, question: Json) -> Json:
+    signs: Json = _diagnosed(api, history, question, effort="deep")["diagnostics"]["signs"]
+    return signs
 
 
 def main() -> None:

@@ -91,7 +91,7 @@ class Api:
             if not status["pending_jobs"]:
                 return
             print(f"{user}: {status['pending_jobs']} turns to embed  ", end="\r", file=sys.stderr)
-            time.sleep(1)
+            time.sleep(0.2)
 
     def load(self, histories: Iterable[History]) -> None:
         for history in histories:

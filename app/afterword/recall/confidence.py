@@ -12,13 +12,18 @@ from afterword.recall.serving import Served
 
 READ = 10
 """The best results that are judged, however few the caller asked for."""
+# Among few passages, none is near a query by chance. That counts between these numbers of them.
+_FEW, _MANY = 8, 500
 
 
 def signs_of(
-    ranked: Sequence[Ranked], served: Sequence[Served], logits: Sequence[float]
+    ranked: Sequence[Ranked], served: Sequence[Served], logits: Sequence[float], passages: float
 ) -> dict[str, float]:
     best = ranked[:READ]
-    signs = {"coverage": max((memory.coverage for memory in served[:READ]), default=0)}
+    signs = {
+        "coverage": max((memory.coverage for memory in served[:READ]), default=0),
+        "smallness": math.log(_MANY / min(max(passages, _FEW), _MANY)),
+    }
     # While the best result waits for its vector, the others' cosines say nothing of it.
     if best and not math.isnan(best[0].cosine):
         signs["cosine"] = max(result.cosine for result in best)
@@ -27,9 +32,10 @@ def signs_of(
     return signs
 
 
-def confidence(signs: dict[str, float], best: Ranked | None) -> float:
+def confidence(query: str, signs: dict[str, float], best: Ranked | None) -> float:
     """From 0 to 1. A rare identifier, or every word of the query, is as sure as it gets."""
-    if best is None:
+    # The models give punctuation a meaning of their own.
+    if best is None or not any(map(str.isalnum, query)):
         return 0
     if best.features["identifier"] or best.features["all_terms"]:
         return 1

@@ -15,7 +15,7 @@ from afterword.recall.meaning import Probe
 from afterword.recall.question import Question
 from afterword.recall.recipes import Recipe
 from afterword.recall.serving import Served
-from afterword.recall.survey import survey
+from afterword.recall.survey import Survey, survey
 from afterword.recall.words import by_words, look_up
 
 Mode = Literal["hybrid", "semantic", "lexical"]
@@ -26,8 +26,7 @@ class Ranking:
     ranked: list[Ranked]
     served: list[Served]
     candidates: int
-    answered: float
-    """The share of the scope's memories that have an assistant's answer."""
+    survey: Survey
 
 
 async def rank(
@@ -63,7 +62,7 @@ async def rank(
             memories += more
         ranked = fusion.rank(memories, evidence, question, scope.zone, most)
         served = await serving.serve(db, scope.user_id, words, probe, [r.id for r in ranked])
-    return Ranking(ranked, served, len(memories), surveyed.answered)
+    return Ranking(ranked, served, len(memories), surveyed)
 
 
 async def _gather(

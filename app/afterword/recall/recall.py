@@ -105,14 +105,14 @@ async def recall(
     if reranker:
         ranked, logits = await ranking.rerank(reranker, request.query, ranked, served, recipe)
 
-    signs = confidence.signs_of(ranked, served, logits)
-    sureness = confidence.confidence(signs, ranked[0] if ranked else None)
+    signs = confidence.signs_of(ranked, served, logits, found.survey.selected)
+    sureness = confidence.confidence(request.query, signs, ranked[0] if ranked else None)
     confident = bool(ranked) and sureness >= settings.confidence_floor
     if settings.enforce_confidence_floor and not confident:
         ranked = []
     diagnostics = {
         "candidates": found.candidates,
-        "answered": found.answered,
+        "answered": found.survey.answered,
         "reranked": len(logits),
         "signs": signs,
     }

@@ -68,7 +68,13 @@ SET_WEIGHTS: Mapping[str, float] = {
 
 # The log-odds that the store holds an answer: an intercept, and a weight for each sign of it.
 CONFIDENCE: Mapping[str, Mapping[str, float]] = {
-    "lexical": {"intercept": -1.77, "coverage": 7.43},
-    "hybrid": {"intercept": -14.95, "coverage": 5.05, "cosine": 29.68},
-    "reranked": {"intercept": -3.75, "coverage": 0.99, "cosine": 9.86, "logit": 0.35},
+    "lexical": {"intercept": -1.94, "smallness": 0.37, "coverage": 8.05},
+    "hybrid": {"intercept": -15.77, "smallness": 0.58, "coverage": 5.32, "cosine": 31.05},
+    "reranked": {
+        "intercept": -6.54,
+        "smallness": 0.64,
+        "coverage": 1.29,
+        "cosine": 16.03,
+        "logit": 0.34,
+    },
 }
