@@ -9,7 +9,6 @@ import hypothesis
 import pytest
 
 from afterword.api.app import create_app
-from afterword.api.context import Resources
 from afterword.core.processes import background
 from afterword.core.settings import load_settings
 from afterword.db import schema
@@ -17,6 +16,7 @@ from afterword.db.connection import Address, Database
 from afterword.db.embedded import EmbeddedPostgres
 from afterword.db.locate import locate
 from afterword.inference.models import Models
+from afterword.recall.resources import Resources
 from tests.support.api import Api
 from tests.support.service import Service
 

@@ -152,11 +152,15 @@ CREATE TABLE passage_counts (
     user_id    text NOT NULL REFERENCES users,
     project_id bigint NOT NULL,
     passages   integer NOT NULL,
+    -- New whenever a passage comes or goes.
+    stamp      uuid NOT NULL DEFAULT gen_random_uuid(),
     PRIMARY KEY (user_id, project_id)
 );
 
 CREATE TABLE passage_vectors (
     user_id    text NOT NULL,
+    -- A row is never updated, so this tells a copy of it from its successor at the same position.
+    id         bigint GENERATED ALWAYS AS IDENTITY,
     memory_id  bigint NOT NULL,
     project_id bigint NOT NULL,
     position   integer NOT NULL,
@@ -167,7 +171,7 @@ CREATE TABLE passage_vectors (
     FOREIGN KEY (user_id, memory_id, position) REFERENCES passages ON DELETE CASCADE
 );
 ALTER TABLE passage_vectors ALTER embedding SET STORAGE PLAIN;
-CREATE INDEX passage_vectors_by_project ON passage_vectors (user_id, project_id, memory_id);
+CREATE INDEX passage_vectors_by_project ON passage_vectors (user_id, project_id, model, id);
 -- The column has no width, so that models can differ. Each has a graph of its own.
 CREATE INDEX passage_vectors_e5_small_v2 ON passage_vectors
     USING hnsw ((embedding::halfvec(384)) halfvec_ip_ops) WHERE model = 'e5-small-v2';

@@ -8,12 +8,13 @@ import pytest
 from afterword.index import vectors
 from afterword.index.selection import Selection
 from afterword.inference.local import Embedder
-from afterword.recall.meaning import Probe, by_meaning
+from afterword.recall.meaning import by_meaning, lay_out
 from afterword.recall.recipes import RECIPES, Recipe
 from afterword.recall.survey import survey
-from tests.support.api import ids
+from tests.support.api import ids, turn
 
 GRAPH_EARLY = Recipe(graph_from=1000)
+SCAN_IN_POSTGRES = Recipe(graph_from=0, graph_share=100)
 
 
 def unit(matrix):
@@ -33,10 +34,10 @@ async def add(api, project, embeddings, user="default"):
 
 
 async def search(api, selection, query, recipe):
-    database = api.resources.database
-    async with database.connection() as db:
+    async with api.resources.database.connection() as db:
         surveyed = await survey(db, selection, recipe)
-    return await by_meaning(database, selection, Probe(query, 0 * query), surveyed, recipe)
+        field = await lay_out(db, api.resources.resident, selection, surveyed, recipe)
+        return await by_meaning(db, selection, field, field.probe(query), surveyed, recipe)
 
 
 async def nearest(api, selection, query, recipe=GRAPH_EARLY):
@@ -71,7 +72,8 @@ async def test_a_large_scope_uses_the_graph_and_finds_what_the_exact_scan_does(a
         statement, *arguments = vectors.graph_query(selection, Embedder.name, query, 50)
         plan = "\n".join(row[0] for row in await db.fetch(f"EXPLAIN {statement}", *arguments))
         by_graph = await vectors.nearest_by_graph(db, selection, Embedder.name, query, 50)
-    exact = await nearest(api, selection, query, Recipe(per_leg=10))
+    cosines = (await search(api, selection, query, SCAN_IN_POSTGRES))[0]
+    exact = cosines.best(["cosine"], 10)
     assert plan.count("Index Scan using passage_vectors_e5_small_v2") == 2
     assert len(exact) == 10
     assert exact <= by_graph == await nearest(api, selection, query)
@@ -79,13 +81,42 @@ async def test_a_large_scope_uses_the_graph_and_finds_what_the_exact_scan_does(a
     assert await nearest(api, replace(selection, tags=("none",)), query) == set()
 
 
-async def test_a_scan_in_two_halves_scores_each_memory_once(api, space):
+@pytest.mark.parametrize("narrowing", [{}, {"tags": ("none",)}, {"kinds": ("note",)}])
+async def test_the_servers_copy_scores_as_postgres_does(api, space, narrowing):
     embeddings, [query] = space(300), space(1)
     numbers = sorted(await add(api, "large", embeddings))
-    scores, found = await search(api, Selection("default"), query, Recipe(halved_from=100))
-    cosines = embeddings @ query
-    assert scores.of(numbers, "cosine") == pytest.approx(cosines, abs=0.002)
-    assert found == await nearest(api, Selection("default"), query, Recipe())
+    await add(api, "large", space(10), user="other")
+    selection = Selection("default", **narrowing)
+    copy, found = await search(api, selection, query, Recipe())
+    exact, expected = await search(api, selection, query, SCAN_IN_POSTGRES)
+    assert (found, copy.ids.tolist()) == (expected, exact.ids.tolist())
+    assert copy.columns["meaning"] == pytest.approx(exact.columns["meaning"], abs=0.002)
+    cosines = dict(zip(numbers, embeddings @ query, strict=True))
+    assert copy.columns["cosine"] == pytest.approx([cosines[n] for n in copy.ids], abs=0.002)
+
+
+async def test_the_servers_copy_follows_every_change_that_another_process_makes(api, make_api):
+    async def best(query):
+        [result] = (await api.recall(query, mode="semantic", limit=1))["results"]
+        return result["id"]
+
+    writer = make_api()
+    others = [await writer.remember(f"Invoice {n} was paid late.") for n in range(8)]
+    assert await best("a feline") in others
+    note = await writer.remember("The cat sleeps.")
+    assert await best("a feline") == note
+
+    await writer.request("PUT", f"/api/memory/{note}", content="The car needs new tyres.")
+    await writer.ingest(turn(1, "My kitten purrs."))
+    assert await best("an automobile") == note
+    await writer.drain()
+    assert await best("a feline") == "e:10"
+
+    await writer.post("/forget/ids", ids=[note, "e:10"])
+    scores, _ = await search(api, Selection("default"), unit(np.ones(384)), Recipe())
+    assert [f"n:{number}" for number in scores.ids] == others
+    await writer.post("/forget/all", confirm="default")
+    assert ids(await api.recall("a feline")) == []
 
 
 async def test_recall_through_the_graph_still_scores_what_only_words_found(api, space, monkeypatch):

@@ -7,13 +7,13 @@ from starlette.routing import Route
 
 from afterword import __version__
 from afterword.api import problems
-from afterword.api.context import Resources
 from afterword.api.guard import Guard
 from afterword.api.metrics import Observe
 from afterword.api.routes import find, forget, operate, write
 from afterword.core import limits
 from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER
 from afterword.mcp.tools import create_mcp
+from afterword.recall.resources import Resources
 from afterword.remote.client import Client
 
 _FORWARDED = [name.lower().encode() for name in (PROJECT_HEADER, ALIASES_HEADER)] + [

@@ -12,16 +12,7 @@ from afterword.core.errors import Invalid
 from afterword.core.jsontext import storable
 from afterword.core.requests import UserRequest
 from afterword.core.scope import ALIASES_HEADER, DEFAULT_USER, PROJECT_HEADER, Scope
-from afterword.core.settings import Settings
-from afterword.db.connection import Database
-from afterword.inference.models import Models
-
-
-@dataclass(frozen=True)
-class Resources:
-    settings: Settings
-    database: Database
-    models: Models
+from afterword.recall.resources import Resources
 
 
 @dataclass(frozen=True)
@@ -53,7 +44,7 @@ def _header_text(value: str) -> str:
 
 async def _call(request: Request) -> _Call:
     resources: Resources = request.app.state.resources
-    return _Call(resources.settings, resources.database, resources.models, request)
+    return _Call(**vars(resources), request=request)
 
 
 Call = Annotated[_Call, Depends(_call)]

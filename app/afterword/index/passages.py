@@ -4,10 +4,12 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
+from uuid import UUID
 
-from afterword.db.connection import Connection, Row
+from afterword.db.connection import Connection, Params, Row
 from afterword.index import bm25
 from afterword.index.cutting import cut
+from afterword.index.selection import Selection
 
 Role = Literal["user", "assistant", "mixed"]
 
@@ -23,6 +25,13 @@ class Indexed(NamedTuple):
     memory_id: int
     project_id: int
     passages: list[Passage]
+
+
+class Census(NamedTuple):
+    """Two that are equal were taken of the same passages."""
+
+    in_scope: int
+    stamps: frozenset[UUID]
 
 
 class _New(NamedTuple):
@@ -63,12 +72,18 @@ async def remove(db: Connection, user_id: str, memory_ids: Sequence[int]) -> Non
     await _delete(db, user_id, memory_ids, None)
 
 
-async def counts(db: Connection, user_id: str) -> dict[int, int]:
-    """The user's passages, by project."""
+async def census(db: Connection, selection: Selection) -> tuple[int, Census]:
+    """How many passages the user has, and those of the selection's scope."""
+    param = Params()
     rows = await db.fetch(
-        "SELECT project_id, passages FROM passage_counts WHERE user_id = $1", user_id
+        f"""
+        SELECT passages, stamp, {selection.projects(param, "c")} AS in_scope
+        FROM passage_counts c WHERE user_id = {param(selection.user_id)}
+        """,
+        *param,
     )
-    return {row["project_id"]: row["passages"] for row in rows}
+    own = {row["stamp"]: row["passages"] for row in rows if row["in_scope"]}
+    return sum(row["passages"] for row in rows), Census(sum(own.values()), frozenset(own))
 
 
 def _numbered(memory: Indexed) -> list[_New]:
@@ -148,7 +163,8 @@ async def _count(
         )
         INSERT INTO passage_counts AS c (user_id, project_id, passages)
         SELECT $1, * FROM unnest($4::bigint[], $5::integer[])
-        ON CONFLICT (user_id, project_id) DO UPDATE SET passages = c.passages + excluded.passages
+        ON CONFLICT (user_id, project_id) DO UPDATE
+        SET passages = c.passages + excluded.passages, stamp = excluded.stamp
         """,
         user_id,
         list(terms),

@@ -30,6 +30,10 @@ class Selection:
     as_of: datetime | None = None
     superseded_too: bool = False
 
+    @property
+    def narrows(self) -> bool:
+        return bool(self._narrowing(Params()))
+
     def scope(self, param: Params, table: str) -> str:
         """A condition on any table that has `user_id` and `project_id`."""
         return f"{table}.user_id = {param(self.user_id)} AND {self.projects(param, table)}"
@@ -53,7 +57,7 @@ class Selection:
 
         A superseded note's passages may pass.
         """
-        if not self._narrowing(Params()):
+        if not self.narrows:
             return "true"
         # Inside IS TRUE the subquery is hashed once. As a join, it might be run for every row.
         chosen = f"SELECT m.id FROM memories m WHERE {self.memories(param)}"

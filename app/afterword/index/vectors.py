@@ -94,14 +94,11 @@ async def index_size(db: Connection) -> int:
     return size
 
 
-def in_scope(
-    param: Params, selection: Selection, model: str, memory_ids: range, also: Sequence[int]
-) -> str:
-    """SQL for the selected `passage_vectors v` in a range of memories: an exact scan's rows."""
+def in_scope(param: Params, selection: Selection, model: str, also: Sequence[int] = ()) -> str:
+    """SQL for the selected `passage_vectors v`: an exact scan's rows."""
     return f"""
         passage_vectors v
         WHERE {selection.scope(param, "v")} AND v.model = {param(model)}
-          AND v.memory_id >= {param(memory_ids.start)} AND v.memory_id < {param(memory_ids.stop)}
           AND {selection.passages(param, "v", also)}
     """
 

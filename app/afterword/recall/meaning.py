@@ -1,21 +1,21 @@
 """The meaning leg: cosines, by an exact scan or of the memories that HNSW finds."""
 
-import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
-from statistics import median_low
 
 import numpy as np
 
-from afterword.db.connection import Connection, Database, Params
+from afterword.db.connection import Connection, Params
 from afterword.index import vectors
+from afterword.index.resident import Resident, Rows, read
 from afterword.index.scan import Column, Scan, Scores, scan
 from afterword.index.selection import Selection
 from afterword.inference.local import Embedder, Vector
 from afterword.recall.recipes import Recipe
 from afterword.recall.survey import Survey
 
-_NO_ID = 2**63 - 1
+# Vectors from each sampled memory that go into the mean, so that one huge log is not all of it.
+_MEAN_PASSAGES = 4
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,21 @@ class Probe:
         )
 
 
+@dataclass(frozen=True)
+class Field:
+    """What a probe will be compared with."""
+
+    mean: Vector | None
+    """The sample's mean vector. Early in an import, none of the sample may be embedded."""
+    rows: Rows | None = None
+    """The scope's vectors, unless they are too many to hold."""
+    chosen: list[int] | None = None
+    """The memories among those to score, unless it is all."""
+
+    def probe(self, subject: Vector) -> Probe:
+        return Probe(subject, 0 * subject if self.mean is None else self.mean)
+
+
 def no_meanings() -> Scores:
     return Scores(np.empty(0, np.int64), {})
 
@@ -64,27 +79,37 @@ async def of_memories(db: Connection, user_id: str, probe: Probe, ids: Collectio
     return probe.scores(await probe.scan(db, param, source))
 
 
+async def lay_out(
+    db: Connection, resident: Resident, selection: Selection, survey: Survey, recipe: Recipe
+) -> Field:
+    """All that can be done before the query is embedded."""
+    param = Params()
+    if survey.census.in_scope >= recipe.graph_from:
+        source = vectors.of_memories(param, selection.user_id, Embedder.name, survey.sample)
+        sample = await read(db, param, f"{source} AND v.position < {_MEAN_PASSAGES}")
+        return Field(sample.mean(survey.sample, _MEAN_PASSAGES))
+    rows = await resident.rows(db, selection, survey.census)
+    chosen = None
+    if selection.narrows:
+        chosen = survey.sample + await db.fetchval(
+            f"SELECT ARRAY(SELECT m.id FROM memories m WHERE {selection.memories(param)})", *param
+        )
+    return Field(rows.mean(survey.sample, _MEAN_PASSAGES), rows, chosen)
+
+
 async def by_meaning(
-    database: Database, selection: Selection, probe: Probe, survey: Survey, recipe: Recipe
+    db: Connection, selection: Selection, field: Field, probe: Probe, survey: Survey, recipe: Recipe
 ) -> tuple[Scores, set[int]]:
     """Scores, and the memories that they put forward. After HNSW, few others are scored."""
-    async with database.connection() as db:
-        if found := await _by_graph(db, selection, probe, survey, recipe):
-            scored = found.union(survey.sample)
-            return await of_memories(db, selection.user_id, probe, scored), found
-
-    async def exactly(first: int, end: int) -> Scores:
-        param = Params()
-        source = vectors.in_scope(param, selection, Embedder.name, range(first, end), survey.sample)
-        async with database.connection() as db:
-            return probe.scores(await probe.scan(db, param, source))
-
-    if survey.selected < recipe.halved_from:
-        scores = await exactly(0, _NO_ID)
+    if field.rows:
+        passages = field.rows.scan(field.chosen, cosine=probe.subject, on_mean=probe.mean)
+    elif found := await _by_graph(db, selection, probe, survey, recipe):
+        return await of_memories(db, selection.user_id, probe, found.union(survey.sample)), found
     else:
-        middle = median_low(survey.sample or [0])
-        earlier, later = await asyncio.gather(exactly(0, middle), exactly(middle, _NO_ID))
-        scores = earlier.joined(later)
+        param = Params()
+        source = vectors.in_scope(param, selection, Embedder.name, survey.sample)
+        passages = await probe.scan(db, param, source)
+    scores = probe.scores(passages)
     return scores, scores.best(("meaning", "user_meaning"), recipe.per_leg, survey.unselected)
 
 

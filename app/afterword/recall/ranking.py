@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection, Database
+from afterword.db.connection import Connection
+from afterword.index.resident import Resident
 from afterword.index.selection import Selection
 from afterword.inference.local import Reranker, Vector
 from afterword.recall import fusion, meaning, serving
@@ -30,7 +31,8 @@ class Ranking:
 
 
 async def rank(
-    database: Database,
+    db: Connection,
+    resident: Resident,
     scope: Scope,
     selection: Selection,
     question: Question,
@@ -38,30 +40,24 @@ async def rank(
     recipe: Recipe,
     most: int,
 ) -> Ranking:
-    """`embedding` is awaited last, so the words leg runs while the query is embedded.
-
-    No connection is held while another is waited for, so many recalls cannot starve the pool.
-    """
-    async with database.connection() as db:
-        surveyed = await survey(db, selection, recipe)
-        words = await look_up(db, scope.user_id, question, surveyed, recipe)
-        word_scores, found = await by_words(db, selection, words, surveyed, recipe)
+    """`embedding` is awaited last, so the words leg runs while the query is embedded."""
+    surveyed = await survey(db, selection, recipe)
+    words = await look_up(db, scope.user_id, question, surveyed, recipe)
+    word_scores, found = await by_words(db, selection, words, surveyed, recipe)
     probe, meanings = None, meaning.no_meanings()
     if embedding:
-        subject = await embedding
-        # Early in an import, some memories have vectors and the sample may have none.
-        probe = Probe(subject, 0 * subject if surveyed.mean is None else surveyed.mean)
-        meanings, nearest = await meaning.by_meaning(database, selection, probe, surveyed, recipe)
+        field = await meaning.lay_out(db, resident, selection, surveyed, recipe)
+        probe = field.probe(await embedding)
+        meanings, nearest = await meaning.by_meaning(db, selection, field, probe, surveyed, recipe)
         found |= nearest
     evidence = Evidence(word_scores, meanings, surveyed)
-    async with database.connection() as db:
-        memories, evidence = await _gather(db, selection, probe, evidence, found)
-        best = evidence.best(memories, recipe.widened)
-        if beside := {n for memory in best for n in (*memory.before[:1], *memory.after)} - found:
-            more, evidence = await _gather(db, selection, probe, evidence, beside)
-            memories += more
-        ranked = fusion.rank(memories, evidence, question, scope.zone, most)
-        served = await serving.serve(db, scope.user_id, words, probe, [r.id for r in ranked])
+    memories, evidence = await _gather(db, selection, probe, evidence, found)
+    best = evidence.best(memories, recipe.widened)
+    if beside := {n for memory in best for n in (*memory.before[:1], *memory.after)} - found:
+        more, evidence = await _gather(db, selection, probe, evidence, beside)
+        memories += more
+    ranked = fusion.rank(memories, evidence, question, scope.zone, most)
+    served = await serving.serve(db, scope.user_id, words, probe, [r.id for r in ranked])
     return Ranking(ranked, served, len(memories), surveyed)
 
 

@@ -12,10 +12,8 @@ from afterword.core import limits
 from afterword.core.ids import Kind, MemoryId
 from afterword.core.requests import Listed, NotEmpty, PathText, any_case
 from afterword.core.scope import Scope
-from afterword.core.settings import Effort, Settings
-from afterword.db.connection import Database
+from afterword.core.settings import Effort
 from afterword.index.passages import Role
-from afterword.inference.models import Models
 from afterword.memory import projects
 from afterword.memory.filters import Filter
 from afterword.recall import budget, confidence, ranking
@@ -23,6 +21,7 @@ from afterword.recall.fusion import Ranked
 from afterword.recall.question import read_question
 from afterword.recall.ranking import Mode
 from afterword.recall.recipes import RECIPES
+from afterword.recall.resources import Resources
 from afterword.recall.serving import Served
 
 MOST_RESULTS = 200
@@ -79,9 +78,8 @@ class Recalled(BaseModel):
     diagnostics: dict[str, Any] | None = Field(default=None, exclude_if=lambda d: d is None)
 
 
-async def recall(
-    database: Database, models: Models, settings: Settings, scope: Scope, request: RecallRequest
-) -> Recalled:
+async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> Recalled:
+    settings, models = resources.settings, resources.models
     recipe = RECIPES[request.effort or settings.recall_effort]
     recipe = replace(recipe, per_leg=max(recipe.per_leg, request.limit))
     embedder = None if request.mode == "lexical" else models.embedder
@@ -95,11 +93,13 @@ async def recall(
     if mode == "semantic":
         question = replace(question, terms=[], identifiers=[])
 
-    async with database.connection() as db:
-        project_ids, hint = await projects.for_reading(db, scope)
-    selection = request.selection(scope, project_ids)
     most = max(request.limit, recipe.reranked, confidence.READ)
-    found = await ranking.rank(database, scope, selection, question, embedding, recipe, most)
+    async with resources.database.connection() as db:
+        project_ids, hint = await projects.for_reading(db, scope)
+        selection = request.selection(scope, project_ids)
+        found = await ranking.rank(
+            db, resources.resident, scope, selection, question, embedding, recipe, most
+        )
     ranked, served = found.ranked, found.served
     logits: list[float] = []
     if reranker:

@@ -12,14 +12,14 @@ class Recipe:
     """Memories that each leg puts forward. More finds more, and each is scored on every leg."""
     sample: int = 96
     """Memories that say what an ordinary score is. Fewer is faster and noisier."""
-    widened: int = 20
+    widened: int = 10
     """The best memories, whose neighbouring turns are scored too."""
-    postings: int = 20_000
-    """Rows that the words leg may read. It finds by the rarest terms that fit."""
-    halved_from: int = 3_000
-    """Passages from which the exact scan runs in two halves, on a connection each."""
+    postings_share: float = 0.1
+    """Of the passages, what the words leg may read. It finds by the rarest terms that fit."""
+    least_postings: int = 3_000
+    most_postings: int = 20_000
     graph_from: int = 20_000
-    """Passages from which HNSW replaces the exact scan."""
+    """Passages from which a scope's vectors are left in Postgres, where HNSW may search them."""
     graph_share: float = 0.5
     """The share of the index that a search must cover, or HNSW would miss its rows."""
     rare_share: float = 0.01

@@ -3,28 +3,25 @@
 from afterword.core.ids import MemoryId
 from afterword.core.paging import Page, page_of
 from afterword.core.scope import Scope
-from afterword.core.settings import Settings
-from afterword.db.connection import Database
-from afterword.inference.models import Models
 from afterword.memory import records
 from afterword.memory.listing import Listed, ListRequest, list_memories
 from afterword.recall.recall import MOST_RESULTS, Query, RecallOptions, RecallRequest, recall
+from afterword.recall.resources import Resources
 
 
 class SearchRequest(ListRequest, RecallOptions):
     query: Query | None = None
 
 
-async def search(
-    database: Database, models: Models, settings: Settings, scope: Scope, request: SearchRequest
-) -> Page[Listed]:
+async def search(resources: Resources, scope: Scope, request: SearchRequest) -> Page[Listed]:
+    database = resources.database
     if request.query is None:
         async with database.connection() as db:
             return await list_memories(db, scope, request)
     options = {name: getattr(request, name) for name in RecallOptions.model_fields}
     # Every page is cut from the same ranking, so that pages never overlap.
     whole = RecallRequest(**options, query=request.query, limit=MOST_RESULTS, max_tokens=10**9)
-    recalled = await recall(database, models, settings, scope, whole)
+    recalled = await recall(resources, scope, whole)
     page = page_of(recalled.results, request.limit, request.cursor)
     scores = {result.id: result.score for result in page.results}
     async with database.connection() as db:

@@ -50,7 +50,8 @@ async def look_up(
     if question.identifier_share == 1:
         rare = survey.passages
     identifiers = [term for term in identifiers if 0 < known.get(term, 0) <= rare]
-    budget = recipe.postings * survey.passages / max(survey.selected, 1)
+    postings = max(recipe.least_postings, recipe.postings_share * survey.passages)
+    budget = min(postings, recipe.most_postings) * survey.passages / max(survey.selected, 1)
     return Words(
         weights={term: idfs[term] / total for term in known},
         all_terms=terms if len(known) == len(idfs) else [],

@@ -9,7 +9,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 import uvicorn
 
 from afterword.api.app import create_app
-from afterword.api.context import Resources
 from afterword.core import runfile
 from afterword.core.errors import CannotStart
 from afterword.core.processes import background
@@ -17,6 +16,7 @@ from afterword.core.settings import Settings, is_loopback
 from afterword.db.connection import Database
 from afterword.db.locate import locate
 from afterword.inference.models import Models
+from afterword.recall.resources import Resources
 from afterword.remote.connect import local_url
 from afterword.service import supervise
 from afterword.service.secret_files import make_secret

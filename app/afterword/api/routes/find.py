@@ -35,7 +35,7 @@ class PageQuery(UserRequest):
 @router.post("/api/recall")
 async def recall_memories(call: Call, body: RecallRequest) -> Recalled:
     """One ranked list, each result with its best passage, within a token budget."""
-    return await recall(call.database, call.models, call.settings, call.scope(body), body)
+    return await recall(call, call.scope(body), body)
 
 
 @router.post("/api/recall/tags")
@@ -61,7 +61,7 @@ async def list_memories(
 @router.post("/api/search/advanced")
 async def advanced_search(call: Call, body: SearchRequest) -> Page[Listed]:
     """The filter as a list: by relevance with a `query`, and newest first without one."""
-    return await search(call.database, call.models, call.settings, call.scope(body), body)
+    return await search(call, call.scope(body), body)
 
 
 @router.post("/api/fetch")

@@ -1,0 +1,129 @@
+"""Keeps the vectors of small scopes in the server's memory, where a scan is five times faster.
+
+Postgres stays the only truth: a copy is checked against it at every use.
+"""
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.db.connection import Connection, Params
+from afterword.index import vectors
+from afterword.index.passages import Census
+from afterword.index.scan import Scan
+from afterword.index.selection import Selection
+from afterword.inference.local import Vector
+
+# For all scopes together, at 1.5 kB each. The scope that was used longest ago goes first.
+_MOST_ROWS = 60_000
+# A copy that has been added to more often, or is more forgotten, is read afresh.
+_MOST_BLOCKS = 64
+_LEAST_LIVE_SHARE = 0.75
+
+_KEY = np.dtype([("id", ">i8"), ("memory_id", ">i8"), ("position", ">i4"), ("from_user", "?")])
+_PACKED = """
+    int8send(v.id) || int8send(v.memory_id) || int4send(v.position) || boolsend(v.from_user)
+    || halfvec_send(v.embedding)
+"""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of `passage_vectors`. It never changes, so recalls can share it."""
+
+    keys: NDArray[Any]
+    blocks: tuple[Vector, ...]
+    """The vectors, in the order of `keys`. New ones are a new block, so nothing is copied."""
+    live: NDArray[np.bool_]
+
+    def scan(self, memory_ids: Collection[int] | None, **queries: Vector) -> Scan:
+        """The inner products with these memories' passages, or with all."""
+        chosen = self.live if memory_ids is None else self._of(memory_ids)
+        # Unlike a matrix product, `vecdot` starts no threads and rounds equal rows equally.
+        stacked = np.array(list(queries.values()))
+        products = [np.vecdot(block[:, None], stacked) for block in self.blocks]
+        table = np.concatenate([np.empty((0, len(queries))), *products])
+        columns = {name: column[chosen] for name, column in zip(queries, table.T, strict=True)}
+        return Scan(
+            self.keys["memory_id"][chosen].astype(np.int64), self.keys["from_user"][chosen], columns
+        )
+
+    def mean(self, memory_ids: Collection[int], passages: int) -> Vector | None:
+        """Of these memories' first passages."""
+        chosen = self._of(memory_ids) & (self.keys["position"] < passages)
+        if not chosen.any():
+            return None
+        masks = np.split(chosen, np.cumsum([len(block) for block in self.blocks]))
+        own = [block[mask] for block, mask in zip(self.blocks, masks, strict=False)]
+        mean: Vector = np.concatenate(own).mean(axis=0)
+        return mean
+
+    def _of(self, memory_ids: Collection[int]) -> NDArray[np.bool_]:
+        return self.live & np.isin(self.keys["memory_id"], list(memory_ids))
+
+
+_NO_ROWS = Rows(np.empty(0, _KEY), (), np.empty(0, bool))
+
+
+async def read(db: Connection, param: Params, source: str) -> Rows:
+    """`source` is SQL for one model's `passage_vectors v`."""
+    [(count, data)] = await db.fetch(
+        f"SELECT count(*), string_agg({_PACKED}, '') FROM {source}", *param
+    )
+    return await asyncio.to_thread(_unpack, count, data) if count else _NO_ROWS
+
+
+def _unpack(count: int, data: bytes) -> Rows:
+    width = (len(data) // count - _KEY.itemsize - 4) // 2
+    table = np.frombuffer(data, [("key", _KEY), ("header", "V4"), ("vector", ">f2", width)])
+    return Rows(table["key"].copy(), (table["vector"].astype(np.float32),), np.ones(count, bool))
+
+
+class _Copy(NamedTuple):
+    rows: Rows
+    whole_at: Census | None
+    """The scope's passages, if each of them had its vector."""
+
+
+class Resident:
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._copies: dict[Selection, _Copy] = {}
+        self._reading = asyncio.Lock()
+
+    async def rows(self, db: Connection, selection: Selection, census: Census) -> Rows:
+        """The vectors of the selection's whole scope. `census` was taken of it before this call."""
+        scope = Selection(selection.user_id, selection.project_ids)
+        copy = self._copies.get(scope)
+        if copy is None or copy.whole_at != census:
+            async with self._reading:
+                rows = await self._updated(db, scope)
+            copy = _Copy(rows, census if rows.live.sum() == census.in_scope else None)
+        self._copies.pop(scope, None)
+        self._copies[scope] = copy
+        while sum(max(len(own.rows.keys), 100) for own in self._copies.values()) > _MOST_ROWS:
+            del self._copies[next(iter(self._copies))]
+        return copy.rows
+
+    async def _updated(self, db: Connection, scope: Selection) -> Rows:
+        """Reads the ids of the vectors that exist now, and then only the new vectors."""
+        param = Params()
+        source = vectors.in_scope(param, scope, self._model)
+        if scope not in self._copies:
+            return await read(db, param, source)
+        old = self._copies[scope].rows
+        data = await db.fetchval(f"SELECT string_agg(int8send(v.id), '') FROM {source}", *param)
+        ids = np.frombuffer(data or b"", ">i8")
+        live = np.isin(old.keys["id"], ids)
+        if len(old.blocks) >= _MOST_BLOCKS or live.sum() < _LEAST_LIVE_SHARE * len(live):
+            return await read(db, param, source)
+        new = _NO_ROWS
+        if lacking := ids[~np.isin(ids, old.keys["id"])].tolist():
+            new = await read(db, param, f"{source} AND v.id = ANY({param(lacking)})")
+        return Rows(
+            np.append(old.keys, new.keys), old.blocks + new.blocks, np.append(live, new.live)
+        )
