@@ -4,8 +4,9 @@ Postgres stays the only truth: a copy is checked against it at every use.
 """
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,10 @@ _MOST_ROWS = 60_000
 # A copy that has been added to more often, or is more forgotten, is read afresh.
 _MOST_BLOCKS = 64
 _LEAST_LIVE_SHARE = 0.75
+# Fewer of a block's rows than this are copied out, rather than all being multiplied.
+_COPIED_SHARE = 0.3
 
+Mask = NDArray[np.bool_]
 _KEY = np.dtype([("id", ">i8"), ("memory_id", ">i8"), ("position", ">i4"), ("from_user", "?")])
 _PACKED = """
     int8send(v.id) || int8send(v.memory_id) || int4send(v.position) || boolsend(v.from_user)
@@ -38,18 +42,25 @@ class Rows:
     keys: NDArray[Any]
     blocks: tuple[Vector, ...]
     """The vectors, in the order of `keys`. New ones are a new block, so nothing is copied."""
-    live: NDArray[np.bool_]
+    live: Mask
 
     def scan(self, memory_ids: Collection[int] | None, **queries: Vector) -> Scan:
-        """The inner products with these memories' passages, or with all."""
+        """The inner products with these memories' passages, or with all, and their positions."""
         chosen = self.live if memory_ids is None else self._of(memory_ids)
-        # Unlike a matrix product, `vecdot` starts no threads and rounds equal rows equally.
         stacked = np.array(list(queries.values()))
-        products = [np.vecdot(block[:, None], stacked) for block in self.blocks]
+        # Unlike a matrix product, `vecdot` starts no threads and rounds equal rows equally.
+        products = [
+            np.vecdot(block[mask, None], stacked)
+            if mask.mean() < _COPIED_SHARE
+            else np.vecdot(block[:, None], stacked)[mask]
+            for block, mask in self._by_block(chosen)
+        ]
         table = np.concatenate([np.empty((0, len(queries))), *products])
-        columns = {name: column[chosen] for name, column in zip(queries, table.T, strict=True)}
+        columns = dict(zip(queries, table.T, strict=True))
         return Scan(
-            self.keys["memory_id"][chosen].astype(np.int64), self.keys["from_user"][chosen], columns
+            self.keys["memory_id"][chosen].astype(np.int64),
+            self.keys["from_user"][chosen],
+            columns | {"position": self.keys["position"][chosen]},
         )
 
     def mean(self, memory_ids: Collection[int], passages: int) -> Vector | None:
@@ -57,12 +68,15 @@ class Rows:
         chosen = self._of(memory_ids) & (self.keys["position"] < passages)
         if not chosen.any():
             return None
-        masks = np.split(chosen, np.cumsum([len(block) for block in self.blocks]))
-        own = [block[mask] for block, mask in zip(self.blocks, masks, strict=False)]
+        own = [block[mask] for block, mask in self._by_block(chosen)]
         mean: Vector = np.concatenate(own).mean(axis=0)
         return mean
 
-    def _of(self, memory_ids: Collection[int]) -> NDArray[np.bool_]:
+    def _by_block(self, chosen: Mask) -> Iterable[tuple[Vector, Mask]]:
+        ends = list(accumulate(map(len, self.blocks)))
+        return zip(self.blocks, np.split(chosen, ends), strict=False)
+
+    def _of(self, memory_ids: Collection[int]) -> Mask:
         return self.live & np.isin(self.keys["memory_id"], list(memory_ids))
 
 

@@ -29,6 +29,15 @@ class Probe:
 
     subject: Vector
     mean: Vector
+    rows: Rows | None
+
+    async def passages(self, db: Connection, user_id: str, ids: Collection[int]) -> Scan:
+        """These memories' passages, with their positions."""
+        if self.rows:
+            return self.rows.scan(ids, cosine=self.subject, on_mean=self.mean)
+        param = Params()
+        source = vectors.of_memories(param, user_id, Embedder.name, ids)
+        return await self.scan(db, param, source, position="position")
 
     async def scan(self, db: Connection, param: Params, source: str, **more: str) -> Scan:
         products = {
@@ -66,7 +75,7 @@ class Field:
     """The memories among those to score, unless it is all."""
 
     def probe(self, subject: Vector) -> Probe:
-        return Probe(subject, 0 * subject if self.mean is None else self.mean)
+        return Probe(subject, 0 * subject if self.mean is None else self.mean, self.rows)
 
 
 def no_meanings() -> Scores:
@@ -74,9 +83,7 @@ def no_meanings() -> Scores:
 
 
 async def of_memories(db: Connection, user_id: str, probe: Probe, ids: Collection[int]) -> Scores:
-    param = Params()
-    source = vectors.of_memories(param, user_id, Embedder.name, ids)
-    return probe.scores(await probe.scan(db, param, source))
+    return probe.scores(await probe.passages(db, user_id, ids))
 
 
 async def lay_out(

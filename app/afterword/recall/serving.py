@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from afterword.core.ids import Kind
 from afterword.db.connection import Connection, Params
-from afterword.index import bm25, vectors
+from afterword.index import bm25
 from afterword.index.passages import Passage
 from afterword.index.scan import Column, Scan, rows_of, scan
-from afterword.inference.local import Embedder
 from afterword.recall.meaning import Probe
 from afterword.recall.words import Words
 
@@ -91,9 +90,7 @@ async def _passage_scores(
     passages = await scan(db, param, source, {"score": score, "position": "position"})
     scores = _by_place(passages, passages.columns["score"])
     if probe:
-        param = Params()
-        source = vectors.of_memories(param, user_id, Embedder.name, ids)
-        passages = await probe.scan(db, param, source, position="position")
+        passages = await probe.passages(db, user_id, ids)
         for place, meaning in _by_place(passages, probe.meanings(passages)).items():
             scores[place] = scores.get(place, 0) + meaning
     return scores

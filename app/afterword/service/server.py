@@ -1,6 +1,7 @@
 """The whole service, as one block: database, models, worker and HTTP."""
 
 import asyncio
+import gc
 import logging
 import socket
 from collections.abc import AsyncIterator, Iterator
@@ -27,6 +28,7 @@ logger = logging.getLogger(__name__)
 # On a slow link the server listens after this long, and recalls by words until the models land.
 _MODEL_WAIT_SECONDS = 120
 _DRAIN_SECONDS = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 @asynccontextmanager
@@ -49,6 +51,9 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         if settings.worker:
             await stack.enter_async_context(background(supervise.keep_worker(settings)))
         await stack.enter_async_context(_serving(Resources(settings, database, models), listener))
+        # All that is loaded by now stays, and a recall makes thousands of short-lived objects.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         url = local_url(settings.host, listener.getsockname()[1])
         runfile.announce(settings.home, url)
         yield url
