@@ -21,6 +21,8 @@ from afterword.inference.local import Vector
 
 # For all scopes together, at 1.5 kB each. The scope that was used longest ago goes first.
 _MOST_ROWS = 60_000
+# A smaller copy counts as this many, so that empty ones cannot pile up.
+_LEAST_ROWS = 100
 # A copy that has been added to more often, or is more forgotten, is read afresh.
 _MOST_BLOCKS = 64
 _LEAST_LIVE_SHARE = 0.75
@@ -119,7 +121,7 @@ class Resident:
             copy = _Copy(rows, census if rows.live.sum() == census.in_scope else None)
         self._copies.pop(scope, None)
         self._copies[scope] = copy
-        while sum(max(len(own.rows.keys), 100) for own in self._copies.values()) > _MOST_ROWS:
+        while sum(max(len(c.rows.keys), _LEAST_ROWS) for c in self._copies.values()) > _MOST_ROWS:
             del self._copies[next(iter(self._copies))]
         return copy.rows
 
