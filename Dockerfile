@@ -3,6 +3,7 @@ WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY app app
 COPY worker worker
+COPY plugin plugin
 COPY alembic alembic
 COPY examples examples
 RUN python -m venv /opt/afterword && /opt/afterword/bin/pip install --no-cache-dir .

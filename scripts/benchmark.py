@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from afterword.index.cutting import cut
@@ -15,6 +15,7 @@ from histories import (
     read_histories,
     served,
     strangers,
+    table,
 )
 
 _LARGE_USER = "large-store"
@@ -78,12 +79,6 @@ def _timed(api: Api, path: str, user: str, **body: object) -> tuple[Json, float]
     return reply, 1000 * (time.perf_counter() - started)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
-
-
 def main() -> None:
     settings = {"fast": {}, "deep": {"effort": "deep"}, "lexical": {"mode": "lexical"}}
     parser = arguments(__doc__)
@@ -95,7 +90,7 @@ def main() -> None:
     with served(given.home) as api:
         api.load(histories)
         header = ["Suite", "Recall", "Questions", "Evidence recall@10"]
-        _table(
+        table(
             [*header, "Own doubted", "Others' doubted", "Median ms"],
             (
                 [suite, name, *quality(api, own, settings[name])]
@@ -105,7 +100,7 @@ def main() -> None:
         )
         if given.passages:
             header = [f"At {given.passages:,} passages", "Calls", "Median ms", "95th percentile"]
-            _table(header, speed(api, histories, given.passages))
+            table(header, speed(api, histories, given.passages))
 
 
 if __name__ == "__main__":

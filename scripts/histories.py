@@ -90,7 +90,8 @@ class Api:
                 sys.exit(f"{user} cannot be embedded: {status}")
             if not status["pending_jobs"]:
                 return
-            print(f"{user}: {status['pending_jobs']} turns to embed  ", end="\r", file=sys.stderr)
+            if sys.stderr.isatty():
+                print(f"{user}: {status['pending_jobs']} to embed  ", end="\r", file=sys.stderr)
             time.sleep(0.2)
 
     def load(self, histories: Iterable[History]) -> None:
@@ -113,3 +114,9 @@ def served(home: Path | None) -> Iterator[Api]:
         finally:
             if not was_running:
                 stop(settings)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)

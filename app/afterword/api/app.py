@@ -9,7 +9,7 @@ from afterword import __version__
 from afterword.api import problems
 from afterword.api.guard import Guard
 from afterword.api.metrics import Observe
-from afterword.api.routes import find, forget, operate, write
+from afterword.api.routes import find, forget, operate, session, write
 from afterword.core import limits
 from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER
 from afterword.mcp.tools import create_mcp
@@ -45,7 +45,8 @@ def create_app(resources: Resources) -> FastAPI:
         responses={"4XX": {"model": problems.Problem, "description": "A problem document."}},
     )
     app.state.resources = resources
-    for router in (find.router, write.router, write.transcripts, forget.router, operate.router):
+    routers = (find.router, write.router, write.transcripts, session.router, forget.router)
+    for router in (*routers, operate.router, operate.upkeep_router):
         app.include_router(router)
     app.router.routes.append(Route("/mcp", mcp))
     problems.install_handlers(app)

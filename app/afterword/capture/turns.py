@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
 from afterword.capture.redaction import redact
+from afterword_hooks.web import PAGE_CHARS
 
 PartKind = Literal[
     "prompt",  # the user's opening words
@@ -30,6 +31,14 @@ class Part(NamedTuple):
         return "user" if self.kind in _USER_KINDS else "assistant"
 
 
+class Page(NamedTuple):
+    """Something that the agent read on the web."""
+
+    url: str
+    title: str
+    text: str
+
+
 @dataclass
 class Turn:
     session_id: str
@@ -45,6 +54,9 @@ class Turn:
     """The session and id of the turn that a fork copied, where the fork says so."""
     parser_version: int = 0
     """0 for a turn that the client parsed itself."""
+    aliases: list[str] = field(default_factory=list)
+    """Other names that it goes by, in any session."""
+    pages: list[Page] = field(default_factory=list)
 
     @property
     def prompt(self) -> str:
@@ -58,6 +70,11 @@ def redacted(turn: Turn) -> Turn:
         files=list(dict.fromkeys(map(redact, turn.files))),
         branch=turn.branch and redact(turn.branch),
         directory=turn.directory and redact(turn.directory),
+        pages=[
+            Page(tidy(url), tidy(title), tidy(text)[:PAGE_CHARS])
+            for url, title, text in turn.pages
+            if url.lower().startswith(("http://", "https://")) and text.strip()
+        ],
     )
 
 

@@ -8,11 +8,18 @@ from typing import Annotated, Any
 
 import typer
 
+from afterword.core.errors import AfterwordError
+from afterword_hooks.repository import project_names
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 EnvFile = Annotated[
     Path | None,
     typer.Option("--env-file", help="Read settings from this file, not the config folder's .env."),
 ]
+User = Annotated[str, typer.Option("--user", "--user-id", help="Whose memory.")]
+Since = Annotated[str | None, typer.Option(help="A date or time.")]
+Until = Annotated[str | None, typer.Option(help="A date, which is included, or a time.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Reply = dict[str, Any]
 
 # Stored text must not drive the terminal.
@@ -28,10 +35,28 @@ def report(reply: Reply, as_json: bool, for_people: Callable[[Reply], str]) -> N
         typer.echo(printable(reply["hint"]), err=True)
 
 
+def confirm(question: str, otherwise: str) -> None:
+    try:
+        agreed = typer.confirm(printable(question), err=True)
+    except typer.Abort:
+        typer.echo(err=True)
+        agreed = False
+    if not agreed:
+        raise AfterwordError(f"{otherwise} Answer y, or pass --yes.")
+
+
+def local_project(given: str | None) -> str | None:
+    """The server knows nothing of this working directory, so `.` is resolved here."""
+    if given and (given in (".", "..") or given.startswith(("./", "../", "~"))):
+        folder = Path(given).expanduser().resolve()
+        return next(iter(project_names(folder)), str(folder))
+    return given
+
+
 def printable(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text)
 
 
 def count(number: int, noun: str = "memory") -> str:
     plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
-    return f"{number} {noun if number == 1 else plural}"
+    return f"{number:,} {noun if number == 1 else plural}"

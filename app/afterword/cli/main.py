@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from afterword import __version__
-from afterword.cli import memories, running
+from afterword.cli import connecting, examining, importing, memories, projects, running
 from afterword.cli.common import EnvFile, printable
 from afterword.core.errors import AfterwordError
+from afterword_hooks import HookError
 
 app = typer.Typer(
     help="Long-term memory for coding agents.",
@@ -22,7 +23,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(running.commands)
+app.add_typer(examining.commands)
+app.add_typer(connecting.commands)
+app.add_typer(importing.commands)
 app.add_typer(memories.commands)
+app.add_typer(projects.commands, name="project")
 
 
 @app.callback(invoke_without_command=True)
@@ -42,6 +47,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="afterword")
-    except (AfterwordError, OSError) as error:
+    except (AfterwordError, HookError, OSError) as error:
         typer.echo(f"afterword: {printable(' '.join(str(error).split()))}", err=True)
         sys.exit(1)

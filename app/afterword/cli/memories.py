@@ -12,7 +12,19 @@ import typer
 from typer import Argument, Option
 
 from afterword.cli import render
-from afterword.cli.common import EnvFile, Json, count, printable, report
+from afterword.cli.common import (
+    EnvFile,
+    Json,
+    Since,
+    Until,
+    User,
+    Yes,
+    confirm,
+    count,
+    local_project,
+    printable,
+    report,
+)
 from afterword.core.errors import AfterwordError, NotFound
 from afterword.core.jsontext import decode
 from afterword.core.scope import DEFAULT_USER
@@ -27,12 +39,9 @@ Project = Annotated[
     str | None,
     Option("--project", "-p", help="A name, remote or path; * for all. Default: this repository."),
 ]
-User = Annotated[str, Option("--user", "--user-id", help="Whose memory.")]
 Tags = Annotated[list[str] | None, Option("--tag", "--tags", help="Repeat it, or use commas.")]
-Kinds = Annotated[list[str] | None, Option("--kind", help="episode or note.")]
+Kinds = Annotated[list[str] | None, Option("--kind", help="episode, note or web.")]
 Session = Annotated[str | None, Option(help="A session's id.")]
-Since = Annotated[str | None, Option(help="A date or time.")]
-Until = Annotated[str | None, Option(help="A date, which is included, or a time.")]
 Limit = Annotated[int, Option("--limit", "-n", help="At most this many.")]
 
 _IDS_AT_ONCE = 1000
@@ -45,14 +54,6 @@ def _client(settings: Settings) -> Client:
 
 def _commas(values: list[str] | None) -> str | None:
     return None if values is None else ",".join(values)
-
-
-def _project(given: str | None) -> str | None:
-    """The server knows nothing of this working directory, so `.` is resolved here."""
-    if given and (given in (".", "..") or given.startswith(("./", "../", "~"))):
-        folder = Path(given).expanduser().resolve()
-        return next(iter(project_names(folder)), str(folder))
-    return given
 
 
 @commands.command()
@@ -79,7 +80,7 @@ def remember(
         supersedes=supersedes,
         at=at,
         tags=_commas(tags),
-        project=_project(project),
+        project=local_project(project),
         user_id=user,
     )
     report(asyncio.run(call), as_json, lambda reply: f"{reply['id']} {reply['outcome']}")
@@ -148,7 +149,7 @@ def _filter(
 ) -> dict[str, Any]:
     return {
         "user_id": user,
-        "project": _project(project),
+        "project": local_project(project),
         "kinds": _commas(kinds),
         "tags": _commas(tags),
         "session_id": session,
@@ -190,7 +191,7 @@ def forget(
     since: Since = None,
     until: Until = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Yes = False,
     project: Project = None,
     user: User = DEFAULT_USER,
     as_json: Json = False,
@@ -215,7 +216,10 @@ def forget(
         )
     settings, here = load_settings(env_file), project_names(Path.cwd())
     client, path = connect(settings, here), f"/forget/{given[0]}"
-    body = selectors[given[0]] | {"user_id": user, "project": None if ids else _project(project)}
+    body = selectors[given[0]] | {
+        "user_id": user,
+        "project": None if ids else local_project(project),
+    }
     reply = asyncio.run(client.post(path, **body, dry_run=dry_run or not yes))
     if here and not (ids or project):
         reply["hint"] = _ONLY_HERE
@@ -231,13 +235,7 @@ def _confirm(client: Client, user: str, ids: list[str], zone: tzinfo) -> None:
     some = asyncio.run(client.post("/api/fetch", ids=ids[:10], user_id=user))["results"]
     preview = render.listed({"results": [{"hook": None} | m for m in some], "cursor": None}, zone)
     typer.echo(printable(preview), err=True)
-    try:
-        agreed = typer.confirm(f"Forget {count(len(ids))} for good?", err=True)
-    except typer.Abort:
-        typer.echo(err=True)
-        agreed = False
-    if not agreed:
-        raise AfterwordError("Nothing was forgotten. Answer y, or pass --yes.")
+    confirm(f"Forget {count(len(ids))} for good?", "Nothing was forgotten.")
 
 
 async def _forget_exactly(client: Client, user: str, preview: dict[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def recalled(reply: Reply, zone: tzinfo) -> str:
 
 def listed(reply: Reply, zone: tzinfo) -> str:
     lines = [
-        f"{m['id']:<8} {_when(m['at'], zone)}  {_one_line(m['hook'] or m['text'])}"[: _width()]
+        f"{m['id']:<8} {when(m['at'], zone)}  {_one_line(m['hook'] or m['text'])}"[: _width()]
         for m in reply["results"]
     ]
     if reply["cursor"]:
@@ -36,6 +36,9 @@ def memory(reply: Reply, zone: tzinfo) -> str:
         "branch": reply.get("branch"),
         "previous": reply.get("previous_id"),
         "next": reply.get("next_id"),
+        "replies to": reply.get("reply_to"),
+        "read in": ", ".join(reply.get("sources", [])),
+        "pages read": ", ".join(reply.get("page_ids", [])),
         "revision": reply.get("revision"),
         "superseded by": reply.get("superseded_by"),
     }
@@ -51,7 +54,8 @@ def memory(reply: Reply, zone: tzinfo) -> str:
 def forgotten(reply: Reply) -> str:
     verb = "Would forget" if reply["dry_run"] else "Forgot"
     ids = ", ".join(reply["ids"][:20]) + (", …" if reply["ids"][20:] else "")
-    return f"{verb} {count(reply['forgotten'])}{': ' + ids if ids else '.'}"
+    derived = f", with {reply['derived']} derived from them" if reply["derived"] else ""
+    return f"{verb} {count(reply['forgotten'])}{derived}{': ' + ids if ids else '.'}"
 
 
 def status(reply: Reply) -> str:
@@ -65,7 +69,7 @@ def status(reply: Reply) -> str:
 
 
 def checks(reply: Reply) -> str:
-    return "\n".join(f"{c['state']:<8} {c['name']:<12} {c['detail']}" for c in reply["checks"])
+    return "\n".join(f"{c['state']:<8} {c['name']:<14} {c['detail']}" for c in reply["checks"])
 
 
 def demo(reply: Reply, zone: tzinfo) -> str:
@@ -87,6 +91,8 @@ def _best(answer: Reply, zone: tzinfo) -> str:
 
 
 def _result(result: Reply, zone: tzinfo) -> str:
+    if result.get("url"):
+        return f"{_heading(result, zone)}\n{_passage(result | {'role': result['url']})}"
     voices = filter(None, (result, result["counterpart"]))
     # The question reads best before its answer, whichever matched.
     ordered = sorted(voices, key=lambda voice: voice["role"] != "user")
@@ -105,10 +111,10 @@ def _passage(voice: Reply) -> str:
 
 
 def _heading(memory: Reply, zone: tzinfo) -> str:
-    return f"{memory['id']}  {_when(memory['at'], zone)}  {memory['project'] or 'global'}"
+    return f"{memory['id']}  {when(memory['at'], zone)}  {memory['project'] or 'global'}"
 
 
-def _when(at: str, zone: tzinfo) -> str:
+def when(at: str, zone: tzinfo) -> str:
     return datetime.fromisoformat(at).astimezone(zone).strftime("%Y-%m-%d %H:%M")
 
 

@@ -4,13 +4,16 @@ import asyncio
 import os
 import sys
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
 from afterword.cli import render
-from afterword.cli.common import EnvFile, Json, Reply, report
+from afterword.cli.common import EnvFile, Json, report
+from afterword.cli.examining import doctor as doctor
+from afterword.cli.examining import report_checks
 from afterword.core.errors import CannotStart
 from afterword.core.logs import start_logging
 from afterword.core.processes import python, run_until_signalled
@@ -79,7 +82,7 @@ def worker(
         os.execve(sys.executable, python("afterword_worker"), settings.environment())
     from afterword.service.doctor import worker_check
 
-    _report_checks([asyncio.run(worker_check(settings))._asdict()], as_json)
+    report_checks([asyncio.run(worker_check(settings))._asdict()], as_json)
 
 
 @commands.command()
@@ -111,30 +114,17 @@ def demo(as_json: Json = False, env_file: EnvFile = None) -> None:
 
 
 @commands.command()
-def doctor(as_json: Json = False, env_file: EnvFile = None) -> None:
-    """Check the install, and name the cure for each fault."""
-    _require_unix()
-    from afterword.service.doctor import examine
-
-    checks = asyncio.run(examine(load_settings(env_file)))
-    _report_checks([check._asdict() for check in checks], as_json)
-
-
-def _report_checks(checks: list[Reply], as_json: bool) -> None:
-    ok = all(check["state"] != "failed" for check in checks)
-    report({"ok": ok, "checks": checks}, as_json, render.checks)
-    if not ok:
-        raise typer.Exit(1)
-
-
-@commands.command()
 def mcp(
     project: Annotated[str | None, Option(help="Default: this repository.")] = None,
     env_file: EnvFile = None,
+    capture: Annotated[
+        bool, Option("--capture", help="The memory_* tools, for an agent that saves its own turns.")
+    ] = False,
+    directory: Annotated[Path | None, Option(help="The repository, if not this folder's.")] = None,
 ) -> None:
     """Serve the MCP tools on standard input and output."""
     from afterword.mcp.stdio import serve_stdio
 
     settings = load_settings(env_file)
     start_logging("mcp", "warning")
-    asyncio.run(serve_stdio(settings, project))
+    asyncio.run(serve_stdio(settings, project, capture=capture, directory=directory))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from afterword.core.times import parse_time
+from afterword_hooks.server import ALIASES_HEADER as ALIASES_HEADER
+from afterword_hooks.server import PROJECT_HEADER as PROJECT_HEADER
 
 DEFAULT_USER = "default"
-PROJECT_HEADER = "X-Afterword-Project"
-ALIASES_HEADER = "X-Afterword-Project-Aliases"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The `AFTERWORD_*` settings."""
 
-import ipaddress
 import os
 from datetime import UTC, tzinfo
 from functools import cached_property
@@ -16,6 +15,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from afterword.core.errors import CannotStart
 from afterword.core.requests import Listed, any_case, faults_of
+from afterword_hooks.server import is_loopback as is_loopback
 
 _PREFIX = "AFTERWORD_"
 
@@ -61,6 +61,16 @@ class Settings(BaseSettings):
 
     url: str | None = None
     token: SecretStr | None = None
+
+    board_items: int = Field(default=10, ge=0, le=1000)
+    board_tokens: int = Field(default=1500, ge=0)
+
+    # The hooks read these for themselves. Here they are checked, and shown by `inspect`.
+    hooks: bool = True
+    headless: bool = False
+    autostart: bool = True
+    prompt_recall: bool = True
+    prompt_recall_seconds: float = Field(default=1.5, gt=0, le=25)
 
     @field_validator("timezone")
     @classmethod
@@ -142,10 +152,3 @@ def load_settings(env_file: Path | None = None, **overrides: Any) -> Settings:
         raise CannotStart(f"{_PREFIX}{field.upper()}: {cause}") from None
     except UnicodeDecodeError:
         raise CannotStart(f"The settings file {env_file} is not UTF-8; save it as such.") from None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"

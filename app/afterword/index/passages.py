@@ -72,6 +72,22 @@ async def remove(db: Connection, user_id: str, memory_ids: Sequence[int]) -> Non
     await _delete(db, user_id, memory_ids, None)
 
 
+async def move(db: Connection, user_id: str, old_project: int, new_project: int) -> None:
+    """Moves all of a project's passages. Call it before their memories are moved."""
+    memories = "SELECT id FROM memories WHERE user_id = $1 AND project_id = $2"
+    own = f"user_id = $1 AND memory_id IN ({memories})"
+    # The worker stores no vector for a locked passage, so none is left behind.
+    rows = await db.fetch(f"SELECT FROM passages WHERE {own} FOR UPDATE", user_id, old_project)
+    for table in ("passage_terms", "passage_vectors"):
+        await db.execute(
+            f"UPDATE {table} SET project_id = $3 WHERE {own}", user_id, old_project, new_project
+        )
+    await _count(db, user_id, {}, {new_project: len(rows)})
+    await db.execute(
+        "DELETE FROM passage_counts WHERE user_id = $1 AND project_id = $2", user_id, old_project
+    )
+
+
 async def census(db: Connection, selection: Selection) -> tuple[int, Census]:
     """How many passages the user has, and those of the selection's scope."""
     param = Params()

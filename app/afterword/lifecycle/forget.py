@@ -10,7 +10,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database, Params
 from afterword.index import passages
 from afterword.lifecycle.selectors import Selector
-from afterword.memory import identities, note_rows, projects, records
+from afterword.memory import identities, note_rows, projects, records, web_pages
 
 
 class ByIds(UserRequest):
@@ -22,7 +22,7 @@ class ByIds(UserRequest):
 class Forgotten(BaseModel):
     forgotten: int
     derived: int = 0
-    """Memories that went because they came from these. No kind is derived yet."""
+    """Memories that went because they came from these: the web pages read in a turn."""
     ids: list[str]
     dry_run: bool
     skipped: list[Skipped] = Field(default=[], exclude_if=lambda skipped: not skipped)
@@ -55,8 +55,10 @@ async def forget_ids(database: Database, scope: Scope, request: ByIds) -> Forgot
 async def _destroy(
     db: Connection, user_id: str, ids: list[MemoryId], *, dry_run: bool
 ) -> Forgotten:
+    numbers = [memory_id.number for memory_id in ids]
+    derived = set(await web_pages.read_in(db, user_id, numbers)).difference(numbers)
     if ids and not dry_run:
-        numbers = [memory_id.number for memory_id in ids]
+        numbers += derived
         await identities.bury(db, user_id, numbers)
         await note_rows.unlink(db, user_id, numbers)
         await projects.unlearn_folders(db, user_id, numbers)
@@ -66,4 +68,6 @@ async def _destroy(
             "DELETE FROM memories WHERE user_id = $1 AND id = ANY($2)", user_id, numbers
         )
         await projects.drop_empty(db, user_id)
-    return Forgotten(forgotten=len(ids), ids=list(map(str, ids)), dry_run=dry_run)
+    return Forgotten(
+        forgotten=len(ids), derived=len(derived), ids=list(map(str, ids)), dry_run=dry_run
+    )

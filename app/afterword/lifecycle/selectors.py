@@ -89,7 +89,7 @@ class ByPattern(Selector):
             matching += await asyncio.to_thread(self._matching, memories)
         return matching
 
-    def _matching(self, memories: list[records.Episode | records.Note]) -> list[MemoryId]:
+    def _matching(self, memories: list[records.Whole]) -> list[MemoryId]:
         pattern = _compile(self.pattern)
         return [MemoryId.parse(m.id) for m in memories if any(map(pattern.search, m.texts()))]
 

@@ -1,26 +1,29 @@
 """Serves the tools on standard input and output, for the repository that it was started in."""
 
-import asyncio
+import os
 from pathlib import Path
 
 from afterword.core.settings import Settings
+from afterword.mcp.capture_tools import create_capture_mcp
 from afterword.mcp.tools import create_mcp
-from afterword.remote.client import Client, NoServer
+from afterword.remote.client import Client
 from afterword.remote.connect import connect
-from afterword.remote.launch import ensure_running
+from afterword.remote.launch import ensure_answering
 from afterword.remote.repository import project_names
 
 
-async def serve_stdio(settings: Settings, project: str | None) -> None:
-    names = [project] if project else project_names(Path.cwd())
+async def serve_stdio(
+    settings: Settings, project: str | None, *, capture: bool = False, directory: Path | None = None
+) -> None:
+    # A client that has no folder open leaves its placeholder as it is.
+    given = (directory, Path(os.environ.get("CLAUDE_PROJECT_DIR", "")))
+    folder = next(path for path in (*given, Path.cwd()) if path and path.is_dir()).resolve()
+    names = [project] if project else project_names(folder)
 
     async def client() -> Client:
         """The local server starts with the first call, so the handshake never waits for it."""
-        if settings.url is None:
-            try:
-                await connect(settings).get("/health/live")
-            except NoServer:
-                await asyncio.to_thread(ensure_running, settings)
+        await ensure_answering(settings)
         return connect(settings, names)
 
-    await create_mcp(client).run_stdio_async(show_banner=False)
+    server = create_capture_mcp(client, folder, names) if capture else create_mcp(client)
+    await server.run_stdio_async(show_banner=False)

@@ -11,7 +11,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Passage, Role
-from afterword.memory import identities, projects, rows
+from afterword.memory import identities, projects, rows, web_pages
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
 
@@ -43,16 +43,20 @@ class _Episode:
         return True
 
 
-async def store_turns(db: Connection, scope: Scope, turns: Sequence[Turn]) -> list[Outcome]:
+async def store_turns(
+    db: Connection, scope: Scope, turns: Sequence[Turn], *, forgotten_too: bool = False
+) -> list[Outcome]:
     """Stores redacted turns, each of which has an id. The caller holds the user's lock."""
     user_id = scope.user_id
     key = await identities.hash_key(db, user_id)
     names = [identities.identities_of(turn, key) for turn in turns]
-    known = await identities.known(db, user_id, (digest for own in names for digest in own))
+    digests = (digest for own in names for digest in own)
+    known = await identities.known(db, user_id, digests, forgotten_too=not forgotten_too)
     episodes = await _load(db, user_id, [number for number in known.values() if number])
     project_ids: dict[tuple[str, ...], int] = {}
     learned: dict[bytes, int | None] = {}
     outcomes: list[Outcome] = []
+    numbers: list[int | None] = []
     for turn, own in zip(turns, names, strict=True):
         matches = [known[digest] for digest in own if digest in known]
         if None in matches:
@@ -70,8 +74,19 @@ async def store_turns(db: Connection, scope: Scope, turns: Sequence[Turn]) -> li
         new_names = {digest: number for digest in own if digest not in known}
         known |= new_names
         learned |= new_names
+        numbers.append(number)
     await _save(db, scope, [episode for episode in episodes.values() if episode.changed])
     await identities.record(db, user_id, learned)
+    readings = [
+        web_pages.Reading(page, number, episodes[number].project_id, episodes[number].turn)
+        for turn, number in zip(turns, numbers, strict=True)
+        if number
+        for page in turn.pages
+    ]
+    grown_ids = await web_pages.store_pages(db, scope, key, readings, forgotten_too=forgotten_too)
+    for index, number in enumerate(numbers):
+        if number in grown_ids and outcomes[index] == "duplicate":
+            outcomes[index] = "updated"
     if project_id := project_ids.get(scope.project):
         folders = [turn.directory for turn in turns if turn.directory]
         await projects.learn_folders(db, user_id, project_id, folders[:1])

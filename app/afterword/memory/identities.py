@@ -13,10 +13,15 @@ def identities_of(turn: Turn, key: bytes) -> list[bytes]:
     names: list[tuple[str | None, ...]] = [("id", turn.session_id, turn.id)]
     if turn.copy_of:
         names.append(("id", *turn.copy_of))
+    names += [("alias", alias) for alias in turn.aliases]
     if turn.at and turn.prompt:
         # The prompt and not all the user's words, which grow as they type mid-turn.
         names.append(("said", turn.at.isoformat(timespec="milliseconds"), turn.prompt))
-    return [hmac.digest(key, json.dumps(name).encode(), "sha256")[:16] for name in names]
+    return [named(key, *name) for name in names]
+
+
+def named(key: bytes, *name: str | None) -> bytes:
+    return hmac.digest(key, json.dumps(name).encode(), "sha256")[:16]
 
 
 async def hash_key(db: Connection, user_id: str) -> bytes:
@@ -24,14 +29,16 @@ async def hash_key(db: Connection, user_id: str) -> bytes:
     return key
 
 
-async def known(db: Connection, user_id: str, digests: Iterable[bytes]) -> dict[bytes, int | None]:
+async def known(
+    db: Connection, user_id: str, digests: Iterable[bytes], *, forgotten_too: bool = True
+) -> dict[bytes, int | None]:
     """For each digest that was seen before: its memory, or None if that was forgotten."""
     rows = await db.fetch(
         "SELECT digest, memory_id FROM turn_identities WHERE user_id = $1 AND digest = ANY($2)",
         user_id,
         list(digests),
     )
-    return {row["digest"]: row["memory_id"] for row in rows}
+    return {row["digest"]: row["memory_id"] for row in rows if row["memory_id"] or forgotten_too}
 
 
 async def record(db: Connection, user_id: str, new: Mapping[bytes, int | None]) -> None:
@@ -40,6 +47,7 @@ async def record(db: Connection, user_id: str, new: Mapping[bytes, int | None]) 
             """
             INSERT INTO turn_identities (user_id, digest, memory_id)
             SELECT $1, * FROM unnest($2::bytea[], $3::bigint[])
+            ON CONFLICT (user_id, digest) DO UPDATE SET memory_id = excluded.memory_id
             """,
             user_id,
             list(new),

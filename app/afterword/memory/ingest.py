@@ -7,17 +7,28 @@ from collections import Counter
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, SkipValidation, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    SkipValidation,
+    StringConstraints,
+    model_validator,
+)
 
-from afterword.capture.claude_code.transcript import read_transcript
-from afterword.capture.turns import Part, Turn, redacted
+from afterword.capture.claude_code.tools import excerpt
+from afterword.capture.claude_code.transcript import PARSER_VERSION, read_transcript
+from afterword.capture.other_clients import Read, read_other_client
+from afterword.capture.turns import TOOL_KINDS, Page, Part, PartKind, Turn, redacted
 from afterword.core import limits
+from afterword.core.errors import Invalid
 from afterword.core.requests import (
     Name,
     ProjectRequest,
     Skipped,
     Strict,
     TimeText,
+    any_case,
     each_valid,
 )
 from afterword.core.scope import Scope
@@ -25,9 +36,20 @@ from afterword.db.connection import Database
 from afterword.memory.episodes import store_turns
 
 _FORGOTTEN = "this turn was forgotten, and is not stored again"
-_NO_CONVERSATION = "The records hold no Claude Code conversation."
+_NO_CONVERSATION = "The records hold no Claude Code, Codex or Cursor conversation."
 
 Texts = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class NewPart(Strict):
+    kind: Annotated[PartKind, any_case(PartKind)]
+    text: str
+
+
+class NewPage(Strict):
+    url: Annotated[str, StringConstraints(pattern=r"(?i)^https?://\S", max_length=4_000)]
+    title: str = ""
+    text: str
 
 
 class NewTurn(Strict):
@@ -43,10 +65,17 @@ class NewTurn(Strict):
     files: Texts = []
     commands: Texts = []
     errors: Texts = []
+    parts: list[NewPart] = []
+    """What was said and done, in order, for a turn that is more than two texts."""
+    pages: list[NewPage] = []
+    """What the agent read on the web. Each becomes a memory of its own."""
+    aliases: Annotated[list[Name], Field(max_length=limits.LIST_ITEMS)] = []
+    """Other names of this turn. One that shares any of them, in any session, is the same turn."""
 
     @model_validator(mode="after")
     def _has_text(self) -> Self:
-        if not (self.user.strip() or self.assistant.strip()):
+        said = [part.text for part in self.parts if part.kind not in TOOL_KINDS]
+        if not any(map(str.strip, (self.user, self.assistant, *said))):
             raise ValueError("a turn needs `user` or `assistant` text")
         return self
 
@@ -64,7 +93,11 @@ class IngestRequest(ProjectRequest):
         ]
         | None
     ) = None
-    """A Claude Code transcript's lines, as objects or as text."""
+    """The lines of a Claude Code, Codex or Cursor transcript, as objects or as text."""
+    parent_id: Name | None = None
+    """The turn that the first of these follows, when a transcript comes in parts."""
+    include_forgotten: bool = False
+    """Stores turns again that were forgotten."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -86,7 +119,9 @@ class Ingested(BaseModel):
 async def ingest(database: Database, scope: Scope, request: IngestRequest) -> Ingested:
     turns, skipped = await asyncio.to_thread(_read, scope, request)
     async with database.writing(scope.user_id) as db:
-        outcomes = await store_turns(db, scope, list(turns.values()))
+        outcomes = await store_turns(
+            db, scope, list(turns.values()), forgotten_too=request.include_forgotten
+        )
     for (index, turn), outcome in zip(turns.items(), outcomes, strict=True):
         if outcome == "forgotten":
             skipped.append(Skipped(index=index, id=turn.id, reason=_FORGOTTEN))
@@ -101,12 +136,33 @@ async def ingest(database: Database, scope: Scope, request: IngestRequest) -> In
 
 
 def _read(scope: Scope, request: IngestRequest) -> tuple[dict[int, Turn], list[Skipped]]:
-    if request.records is not None:
+    if request.records and (read := read_other_client(request.records, request.session_id)):
+        turns, skipped = _of_other_client(scope, request, read)
+    elif request.records is not None:
         turns, skipped = read_transcript(request.records, scope.zone, request.session_id)
     else:
         given, skipped = each_valid(NewTurn, request.turns or [], "turns")
         turns = {index: _as_turn(scope, request, new) for index, new in given.items()}
+    if first := next(iter(turns.values()), None):
+        first.parent_id = first.parent_id or request.parent_id
     return {index: _with_id(redacted(turn)) for index, turn in turns.items()}, skipped
+
+
+def _of_other_client(
+    scope: Scope, request: IngestRequest, read: Read
+) -> tuple[dict[int, Turn], list[Skipped]]:
+    if not read.session_id:
+        raise Invalid.field("session_id", f"these {read.source} records name no session; give one")
+    session_id = read.session_id[: limits.NAME_CHARS]
+    named = request.model_copy(update={"session_id": session_id, "source": read.source})
+    places = list(read.turns)
+    given, skipped = each_valid(NewTurn, list(read.turns.values()), "records")
+    turns = {
+        places[index]: replace(_as_turn(scope, named, new), parser_version=PARSER_VERSION)
+        for index, new in given.items()
+    }
+    skipped = [skip.model_copy(update={"index": places[skip.index]}) for skip in skipped]
+    return turns, read.skipped + skipped
 
 
 def _as_turn(scope: Scope, request: IngestRequest, new: NewTurn) -> Turn:
@@ -117,6 +173,7 @@ def _as_turn(scope: Scope, request: IngestRequest, new: NewTurn) -> Turn:
         source=request.source or "api",
         parts=[
             Part("prompt", new.user),
+            *(Part(p.kind, excerpt(p.text) if p.kind in TOOL_KINDS else p.text) for p in new.parts),
             Part("reply", new.assistant),
             *(Part("command", command) for command in new.commands),
             *(Part("error", error) for error in new.errors),
@@ -125,6 +182,8 @@ def _as_turn(scope: Scope, request: IngestRequest, new: NewTurn) -> Turn:
         branch=new.branch,
         directory=new.directory,
         parent_id=new.parent_id,
+        aliases=new.aliases,
+        pages=[Page(page.url, page.title, page.text) for page in new.pages],
     )
 
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from afterword.core.paging import Limit, Page, make_cursor, read_cursor
 from afterword.core.requests import Name, Tags
@@ -33,6 +33,7 @@ class DateRequest(ListRequest, DateRange):
 class Listed(records.Record):
     hook: str | None = None
     type: str | None = None
+    url: str | None = Field(default=None, exclude_if=lambda url: url is None)
     truncated: bool
     """Whether `text` is only the start. `fetch` gives all of it."""
     score: float | None = None
@@ -45,7 +46,20 @@ class Listed(records.Record):
         return cls.model_validate(dict(memory) | shown | {"score": score})
 
 
+class Source(BaseModel):
+    source: str
+    turns: int
+    last_captured: datetime
+    last_at: datetime
+    """When its latest turn was said."""
+
+
 async def list_memories(db: Connection, scope: Scope, request: ListRequest) -> Page[Listed]:
+    page = await whole_page(db, scope, request)
+    return Page(results=list(map(Listed.of, page.results)), cursor=page.cursor, hint=page.hint)
+
+
+async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page[records.Whole]:
     project_ids, hint = await projects.for_reading(db, scope)
     param = Params()
     chosen = request.selection(scope, project_ids).memories(param)
@@ -64,7 +78,7 @@ async def list_memories(db: Connection, scope: Scope, request: ListRequest) -> P
     cursor = None
     if len(rows) > len(page):
         cursor = make_cursor((page[-1]["at"] - _ORIGIN) // _TICK, page[-1]["id"])
-    return Page(results=[Listed.of(memory) for memory in memories], cursor=cursor, hint=hint)
+    return Page(results=memories, cursor=cursor, hint=hint)
 
 
 async def count_by_kind(db: Connection, user_id: str) -> dict[str, int]:
@@ -76,3 +90,15 @@ async def count_by_kind(db: Connection, user_id: str) -> dict[str, int]:
         user_id,
     )
     return {row["kind"]: row["count"] for row in rows}
+
+
+async def list_sources(db: Connection, user_id: str) -> list[Source]:
+    rows = await db.fetch(
+        """
+        SELECT e.source, count(*) AS turns, max(m.updated_at) AS last_captured, max(m.at) AS last_at
+        FROM episodes e JOIN memories m ON (m.user_id, m.id) = (e.user_id, e.memory_id)
+        WHERE e.user_id = $1 GROUP BY 1 ORDER BY 1
+        """,
+        user_id,
+    )
+    return [Source(**row) for row in rows]

@@ -14,6 +14,7 @@ from afterword.core.ids import MemoryId
 from afterword.core.requests import (
     Name,
     NotEmpty,
+    PathText,
     ProjectRequest,
     Skipped,
     Tags,
@@ -24,7 +25,7 @@ from afterword.core.requests import (
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.inference.local import Embedder
-from afterword.memory import note_rows, projects, records, rows
+from afterword.memory import identities, note_rows, projects, records, rows
 from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
 from afterword.memory.note_rows import Embedded, NoteState, NoteType, Wording
 
@@ -64,6 +65,9 @@ class NoteChange(ProjectRequest):
 class NewNote(NoteChange):
     supersedes: Name | None = None
     """The id of a note that this one replaces."""
+    origin: PathText | None = None
+    """The file that it came from. The same one updates its note, unless that was forgotten."""
+    include_forgotten: bool = False
 
     @model_validator(mode="after")
     def _has_text(self) -> Self:
@@ -111,7 +115,7 @@ async def remember_batch(database: Database, scope: Scope, batch: NoteBatch) -> 
                     raise Forbidden("user_id: a batch is for one user; set it on the batch")
                 remembered = await _remember(db, scope, note, wording, {})
                 results.append(RememberedItem(index=index, **dict(remembered)))
-            except (Forbidden, Invalid, NotFound) as error:
+            except (Conflict, Forbidden, Invalid, NotFound) as error:
                 skipped.append(Skipped(index=index, reason=str(error)))
     return RememberedBatch(results=results, skipped=sorted(skipped, key=lambda s: s.index))
 
@@ -151,6 +155,32 @@ def _prepare(
 async def _remember(
     db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
 ) -> Remembered:
+    if not note.origin:
+        return await _store(db, scope, note, wording, embedded)
+    user_id, key = scope.user_id, await identities.hash_key(db, scope.user_id)
+    origin = identities.named(key, "origin", note.origin)
+    version = identities.named(key, "origin", note.origin, wording.text)
+    known = await identities.known(
+        db, user_id, (origin, version), forgotten_too=not note.include_forgotten
+    )
+    if None in known.values():
+        raise Conflict("origin: this note was forgotten, and is not stored again")
+    old = (await _line(db, scope, f"n:{known[origin]}"))[-1] if origin in known else None
+    # A text that was read before must not undo a correction that was made since.
+    if old and version in known:
+        return _reply(old, "unchanged")
+    if old:
+        new = _with_labels(replace(old, wording=wording), note, scope)
+        await note_rows.save(db, scope, new, embedded, is_new=False)
+    reply = _reply(old, "updated") if old else await _store(db, scope, note, wording, embedded)
+    number = MemoryId.parse(reply.id).number
+    await identities.record(db, user_id, {origin: number, version: number})
+    return reply
+
+
+async def _store(
+    db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
+) -> Remembered:
     user_id = scope.user_id
     line = await _line(db, scope, note.supersedes) if note.supersedes else []
     # A resend of this request must not undo a correction that came after it.
@@ -160,7 +190,7 @@ async def _remember(
     project_id = await _project_for(db, scope, note, replaced)
     outcome: Outcome = "unchanged"
     old = await note_rows.by_text(db, user_id, project_id, wording)
-    if old is None and wording.own_hook and not replaced:
+    if old is None and wording.own_hook and not (replaced or note.origin):
         old = await note_rows.by_hook(db, user_id, project_id, wording.own_hook)
         outcome = "updated"
     if old is None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from afterword.capture.redaction import redact
+from afterword_hooks.repository import host_and_path
 
 EVERYTHING = "*"
 _COMMIT = "commit:"
@@ -14,8 +15,6 @@ _COMMIT = "commit:"
 _INDEXED_BYTES = 1_200
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:]+)(?::\d*)?/*(.*)", re.DOTALL)
-_SCP = re.compile(r"(?:[^/]*@([^/:]+)|([^/:@]+\.[^/:@]+)):/*(.+)", re.DOTALL)
 # Folders that hold many projects. One can be a project, but it does not claim what lies below.
 _CONTAINER = re.compile(
     r"(?:[a-z]:|/mnt/[a-z])?(?:/|/root|/(?:home|users)/[^/]+|/(?:private/|var/)?tmp|/opt|/srv)?"
@@ -39,10 +38,7 @@ def _spelled(name: str) -> str:
         name = name[0].lower() + name[1:].replace("\\", "/")
     if is_path(name):
         return redact(posixpath.normpath(name.replace("\\", "/")))
-    if url := _URL.fullmatch(name.lower()):
-        name = f"{url[1]}/{url[2].partition('?')[0]}"
-    elif scp := _SCP.fullmatch(name.lower()):
-        name = f"{scp[1] or scp[2]}/{scp[3]}"
+    name = host_and_path(name)
     return redact(name).lower().rstrip("/").removesuffix(".git") or name
 
 

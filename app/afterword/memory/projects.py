@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from afterword.core.errors import NotFound
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index.selection import GLOBAL
@@ -139,6 +140,17 @@ async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
     # A folder alone may hold many projects. A repository's root holds only its own subfolders.
     ids = _with_subfolders(project, [] if names.is_path(seen[0]) else seen, known)
     return Resolved(ids, None if ids else _hint(seen[0], known))
+
+
+async def one(db: Connection, scope: Scope, field: str) -> tuple[int, str]:
+    """The id and name of the project that is named: by an alias, or by a unique suffix."""
+    seen, known = names.by_strength(scope.project), await _all(db, scope.user_id)
+    endings = [p for p in known if p.name.lower().endswith(f"/{seen[0]}")]
+    if project := await _find(db, scope.user_id, seen, enclosing=False):
+        return project
+    if len(endings) != 1:
+        raise NotFound(f"{field}: {_hint(seen[0], known)}")
+    return endings[0]
 
 
 async def list_projects(db: Connection, user_id: str) -> list[Project]:

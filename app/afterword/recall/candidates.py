@@ -18,6 +18,7 @@ class Candidate(NamedTuple):
     before: list[int]
     """The two turns before it, nearest first."""
     after: list[int]
+    is_turn: bool = True
 
 
 async def describe(db: Connection, selection: Selection, ids: Collection[int]) -> list[Candidate]:
@@ -27,7 +28,8 @@ async def describe(db: Connection, selection: Selection, ids: Collection[int]) -
     rows = await db.fetch(
         f"""
         SELECT m.id, m.session_id, m.at, m.traits, m.user_chars,
-               ARRAY({neighbours(user, "<", 2)}), ARRAY({neighbours(user, ">", 2)})
+               ARRAY({neighbours(user, "<", 2)}), ARRAY({neighbours(user, ">", 2)}),
+               m.kind = 'episode'
         FROM unnest({param(list(ids))}::bigint[]) wanted,
         LATERAL (SELECT * FROM memories WHERE user_id = {user} AND id = wanted LIMIT 1) m
         WHERE {selection.memories(param)}

@@ -39,6 +39,10 @@ def confidence(query: str, signs: dict[str, float], best: Ranked | None) -> floa
         return 0
     if best.features["identifier"] or best.features["all_terms"]:
         return 1
+    return likelihood(signs)
+
+
+def likelihood(signs: dict[str, float]) -> float:
     weights = CONFIDENCE[
         "reranked" if "logit" in signs else "hybrid" if "cosine" in signs else "lexical"
     ]

@@ -156,6 +156,6 @@ def _priors(memories: Sequence[Candidate], question: Question, survey: Survey) -
         "dated_when_asked": has[Trait.DATED] & question.asks_when,
         "short": np.log(_SHORT_CHARS / chars).clip(0, 2),
     }
-    is_turn = np.array([memory.session_id is not None for memory in memories])
+    is_turn = np.array([memory.is_turn for memory in memories])
     share = is_turn * min(1, survey.selected / _FULL_PRIORS_FROM)
     return {name: share * values for name, values in priors.items()}

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 from uuid import uuid4
 
 from pydantic import BaseModel, Field, StringConstraints
@@ -18,8 +18,8 @@ from afterword.memory import projects
 from afterword.memory.filters import Filter
 from afterword.recall import budget, confidence, ranking
 from afterword.recall.fusion import Ranked
-from afterword.recall.question import read_question
-from afterword.recall.ranking import Mode
+from afterword.recall.question import Question, read_question
+from afterword.recall.ranking import Mode, Ranking
 from afterword.recall.recipes import RECIPES
 from afterword.recall.resources import Resources
 from afterword.recall.serving import Served
@@ -65,6 +65,8 @@ class Result(BaseModel):
     tags: list[str]
     counterpart: Counterpart | None
     """The best passage of the turn's other voice, where the budget has room."""
+    url: str | None = Field(default=None, exclude_if=lambda url: url is None)
+    """Where a `web` memory was read. Its text is a third party's."""
     diagnostics: dict[str, float] | None = Field(default=None, exclude_if=lambda d: d is None)
 
 
@@ -78,7 +80,15 @@ class Recalled(BaseModel):
     diagnostics: dict[str, Any] | None = Field(default=None, exclude_if=lambda d: d is None)
 
 
-async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> Recalled:
+class Found(NamedTuple):
+    ranking: Ranking
+    logits: list[float]
+    question: Question
+    mode: Mode
+    hint: str | None
+
+
+async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Found:
     settings, models = resources.settings, resources.models
     recipe = RECIPES[request.effort or settings.recall_effort]
     recipe = replace(recipe, per_leg=max(recipe.per_leg, request.limit))
@@ -100,11 +110,19 @@ async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> 
         found = await ranking.rank(
             db, resources.resident, scope, selection, question, embedding, recipe, most
         )
-    ranked, served = found.ranked, found.served
     logits: list[float] = []
     if reranker:
-        ranked, logits = await ranking.rerank(reranker, request.query, ranked, served, recipe)
+        ranked, logits = await ranking.rerank(
+            reranker, request.query, found.ranked, found.served, recipe
+        )
+        found = replace(found, ranked=ranked)
+    return Found(found, logits, question, mode, hint)
 
+
+async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> Recalled:
+    settings = resources.settings
+    found, logits, question, mode, hint = await find(resources, scope, request)
+    ranked, served = found.ranked, found.served
     signs = confidence.signs_of(ranked, served, logits, found.survey.selected)
     sureness = confidence.confidence(request.query, signs, ranked[0] if ranked else None)
     confident = bool(ranked) and sureness >= settings.confidence_floor
@@ -117,7 +135,7 @@ async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> 
         "signs": signs,
     }
     return Recalled(
-        results=_results(request, question.terms, ranked[: request.limit], served),
+        results=results_of(request, question.terms, ranked[: request.limit], served),
         confident=confident,
         confidence=round(sureness, 4),
         retrieval_mode=mode,
@@ -127,7 +145,7 @@ async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> 
     )
 
 
-def _results(
+def results_of(
     request: RecallRequest, terms: list[str], ranked: list[Ranked], served: list[Served]
 ) -> list[Result]:
     by_id = {memory.id: memory for memory in served}
@@ -152,6 +170,7 @@ def _results(
             score=round(result.score, 4),
             memory_type=memory.memory_type,
             tags=memory.tags,
+            url=memory.url,
             counterpart=Counterpart(role=memory.passages[1].role, text=other) if other else None,
             diagnostics=result.features if request.include_diagnostics else None,
         )

@@ -78,3 +78,21 @@ CONFIDENCE: Mapping[str, Mapping[str, float]] = {
         "logit": 0.34,
     },
 }
+
+
+@dataclass(frozen=True)
+class Unasked:
+    """What a hit must show to be offered on a prompt."""
+
+    most: int = 3
+    confidence: float = 0.75
+    """Its own, and it must hold two of the prompt's words. At 0.5 there is thrice the noise."""
+    name_confidence: float = 0.5
+    """For a hit that holds a name from the prompt, where one word is enough."""
+    identifier_coverage: float = 0.2
+    """The share of the prompt's IDF that makes a rare identifier enough."""
+    unembedded_coverage: float = 0.5
+    """The share that a hit needs while its words alone are known."""
+
+
+UNASKED = Unasked()

@@ -31,6 +31,9 @@ class Served(NamedTuple):
     passages: list[Passage]
     coverage: float
     """The share of the query's IDF that those passages hold."""
+    url: str | None = None
+    terms: frozenset[int] = frozenset()
+    """Those passages' own."""
 
 
 class _Place(NamedTuple):
@@ -54,7 +57,8 @@ async def serve(
                (SELECT name FROM projects WHERE user_id = $1 AND id = m.project_id),
                m.session_id,
                (SELECT turn_id FROM episodes WHERE user_id = $1 AND memory_id = m.id),
-               m.tags, m.memory_type, p.role, p.text, p.terms
+               m.tags, m.memory_type, p.role, p.text, p.terms,
+               (SELECT url FROM web_pages WHERE user_id = $1 AND memory_id = m.id)
         FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (id, position, place),
         LATERAL (SELECT * FROM memories WHERE user_id = $1 AND id = wanted.id LIMIT 1) m,
         LATERAL (
@@ -71,10 +75,10 @@ async def serve(
     served = []
     for _, group in groupby(rows, key=lambda row: row["id"]):
         own = list(group)
-        held = {term for row in own for term in row["terms"]}
+        held = frozenset(term for row in own for term in row["terms"])
         coverage = sum(weight for term, weight in words.weights.items() if term in held)
         passages = [Passage(row["role"], row["text"]) for row in own]
-        served.append(Served._make((*own[0][:8], passages, coverage)))
+        served.append(Served._make((*own[0][:8], passages, coverage, own[0]["url"], held)))
     return served
 
 

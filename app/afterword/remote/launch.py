@@ -1,5 +1,6 @@
 """Starts this machine's server in the background. Many callers at once get one server."""
 
+import asyncio
 import subprocess
 import time
 from collections.abc import Callable
@@ -8,10 +9,21 @@ from afterword.core.errors import CannotStart
 from afterword.core.processes import python
 from afterword.core.runfile import running_server
 from afterword.core.settings import Settings
+from afterword.remote.client import NoServer
+from afterword.remote.connect import connect
 
 LOG_NAME = "server.log"
 # A log that has grown past this is set aside at the next start, in place of the one before.
 _LOG_BYTES = 10 * 2**20
+
+
+async def ensure_answering(settings: Settings, show: Callable[[str], object] = len) -> None:
+    """Starts the server, unless one answers or the settings name another machine's."""
+    if settings.url is None:
+        try:
+            await connect(settings).get("/health/live")
+        except NoServer:
+            await asyncio.to_thread(ensure_running, settings, show)
 
 
 def ensure_running(settings: Settings, show: Callable[[str], object] = len) -> str:

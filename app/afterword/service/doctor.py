@@ -1,44 +1,59 @@
-"""Checks an install, and names the cure for each fault. It changes nothing."""
+"""Checks an install, and names the cure for each fault."""
 
 import asyncio
 import os
 import shutil
+import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any
 
 from afterword.core.errors import AfterwordError
 from afterword.core.runfile import running_server
 from afterword.core.settings import Settings
 from afterword.db import install, jobs, schema
-from afterword.db.embedded import programs_folder
 from afterword.db.locate import locate
 from afterword.inference.models import missing
 from afterword.memory.project_names import canonical
 from afterword.remote.connect import connect
 from afterword.remote.repository import project_names
+from afterword.service.client_checks import Check as Check
+from afterword.service.client_checks import capture_check, client_checks
+from afterword_hooks import HookError
+from afterword_hooks.background import catch_up
+from afterword_hooks.config import Config
+from afterword_hooks.server import Server
 
+_FIX = "Run `afterword doctor --fix`."
 _LOW_DISK_BYTES = 500 * 2**20
 # A worker that was only just started needs this long to load its model.
 _WORKER_START_SECONDS = 5
 
 
-class Check(NamedTuple):
-    name: str
-    state: Literal["ok", "warning", "failed"]
-    detail: str
-
-
-async def examine(settings: Settings) -> list[Check]:
-    checks = [_project()]
-    if settings.url is None:
+async def examine(
+    settings: Settings, *, fix: bool = False, env_file: Path | None = None
+) -> list[Check]:
+    """Without `fix`, it changes nothing."""
+    checks, config = [_project()], Config(env_file)
+    if fix:
+        # What stays wrong is reported below.
+        with suppress(HookError, OSError):
+            await asyncio.to_thread(catch_up, config, Server(config))
+    if settings.url is None and sys.platform != "win32":
         checks += [_data_folder(settings), _models(settings), *await _database(settings)]
-    return checks + await _server(settings)
+    served, captured = await _server(settings, fix=fix)
+    clients = client_checks(Path.cwd(), captured, settings.zone)
+    return [*checks, *served, capture_check(config, Path.cwd()), *clients]
 
 
 def _project() -> Check:
     names = project_names(Path.cwd())
-    detail = canonical(names[0]) if names else "none here, so notes are global"
-    return Check("project", "ok", detail)
+    if not names:
+        return Check("project", "ok", "none here, so notes are global")
+    name, *aliases = map(canonical, names)
+    return Check(
+        "project", "ok", f"{name}, also known as {' and '.join(aliases)}" if aliases else name
+    )
 
 
 def _data_folder(settings: Settings) -> Check:
@@ -63,6 +78,9 @@ def _models(settings: Settings) -> Check:
 
 
 async def _database(settings: Settings) -> list[Check]:
+    # It needs Unix, and the rest of these checks do not.
+    from afterword.db.embedded import programs_folder
+
     if settings.database_url is None and running_server(settings.home) is None:
         state = "stopped" if install.is_installed(programs_folder(settings)) else "not installed"
         return [Check("database", "warning", f"Embedded, and {state}. Run `afterword serve`.")]
@@ -91,19 +109,34 @@ async def worker_check(settings: Settings) -> Check:
     return Check("worker", "failed", f"No worker listens for jobs. {cure}")
 
 
-async def _server(settings: Settings) -> list[Check]:
+async def _server(settings: Settings, *, fix: bool) -> tuple[list[Check], dict[str, str] | None]:
+    """The checks, and when each client last sent a turn."""
     client = connect(settings)
     try:
+        index = await (client.post("/api/index/repair") if fix else client.get("/api/index"))
         status = await client.get("/api/status")
+        sources = (await client.get("/api/sources"))["results"]
     except AfterwordError as error:
-        return [Check("server", "failed", str(error))]
+        return [Check("server", "failed", str(error))], None
     pending, failed = status["pending_jobs"], status["failed_jobs"]
-    return [
+    modes = f"configured {status['configured_mode']}, effective {status['retrieval_mode']}"
+    checks = [
         Check("server", "ok", f"{client.url}, version {status['version']}"),
-        Check("recall", "ok", "hybrid")
-        if status["retrieval_mode"] == "hybrid"
-        else Check("recall", "warning", "Lexical, until the server has its models."),
-        Check("jobs", "failed", f"{failed} failed. A restart tries them again; the log says why.")
+        Check("recall", "ok", modes)
+        if status["retrieval_mode"] == status["configured_mode"]
+        else Check("recall", "warning", f"{modes}. Let the server reach huggingface.co."),
+        _index(index),
+        Check("jobs", "failed", f"{failed} failed; the log says why. {_FIX}")
         if failed
         else Check("jobs", "ok", f"{pending} pending"),
     ]
+    return checks, {source["source"]: source["last_captured"] for source in sources}
+
+
+def _index(index: dict[str, Any]) -> Check:
+    if broken := index["broken_indexes"]:
+        return Check("index", "failed", f"Missing or invalid: {', '.join(broken)}. {_FIX}")
+    if index["stranded"]:
+        return Check("index", "failed", f"Passages without a vector: {index['stranded']}. {_FIX}")
+    state = f"{index['waiting']} waiting for their vectors" if index["waiting"] else "ready"
+    return Check("index", "ok", f"{index['passages']} passages, {state}")

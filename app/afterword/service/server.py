@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import socket
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
@@ -22,6 +23,8 @@ from afterword.remote.connect import local_url
 from afterword.service import supervise
 from afterword.service.secret_files import make_secret
 from afterword.service.store import open_store, owning_home
+from afterword_hooks import files
+from afterword_hooks.launch import LAUNCHER
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +41,8 @@ async def running(settings: Settings) -> AsyncIterator[str]:
     async with AsyncExitStack() as stack:
         stack.enter_context(owning_home(settings))
         runfile.announce(settings.home, None)
+        # So that a plugin, which has no afterword of its own, can start this one.
+        files.write_json(settings.home / LAUNCHER, {"python": sys.executable})
         stack.callback(runfile.withdraw, settings.home)
         # Bound first, so that a port in use is reported before any download.
         listener = stack.enter_context(_bound(settings.host, settings.port))

@@ -72,9 +72,7 @@ async def fetch(call: Call, body: records.FetchRequest) -> records.Fetched:
 
 
 @router.get("/api/memory/{id}")
-async def get_memory(
-    call: Call, id: str, query: Annotated[UserRequest, Query()]
-) -> records.Episode | records.Note:
+async def get_memory(call: Call, id: str, query: Annotated[UserRequest, Query()]) -> records.Whole:
     async with call.database.connection() as db:
         return await records.get(db, call.scope(query).user_id, id)
 

@@ -8,13 +8,18 @@ from pydantic import BaseModel
 
 from afterword import __version__
 from afterword.api import metrics
+from afterword.api.bodies import JsonRoute
 from afterword.api.context import Call
 from afterword.core.errors import Unavailable
+from afterword.core.paging import Page
 from afterword.core.requests import UserRequest
 from afterword.db import jobs
-from afterword.memory.listing import count_by_kind
+from afterword.index import upkeep
+from afterword.inference.local import Embedder
+from afterword.memory.listing import Source, count_by_kind, list_sources
 
 router = APIRouter(tags=["operate"])
+upkeep_router = APIRouter(tags=["operate"], route_class=JsonRoute)
 
 
 class Health(BaseModel):
@@ -29,6 +34,8 @@ class Status(BaseModel):
     failed_jobs: int
     memories: dict[str, int]
     retrieval_mode: str
+    configured_mode: str = "hybrid"
+    """What `retrieval_mode` is once the models are loaded."""
     version: str = __version__
 
 
@@ -65,7 +72,26 @@ async def status(call: Call, query: Annotated[UserRequest, Query()]) -> Status:
         failed_jobs=backlog.failed,
         memories=memories,
         retrieval_mode=call.models.retrieval_mode,
+        configured_mode="hybrid" if call.settings.models else "lexical",
     )
+
+
+@upkeep_router.get("/api/sources")
+async def sources(call: Call, query: Annotated[UserRequest, Query()]) -> Page[Source]:
+    """Each client that has sent turns, and when it last did."""
+    async with call.database.connection() as db:
+        return Page(results=await list_sources(db, call.scope(query).user_id))
+
+
+@upkeep_router.get("/api/index")
+async def index(call: Call, query: Annotated[UserRequest, Query()]) -> upkeep.Readiness:
+    async with call.database.connection() as db:
+        return await upkeep.readiness(db, call.scope(query).user_id, Embedder.name)
+
+
+@upkeep_router.post("/api/index/repair")
+async def repair_index(call: Call, body: UserRequest) -> upkeep.Readiness:
+    return await upkeep.repair(call.database, call.scope(body).user_id, Embedder.name)
 
 
 @router.get("/metrics", response_class=Response)

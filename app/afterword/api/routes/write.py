@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from afterword.api.bodies import JsonRoute, TranscriptRoute
 from afterword.api.context import Call
-from afterword.memory import ingest, notes
+from afterword.memory import feedback, ingest, notes, project_merge
 
 router = APIRouter(tags=["write"], route_class=JsonRoute)
 transcripts = APIRouter(tags=["write"], route_class=TranscriptRoute)
@@ -13,7 +13,7 @@ transcripts = APIRouter(tags=["write"], route_class=TranscriptRoute)
 @transcripts.post("/ingest")
 @transcripts.post("/api/ingest")
 async def ingest_turns(call: Call, body: ingest.IngestRequest) -> ingest.Ingested:
-    """Stores turns, or Claude Code records. The body may also be a transcript file as it is."""
+    """Stores turns, or a client's records. The body may also be a transcript file as it is."""
     return await ingest.ingest(call.database, call.scope(body), body)
 
 
@@ -31,3 +31,14 @@ async def batch_remember(call: Call, body: notes.NoteBatch) -> notes.RememberedB
 async def change_note(call: Call, id: str, body: notes.NoteChange) -> notes.Remembered:
     """Changes the fields that are given, and keeps the old revision."""
     return await notes.change(call.database, call.models.embedder, call.scope(body), id, body)
+
+
+@router.post("/api/reinforce")
+async def reinforce(call: Call, body: feedback.Feedback) -> feedback.Recorded:
+    """Records whether these memories helped."""
+    return await feedback.record(call.database, call.scope(body), body)
+
+
+@router.post("/api/projects/merge")
+async def merge_projects(call: Call, body: project_merge.MergeRequest) -> project_merge.Merged:
+    return await project_merge.merge(call.database, call.scope(body), body)

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 from afterword.capture.claude_code.speech import between, string, text_of
 from afterword.capture.redaction import redact
-from afterword.capture.turns import Part
+from afterword.capture.turns import Page, Part
+from afterword_hooks import web
+from afterword_hooks.readers import claude_code
+from afterword_hooks.readers.base import TELLING_LINE
 
-SUBAGENT_TOOLS = ("Task", "Agent")
-_PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode")
+SUBAGENT_TOOLS = claude_code.SUBAGENT_TOOLS
 _REFUSALS = (
     "The user doesn't want to",
     "[Request interrupted",
@@ -19,9 +21,6 @@ _REASON_LEAD = "the user said:"
 _ANSWER = re.compile(r'"([^"]{1,2000})"="(.{0,20000}?)"(?=[,.]|\s*$)', re.DOTALL)
 _AGENT_FOOTER = re.compile(r"^(?:agentId: \w+|<usage>)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_TELLING_LINE = re.compile(
-    r"(?i:error|fail|fatal|exception|panic|denied)|\b[A-Z]+_[A-Z0-9_]+\b|\b[A-Z]{1,3}\d{3,}\b"
-)
 # Of a longer command or output: this much of its start, of its end, and of its telling lines.
 _EXCERPT_CHARS = 1_500
 
@@ -48,25 +47,35 @@ class Call(NamedTuple):
 def parts_of_result(call: Call, block: dict[str, Any], details: Any) -> list[Part]:
     """`details` is the record's `toolUseResult`: an object, a text or nothing."""
     text = text_of(block.get("content"))
-    if text.startswith(_REFUSALS) and (block.get("is_error") or call.name in _PLAN_TOOLS):
+    if text.startswith(_REFUSALS) and (
+        block.get("is_error") or call.name in claude_code.PLAN_TOOLS
+    ):
         return _reason_for_refusal(text)
     if block.get("is_error"):
         output = between(text, "tool_use_error") or text.partition("[Request interrupted")[0]
         return [Part("error", excerpt(_COLOUR.sub("", output)))]
     if call.name == "AskUserQuestion":
         return _answers(text, details)
-    if call.name in _PLAN_TOOLS:
+    if call.name in claude_code.PLAN_TOOLS:
         quoted = text.partition("## Approved Plan")[2].partition("\n")[2]
         return [Part("plan", string(details, "plan") or string(call.input, "plan") or quoted)]
     if call.name in SUBAGENT_TOOLS:
         launched = string(details, "status") not in (None, "completed")
         if not launched and not text.startswith("Async agent launched"):
             return [Part("report", _AGENT_FOOTER.split(text)[0])]
-    if call.name in ("TaskOutput", "AgentOutputTool") and "agent" in (
-        between(text, "task_type") or ""
-    ):
+    if call.name in claude_code.OUTPUT_TOOLS and "agent" in (between(text, "task_type") or ""):
         return [Part("report", between(text, "output") or "")]
     return []
+
+
+def pages_of_result(call: Call, block: dict[str, Any], details: Any) -> list[Page]:
+    """A hook sends the pages in place of the result's text."""
+    if block.get("is_error"):
+        return []
+    found = block.get("pages")
+    if not isinstance(found, list):
+        found = web.pages_of(call.name, call.input, text_of(block.get("content")), details)
+    return [Page(*(string(page, name) or "" for name in Page._fields)) for page in found]
 
 
 def excerpt(text: str) -> str:
@@ -75,7 +84,7 @@ def excerpt(text: str) -> str:
     if len(text) <= 3 * _EXCERPT_CHARS:
         return text
     middle = text[_EXCERPT_CHARS:-_EXCERPT_CHARS].splitlines()
-    telling = dict.fromkeys(line[:300] for line in middle if _TELLING_LINE.search(line[:300]))
+    telling = dict.fromkeys(line[:300] for line in middle if TELLING_LINE.search(line[:300]))
     kept = (text[:_EXCERPT_CHARS], "\n".join(telling)[:_EXCERPT_CHARS], text[-_EXCERPT_CHARS:])
     return "\n[…]\n".join(filter(None, kept))
 

@@ -1,6 +1,5 @@
 """Groups a transcript's records into turns."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
@@ -9,22 +8,21 @@ from typing import Any
 
 from afterword.capture.claude_code import speech, tools
 from afterword.capture.claude_code.speech import string
-from afterword.capture.turns import Part, Turn
+from afterword.capture.turns import Page, Part, Turn
 from afterword.core import limits
 from afterword.core.errors import AfterwordError
 from afterword.core.jsontext import parse_json
 from afterword.core.requests import Skipped
 from afterword.core.times import parse_time
+from afterword_hooks.readers.claude_code import is_torn_prompt
 
 SOURCE = "claude-code"
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 Record = dict[str, Any]
 _SPOKEN_TYPES = ("user", "assistant")
 _NO_PROMPT = "no human turn comes before this answer; send a turn's records together"
 _NO_PARENT = "a subagent's records are kept only with the turn that started it; send them together"
-_USER_RECORD = re.compile(r'"(?:type|role)":\s*"user"')
-_NO_HUMAN = re.compile(r'"tool_(?:result|use_id)"|"is(?:Meta|Sidechain)":\s*true')
 
 
 class _BadRecord(Exception):
@@ -49,7 +47,7 @@ def read_transcript(
                 sessions[name] = _Session(name, zone)
             sessions[name].read(index, record)
         except _BadRecord as error:
-            if not record and _is_torn_prompt(item):
+            if not record and isinstance(item, str) and is_torn_prompt(item):
                 for session in sessions.values():
                     session.lacks_a_prompt = True
             uuid = (string(record, "uuid") or "")[: limits.NAME_CHARS]
@@ -59,10 +57,6 @@ def read_transcript(
         turns |= session.finish()
         skipped += session.unplaced.values()
     return dict(sorted(turns.items())), sorted(skipped, key=lambda skip: skip.index)
-
-
-def _is_torn_prompt(item: Any) -> bool:
-    return isinstance(item, str) and bool(_USER_RECORD.search(item)) and not _NO_HUMAN.search(item)
 
 
 def _as_record(item: Any) -> Record:
@@ -118,6 +112,7 @@ class _Subagent:
     index: int
     prompt: str = ""
     report: str = ""
+    pages: list[Page] = field(default_factory=list)
 
 
 class _Session:
@@ -180,6 +175,7 @@ class _Session:
             if starter := self._delegated.get(name) or self._delegated.get(agent.prompt):
                 if not any(agent.report in part.text for part in starter.turn.parts):
                     starter.add(Part("report", agent.report))
+                starter.turn.pages += agent.pages
             elif not self._drafts:
                 self._leave_out(agent.index, _NO_PARENT)
         return {d.index: d.turn for d in self._drafts if not d.needs_answer}
@@ -248,11 +244,14 @@ class _Session:
 
     def _read_results(self, results: list[Record], details: Any, draft: _Draft) -> None:
         for block in results:
-            call = self._calls.get(string(block, "tool_use_id") or "", tools.Call("", {}))
-            for part in tools.parts_of_result(call, block, details):
+            for part in tools.parts_of_result(self._call_of(block), block, details):
                 draft.add(part)
+            draft.turn.pages += tools.pages_of_result(self._call_of(block), block, details)
         if agent := string(details, "agentId"):
             self._delegated[agent] = draft
+
+    def _call_of(self, result: Record) -> tools.Call:
+        return self._calls.get(string(result, "tool_use_id") or "", tools.Call("", {}))
 
     def _read_assistant(self, index: int, record: Record, draft: _Draft | None) -> None:
         message = record["message"]
@@ -311,7 +310,11 @@ class _Session:
         blocks = speech.blocks_of(record["message"]["content"])
         if record["type"] == "user":
             agent.prompt = agent.prompt or speech.text_of(blocks)
-        elif any(block.get("type") == "tool_use" for block in blocks):
+            for block in blocks:
+                details = record.get("toolUseResult")
+                agent.pages += tools.pages_of_result(self._call_of(block), block, details)
+        elif calls := [block for block in blocks if block.get("type") == "tool_use"]:
+            self._calls |= {string(call, "id") or "": tools.Call.of(call) for call in calls}
             agent.report = ""
         elif not record.get("isApiErrorMessage"):
             agent.report = speech.reply_of(blocks) or agent.report

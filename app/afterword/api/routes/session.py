@@ -1,0 +1,48 @@
+"""Routes that an agent's hooks and capture tools call."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import PlainTextResponse
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.context import Call
+from afterword.api.routes.find import ListQuery
+from afterword.core.paging import Page
+from afterword.memory import fragments
+from afterword.recall.board import BoardRequest, board
+from afterword.recall.unasked import PromptRequest, Reminders, remind
+
+router = APIRouter(tags=["session"], route_class=JsonRoute)
+
+
+class Markdown(PlainTextResponse):
+    media_type = "text/markdown"
+
+
+@router.get("/context", response_class=Markdown)
+@router.get("/api/context", response_class=Markdown)
+async def context(call: Call, query: Annotated[BoardRequest, Query()]) -> str:
+    """The board. It is empty if there is nothing to say."""
+    async with call.database.connection() as db:
+        return await board(db, call.settings, call.scope(query), query)
+
+
+@router.post("/api/recall/prompt")
+async def recall_for_prompt(call: Call, body: PromptRequest) -> Reminders:
+    """What is worth saying unasked about a prompt: at most three memories, and often none."""
+    return await remind(call, call.scope(body), body)
+
+
+@router.post("/api/fragments")
+async def save_fragment(call: Call, body: fragments.NewFragment) -> fragments.SavedFragment:
+    return await fragments.save(call.database, call.scope(body), body)
+
+
+@router.get("/api/fragments")
+async def recent_fragments(
+    call: Call, query: Annotated[ListQuery, Query()]
+) -> Page[fragments.Recent]:
+    """Fragments and turns, newest first, each with what it replies to."""
+    async with call.database.connection() as db:
+        return await fragments.recent(db, call.scope(query), query)

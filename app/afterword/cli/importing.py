@@ -1,0 +1,256 @@
+"""`afterword import`."""
+
+import asyncio
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, tzinfo
+from enum import StrEnum
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from afterword.cli.common import (
+    EnvFile,
+    Json,
+    Reply,
+    Since,
+    Until,
+    User,
+    Yes,
+    confirm,
+    count,
+    local_project,
+    printable,
+    report,
+)
+from afterword.core.errors import AfterwordError
+from afterword.core.scope import DEFAULT_USER
+from afterword.core.settings import load_settings
+from afterword.core.times import parse_time
+from afterword.remote.launch import ensure_answering
+from afterword_hooks import HookError
+from afterword_hooks.config import Config
+from afterword_hooks.repository import Projects, project_names
+from afterword_hooks.rules import load_rules
+from afterword_hooks.server import Server
+from afterword_hooks.shipping import Gate, Shipper
+
+if TYPE_CHECKING:
+    from afterword.importing.plan import Estimate
+
+commands = typer.Typer()
+
+_FAULTS_SHOWN = 20
+# The server may be busy with another import.
+_PATIENCE_SECONDS = 60
+_RESUME = "Run the same command to go on from there."
+
+
+class Client(StrEnum):
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    CURSOR = "cursor"
+
+
+@commands.command("import")
+def import_history(
+    paths: Annotated[
+        list[Path] | None, Argument(help="Files and folders. Default: every client's history.")
+    ] = None,
+    clients: Annotated[
+        list[Client] | None, Option("--client", case_sensitive=False, help="Only its history.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    project: Annotated[
+        str | None, Option("--project", "-p", help="Default: each one's own.")
+    ] = None,
+    headless: Annotated[bool, Option("--include-headless", help="Scripted runs too.")] = False,
+    forgotten: Annotated[bool, Option("--include-forgotten", help="Bring those back.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what there is.")] = False,
+    yes: Yes = False,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Import earlier conversations and notes. What is stored already is not stored again."""
+    from afterword.importing.finding import find
+    from afterword.importing.plan import estimate
+    from afterword.importing.run import Import, Ledger
+
+    settings, config, rules = load_settings(env_file), Config(env_file), load_rules()
+    if rules.paused_at(time.time()):
+        raise AfterwordError("Capture is paused, so nothing is imported. Run `afterword resume`.")
+    first, last = _moment(since, settings.zone), _moment(until, settings.zone, is_end=True)
+    if first and last and last < first:
+        raise AfterwordError("--until is before --since.")
+    gate = Gate(rules, Projects(_remembered(config)), headless or settings.headless)
+    gate.projects.learn([str(Path.cwd())])
+    found = find(paths or [], clients or list(Client))
+    estimates = estimate(found, gate)
+    plan: Reply = _plan(estimates, first, last) | {"faults": found.unread}
+    if dry_run or not estimates:
+        report({"plan": plan}, as_json, lambda _: _planned(plan, settings.zone) + _faults(plan))
+        raise typer.Exit(bool(paths and not estimates))
+    typer.echo(printable(_planned(plan, settings.zone)), err=True)
+    if not yes:
+        if not (since or until) and sys.stdin.isatty():
+            first, last = _ask_for_dates(settings.zone)
+            plan |= _plan(estimates, first, last)
+        confirm(f"Import about {_amount(plan['sources'])}?", "Nothing was imported.")
+    gate.since, gate.until = first, last
+
+    asyncio.run(ensure_answering(settings, sys.stderr.write))
+    server = Server(config, _PATIENCE_SECONDS)
+    fields = {"user_id": user, "project": local_project(project), "include_forgotten": forgotten}
+    here = project_names(Path.cwd()) if paths else []
+    shipper = Shipper(server, gate, fields, [] if rules.refusal(str(Path.cwd()), here) else here)
+    ledger = Ledger(
+        config.state, paths, clients, fields, first, last, gate.headless_too, rules, settings.url
+    )
+    left = [s for s in found.sources if not ledger.is_done(s)]
+    if ledger:
+        typer.echo("Going on from where the last import stopped.", err=True)
+    with _progress(sum(source.size for source in left)) as advance:
+        run = Import(shipper, ledger, advance)
+        try:
+            run.run(left)
+        except KeyboardInterrupt:
+            typer.echo(
+                f"Stopped after {count(shipper.counts['stored'], 'new turn')}. {_RESUME}", err=True
+            )
+            raise typer.Exit(130) from None
+        except HookError as error:
+            raise AfterwordError(f"{error} What was imported stays. {_RESUME}") from None
+    reply = {name: shipper.counts[name] for name in ("stored", "updated", "duplicates")}
+    more = {"notes": run.notes, "left_out": shipper.left_out, "faults": found.unread | run.faults}
+    report(reply | more | {"plan": plan}, as_json, _imported)
+
+
+def _moment(text: str | None, zone: tzinfo, *, is_end: bool = False) -> float | None:
+    try:
+        return parse_time(text, zone, end_of_day=is_end).timestamp() if text else None
+    except ValueError as error:
+        raise AfterwordError(f"{'--until' if is_end else '--since'}: {error}") from None
+
+
+def _ask_for_dates(zone: tzinfo) -> tuple[float | None, float | None]:
+    while True:
+        try:
+            first = _moment(
+                typer.prompt("From (Enter for the start)", "", show_default=False, err=True), zone
+            )
+            last = typer.prompt("Until (Enter for today)", "", show_default=False, err=True)
+            return first, _moment(last, zone, is_end=True)
+        except AfterwordError as error:
+            typer.echo(printable(str(error).partition(": ")[2]), err=True)
+
+
+def _remembered(config: Config) -> dict[str, list[str]]:
+    """The repositories that the hooks saw, some of whose worktrees may be gone."""
+    from afterword_hooks.spool import Spool
+
+    seen = (spool.about.get("projects", {}) for spool in Spool.all(config))
+    return {folder: names for own in seen for folder, names in own.items() if names}
+
+
+def _plan(estimates: Sequence["Estimate"], first: float | None, last: float | None) -> Reply:
+    from afterword.importing.sources import Document
+
+    sources = []
+    for label, group in groupby(
+        sorted(estimates, key=lambda e: e.source.label), lambda e: e.source.label
+    ):
+        own = list(group)
+        notes = sum(e.within(first, last) for e in own if isinstance(e.source, Document))
+        times = [at for e in own for at in (*e.times, *[e.source.modified] * bool(e.beyond))]
+        sources.append(
+            {
+                "source": label,
+                "files": len(own),
+                "bytes": sum(e.source.size for e in own),
+                "turns": sum(e.within(first, last) for e in own) - notes,
+                "notes": notes,
+                "first": min(times, default=None),
+                "last": max(times, default=None),
+            }
+        )
+    left_out = sum((e.left_out for e in estimates), Counter[str]())
+    # Every model is local: there is no setting that names a paid one.
+    return {"sources": sources, "left_out": left_out, "paid_calls": 0}
+
+
+def _amount(sources: list[Reply]) -> str:
+    totals = {noun: sum(source[f"{noun}s"] for source in sources) for noun in ("turn", "note")}
+    return " and ".join(count(n, noun) for noun, n in totals.items() if n) or "0 turns"
+
+
+def _planned(plan: Reply, zone: tzinfo) -> str:
+    from rich.filesize import decimal
+
+    lines = []
+    for own in plan["sources"]:
+        days = [
+            datetime.fromtimestamp(own[end], zone).date() for end in ("first", "last") if own[end]
+        ]
+        lines.append(
+            f"{own['source']}: {count(own['files'], 'file')}, {decimal(own['bytes'])}, about "
+            f"{_amount([own])}{', {} to {}'.format(*days) if days else ''}"
+        )
+    if not lines:
+        return "Nothing was found to import."
+    return "\n".join([*lines, *_left_out(plan), "It costs nothing: no paid model is configured."])
+
+
+def _left_out(reply: Reply) -> list[str]:
+    return [f"Left out, {reason}: {number:,}" for reason, number in reply["left_out"].items()]
+
+
+def _faults(reply: Reply) -> str:
+    lines = [f"{name}: {reason}" for name, reason in reply["faults"].items()]
+    if lines[_FAULTS_SHOWN:]:
+        lines[_FAULTS_SHOWN:] = [f"And {len(lines) - _FAULTS_SHOWN} more; --json lists all."]
+    return "".join(f"\n{line}" for line in lines)
+
+
+def _imported(reply: Reply) -> str:
+    notes = reply["notes"]
+    lines = [
+        f"Turns: {reply['stored']:,} stored, {reply['updated']:,} updated, "
+        f"{reply['duplicates']:,} there already."
+    ]
+    if notes:
+        lines.append(
+            f"Notes: {notes['created']:,} stored, {notes['updated']:,} updated, "
+            f"{notes['unchanged']:,} there already."
+        )
+    if reply["stored"] or notes["created"]:
+        lines.append("All is found by its words now, and by its meaning as the worker embeds it.")
+    return "\n".join(lines + _left_out(reply)) + _faults(reply)
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], object]]:
+    """A bar on a terminal, and elsewhere a line for each tenth."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.tasks[bar.add_task("Importing", total=total or 1)]
+        began = time.monotonic()
+
+        def advance(size: int) -> None:
+            before = task.percentage // 10
+            bar.advance(task.id, size)
+            if bar.disable and task.percentage // 10 > before and time.monotonic() > began + 1:
+                typer.echo(f"Importing: {task.percentage:.0f}%", err=True)
+
+        yield advance

@@ -1,0 +1,162 @@
+"""`afterword project`."""
+
+import asyncio
+from dataclasses import asdict
+from datetime import tzinfo
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from afterword.cli import render
+from afterword.cli.common import (
+    EnvFile,
+    Json,
+    Reply,
+    User,
+    Yes,
+    confirm,
+    count,
+    local_project,
+    report,
+)
+from afterword.core.errors import AfterwordError, NotFound
+from afterword.core.scope import DEFAULT_USER
+from afterword.core.settings import load_settings
+from afterword.remote.connect import connect
+from afterword_hooks.repository import is_remote, plain_name, project_names
+from afterword_hooks.rules import Rules, changing_rules, is_path, load_rules
+
+commands = typer.Typer(help="List, merge and ignore projects.", no_args_is_help=True)
+
+Entries = Annotated[
+    list[str] | None, Argument(help="Folders, remotes, names or globs. Default: this repository.")
+]
+Remove = Annotated[bool, Option("--remove", "--undo", help="Take them off the list.")]
+
+
+@commands.command("list")
+def list_projects(
+    user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = None
+) -> None:
+    """List the projects, and what is kept out."""
+    settings, rules = load_settings(env_file), load_rules()
+    client = connect(settings)
+    reply = asyncio.run(client.get("/api/projects", user_id=user))
+    while cursor := reply["cursor"]:
+        page = asyncio.run(client.get("/api/projects", user_id=user, cursor=cursor))
+        reply = page | {"results": reply["results"] + page["results"]}
+    for project in reply["results"]:
+        project["kept_out"] = rules.refusal(None, [project["name"], *project["aliases"]])
+    report(reply | _lists(rules), as_json, partial(_table, zone=settings.zone))
+
+
+@commands.command()
+def merge(
+    project: Annotated[str, Argument(help="The project that ends.")],
+    into: Annotated[str, Argument(help="The one that takes its memories and its names.")],
+    yes: Yes = False,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Make one project of two. It cannot be undone."""
+    names = {"project": local_project(project), "into": local_project(into)}
+    post = partial(
+        connect(load_settings(env_file)).post, "/api/projects/merge", user_id=user, **names
+    )
+
+    def said(reply: Reply) -> str:
+        return f"{count(reply['moved'])} from {reply['project']} to {reply['into']}"
+
+    if not yes:
+        confirm(f"Move {said(asyncio.run(post(dry_run=True)))}?", "Nothing was merged.")
+    report(asyncio.run(post()), as_json, lambda reply: f"Moved {said(reply)}.")
+
+
+@commands.command()
+def ignore(
+    entries: Entries = None, remove: Remove = False, as_json: Json = False, env_file: EnvFile = None
+) -> None:
+    """Keep projects or folders out of capture, import and the board."""
+    with changing_rules() as rules:
+        rules.ignore = _changed(rules.ignore, entries, remove=remove)
+    hint = None if remove else "What is stored stays. `afterword forget --all -p NAME` removes it."
+    report(_lists(rules) | {"hint": hint}, as_json, _rules)
+
+
+@commands.command()
+def allow(
+    entries: Entries = None, remove: Remove = False, as_json: Json = False, env_file: EnvFile = None
+) -> None:
+    """Let projects or folders in, for the opt-in mode."""
+    with changing_rules() as rules:
+        rules.allow = _changed(rules.allow, entries, remove=remove)
+    hint = None if rules.opt_in else "This counts only after `afterword project opt-in`."
+    report(_lists(rules) | {"hint": hint}, as_json, _rules)
+
+
+@commands.command("opt-in")
+def opt_in(
+    off: Annotated[bool, Option("--off", help="Capture all that is not ignored.")] = False,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Capture only what `project allow` names."""
+    with changing_rules() as rules:
+        rules.opt_in = not off
+    report(_lists(rules), as_json, _rules)
+
+
+def _changed(old: list[str], given: list[str] | None, *, remove: bool) -> list[str]:
+    entries = [own for entry in given for own in _entries(entry)] if given else _entries(".")
+    if not remove:
+        return list(dict.fromkeys(old + entries))
+    new = [entry for entry in old if entry not in (*entries, *(given or []))]
+    if new == old:
+        raise NotFound(f"That is not on the list, which has: {', '.join(old) or 'nothing'}.")
+    return new
+
+
+def _entries(given: str) -> list[str]:
+    """A repository's root goes by its remote too, which covers its other clones."""
+    if not given.strip():
+        raise AfterwordError("An empty name matches nothing; name a folder or a project.")
+    path = Path(given).expanduser()
+    if not (is_path(given) or path.exists() or given.startswith(("./", "../"))):
+        return [plain_name(given) if is_remote(given) else given]
+    folder = str(path.resolve())
+    names = project_names(path)
+    if given == "." and names:
+        folder = names[-1]
+    return [
+        *(plain_name(name) for name in names[:1] if is_remote(name) and names[-1] == folder),
+        folder,
+    ]
+
+
+def _lists(rules: Rules) -> Reply:
+    return {
+        name: value
+        for name, value in asdict(rules).items()
+        if name in ("ignore", "opt_in", "allow")
+    }
+
+
+def _rules(reply: Reply) -> str:
+    lines = [f"Ignored: {', '.join(reply['ignore']) or 'nothing'}"]
+    if reply["opt_in"] or reply["allow"]:
+        mode = "Opt-in mode" if reply["opt_in"] else "Opt-in mode is off"
+        lines.append(f"{mode}. Allowed: {', '.join(reply['allow']) or 'nothing'}")
+    return "\n".join(lines)
+
+
+def _table(reply: Reply, zone: tzinfo) -> str:
+    lines = [f"{'Memories':>8}  {'Latest':<16}  Project" if reply["results"] else "No projects."]
+    for project in reply["results"]:
+        latest = render.when(project["last_at"], zone) if project["last_at"] else ""
+        state = f"  ({project['kept_out']})" if project["kept_out"] else ""
+        lines.append(f"{project['memories']:>8}  {latest:<16}  {project['name']}{state}")
+    return "\n".join([*lines, _rules(reply)])

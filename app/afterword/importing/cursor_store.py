@@ -1,0 +1,154 @@
+"""Reads the chats in Cursor's database. It holds login tokens too, so only chat keys are read."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from afterword.importing.sources import Conversation, Opened
+from afterword_hooks import clock, files
+from afterword_hooks.files import Json
+from afterword_hooks.readers.base import listed, mapping
+from afterword_hooks.readers.cursor import CursorReader
+from afterword_hooks.speech import string
+
+_ROLES = {1: "user", 2: "assistant"}
+
+
+def chats(path: Path) -> list[Conversation]:
+    """`path` is the global `state.vscdb`."""
+    found = []
+    with _reading(path) as db:
+        folders = _folders(db, path.parent.parent / "workspaceStorage")
+        for key, value in db.execute(*_keys("key, value", "composerData")):
+            name, chat = key.decode(errors="replace").partition(":")[2], _object(value)
+            if not _bubbles_of(chat) or chat.get("subagentInfo"):
+                continue
+            [(size,)] = db.execute(*_keys("sum(length(value))", f"bubbleId:{name}"))
+            folder = _folder_of(chat, folders) or folders.get(name)
+            modified = clock.seconds(chat.get("lastUpdatedAt") or chat.get("createdAt"))
+            read = partial(_read, path, name, folder)
+            found.append(
+                Conversation(
+                    f"{path}#{name}",
+                    "Cursor",
+                    size or len(value),
+                    modified or files.modified(path),
+                    read,
+                )
+            )
+    return found
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+    # Without a write-ahead log there is no writer, and even a reader would make files beside it.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as db:
+            db.text_factory = bytes
+            yield db
+    except sqlite3.Error as error:
+        raise OSError(f"SQLite says: {error}") from None
+
+
+def _keys(columns: str, prefix: str) -> tuple[str, tuple[str, str]]:
+    """A range of the primary key: the table can be a hundred gigabytes."""
+    return f"SELECT {columns} FROM cursorDiskKV WHERE key > ? AND key < ?", (
+        f"{prefix}:",
+        f"{prefix};",
+    )
+
+
+def _value(db: sqlite3.Connection, table: str, key: str) -> Json:
+    row = db.execute(f"SELECT value FROM {table} WHERE key = ?", (key,)).fetchone()
+    return _object(row and row[0])
+
+
+def _object(value: Any) -> Json:
+    is_text = isinstance(value, bytes)
+    return files.parse_json(value.decode(errors="replace").encode()) if is_text else {}
+
+
+def _bubbles_of(chat: Json) -> list[Json]:
+    """The oldest chats hold their messages. Later ones hold only their order."""
+    own = listed(chat.get("fullConversationHeadersOnly")) or listed(chat.get("conversation"))
+    return list(map(mapping, own))
+
+
+def _folders(db: sqlite3.Connection, workspaces: Path) -> dict[str, str]:
+    """By the id of each workspace, and of each chat that one lists."""
+    folders = {}
+    for about in workspaces.glob("*/workspace.json"):
+        named = files.read_json(about)
+        if folder := _path(string(named, "folder") or string(named, "workspace")):
+            folders[about.parent.name] = folder
+            with suppress(OSError), _reading(about.with_name("state.vscdb")) as own:
+                index = _value(own, "ItemTable", "composer.composerData")
+                names = [string(chat, "composerId") for chat in listed(index.get("allComposers"))]
+                folders |= dict.fromkeys(filter(None, names), folder)
+    headers = []
+    with suppress(sqlite3.OperationalError):
+        headers += listed(_value(db, "ItemTable", "composer.composerHeaders").get("allComposers"))
+    with suppress(sqlite3.OperationalError):
+        headers += [_object(row[0]) for row in db.execute("SELECT value FROM composerHeaders")]
+    for header in map(mapping, headers):
+        if folder := _folder_of(header, folders):
+            folders[string(header, "composerId") or ""] = folder
+    return folders
+
+
+def _folder_of(chat: Json, folders: dict[str, str]) -> str | None:
+    workspace = mapping(chat.get("workspaceIdentifier"))
+    uri = workspace.get("uri")
+    own = string(uri, "fsPath") or string(uri, "path") or _path(string(workspace, "uri"))
+    return own or folders.get(string(workspace, "id") or "-")
+
+
+def _path(uri: str | None) -> str | None:
+    with suppress(ValueError):
+        if path := url2pathname(urlsplit(uri or "").path):
+            return str(Path(path).parent) if path.endswith(".code-workspace") else path
+    return None
+
+
+@contextmanager
+def _read(path: Path, name: str, folder: str | None, _: int) -> Iterator[Opened]:
+    reader = CursorReader(None, name)
+    with _reading(path) as db:
+        chat = _value(db, "cursorDiskKV", f"composerData:{name}")
+        reader.folder, reader.begun = folder, clock.seconds(chat.get("createdAt"))
+        whole = (
+            header | _value(db, "cursorDiskKV", f"bubbleId:{name}:{header.get('bubbleId')}")
+            for header in _bubbles_of(chat)
+        )
+        yield Opened(reader, reader.stretches((0, _record(bubble)) for bubble in whole), int)
+
+
+def _record(bubble: Json) -> Json:
+    """As an agent transcript has it."""
+    blocks: list[Json] = [{"type": "text", "text": string(bubble, "text")}]
+    if call := mapping(bubble.get("toolFormerData")):
+        given = _nested(call, "rawArgs") | _nested(call, "params")
+        result = _nested(call, "result")
+        code = result.get("exitCode") or result.get("exitCodeV2")
+        failure = f"Exit code {code}\n{string(result, 'output') or ''}" if code else None
+        block = {"type": "tool_use", "name": call.get("name"), "input": given, "error": failure}
+        blocks.append(block | {"result": call.get("result")})
+    kind = bubble.get("type")
+    return {
+        "role": _ROLES.get(kind) if isinstance(kind, int) else None,
+        "id": bubble.get("bubbleId"),
+        "at": bubble.get("createdAt"),
+        "message": {"content": blocks},
+    }
+
+
+def _nested(call: Json, name: str) -> Json:
+    return mapping(call.get(name)) or files.parse_json(
+        (string(call, name) or "").encode(errors="replace")
+    )

@@ -1,0 +1,116 @@
+"""Texts that become notes: Claude Code's memory files, and any plain text that is named."""
+
+import re
+from collections.abc import Iterator
+from io import TextIOWrapper
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from afterword.importing.folders import folder_of_slug
+from afterword.importing.sources import Document, opened
+from afterword_hooks import clock, files
+from afterword_hooks.files import Json
+from afterword_hooks.readers import lines
+from afterword_hooks.readers.base import mapping
+from afterword_hooks.readers.claude_code import ClaudeCodeReader
+
+# A longer text becomes several notes, cut at a blank line where there is one.
+_NOTE_CHARS = 200_000
+_HOOK_CHARS = 300
+_TYPES = ("user", "feedback", "project", "reference")
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_PLAIN_FIELD = re.compile(r"^\s*(\w+): *(.+)$", re.MULTILINE)
+# In MEMORY.md, such a line only points at a file that is imported itself.
+_INDEX_LINE = re.compile(r"^\s*[-*] *\[[^\]]*\]\([^):]+\.md\).*\n?", re.MULTILINE)
+
+
+def is_memory_file(path: Path) -> bool:
+    holders = [
+        p for p in path.parents[:-2] if (p.name, p.parent.parent.name) == ("memory", "projects")
+    ]
+    return bool(holders) and path.suffix.lower() == ".md"
+
+
+def document(path: Path) -> Document | None:
+    """None if the file is no text."""
+    with opened(path) as (file, _):
+        if b"\0" in file.read(8_000):
+            return None
+    size, modified = path.stat().st_size, files.modified(path)
+    if not is_memory_file(path):
+        return Document(
+            str(path),
+            "Plain text",
+            size,
+            modified,
+            str(path.parent),
+            lambda: _notes(path, "reference"),
+        )
+    owner = next(p.parent for p in path.parents if p.name == "memory")
+    folder = _folder_of_sessions(owner) or folder_of_slug(owner.name)
+    return Document(
+        str(path),
+        "Claude Code memory",
+        size,
+        modified,
+        folder,
+        lambda: _notes(path, "project"),
+        owner.name,
+    )
+
+
+def _folder_of_sessions(owner: Path) -> str | None:
+    for path in owner.glob("*.jsonl"):
+        reader = ClaudeCodeReader()
+        with path.open("rb") as file:
+            lines.read_head(reader, file)
+        if reader.folder:
+            return reader.folder
+    return None
+
+
+def _notes(path: Path, default_type: str) -> Iterator[Json]:
+    fields: Json = {}
+    for number, text in enumerate(_pieces(path)):
+        if number == 0 and (front := _FRONT_MATTER.match(text)):
+            fields, text = _fields(front[1]), text[front.end() :]
+        if path.name == "MEMORY.md":
+            text = _INDEX_LINE.sub("", text)
+            text = text if re.search(r"^[^#\s]", text, re.MULTILINE) else ""
+        hook = " ".join(str(fields.get("description") or fields.get("title") or "").split())
+        if text.strip() or hook:
+            kind = str(fields.get("type")).strip().lower()
+            at = clock.seconds(str(fields.get("modified") or fields.get("date")))
+            yield {
+                # A long one stays whole in the text.
+                "content": f"{hook}\n\n{text}" if len(hook) > _HOOK_CHARS else text.strip() or hook,
+                "hook": hook if 0 < len(hook) <= _HOOK_CHARS else None,
+                "type": kind if kind in _TYPES else default_type,
+                "at": clock.iso(at or files.modified(path)),
+                "origin": files.digest(path.resolve(), number),
+            }
+
+
+def _pieces(path: Path) -> Iterator[str]:
+    with opened(path) as (file, _), TextIOWrapper(file, "utf-8-sig", "replace") as text:
+        held = ""
+        while more := text.read(_NOTE_CHARS):
+            held += more
+            if len(held) > _NOTE_CHARS:
+                ends = (held.rfind(end, 0, _NOTE_CHARS) for end in ("\n\n", "\n", " "))
+                cut = next((end for end in ends if end > _NOTE_CHARS // 2), _NOTE_CHARS)
+                yield held[:cut]
+                held = held[cut:]
+        yield held
+
+
+def _fields(front_matter: str) -> dict[str, Any]:
+    try:
+        fields = mapping(yaml.load(front_matter, yaml.BaseLoader))
+    except (yaml.YAMLError, RecursionError):
+        # A model wrote it, and a description with a colon in it is not YAML.
+        return dict(_PLAIN_FIELD.findall(front_matter))
+    every = mapping(fields.get("metadata")) | fields
+    return {name: value for name, value in every.items() if isinstance(value, str)}

@@ -1,0 +1,119 @@
+"""Finds what there is to import: in each client's own folders, or in those that are named."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from afterword.core.errors import NotFound
+from afterword.importing import cursor_store
+from afterword.importing.documents import document, is_memory_file
+from afterword.importing.sources import COMPRESSED, UNREADABLE, Source
+from afterword.importing.transcripts import text_conversation, transcript
+from afterword_hooks.places import application_folder, claude_folder, codex_folder, cursor_folder
+
+_RECORDS = (".jsonl", ".ndjson")
+_TEXTS = (".txt", ".md", ".markdown", ".rst")
+_DATABASE = ".vscdb"
+# Beside a session, these hold what its own file tells already. The rest are no one's notes.
+_PASSED_OVER = ("subagents", "tool-results", "node_modules", "workspaceStorage", "site-packages")
+_CLIENT_FOLDERS = (".claude", ".codex", ".cursor")
+
+
+@dataclass
+class Found:
+    sources: list[Source] = field(default_factory=list)
+    """The oldest first, so that a fork comes after what it was copied from."""
+    unread: dict[str, str] = field(default_factory=dict)
+    """Files that cannot be used, each with the reason."""
+
+
+def find(paths: Sequence[Path], clients: Sequence[str]) -> Found:
+    for path in paths:
+        if not path.exists():
+            raise NotFound(f"There is no file or folder {path}.")
+    candidates = [own for path in paths for own in _files_of(path.absolute())]
+    if not paths:
+        candidates = [own for client in clients for own in _history(client)]
+    found = Found()
+    for path in {path.resolve(): path for path in candidates}.values():
+        if _has_plain_twin(path):
+            continue
+        try:
+            found.sources += _sources_in(path, found)
+        except UNREADABLE as error:
+            found.unread[str(path)] = reason_of(error)
+    found.sources = sorted(_without_second_copies(found.sources), key=lambda s: s.modified)
+    return found
+
+
+def reason_of(error: Exception) -> str:
+    return f"it cannot be read ({getattr(error, 'strerror', None) or error})"
+
+
+def _history(client: str) -> Iterator[Path]:
+    if client == "claude-code":
+        projects = claude_folder() / "projects"
+        yield from (p for p in projects.glob("*/*.jsonl") if not p.name.startswith("agent-"))
+        yield from projects.glob("*/memory/**/*.md")
+    elif client == "codex":
+        for name in ("sessions", "archived_sessions"):
+            yield from filter(_is_wanted, (codex_folder() / name).rglob("rollout-*"))
+    else:
+        yield from application_folder("Cursor").glob("User/globalStorage/state.vscdb")
+        for pattern in ("*", "*/*"):
+            found = cursor_folder().glob(f"projects/*/agent-transcripts/{pattern}")
+            yield from filter(_is_wanted, found)
+
+
+def _files_of(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+    for folder, below, names in os.walk(path):
+        below[:] = sorted(
+            name
+            for name in below
+            if name not in _PASSED_OVER and (name[0] != "." or name in _CLIENT_FOLDERS)
+        )
+        own = (Path(folder, name) for name in sorted(names))
+        yield from (p for p in own if _is_wanted(p) and not p.match("agent-*.jsonl"))
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.stem if path.suffix.lower() in COMPRESSED else path.name).suffix.lower()
+
+
+def _is_wanted(path: Path) -> bool:
+    return _suffix(path) in (*_RECORDS, *_TEXTS, _DATABASE) and path.is_file()
+
+
+def _has_plain_twin(path: Path) -> bool:
+    """Codex writes to the plain file when a compressed thread is taken up again."""
+    return path.suffix == ".zst" and path.with_suffix("").is_file()
+
+
+def _sources_in(path: Path, found: Found) -> Sequence[Source]:
+    source: Source | None
+    if not path.is_file():
+        source, reason = None, "it is not a regular file"
+    elif _suffix(path) == _DATABASE:
+        if chats := cursor_store.chats(path):
+            return chats
+        source, reason = None, "it holds no chat"
+    elif is_memory_file(path):
+        source, reason = document(path), "it is not text"
+    elif _suffix(path) in (*_RECORDS, ".json"):
+        source, reason = transcript(path), "it holds no JSON lines of Claude Code, Codex or Cursor"
+    else:
+        is_prose = _suffix(path) in (".md", ".markdown", ".rst")
+        source = (None if is_prose else transcript(path)) or text_conversation(path)
+        source, reason = source or document(path), "it is not text"
+    if source is None:
+        found.unread[str(path)] = reason
+    return [source] if source else []
+
+
+def _without_second_copies(sources: list[Source]) -> list[Source]:
+    """A Cursor chat may be in the database and in a transcript. The database has the times."""
+    stored = {s.name.rpartition("#")[2] for s in sources if f"{_DATABASE}#" in s.name}
+    return [s for s in sources if not (s.label == "Cursor" and Path(s.name).stem in stored)]

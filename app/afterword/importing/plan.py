@@ -1,0 +1,79 @@
+"""Says what an import would bring, from a sample of each source."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from afterword.importing.admission import project_of
+from afterword.importing.finding import Found
+from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
+from afterword_hooks.shipping import Gate
+
+# The samples share this much, within these bounds for each.
+_SAMPLED_BYTES = 100 * 2**20
+_LEAST_BYTES, _MOST_BYTES = 2**18, 2**23
+
+
+@dataclass
+class Estimate:
+    source: Source
+    times: list[float] = field(default_factory=list)
+    """Of the sample's turns or notes that would be stored."""
+    beyond: float = 0
+    """How many more the rest should hold, up to the time when the source was last written."""
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def within(self, since: float | None, until: float | None) -> int:
+        first, last = since or 0, until or float("inf")
+        count = sum(first <= at <= last for at in self.times)
+        if not self.beyond:
+            return count
+        start = max(self.times)
+        end = max(self.source.modified, start + 1)
+        share = max(0, min(end, last) - max(start, first)) / (end - start)
+        return count + round(self.beyond * share)
+
+
+def estimate(found: Found, gate: Gate) -> list[Estimate]:
+    """It also shows the gate every repository, so that it can place deleted worktrees."""
+    budget = min(max(_SAMPLED_BYTES // max(len(found.sources), 1), _LEAST_BYTES), _MOST_BYTES)
+    for source in found.sources:
+        gate.projects.learn(_folders(source))
+    return [_estimate(source, gate, budget) for source in found.sources]
+
+
+def _folders(source: Source) -> list[str]:
+    if not isinstance(source, Conversation):
+        return []
+    try:
+        with source.open(0) as opened:
+            return [opened.reader.folder] if opened.reader.folder else []
+    except UNREADABLE:
+        return []
+
+
+def _estimate(source: Source, gate: Gate, budget: int) -> Estimate:
+    own = Estimate(source)
+    try:
+        if isinstance(source, Conversation):
+            _sample(source, gate, budget, own)
+        elif isinstance(source, Document):
+            if refusal := project_of(source, gate).refusal:
+                own.left_out[refusal] += 1
+            else:
+                own.times = [source.modified for _ in source.read()]
+    except UNREADABLE:
+        # The import says why, and takes what can be read.
+        own.beyond = 0
+    return own
+
+
+def _sample(source: Conversation, gate: Gate, budget: int, own: Estimate) -> None:
+    with source.open(0) as opened:
+        for stretch in opened.stretches:
+            if refusal := gate.refusal(opened.reader, stretch):
+                own.left_out[refusal] += 1
+            else:
+                own.times.append(stretch.at or source.modified)
+            if budget < (read := opened.progress()) < source.size:
+                own.beyond = len(own.times) * (source.size - read) / read
+                return

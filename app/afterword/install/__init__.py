@@ -1,0 +1,1 @@
+"""Wires afterword into each client, and takes it out again."""

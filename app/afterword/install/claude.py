@@ -1,0 +1,91 @@
+"""Claude Code, wired through its settings, and Claude Desktop."""
+
+import os
+from pathlib import Path
+
+from afterword.install.edits import Edits, read_json
+from afterword.install.wiring import Client, Registration, Wanted, grouped, set_hooks, set_server
+from afterword_hooks.admission import FROM_SETTINGS
+from afterword_hooks.places import application_folder, claude_folder, plugin_is_enabled
+
+# Each event with its timeout in seconds, which is past the hook's own deadline.
+EVENTS = {"SessionStart": 20, "UserPromptSubmit": 30, "Stop": 10, "PreCompact": 10, "SessionEnd": 3}
+
+_PACKAGED = Path(__file__).parent / "commands"
+_COMMANDS = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "plugin" / "commands"
+
+
+class ClaudeCode(Client):
+    name = "claude-code"
+
+    def install(self, edits: Edits, wanted: Wanted) -> list[str]:
+        if plugin_is_enabled():
+            self._wire(edits, None)
+            return ["The afterword plugin is enabled and does the wiring, so none was added."]
+        self._wire(edits, wanted)
+        return ["Start a new Claude Code session."]
+
+    def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
+        self._wire(edits, None)
+        return [
+            "The plugin is still enabled: `claude plugin uninstall afterword`."
+        ] * plugin_is_enabled()
+
+    def registration(self, folder: Path) -> Registration:
+        settings, found = read_json(claude_folder() / "settings.json"), Registration()
+        if plugin_is_enabled(folder):
+            found.parts["plugin"], found.programs = True, ["python3"]
+        else:
+            found.note_hooks(settings.get("hooks"), EVENTS)
+            found.note_server(read_json(_state_file()).get("mcpServers"))
+        if settings.get("disableAllHooks"):
+            found.fault = "No hook runs. Remove `disableAllHooks` from its settings."
+        return found
+
+    def is_present(self) -> bool:
+        return claude_folder().exists()
+
+    def _wire(self, edits: Edits, wanted: Wanted | None) -> None:
+        with edits.json(claude_folder() / "settings.json") as settings:
+            command = wanted and wanted.hook(self.name, **{FROM_SETTINGS: "1"})
+            set_hooks(settings, grouped(command, EVENTS) if command else {})
+        with edits.json(_state_file()) as state:
+            set_server(state, "mcpServers", {"type": "stdio"} | wanted.mcp() if wanted else None)
+        for path in sorted(_COMMANDS.glob("*.md")):
+            text = path.read_text(encoding="utf-8") if wanted else None
+            edits.put(claude_folder() / "commands" / "afterword" / path.name, text)
+
+
+def _state_file() -> Path:
+    """It holds the user's MCP servers."""
+    folder = claude_folder() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()
+    return folder / ".claude.json"
+
+
+class ClaudeDesktop(Client):
+    name = "claude-desktop"
+    sends_turns = False
+    takes_capture = True
+
+    def install(self, edits: Edits, wanted: Wanted) -> list[str]:
+        with edits.json(self._file) as config:
+            set_server(config, "mcpServers", wanted.mcp())
+        saved = "It has no hooks, so it saves only notes; `--capture` has it save the chat."
+        return ["Quit Claude Desktop and start it again.", *[saved] * (not wanted.capture)]
+
+    def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
+        with edits.json(self._file) as config:
+            set_server(config, "mcpServers", None)
+        return []
+
+    def registration(self, folder: Path) -> Registration:
+        found = Registration()
+        found.note_server(read_json(self._file).get("mcpServers"))
+        return found
+
+    def is_present(self) -> bool:
+        return self._file.parent.exists()
+
+    @property
+    def _file(self) -> Path:
+        return application_folder("Claude") / "claude_desktop_config.json"

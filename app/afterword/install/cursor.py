@@ -1,0 +1,47 @@
+"""Cursor, for every workspace."""
+
+from pathlib import Path
+
+from afterword.install.edits import Edits, read_json
+from afterword.install.wiring import Client, Registration, Wanted, set_hooks, set_server
+from afterword_hooks.places import cursor_folder
+
+EVENTS = {"sessionStart": 20} | dict.fromkeys(
+    (
+        *("beforeSubmitPrompt", "afterAgentResponse", "afterFileEdit", "afterShellExecution"),
+        *("postToolUseFailure", "preCompact", "stop", "sessionEnd"),
+    ),
+    10,
+)
+
+
+class Cursor(Client):
+    name = "cursor"
+
+    def install(self, edits: Edits, wanted: Wanted) -> list[str]:
+        command = wanted.hook(self.name)
+        with edits.json(cursor_folder() / "hooks.json") as hooks:
+            hooks.setdefault("version", 1)
+            set_hooks(hooks, {e: {"command": command, "timeout": s} for e, s in EVENTS.items()})
+        with edits.json(cursor_folder() / "mcp.json") as config:
+            set_server(config, "mcpServers", wanted.mcp("--directory", "${workspaceFolder}"))
+        return ["Restart Cursor, and allow the afterword server in its MCP settings if it asks."]
+
+    def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
+        with edits.json(cursor_folder() / "hooks.json") as hooks:
+            had_hooks = "hooks" in hooks
+            set_hooks(hooks, {})
+            if had_hooks and list(hooks) == ["version"]:
+                hooks.clear()
+        with edits.json(cursor_folder() / "mcp.json") as config:
+            set_server(config, "mcpServers", None)
+        return []
+
+    def registration(self, folder: Path) -> Registration:
+        found = Registration()
+        found.note_hooks(read_json(cursor_folder() / "hooks.json").get("hooks"), EVENTS)
+        found.note_server(read_json(cursor_folder() / "mcp.json").get("mcpServers"))
+        return found
+
+    def is_present(self) -> bool:
+        return cursor_folder().exists()

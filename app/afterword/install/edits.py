@@ -1,0 +1,134 @@
+"""Changes a client's files, keeping all else in them. Nothing is written until all can be."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from afterword.core.errors import AfterwordError
+from afterword_hooks import files
+from afterword_hooks.files import Json
+
+_BEGIN = "<!-- afterword:begin (managed by `afterword install`; edits here are replaced) -->"
+_END = "<!-- afterword:end -->"
+_BLOCK = re.compile(
+    r"(\n\n)?^<!-- afterword:begin.*?^<!-- afterword:end -->", re.DOTALL | re.MULTILINE
+)
+_BOM = "\ufeff"
+
+
+class Edits:
+    def __init__(self) -> None:
+        self._wanted: dict[Path, bytes | None] = {}
+
+    def put(self, path: Path, text: str | None) -> None:
+        """An existing file keeps its BOM and its line ends. None removes the file."""
+        old = _read(path)
+        if text is not None:
+            text = text.replace("\n", "\r\n") if _is_crlf(old) else text
+            text = _BOM * old.startswith(_BOM) + text
+        # An emptied file that is a link stays, for whatever manages it.
+        if text is None and path.is_symlink():
+            text = "{}\n" if path.suffix == ".json" else ""
+        if text != (old if path.exists() else None):
+            self._wanted[path] = None if text is None else text.encode()
+
+    @contextmanager
+    def json(self, path: Path) -> Iterator[Json]:
+        text, document = text_of(path), read_json(path)
+        before = json.dumps(document)
+        try:
+            yield document
+        except (AttributeError, TypeError):
+            raise _unusable(path, "a part of it has the wrong type") from None
+        if json.dumps(document) != before:
+            indent = re.search(r"\n([ \t]+)\S", text)
+            written = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False)
+            # Half of a surrogate pair stays the escape that it was.
+            written = written.encode(errors="backslashreplace").decode()
+            self.put(path, written + "\n" if document else None)
+
+    @contextmanager
+    def toml(self, path: Path) -> Iterator[tomlkit.TOMLDocument]:
+        document = read_toml(path)
+        before = document.unwrap()
+        try:
+            yield document
+        except (AttributeError, TypeError, ValueError):
+            raise _unusable(path, "`mcp_servers` is not a table of tables") from None
+        if document.unwrap() != before:
+            written = tomlkit.dumps(document).rstrip("\n")
+            self.put(path, written + "\n" if written.strip() else None)
+
+    def block(self, path: Path, content: str | None) -> None:
+        """Sets the managed block of a Markdown file, or with None removes it."""
+        text = text_of(path)
+        begins, ends = (
+            len(re.findall(f"^<!-- afterword:{m}", text, re.M)) for m in ("begin", "end")
+        )
+        if not begins == ends == len(_BLOCK.findall(text)):
+            raise _unusable(path, "one of the afterword block's two markers is missing")
+        block = f"{_BEGIN}\n{content}\n{_END}"
+        if content is None:
+            if begins:
+                rest = _BLOCK.sub("", text)
+                self.put(path, rest if rest.strip() else None)
+        elif begins:
+            self.put(path, _BLOCK.sub(lambda found: (found[1] or "") + block, text))
+        else:
+            # Before the file's last line end, so that removing it gives back the same bytes.
+            body = text.removesuffix("\n")
+            self.put(path, f"{body}\n\n{block}{text[len(body) :]}" if body else f"{block}\n")
+
+    def apply(self) -> list[Path]:
+        for path, content in self._wanted.items():
+            if content is None:
+                path.unlink(missing_ok=True)
+                with suppress(OSError):
+                    path.parent.rmdir()
+            else:
+                files.write(path, content, 0o644 if path.suffix == ".md" else 0o600)
+        return list(self._wanted)
+
+
+def text_of(path: Path) -> str:
+    """Without a BOM or CRLF line ends. Empty if there is no such file."""
+    text = _read(path).removeprefix(_BOM)
+    return text.replace("\r\n", "\n") if _is_crlf(text) else text
+
+
+def read_json(path: Path) -> Json:
+    try:
+        document: Any = json.loads(text_of(path).strip() or "{}")
+    except json.JSONDecodeError as error:
+        raise _unusable(path, f"line {error.lineno} is not JSON ({error.msg})") from None
+    if not isinstance(document, dict):
+        raise _unusable(path, "it is not a JSON object")
+    return document
+
+
+def read_toml(path: Path) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(text_of(path))
+    except TOMLKitError as error:
+        raise _unusable(path, f"it is not TOML ({error})") from None
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_bytes().decode() if path.exists() else ""
+    except UnicodeDecodeError:
+        raise _unusable(path, "it is not UTF-8") from None
+
+
+def _is_crlf(text: str) -> bool:
+    return 0 < text.count("\r\n") == text.count("\n")
+
+
+def _unusable(path: Path, cause: str) -> AfterwordError:
+    return AfterwordError(f"Nothing was changed. Repair {path} first: {cause}.")

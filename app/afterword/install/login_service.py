@@ -1,0 +1,123 @@
+"""Keeps the service running across logins: a systemd user unit, or a launchd agent."""
+
+import os
+import plistlib
+import subprocess
+import sys
+from pathlib import Path
+
+from afterword.core.errors import AfterwordError
+from afterword.core.processes import python
+from afterword.install.edits import Edits
+from afterword.install.wiring import Wanted
+from afterword.remote.launch import LOG_NAME, make_home
+from afterword_hooks.places import application_folder
+
+_UNIT = "afterword.service"
+_LABEL = "afterword.serve"
+# Past the time that the server gives Postgres to stop.
+_STOP_SECONDS = 60
+
+
+def definition() -> Path:
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "LaunchAgents" / f"{_LABEL}.plist"
+    return application_folder("systemd") / "user" / _UNIT
+
+
+def write(wanted: Wanted) -> list[Path]:
+    """From then on it starts at each login."""
+    make_home(wanted.settings)
+    edits = Edits()
+    edits.put(
+        definition(), launchd_agent(wanted) if sys.platform == "darwin" else systemd_unit(wanted)
+    )
+    changed = edits.apply()
+    if sys.platform != "darwin" and not _link().is_symlink():
+        _link().parent.mkdir(exist_ok=True)
+        _link().symlink_to(definition())
+    return changed
+
+
+def remove() -> list[Path]:
+    edits = Edits()
+    edits.put(definition(), None)
+    _link().unlink(missing_ok=True)
+    return edits.apply()
+
+
+def check_manager() -> None:
+    _manage(*(("print", _domain()) if sys.platform == "darwin" else ("show-environment",)))
+
+
+def start() -> None:
+    if sys.platform == "darwin":
+        _manage("bootout", f"{_domain()}/{_LABEL}", must_succeed=False)
+        _manage("bootstrap", _domain(), str(definition()))
+    else:
+        _manage("daemon-reload")
+        _manage("restart", _UNIT)
+
+
+def stop() -> None:
+    words = ("bootout", f"{_domain()}/{_LABEL}") if sys.platform == "darwin" else ("stop", _UNIT)
+    _manage(*words, must_succeed=False)
+
+
+def systemd_unit(wanted: Wanted) -> str:
+    command = " ".join(_quoted(word).replace("$", "$$") for word in python("afterword", "serve"))
+    environment = [f"Environment={_quoted(f'{k}={v}')}" for k, v in wanted.pinned().items()]
+    lines = [
+        *("[Unit]", "Description=afterword, long-term memory for coding agents", ""),
+        *("[Service]", f"ExecStart={command}", *environment),
+        *("Restart=on-failure", "RestartSec=30"),
+        "# The server stops its worker and its database itself, in that order.",
+        *("KillMode=mixed", f"TimeoutStopSec={_STOP_SECONDS}", ""),
+        *("[Install]", "WantedBy=default.target", ""),
+    ]
+    return "\n".join(lines)
+
+
+def launchd_agent(wanted: Wanted) -> str:
+    log = str(wanted.settings.home / LOG_NAME)
+    agent = {
+        "Label": _LABEL,
+        "ProgramArguments": python("afterword", "serve"),
+        "EnvironmentVariables": wanted.pinned(),
+        "RunAtLoad": True,
+        "KeepAlive": {"SuccessfulExit": False},
+        "ThrottleInterval": 30,
+        "ExitTimeOut": _STOP_SECONDS,
+        "StandardOutPath": log,
+        "StandardErrorPath": log,
+    }
+    return plistlib.dumps(agent).decode()
+
+
+def _link() -> Path:
+    """What `systemctl --user enable` makes."""
+    return definition().parent / "default.target.wants" / _UNIT
+
+
+def _domain() -> str:
+    return f"gui/{os.getuid()}"
+
+
+def _quoted(word: str) -> str:
+    for plain, escaped in (("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n"), ("%", "%%")):
+        word = word.replace(plain, escaped)
+    return f'"{word}"'
+
+
+def _manage(*words: str, must_succeed: bool = True) -> None:
+    manager = ["launchctl"] if sys.platform == "darwin" else ["systemctl", "--user"]
+    try:
+        done = subprocess.run([*manager, *words], capture_output=True, text=True, check=False)
+        cause = done.returncode and (done.stderr.strip() or f"status {done.returncode}")
+    except FileNotFoundError:
+        cause = "it is not installed"
+    if cause and must_succeed:
+        raise AfterwordError(
+            f"`{' '.join([*manager, words[0]])}` failed: {cause}. Pass --no-start to only write "
+            "the file, or leave it to the hooks, which start the service when it is needed."
+        )

@@ -1,0 +1,164 @@
+"""The commands that a client is given, and how they stand in its files."""
+
+import os
+import shlex
+import subprocess
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, MutableMapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from afterword.core.processes import python
+from afterword.core.settings import Settings
+from afterword.install.edits import Edits
+from afterword_hooks.files import Json
+
+SERVER_NAME = "afterword"
+_HOOK_MARK = "-m afterword_hooks "
+SECRETS = ("AFTERWORD_TOKEN", "AFTERWORD_API_KEYS", "AFTERWORD_DATABASE_URL")
+_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    settings: Settings
+    folder: Path
+    """Where the command was run."""
+    capture: bool = False
+    start: bool = True
+
+    def pinned(self) -> dict[str, str]:
+        """This shell's settings, which a client started from the desktop would not have."""
+        pinned = {name: os.environ[name] for name in _FOLDERS if os.environ.get(name)}
+        for name, value in self.settings:
+            variable = f"AFTERWORD_{name.upper()}"
+            if os.environ.get(variable) and variable not in SECRETS:
+                pinned[variable] = str(value) if isinstance(value, Path) else os.environ[variable]
+        if named := os.environ.get("AFTERWORD_ENV_FILE"):
+            pinned["AFTERWORD_ENV_FILE"] = str(Path(named).absolute())
+        return pinned
+
+    def secrets_in_shell(self) -> list[str]:
+        return [name for name in SECRETS if os.environ.get(name)]
+
+    def mcp(self, *arguments: str) -> Json:
+        command, *own = python("afterword", "mcp", *arguments, *["--capture"] * self.capture)
+        pinned = self.pinned()
+        return {"command": command, "args": own} | ({"env": pinned} if pinned else {})
+
+    def hook(self, client: str, **more: str) -> str:
+        """A shell's command line. It exits 0 even if this Python is gone."""
+        pairs = [f"{name}={value}" for name, value in (self.pinned() | more).items()]
+        words = [sys.executable, "-E", "-P", "-m", "afterword_hooks", client, *pairs]
+        if sys.platform == "win32":
+            return subprocess.list2cmdline([word.replace("\\", "/") for word in words])
+        return f"{shlex.join(words)}; exit 0"
+
+
+@dataclass
+class Registration:
+    """What a client's files say."""
+
+    parts: dict[str, bool] = field(default_factory=dict)
+    """Whether each part that it needs is there."""
+    programs: list[str] = field(default_factory=list)
+    """What those parts run."""
+    fault: str | None = None
+
+    def note_server(self, servers: Any) -> None:
+        entry = servers.get(SERVER_NAME) if isinstance(servers, Mapping) else None
+        self.parts["MCP server"] = entry is not None
+        if isinstance(entry, Mapping) and entry.get("command"):
+            self.programs.append(str(entry["command"]))
+
+    def note_hooks(self, hooks: Any, events: Mapping[str, int]) -> None:
+        own = {event: _own_hooks(hooks.get(event)) for event in events if isinstance(hooks, dict)}
+        self.parts["hooks"] = bool(own) and all(own.values())
+        self.programs += [shlex.split(line)[0] for lines in own.values() for line in lines]
+
+
+class Client(ABC):
+    name = ""
+    sends_turns = True
+    takes_capture = False
+    """Whether `--capture` applies to it."""
+
+    @abstractmethod
+    def install(self, edits: Edits, wanted: Wanted) -> list[str]:
+        """Returns what the user must still do."""
+
+    @abstractmethod
+    def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]: ...
+
+    @abstractmethod
+    def registration(self, folder: Path) -> Registration: ...
+
+    @abstractmethod
+    def is_present(self) -> bool:
+        """Whether the client has been used on this machine."""
+
+
+def set_server(document: MutableMapping[str, Any], key: str, entry: Json | None) -> None:
+    """Options that the user added to the entry stay."""
+    servers = document.get(key, {})
+    if entry is None:
+        if servers.pop(SERVER_NAME, None) is not None and not servers:
+            del document[key]
+        return
+    old = servers.get(SERVER_NAME, {})
+    kept = {name: value for name, value in old.items() if name not in ("url", "headers", "type")}
+    environment = {**old.get("env", {}), **entry.get("env", {})}
+    entry = kept | entry | ({"env": environment} if environment else {})
+    if key in document:
+        document[key][SERVER_NAME] = entry
+    else:
+        document[key] = {SERVER_NAME: entry}
+
+
+def set_hooks(document: Json, entries: Mapping[str, Json]) -> None:
+    """Gives each event its entry, in the place of an earlier one, and takes ours from the rest."""
+    hooks = document.get("hooks", {})
+    had_ours = False
+    for event in dict.fromkeys([*hooks, *entries]):
+        old = hooks.get(event, [])
+        places = [place for place, entry in enumerate(old) if _own_hooks([entry])]
+        if not (places or event in entries):
+            continue
+        had_ours |= bool(places)
+        new = [rest for entry in old if (rest := _without_ours(entry)) is not None]
+        if event in entries:
+            # Codex trusts a hook by its place.
+            new.insert(min(places, default=len(old)), entries[event])
+        hooks[event] = new
+        if not new:
+            del hooks[event]
+    if hooks:
+        document["hooks"] = hooks
+    elif had_ours:
+        del document["hooks"]
+
+
+def grouped(command: str, events: Mapping[str, int]) -> dict[str, Json]:
+    """Entries in Claude Code's shape, from each event's timeout in seconds."""
+    return {
+        event: {"hooks": [{"type": "command", "command": command, "timeout": seconds}]}
+        for event, seconds in events.items()
+    }
+
+
+def _own_hooks(entries: Any) -> list[str]:
+    commands = []
+    for entry in entries if isinstance(entries, list) else []:
+        if isinstance(entry, dict):
+            commands += _own_hooks(entry.get("hooks"))
+            commands += [entry["command"]] if _HOOK_MARK in str(entry.get("command")) else []
+    return commands
+
+
+def _without_ours(entry: Any) -> Any:
+    if not _own_hooks([entry]):
+        return entry
+    others = [hook for hook in entry.get("hooks", []) if not _own_hooks([hook])]
+    return entry | {"hooks": others} if others else None

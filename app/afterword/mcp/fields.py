@@ -1,0 +1,94 @@
+"""What the tools share: their argument types, their marks, and the way they call a route."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from fastmcp.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import BeforeValidator, Field
+
+from afterword.core.errors import AfterwordError
+from afterword.core.requests import Listed
+from afterword.remote.client import Client
+
+LIMIT = 10
+_MOST_IDS = 20
+# Per memory, which keeps twenty of them within what clients take from a tool.
+_MOST_FETCHED_CHARS = 20_000
+
+READS = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
+ADDS = ToolAnnotations(
+    read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False
+)
+ADDS_EACH_TIME = ADDS.model_copy(update={"idempotent_hint": False})
+DESTROYS = ADDS.model_copy(update={"destructive_hint": True})
+
+
+def _as_text(value: Any) -> Any:
+    """Some clients parse a text that looks like JSON, and send null for what they leave out."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
+
+
+# Clients differ on unions, so an omitted text or list is an empty one, never null.
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[list[Text], Listed, BeforeValidator(lambda value: value or [])]
+Query = Annotated[Text, Field(description="A question, or an exact name, path or error code.")]
+Project = Annotated[Text, Field(description="Omit for the current one. `*` is every project.")]
+Time = Annotated[Text, Field(description="An ISO 8601 date or time.")]
+Ids = Annotated[Texts, Field(description="Ids such as e:12 or n:7.")]
+Outcome = Annotated[Text, Field(description="helpful, misleading or neutral.")]
+Limit = Annotated[int, BeforeValidator(lambda value: LIMIT if value is None else value)]
+Offset = Annotated[
+    int,
+    Field(ge=0, description="Where to go on in a long text."),
+    BeforeValidator(lambda value: value or 0),
+]
+Reply = dict[str, Any]
+NONE: list[str] = []
+
+
+class Routes:
+    def __init__(self, client: Callable[[], Awaitable[Client]]) -> None:
+        self._client = client
+
+    async def post(self, path: str, **body: Any) -> Reply:
+        given = {k: v for k, v in body.items() if v not in ("", []) or k in ("query", "ids")}
+        return await self._call(lambda client: client.post(path, **given))
+
+    async def get(self, path: str, **query: Any) -> Reply:
+        return await self._call(lambda client: client.get(path, **query))
+
+    async def fetch(self, ids: list[str], offset: int) -> Reply:
+        if len(ids) > _MOST_IDS:
+            raise ToolError(f"ids: give at most {_MOST_IDS} at a time")
+        reply = await self.post("/api/fetch", ids=ids)
+        return reply | {"results": [_readable(memory, offset) for memory in reply["results"]]}
+
+    async def _call(self, call: Callable[[Client], Awaitable[Reply]]) -> Reply:
+        try:
+            return await call(await self._client())
+        except AfterwordError as error:
+            raise ToolError(str(error)) from None
+
+
+def compact(reply: Reply) -> Reply:
+    results = [_without(result, "score", "memory_type") for result in reply["results"]]
+    return _without(reply, "confidence") | {"results": results}
+
+
+def _readable(memory: Reply, offset: int) -> Reply:
+    """A memory with its words once, and a long one a page at a time."""
+    end = offset + _MOST_FETCHED_CHARS
+    page = {
+        "text": memory["text"][offset:end],
+        "next_offset": end if memory["text"][end:] else None,
+    }
+    repeated = ("user", "assistant", "parts", "body", "revisions", "uuid", "parser_version")
+    return _without(memory | page, *repeated)
+
+
+def _without(fields: Reply, *names: str) -> Reply:
+    return {k: v for k, v in fields.items() if k not in names and v is not None and v != []}

@@ -1,0 +1,121 @@
+"""Fragments: single utterances, saved by an agent that has no hooks. None is ever changed."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Any, Literal
+from uuid import uuid4
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from afterword.capture.turns import Part, Turn, redacted
+from afterword.core import limits
+from afterword.core.errors import Invalid
+from afterword.core.ids import MemoryId
+from afterword.core.paging import Page
+from afterword.core.requests import Listed, Name, NotEmpty, ProjectRequest, Skipped, any_case
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Database
+from afterword.memory import identities, listing, records
+from afterword.memory.episodes import store_turns
+
+Actor = Literal["user", "agent"]
+_OTHER_NAMES = {"assistant": "agent", "human": "user"}
+_PREVIEW_CHARS = 1_000
+
+
+def _usual_name(value: Any) -> Any:
+    return _OTHER_NAMES.get(value.strip().lower(), value) if isinstance(value, str) else value
+
+
+class NewFragment(ProjectRequest):
+    content: Annotated[str, NotEmpty]
+    actor: Annotated[Actor, any_case(Actor), BeforeValidator(_usual_name)]
+    reply_to: Name | None = None
+    """The id of what it answers or follows. An edit has the same one as its original."""
+    source_fragment_ids: Annotated[list[Name], Field(max_length=limits.LIST_ITEMS), Listed] = []
+    """The memories that it drew on."""
+    session_id: Name | None = None
+    """Omitted, it is that of `reply_to`, or else a new one."""
+    source: Name = "mcp"
+    branch: Name | None = None
+
+
+class SavedFragment(BaseModel):
+    id: str | None
+    outcome: Literal["created", "suppressed"]
+    """An agent's answer is `suppressed` if it gave the same one to the same target before."""
+    skipped: list[Skipped] = Field(default=[], exclude_if=lambda skipped: not skipped)
+    """Cited ids that name no memory."""
+
+
+class Recent(BaseModel):
+    id: str
+    actor: Literal["user", "agent", "both"]
+    text: str
+    truncated: bool
+    at: datetime
+    session_id: str | None
+    reply_to: str | None
+
+
+async def save(database: Database, scope: Scope, new: NewFragment) -> SavedFragment:
+    user_id, name = scope.user_id, uuid4().hex
+    said = Part("prompt" if new.actor == "user" else "reply", new.content)
+    turn = Turn(name, name, scope.now, new.source, [said], branch=new.branch)
+    turn = await asyncio.to_thread(redacted, turn)
+    async with database.writing(user_id) as db:
+        anchor = await records.get(db, user_id, new.reply_to, "reply_to") if new.reply_to else None
+        if anchor and anchor.kind != "episode":
+            raise Invalid.field("reply_to", f"{anchor.id} is no fragment or turn")
+        cited, skipped = await records.existing(db, user_id, new.source_fragment_ids)
+        turn.session_id = new.session_id or (anchor and anchor.session_id) or name
+        turn.parent_id = anchor.turn_id if anchor else None
+        if new.actor == "agent":
+            target = anchor.id if anchor else turn.session_id
+            turn.aliases = [f"answer:{target}:{' '.join(turn.parts[0].text.split())}"]
+        key = await identities.hash_key(db, user_id)
+        names = identities.identities_of(turn, key)
+        if earlier := await identities.known(db, user_id, names):
+            number = next(iter(earlier.values()))
+            repeated = str(MemoryId("episode", number)) if number else None
+            return SavedFragment(id=repeated, outcome="suppressed", skipped=skipped)
+        await store_turns(db, scope, [turn])
+        number = (await identities.known(db, user_id, names))[names[0]] or 0
+        anchors = [MemoryId.parse(anchor.id)] if anchor else []
+        await _link(db, user_id, number, "anchor", anchors)
+        await _link(db, user_id, number, "source", cited)
+    return SavedFragment(id=str(MemoryId("episode", number)), outcome="created", skipped=skipped)
+
+
+async def recent(db: Connection, scope: Scope, request: listing.ListRequest) -> Page[Recent]:
+    """Fragments and turns, newest first."""
+    page = await listing.whole_page(db, scope, request.model_copy(update={"kinds": ["episode"]}))
+    results = [_recent(memory) for memory in page.results if isinstance(memory, records.Episode)]
+    return Page(results=results, cursor=page.cursor, hint=page.hint)
+
+
+def _recent(episode: records.Episode) -> Recent:
+    is_turn = bool(episode.user and episode.assistant)
+    text = episode.text if is_turn else episode.user or episode.assistant
+    return Recent(
+        id=episode.id,
+        actor="both" if is_turn else "user" if episode.user else "agent",
+        text=text[:_PREVIEW_CHARS],
+        truncated=len(text) > _PREVIEW_CHARS,
+        at=episode.at,
+        session_id=episode.session_id,
+        reply_to=episode.reply_to,
+    )
+
+
+async def _link(
+    db: Connection, user_id: str, number: int, relation: str, targets: Sequence[MemoryId]
+) -> None:
+    await db.execute(
+        """
+        INSERT INTO fragment_links (user_id, memory_id, relation, target_id)
+        SELECT $1, $2, $3, unnest($4::bigint[])
+        """,
+        *(user_id, number, relation, [target.number for target in targets]),
+    )

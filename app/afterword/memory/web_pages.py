@@ -1,0 +1,73 @@
+"""What the agent read on the web. A page comes from a turn, and goes when that turn goes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from afterword.capture.turns import Page, Turn
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.index import passages, vectors
+from afterword.index.passages import Indexed
+from afterword.memory import identities, rows
+from afterword.memory.records import page_text
+
+
+class Reading(NamedTuple):
+    """A page, and the stored turn in which it was read."""
+
+    page: Page
+    source_id: int
+    project_id: int
+    turn: Turn
+
+
+async def store_pages(
+    db: Connection, scope: Scope, key: bytes, readings: Sequence[Reading], *, forgotten_too: bool
+) -> set[int]:
+    """Stores those that are new, and returns their turns. The caller holds the user's lock."""
+    user_id = scope.user_id
+    named = {
+        identities.named(key, "page", r.turn.session_id, r.turn.id, r.page.url, r.page.text): r
+        for r in readings
+    }
+    if not named:
+        return set()
+    known = await identities.known(db, user_id, named, forgotten_too=not forgotten_too)
+    numbers = {digest: await rows.new_id(db) for digest in named if digest not in known}
+    new = {number: named[digest] for digest, number in numbers.items()}
+    await rows.save(db, scope, [_row(scope, number, reading) for number, reading in new.items()])
+    await db.executemany(
+        """
+        INSERT INTO web_pages (user_id, memory_id, source_id, url, title, body)
+        VALUES ($1, $2, $3, $4, $5, $6)
+        """,
+        [(user_id, number, reading.source_id, *reading.page) for number, reading in new.items()],
+    )
+    # A third party's text never counts as the user's own.
+    indexed = [
+        Indexed(number, r.project_id, passages.passages_of([("assistant", page_text(*r.page))]))
+        for number, r in new.items()
+    ]
+    await passages.add(db, user_id, indexed)
+    await vectors.embed_later(db, user_id, list(new))
+    await identities.record(db, user_id, numbers)
+    return {reading.source_id for reading in new.values()}
+
+
+async def read_in(db: Connection, user_id: str, turns: Sequence[int]) -> list[int]:
+    found = await db.fetch(
+        "SELECT memory_id FROM web_pages WHERE user_id = $1 AND source_id = ANY($2)", user_id, turns
+    )
+    return [row[0] for row in found]
+
+
+def _row(scope: Scope, number: int, reading: Reading) -> rows.MemoryRow:
+    return rows.MemoryRow(
+        id=number,
+        kind="web",
+        project_id=reading.project_id,
+        at=reading.turn.at or scope.now,
+        user_words="",
+        last_words="",
+        session_id=reading.turn.session_id,
+    )

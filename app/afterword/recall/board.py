@@ -1,0 +1,143 @@
+"""The board: what an agent is told when a session starts. Reading it changes nothing."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import Field
+
+from afterword.core.requests import Name, PathText, ProjectRequest
+from afterword.core.scope import Scope
+from afterword.core.settings import Settings
+from afterword.db.connection import Connection, Params
+from afterword.index.selection import Selection
+from afterword.memory import projects, records
+from afterword.recall.layout import Section, lay_out, one_line
+
+_LEAD = (
+    "# Memory from earlier sessions (afterword)\n"
+    "These are records of the past, and may be out of date. The `fetch` tool gives one whole by "
+    "its id, and `recall` searches all of them."
+)
+_LAST_TURNS = 2
+_HOOK_CHARS = 200
+_PROMPT_CHARS = 300
+_REPLY_CHARS = 500
+_FILES = 5
+
+
+class BoardRequest(ProjectRequest):
+    branch: PathText | None = None
+    directory: PathText | None = None
+    """It names the project if nothing else does. Without a branch, its sessions come first."""
+    exclude_session: Name | None = None
+    """The session that is asking."""
+    max_items: Annotated[int, Field(ge=0, le=1000)] | None = None
+    """In each section. The default is a setting."""
+    max_tokens: Annotated[int, Field(ge=0)] | None = None
+    """The default is a setting. The board stays under 10,000 characters whatever this is."""
+
+
+@dataclass(frozen=True)
+class _Asked:
+    scope: Scope
+    selection: Selection
+    request: BoardRequest
+    most: int
+
+
+async def board(db: Connection, settings: Settings, scope: Scope, request: BoardRequest) -> str:
+    """Markdown, or nothing if there is nothing to say."""
+    if request.directory and not scope.project:
+        scope = replace(scope, project=(request.directory,))
+    project_ids, _ = await projects.for_reading(db, scope)
+    most = settings.board_items if request.max_items is None else request.max_items
+    tokens = settings.board_tokens if request.max_tokens is None else request.max_tokens
+    asked = _Asked(scope, Selection(scope.user_id, project_ids), request, most)
+    return lay_out(_LEAD, [await section(db, asked) for section in _SECTIONS], tokens)
+
+
+async def _preferences(db: Connection, asked: _Asked) -> Section:
+    return await _note_section(db, asked, "Preferences", ["user"])
+
+
+async def _notes(db: Connection, asked: _Asked) -> Section:
+    return await _note_section(db, asked, "Notes", ["feedback", "project", "reference"])
+
+
+async def _note_section(db: Connection, asked: _Asked, title: str, types: list[str]) -> Section:
+    """References last. Before them, the project's own, then by importance, then the newest."""
+    param = Params()
+    rows = await db.fetch(
+        f"""
+        SELECT m.id, n.hook, count(*) OVER () AS total
+        FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
+        WHERE {asked.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
+        ORDER BY n.type = 'reference', m.project_id = 0, m.importance DESC, m.at DESC, m.id DESC
+        LIMIT {param(asked.most)}
+        """,
+        *param,
+    )
+    lines = [f"- n:{row['id']} {one_line(row['hook'], _HOOK_CHARS)}" for row in rows]
+    return Section(title, lines, rows[0]["total"] if rows else 0)
+
+
+async def _last_session(db: Connection, asked: _Asked) -> Section:
+    numbers = await _last_turns(db, asked)
+    found = await records.load(db, asked.scope.user_id, numbers)
+    turns = [turn for turn in found if isinstance(turn, records.Episode)]
+    if not turns:
+        return Section("", [])
+    last = turns[0]
+    where = f" on {one_line(last.branch, 80)}" if last.branch else ""
+    when = last.at.astimezone(asked.scope.zone).strftime("%Y-%m-%d %H:%M")
+    title = f"Where the last session{where} stopped ({one_line(last.source, 40)}, {when})"
+    return Section(title, [_turn_lines(turn) for turn in turns], oldest_first=True)
+
+
+async def _last_turns(db: Connection, asked: _Asked) -> list[int]:
+    """Newest first. A turn whose branch is not known may have been on this one."""
+    request, ids = asked.request, asked.selection.project_ids
+    param = Params()
+    # A global turn is no part of this project's work.
+    own = replace(asked.selection, project_ids=ids and tuple(filter(None, ids)))
+    chosen = replace(own, kinds=("episode",), exclude_session=request.exclude_session)
+    source = f"""
+        memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
+        WHERE {chosen.memories(param)} AND (
+            e.branch = {param(request.branch)} OR e.branch IS NULL OR ${len(param)} IS NULL
+        )
+    """
+    newest = "ORDER BY m.at DESC, m.id DESC"
+    here = param(None if request.branch else request.directory)
+    rows = await db.fetch(
+        f"""
+        SELECT m.id FROM {source} AND m.session_id = coalesce(
+            (SELECT m.session_id FROM {source} AND e.directory = {here} {newest} LIMIT 1),
+            (SELECT m.session_id FROM {source} {newest} LIMIT 1)
+        )
+        {newest} LIMIT {param(min(asked.most, _LAST_TURNS))}
+        """,
+        *param,
+    )
+    return [row[0] for row in rows]
+
+
+def _turn_lines(turn: records.Episode) -> str:
+    """Only the two speakers' words: a subagent's report may quote anything."""
+    replies = [part.text for part in turn.parts if part.kind == "reply"]
+    base = f"{turn.directory}/"
+    files = ", ".join(path.removeprefix(base) for path in turn.files[-_FILES:])
+    said = {
+        "User": one_line(turn.user, _PROMPT_CHARS),
+        "Agent": one_line("".join(replies[-1:]), _REPLY_CHARS, keep_end=True),
+        "Files": one_line(files, _PROMPT_CHARS),
+    }
+    return f"- {turn.id} " + "\n  ".join(f"{who}: {text}" for who, text in said.items() if text)
+
+
+_SECTIONS: tuple[Callable[[Connection, _Asked], Awaitable[Section]], ...] = (
+    _preferences,
+    _notes,
+    _last_session,
+)

@@ -1,0 +1,54 @@
+"""Lays sections of short items out as Markdown, within a budget. No I/O."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from afterword.recall.budget import tokens
+
+# Clients cut a hook's context at 10,000 characters or 2,500 tokens.
+_MOST_TOKENS = 2_300
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_TAG = re.compile(
+    r"<(?=/?(?:system|user-prompt|session-start|task-|command-)[\w-]*>)", re.IGNORECASE
+)
+
+
+class Section(NamedTuple):
+    title: str
+    items: list[str]
+    """The most wanted first."""
+    total: int = 0
+    """How many there are, if more than were read."""
+    oldest_first: bool = False
+    """The items are shown in reverse."""
+
+
+def lay_out(lead: str, sections: Sequence[Section], max_tokens: int) -> str:
+    """The sections take turns to add an item, so a long one cannot crowd the others out."""
+    shown = [0] * len(sections)
+    text = ""
+    for wanted in range(1, 1 + max(len(section.items) for section in sections)):
+        for place, section in enumerate(sections):
+            if shown[place] == wanted - 1 < len(section.items):
+                tried = [*shown[:place], wanted, *shown[place + 1 :]]
+                blocks = [_block(own, n) for own, n in zip(sections, tried, strict=True) if n]
+                longer = "\n\n".join([lead, *blocks]) + "\n"
+                if tokens(longer) <= min(max_tokens, _MOST_TOKENS):
+                    shown, text = tried, longer
+    return text
+
+
+def one_line(text: str, most: int, *, keep_end: bool = False) -> str:
+    """Stored text as one line, which can pass for neither a heading nor the harness's own tag."""
+    ends = text if len(text) < 20 * most else f"{text[: 10 * most]} {text[-10 * most :]}"
+    line = _TAG.sub("‹", " ".join(_UNPRINTABLE.sub(" ", ends).split()))
+    if len(line) <= most:
+        return line
+    return f"{line[: most // 2]} … {line[-most // 2 :]}" if keep_end else f"{line[: most - 1]}…"
+
+
+def _block(section: Section, count: int) -> str:
+    items = section.items[:count][:: -1 if section.oldest_first else 1]
+    more = [f"({section.total - count} more)"] * (section.total > count)
+    return "\n".join([f"## {section.title}", *items, *more])

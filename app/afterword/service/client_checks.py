@@ -1,0 +1,81 @@
+"""Checks the clients' side of an install: the rules, each client's wiring, and its turns."""
+
+import shutil
+import time
+from collections.abc import Mapping
+from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from afterword.core.errors import AfterwordError
+from afterword.install.clients import CLIENTS
+from afterword.install.wiring import Client
+from afterword_hooks import HookError, files
+from afterword_hooks.background import fault_file
+from afterword_hooks.config import Config
+from afterword_hooks.repository import project_names
+from afterword_hooks.rules import load_rules
+from afterword_hooks.spool import Spool
+
+
+class Check(NamedTuple):
+    name: str
+    state: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+def capture_check(config: Config, folder: Path) -> Check:
+    try:
+        rules = load_rules()
+    except HookError as error:
+        return Check("capture", "failed", str(error))
+    cures = {
+        "ignored": "`afterword project ignore --remove` lets it in.",
+        "not opted in": "`afterword project allow` lets it in.",
+    }
+    behind = sum(spool.is_behind() for spool in Spool.all(config))
+    cause = files.read_json(fault_file(config)).get("cause")
+    if not config.flag("HOOKS", True):
+        return Check("capture", "warning", "The hooks are off. Unset AFTERWORD_HOOKS.")
+    if rules.paused_at(time.time()):
+        return Check("capture", "warning", "Paused. `afterword resume` ends that.")
+    if behind and cause:
+        detail = f"Sessions with unsent turns: {behind}. The last try ended so: {cause}"
+        return Check("capture", "warning", f"{detail} `afterword doctor --fix` sends them.")
+    if refusal := rules.refusal(str(folder), project_names(folder)):
+        return Check("capture", "warning", f"This folder is {refusal}. {cures[refusal]}")
+    return Check("capture", "ok", "on")
+
+
+def client_checks(folder: Path, captured: Mapping[str, str] | None, zone: tzinfo) -> list[Check]:
+    """`captured` is when each client last sent a turn, or None if the server did not say."""
+    return [_client_check(client, folder, captured, zone) for client in CLIENTS.values()]
+
+
+def _client_check(
+    client: Client, folder: Path, captured: Mapping[str, str] | None, zone: tzinfo
+) -> Check:
+    name, cure = client.name, f"Run `afterword install {client.name}`."
+    try:
+        found = client.registration(folder)
+    except (AfterwordError, OSError) as error:
+        return Check(name, "failed", str(error).removeprefix("Nothing was changed. "))
+    if not any(found.parts.values()):
+        if client.is_present():
+            return Check(name, "warning", f"Not connected. {cure}")
+        return Check(name, "ok", "not on this machine")
+    detail = " and ".join(part for part, is_there in found.parts.items() if is_there)
+    if client.sends_turns and captured is not None:
+        last = captured.get(name)
+        when = last and datetime.fromisoformat(last).astimezone(zone).strftime("%Y-%m-%d %H:%M")
+        detail += f"; last capture {when}" if when else "; nothing captured yet"
+    if gone := [program for program in found.programs if not shutil.which(program)]:
+        cure = "Install Python 3.9 or later." if "plugin" in found.parts else cure
+        return Check(name, "failed", f"It runs {gone[0]}, which is not there. {cure}")
+    if lacking := [part for part, is_there in found.parts.items() if not is_there]:
+        return Check(name, "warning", f"{detail}. Missing here: {lacking[0]}. {cure}")
+    return (
+        Check(name, "warning", f"{detail}. {found.fault}")
+        if found.fault
+        else Check(name, "ok", detail)
+    )

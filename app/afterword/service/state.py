@@ -1,0 +1,75 @@
+"""The state of an install as one document. It holds no secret, and no memory's text."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from afterword import __version__
+from afterword.core.errors import AfterwordError
+from afterword.core.settings import Settings
+from afterword.install import login_service
+from afterword.install.clients import CLIENTS
+from afterword.install.wiring import Client
+from afterword.remote.connect import connect
+from afterword_hooks import HookError, files
+from afterword_hooks.background import fault_file
+from afterword_hooks.config import Config
+from afterword_hooks.repository import project_names, without_credentials
+from afterword_hooks.rules import load_rules, rules_file
+from afterword_hooks.spool import Spool
+
+State = dict[str, Any]
+_ROUTES = ("status", "index", "sources", "projects")
+
+
+async def state(settings: Settings, env_file: Path | None, user_id: str) -> State:
+    config, folder = Config(env_file), Path.cwd()
+    # Pydantic writes a secret as asterisks.
+    shown = settings.model_dump(mode="json")
+    shown |= {
+        name: without_credentials(shown[name]) for name in ("url", "public_url") if shown[name]
+    }
+    return {
+        "version": __version__,
+        "project": project_names(folder),
+        "settings": shown,
+        "rules": _rules(),
+        "clients": {name: _client(client, folder) for name, client in CLIENTS.items()},
+        "starts_at_login": login_service.definition().exists(),
+        "sessions": [spool.about | {"behind": spool.is_behind()} for spool in Spool.all(config)],
+        "last_fault": files.read_json(fault_file(config)).get("cause"),
+        "server": await _server(settings, user_id),
+    }
+
+
+def _rules() -> State:
+    try:
+        rules = load_rules()
+    except HookError as error:
+        return {"error": str(error)}
+    return {"file": str(rules_file()), "paused": rules.paused_at(time.time()), **asdict(rules)}
+
+
+def _client(client: Client, folder: Path) -> State:
+    try:
+        found = client.registration(folder)
+    except (AfterwordError, OSError) as error:
+        return {"error": str(error)}
+    return {
+        "present": client.is_present(),
+        **asdict(found),
+        "programs": sorted(set(found.programs)),
+    }
+
+
+async def _server(settings: Settings, user_id: str) -> State:
+    client = connect(settings)
+    own: State = {"url": without_credentials(client.url)}
+    try:
+        for name in _ROUTES:
+            reply = await client.get(f"/api/{name}", user_id=user_id)
+            own[name] = reply.get("results", reply)
+    except AfterwordError as error:
+        own["error"] = without_credentials(str(error))
+    return own

@@ -1,0 +1,8 @@
+"""What runs inside a coding agent: the hooks, and all that they share with `afterword import`.
+
+A plugin brings no dependencies, so this package uses the standard library of Python 3.9 alone.
+"""
+
+
+class HookError(Exception):
+    """Its message is one line with the cause and the cure, and holds none of the user's words."""

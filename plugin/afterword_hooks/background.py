@@ -1,0 +1,104 @@
+"""What a hook leaves to a detached process: sending this session's turns, then those missed."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from afterword_hooks import HookError, files, journal
+from afterword_hooks.admission import admit, connected_file
+from afterword_hooks.config import Config
+from afterword_hooks.event import Event
+from afterword_hooks.readers import READERS
+from afterword_hooks.readers.lines import read_head
+from afterword_hooks.rules import load_rules, rules_file
+from afterword_hooks.server import NotListening, Server
+from afterword_hooks.spool import Answer, Spool
+
+_DAY = 86_400
+# Claude Code keeps a transcript for 30 days.
+_LOOKED_FOR_SECONDS = 30 * _DAY
+_KEPT_SECONDS = 60 * _DAY
+# How long a client may take to write a prompt to its transcript, after Stop.
+_FLUSH_SECONDS = 1.0
+
+
+def fault_file(config: Config) -> Path:
+    return config.state / "fault.json"
+
+
+def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
+    """`size` is the transcript's when the hook ran. `wait_seconds` is for a starting server."""
+    try:
+        spool = admit(config, event, afresh=True)
+        server = Server(config)
+        if spool:
+            _wait_for(server, wait_seconds)
+            answer = Answer(event.answer, event.turn, size) if event.answer else None
+            _ship(spool, server, answer)
+            if answer and not answer.placed:
+                time.sleep(_FLUSH_SECONDS)
+                _ship(spool, server, answer)
+            _find_missed(config, event)
+            catch_up(config, server)
+            fault_file(config).unlink(missing_ok=True)
+    except (HookError, OSError) as error:
+        files.write_json(fault_file(config), {"at": time.time(), "cause": str(error)})
+
+
+def catch_up(config: Config, server: Server) -> None:
+    """One session's fault does not hold up the others."""
+    faults = []
+    for spool in Spool.all(config):
+        try:
+            if spool.is_behind():
+                _ship(spool, server)
+            elif spool.last_used < time.time() - _KEPT_SECONDS:
+                journal.journal_of(config, spool.about["session"]).unlink(missing_ok=True)
+                spool.remove()
+            if spool.about["client"] == "cursor":
+                journal.discard_if_sent(config, spool)
+        except (HookError, OSError) as error:
+            server.check()
+            faults.append(error)
+    if faults:
+        raise faults[0]
+
+
+def _ship(spool: Spool, server: Server, answer: Answer | None = None) -> None:
+    with files.locked(spool.lock):
+        # Read under the lock, so that a session that was just forgotten is not sent again.
+        rules = load_rules()
+        if not rules.paused_at(time.time()):
+            spool.ship(server, rules, answer)
+
+
+def _wait_for(server: Server, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(NotListening):
+            return server.check()
+        time.sleep(0.5)
+    return None
+
+
+def _find_missed(config: Config, event: Event) -> None:
+    """Registers the sessions beside this one in which no hook ran.
+
+    A session from before the rules last changed may have been kept out by the earlier ones.
+    """
+    if event.client == "cursor" or not event.transcript:
+        return
+    connected = files.modified(connected_file(config, event.client)) or time.time()
+    since = max(connected, files.modified(rules_file()), time.time() - _LOOKED_FOR_SECONDS)
+    known = {spool.about.get("transcript") for spool in Spool.all(config)}
+    for path in event.transcript.parent.glob("*.jsonl"):
+        # A subagent's file bears its parent's session.
+        if files.modified(path) >= since and str(path) not in known and path.name[:6] != "agent-":
+            reader = READERS[event.client](path)
+            with path.open("rb") as file:
+                read_head(reader, file)
+            spool = Spool.of(config, event.client, reader.session or path.stem)
+            if not spool.about:
+                spool.register(event.client, reader.session or path.stem, path)

@@ -1,0 +1,74 @@
+"""The plugin's MCP server: it passes messages between standard input and the server's `/mcp`.
+
+A direct connection could not name the repository, nor wait for a service that is starting.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+
+from afterword_hooks import HookError, files
+from afterword_hooks.config import Config
+from afterword_hooks.files import Json
+from afterword_hooks.launch import ensure_listening
+from afterword_hooks.readers.base import mapping
+from afterword_hooks.repository import project_names
+from afterword_hooks.server import Server, project_headers
+from afterword_hooks.speech import string
+
+# Claude Code waits 30 seconds for a server to connect.
+_START_SECONDS = 25
+_INTERNAL_ERROR = -32603
+_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+
+
+class Bridge:
+    def __init__(self) -> None:
+        folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd())
+        self._headers = project_headers(project_names(folder))
+        self._headers["Accept"] = "application/json, text/event-stream"
+        self._writing = threading.Lock()
+
+    def serve(self) -> None:
+        answering: list[threading.Thread] = []
+        for line in sys.stdin.buffer:
+            message = files.parse_json(line)
+            # The server keeps no state, so it has no use for a notification.
+            if "id" in message and "method" in message:
+                answering = [thread for thread in answering if thread.is_alive()]
+                answering.append(threading.Thread(target=self._answer, args=[message], daemon=True))
+                answering[-1].start()
+        deadline = time.monotonic() + _START_SECONDS
+        for thread in answering:
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _answer(self, message: Json) -> None:
+        try:
+            reply = self._forward(message)
+        except (HookError, OSError) as error:
+            reply = {"jsonrpc": "2.0", "error": {"code": _INTERNAL_ERROR, "message": str(error)}}
+        with self._writing:
+            sys.stdout.buffer.write(json.dumps(reply | {"id": message["id"]}).encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+    def _forward(self, message: Json) -> Json:
+        config = Config()
+        server, given = Server(config), mapping(message.get("params"))
+        ensure_listening(config, server, _START_SECONDS)
+        headers = self._headers | {"Mcp-Method": str(message["method"])}
+        if name := string(given, "name"):
+            headers["Mcp-Name"] = name
+        if version := string(given.get("_meta"), _VERSION_KEY):
+            headers["MCP-Protocol-Version"] = version
+        status, content = server.call("/mcp", json.dumps(message).encode(), headers)
+        if "jsonrpc" not in (reply := files.parse_json(content)):
+            raise server.refusal(status, content)
+        agreed = string(reply.get("result"), "protocolVersion")
+        if message["method"] == "initialize" and agreed:
+            self._headers["MCP-Protocol-Version"] = agreed
+        return reply

@@ -1,0 +1,137 @@
+"""The slash commands that act by themselves. They run in the prompt's hook, which has the plugin's
+settings, needs no shell, and runs only for what the user typed.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from afterword_hooks import HookError, files
+from afterword_hooks.config import Config
+from afterword_hooks.detach import detach
+from afterword_hooks.event import Event
+from afterword_hooks.launch import afterword_command
+from afterword_hooks.readers.claude_code import OWN_COMMAND
+from afterword_hooks.repository import project_names
+from afterword_hooks.rules import changing_rules, keep_out, load_rules
+from afterword_hooks.server import Server
+from afterword_hooks.speaking import Speech
+from afterword_hooks.spool import Spool
+
+_DURATION = re.compile(r"(?:for )?(\d{1,6}(?:\.\d+)?) ?(m|h|d)(?:in(?:ute)?s?|(?:ou)?rs?|ays?)?")
+_UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86_400}
+_PLAN_SECONDS = 20
+
+
+def run(config: Config, event: Event, prompt: str) -> Speech:
+    name, *rest = prompt.removeprefix(OWN_COMMAND).split(maxsplit=1) or [""]
+    if name not in _COMMANDS:
+        return Speech()
+    try:
+        result = _COMMANDS[name](config, event, "".join(rest))
+    except (HookError, OSError) as error:
+        result = f"It failed. {error}"
+    return Speech(f"The result of {OWN_COMMAND}{name}:\n{result}")
+
+
+def pause(duration: str = "") -> str:
+    match = _DURATION.fullmatch(duration.strip().lower())
+    if duration.strip() and not match:
+        raise HookError("Nothing is paused: give a duration such as 30m, 2h or 1d, or none.")
+    now = time.time()
+    until = now + float(match[1]) * _UNIT_SECONDS[match[2]] if match else None
+    with changing_rules() as rules:
+        rules.pause(now, until)
+    end = time.strftime("%Y-%m-%d %H:%M", time.localtime(until)) if until else "you resume it"
+    return f"Capture is paused in every client until {end}. What is said until then stays out."
+
+
+def resume() -> str:
+    now = time.time()
+    if not load_rules().paused_at(now):
+        return "Capture was not paused."
+    with changing_rules() as rules:
+        rules.resume(now)
+    return "Capture is on again."
+
+
+def _status(config: Config, event: Event, _: str) -> str:
+    rules, server, names = load_rules(), Server(config), project_names(Path(event.folder))
+    refusal = rules.refusal(event.folder, names) or ("paused" * rules.paused_at(time.time()))
+    refusal = refusal or ("this session is kept out" * (event.session in rules.sessions))
+    lines = [
+        f"Capture: off ({refusal})" if refusal else "Capture: on",
+        f"Project: {next(iter(names), event.folder)}",
+    ]
+    try:
+        status = files.parse_json(server.get("/api/status"))
+    except HookError as error:
+        return "\n".join([*lines, f"Server: {error}"])
+    held = ", ".join(f"{count} {kind}" for kind, count in status["memories"].items())
+    lines += [
+        f"Server: {server.url}, version {status['version']}, {status['retrieval_mode']} recall",
+        f"Memories: {held or 'none'}",
+        f"Jobs: {status['pending_jobs']} pending, {status['failed_jobs']} failed",
+    ]
+    return "\n".join(lines)
+
+
+def _forget_session(config: Config, event: Event, _: str) -> str:
+    keep_out(event.session)
+    try:
+        # Waits for a shipment that is under way.
+        with files.locked(Spool.of(config, event.client, event.session).lock):
+            reply = Server(config).post("/forget/session", session_id=event.session, project="*")
+    except HookError as error:
+        raise HookError(
+            f"No more of this session is captured, but nothing was forgotten yet. {error} Then "
+            "run this command again."
+        ) from None
+    return f"Forgot {reply['forgotten']} memories of this session. No more of it is captured."
+
+
+def _import(config: Config, event: Event, arguments: str) -> str:
+    if not (command := afterword_command(config)):
+        raise HookError("Importing needs the `afterword` command; install it as the README says.")
+    try:
+        words = shlex.split(arguments, posix=os.name != "nt")
+    except ValueError:
+        raise HookError("A quotation mark is not closed.") from None
+    agreed = [word for word in words if word.lower() in ("yes", "--yes", "-y")]
+    command += ["import", *(os.path.expanduser(w) for w in words if w not in agreed)]
+    if agreed:
+        config.state.mkdir(parents=True, exist_ok=True)
+        with (log := config.state / "import.log").open("wb") as output:
+            detach([*command, "--yes"], output=output, folder=event.folder)
+        return f"The import is running in the background. Its report will be in {log}."
+    try:
+        plan = subprocess.run(
+            [*command, "--dry-run"],
+            cwd=event.folder or None,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=_PLAN_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise HookError("There is much to read. Run `afterword import` in a terminal.") from None
+    printed = plan.stdout.decode(errors="replace").strip()
+    if plan.returncode:
+        raise HookError(printed)
+    again = " ".join(filter(None, (f"{OWN_COMMAND}import", arguments, "yes")))
+    return f"{printed}\nNothing is imported yet. `{again}` starts it."
+
+
+_COMMANDS: dict[str, Callable[[Config, Event, str], str]] = {
+    "status": _status,
+    "pause": lambda _, __, duration: pause(duration),
+    "resume": lambda *_: resume(),
+    "forget-session": _forget_session,
+    "import": _import,
+}

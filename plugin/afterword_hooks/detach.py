@@ -1,0 +1,47 @@
+"""Starts processes that outlive the hook. A client kills whatever stays in the hook's group."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from typing import IO, Any
+
+_RUN = "import sys; sys.path.append(sys.argv.pop(1)); from afterword_hooks.__main__ import *; run()"
+
+
+def detach(
+    command: list[str], given: bytes = b"", output: IO[bytes] | None = None, folder: str = ""
+) -> subprocess.Popen[bytes]:
+    """`given` is its standard input. It holds none of the hook's pipes, which a client waits on."""
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=output or subprocess.DEVNULL,
+        stderr=output or subprocess.DEVNULL,
+        # By default not the project's folder, which the user may want to delete.
+        cwd=folder or os.path.abspath(os.sep),
+        start_new_session=True,
+        creationflags=flags,
+    )
+    if process.stdin:
+        with process.stdin:
+            process.stdin.write(given)
+    return process
+
+
+def hand_over(
+    client: str, given: dict[str, Any], wait_seconds: float = 0
+) -> subprocess.Popen[bytes]:
+    """Leaves a hook's input to this package's background work."""
+    try:
+        size = os.stat(given["transcript_path"]).st_size
+    except (OSError, LookupError, TypeError, ValueError):
+        size = 0
+    folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    command = [sys.executable, "-I", "-S", "-c", _RUN, folder, client, str(size), str(wait_seconds)]
+    return detach(command, json.dumps(given).encode())

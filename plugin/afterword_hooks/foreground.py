@@ -1,0 +1,93 @@
+"""The hooks that the client waits for: the board, and recall on a prompt."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from afterword_hooks import HookError, commands, files, journal, speech
+from afterword_hooks.admission import admit, is_doubled
+from afterword_hooks.background import fault_file
+from afterword_hooks.config import Config
+from afterword_hooks.detach import hand_over
+from afterword_hooks.event import Event
+from afterword_hooks.launch import Starting, ensure_listening
+from afterword_hooks.readers.claude_code import OWN_COMMAND
+from afterword_hooks.repository import branch_of
+from afterword_hooks.rules import load_rules
+from afterword_hooks.server import Server
+from afterword_hooks.speaking import Speech
+
+# A warm start takes a few seconds. The first one downloads, and goes on in the background.
+_START_SECONDS = 10.0
+_FIRST_START_SECONDS = 600
+# So that the board shows turns which were missed.
+_CATCH_UP_SECONDS = 2.0
+_QUERY_CHARS = 4_000
+_MOST_EXCLUDED = 1_000
+_SHOWN = re.compile(r"^- ([a-z]:\d+) ", re.MULTILINE)
+
+
+def session_start(config: Config, event: Event) -> Speech:
+    if not (spool := admit(config, event, afresh=True)):
+        is_paused = load_rules().paused_at(time.time()) and not is_doubled(event)
+        return Speech(notice="afterword is paused. `afterword resume` ends that." * is_paused)
+    server, started = Server(config), time.time()
+    try:
+        ensure_listening(config, server, _START_SECONDS)
+    except Starting as error:
+        hand_over(event.client, event.given, _FIRST_START_SECONDS)
+        return Speech(notice=f"afterword: {error}")
+    with suppress(subprocess.TimeoutExpired):
+        hand_over(event.client, event.given).wait(_CATCH_UP_SECONDS)
+    board = server.get(
+        "/context",
+        spool.project(event.folder, afresh=False),
+        branch=event.folder and branch_of(Path(event.folder)),
+        directory=event.folder,
+        exclude_session=event.session,
+        max_items=config.text("BOARD_ITEMS"),
+        max_tokens=config.text("BOARD_TOKENS"),
+    ).decode(errors="replace")
+    spool.add_shown(_SHOWN.findall(board))
+    if (fault := files.read_json(fault_file(config))).get("at", 0) >= started:
+        line = broken(HookError(fault["cause"]))
+        return Speech(f"{line.context}\n\n{board}".strip(), line.notice)
+    return Speech(board)
+
+
+def broken(error: Exception) -> Speech:
+    """For the agent too, since not every client shows a notice."""
+    line = f"afterword is not capturing. {' '.join(str(error).split())[:400]}"
+    return Speech(line, line)
+
+
+def prompt_submit(config: Config, event: Event) -> Speech:
+    prompt = speech.text_of(event.prompt)
+    if prompt.startswith(OWN_COMMAND):
+        return Speech() if is_doubled(event) else commands.run(config, event, prompt)
+    spool = admit(config, event)
+    if not (spool and prompt and speech.is_human(prompt) and config.flag("PROMPT_RECALL", True)):
+        return Speech()
+    reply = Server(config).post(
+        "/api/recall/prompt",
+        spool.project(event.folder, afresh=False) or [event.folder],
+        prompt=prompt[:_QUERY_CHARS],
+        exclude_session=event.session,
+        exclude_ids=spool.shown()[-_MOST_EXCLUDED:],
+    )
+    spool.add_shown(result["id"] for result in reply["results"])
+    return Speech(reply["context"])
+
+
+def cursor_event(config: Config, event: Event) -> Speech:
+    if admit(config, event):
+        journal.write_down(config, event)
+        if event.name in (*journal.ENDING_EVENTS, "preCompact", "afterAgentResponse"):
+            hand_over(event.client, event.given)
+    elif event.name == "beforeSubmitPrompt":
+        journal.break_off(config, event.session)
+    return Speech()

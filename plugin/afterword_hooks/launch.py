@@ -1,0 +1,53 @@
+"""Starts this machine's service from a hook, which may run in a Python that does not have it."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import time
+from importlib.util import find_spec
+from pathlib import Path
+
+from afterword_hooks import HookError, files
+from afterword_hooks.config import Config
+from afterword_hooks.detach import detach
+from afterword_hooks.server import NotListening, Server
+
+LAUNCHER = "launcher.json"
+"""In the data folder: the Python that last served it."""
+
+
+class Starting(HookError):
+    pass
+
+
+def afterword_command(config: Config) -> list[str] | None:
+    served_by = str(files.read_json(config.home / LAUNCHER).get("python", ""))
+    if python := sys.executable if find_spec("afterword") else shutil.which(served_by):
+        return [python, "-P", "-m", "afterword"]
+    found = shutil.which("afterword") or shutil.which(str(Path.home() / ".local/bin/afterword"))
+    return [found] if found and Path(found).is_absolute() else None
+
+
+def ensure_listening(config: Config, server: Server, seconds: float) -> None:
+    try:
+        return server.check()
+    except NotListening:
+        command = afterword_command(config)
+        may_start = server.is_own and sys.platform != "win32" and config.flag("AUTOSTART", True)
+        if not (command and may_start):
+            raise
+    config.state.mkdir(parents=True, exist_ok=True)
+    log = config.state / "start.log"
+    with log.open("wb") as output:
+        starter = detach([*command, "serve", "--detach"], output=output)
+    deadline = time.monotonic() + seconds
+    while starter.poll() is None:
+        if time.monotonic() > deadline:
+            raise Starting("The service is still starting. This session is captured once it is up.")
+        time.sleep(0.05)
+    if starter.returncode:
+        printed = log.read_text(errors="replace").strip().splitlines()
+        cause = printed[-1].removeprefix("afterword: ") if printed else "Run `afterword doctor`."
+        raise HookError(f"The service did not start. {cause}")
+    return server.check()

@@ -1,0 +1,120 @@
+"""Reads a Cursor agent transcript. The hooks' journal and the editor's chats take its form too.
+
+Those two add `id`, `at`, `cwd` and `branch` to a record, and `error` or `result` to a tool call.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+from afterword_hooks import clock, files, speech, web
+from afterword_hooks.files import Json
+from afterword_hooks.readers.base import Reader, Stretch, mapping
+from afterword_hooks.speech import string
+
+_TIMESTAMP = re.compile(
+    r"(\w{3})\w* (\d+), (\d{4}),? (\d+):(\d\d)\s?([AP]M)? \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)"
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_FILE_KEYS = ("file_path", "targetFile", "target_file", "relativeWorkspacePath", "path")
+_SEARCHES = re.compile(r"grep|glob|search(?!_replace)|list|^ls$", re.IGNORECASE)
+# A hook runs up to this long after the editor has stamped the prompt.
+_HOOK_DELAY_SECONDS = 3
+
+
+def is_cursor_record(record: Json) -> bool:
+    return record.get("type") == "turn_ended" or (
+        "role" in record and "message" in record and "type" not in record
+    )
+
+
+class CursorReader(Reader):
+    source = "cursor"
+
+    def __init__(self, path: Path | None = None, session: str | None = None) -> None:
+        super().__init__(path, session or (path.stem if path else None))
+        self.begun: float | None = None
+        """When the chat began, for prompts that have no time of their own."""
+        self._counts: Counter[str] = Counter()
+        self._last: float | None = None
+
+    def learn(self, record: Json) -> bool:
+        self.folder = string(record, "cwd") or self.folder
+        return True
+
+    def read(self, record: Json, offset: int) -> None:
+        content = mapping(record.get("message")).get("content")
+        role, at = str(record.get("role")).lower(), clock.seconds(record.get("at"))
+        if role == "user" and (text := speech.reply_of(content)):
+            self._begin(record, text, at, offset)
+        elif role == "assistant":
+            self._add(at, "reply", speech.reply_of(content).replace("[REDACTED]", "").strip())
+            for block in speech.blocks_of(content):
+                if block.get("type") == "tool_use":
+                    self._read_call(block, at)
+
+    def _begin(self, record: Json, text: str, at: float | None, offset: int) -> None:
+        prompt = speech.between(text, "user_query") or text
+        if at is None and prompt != text:
+            at = _stated_time(speech.between(text.partition("<user_query>")[0], "timestamp"))
+        names = self._names(prompt, at, in_full=not record.get("partial"))
+        # A millisecond apart at least, so that turns keep their order and stay distinct.
+        earliest = self._last + 0.002 if self._last else None
+        self._last = max(filter(None, (at, earliest)), default=self.begun)
+        self._open.append(
+            Stretch(
+                # The names count earlier prompts, so a chat is always read from its start.
+                start=0,
+                id=string(record, "id"),
+                at=self._last,
+                session=self.session,
+                folder=string(record, "cwd") or self.folder,
+                branch=string(record, "branch"),
+                aliases=names,
+            )
+        )
+        self._add(self._last, "prompt", prompt)
+
+    def _names(self, prompt: str, at: float | None, *, in_full: bool) -> list[str]:
+        """Cursor's three records of a chat share no id. They agree on a prompt's words, its
+        minute, and how often it was said before.
+        """
+        words = files.digest(self.session, prompt.split())
+        names = [words] * in_full
+        if at:
+            delay = 0 if in_full else _HOOK_DELAY_SECONDS
+            names += {f"{words}@{int(moment // 60)}" for moment in (at, at - delay)}
+        return [f"{self.source}:{name}#{self._count(name)}" for name in names]
+
+    def _count(self, name: str) -> int:
+        self._counts[name] += 1
+        return self._counts[name]
+
+    def _read_call(self, block: Json, at: float | None) -> None:
+        name, given = string(block, "name") or "", mapping(block.get("input"))
+        self._add_once(at, "command", string(given, "command"))
+        self._add_once(at, "error", string(block, "error"))
+        if not _SEARCHES.search(name):
+            self._add_once(
+                at, "file", next(filter(None, (string(given, k) for k in _FILE_KEYS)), "")
+            )
+        if result := string(block, "result"):
+            self._add_pages(at, web.pages_of(f"cursor.{name}", given, result))
+
+
+def _stated_time(text: str | None) -> float | None:
+    """Such as `Monday, Aug 24, 2026, 3:01 PM (UTC-5)`."""
+    if not (match := _TIMESTAMP.search(text or "")):
+        return clock.seconds(text)
+    month, day, year, hour, minute, half, sign, *offset = match.groups("")
+    try:
+        shift = timedelta(hours=int(offset[0] or 0), minutes=int(offset[1] or 0))
+        hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
+        zone = timezone(-shift if sign == "-" else shift)
+        number = _MONTHS.index(month.lower()) + 1
+        return datetime(int(year), number, int(day), hours, int(minute), tzinfo=zone).timestamp()
+    except (ValueError, OverflowError):
+        return None

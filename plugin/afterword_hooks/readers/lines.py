@@ -1,0 +1,74 @@
+"""Reads JSON lines from a file that may be torn anywhere, one line in memory at a time."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO
+
+from afterword_hooks.files import Json
+from afterword_hooks.readers.base import Reader, Stretch
+
+# A longer line is a tool's output or an image, and is passed over.
+_LINE_BYTES = 96 * 2**20
+_HEAD_RECORDS = 200
+_OPENING = re.compile(rb'\{\s*"(?:parentUuid|type|timestamp|role|uuid)"')
+_MOST_OPENINGS = 50
+
+
+def read_stretches(reader: Reader, file: IO[bytes], offset: int = 0) -> Iterator[Stretch]:
+    read_head(reader, file)
+    file.seek(offset)
+    return reader.stretches(_as_far_as_readable(reader, file))
+
+
+def _as_far_as_readable(reader: Reader, file: IO[bytes]) -> Iterator[tuple[int, Json | bytes]]:
+    try:
+        yield from records(file)
+    except EOFError as error:
+        # A compressed file that was cut off.
+        reader.cut_short = error
+
+
+def read_head(reader: Reader, file: IO[bytes]) -> None:
+    file.seek(0)
+    for _, record in islice(_as_far_as_readable(reader, file), _HEAD_RECORDS):
+        if isinstance(record, dict) and reader.learn(record):
+            return
+
+
+def records(file: IO[bytes]) -> Iterator[tuple[int, Json | bytes]]:
+    """Each record with its line's offset. Of a line that is no record, its start."""
+    offset = file.tell()
+    while line := file.readline(_LINE_BYTES):
+        start, offset = offset, offset + len(line)
+        if len(line) == _LINE_BYTES:
+            yield start, line[:2000]
+            while line and not line.endswith(b"\n"):
+                line = file.readline(2**20)
+                offset += len(line)
+        elif line := line.strip(b"\0 \t\r\n").removeprefix(b"\xef\xbb\xbf"):
+            if (record := _parsed(line)) is None:
+                torn, record = _salvaged(line)
+                yield start, torn[:2000]
+            if record is not None:
+                yield start, record
+
+
+def _parsed(line: bytes) -> Json | None:
+    try:
+        value = json.loads(line.decode(errors="replace"), strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _salvaged(line: bytes) -> tuple[bytes, Json | None]:
+    """A line that was cut off has no line end, so the next record follows it at once."""
+    for opening in islice(_OPENING.finditer(line, 1), _MOST_OPENINGS):
+        record = _parsed(line[opening.start() :])
+        if record and ("timestamp" in record or "message" in record):
+            return line[: opening.start()], record
+    return line, None

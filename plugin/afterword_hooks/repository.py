@@ -1,0 +1,138 @@
+"""What a client sees of the project that a folder belongs to."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:]+)(?::\d*)?/*(.*)", re.DOTALL)
+_SCP = re.compile(r"(?:[^/]*@([^/:]+)|([^/:@]+\.[^/:@]+)):/*(.+)", re.DOTALL)
+_CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
+# Most repositories have these, so they say nothing of which one a folder was.
+_COMMON_BRANCHES = re.compile(
+    r"HEAD|main|master|trunk|dev(elop(ment)?)?|staging|production|release|next|test|wip|gh-pages"
+)
+
+
+def project_names(folder: Path) -> list[str]:
+    """The repository's remote, root commit and root folder, as far as it has them.
+
+    Outside a repository there are none.
+    """
+    common = git(folder, "rev-parse", "--path-format=absolute", "--git-common-dir")
+    if not common:
+        return []
+    # A worktree shares its repository's `.git`, so both get the same root.
+    git_folder = Path(common[0])
+    root = git_folder.parent if git_folder.name == ".git" else git_folder
+    remotes = sorted(git(folder, "remote"), key=lambda name: name != "origin")
+    urls = git(folder, "remote", "get-url", "--", remotes[0]) if remotes else []
+    # A clone of a folder has that folder for its remote, and the root commit joins the two.
+    names = [without_credentials(url) for url in urls if is_remote(url)]
+    first = git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
+    return [*names, *(f"commit:{commit[:12]}" for commit in first[:1]), str(root)]
+
+
+def is_remote(url: str) -> bool:
+    return ":" in url[2:] and not url.startswith("file:")
+
+
+def without_credentials(url: str) -> str:
+    return _CREDENTIALS.sub("", url)
+
+
+def host_and_path(name: str) -> str:
+    """A remote without its scheme, user and port. Any other name stays as it is."""
+    if url := _URL.fullmatch(name.lower()):
+        return f"{url[1]}/{url[2].partition('?')[0]}"
+    if scp := _SCP.fullmatch(name.lower()):
+        return f"{scp[1] or scp[2]}/{scp[3]}"
+    return name
+
+
+def plain_name(name: str) -> str:
+    return host_and_path(name).lower().rstrip("/").removesuffix(".git")
+
+
+def branch_of(folder: Path) -> str | None:
+    return next(iter(git(folder, "symbolic-ref", "--short", "-q", "HEAD")), None)
+
+
+def git(folder: Path, *arguments: str) -> list[str]:
+    # Inside a git hook, these would name that repository whatever the folder.
+    own = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=5,
+            check=True,
+            env=own,
+        )
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return []
+    return done.stdout.decode(errors="replace").splitlines()
+
+
+class Projects:
+    """Names the projects of many folders, also of folders that are gone."""
+
+    def __init__(self, remembered: dict[str, list[str]] | None = None) -> None:
+        self._remembered = remembered or {}
+        self._found: dict[str, list[str]] = {}
+        self._guessed: dict[tuple[str, str | None], list[str]] = {}
+
+    def learn(self, folders: Iterable[str]) -> None:
+        """Offers these folders' repositories as the owners of deleted worktrees."""
+        for folder in folders:
+            if folder not in self._found and _is_folder(folder):
+                self._found[folder] = project_names(Path(folder))
+
+    def names(self, folder: str, branch: str | None = None) -> list[str]:
+        self.learn([folder])
+        if names := self._found.get(folder) or self._remembered.get(folder):
+            return names
+        if folder in self._found or not Path(folder).is_absolute():
+            return []
+        if (folder, branch) not in self._guessed:
+            self._guessed[folder, branch] = self._owner(Path(folder), branch)
+        return self._guessed[folder, branch]
+
+    def _owner(self, gone: Path, branch: str | None) -> list[str]:
+        """The repository that listed the folder as a worktree, held it, or alone has its branch."""
+        above = next((p for p in gone.parents if _is_folder(str(p))), gone)
+        try:
+            self.learn([str(above), *(str(found.parent) for found in above.glob("*/.git"))])
+        except OSError:
+            self.learn([str(above)])
+        repositories = {names[-1]: names for names in self._found.values() if names}
+        for root, names in repositories.items():
+            if {gone, *gone.parents} & _worktrees(Path(root)):
+                return names
+        if names := self._found.get(str(above), []):
+            return names
+        if not branch or _COMMON_BRANCHES.fullmatch(branch):
+            return []
+        owners = {
+            names[0]: names
+            for root, names in repositories.items()
+            if git(Path(root), "show-ref", "--verify", f"refs/heads/{branch}")
+        }
+        return next(iter(owners.values())) if len(owners) == 1 else []
+
+
+def _is_folder(folder: str) -> bool:
+    return os.path.isabs(folder) and os.path.isdir(folder)
+
+
+def _worktrees(root: Path) -> set[Path]:
+    """Git lists a deleted worktree until it is pruned."""
+    try:
+        links = [found.read_bytes() for found in root.glob(".git/worktrees/*/gitdir")]
+    except OSError:
+        return set()
+    return {Path(os.fsdecode(link).strip()).parent for link in links}

@@ -1,0 +1,166 @@
+"""What the user keeps out. The rules are in their config folder, never in a repository."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+
+from afterword_hooks import HookError, clock, files
+from afterword_hooks.config import config_folder
+from afterword_hooks.repository import plain_name
+
+_PATH = re.compile(r"[/~]|[A-Za-z]:[\\/]|\\\\")
+
+
+@dataclass
+class Rules:
+    ignore: list[str] = field(default_factory=list)
+    """Projects and paths. Each may be a glob."""
+    opt_in: bool = False
+    allow: list[str] = field(default_factory=list)
+    """With `opt_in`, the only projects and paths that are captured."""
+    sessions: list[str] = field(default_factory=list)
+    """Sessions that stay out."""
+    pauses: list[list[str | None]] = field(default_factory=list)
+    """Each pause's start and end. They are kept, so that no import takes what was said in one."""
+
+    def paused_at(self, moment: float) -> bool:
+        return any(_within(moment, *pause) for pause in self.pauses)
+
+    def pause(self, now: float, until: float | None = None) -> None:
+        self.resume(now)
+        self.pauses.append([clock.iso(now), clock.iso(until) if until else None])
+
+    def resume(self, now: float) -> None:
+        for pause in self.pauses:
+            if _within(now, *pause):
+                pause[1] = clock.iso(now)
+
+    def refusal(self, folder: str | None, names: Sequence[str]) -> str | None:
+        """Why work in this folder, of the project with these names, stays out."""
+        paths = [path for path in (folder, *names) if path and is_path(path)]
+        if self.ignores(paths) or _names_any(self.ignore, names):
+            return "ignored"
+        if self.opt_in and not (_holds_any(self.allow, paths) or _names_any(self.allow, names)):
+            return "not opted in"
+        return None
+
+    def ignores(self, paths: Iterable[str]) -> bool:
+        return _holds_any(self.ignore, paths)
+
+    def ignores_slug(self, slug: str | None) -> bool:
+        """For a folder that is known only by its slug. In doubt, it is ignored."""
+        wanted = [slug_of(os.path.expanduser(entry)) for entry in self.ignore]
+        wanted += [slug_of(plain_name(e).rpartition("/")[2]) for e in self.ignore if not is_path(e)]
+        return bool(slug) and any(f"-{own}-" in f"-{slug_of(slug or '')}-" for own in wanted)
+
+
+def rules_file() -> Path:
+    return config_folder() / "capture.json"
+
+
+def load_rules() -> Rules:
+    """A file that cannot be understood is an error, so that a typo never lets anything in."""
+    try:
+        content = rules_file().read_bytes()
+        rules = Rules(**json.loads(content)) if content.strip() else Rules()
+        _check(rules)
+    except FileNotFoundError:
+        return Rules()
+    except (OSError, ValueError, TypeError) as error:
+        cause = str(error).rpartition("() got an ")[2].replace("keyword argument", "key")
+        raise HookError(
+            f"Nothing is captured until {rules_file()} is repaired or deleted: {cause}."
+        ) from None
+    return rules
+
+
+@contextmanager
+def changing_rules() -> Iterator[Rules]:
+    with files.locked(rules_file().with_suffix(".lock")):
+        rules = load_rules()
+        yield rules
+        files.write_json(rules_file(), asdict(rules))
+
+
+def keep_out(session: str) -> None:
+    if session not in load_rules().sessions:
+        with changing_rules() as rules:
+            rules.sessions.append(session)
+
+
+def is_path(entry: str) -> bool:
+    return bool(_PATH.match(entry))
+
+
+def slug_of(path: str) -> str:
+    """As a client names a folder after a path."""
+    return re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-")
+
+
+def _check(rules: Rules) -> None:
+    for name in ("ignore", "allow", "sessions"):
+        entries = getattr(rules, name)
+        if not isinstance(entries, list) or not all(isinstance(e, str) for e in entries):
+            raise ValueError(f"`{name}` must be a list of texts")
+    if not isinstance(rules.opt_in, bool):
+        raise ValueError("`opt_in` must be true or false")
+    for start, end in rules.pauses:
+        if not _seconds(start) or (end is not None and not _seconds(end)):
+            raise ValueError("a pause must be two ISO 8601 times, or one and null")
+
+
+_seconds = lru_cache(maxsize=None)(clock.seconds)
+
+
+def _within(moment: float, start: str | None, end: str | None) -> bool:
+    return (_seconds(start) or 0) <= moment < (_seconds(end) or float("inf"))
+
+
+def _holds_any(entries: Sequence[str], paths: Iterable[str]) -> bool:
+    """An entry that is no absolute path matches folders of that name anywhere, as in .gitignore."""
+    if not entries:
+        return False
+    forms = [f"{form}/" for path in paths for form in _forms(path)]
+    for entry in filter(None, map(str.strip, entries)):
+        anywhere = not is_path(entry)
+        for own in [f"/{_spelled(entry).removeprefix('./')}"] if anywhere else _forms(entry):
+            # As it stands first, since a folder's name can hold a glob's brackets.
+            if any(
+                (f"{own}/" in form if anywhere else form.startswith(f"{own}/"))
+                or fnmatchcase(form, f"{'*' * anywhere}{own}/*")
+                for form in forms
+            ):
+                return True
+    return False
+
+
+def _names_any(entries: Sequence[str], names: Sequence[str]) -> bool:
+    """A name's end will do, and so will its owner: `shop`, `acme/shop`, `github.com/acme`."""
+    own = [f"/{plain_name(name)}/" for name in names if not is_path(name)]
+    wanted = [plain_name(entry.strip()) for entry in entries if not is_path(entry)]
+    return any(fnmatchcase(name, f"*/{entry}/*") for name in own for entry in wanted if entry)
+
+
+@lru_cache(maxsize=4096)
+def _forms(path: str) -> frozenset[str]:
+    """A path as it is written, and with its links followed."""
+    path = os.path.normpath(os.path.expanduser(path.replace("\0", "")))
+    try:
+        real = os.path.realpath(path) if Path(path).is_absolute() else path
+    except (OSError, ValueError):
+        real = path
+    return frozenset(map(_spelled, (path, real)))
+
+
+def _spelled(path: str) -> str:
+    path = path.replace("\\", "/").rstrip("/")
+    return path.casefold() if sys.platform in ("darwin", "win32") else path

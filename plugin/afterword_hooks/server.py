@@ -1,0 +1,162 @@
+"""Calls the server, after making sure that it is afterword."""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import quote, urlencode, urlsplit
+from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
+
+from afterword_hooks import HookError, files
+from afterword_hooks.config import Config
+from afterword_hooks.files import Json
+from afterword_hooks.repository import without_credentials
+
+PROJECT_HEADER = "X-Afterword-Project"
+ALIASES_HEADER = "X-Afterword-Project-Aliases"
+_HEALTH_SECONDS = 3.0
+_CALL_SECONDS = 300.0
+
+
+class NotListening(HookError):
+    pass
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def local_url(host: str, port: int) -> str:
+    """Where this machine reaches a server that listens on `host`."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def project_headers(project: Sequence[str]) -> dict[str, str]:
+    names = [quote(without_credentials(name), safe="/:@", errors="replace") for name in project]
+    return {PROJECT_HEADER: names[0], ALIASES_HEADER: ",".join(names[1:])} if names else {}
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        """A redirect would take the key along."""
+
+
+class Server:
+    def __init__(self, config: Config, patience: float = _HEALTH_SECONDS) -> None:
+        """`patience` is how many seconds the server may take to say who it is."""
+        self._config = config
+        self._patience = patience
+        self.is_own = not config.text("URL")
+        """Whether it is the server of this machine's data folder, which a client may start."""
+
+    @property
+    def url(self) -> str:
+        config = self._config
+        if named := config.text("URL"):
+            return (named if "://" in named else f"http://{named}").rstrip("/")
+        running = files.read_json(config.home / "server.json")
+        if running.get("url") and _runs(running.get("pid")):
+            return str(running["url"])
+        return local_url(config.text("HOST", "127.0.0.1"), int(config.number("PORT", 8765)))
+
+    def check(self) -> None:
+        """Neither the key nor the text goes to a stranger that has taken the port."""
+        status, content = self._open("/health/live", None, {}, self._patience)
+        if files.parse_json(content).get("service") != "afterword":
+            raise HookError(
+                f"What answers at {self.url} is not afterword (HTTP {status}). Set AFTERWORD_PORT "
+                "or AFTERWORD_URL to another."
+            )
+
+    def get(self, path: str, project: Sequence[str] = (), **query: Any) -> bytes:
+        given = {name: value for name, value in query.items() if value not in (None, "")}
+        return self._accepted(f"{path}?{urlencode(given, errors='replace')}", None, project)
+
+    def post(self, path: str, project: Sequence[str] = (), /, **body: Any) -> Json:
+        reply = files.parse_json(self._accepted(path, json.dumps(body).encode(), project))
+        if not reply:
+            raise HookError(f"The reply from {self.url} is not afterword's. Check its proxy.")
+        return reply
+
+    def call(self, path: str, body: bytes | None, headers: Mapping[str, str]) -> tuple[int, bytes]:
+        self.check()
+        own = {"Content-Type": "application/json", **headers}
+        if key := self._key():
+            own["X-API-Key"] = key
+        return self._open(path, body, own, _CALL_SECONDS)
+
+    def _accepted(self, path: str, body: bytes | None, project: Sequence[str]) -> bytes:
+        status, content = self.call(path, body, project_headers(project))
+        if not 200 <= status < 300:
+            raise self.refusal(status, content)
+        return content
+
+    def refusal(self, status: int, content: bytes) -> HookError:
+        if status == 401:
+            return HookError(
+                f"The server at {self.url} wants a valid key. Set AFTERWORD_TOKEN, or the "
+                "plugin's token."
+            )
+        detail = str(files.parse_json(content).get("detail", "no reason given")).rstrip(".")
+        cure = "Upgrade the server." if status == 404 else "Run `afterword doctor`."
+        return HookError(f"The server at {self.url} said HTTP {status}: {detail[:300]}. {cure}")
+
+    def _key(self) -> str:
+        config = self._config
+        if (token := config.text("TOKEN")) or not (self.is_own or self._is_local()):
+            return token
+        # The server's own keys go to this machine only.
+        keys = [key.strip("[]\"' ") for key in config.text("API_KEYS").split(",")]
+        if (path := config.path("API_KEY_FILE")) and path.exists():
+            keys += path.read_text(encoding="utf-8-sig").split()
+        return next(filter(None, keys), "")
+
+    def _is_local(self) -> bool:
+        return is_loopback(urlsplit(self.url).hostname or "")
+
+    def _open(
+        self, path: str, body: bytes | None, headers: dict[str, str], seconds: float
+    ) -> tuple[int, bytes]:
+        url = self.url
+        try:
+            if urlsplit(url).scheme not in ("http", "https"):
+                raise ValueError
+            proxies = ProxyHandler({} if self.is_own or self._is_local() else None)
+            request = Request(url + path, body, headers)
+            with build_opener(proxies, _NoRedirects).open(request, timeout=seconds) as response:
+                return response.status, response.read()
+        except HTTPError as error:
+            return error.code, error.read(10_000)
+        except ValueError:
+            # Its message would quote the key.
+            raise HookError("AFTERWORD_URL or AFTERWORD_TOKEN is malformed.") from None
+        except (OSError, HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            if isinstance(cause, ConnectionRefusedError):
+                cure = "Run `afterword serve --detach`" if self.is_own else "Start it"
+                raise NotListening(f"No server answers at {url}. {cure}.") from None
+            raise HookError(
+                f"The server at {url} did not reply ({type(cause).__name__}). Run "
+                "`afterword doctor`."
+            ) from None
+
+
+def _runs(pid: Any) -> bool:
+    # On Windows any signal ends the process, and no server runs there.
+    if sys.platform == "win32" or not isinstance(pid, int):
+        return False
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

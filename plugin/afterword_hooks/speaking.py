@@ -1,0 +1,27 @@
+"""A hook's output, in each client's form."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+# Claude Code swaps a longer text for a preview.
+_MOST_CHARS = 9_900
+
+
+class Speech(NamedTuple):
+    context: str = ""
+    """For the agent."""
+    notice: str = ""
+    """For the user."""
+
+    def output(self, client: str, event: str) -> dict[str, Any]:
+        context = self.context.encode("utf-16-le", "replace")[: 2 * _MOST_CHARS]
+        text = context.decode("utf-16-le", "ignore")
+        if client == "cursor":
+            if event == "beforeSubmitPrompt":
+                return {"continue": True}
+            return {"additional_context": text} if text else {}
+        output: dict[str, Any] = {"systemMessage": self.notice} if self.notice else {}
+        if text:
+            output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": text}
+        return output

@@ -1,0 +1,174 @@
+"""The transcript is the spool: for each session, where it is and how much of it has arrived."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from afterword_hooks import files
+from afterword_hooks.config import Config
+from afterword_hooks.files import Json
+from afterword_hooks.readers import READERS
+from afterword_hooks.readers.base import Reader, Stretch
+from afterword_hooks.readers.lines import read_stretches
+from afterword_hooks.repository import Projects, project_names
+from afterword_hooks.rules import Rules
+from afterword_hooks.server import Server
+from afterword_hooks.shipping import Gate, Shipper
+
+# The hash covers this much on each side of the offset.
+_CHECKED_BYTES = 4096
+
+
+@dataclass
+class Answer:
+    """A turn's last words, as its Stop hook had them."""
+
+    text: str
+    turn: str | None
+    size: int
+    """The transcript's at that moment. A turn that starts after it is a later one."""
+    placed: bool = False
+
+
+class Spool:
+    """Three files: the hooks write `.json` and `.shown`, and the shipper writes `.sent`."""
+
+    def __init__(self, config: Config, key: str) -> None:
+        self._config = config
+        self._file = config.state / "sessions" / f"{key}.json"
+        self.about = files.read_json(self._file)
+
+    @classmethod
+    def of(cls, config: Config, client: str, session: str) -> Spool:
+        return cls(config, files.digest(client, session))
+
+    @classmethod
+    def all(cls, config: Config) -> list[Spool]:
+        """The newest first."""
+        found = sorted(config.state.glob("sessions/*.json"), key=files.modified, reverse=True)
+        spools = (cls(config, path.stem) for path in found)
+        return [spool for spool in spools if spool.about.get("client") in READERS]
+
+    @property
+    def transcript(self) -> Path | None:
+        """Claude Code moves it on /cd, and Codex when it is archived."""
+        if not self.about.get("transcript"):
+            return None
+        path = Path(self.about["transcript"])
+        if path.is_file() or not path.suffix:
+            return path
+        others = [folder / path.name for folder in path.parent.parent.glob("*/")]
+        others += [folder / "archived_sessions" / path.name for folder in path.parents]
+        return next((other for other in others if files.modified(other)), path)
+
+    @property
+    def last_used(self) -> float:
+        return max(files.modified(self._file), files.modified(self._sibling(".sent")))
+
+    def project(self, folder: str, *, afresh: bool) -> list[str]:
+        """What is noted here still names a worktree once it is deleted."""
+        known = self.about.setdefault("projects", {})
+        if folder and (afresh or folder not in known):
+            known[folder] = project_names(Path(folder)) or known.get(folder, [])
+        return list(known.get(folder, []))
+
+    def register(self, client: str, session: str, transcript: Path | None) -> None:
+        self.about |= {"client": client, "session": session}
+        if transcript:
+            self.about["transcript"] = str(transcript)
+        if self.about != files.read_json(self._file):
+            self._config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            files.write_json(self._file, self.about)
+
+    def shown(self) -> list[str]:
+        """The memories that this session was given."""
+        path = self._sibling(".shown")
+        return path.read_text(errors="replace").split() if path.exists() else []
+
+    def add_shown(self, ids: Iterable[str]) -> None:
+        if line := " ".join(ids):
+            files.append(self._sibling(".shown"), line)
+
+    def is_behind(self) -> bool:
+        path = self.transcript
+        sent = files.read_json(self._sibling(".sent"))
+        return bool(path and path.is_file() and _stamp(path) != sent.get("stamp"))
+
+    def remove(self) -> None:
+        for suffix in (".json", ".shown", ".sent", ".lock"):
+            self._sibling(suffix).unlink(missing_ok=True)
+
+    @property
+    def lock(self) -> Path:
+        """Held for as long as turns are on their way."""
+        return self._sibling(".lock")
+
+    def ship(self, server: Server, rules: Rules, answer: Answer | None = None) -> None:
+        """The caller holds the lock."""
+        if not ((path := self.transcript) and path.is_file()):
+            return
+        gate = Gate(
+            rules, Projects(self.about.get("projects")), self._config.flag("HEADLESS", False)
+        )
+        shipper, stamp = Shipper(server, gate), _stamp(path)
+        sent = files.read_json(self._sibling(".sent"))
+        with path.open("rb") as file, path.open("rb") as checked:
+            offset = _checked_offset(checked, sent)
+            for start in dict.fromkeys((offset, 0)):
+                reader = READERS[self.about["client"]](path, self.about["session"])
+                stretches = read_stretches(reader, file, start)
+                for reached in shipper.ship(reader, _answered(reader, stretches, answer)):
+                    sent = _mark(checked, reached)
+                    files.write_json(self._sibling(".sent"), sent)
+                if not reader.has_strays:
+                    break
+        files.write_json(self._sibling(".sent"), sent | {"stamp": stamp, "at": time.time()})
+
+    def _sibling(self, suffix: str) -> Path:
+        return self._file.with_suffix(suffix)
+
+
+def _answered(
+    reader: Reader, stretches: Iterable[Stretch], answer: Answer | None
+) -> Iterator[Stretch]:
+    """The client writes its transcript late, so the answer goes by the turn's id where it can."""
+    previous = None
+    for stretch in chain(stretches, [None]):
+        if previous and answer:
+            if answer.turn and previous.hook_id:
+                is_its = answer.turn == previous.hook_id
+            else:
+                is_its = previous.start < answer.size and not (
+                    stretch and stretch.start < answer.size
+                )
+            if is_its:
+                reader.add_answer(previous, answer.text)
+                answer.placed = True
+        if previous:
+            yield previous
+        previous = stretch
+
+
+def _stamp(path: Path) -> list[int]:
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _mark(file: IO[bytes], offset: int, length: int = 2 * _CHECKED_BYTES) -> Json:
+    file.seek(max(0, offset - _CHECKED_BYTES))
+    around = file.read(length)
+    return {"offset": offset, "length": len(around), "hash": hashlib.sha256(around).hexdigest()}
+
+
+def _checked_offset(file: IO[bytes], sent: Json) -> int:
+    """0 if the file is no longer as it was there. The server knows the turns that it has."""
+    offset, length = sent.get("offset"), sent.get("length")
+    if not (isinstance(offset, int) and isinstance(length, int)):
+        return 0
+    return offset if _mark(file, offset, length)["hash"] == sent.get("hash") else 0

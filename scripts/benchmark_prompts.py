@@ -1,0 +1,67 @@
+"""Measures how often recall on a prompt speaks, and how often it is right to."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from histories import Api, History, Json, arguments, read_histories, served, strangers, table
+
+_ROUTINE = Path(__file__).with_name("routine_prompts.txt")
+_SESSION = "routine-prompts"
+
+
+def offered(api: Api, history: History, prompt: str) -> list[Json]:
+    results: list[Json] = api.post("/api/recall/prompt", user_id=history.user, prompt=prompt)[
+        "results"
+    ]
+    return results
+
+
+def routine_spoken(api: Api, history: History, prompts: Sequence[str]) -> list[bool]:
+    """The store is given each prompt first, as a real one would hold it from other sessions."""
+    turns = [{"user": prompt, "assistant": "Done."} for prompt in prompts]
+    where = {"user_id": history.user, "session_id": _SESSION}
+    api.post("/ingest", turns=turns, include_forgotten=True, **where)
+    try:
+        api.wait_for_worker(history.user)
+        return [bool(offered(api, history, prompt)) for prompt in prompts]
+    finally:
+        api.post("/forget/session", **where)
+
+
+def row(api: Api, suite: Sequence[History], prompts: Sequence[str]) -> list[str]:
+    routine, others, own, right = [], [], [], []
+    for history in suite:
+        routine += routine_spoken(api, history, prompts)
+        others += [bool(offered(api, history, q["question"])) for q in strangers(history, suite)]
+        for question in history.questions:
+            turn_ids = {result["turn_id"] for result in offered(api, history, question["question"])}
+            own.append(bool(turn_ids))
+            right += [bool(turn_ids & set(question["evidence"]))] * bool(turn_ids)
+    return [_share(outcomes) for outcomes in (routine, others, own, right)]
+
+
+def _share(outcomes: Iterable[bool]) -> str:
+    return f"{statistics.mean(list(outcomes) or [0]):.1%}"
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--routine", type=Path, default=_ROUTINE, help="one prompt a line")
+    given = parser.parse_args()
+    prompts = [line for line in given.routine.read_text(encoding="utf-8").splitlines() if line]
+    histories = read_histories(given.folder)
+    with served(given.home) as api:
+        api.load(histories)
+        table(
+            ["Suite", "Routine prompts", "Others' questions", "Own questions", "With evidence"],
+            (
+                [name, *row(api, list(own), prompts)]
+                for name, own in groupby(histories, lambda h: h.suite)
+            ),
+        )
+
+
+if __name__ == "__main__":
+    main()
