@@ -75,12 +75,12 @@ def locked(path: Path) -> Iterator[None]:
     """Waits for its turn. The system frees the lock of a process that is killed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(os.open(path, _flags(0), 0o600), "wb") as file:
-        while not _lock(file.fileno()):
+        while not try_lock(file.fileno()):
             time.sleep(0.02)
         yield
 
 
-def _lock(descriptor: int) -> bool:
+def try_lock(descriptor: int) -> bool:
     try:
         if sys.platform == "win32":
             import msvcrt

@@ -28,7 +28,8 @@ _FIRST_START_SECONDS = 600
 _CATCH_UP_SECONDS = 2.0
 _QUERY_CHARS = 4_000
 _MOST_EXCLUDED = 1_000
-_SHOWN = re.compile(r"^- ([a-z]:\d+) ", re.MULTILINE)
+# An item that the board shortened may still be given whole, on a prompt.
+_SHOWN_WHOLE = re.compile(r"^- ([a-z]:\d+) [^…\n]*(?:\n  [^…\n]*)*$(?!\n  )", re.MULTILINE)
 
 
 def session_start(config: Config, event: Event) -> Speech:
@@ -52,7 +53,7 @@ def session_start(config: Config, event: Event) -> Speech:
         max_items=config.text("BOARD_ITEMS"),
         max_tokens=config.text("BOARD_TOKENS"),
     ).decode(errors="replace")
-    spool.add_shown(_SHOWN.findall(board))
+    spool.add_shown(_SHOWN_WHOLE.findall(board))
     if (fault := files.read_json(fault_file(config))).get("at", 0) >= started:
         line = broken(HookError(fault["cause"]))
         return Speech(f"{line.context}\n\n{board}".strip(), line.notice)

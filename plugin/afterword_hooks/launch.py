@@ -37,17 +37,22 @@ def ensure_listening(config: Config, server: Server, seconds: float) -> None:
         may_start = server.is_own and sys.platform != "win32" and config.flag("AUTOSTART", True)
         if not (command and may_start):
             raise
-    config.state.mkdir(parents=True, exist_ok=True)
-    log = config.state / "start.log"
-    with log.open("wb") as output:
-        starter = detach([*command, "serve", "--detach"], output=output)
+    config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    log = config.home / "start.log"
+    # The starter inherits this lock with its output, so many hooks at once start only one.
+    with log.open("ab") as output:
+        if files.try_lock(output.fileno()):
+            output.truncate(0)
+            detach([*command, "serve", "--detach"], output=output)
     deadline = time.monotonic() + seconds
-    while starter.poll() is None:
-        if time.monotonic() > deadline:
-            raise Starting("The service is still starting. This session is captured once it is up.")
-        time.sleep(0.05)
-    if starter.returncode:
-        printed = log.read_text(errors="replace").strip().splitlines()
-        cause = printed[-1].removeprefix("afterword: ") if printed else "Run `afterword doctor`."
-        raise HookError(f"The service did not start. {cause}")
-    return server.check()
+    with log.open("rb") as output:
+        while not files.try_lock(output.fileno()):
+            if time.monotonic() > deadline:
+                raise Starting("The service is starting. This session is captured once it is up.")
+            time.sleep(0.05)
+        last = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+    try:
+        return server.check()
+    except NotListening:
+        cause = last.removeprefix("afterword: ") or "Run `afterword doctor`."
+        raise HookError(f"The service did not start. {cause}") from None

@@ -244,7 +244,8 @@ def _progress(total: int) -> Iterator[Callable[[int], object]]:
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as bar:
-        task = bar.tasks[bar.add_task("Importing", total=total or 1)]
+        bar.add_task("Importing", total=total or 1)
+        [task] = bar.tasks
         began = time.monotonic()
 
         def advance(size: int) -> None:

@@ -20,6 +20,8 @@ _BLOCK = re.compile(
     r"(\n\n)?^<!-- afterword:begin.*?^<!-- afterword:end -->", re.DOTALL | re.MULTILINE
 )
 _BOM = "\ufeff"
+# These go when they are left empty.
+_OWN_FOLDERS = ("afterword", ".codex", ".cursor")
 
 
 class Edits:
@@ -89,8 +91,9 @@ class Edits:
         for path, content in self._wanted.items():
             if content is None:
                 path.unlink(missing_ok=True)
-                with suppress(OSError):
-                    path.parent.rmdir()
+                if path.parent.name in _OWN_FOLDERS:
+                    with suppress(OSError):
+                        path.parent.rmdir()
             else:
                 files.write(path, content, 0o644 if path.suffix == ".md" else 0o600)
         return list(self._wanted)

@@ -108,7 +108,7 @@ def set_server(document: MutableMapping[str, Any], key: str, entry: Json | None)
             del document[key]
         return
     old = servers.get(SERVER_NAME, {})
-    kept = {name: value for name, value in old.items() if name not in ("url", "headers", "type")}
+    kept = {k: v for k, v in old.items() if k in entry or k not in ("url", "headers", "type")}
     environment = {**old.get("env", {}), **entry.get("env", {})}
     entry = kept | entry | ({"env": environment} if environment else {})
     if key in document:

@@ -70,7 +70,7 @@ async def _note_section(db: Connection, asked: _Asked, title: str, types: list[s
     param = Params()
     rows = await db.fetch(
         f"""
-        SELECT m.id, n.hook, count(*) OVER () AS total
+        SELECT m.id, n.hook, length(n.body) > length(n.hook) AS has_more, count(*) OVER () AS total
         FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
         WHERE {asked.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
         ORDER BY n.type = 'reference', m.project_id = 0, m.importance DESC, m.at DESC, m.id DESC
@@ -79,6 +79,8 @@ async def _note_section(db: Connection, asked: _Asked, title: str, types: list[s
         *param,
     )
     lines = [f"- n:{row['id']} {one_line(row['hook'], _HOOK_CHARS)}" for row in rows]
+    for place, row in enumerate(rows):
+        lines[place] += " …" * (row["has_more"] and not lines[place].endswith("…"))
     return Section(title, lines, rows[0]["total"] if rows else 0)
 
 

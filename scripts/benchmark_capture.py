@@ -1,0 +1,142 @@
+"""Measures the hooks' times, and an import's time and memory, in a HOME of its own."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import cycle, islice
+from pathlib import Path
+
+from afterword.core.processes import python
+from afterword.core.settings import load_settings
+from histories import Api, Json, read_histories, served, table
+
+_PLUGIN = Path(__file__).parents[1] / "plugin"
+_START = datetime(2026, 1, 1, tzinfo=UTC)
+_TURNS = 10_000
+_TURNS_A_SESSION = 50
+_HOOK_RUNS = 50
+_LARGE_BYTES = 500 * 10**6
+
+
+def records(session: str, turns: Sequence[Json], first: int, output_chars: int) -> Iterator[Json]:
+    """Each turn has a prompt, a command with its output, and an answer."""
+    parent = None
+    for number, turn in enumerate(turns, first):
+        call = {"type": "tool_use", "id": f"c{number}", "name": "Bash", "input": {"command": "ls"}}
+        result = {"type": "tool_result", "tool_use_id": call["id"], "content": "x" * output_chars}
+        said = [
+            ("user", f"{turn['user']} TURN_{number}"),
+            ("assistant", [call]),
+            ("user", [result]),
+            ("assistant", turn["assistant"]),
+        ]
+        for step, (kind, content) in enumerate(said):
+            at = _START + timedelta(minutes=number, seconds=step)
+            own = {"type": kind, "uuid": f"{number}-{step}", "parentUuid": parent, "cwd": "/shop"}
+            parent = own["uuid"]
+            yield own | {
+                "sessionId": session,
+                "timestamp": at.isoformat(),
+                "message": {"content": content},
+            }
+
+
+def write(path: Path, turns: Sequence[Json], first: int, output_chars: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        file.writelines(
+            f"{json.dumps(r)}\n" for r in records(path.stem, turns, first, output_chars)
+        )
+
+
+def imported(api: Api, path: Path, env: dict[str, str], last: int) -> list[str]:
+    """Until the last turn is found by its words."""
+    size = sum(own.stat().st_size for own in [path, *path.rglob("*")] if own.is_file())
+    started = time.perf_counter()
+    command = python("afterword", "import", path, "--yes", "--json")
+    with tempfile.TemporaryFile() as output:
+        importer = subprocess.Popen(command, env=env, stdout=output, stderr=subprocess.DEVNULL)
+        _, _, usage = os.wait4(importer.pid, 0)
+        output.seek(0)
+        stored = json.load(output)["stored"]
+    found = api.post("/recall", query=f"TURN_{last}", mode="lexical")["results"]
+    if f"TURN_{last}" not in found[0]["text"]:
+        sys.exit("The last turn was not found.")
+    seconds = time.perf_counter() - started
+    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return [f"{stored:,}", f"{size / 10**6:.0f}", f"{seconds:.1f}", f"{peak:.0f}"]
+
+
+def hook_times(api: Api, env: dict[str, str], transcript: Path, prompt: str) -> Iterator[list[str]]:
+    """As Claude Code runs the plugin's: through a shell, until both pipes are closed."""
+    hooks = json.loads((_PLUGIN / "hooks" / "hooks.json").read_text())["hooks"]
+    commands = {"python3 -c pass": "python3 -I -S -c pass"}
+    commands |= {event: own[0]["hooks"][0]["command"] for event, own in hooks.items()}
+    given = {"session_id": transcript.stem, "transcript_path": str(transcript), "cwd": "/shop"}
+    for event, command in commands.items():
+        stdin = json.dumps(given | {"hook_event_name": event, "prompt": prompt}).encode()
+        times = []
+        for _ in range(_HOOK_RUNS):
+            started = time.perf_counter()
+            subprocess.run(
+                ["sh", "-c", command], input=stdin, env=env, capture_output=True, check=True
+            )
+            times.append(1000 * (time.perf_counter() - started))
+            # The detached process has ended by then, as it has between a user's turns.
+            time.sleep(0.4)
+        slow = statistics.quantiles(times, n=20)[-1]
+        yield [event, f"{statistics.median(times):.0f}", f"{slow:.0f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="the folder of suites, for the turns' texts")
+    given = parser.parse_args()
+    answered = [t for h in read_histories(given.folder) for t in h.turns if t["assistant"]]
+    turns = list(islice(cycle(answered), _TURNS))
+    with tempfile.TemporaryDirectory() as scratch, served(Path(scratch, "store")) as api:
+        home = Path(scratch)
+        env = {
+            "HOME": scratch,
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
+            "AFTERWORD_HOME": str(home / "store"),
+            "AFTERWORD_CACHE": str(load_settings().cache),
+            "CLAUDE_PLUGIN_ROOT": str(_PLUGIN),
+        }
+        write(session := home / "live" / "live.jsonl", turns[:_TURNS_A_SESSION], 20_000, 2_000)
+        write(earlier := home / "earlier.jsonl", turns[_TURNS_A_SESSION:200], 30_000, 2_000)
+        imported(api, earlier, env, 30_000)
+        api.wait_for_worker("default")
+        table(
+            ["Hook", "Median ms", "95th percentile"],
+            hook_times(api, env, session, turns[99]["user"]),
+        )
+
+        for first in range(0, len(turns), _TURNS_A_SESSION):
+            write(
+                home / "many" / f"s{first}.jsonl",
+                turns[first : first + _TURNS_A_SESSION],
+                first,
+                2_000,
+            )
+        few = turns[:1000]
+        write(home / "large.jsonl", few, len(turns), _LARGE_BYTES // len(few))
+        imports = {"many": len(turns) - 1, "large.jsonl": len(turns) + len(few) - 1}
+        table(
+            ["Import", "Turns", "MB", "Seconds until found", "Importer's peak MiB"],
+            ([name, *imported(api, home / name, env, last)] for name, last in imports.items()),
+        )
+        print(
+            f"\nA turn has {statistics.mean(len(t['user'] + t['assistant']) for t in turns):,.0f} characters."
+        )
+
+
+if __name__ == "__main__":
+    main()
