@@ -13,6 +13,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import cycle, islice
 from pathlib import Path
 
+import psutil
+
 from afterword.core.processes import python
 from afterword.core.settings import load_settings
 from histories import Api, Json, read_histories, served, table
@@ -62,19 +64,21 @@ def imported(api: Api, path: Path, env: dict[str, str], last: int) -> list[str]:
     started = time.perf_counter()
     command = python("afterword", "import", path, "--yes", "--json")
     with tempfile.TemporaryFile() as output:
-        importer = subprocess.Popen(command, env=env, stdout=output, stderr=subprocess.DEVNULL)
-        _, _, usage = os.wait4(importer.pid, 0)
+        importer = psutil.Popen(command, env=env, stdout=output, stderr=subprocess.DEVNULL)
+        peak = 0
+        while importer.poll() is None:
+            peak = max(peak, importer.memory_info().rss >> 20)
+            time.sleep(0.05)
         output.seek(0)
         stored = json.load(output)["stored"]
     found = api.post("/recall", query=f"TURN_{last}", mode="lexical")["results"]
     if f"TURN_{last}" not in found[0]["text"]:
         sys.exit("The last turn was not found.")
     seconds = time.perf_counter() - started
-    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return [f"{stored:,}", f"{size / 10**6:.0f}", f"{seconds:.1f}", f"{peak:.0f}"]
+    return [f"{stored:,}", f"{size / 10**6:.0f}", f"{seconds:.1f}", str(peak)]
 
 
-def hook_times(api: Api, env: dict[str, str], transcript: Path, prompt: str) -> Iterator[list[str]]:
+def hook_times(env: dict[str, str], transcript: Path, prompt: str) -> Iterator[list[str]]:
     """As Claude Code runs the plugin's: through a shell, until both pipes are closed."""
     hooks = json.loads((_PLUGIN / "hooks" / "hooks.json").read_text())["hooks"]
     commands = {"python3 -c pass": "python3 -I -S -c pass"}
@@ -116,7 +120,7 @@ def main() -> None:
         api.wait_for_worker("default")
         table(
             ["Hook", "Median ms", "95th percentile"],
-            hook_times(api, env, session, turns[99]["user"]),
+            hook_times(env, session, turns[99]["user"]),
         )
 
         for first in range(0, len(turns), _TURNS_A_SESSION):
@@ -133,9 +137,8 @@ def main() -> None:
             ["Import", "Turns", "MB", "Seconds until found", "Importer's peak MiB"],
             ([name, *imported(api, home / name, env, last)] for name, last in imports.items()),
         )
-        print(
-            f"\nA turn has {statistics.mean(len(t['user'] + t['assistant']) for t in turns):,.0f} characters."
-        )
+        chars = statistics.mean(len(turn["user"] + turn["assistant"]) for turn in turns)
+        print(f"\nA turn has {chars:,.0f} characters.")
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ class Projects:
     def __init__(self, remembered: dict[str, list[str]] | None = None) -> None:
         self._remembered = remembered or {}
         self._found: dict[str, list[str]] = {}
-        self._guessed: dict[tuple[str, str | None], list[str]] = {}
+        self._named: dict[tuple[str, str | None], list[str]] = {}
 
     def learn(self, folders: Iterable[str]) -> None:
         """Offers these folders' repositories as the owners of deleted worktrees."""
@@ -93,14 +93,14 @@ class Projects:
                 self._found[folder] = project_names(Path(folder))
 
     def names(self, folder: str, branch: str | None = None) -> list[str]:
-        self.learn([folder])
-        if names := self._found.get(folder) or self._remembered.get(folder):
-            return names
-        if folder in self._found or not Path(folder).is_absolute():
-            return []
-        if (folder, branch) not in self._guessed:
-            self._guessed[folder, branch] = self._owner(Path(folder), branch)
-        return self._guessed[folder, branch]
+        if (folder, branch) not in self._named:
+            self.learn([folder])
+            names = self._found.get(folder) or self._remembered.get(folder, [])
+            is_gone = folder not in self._found and os.path.isabs(folder)
+            self._named[folder, branch] = (
+                self._owner(Path(folder), branch) if is_gone and not names else names
+            )
+        return self._named[folder, branch]
 
     def _owner(self, gone: Path, branch: str | None) -> list[str]:
         """The repository that listed the folder as a worktree, held it, or alone has its branch."""

@@ -9,9 +9,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import quote, urlencode, urlsplit
-from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
+from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from afterword_hooks import HookError, files
 from afterword_hooks.config import Config
@@ -44,11 +43,6 @@ def local_url(host: str, port: int) -> str:
 def project_headers(project: Sequence[str]) -> dict[str, str]:
     names = [quote(without_credentials(name), safe="/:@", errors="replace") for name in project]
     return {PROJECT_HEADER: names[0], ALIASES_HEADER: ",".join(names[1:])} if names else {}
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        """A redirect would take the key along."""
 
 
 class Server:
@@ -124,6 +118,18 @@ class Server:
     def _is_local(self) -> bool:
         return is_loopback(urlsplit(self.url).hostname or "")
 
+    def _opener(self) -> OpenerDirector:
+        """It follows no redirect, which would take the key along."""
+        opener = OpenerDirector()
+        opener.add_handler(HTTPHandler())
+        is_local = self.is_own or self._is_local()
+        if not is_local:
+            opener.add_handler(ProxyHandler())
+        # Loading the certificates takes longer than a local call.
+        if not is_local or self.url.lower().startswith("https"):
+            opener.add_handler(HTTPSHandler())
+        return opener
+
     def _open(
         self, path: str, body: bytes | None, headers: dict[str, str], seconds: float
     ) -> tuple[int, bytes]:
@@ -131,12 +137,8 @@ class Server:
         try:
             if urlsplit(url).scheme not in ("http", "https"):
                 raise ValueError
-            proxies = ProxyHandler({} if self.is_own or self._is_local() else None)
-            request = Request(url + path, body, headers)
-            with build_opener(proxies, _NoRedirects).open(request, timeout=seconds) as response:
-                return response.status, response.read()
-        except HTTPError as error:
-            return error.code, error.read(10_000)
+            with self._opener().open(Request(url + path, body, headers), timeout=seconds) as reply:
+                return reply.status, reply.read()
         except ValueError:
             # Its message would quote the key.
             raise HookError("AFTERWORD_URL or AFTERWORD_TOKEN is malformed.") from None

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from afterword_hooks.files import Json
 from afterword_hooks.readers.base import Reader, Stretch
@@ -76,6 +76,16 @@ class Gate:
         return rules.refusal(stretch.folder or reader.folder, self.project(reader, stretch))
 
 
+class Batch(NamedTuple):
+    offset: int
+    """Of the last turn that it deals with, which may go on growing."""
+    project: list[str]
+    body: Json
+    """Empty if all its turns are kept out."""
+    times: frozenset[float | None] = frozenset()
+    """Of its turns. Batches that share one may hold the same turn."""
+
+
 @dataclass
 class Shipper:
     server: Server
@@ -90,29 +100,43 @@ class Shipper:
     """Turns that were not sent, and records that the server skipped, by reason."""
 
     def ship(self, reader: Reader, stretches: Iterable[Stretch]) -> Iterator[int]:
-        """After each accepted batch, gives the offset of the last turn that is dealt with."""
-        batch: list[Stretch] = []
-        place: tuple[str | None, list[str]] = (None, [])
+        """Gives each batch's offset once the server has accepted it."""
+        for batch in self.batches(reader, stretches):
+            self.count(self.send(batch))
+            yield batch.offset
+
+    def batches(self, reader: Reader, stretches: Iterable[Stretch]) -> Iterator[Batch]:
+        held: list[Stretch] = []
+        session, project = None, list[str]()
         size, last, parent = 0, None, None
         for whole in stretches:
+            last = whole.start
             if reason := self.gate.refusal(reader, whole):
                 self.left_out[reason] += 1
-                last = whole.start
                 continue
-            own = (whole.session, self.gate.project(reader, whole) or self.otherwise)
+            own = self.gate.project(reader, whole) or self.otherwise
             for piece, piece_size in self._pieces(reader, whole):
-                is_full = size + piece_size > _BATCH_BYTES or len(batch) >= _BATCH_TURNS
-                if batch and (is_full or own != place):
-                    self._send(reader, batch, place[1], parent)
-                    parent = batch[-1].id if own[0] == place[0] else None
-                    yield batch[-1].start
-                    batch, size = [], 0
-                batch.append(piece)
-                size, place, last = size + piece_size, own, whole.start
-        if batch:
-            self._send(reader, batch, place[1], parent)
+                is_full = size + piece_size > _BATCH_BYTES or len(held) >= _BATCH_TURNS
+                if held and (is_full or (whole.session, own) != (session, project)):
+                    yield _batch(reader, held, held[-1].start, project, parent)
+                    parent = held[-1].id if whole.session == session else None
+                    held, size = [], 0
+                held.append(piece)
+                size, session, project = size + piece_size, whole.session, own
         if last is not None:
-            yield last
+            yield _batch(reader, held, last, project, parent) if held else Batch(last, [], {})
+
+    def send(self, batch: Batch) -> Json:
+        """Several threads may call it."""
+        if not batch.body:
+            return {}
+        return self.server.post("/ingest", batch.project, **batch.body, **self.fields)
+
+    def count(self, reply: Json) -> None:
+        self.counts.update(
+            {name: reply.get(name, 0) for name in ("stored", "updated", "duplicates")}
+        )
+        self.left_out.update(skip["reason"] for skip in reply.get("skipped", []))
 
     def _pieces(self, reader: Reader, whole: Stretch) -> Iterator[tuple[Stretch, int]]:
         piece, size, number = replace(whole, items=[]), 0, 0
@@ -128,16 +152,15 @@ class Shipper:
             size += len(json.dumps(item))
         yield piece, size
 
-    def _send(
-        self, reader: Reader, batch: list[Stretch], project: list[str], parent: str | None
-    ) -> None:
-        body: dict[str, Any] = {}
-        for stretch in batch:
-            name, items = reader.payload(stretch)
-            body.setdefault(name, []).extend(items)
-        for previous, turn in zip(batch, body.get("turns", [])[1:]):
-            turn["parent_id"] = previous.id
-        body |= {"session_id": batch[0].session, "source": reader.source, "parent_id": parent}
-        reply = self.server.post("/ingest", project, **body, **self.fields)
-        self.counts.update({name: reply[name] for name in ("stored", "updated", "duplicates")})
-        self.left_out.update(skip["reason"] for skip in reply["skipped"])
+
+def _batch(
+    reader: Reader, stretches: list[Stretch], offset: int, project: list[str], parent: str | None
+) -> Batch:
+    body: Json = {}
+    for stretch in stretches:
+        name, items = reader.payload(stretch)
+        body.setdefault(name, []).extend(items)
+    for previous, turn in zip(stretches, body.get("turns", [])[1:]):
+        turn["parent_id"] = previous.id
+    body |= {"session_id": stretches[0].session, "source": reader.source, "parent_id": parent}
+    return Batch(offset, project, body, frozenset(stretch.at for stretch in stretches))

@@ -22,6 +22,10 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 30.0
 _RECONNECT_SECONDS = 1.0
 _LEAST_WAIT_SECONDS = 0.05
+# More jobs than this since the last one began are an import. One job is done every few lulls.
+_BULK_JOBS = 20
+_LULL_SECONDS = 2.0
+_MOST_LULLS = 5
 
 
 async def work(settings: Settings) -> None:
@@ -43,11 +47,17 @@ async def work(settings: Settings) -> None:
 
 
 async def _poll(database: Database, embedder: Embedder) -> None:
-    wake = asyncio.Event()
+    wake, arrived = asyncio.Event(), list[int]()
+
+    def notified(_: object, __: int, ___: str, payload: object) -> None:
+        arrived.append(int(str(payload)) if str(payload).isdigit() else 1)
+        wake.set()
+
     async with database.address.connected() as listener:
-        await listener.add_listener(jobs.CHANNEL, lambda *_: wake.set())
+        await listener.add_listener(jobs.CHANNEL, notified)
         listener.add_termination_listener(lambda _: wake.set())
         while not listener.is_closed():
+            await _give_way(arrived)
             wake.clear()
             if await run_one(database, embedder):
                 continue
@@ -56,6 +66,16 @@ async def _poll(database: Database, embedder: Embedder) -> None:
             seconds = _POLL_SECONDS if due is None else min(due, _POLL_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(wake.wait(), max(seconds, _LEAST_WAIT_SECONDS))
+
+
+async def _give_way(arrived: list[int]) -> None:
+    """Waits while jobs pour in, which leaves the cores to an import and its newest turns first."""
+    for _ in range(_MOST_LULLS):
+        if sum(arrived) < _BULK_JOBS:
+            break
+        arrived.clear()
+        await asyncio.sleep(_LULL_SECONDS)
+    arrived.clear()
 
 
 async def run_one(database: Database, embedder: Embedder) -> bool:

@@ -27,7 +27,10 @@ class Backlog(NamedTuple):
 
 
 async def enqueue(db: Connection, user_id: str, kind: str, memory_ids: Sequence[int]) -> None:
-    """Asks for work in the caller's transaction. A job that is running will run once more."""
+    """Asks for work in the caller's transaction. A job that is running will run once more.
+
+    The notification says how many jobs there are.
+    """
     if memory_ids:
         await db.execute(
             """
@@ -37,7 +40,7 @@ async def enqueue(db: Connection, user_id: str, kind: str, memory_ids: Sequence[
                 ON CONFLICT (user_id, memory_id, kind) DO UPDATE
                 SET run_at = now(), lease = NULL, attempts = 0, failed = false, error = NULL
             )
-            SELECT pg_notify($4, '')
+            SELECT pg_notify($4, cardinality($3)::text)
             """,
             user_id,
             kind,

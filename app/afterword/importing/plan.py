@@ -9,8 +9,8 @@ from afterword.importing.sources import UNREADABLE, Conversation, Document, Sour
 from afterword_hooks.shipping import Gate
 
 # The samples share this much, within these bounds for each.
-_SAMPLED_BYTES = 100 * 2**20
-_LEAST_BYTES, _MOST_BYTES = 2**18, 2**23
+_SAMPLED_BYTES = 20 * 2**20
+_LEAST_BYTES, _MOST_BYTES = 2**17, 2**23
 
 
 @dataclass

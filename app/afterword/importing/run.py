@@ -1,18 +1,22 @@
 """Sends the sources to the server, and notes how far it came, so that it can go on from there."""
 
 import json
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from afterword.importing.admission import project_of
 from afterword.importing.finding import reason_of
 from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
 from afterword_hooks import clock, files
-from afterword_hooks.shipping import Shipper
+from afterword_hooks.files import Json
+from afterword_hooks.shipping import Batch, Shipper
 
 _DONE = -1
+_IN_FLIGHT = 3
 
 
 class Ledger:
@@ -43,6 +47,19 @@ def _key(source: Source) -> str:
     return files.digest(source.name, source.size, source.modified)
 
 
+class _Step(NamedTuple):
+    source: Source
+    batch: Batch
+    size: int
+    """The bytes of the source that it stands for."""
+
+
+def _must_wait(step: _Step, under_way: Iterable[tuple[_Step, object]]) -> bool:
+    """A fork waits for its original, since shared turns stay with the session that came first."""
+    batches = [own.batch for own, _ in under_way if own.batch.body]
+    return len(batches) > _IN_FLIGHT or any(step.batch.times & own.times for own in batches)
+
+
 @dataclass
 class Import:
     shipper: Shipper
@@ -52,31 +69,44 @@ class Import:
     notes: Counter[str] = field(default_factory=Counter)
     faults: dict[str, str] = field(default_factory=dict)
     """Sources that gave nothing, or not all that they hold."""
-    _read: int = 0
 
     def run(self, sources: Sequence[Source]) -> None:
-        for source in sources:
-            self._read = 0
-            try:
-                if isinstance(source, Conversation):
-                    self._send_turns(source)
-                elif isinstance(source, Document):
-                    self._send_notes(source)
-            except UNREADABLE as error:
-                self.faults[source.name] = reason_of(error)
-            self.ledger.note(source, _DONE)
-            self.advance(source.size - self._read)
+        """The server reads one batch while it stores another. Their replies count in order."""
+        under_way: deque[tuple[_Step, Future[Json]]] = deque()
+        with ThreadPoolExecutor(_IN_FLIGHT) as pool:
+            for source in sources:
+                for step in self._steps(source):
+                    while under_way and (under_way[0][1].done() or _must_wait(step, under_way)):
+                        self._settle(*under_way.popleft())
+                    under_way.append((step, pool.submit(self.shipper.send, step.batch)))
+            while under_way:
+                self._settle(*under_way.popleft())
         self.ledger.close()
 
-    def _send_turns(self, source: Conversation) -> None:
+    def _settle(self, step: _Step, reply: Future[Json]) -> None:
+        self.shipper.count(reply.result())
+        self.ledger.note(step.source, step.batch.offset)
+        self.advance(step.size)
+
+    def _steps(self, source: Source) -> Iterator[_Step]:
+        read = 0
+        try:
+            if isinstance(source, Conversation):
+                for batch, progress in self._batches(source):
+                    yield _Step(source, batch, progress - read)
+                    read = progress
+            elif isinstance(source, Document):
+                self._send_notes(source)
+        except UNREADABLE as error:
+            self.faults[source.name] = reason_of(error)
+        yield _Step(source, Batch(_DONE, [], {}), source.size - read)
+
+    def _batches(self, source: Conversation) -> Iterator[tuple[Batch, int]]:
         is_empty = True
         with source.open(self.ledger.offset(source)) as opened:
-            for offset in self.shipper.ship(opened.reader, opened.stretches):
+            for batch in self.shipper.batches(opened.reader, opened.stretches):
                 is_empty = False
-                self.ledger.note(source, offset)
-                read = min(opened.progress(), source.size)
-                self.advance(read - self._read)
-                self._read = read
+                yield batch, min(opened.progress(), source.size)
         reader = opened.reader
         if reader.cut_short:
             self.faults[source.name] = f"{reason_of(reader.cut_short)}, from some point on"

@@ -4,14 +4,15 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain
 
 from pgvector import SparseVector
 
 from afterword.db.connection import Connection, Params
 from afterword.index.scan import ZERO
 from afterword.index.selection import Selection
-from afterword.index.terms import terms_of
+from afterword.index.terms import token_terms, tokens_of
 
 _K1 = 1.2
 _B = 0.75
@@ -21,7 +22,7 @@ _AVERAGE_TERMS = 60
 _DIMENSIONS = 1_000_000_000
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=20_000)
 def term_id(user_id: str, term: str) -> int:
     """Salted with the user, so that one tenant's words never lengthen another's postings."""
     digest = hashlib.blake2b(f"{user_id}\0{term}".encode(), digest_size=8).digest()
@@ -29,10 +30,16 @@ def term_id(user_id: str, term: str) -> int:
 
 
 def passage_weights(user_id: str, text: str) -> dict[int, float]:
-    terms = terms_of(text)
-    damping = _K1 * (1 - _B + _B * len(terms) / _AVERAGE_TERMS)
-    counts = Counter(term_id(user_id, term) for term in terms)
-    return {term: count * (_K1 + 1) / (count + damping) for term, count in counts.items()}
+    # An import spends much of its time here, so each loop is one of Python's built-in ones.
+    counts = Counter(chain.from_iterable(map(partial(_term_ids, user_id), tokens_of(text))))
+    damping = _K1 * (1 - _B + _B * counts.total() / _AVERAGE_TERMS)
+    weights = {count: count * (_K1 + 1) / (count + damping) for count in set(counts.values())}
+    return dict(zip(counts, map(weights.__getitem__, counts.values()), strict=True))
+
+
+@lru_cache(maxsize=100_000)
+def _term_ids(user_id: str, token: str) -> tuple[int, ...]:
+    return tuple(term_id(user_id, term) for term in token_terms(token))
 
 
 def idf(frequency: int, passages: int) -> float:

@@ -3,8 +3,11 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 from uuid import UUID
+
+from pgvector import SparseVector
 
 from afterword.db.connection import Connection, Params, Row
 from afterword.index import bm25
@@ -12,6 +15,8 @@ from afterword.index.cutting import cut
 from afterword.index.selection import Selection
 
 Role = Literal["user", "assistant", "mixed"]
+Analysed = dict[str, tuple[str, SparseVector]]
+"""For each passage's text, its terms as an SQL array and their weights."""
 
 
 class Passage(NamedTuple):
@@ -45,9 +50,18 @@ def passages_of(texts: Iterable[tuple[Role, str]]) -> list[Passage]:
     return [Passage(role, piece) for role, text in texts for piece in cut(text)]
 
 
-async def add(db: Connection, user_id: str, memories: Sequence[Indexed]) -> None:
+def analyse(user_id: str, passages: Iterable[Passage]) -> Analysed:
+    """The slow part of indexing, which a caller may do before it takes the user's lock."""
+    vectors = {p.text: bm25.sparse(bm25.passage_weights(user_id, p.text)) for p in passages}
+    # As text, since the driver is slow to encode a list.
+    return {text: (f"{{{str(own.indices())[1:-1]}}}", own) for text, own in vectors.items()}
+
+
+async def add(
+    db: Connection, user_id: str, memories: Sequence[Indexed], ready: Analysed | None = None
+) -> None:
     """Indexes memories that have no passages yet."""
-    await _insert(db, user_id, [new for memory in memories for new in _numbered(memory)])
+    await _insert(db, user_id, [new for memory in memories for new in _numbered(memory)], ready)
 
 
 async def replace(db: Connection, user_id: str, memory: Indexed) -> None:
@@ -109,10 +123,12 @@ def _numbered(memory: Indexed) -> list[_New]:
     ]
 
 
-async def _insert(db: Connection, user_id: str, rows: list[_New]) -> None:
+async def _insert(
+    db: Connection, user_id: str, rows: list[_New], ready: Analysed | None = None
+) -> None:
     if not rows:
         return
-    term_rows, term_counts = await asyncio.to_thread(_analyse, user_id, rows)
+    term_rows, term_counts = await asyncio.to_thread(_term_rows, user_id, rows, ready or {})
     await db.executemany(
         """
         WITH passage AS (
@@ -121,21 +137,22 @@ async def _insert(db: Connection, user_id: str, rows: list[_New]) -> None:
         )
         INSERT INTO passage_terms
             (user_id, memory_id, project_id, position, from_user, terms, weights)
-        VALUES ($1, $2, $3, $4, $5 <> 'assistant', $7, $8)
+        VALUES ($1, $2, $3, $4, $5 <> 'assistant', $7::text::integer[], $8)
         """,
         term_rows,
     )
     await _count(db, user_id, term_counts, Counter(row.project_id for row in rows))
 
 
-def _analyse(user_id: str, rows: list[_New]) -> tuple[list[tuple[object, ...]], Counter[int]]:
-    term_rows: list[tuple[object, ...]] = []
-    term_counts: Counter[int] = Counter()
-    for *place, passage in rows:
-        weights = bm25.passage_weights(user_id, passage.text)
-        term_counts.update(weights.keys())
-        term_rows.append((user_id, *place, *passage, list(weights), bm25.sparse(weights)))
-    return term_rows, term_counts
+def _term_rows(
+    user_id: str, rows: list[_New], ready: Analysed
+) -> tuple[list[tuple[object, ...]], Counter[int]]:
+    ready = ready | analyse(user_id, (r.passage for r in rows if r.passage.text not in ready))
+    term_rows: list[tuple[object, ...]] = [
+        (user_id, *place, *passage, *ready[passage.text]) for *place, passage in rows
+    ]
+    terms = chain.from_iterable(ready[row.passage.text][1].indices() for row in rows)
+    return term_rows, Counter(terms)
 
 
 async def _delete(

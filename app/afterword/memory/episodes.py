@@ -10,7 +10,7 @@ from afterword.capture.turns import TOOL_KINDS, Part, Turn, grown
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
-from afterword.index.passages import Indexed, Passage, Role
+from afterword.index.passages import Analysed, Indexed, Passage, Role
 from afterword.memory import identities, projects, rows, web_pages
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
@@ -44,7 +44,12 @@ class _Episode:
 
 
 async def store_turns(
-    db: Connection, scope: Scope, turns: Sequence[Turn], *, forgotten_too: bool = False
+    db: Connection,
+    scope: Scope,
+    turns: Sequence[Turn],
+    *,
+    forgotten_too: bool = False,
+    ready: Analysed | None = None,
 ) -> list[Outcome]:
     """Stores redacted turns, each of which has an id. The caller holds the user's lock."""
     user_id = scope.user_id
@@ -53,6 +58,7 @@ async def store_turns(
     digests = (digest for own in names for digest in own)
     known = await identities.known(db, user_id, digests, forgotten_too=not forgotten_too)
     episodes = await _load(db, user_id, [number for number in known.values() if number])
+    spare_ids = iter(await rows.new_ids(db, sum(known.keys().isdisjoint(own) for own in names)))
     project_ids: dict[tuple[str, ...], int] = {}
     learned: dict[bytes, int | None] = {}
     outcomes: list[Outcome] = []
@@ -68,14 +74,14 @@ async def store_turns(
             place = _place(scope, turn)
             if place not in project_ids:
                 project_ids[place] = await projects.for_writing(db, user_id, place)
-            number = await rows.new_id(db)
+            number = next(spare_ids)
             episodes[number] = _Episode(number, project_ids[place], turn, is_new=True, changed=True)
             outcomes.append("stored")
         new_names = {digest: number for digest in own if digest not in known}
         known |= new_names
         learned |= new_names
         numbers.append(number)
-    await _save(db, scope, [episode for episode in episodes.values() if episode.changed])
+    await _save(db, scope, [episode for episode in episodes.values() if episode.changed], ready)
     await identities.record(db, user_id, learned)
     readings = [
         web_pages.Reading(page, number, episodes[number].project_id, episodes[number].turn)
@@ -138,7 +144,9 @@ async def _load(db: Connection, user_id: str, numbers: list[int]) -> dict[int, _
     return episodes
 
 
-async def _save(db: Connection, scope: Scope, episodes: list[_Episode]) -> None:
+async def _save(
+    db: Connection, scope: Scope, episodes: list[_Episode], ready: Analysed | None
+) -> None:
     if not episodes:
         return
     user_id = scope.user_id
@@ -159,7 +167,9 @@ async def _save(db: Connection, scope: Scope, episodes: list[_Episode]) -> None:
             for number, turn in ((episode.id, episode.turn) for episode in episodes)
         ],
     )
-    await passages.add(db, user_id, [_indexed(episode) for episode in episodes if episode.is_new])
+    await passages.add(
+        db, user_id, [_indexed(episode) for episode in episodes if episode.is_new], ready
+    )
     for episode in episodes:
         if not episode.is_new:
             await passages.replace(db, user_id, _indexed(episode))

@@ -33,7 +33,8 @@ from afterword.core.requests import (
 )
 from afterword.core.scope import Scope
 from afterword.db.connection import Database
-from afterword.memory.episodes import store_turns
+from afterword.index.passages import analyse
+from afterword.memory.episodes import passages_of, store_turns
 
 _FORGOTTEN = "this turn was forgotten, and is not stored again"
 _NO_CONVERSATION = "The records hold no Claude Code, Codex or Cursor conversation."
@@ -118,9 +119,12 @@ class Ingested(BaseModel):
 
 async def ingest(database: Database, scope: Scope, request: IngestRequest) -> Ingested:
     turns, skipped = await asyncio.to_thread(_read, scope, request)
+    # Before the lock, so that one request of an import is analysed while another is stored.
+    every = (passage for turn in turns.values() for passage in passages_of(turn))
+    ready = await asyncio.to_thread(analyse, scope.user_id, every)
     async with database.writing(scope.user_id) as db:
         outcomes = await store_turns(
-            db, scope, list(turns.values()), forgotten_too=request.include_forgotten
+            db, scope, list(turns.values()), forgotten_too=request.include_forgotten, ready=ready
         )
     for (index, turn), outcome in zip(turns.items(), outcomes, strict=True):
         if outcome == "forgotten":

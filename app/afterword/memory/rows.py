@@ -30,6 +30,11 @@ async def new_id(db: Connection) -> int:
     return number
 
 
+async def new_ids(db: Connection, count: int) -> list[int]:
+    rows = await db.fetch("SELECT nextval('memories_id_seq') FROM generate_series(1, $1)", count)
+    return [row[0] for row in rows]
+
+
 async def save(db: Connection, scope: Scope, rows: Sequence[MemoryRow]) -> None:
     await db.executemany(
         """
