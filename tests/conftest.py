@@ -18,6 +18,7 @@ from afterword.db.locate import locate
 from afterword.inference.models import Models
 from afterword.recall.resources import Resources
 from tests.support.api import Api
+from tests.support.machine import Machine, listening
 from tests.support.service import Service
 
 hypothesis.settings.register_profile(
@@ -98,6 +99,18 @@ def make_api(settings, database, models):
 @pytest.fixture
 def api(make_api):
     return make_api()
+
+
+@pytest.fixture
+async def served(api):
+    """This test's database behind a real port."""
+    async with listening(api.resources) as served:
+        yield served
+
+
+@pytest.fixture
+def machine(tmp_path, served):
+    return Machine(tmp_path / "it's a home", AFTERWORD_URL=served.url)
 
 
 @pytest.fixture

@@ -70,6 +70,16 @@ class Api:
         found = [memory["id"] for memory in await self.listed(kinds="episode")][::-1]
         return (await self.post("/api/fetch", ids=found))["results"] if found else []
 
+    async def said(self):
+        """Each episode's two sides, oldest first."""
+        return [(episode["user"], episode["assistant"]) for episode in await self.episodes()]
+
+    async def prompts(self):
+        return [user for user, _ in await self.said()]
+
+    async def board(self, **params):
+        return (await self.http.get("/context", params=params)).raise_for_status().text
+
     async def drain(self):
         """Does what the worker would."""
         while await run_one(self.resources.database, self.resources.models.embedder):

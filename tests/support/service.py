@@ -6,12 +6,14 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import psutil
 
 from afterword.core.processes import python
 from afterword.core.runfile import running_server
+from afterword.core.settings import load_settings
 
 
 def eventually(check, seconds=90):
@@ -49,12 +51,24 @@ def repository(folder, remote=None):
     return folder
 
 
+def own_home(folder):
+    """An environment in which no client's real files are found. Downloads are still shared."""
+    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    theirs = ("XDG_", "CLAUDE", "CODEX", "CURSOR", "DBUS_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+    shared = {"AFTERWORD_CACHE": str(load_settings().cache), "HF_HOME": f"{cache}/huggingface"}
+    return shared | kept | {"HOME": str(folder), "GIT_CONFIG_GLOBAL": os.devnull}
+
+
 class Service:
     def __init__(self, home):
         self.home = home
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.env = os.environ | {"AFTERWORD_HOME": str(home), "AFTERWORD_PORT": str(self.port)}
+        self.env = own_home(home.parent) | {
+            "AFTERWORD_HOME": str(home),
+            "AFTERWORD_PORT": str(self.port),
+        }
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
 
     def __enter__(self):

@@ -6,9 +6,10 @@ from tests.support.api import START
 
 
 class Transcript:
-    def __init__(self, session="session-a", cwd="/home/dev/shop"):
+    def __init__(self, session="session-a", cwd="/home/dev/shop", start=START):
         self.session = session
-        self.cwd = cwd
+        self.cwd = str(cwd)
+        self.start = start
         self.records = []
         self._parent = None
 
@@ -19,7 +20,7 @@ class Transcript:
             "uuid": f"{self.session}-{number}",
             "parentUuid": self._parent,
             "sessionId": self.session,
-            "timestamp": (START + timedelta(seconds=number)).isoformat(),
+            "timestamp": (self.start + timedelta(seconds=number)).isoformat(),
             "cwd": self.cwd,
             "gitBranch": "main",
         } | fields
@@ -60,8 +61,8 @@ class Transcript:
         return copy
 
 
-def three_turns():
-    transcript = Transcript()
+def three_turns(*place):
+    transcript = Transcript(*place)
     for subject in ("alpacas", "bicycles", "cathedrals"):
         transcript.user(f"Tell me about {subject}").assistant(f"Some facts on {subject}.")
     return transcript

@@ -1,0 +1,140 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from afterword_hooks import HookError
+from afterword_hooks.rules import Rules, load_rules
+from tests.support.machine import context_of, save
+from tests.support.service import git, repository
+from tests.support.transcripts import Transcript, three_turns
+
+
+def say(transcript, text):
+    now = {"timestamp": datetime.now(UTC).isoformat()}
+    return transcript.user(text, **now).assistant("ok", **now)
+
+
+async def test_an_ignored_folder_from_below_through_a_link_and_from_a_worktree(machine, api):
+    client = repository(machine.home / "client")
+    (client / "sub").mkdir()
+    (machine.home / "link").symlink_to(client)
+    git(client, "worktree", "add", "--detach", machine.home / "tree")
+    await api.remember("The alpacas of Peru are shorn in spring.")
+    await machine.run("project", "ignore", "client/")
+    for number, folder in enumerate(("client/sub", "link/sub", "tree")):
+        transcript = three_turns(f"s{number}", machine.home / folder)
+        prompt = "When are the alpacas of Peru shorn?"
+        for event in ("SessionStart", "UserPromptSubmit", "Stop"):
+            assert await machine.hook(event, transcript, prompt=prompt) == {}
+    assert (await machine.imported(cwd=client / "sub"))["left_out"] == {"ignored": 9}
+    assert await api.prompts() == []
+    beside = three_turns("beside", machine.home / "client-two")
+    assert "alpacas" in context_of(await machine.hook("SessionStart", beside))
+    assert len(await api.prompts()) == 3
+
+
+async def test_a_turn_that_reaches_into_an_ignored_folder_stays_out(machine, api):
+    machine.rules(ignore=["/work/client"])
+    transcript = Transcript(cwd="/work").user("read")
+    transcript.tool("Read", {"file_path": "/work/client/plan.md"}, "x")
+    transcript.user("enter").assistant("in", cwd="/work/client").user("harmless")
+    await machine.hook("Stop", transcript)
+    left = Transcript("left", "/work/client").user("secret")
+    left.cwd = "/work"
+    await machine.hook("Stop", left.user("still on the secret"))
+    assert await api.prompts() == ["harmless"]
+
+
+async def test_opt_in_takes_only_what_is_allowed(machine, api):
+    shop = repository(machine.home / "shop", "git@example.com:acme/shop.git")
+    await machine.run("project", "opt-in")
+    await machine.run("project", "allow", cwd=shop)
+    save(shop.parent / "other" / ".afterword" / "capture.json", '{"opt_in": false}')
+    await machine.hook("Stop", Transcript("a", shop).user("allowed"))
+    await machine.hook("Stop", Transcript("b", shop.parent / "other").user("other"))
+    assert (await machine.imported())["left_out"] == {"not opted in": 1}
+    assert await api.prompts() == ["allowed"]
+
+
+async def test_what_is_said_in_a_pause_never_arrives(machine, api):
+    transcript = say(Transcript(), "before")
+    await machine.hook("Stop", transcript)
+    await machine.run("pause")
+    transcript.queued("aside in the pause")
+    transcript.records[-1]["timestamp"] = datetime.now(UTC).isoformat()
+    await machine.hook("Stop", say(transcript, "during"))
+    assert "paused" in (await machine.hook("SessionStart", transcript))["systemMessage"]
+    assert "afterword resume" in await machine.run("import", "--yes", ok=False)
+    await machine.run("resume")
+    await machine.hook("Stop", say(transcript, "after"))
+    assert (await machine.imported())["left_out"] == {"paused": 1}
+    assert await api.prompts() == ["before", "after"]
+
+
+async def test_headless_runs_are_left_out_unless_asked_for(machine, api):
+    transcript = Transcript().user("scripted", entrypoint="sdk-cli")
+    await api.remember("A note for the board")
+    env = {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}
+    assert await machine.hook("SessionStart", transcript, env=env) == {}
+    await machine.hook("Stop", transcript, env=env)
+    assert (await machine.imported())["left_out"] == {"headless": 1}
+    await machine.hook("Stop", transcript, env=env | {"AFTERWORD_HEADLESS": "Yes"})
+    assert await api.prompts() == ["scripted"]
+
+
+async def test_a_session_with_the_hooks_off_is_not_picked_up_later(machine, api):
+    await machine.hook("SessionStart", Transcript("first"))
+    await machine.hook("Stop", three_turns(), env={"AFTERWORD_HOOKS": "false"})
+    await machine.hook("SessionStart", Transcript("later"))
+    await machine.imported()
+    assert await api.prompts() == []
+
+
+async def test_forgetting_this_session_keeps_the_rest_of_it_out_too(machine, api):
+    transcript = three_turns()
+    await machine.hook("Stop", transcript)
+    await machine.hook("Stop", Transcript("other").user("unrelated"))
+    output = await machine.hook("UserPromptSubmit", transcript, prompt="/afterword:forget-session")
+    assert "Forgot 3 memories" in context_of(output)
+    await machine.hook("Stop", transcript.user("afterwards"))
+    await machine.imported("--include-forgotten")
+    assert await api.prompts() == ["unrelated"]
+
+
+async def test_rules_that_cannot_be_read_stop_all_capture_and_say_so(machine, api):
+    machine.rules(ignored=["/work"])
+    await machine.hook("Stop", three_turns())
+    notice = (await machine.hook("SessionStart", three_turns()))["systemMessage"]
+    assert "capture.json" in notice
+    assert "'ignored'" in notice
+    assert "capture.json" in await machine.run("import", "--yes", ok=False)
+    assert await api.prompts() == []
+
+
+@pytest.mark.parametrize(
+    ("entry", "ignored"),
+    [
+        *(
+            (entry, True)
+            for entry in ("/work", "/work/Shop [2]/", "/w*/Shop*", "src", "Shop [2]/src")
+        ),
+        *((entry, True) for entry in ("shop", "ACME/shop", "example.com/acme", "*/acme/s*")),
+        ("https://example.com/acme/shop.git", True),
+        *((entry, False) for entry in ("/wor", "/src", "hop", "acme/shop2", "/work/x", " ")),
+    ],
+)
+def test_what_an_entry_matches(entry, ignored):
+    names = ["git@example.com:acme/shop.git", "commit:abc", "/work/Shop [2]"]
+    assert bool(Rules(ignore=[entry]).refusal("/work/Shop [2]/src", names)) == ignored
+
+
+@pytest.mark.parametrize(
+    "content", ['{"ignore": "/a"}', "[]", "{", '{"opt_in": "no"}', '{"pauses": [["soon", null]]}']
+)
+def test_a_mistake_in_the_rules_is_refused(content, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    save(tmp_path / "afterword" / "capture.json", '\ufeff{\r\n"ignore": ["/a"]}\r\n')
+    assert load_rules().ignore == ["/a"]
+    save(tmp_path / "afterword" / "capture.json", content)
+    with pytest.raises(HookError, match=r"capture\.json"):
+        load_rules()

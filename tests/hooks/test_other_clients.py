@@ -1,0 +1,103 @@
+"""Codex's and Cursor's hooks, as `afterword install` writes them."""
+
+import json
+import os
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.cursor import Store
+from tests.support.machine import context_of, save
+from tests.support.rollouts import Rollout
+from tests.support.service import repository
+from tests.support.transcripts import three_turns
+
+
+@pytest.fixture
+def shop(machine):
+    return repository(machine.home / "shop", "git@example.com:acme/shop.git")
+
+
+@pytest.fixture
+async def codex(machine, shop):
+    await machine.run("install", "codex", cwd=shop)
+    hooks = json.loads((machine.home / ".codex/hooks.json").read_text())["hooks"]
+
+    async def run(event, rollout, **given):
+        path = machine.home / f".codex/sessions/2026/03/02/rollout-x-{rollout.session}.jsonl"
+        given |= {"session_id": rollout.session, "cwd": rollout.cwd, "turn_id": rollout.turn_id}
+        given |= {"hook_event_name": event, "transcript_path": str(save(path, rollout.records))}
+        return await machine.run_hook(hooks[event][0]["hooks"][0]["command"], given)
+
+    return run
+
+
+@pytest.fixture
+async def cursor(machine, shop):
+    await machine.run("install", "cursor")
+    hooks = json.loads((machine.home / ".cursor/hooks.json").read_text())["hooks"]
+
+    async def run(event, chat="chat", **given):
+        given |= {"hook_event_name": event, "conversation_id": chat, "cursor_version": "3.0"}
+        given |= {"workspace_roots": [str(shop)], "transcript_path": None}
+        return await machine.run_hook(hooks[event][0]["command"], given)
+
+    return run
+
+
+@pytest.mark.parametrize("paginated", [True, False])
+async def test_codex_captures_and_gets_the_board(codex, machine, api, shop, paginated):
+    rollout = Rollout("first", str(shop), paginated=paginated, git={}).ask("one")
+    await codex("Stop", rollout, last_assistant_message="first answer")
+    assert await api.said() == [("one", "first answer")]
+    await codex("Stop", rollout.answer("first answer").ask("two").steer("and more"))
+    await codex("SessionEnd", rollout.answer("second answer"))
+    assert (await machine.imported())["duplicates"] == 2
+    assert await api.said() == [("one", "first answer"), ("two\n\nand more", "second answer")]
+    assert "second answer" in context_of(await codex("SessionStart", Rollout("next", str(shop))))
+    assert await codex("SessionStart", Rollout("scripted", str(shop), source="exec")) == {}
+
+
+async def test_cursor_captures_gets_the_board_and_is_not_imported_twice(cursor, machine, api, shop):
+    chat = []
+    for number in (1, 2):
+        chat += [(1, "yes", datetime.now(UTC)), (2, f"done {number}", None)]
+        allowed = await cursor("beforeSubmitPrompt", prompt="yes", generation_id=f"g{number}")
+        assert allowed == {"continue": True}
+        await cursor("afterAgentResponse", text=f"done {number}")
+    await cursor("afterFileEdit", file_path="/a.py")
+    await cursor("postToolUseFailure", tool_input={"command": "make"}, error_message="E_QUOTA_77")
+    assert await cursor("stop", status="completed") == {}
+    assert await api.said() == [("yes", "done 1"), ("yes", "done 2")]
+    last = (await api.episodes())[-1]
+    assert (last["files"], last["commands"], last["errors"]) == (
+        ["/a.py"],
+        ["make"],
+        ["E_QUOTA_77"],
+    )
+    assert (last["source"], last["project"]) == ("cursor", "example.com/acme/shop")
+
+    Store(machine.home).chat("chat", chat, folder=shop)
+    assert (await machine.imported())["stored"] == 0
+    [journal] = machine.home.glob(".local/share/afterword/hooks/journals/*")
+    os.utime(journal, (1, 1))
+    assert "done 2" in (await cursor("sessionStart", "next"))["additional_context"]
+    await cursor("sessionStart", "another")
+    assert not journal.exists()
+
+
+async def test_cursors_answer_to_a_paused_prompt_stays_out(cursor, machine, api):
+    await cursor("beforeSubmitPrompt", prompt="before", generation_id="g1")
+    await machine.run("pause")
+    await cursor("beforeSubmitPrompt", prompt="during", generation_id="g2")
+    await machine.run("resume")
+    await cursor("afterAgentResponse", text="about the paused prompt")
+    await cursor("stop")
+    assert await api.said() == [("before", "")]
+
+
+async def test_claude_codes_hooks_do_nothing_in_cursor(machine, api):
+    await api.remember("A note for the board")
+    for event in ("SessionStart", "Stop"):
+        assert await machine.hook(event, three_turns(), cursor_version="3.0") == {}
+    assert await api.prompts() == []

@@ -1,0 +1,171 @@
+import json
+import plistlib
+import shlex
+import stat
+import sys
+import tomllib
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from afterword.core.settings import load_settings
+from afterword.install import login_service
+from afterword.install.wiring import Wanted
+from tests.support.machine import context_of, save
+from tests.support.service import repository
+from tests.support.transcripts import three_turns
+
+THEIRS = {"hooks": [{"type": "command", "command": "notify-send done"}]}
+APPLICATIONS = "Library/Application Support" if sys.platform == "darwin" else ".config"
+OTHER_SERVER = (
+    json.dumps({"mcpServers": {"other": {"command": "x"}}, "é": 1}, indent=2, ensure_ascii=False)
+    + "\n"
+)
+OWN_FILES = {
+    "claude-code": {
+        ".claude/settings.json": "\ufeff"
+        + json.dumps({"hooks": {"Stop": [THEIRS]}}, indent=4).replace("\n", "\r\n")
+        + "\r\n",
+        ".claude.json": OTHER_SERVER,
+    },
+    "codex": {
+        ".codex/hooks.json": json.dumps({"hooks": {"Stop": [THEIRS]}}, indent=2) + "\n",
+        "shop/.codex/config.toml": '# Mine\nmodel = "x"  # kept\n\n[mcp_servers.other]\ncommand = "x"\n',
+        "shop/AGENTS.md": "# Shop\r\n\r\nNo line end follows.",
+    },
+    "cursor": {
+        ".cursor/hooks.json": json.dumps(
+            {"version": 1, "hooks": {"stop": [{"command": "x"}]}}, indent="\t"
+        )
+        + "\n",
+        ".cursor/mcp.json": OTHER_SERVER,
+    },
+    "claude-desktop": {f"{APPLICATIONS}/Claude/claude_desktop_config.json": OTHER_SERVER},
+}
+
+
+@pytest.fixture
+def shop(machine):
+    return repository(machine.home / "shop", "https://me:hunter2@example.com/acme/shop.git")
+
+
+def files_in(home):
+    own = (path for path in home.rglob("*") if path.is_file())
+    return {p: p.read_bytes() for p in own if not {".git", ".local"} & set(p.parts)}
+
+
+def settings_hook(machine, event):
+    hooks = json.loads((machine.home / ".claude/settings.json").read_text())["hooks"]
+    return hooks[event][-1]["hooks"][0]["command"]
+
+
+@pytest.mark.parametrize("has_files", [True, False])
+@pytest.mark.parametrize("client", OWN_FILES)
+async def test_it_can_be_repeated_and_undone_to_the_byte(machine, shop, client, has_files):
+    for name, content in OWN_FILES[client].items() if has_files else ():
+        save(machine.home / name, content)
+    before = files_in(machine.home)
+    env = {"AFTERWORD_TOKEN": "hunter2"}
+    reply = await machine.json("install", client.upper(), cwd=shop, env=env)
+    assert reply["retrieval_mode"] == "hybrid"
+    assert "AFTERWORD_TOKEN" in reply["next"][-1]
+    installed = files_in(machine.home)
+    for name in OWN_FILES[client]:
+        assert b"afterword" in installed[machine.home / name]
+    assert not any(b"hunter2" in content for content in installed.values())
+    assert (await machine.json("install", client, cwd=shop))["changed"] == []
+    await machine.run("uninstall", client, cwd=shop)
+    assert files_in(machine.home) == before
+
+
+async def test_a_file_that_cannot_be_parsed_stops_all_changes(machine):
+    save(machine.home / ".claude.json", '{\n"a": 1,\n}')
+    before = files_in(machine.home)
+    assert ".claude.json first: line" in await machine.run("install", "claude-code", ok=False)
+    assert files_in(machine.home) == before
+
+
+async def test_a_linked_file_stays_a_link_with_its_mode(machine):
+    kept = save(machine.home / "dotfiles/settings.json", "{}")
+    kept.chmod(0o640)
+    (machine.home / "claude").mkdir()
+    (machine.home / "claude/settings.json").symlink_to(kept)
+    await machine.run(
+        "install", "claude-code", env={"CLAUDE_CONFIG_DIR": str(machine.home / "claude")}
+    )
+    assert "SessionStart" in kept.read_text()
+    assert stat.S_IMODE(kept.stat().st_mode) == 0o640
+    assert (machine.home / "claude/.claude.json").exists()
+
+
+async def test_the_installed_hooks_work_without_the_shells_settings(machine, api):
+    await machine.run("install", "claude-code")
+    desktop = {"AFTERWORD_URL": "", "AFTERWORD_AUTOSTART": "false", "AFTERWORD_PORT": "0"}
+    command = settings_hook(machine, "Stop")
+    await machine.hook("Stop", three_turns(), command=command.replace(sys.executable, "/gone"))
+    assert await api.prompts() == []
+    await machine.hook("Stop", three_turns(), command=command, env=desktop)
+    assert len(await api.prompts()) == 3
+
+
+async def test_the_plugins_hooks_are_never_doubled(machine, api):
+    await api.remember("A note for the board")
+    await machine.run("install", "claude-code")
+    own = {"command": settings_hook(machine, "SessionStart")}
+    assert context_of(await machine.hook("SessionStart", three_turns(), **own))
+    path = machine.home / ".claude/settings.json"
+    plugin = {"enabledPlugins": {"afterword@afterword": True}}
+    save(path, json.dumps(json.loads(path.read_text()) | plugin))
+    assert await machine.hook("SessionStart", three_turns(), **own) == {}
+    assert context_of(await machine.hook("SessionStart", three_turns()))
+    assert "plugin" in await machine.run("install", "claude-code")
+    assert json.loads(path.read_text()) == plugin
+
+
+async def test_codex_is_pinned_and_told_what_to_trust(machine, api, shop):
+    override = save(shop / "AGENTS.override.md", "Mine.\n")
+    said = await machine.run("install", "codex", "--capture", cwd=shop)
+    assert "Recall: hybrid" in said
+    assert f"Trust {shop}" in said
+    assert "memory_recent" in override.read_text()
+    assert not (machine.home / ".codex/hooks.json").exists()
+    entry = tomllib.loads((shop / ".codex/config.toml").read_text())["mcp_servers"]["afterword"]
+    server = StdioServerParameters(
+        command=entry["command"],
+        args=entry["args"],
+        env=machine.env | entry["env"],
+        cwd=machine.home,
+    )
+    async with Client(server) as client:
+        await client.call_tool("memory_remember", {"content": "hello", "actor": "user"})
+    assert (await api.listed())[0]["project"] == "example.com/acme/shop"
+
+    save(override, override.read_text() + "More of mine.\n")
+    assert "/hooks" in await machine.run("install", "codex", cwd=shop)
+    assert "memory_recent" not in override.read_text()
+    assert override.read_text().endswith("-->\nMore of mine.\n")
+    save(override, override.read_text().replace("<!-- afterword:end -->", ""))
+    assert "markers" in await machine.run("install", "codex", cwd=shop, ok=False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="systemd")
+async def test_the_service_is_a_unit_that_starts_at_login(machine):
+    env = {"AFTERWORD_HOME": str(machine.home / "100% mine"), "PATH": str(machine.home)}
+    assert "--no-start" in await machine.run("install", "service", env=env, ok=False)
+    assert files_in(machine.home) == {}
+    await machine.run("install", "service", "--no-start", env=env)
+    unit = machine.home / ".config/systemd/user/default.target.wants/afterword.service"
+    lines = [line.partition("=") for line in unit.read_text().splitlines()]
+    values = [(name, shlex.split(value)) for name, _, value in lines]
+    assert ("ExecStart", [sys.executable, "-P", "-m", "afterword", "serve"]) in values
+    assert ("Environment", [f"AFTERWORD_HOME={machine.home}/100%% mine"]) in values
+    await machine.run("uninstall", "service", env=env)
+    assert not unit.is_symlink()
+    assert files_in(machine.home) == {}
+
+
+def test_the_launchd_agent_restarts_only_after_a_fault(tmp_path):
+    wanted = Wanted(load_settings(home=tmp_path), tmp_path)
+    agent = plistlib.loads(login_service.launchd_agent(wanted).encode())
+    assert agent["ProgramArguments"][-1] == "serve"
+    assert (agent["RunAtLoad"], agent["KeepAlive"]) == (True, {"SuccessfulExit": False})
