@@ -11,10 +11,11 @@ from afterword_hooks.config import Config
 from afterword_hooks.event import Event
 from afterword_hooks.journal import journal_of
 from afterword_hooks.places import plugin_is_enabled
-from afterword_hooks.readers import claude_code
+from afterword_hooks.readers import READERS, claude_code
 from afterword_hooks.readers.codex import CodexReader
-from afterword_hooks.readers.lines import read_head
-from afterword_hooks.rules import keep_out, load_rules
+from afterword_hooks.readers.cursor import words_of
+from afterword_hooks.readers.lines import read_head, read_stretches
+from afterword_hooks.rules import keep_out, kept_out, load_rules
 from afterword_hooks.spool import Spool
 
 FROM_SETTINGS = "AFTERWORD_FROM_SETTINGS"
@@ -47,12 +48,13 @@ def admit(config: Config, event: Event, *, afresh: bool = False) -> Spool | None
     if not config.flag("HOOKS", True):
         keep_out(event.session)
     rules = load_rules()
+    if event.session in kept_out() or rules.paused_at(time.time()):
+        return None
     spool = Spool.of(config, event.client, event.session)
-    if (
-        event.session in rules.sessions
-        or rules.paused_at(time.time())
-        or rules.refusal(event.folder, spool.project(event.folder, afresh=afresh))
-    ):
+    names = spool.project(event.folder, afresh=afresh)
+    if rules.refusal(event.folder, names) or rules.ignores(event.roots):
+        # So that an import still knows whose folder this was, once it is deleted.
+        spool.register(event.client, event.session, None)
         return None
     is_cursor = event.client == "cursor"
     transcript = journal_of(config, event.session) if is_cursor else event.transcript
@@ -60,6 +62,22 @@ def admit(config: Config, event: Event, *, afresh: bool = False) -> Spool | None
     if not (connected := connected_file(config, event.client)).exists():
         files.write(connected, b"")
     return spool
+
+
+def keep_turns_out(event: Event) -> None:
+    """For a session that was not admitted. A copy of a turn may lack all else that marks it."""
+    is_out = event.session in kept_out()
+    if not (is_out or load_rules().paused_at(time.time())) or is_doubled(event):
+        return
+    if event.name == "beforeSubmitPrompt":
+        keep_out(words_of(event.session, event.prompt))
+    elif (is_out or event.name == "Stop") and event.transcript and event.transcript.is_file():
+        reader = READERS[event.client](event.transcript, event.session)
+        with event.transcript.open("rb") as file:
+            turns = [(own.id, own.hook_id) for own in read_stretches(reader, file)]
+        if not is_out:
+            turns = [own for own in turns[-1:] if own[1] in (None, event.turn)]
+        keep_out(*(name for name, _ in turns))
 
 
 def _is_headless(event: Event) -> bool:

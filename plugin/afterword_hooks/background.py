@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword_hooks import HookError, files, journal
-from afterword_hooks.admission import admit, connected_file
+from afterword_hooks.admission import admit, connected_file, keep_turns_out
 from afterword_hooks.config import Config
 from afterword_hooks.event import Event
 from afterword_hooks.readers import READERS
 from afterword_hooks.readers.lines import read_head
 from afterword_hooks.rules import load_rules, rules_file
-from afterword_hooks.server import NotListening, Server
-from afterword_hooks.spool import Answer, Spool
+from afterword_hooks.server import NotListening, Rejected, Server
+from afterword_hooks.spool import Answer, Spool, note_answering
 
 _DAY = 86_400
 # Claude Code keeps a transcript for 30 days.
@@ -31,10 +31,10 @@ def fault_file(config: Config) -> Path:
 def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
     """`size` is the transcript's when the hook ran. `wait_seconds` is for a starting server."""
     try:
-        spool = admit(config, event, afresh=True)
-        server = Server(config)
-        if spool:
+        if spool := admit(config, event, afresh=True):
+            server = Server(config)
             _wait_for(server, wait_seconds)
+            note_answering(config, server)
             answer = Answer(event.answer, event.turn, size) if event.answer else None
             _ship(spool, server, answer)
             if answer and not answer.placed:
@@ -43,27 +43,28 @@ def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
             _find_missed(config, event)
             catch_up(config, server)
             fault_file(config).unlink(missing_ok=True)
+        else:
+            keep_turns_out(event)
     except (HookError, OSError) as error:
         files.write_json(fault_file(config), {"at": time.time(), "cause": str(error)})
 
 
 def catch_up(config: Config, server: Server) -> None:
-    """One session's fault does not hold up the others."""
-    faults = []
+    """A fault in one session's transcript does not hold up the others."""
     for spool in Spool.all(config):
-        try:
-            if spool.is_behind():
+        with suppress(Rejected, OSError):
+            if not spool.is_behind():
+                _tidy(config, spool)
+            elif spool.is_for(server):
                 _ship(spool, server)
-            elif spool.last_used < time.time() - _KEPT_SECONDS:
-                journal.journal_of(config, spool.about["session"]).unlink(missing_ok=True)
-                spool.remove()
-            if spool.about["client"] == "cursor":
-                journal.discard_if_sent(config, spool)
-        except (HookError, OSError) as error:
-            server.check()
-            faults.append(error)
-    if faults:
-        raise faults[0]
+
+
+def _tidy(config: Config, spool: Spool) -> None:
+    if spool.last_used < time.time() - _KEPT_SECONDS:
+        journal.journal_of(config, spool.about["session"]).unlink(missing_ok=True)
+        spool.remove()
+    elif spool.about["client"] == "cursor":
+        journal.discard_if_sent(config, spool)
 
 
 def _ship(spool: Spool, server: Server, answer: Answer | None = None) -> None:
@@ -80,7 +81,7 @@ def _wait_for(server: Server, seconds: float) -> None:
         with suppress(NotListening):
             return server.check()
         time.sleep(0.5)
-    return None
+    return server.check()
 
 
 def _find_missed(config: Config, event: Event) -> None:

@@ -19,12 +19,12 @@ from afterword_hooks.event import Event
 from afterword_hooks.launch import afterword_command
 from afterword_hooks.readers.claude_code import OWN_COMMAND
 from afterword_hooks.repository import project_names
-from afterword_hooks.rules import changing_rules, keep_out, load_rules
+from afterword_hooks.rules import changing_rules, keep_out, kept_out, load_rules
 from afterword_hooks.server import Server
 from afterword_hooks.speaking import Speech
 from afterword_hooks.spool import Spool
 
-_DURATION = re.compile(r"(?:for )?(\d{1,6}(?:\.\d+)?) ?(m|h|d)(?:in(?:ute)?s?|(?:ou)?rs?|ays?)?")
+_DURATION = re.compile(r" *(\d{1,5}(?:\.\d+)?) ?([mhd])(?:in(?:ute)?s?|(?:ou)?rs?|ays?)?")
 _UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86_400}
 _PLAN_SECONDS = 20
 
@@ -41,11 +41,12 @@ def run(config: Config, event: Event, prompt: str) -> Speech:
 
 
 def pause(duration: str = "") -> str:
-    match = _DURATION.fullmatch(duration.strip().lower())
-    if duration.strip() and not match:
+    duration = duration.strip().lower().removeprefix("for ")
+    if _DURATION.sub("", duration):
         raise HookError("Nothing is paused: give a duration such as 30m, 2h or 1d, or none.")
+    seconds = sum(float(n) * _UNIT_SECONDS[unit] for n, unit in _DURATION.findall(duration))
     now = time.time()
-    until = now + float(match[1]) * _UNIT_SECONDS[match[2]] if match else None
+    until = now + seconds if duration else None
     with changing_rules() as rules:
         rules.pause(now, until)
     end = time.strftime("%Y-%m-%d %H:%M", time.localtime(until)) if until else "you resume it"
@@ -64,7 +65,7 @@ def resume() -> str:
 def _status(config: Config, event: Event, _: str) -> str:
     rules, server, names = load_rules(), Server(config), project_names(Path(event.folder))
     refusal = rules.refusal(event.folder, names) or ("paused" * rules.paused_at(time.time()))
-    refusal = refusal or ("this session is kept out" * (event.session in rules.sessions))
+    refusal = refusal or ("this session is kept out" * (event.session in kept_out()))
     lines = [
         f"Capture: off ({refusal})" if refusal else "Capture: on",
         f"Project: {next(iter(names), event.folder)}",
@@ -105,15 +106,16 @@ def _import(config: Config, event: Event, arguments: str) -> str:
         raise HookError("A quotation mark is not closed.") from None
     agreed = [word for word in words if word.lower() in ("yes", "--yes", "-y")]
     command += ["import", *(os.path.expanduser(w) for w in words if w not in agreed)]
+    folder = event.folder if os.path.isdir(event.folder) else os.path.expanduser("~")
     if agreed:
         config.state.mkdir(parents=True, exist_ok=True)
         with (log := config.state / "import.log").open("wb") as output:
-            detach([*command, "--yes"], output=output, folder=event.folder)
+            detach([*command, "--yes"], output=output, folder=folder)
         return f"The import is running in the background. Its report will be in {log}."
     try:
         plan = subprocess.run(
             [*command, "--dry-run"],
-            cwd=event.folder or None,
+            cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -21,11 +21,11 @@ class Event:
         self.turn = string(given, "prompt_id") or string(given, "turn_id")
         transcript = string(given, "transcript_path")
         self.transcript = Path(transcript).expanduser() if transcript else None
-        self.folder = _workspace(given) or string(given, "cwd") or ""
+        self.roots = _roots(given.get("workspace_roots"))
+        self.folder = next(iter(self.roots), string(given, "cwd") or "")
 
 
-def _workspace(given: Json) -> str | None:
-    roots = given.get("workspace_roots")
-    if not (isinstance(roots, list) and roots and isinstance(roots[0], str)):
-        return None
-    return re.sub(r"^/(?=\w:)", "", roots[0]) if sys.platform == "win32" else roots[0]
+def _roots(given: object) -> list[str]:
+    """Of Cursor's workspace. On Windows it writes them as /c:/…"""
+    roots = [root for root in given if isinstance(root, str)] if isinstance(given, list) else []
+    return [re.sub(r"^/(?=\w:)", "", root) for root in roots] if sys.platform == "win32" else roots

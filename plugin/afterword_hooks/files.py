@@ -59,7 +59,7 @@ def write(path: Path, content: bytes, mode: int = 0o600) -> None:
 def append(path: Path, line: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(os.open(path, _flags(os.O_APPEND), 0o600), "ab") as file:
-        file.write(line.encode() + b"\n")
+        file.write(line.encode(errors="replace") + b"\n")
 
 
 def modified(path: Path) -> float:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword_hooks import HookError, commands, files, journal, speech
-from afterword_hooks.admission import admit, is_doubled
+from afterword_hooks.admission import admit, is_doubled, keep_turns_out
 from afterword_hooks.background import fault_file
 from afterword_hooks.config import Config
 from afterword_hooks.detach import hand_over
@@ -36,6 +36,8 @@ def session_start(config: Config, event: Event) -> Speech:
     if not (spool := admit(config, event, afresh=True)):
         is_paused = load_rules().paused_at(time.time()) and not is_doubled(event)
         return Speech(notice="afterword is paused. `afterword resume` ends that." * is_paused)
+    if event.client == "cursor":
+        spool.note("said", [journal.FROM_THE_START])
     server, started = Server(config), time.time()
     try:
         ensure_listening(config, server, _START_SECONDS)
@@ -53,7 +55,7 @@ def session_start(config: Config, event: Event) -> Speech:
         max_items=config.text("BOARD_ITEMS"),
         max_tokens=config.text("BOARD_TOKENS"),
     ).decode(errors="replace")
-    spool.add_shown(_SHOWN_WHOLE.findall(board))
+    spool.note("shown", _SHOWN_WHOLE.findall(board))
     if (fault := files.read_json(fault_file(config))).get("at", 0) >= started:
         line = broken(HookError(fault["cause"]))
         return Speech(f"{line.context}\n\n{board}".strip(), line.notice)
@@ -78,17 +80,18 @@ def prompt_submit(config: Config, event: Event) -> Speech:
         spool.project(event.folder, afresh=False) or [event.folder],
         prompt=prompt[:_QUERY_CHARS],
         exclude_session=event.session,
-        exclude_ids=spool.shown()[-_MOST_EXCLUDED:],
+        exclude_ids=spool.noted("shown")[-_MOST_EXCLUDED:],
     )
-    spool.add_shown(result["id"] for result in reply["results"])
+    spool.note("shown", (result["id"] for result in reply["results"]))
     return Speech(reply["context"])
 
 
 def cursor_event(config: Config, event: Event) -> Speech:
-    if admit(config, event):
-        journal.write_down(config, event)
+    if spool := admit(config, event):
+        journal.write_down(config, spool, event)
         if event.name in (*journal.ENDING_EVENTS, "preCompact", "afterAgentResponse"):
             hand_over(event.client, event.given)
     elif event.name == "beforeSubmitPrompt":
-        journal.break_off(config, event.session)
+        keep_turns_out(event)
+        journal.break_off(config, event)
     return Speech()

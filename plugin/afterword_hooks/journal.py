@@ -11,11 +11,17 @@ from afterword_hooks.config import Config
 from afterword_hooks.event import Event
 from afterword_hooks.files import Json
 from afterword_hooks.readers.base import bounded, excerpt, mapping
+from afterword_hooks.readers.cursor import words_of
 from afterword_hooks.repository import branch_of
 from afterword_hooks.speech import string
 from afterword_hooks.spool import Spool
 
 ENDING_EVENTS = ("stop", "sessionEnd")
+FROM_THE_START = "start"
+_TOOL_EVENTS = ("afterFileEdit", "afterShellExecution", "postToolUse", "postToolUseFailure")
+_TOOL_KEYS = ("command", "file_path", "path", "cwd", "working_directory")
+# A longer prompt is taken to be the first with its words.
+_UNIQUE_CHARS = 40
 _ENDED = {"type": "turn_ended"}
 _BROKEN_OFF = _ENDED | {"status": "kept out"}
 # A prompt's names count the same words in the same minute, so a journal outlasts that minute.
@@ -26,18 +32,30 @@ def journal_of(config: Config, session: str) -> Path:
     return config.state / "journals" / f"{files.digest(session)}.jsonl"
 
 
-def write_down(config: Config, event: Event) -> None:
+def write_down(config: Config, spool: Spool, event: Event) -> None:
     path = journal_of(config, event.session)
-    record = _record(event)
+    is_prompt = event.name == "beforeSubmitPrompt"
+    record = _prompt(event, _repeat(spool, event)) if is_prompt else _record(event)
     with files.locked(config.state / "journals.lock"):
-        if record and (record.get("role") == "user" or _last_line(path) not in (None, _BROKEN_OFF)):
+        if record and (is_prompt or _last_line(path) not in (None, _BROKEN_OFF)):
             files.append(path, json.dumps(record))
 
 
-def break_off(config: Config, session: str) -> None:
+def break_off(config: Config, event: Event) -> None:
     """After a prompt that is kept out, its answer must not join the turn before."""
-    if (path := journal_of(config, session)).exists():
+    if (path := journal_of(config, event.session)).exists():
         files.append(path, json.dumps(_BROKEN_OFF))
+    if (spool := Spool.of(config, event.client, event.session)).about:
+        _repeat(spool, event)
+
+
+def _repeat(spool: Spool, event: Event) -> int:
+    """How often the chat has had these words now. 0 if the hooks came too late to know."""
+    words = words_of(event.session, event.prompt)
+    spool.note("said", [words])
+    said = spool.noted("said")
+    is_known = FROM_THE_START in said or len(event.prompt) >= _UNIQUE_CHARS
+    return said.count(words) * is_known
 
 
 def discard_if_sent(config: Config, spool: Spool) -> None:
@@ -57,29 +75,30 @@ def _last_line(path: Path) -> Json | None:
         return files.parse_json(file.read().strip().rpartition(b"\n")[2])
 
 
+def _prompt(event: Event, repeat: int) -> Json:
+    now = clock.iso(time.time())
+    return {
+        "role": "user",
+        "id": string(event.given, "generation_id") or now,
+        "at": now,
+        "repeat": repeat,
+        "cwd": event.folder,
+        "roots": event.roots,
+        "branch": event.folder and branch_of(Path(event.folder)),
+        "message": {"content": bounded(event.prompt or "[attachment]")},
+    }
+
+
 def _record(event: Event) -> Json | None:
-    given, stamp = event.given, {"at": clock.iso(time.time())}
-    if event.name == "beforeSubmitPrompt":
-        place = {"cwd": event.folder, "branch": event.folder and branch_of(Path(event.folder))}
-        name = string(given, "generation_id") or stamp["at"]
-        message = {"content": bounded(event.prompt or "[attachment]")}
-        return {"role": "user", "id": name, "partial": True, "message": message} | stamp | place
+    given = event.given | mapping(event.given.get("tool_input"))
     if event.name in ENDING_EVENTS:
         return _ENDED
-    blocks = {
-        "afterAgentResponse": {"type": "text", "text": bounded(string(given, "text") or "")},
-        "afterFileEdit": _call("Write", {"path": given.get("file_path")}),
-        "afterShellExecution": _call("Shell", {"command": excerpt(string(given, "command") or "")}),
-        "postToolUseFailure": _call(
-            "Shell", {"command": string(given.get("tool_input"), "command")}
-        )
-        | {"error": excerpt(string(given, "error_message") or "")},
-    }
-    block = mapping(blocks.get(event.name))
-    if not block or given.get("is_interrupt"):
+    if event.name == "afterAgentResponse":
+        block: Json = {"type": "text", "text": bounded(string(given, "text") or "")}
+    elif event.name in _TOOL_EVENTS and not given.get("is_interrupt"):
+        own = {name: excerpt(string(given, name) or "") for name in _TOOL_KEYS}
+        error = excerpt(string(given, "error_message") or "")
+        block = {"type": "tool_use", "name": given.get("tool_name"), "input": own, "error": error}
+    else:
         return None
-    return {"role": "assistant", "message": {"content": [block]}} | stamp
-
-
-def _call(name: str, given: Json) -> Json:
-    return {"type": "tool_use", "name": name, "input": given}
+    return {"role": "assistant", "at": clock.iso(time.time()), "message": {"content": [block]}}

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:]+)(?::\d*)?/*(.*)", re.DOTALL)
@@ -34,6 +35,26 @@ def project_names(folder: Path) -> list[str]:
     names = [without_credentials(url) for url in urls if is_remote(url)]
     first = git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
     return [*names, *(f"commit:{commit[:12]}" for commit in first[:1]), str(root)]
+
+
+@lru_cache(maxsize=4096)
+def checkout_of(path: str) -> str | None:
+    """The top of the checkout that holds a path, found without running git."""
+    while os.path.isabs(path) and not os.path.exists(os.path.join(path, ".git")):
+        path = os.path.dirname(path) if os.path.dirname(path) != path else ""
+    return path if os.path.isabs(path) else None
+
+
+def in_main_checkout(path: str) -> str:
+    """For a path in a worktree, its counterpart. Any other stays as it is."""
+    if not (top := checkout_of(path)):
+        return path
+    try:
+        link = os.fsdecode(Path(top, ".git").read_bytes()).partition("gitdir:")[2].strip()
+    except OSError:
+        return path
+    main, is_worktree, _ = os.path.join(top, link).replace("\\", "/").partition("/.git/worktrees/")
+    return os.path.normpath(main) + path[len(top) :] if is_worktree else path
 
 
 def is_remote(url: str) -> bool:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from afterword_hooks import HookError, clock, files
 from afterword_hooks.config import config_folder
-from afterword_hooks.repository import plain_name
+from afterword_hooks.repository import in_main_checkout, plain_name
 
 _PATH = re.compile(r"[/~]|[A-Za-z]:[\\/]|\\\\")
 
@@ -27,8 +27,6 @@ class Rules:
     opt_in: bool = False
     allow: list[str] = field(default_factory=list)
     """With `opt_in`, the only projects and paths that are captured."""
-    sessions: list[str] = field(default_factory=list)
-    """Sessions that stay out."""
     pauses: list[list[str | None]] = field(default_factory=list)
     """Each pause's start and end. They are kept, so that no import takes what was said in one."""
 
@@ -47,14 +45,14 @@ class Rules:
     def refusal(self, folder: str | None, names: Sequence[str]) -> str | None:
         """Why work in this folder, of the project with these names, stays out."""
         paths = [path for path in (folder, *names) if path and is_path(path)]
-        if self.ignores(paths) or _names_any(self.ignore, names):
+        if self.ignores(paths, names):
             return "ignored"
         if self.opt_in and not (_holds_any(self.allow, paths) or _names_any(self.allow, names)):
             return "not opted in"
         return None
 
-    def ignores(self, paths: Iterable[str]) -> bool:
-        return _holds_any(self.ignore, paths)
+    def ignores(self, paths: Iterable[str], names: Sequence[str] = ()) -> bool:
+        return _holds_any(self.ignore, paths) or _names_any(self.ignore, names)
 
     def ignores_slug(self, slug: str | None) -> bool:
         """For a folder that is known only by its slug. In doubt, it is ignored."""
@@ -91,10 +89,21 @@ def changing_rules() -> Iterator[Rules]:
         files.write_json(rules_file(), asdict(rules))
 
 
-def keep_out(session: str) -> None:
-    if session not in load_rules().sessions:
-        with changing_rules() as rules:
-            rules.sessions.append(session)
+def kept_out() -> set[str]:
+    """The ids of sessions that stay out, and of turns, which a fork may hold too."""
+    try:
+        return set(_kept_out_file().read_text(errors="replace").splitlines())
+    except FileNotFoundError:
+        return set()
+
+
+def keep_out(*ids: str | None) -> None:
+    if new := set(filter(None, ids)) - kept_out():
+        files.append(_kept_out_file(), "\n".join(sorted(new)))
+
+
+def _kept_out_file() -> Path:
+    return config_folder() / "kept-out.txt"
 
 
 def is_path(entry: str) -> bool:
@@ -107,7 +116,7 @@ def slug_of(path: str) -> str:
 
 
 def _check(rules: Rules) -> None:
-    for name in ("ignore", "allow", "sessions"):
+    for name in ("ignore", "allow"):
         entries = getattr(rules, name)
         if not isinstance(entries, list) or not all(isinstance(e, str) for e in entries):
             raise ValueError(f"`{name}` must be a list of texts")
@@ -132,7 +141,9 @@ def _holds_any(entries: Sequence[str], paths: Iterable[str]) -> bool:
     forms = [f"{form}/" for path in paths for form in _forms(path)]
     for entry in filter(None, map(str.strip, entries)):
         anywhere = not is_path(entry)
-        for own in [f"/{_spelled(entry).removeprefix('./')}"] if anywhere else _forms(entry):
+        relative = f"/{_spelled(entry).removeprefix('./')}"
+        # An ignored worktree does not stand for its main checkout.
+        for own in [relative] if anywhere else _forms(entry)[:2]:
             # As it stands first, since a folder's name can hold a glob's brackets.
             if any(
                 (f"{own}/" in form if anywhere else form.startswith(f"{own}/"))
@@ -151,14 +162,14 @@ def _names_any(entries: Sequence[str], names: Sequence[str]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _forms(path: str) -> frozenset[str]:
-    """A path as it is written, and with its links followed."""
+def _forms(path: str) -> list[str]:
+    """A path as it is written, with its links followed, and as the main checkout would have it."""
     path = os.path.normpath(os.path.expanduser(path.replace("\0", "")))
     try:
         real = os.path.realpath(path) if Path(path).is_absolute() else path
     except (OSError, ValueError):
         real = path
-    return frozenset(map(_spelled, (path, real)))
+    return list(map(_spelled, (path, real, in_main_checkout(real))))
 
 
 def _spelled(path: str) -> str:

@@ -6,10 +6,11 @@ import ipaddress
 import json
 import os
 import sys
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from http.client import HTTPException
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlencode, urlsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from afterword_hooks import HookError, files
@@ -25,6 +26,10 @@ _CALL_SECONDS = 300.0
 
 class NotListening(HookError):
     pass
+
+
+class Rejected(HookError):
+    """The server works, and would refuse this request again."""
 
 
 def is_loopback(host: str) -> bool:
@@ -57,11 +62,16 @@ class Server:
     def url(self) -> str:
         config = self._config
         if named := config.text("URL"):
-            return (named if "://" in named else f"http://{named}").rstrip("/")
+            return without_credentials(named if "://" in named else f"http://{named}").rstrip("/")
         running = files.read_json(config.home / "server.json")
         if running.get("url") and _runs(running.get("pid")):
             return str(running["url"])
         return local_url(config.text("HOST", "127.0.0.1"), int(config.number("PORT", 8765)))
+
+    @property
+    def name(self) -> str:
+        """It stays the same when this machine's own server takes another port."""
+        return "own" if self.is_own else files.digest(self.url.replace("localhost", "127.0.0.1"))
 
     def check(self) -> None:
         """Neither the key nor the text goes to a stranger that has taken the port."""
@@ -103,7 +113,8 @@ class Server:
             )
         detail = str(files.parse_json(content).get("detail", "no reason given")).rstrip(".")
         cure = "Upgrade the server." if status == 404 else "Run `afterword doctor`."
-        return HookError(f"The server at {self.url} said HTTP {status}: {detail[:300]}. {cure}")
+        kind = Rejected if status in (400, 413, 422) else HookError
+        return kind(f"The server at {self.url} said HTTP {status}: {detail[:300]}. {cure}")
 
     def _key(self) -> str:
         config = self._config
@@ -137,6 +148,9 @@ class Server:
         try:
             if urlsplit(url).scheme not in ("http", "https"):
                 raise ValueError
+            # For a proxy in front of the server, as httpx does in the command line.
+            if login := urlsplit(self._config.text("URL")).netloc.rpartition("@")[0]:
+                headers["Authorization"] = f"Basic {b64encode(unquote_to_bytes(login)).decode()}"
             with self._opener().open(Request(url + path, body, headers), timeout=seconds) as reply:
                 return reply.status, reply.read()
         except ValueError:

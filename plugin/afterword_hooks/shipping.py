@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,8 +13,8 @@ from typing import NamedTuple
 
 from afterword_hooks.files import Json
 from afterword_hooks.readers.base import Reader, Stretch
-from afterword_hooks.repository import Projects, is_remote
-from afterword_hooks.rules import Rules
+from afterword_hooks.repository import Projects, checkout_of, is_remote
+from afterword_hooks.rules import Rules, is_path, kept_out
 from afterword_hooks.server import Server
 
 # A batch holds the user's write lock for about a second.
@@ -33,6 +34,7 @@ class Gate:
     headless_too: bool = False
     since: float | None = None
     until: float | None = None
+    kept_out: set[str] = field(default_factory=kept_out)
 
     def project(self, reader: Reader, stretch: Stretch) -> list[str]:
         """The turn's repository, else the session's, else its folder."""
@@ -45,35 +47,35 @@ class Gate:
         found = (self.projects.names(folder, stretch.branch) for folder in folders)
         return next(filter(None, found), folders[-1:] or list(filter(None, [reader.slug])))
 
-    def refusal_at(self, at: float | None) -> str | None:
+    def refusal_at(self, at: float | None, *, pausable: bool = True) -> str | None:
         at = at or time.time()
-        if self.rules.paused_at(at):
+        if pausable and self.rules.paused_at(at):
             return "paused"
         return None if (self.since or at) <= at <= (self.until or at) else "outside the dates"
 
     def refusal(self, reader: Reader, stretch: Stretch) -> str | None:
-        rules = self.rules
         if stretch.unwanted:
             return stretch.unwanted
         if stretch.headless and not self.headless_too:
             return "headless"
-        if stretch.session in rules.sessions or stretch.copied_from in rules.sessions:
-            return "session kept out"
-        if reason := self.refusal_at(stretch.at):
+        if reason := self.refusal_at(stretch.at, pausable=reader.pausable):
             return reason
-        if not reader.folder and rules.ignores_slug(reader.slug):
+        if self.kept_out & {stretch.session, stretch.id, stretch.copied_from, stretch.words}:
+            return "kept out"
+        if self.rules.ignore and self._touches_ignored(reader, stretch):
             return "ignored"
-        if rules.ignore:
-            base = stretch.folder or reader.folder or ""
-            if rules.ignores(str(Path(base, place)) for place in stretch.places):
-                return "ignored"
-            # What was said in an ignored folder is still the subject after leaving it.
-            begun = reader.folder and rules.refusal(
-                reader.folder, self.projects.names(reader.folder)
-            )
-            if begun == "ignored":
-                return begun
-        return rules.refusal(stretch.folder or reader.folder, self.project(reader, stretch))
+        return self.rules.refusal(stretch.folder or reader.folder, self.project(reader, stretch))
+
+    def _touches_ignored(self, reader: Reader, stretch: Stretch) -> bool:
+        """What was said in an ignored folder is still the subject after leaving it."""
+        if not reader.folder and self.rules.ignores_slug(reader.slug):
+            return True
+        base = stretch.folder or reader.folder or ""
+        given = (place.replace("\0", "") for place in (*stretch.places, *reader.places))
+        paths = [os.path.normpath(os.path.join(base, os.path.expanduser(own))) for own in given]
+        folders = [folder for folder in {reader.folder, *map(checkout_of, paths)} if folder]
+        names = [name for folder in folders for name in self.projects.names(folder)]
+        return self.rules.ignores([*paths, *folders, *filter(is_path, names)], names)
 
 
 class Batch(NamedTuple):
@@ -142,7 +144,7 @@ class Shipper:
         piece, size, number = replace(whole, items=[]), 0, 0
         for at, item in whole.items:
             # A pause can begin in the middle of a turn.
-            if at and piece.items and self.gate.rules.paused_at(at):
+            if at and piece.items and reader.pausable and self.gate.rules.paused_at(at):
                 continue
             if size > _TURN_BYTES or len(piece.items) >= _TURN_ITEMS:
                 yield piece, size

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from afterword_hooks import files
 from afterword_hooks.config import Config
@@ -37,7 +36,7 @@ class Answer:
 
 
 class Spool:
-    """Three files: the hooks write `.json` and `.shown`, and the shipper writes `.sent`."""
+    """A few files: the shipper writes `.sent`, and the hooks the others."""
 
     def __init__(self, config: Config, key: str) -> None:
         self._config = config
@@ -79,21 +78,27 @@ class Spool:
         return list(known.get(folder, []))
 
     def register(self, client: str, session: str, transcript: Path | None) -> None:
-        self.about |= {"client": client, "session": session}
+        """Without a transcript, nothing of the session is sent."""
+        self.about |= {"client": client, "session": session, "server": Server(self._config).name}
         if transcript:
             self.about["transcript"] = str(transcript)
         if self.about != files.read_json(self._file):
             self._config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             files.write_json(self._file, self.about)
 
-    def shown(self) -> list[str]:
-        """The memories that this session was given."""
-        path = self._sibling(".shown")
+    def noted(self, kind: Literal["shown", "said"]) -> list[str]:
+        """The ids of the memories that this session was given, or hashes of its prompts."""
+        path = self._sibling(f".{kind}")
         return path.read_text(errors="replace").split() if path.exists() else []
 
-    def add_shown(self, ids: Iterable[str]) -> None:
-        if line := " ".join(ids):
-            files.append(self._sibling(".shown"), line)
+    def note(self, kind: Literal["shown", "said"], words: Iterable[str]) -> None:
+        if line := " ".join(words):
+            files.append(self._sibling(f".{kind}"), line)
+
+    def is_for(self, server: Server) -> bool:
+        """A session keeps to its own server, unless that address has never been one."""
+        own = self.about.get("server", server.name)
+        return own == server.name or not _answered_file(self._config, own).exists()
 
     def is_behind(self) -> bool:
         path = self.transcript
@@ -101,7 +106,7 @@ class Spool:
         return bool(path and path.is_file() and _stamp(path) != sent.get("stamp"))
 
     def remove(self) -> None:
-        for suffix in (".json", ".shown", ".sent", ".lock"):
+        for suffix in (".json", ".shown", ".said", ".sent", ".lock"):
             self._sibling(suffix).unlink(missing_ok=True)
 
     @property
@@ -118,20 +123,37 @@ class Spool:
         )
         shipper, stamp = Shipper(server, gate), _stamp(path)
         sent = files.read_json(self._sibling(".sent"))
+        if sent.get("server", server.name) != server.name:
+            sent = {}
         with path.open("rb") as file, path.open("rb") as checked:
-            offset = _checked_offset(checked, sent)
-            for start in dict.fromkeys((offset, 0)):
+            for start in dict.fromkeys((_checked_offset(checked, sent), 0)):
                 reader = READERS[self.about["client"]](path, self.about["session"])
-                stretches = read_stretches(reader, file, start)
+                stretches = _until_strays(reader, read_stretches(reader, file, start), start)
                 for reached in shipper.ship(reader, _answered(reader, stretches, answer)):
-                    sent = _mark(checked, reached)
+                    sent = _mark(checked, reached) | {"server": server.name}
                     files.write_json(self._sibling(".sent"), sent)
+                if reader.cut_short:
+                    raise OSError(f"The transcript {path} cannot be read to its end.")
                 if not reader.has_strays:
                     break
-        files.write_json(self._sibling(".sent"), sent | {"stamp": stamp, "at": time.time()})
+        files.write_json(self._sibling(".sent"), sent | {"stamp": stamp})
 
     def _sibling(self, suffix: str) -> Path:
         return self._file.with_suffix(suffix)
+
+
+def note_answering(config: Config, server: Server) -> None:
+    if not (path := _answered_file(config, server.name)).exists():
+        files.write(path, b"")
+
+
+def _answered_file(config: Config, server: str) -> Path:
+    return config.state / "servers" / server
+
+
+def _until_strays(reader: Reader, stretches: Iterable[Stretch], start: int) -> Iterator[Stretch]:
+    """Without its own prompt, an answer would join another."""
+    return takewhile(lambda _: not (start and reader.has_strays), stretches)
 
 
 def _answered(

@@ -1,10 +1,13 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
 
 from afterword_hooks import HookError
 from afterword_hooks.rules import Rules, load_rules
+from tests.support.cursor import Store
 from tests.support.machine import context_of, save
+from tests.support.rollouts import Rollout
 from tests.support.service import git, repository
 from tests.support.transcripts import Transcript, three_turns
 
@@ -138,3 +141,45 @@ def test_a_mistake_in_the_rules_is_refused(content, tmp_path, monkeypatch):
     save(tmp_path / "afterword" / "capture.json", content)
     with pytest.raises(HookError, match=r"capture\.json"):
         load_rules()
+
+
+async def test_a_fork_does_not_bring_in_a_session_that_was_kept_out(machine, api):
+    original = three_turns()
+    await machine.hook("Stop", original, env={"AFTERWORD_HOOKS": "false"})
+    await machine.hook("Stop", original.fork("fork").user("its own"))
+    assert await api.prompts() == ["its own"]
+
+
+@pytest.mark.parametrize("entry", ["{home}/client/hr", "example.com/ndaco"])
+async def test_every_way_into_an_ignored_place(machine, api, entry):
+    client = repository(machine.home / "client", "git@example.com:ndaco/app.git")
+    git(client, "worktree", "add", "--detach", machine.home / "tree")
+    machine.rules(ignore=[entry.format(home=machine.home)])
+    inside, shop = client / "hr" / "plan.md", machine.home / "shop"
+    transcript = Transcript(cwd=shop).user("started").tool("Agent", {}, "Async agent launched")
+    transcript.user("read").tool("Read", {"file_path": str(inside)}, "x")
+    transcript.user("in a worktree").tool("Read", {"file_path": "../tree/hr/plan.md"}, "x")
+    transcript.user("mention").add(
+        "attachment", attachment={"type": "file", "filename": str(inside)}
+    )
+    transcript.user("reported").user("<task-notification><task-id>a1</task-id><result>x</result>")
+    agent = Transcript().tool("Read", {"file_path": str(inside)}, "x")
+    save(machine.transcript(transcript).with_suffix("") / "subagents/agent-a1.jsonl", agent.records)
+    call = {"type": "function_call", "arguments": json.dumps({"cmd": "ls", "workdir": str(inside)})}
+    rollout = Rollout(cwd=str(shop)).ask("codex").add("response_item", call).answer("x")
+    save(machine.home / ".codex/sessions/rollout-a.jsonl", rollout.records)
+    store = Store(machine.home)
+    store.chat("chat", [(1, "cursor", None)], folder=machine.home / "all.code-workspace")
+    listed = '{ // mine\n"folders": [{"path": "shop"}, {"path": "client/hr"}]}'
+    save(machine.home / "all.code-workspace", listed)
+    await machine.imported()
+    assert await api.prompts() == ["started"]
+
+
+async def test_an_ignored_worktree_stays_out_once_it_is_deleted(machine, api):
+    client, tree = repository(machine.home / "client"), machine.home / "elsewhere" / "tree"
+    git(client, "worktree", "add", "--detach", tree)
+    await machine.run("project", "ignore", cwd=client)
+    await machine.hook("Stop", three_turns("in-tree", tree))
+    git(client, "worktree", "remove", tree)
+    assert (await machine.imported())["left_out"] == {"ignored": 3}

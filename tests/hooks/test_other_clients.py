@@ -101,3 +101,27 @@ async def test_claude_codes_hooks_do_nothing_in_cursor(machine, api):
     for event in ("SessionStart", "Stop"):
         assert await machine.hook(event, three_turns(), cursor_version="3.0") == {}
     assert await api.prompts() == []
+
+
+async def test_an_undated_transcript_neither_doubles_a_turn_nor_ends_a_pause(cursor, machine, api):
+    await cursor("sessionStart")
+    records = []
+    for command, prompt in (("pause", "paused"), ("resume", "yes"), ("resume", "yes")):
+        await machine.run(command)
+        await cursor("beforeSubmitPrompt", prompt=prompt, generation_id=f"g{len(records)}")
+        await cursor("stop")
+        records.append(
+            {"role": "user", "message": {"content": f"<user_query>{prompt}</user_query>"}}
+        )
+    save(machine.home / ".cursor/projects/x/agent-transcripts/chat/chat.jsonl", records)
+    assert (await machine.imported())["left_out"] == {"kept out": 1}
+    assert await api.prompts() == ["yes", "yes"]
+
+
+async def test_cursors_turn_that_reads_an_ignored_file_stays_out(cursor, machine, api):
+    machine.rules(ignore=["/client"])
+    await cursor("beforeSubmitPrompt", prompt="read it", generation_id="g1")
+    await cursor("postToolUse", tool_name="Read", tool_input={"file_path": "/client/plan.md"})
+    await cursor("beforeSubmitPrompt", prompt="harmless", generation_id="g2")
+    await cursor("stop")
+    assert await api.prompts() == ["harmless"]

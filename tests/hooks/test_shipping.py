@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from afterword.db.connection import Database
 from tests.support.machine import PLUGIN, Machine, context_of, listening, stranger
 from tests.support.service import eventually, free_port, git, repository
 from tests.support.transcripts import Transcript, three_turns
@@ -17,6 +18,7 @@ async def test_every_turn_arrives_once_across_a_stopped_server(service, tmp_path
         tmp_path / "user", **{k: v for k, v in service.env.items() if "AFTERWORD" in k}
     )
     shop = repository(tmp_path / "shop", "git@example.com:acme/shop.git")
+    git(shop, "branch", "-M", "main")
     first = Transcript("first", shop)
     await machine.hook("SessionStart", first, source="startup")
     eventually(service.status)
@@ -204,3 +206,25 @@ async def test_a_worktree_that_is_deleted_before_its_turns_are_sent(machine, api
     await machine.hook("SessionStart", Transcript("elsewhere"))
     assert [memory["project"] for memory in await api.listed()] == ["example.com/a/app"] * 3
     assert not any(b"hunter2" in p.read_bytes() for p in machine.home.glob(".local/**/*.json"))
+
+
+async def test_a_session_keeps_to_its_own_server(machine, api, served, make_api, new_database):
+    transcript = three_turns()
+    await machine.hook("Stop", transcript)
+    machine.transcript(transcript.user("dunes"))
+    async with Database(await new_database()) as database:
+        team = make_api(database)
+        async with listening(team.resources) as other:
+            env = {"AFTERWORD_URL": other.url}
+            await machine.hook("Stop", Transcript("team", "/team").user("ours"), env=env)
+        assert await team.prompts() == ["ours"]
+    await machine.hook("SessionStart", Transcript("later"))
+    assert await api.prompts() == [*THREE, "dunes"]
+
+
+async def test_work_that_goes_on_from_one_of_our_commands_is_kept(machine, api):
+    transcript = Transcript().user("<command-name>/afterword:recall</command-name>")
+    await machine.hook(
+        "Stop", transcript.assistant("ECHO").queued("now fix it").assistant("Fixed.")
+    )
+    assert await api.said() == [("/afterword:recall\n\nnow fix it", "Fixed.")]

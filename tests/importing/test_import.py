@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -77,16 +78,24 @@ async def test_files_as_people_save_them_lose_nothing_else(machine, api):
         "torn.jsonl": "".join([*torn[:2], *torn[3:], "\0\0\0"]),
         "gz.jsonl.gz": gzip.compress(text("gz").encode()),
         "short.jsonl.gz": gzip.compress(text("short").encode())[:-8],
+        "tail.jsonl.zst": zstd.compress(text("tail").encode()) + b"garbage!" * 4,
         "junk.jsonl": b"\x89PNG\0\1",
-        "junk.jsonl.zst": b"not zstd",
+        "packed.jsonl.zst": b"not zstd",
     }
     for name, content in contents.items():
         save(machine.home / "saved" / name, content)
     reply = await machine.imported("saved")
-    names = ("bom", "crlf", "wide", "cut", "torn", "gz", "short")
+    names = ("bom", "crlf", "wide", "cut", "torn", "gz", "short", "tail")
     assert set(await api.prompts()) == {f"{name} {n} é" for name in names for n in (1, 2, 3)}
     assert {path.rpartition("/")[2] for path in reply["faults"]} == {
-        *("cut.jsonl", "torn.jsonl", "short.jsonl.gz", "junk.jsonl", "junk.jsonl.zst")
+        *(
+            "cut.jsonl",
+            "torn.jsonl",
+            "short.jsonl.gz",
+            "tail.jsonl.zst",
+            "junk.jsonl",
+            "packed.jsonl.zst",
+        )
     }
 
 
@@ -273,3 +282,31 @@ def test_a_transcript_is_not_read_ahead(tmp_path):
     with source.open(0) as opened:
         next(opened.stretches)
         assert opened.progress() < source.size / 50
+
+
+async def test_a_text_loses_nothing_and_keeps_its_private_spans(machine, api):
+    machine.rules(pauses=[["2020-01-01", "2020-01-02"]])
+    chat = "User: hi <private>one\nAssistant: SALARY</private> hello\n```\nx```\nUser: bye\n"
+    texts = {
+        "chat.txt": chat,
+        "copy of chat.txt": chat,
+        "roles.md": "On PREAMBLE.\n\n## User\nSigns in.\n\n## Agent\nActs.\n",
+        "ruled.md": "---\nA PARAGRAPH\n---\nrest",
+        "long.md": f"Open. <private>{'word ' * 50_000}\n\nSALARY</private> AFTERWARDS",
+        "old.txt": "café".encode("cp1252"),
+    }
+    for name, content in texts.items():
+        os.utime(save(machine.home / "texts" / name, content), (1577880000, 1577880000))
+    reply = await machine.imported("texts")
+    assert ["UTF-8" in reason for reason in reply["faults"].values()] == [True]
+    assert await api.prompts() == ["hi [private]", "bye"]
+    dump = await api.dump()
+    assert all(word in dump for word in ("PREAMBLE", "PARAGRAPH", "AFTERWARDS"))
+    assert "SALARY" not in dump
+
+
+async def test_a_file_that_the_server_refuses_costs_only_itself(machine, api):
+    bad = save(machine.home / "saved/a.jsonl", Transcript("s" * 600).user("bad").records)
+    save(machine.home / "saved/b.jsonl", three_turns().records)
+    reply = await machine.imported("saved")
+    assert (reply["stored"], list(reply["faults"])) == (3, [str(bad)])

@@ -30,7 +30,7 @@ OWN_FILES = {
     },
     "codex": {
         ".codex/hooks.json": json.dumps({"hooks": {"Stop": [THEIRS]}}, indent=2) + "\n",
-        "shop/.codex/config.toml": '# Mine\nmodel = "x"  # kept\n\n[mcp_servers.other]\ncommand = "x"\n',
+        "shop/.codex/config.toml": 'mcp_servers.other.command = "x"\nmodel = "x"  # kept\n',
         "shop/AGENTS.md": "# Shop\r\n\r\nNo line end follows.",
     },
     "cursor": {
@@ -169,3 +169,26 @@ def test_the_launchd_agent_restarts_only_after_a_fault(tmp_path):
     agent = plistlib.loads(login_service.launchd_agent(wanted).encode())
     assert agent["ProgramArguments"][-1] == "serve"
     assert (agent["RunAtLoad"], agent["KeepAlive"]) == (True, {"SuccessfulExit": False})
+
+
+async def test_a_second_install_keeps_the_users_additions_and_drops_old_settings(machine):
+    await machine.run("install", "codex", env={"AFTERWORD_HOME": str(machine.home / "trial")})
+    path = machine.home / ".codex/config.toml"
+    added = '\n[mcp_servers.afterword.tools.recall]\napproval_mode = "approve"\n'
+    save(path, f"{path.read_text()}{added}\n# my notes\n[tui]\nx = [\n  [1],\n]\n")
+    url = {"AFTERWORD_URL": machine.env["AFTERWORD_URL"].replace("//", "//me:hunter2@")}
+    said = await machine.run("install", "codex", env=url)
+    text = path.read_text()
+    assert "# my notes\n[tui]" in text
+    assert tomllib.loads(text)["mcp_servers"]["afterword"]["tools"]["recall"]
+    assert not any(word in text + said for word in ("trial", "hunter2"))
+    save(path, 'mcp_servers = { other = { command = "x" } }\n')
+    assert "[header]" in await machine.run("install", "codex", ok=False)
+
+
+async def test_an_entry_of_the_users_own_making_stays(machine):
+    own = json.dumps({"mcpServers": {"afterword": {"url": "https://example.com/mcp"}}})
+    path = save(machine.home / ".cursor/mcp.json", own)
+    for command in ("install", "uninstall"):
+        assert "stays as it is" in await machine.run(command, "cursor")
+        assert path.read_text() == own

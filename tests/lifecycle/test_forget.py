@@ -101,6 +101,10 @@ async def test_after_a_forget_a_dump_holds_no_trace(api):
 async def test_forgetting_all_empties_every_table_but_the_tombstones(filled):
     await filled.request("PUT", "/api/memory/n:1", content="revised")
     await filled.ingest(turn(2, "waits for its vector"))
+    page = {"url": "https://example.com", "text": "read"}
+    await filled.ingest(turn(2, "look it up", pages=[page]))
+    await filled.post("/api/fragments", content="an answer", actor="agent", reply_to="e:3")
+    await filled.post("/api/reinforce", ids=["e:3"], outcome="helpful")
     rows = await filled.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
     tables = {row[0] for row in rows}
 

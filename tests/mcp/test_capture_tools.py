@@ -59,3 +59,11 @@ async def test_a_conversation_in_fragments(client, api, machine):
         assert await save("kept out", "user") == (None, "not captured")
         assert (await call(client, "stats"))["memories"] == {"episode": 5, "note": 1}
     assert "hunter2x" not in await api.dump()
+
+
+async def test_without_an_anchor_an_answer_is_to_the_users_last_message(api):
+    outcomes = []
+    for actor in ("user", "agent", "agent", "user", "agent"):
+        reply = await api.post("/api/fragments", content="ok", actor=actor, session_id="s")
+        outcomes.append(reply["outcome"])
+    assert outcomes == ["created", "created", "suppressed", "created", "created"]

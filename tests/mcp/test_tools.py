@@ -58,6 +58,7 @@ async def test_the_tools_work_in_the_connections_project(client, server, project
             ("fetch", True, False),
             ("remember", False, False),
             ("recall_episodes", True, False),
+            ("feedback", False, False),
             ("forget", False, True),
         ]
         for tool in tools:

@@ -62,3 +62,9 @@ async def test_stored_text_cannot_pass_for_the_board_and_web_text_is_not_on_it(a
     board = await api.board(directory=transcript.cwd)
     assert items(board) == ["e:1"]
     assert not re.search(r"^## Pref|\x1b|</system|THEIR", board, re.MULTILINE)
+
+
+async def test_neither_a_command_nor_a_wrong_clock_hides_the_last_work(api):
+    await api.ingest(turn(1, "real work", "done"), turn(2, "/model opus"))
+    await api.ingest(turn(3, "future", at="2999-01-01"), session_id="other")
+    assert items(await api.board()) == ["e:1"]

@@ -19,6 +19,11 @@ def redact(text: str) -> str:
     return _replace(data, secret_spans(data), SECRET.encode()).decode()
 
 
+def left_open(text: str) -> str:
+    """The tags that the rest of a text must begin with, if it is cut here."""
+    return "<private>" * sum(end > len(text) for _, end in _private_spans(f"{text} "))
+
+
 def _replace(text: AnyStr, spans: Iterable[tuple[int, int]], mark: AnyStr) -> AnyStr:
     kept: list[AnyStr] = []
     position = 0

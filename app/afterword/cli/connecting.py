@@ -59,7 +59,7 @@ def install(
         raise AfterwordError("--capture is for codex and claude-desktop.")
     if client:
         edits = Edits()
-        steps = client.install(edits, wanted)
+        steps = client.install(edits, wanted) + edits.remarks
         changed = edits.apply()
         if client.sends_turns and not (marker := connected_file(Config(), client.name)).exists():
             wanted.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -92,7 +92,7 @@ def uninstall(
     wanted = _wanted(env_file)
     if client := CLIENTS.get(target):
         edits = Edits()
-        steps = client.uninstall(edits, wanted)
+        steps = client.uninstall(edits, wanted) + edits.remarks
         changed = edits.apply()
         connected_file(Config(), client.name).unlink(missing_ok=True)
     else:

@@ -91,7 +91,7 @@ def import_history(
     if first and last and last < first:
         raise AfterwordError("--until is before --since.")
     gate = Gate(rules, Projects(_remembered(config)), headless or settings.headless)
-    gate.projects.learn([str(Path.cwd())])
+    gate.projects.learn([str(Path.cwd()), *rules.ignore])
     found = find(paths or [], clients or list(Client))
     estimates = estimate(found, gate)
     plan: Reply = _plan(estimates, first, last) | {"faults": found.unread}
@@ -122,9 +122,7 @@ def import_history(
         try:
             run.run(left)
         except KeyboardInterrupt:
-            typer.echo(
-                f"Stopped after {count(shipper.counts['stored'], 'new turn')}. {_RESUME}", err=True
-            )
+            typer.echo(f"Stopped. What was imported stays. {_RESUME}", err=True)
             raise typer.Exit(130) from None
         except HookError as error:
             raise AfterwordError(f"{error} What was imported stays. {_RESUME}") from None
@@ -173,7 +171,7 @@ def _plan(estimates: Sequence["Estimate"], first: float | None, last: float | No
         sources.append(
             {
                 "source": label,
-                "files": len(own),
+                "files": len({e.source.name.partition(".vscdb#")[0] for e in own}),
                 "bytes": sum(e.source.size for e in own),
                 "turns": sum(e.within(first, last) for e in own) - notes,
                 "notes": notes,

@@ -111,7 +111,8 @@ def opt_in(
 
 
 def _changed(old: list[str], given: list[str] | None, *, remove: bool) -> list[str]:
-    entries = [own for entry in given for own in _entries(entry)] if given else _entries(".")
+    named = given or project_names(Path.cwd())[-1:] or ["."]
+    entries = [own for entry in named for own in _entries(entry)]
     if not remove:
         return list(dict.fromkeys(old + entries))
     new = [entry for entry in old if entry not in (*entries, *(given or []))]
@@ -129,8 +130,6 @@ def _entries(given: str) -> list[str]:
         return [plain_name(given) if is_remote(given) else given]
     folder = str(path.resolve())
     names = project_names(path)
-    if given == "." and names:
-        folder = names[-1]
     return [
         *(plain_name(name) for name in names[:1] if is_remote(name) and names[-1] == folder),
         folder,

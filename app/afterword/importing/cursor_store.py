@@ -1,5 +1,8 @@
 """Reads the chats in Cursor's database. It holds login tokens too, so only chat keys are read."""
 
+import json
+import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -17,6 +20,7 @@ from afterword_hooks.readers.cursor import CursorReader
 from afterword_hooks.speech import string
 
 _ROLES = {1: "user", 2: "assistant"}
+_LISTED_FOLDER = re.compile(r'"path"\s*:\s*("(?:[^"\\]|\\.)*")')
 
 
 def chats(path: Path) -> list[Conversation]:
@@ -29,7 +33,7 @@ def chats(path: Path) -> list[Conversation]:
             if not _bubbles_of(chat) or chat.get("subagentInfo"):
                 continue
             [(size,)] = db.execute(*_keys("sum(length(value))", f"bubbleId:{name}"))
-            folder = _folder_of(chat, folders) or folders.get(name)
+            folder = _folder_of(chat, folders) or folders.get(name, [])
             modified = clock.seconds(chat.get("lastUpdatedAt") or chat.get("createdAt"))
             read = partial(_read, path, name, folder)
             found.append(
@@ -80,12 +84,12 @@ def _bubbles_of(chat: Json) -> list[Json]:
     return list(map(mapping, own))
 
 
-def _folders(db: sqlite3.Connection, workspaces: Path) -> dict[str, str]:
+def _folders(db: sqlite3.Connection, workspaces: Path) -> dict[str, list[str]]:
     """By the id of each workspace, and of each chat that one lists."""
     folders = {}
     for about in workspaces.glob("*/workspace.json"):
         named = files.read_json(about)
-        if folder := _path(string(named, "folder") or string(named, "workspace")):
+        if folder := _roots(_path(string(named, "folder") or string(named, "workspace"))):
             folders[about.parent.name] = folder
             with suppress(OSError), _reading(about.with_name("state.vscdb")) as own:
                 index = _value(own, "ItemTable", "composer.composerData")
@@ -102,26 +106,37 @@ def _folders(db: sqlite3.Connection, workspaces: Path) -> dict[str, str]:
     return folders
 
 
-def _folder_of(chat: Json, folders: dict[str, str]) -> str | None:
+def _folder_of(chat: Json, folders: dict[str, list[str]]) -> list[str]:
     workspace = mapping(chat.get("workspaceIdentifier"))
-    uri = workspace.get("uri")
+    uri = workspace.get("uri") or workspace.get("configPath")
     own = string(uri, "fsPath") or string(uri, "path") or _path(string(workspace, "uri"))
-    return own or folders.get(string(workspace, "id") or "-")
+    return _roots(own) or folders.get(string(workspace, "id") or "-", [])
 
 
 def _path(uri: str | None) -> str | None:
     with suppress(ValueError):
-        if path := url2pathname(urlsplit(uri or "").path):
-            return str(Path(path).parent) if path.endswith(".code-workspace") else path
+        return url2pathname(urlsplit(uri or "").path)
     return None
 
 
+def _roots(path: str | None) -> list[str]:
+    """A folder, or those that a workspace's file lists. That file may have comments."""
+    if not (path and path.endswith((".code-workspace", "workspace.json"))):
+        return [path] if path else []
+    try:
+        listed_paths = _LISTED_FOLDER.findall(Path(path).read_text("utf-8", "replace"))
+        return [os.path.normpath(Path(path).parent / json.loads(own)) for own in listed_paths]
+    except (OSError, ValueError):
+        return []
+
+
 @contextmanager
-def _read(path: Path, name: str, folder: str | None, _: int) -> Iterator[Opened]:
+def _read(path: Path, name: str, folders: list[str], _: int) -> Iterator[Opened]:
     reader = CursorReader(None, name)
     with _reading(path) as db:
         chat = _value(db, "cursorDiskKV", f"composerData:{name}")
-        reader.folder, reader.begun = folder, clock.seconds(chat.get("createdAt"))
+        reader.folder, reader.places = next(iter(folders), None), folders
+        reader.begun = clock.seconds(chat.get("createdAt"))
         whole = (
             header | _value(db, "cursorDiskKV", f"bubbleId:{name}:{header.get('bubbleId')}")
             for header in _bubbles_of(chat)

@@ -1,5 +1,6 @@
 """Texts that become notes: Claude Code's memory files, and any plain text that is named."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from io import TextIOWrapper
@@ -8,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from afterword.capture.redaction import left_open
 from afterword.importing.folders import folder_of_slug
 from afterword.importing.sources import Document, opened
 from afterword_hooks import clock, files
@@ -33,11 +35,17 @@ def is_memory_file(path: Path) -> bool:
     return bool(holders) and path.suffix.lower() == ".md"
 
 
-def document(path: Path) -> Document | None:
-    """None if the file is no text."""
+def is_text(path: Path) -> bool:
+    """Of a file in an unknown encoding, letters would be lost."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
     with opened(path) as (file, _):
-        if b"\0" in file.read(8_000):
-            return None
+        try:
+            return not any("\0" in decoder.decode(b) for b in iter(lambda: file.read(2**20), b""))
+        except UnicodeDecodeError:
+            return False
+
+
+def document(path: Path) -> Document:
     size, modified = path.stat().st_size, files.modified(path)
     if not is_memory_file(path):
         return Document(
@@ -75,7 +83,9 @@ def _notes(path: Path, default_type: str) -> Iterator[Json]:
     fields: Json = {}
     for number, text in enumerate(_pieces(path)):
         if number == 0 and (front := _FRONT_MATTER.match(text)):
-            fields, text = _fields(front[1]), text[front.end() :]
+            fields = _fields(front[1])
+            # Only a memory file's fields are known to say nothing more.
+            text = text[front.end() :] if fields and is_memory_file(path) else text
         if path.name == "MEMORY.md":
             text = _INDEX_LINE.sub("", text)
             text = text if re.search(r"^[^#\s]", text, re.MULTILINE) else ""
@@ -102,7 +112,7 @@ def _pieces(path: Path) -> Iterator[str]:
                 ends = (held.rfind(end, 0, _NOTE_CHARS) for end in ("\n\n", "\n", " "))
                 cut = next((end for end in ends if end > _NOTE_CHARS // 2), _NOTE_CHARS)
                 yield held[:cut]
-                held = held[cut:]
+                held = left_open(held[:cut]) + held[cut:]
         yield held
 
 

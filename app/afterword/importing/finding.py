@@ -7,13 +7,14 @@ from pathlib import Path
 
 from afterword.core.errors import NotFound
 from afterword.importing import cursor_store
-from afterword.importing.documents import document, is_memory_file
+from afterword.importing.documents import document, is_memory_file, is_text
 from afterword.importing.sources import COMPRESSED, UNREADABLE, Source
 from afterword.importing.transcripts import text_conversation, transcript
 from afterword_hooks.places import application_folder, claude_folder, codex_folder, cursor_folder
 
 _RECORDS = (".jsonl", ".ndjson")
-_TEXTS = (".txt", ".md", ".markdown", ".rst")
+_PROSE = (".md", ".markdown", ".rst")
+_TEXTS = (".txt", *_PROSE)
 _DATABASE = ".vscdb"
 # Beside a session, these hold what its own file tells already. The rest are no one's notes.
 _PASSED_OVER = ("subagents", "tool-results", "node_modules", "workspaceStorage", "site-packages")
@@ -40,9 +41,13 @@ def find(paths: Sequence[Path], clients: Sequence[str]) -> Found:
         if _has_plain_twin(path):
             continue
         try:
-            found.sources += _sources_in(path, found)
+            sources = _sources_in(path)
         except UNREADABLE as error:
-            found.unread[str(path)] = reason_of(error)
+            sources = reason_of(error)
+        if isinstance(sources, str):
+            found.unread[str(path)] = sources
+        else:
+            found.sources += sources
     found.sources = sorted(_without_second_copies(found.sources), key=lambda s: s.modified)
     return found
 
@@ -92,25 +97,19 @@ def _has_plain_twin(path: Path) -> bool:
     return path.suffix == ".zst" and path.with_suffix("").is_file()
 
 
-def _sources_in(path: Path, found: Found) -> Sequence[Source]:
-    source: Source | None
+def _sources_in(path: Path) -> list[Source] | str:
+    """Or why there are none."""
     if not path.is_file():
-        source, reason = None, "it is not a regular file"
-    elif _suffix(path) == _DATABASE:
-        if chats := cursor_store.chats(path):
-            return chats
-        source, reason = None, "it holds no chat"
-    elif is_memory_file(path):
-        source, reason = document(path), "it is not text"
-    elif _suffix(path) in (*_RECORDS, ".json"):
-        source, reason = transcript(path), "it holds no JSON lines of Claude Code, Codex or Cursor"
-    else:
-        is_prose = _suffix(path) in (".md", ".markdown", ".rst")
-        source = (None if is_prose else transcript(path)) or text_conversation(path)
-        source, reason = source or document(path), "it is not text"
-    if source is None:
-        found.unread[str(path)] = reason
-    return [source] if source else []
+        return "it is not a regular file"
+    if _suffix(path) == _DATABASE:
+        return [*cursor_store.chats(path)] or "it holds no chat"
+    if _suffix(path) not in _PROSE and (records := transcript(path)):
+        return [records]
+    if _suffix(path) in (*_RECORDS, ".json"):
+        return "it holds no JSON lines of Claude Code, Codex or Cursor"
+    if not is_text(path):
+        return "it is not UTF-8 or UTF-16 text; if it is text, save it as such"
+    return [(None if is_memory_file(path) else text_conversation(path)) or document(path)]
 
 
 def _without_second_copies(sources: list[Source]) -> list[Source]:

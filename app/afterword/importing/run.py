@@ -13,6 +13,7 @@ from afterword.importing.finding import reason_of
 from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
 from afterword_hooks import clock, files
 from afterword_hooks.files import Json
+from afterword_hooks.server import Rejected
 from afterword_hooks.shipping import Batch, Shipper
 
 _DONE = -1
@@ -84,7 +85,10 @@ class Import:
         self.ledger.close()
 
     def _settle(self, step: _Step, reply: Future[Json]) -> None:
-        self.shipper.count(reply.result())
+        try:
+            self.shipper.count(reply.result())
+        except Rejected as error:
+            self.faults[step.source.name] = f"some or all of it was refused. {error}"
         self.ledger.note(step.source, step.batch.offset)
         self.advance(step.size)
 
@@ -97,6 +101,8 @@ class Import:
                     read = progress
             elif isinstance(source, Document):
                 self._send_notes(source)
+        except Rejected as error:
+            self.faults[source.name] = str(error)
         except UNREADABLE as error:
             self.faults[source.name] = reason_of(error)
         yield _Step(source, Batch(_DONE, [], {}), source.size - read)
@@ -121,7 +127,9 @@ class Import:
         is_empty = True
         for note in source.read():
             is_empty = False
-            if reason := refusal or gate.refusal_at(clock.seconds(note["at"])):
+            # An agent wrote a memory file from what it was told at the time.
+            at, pausable = clock.seconds(note["at"]), bool(source.slug)
+            if reason := refusal or gate.refusal_at(at, pausable=pausable):
                 shipper.left_out[reason] += 1
                 continue
             fields = dict(shipper.fields)

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from afterword.capture.redaction import left_open
 from afterword.importing.folders import folder_of_slug
 from afterword.importing.sources import Conversation, Opened, Opener, opened
 from afterword_hooks import files
@@ -31,8 +32,13 @@ _SPEECH_CHARS = 1_000_000
 
 class _TextReader(CursorReader):
     source = "text"
+    pausable = False
+    _so_far = ""
 
     def finish(self, stretch: Stretch) -> None:
+        """A copy of the file, under any name, has the same turns after the same ones."""
+        self._so_far = files.digest(self._so_far, [item for _, item in stretch.items])
+        stretch.aliases.append(f"text:{self._so_far}")
         stretch.places.add(str(self.path))
 
 
@@ -54,12 +60,14 @@ def transcript(path: Path) -> Conversation | None:
 
 
 def text_conversation(path: Path) -> Conversation | None:
-    """None unless, near its start, a line names the user as the speaker, and one the agent."""
+    """None unless the user speaks first, after at most a title, and an agent answers."""
     with opened(path) as (file, _):
-        start = file.read(100_000).decode("utf-8-sig", "replace").strip().splitlines()
-    speakers = [(place, m) for place, line in enumerate(start) if (m := _SPEAKER.match(line))]
-    asks_first = speakers and speakers[0][0] < 10 and speakers[0][1][1]
-    if not (asks_first and any(match[2] for _, match in speakers)):
+        start = file.read(100_000).decode("utf-8-sig", "replace").splitlines()
+    filled = [line for line in start if line.strip()]
+    speakers = list(map(_SPEAKER.match, filled))
+    has_title = bool(filled) and filled[0].startswith("# ") and not speakers[0]
+    first = next(iter(speakers[has_title:]), None)
+    if not (first and first[1] and any(match and match[2] for match in speakers)):
         return None
     kind = CursorReader if "agent-transcripts" in path.parts else _TextReader
 
@@ -102,12 +110,12 @@ def _speeches(file: IO[bytes], *, is_cursors: bool) -> Iterator[Json]:
             speaker = None
         if speaker or size > _SPEECH_CHARS:
             yield {"role": role, "message": {"content": "".join(said)}}
-            said, size = [], 0
+            said, size = [left_open("".join(said))], 0
         if speaker:
             role, line, in_aside = "user" if speaker[1] else "assistant", speaker[3], False
         if is_cursors and role == "assistant":
             in_aside = bool(_CURSOR_ASIDE.match(line) or (in_aside and line[:1].isspace()))
-        in_code ^= line.startswith("```") and not is_cursors
+        in_code ^= line.count("```") % 2 == 1 and not is_cursors
         said += [] if in_aside else [line]
         size += len(line)
     text.detach()

@@ -49,8 +49,7 @@ class ClaudeCode(Client):
         with edits.json(claude_folder() / "settings.json") as settings:
             command = wanted and wanted.hook(self.name, **{FROM_SETTINGS: "1"})
             set_hooks(settings, grouped(command, EVENTS) if command else {})
-        with edits.json(_state_file()) as state:
-            set_server(state, "mcpServers", {"type": "stdio"} | wanted.mcp() if wanted else None)
+        set_server(edits, _state_file(), {"type": "stdio"} | wanted.mcp() if wanted else None)
         for path in sorted(_COMMANDS.glob("*.md")):
             text = path.read_text(encoding="utf-8") if wanted else None
             edits.put(claude_folder() / "commands" / "afterword" / path.name, text)
@@ -68,14 +67,12 @@ class ClaudeDesktop(Client):
     takes_capture = True
 
     def install(self, edits: Edits, wanted: Wanted) -> list[str]:
-        with edits.json(self._file) as config:
-            set_server(config, "mcpServers", wanted.mcp())
+        set_server(edits, self._file, wanted.mcp())
         saved = "It has no hooks, so it saves only notes; `--capture` has it save the chat."
         return ["Quit Claude Desktop and start it again.", *[saved] * (not wanted.capture)]
 
     def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
-        with edits.json(self._file) as config:
-            set_server(config, "mcpServers", None)
+        set_server(edits, self._file, None)
         return []
 
     def registration(self, folder: Path) -> Registration:

@@ -33,8 +33,7 @@ class Codex(Client):
         entry = wanted.mcp(*(["--project", *project] if root else []))
         # Codex passes a server only the variables that are named.
         entry |= {"env_vars": list(SECRETS), "startup_timeout_sec": 30}
-        with edits.toml(_config(root)) as config:
-            set_server(config, "mcp_servers", entry)
+        set_server(edits, _config(root), entry)
         routine = CAPTURE_ROUTINE if wanted.capture else RECALL_ROUTINE
         paths = [(root or codex_folder()) / name for name in _INSTRUCTIONS]
         # An override hides the file beside it.
@@ -57,19 +56,20 @@ class Codex(Client):
 
     def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
         for root in dict.fromkeys((_root(wanted.folder), None)):
-            with edits.toml(_config(root)) as config:
-                set_server(config, "mcp_servers", None)
+            set_server(edits, _config(root), None)
             for name in _INSTRUCTIONS:
                 edits.block((root or codex_folder()) / name, None)
         with edits.json(codex_folder() / "hooks.json") as hooks:
             set_hooks(hooks, {})
-        return ["Any other repository keeps its memory tools until you run this there."]
+        return [
+            "The hooks served every repository, so Codex is no longer captured in any. To leave "
+            "out only this one, install again and run `afterword project ignore`.",
+            "Any other repository keeps its memory tools until you run this there.",
+        ]
 
     def registration(self, folder: Path) -> Registration:
         root, found = _root(folder), Registration()
-        own, local = (
-            mapping(read_toml(_config(r)).unwrap().get("mcp_servers")) for r in (None, root)
-        )
+        own, local = (mapping(read_toml(_config(r)).get("mcp_servers")) for r in (None, root))
         found.note_server(own | local)
         if "--capture" in mapping((own | local).get(SERVER_NAME)).get("args", []):
             return found
@@ -94,7 +94,7 @@ def _config(root: Path | None) -> Path:
 
 
 def _user_setting(name: str) -> dict[str, Any]:
-    return mapping(read_toml(_config(None)).unwrap().get(name))
+    return mapping(read_toml(_config(None)).get(name))
 
 
 def _is_trusted(root: Path) -> bool:

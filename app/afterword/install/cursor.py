@@ -9,7 +9,7 @@ from afterword_hooks.places import cursor_folder
 EVENTS = {"sessionStart": 20} | dict.fromkeys(
     (
         *("beforeSubmitPrompt", "afterAgentResponse", "afterFileEdit", "afterShellExecution"),
-        *("postToolUseFailure", "preCompact", "stop", "sessionEnd"),
+        *("postToolUse", "postToolUseFailure", "preCompact", "stop", "sessionEnd"),
     ),
     10,
 )
@@ -22,9 +22,12 @@ class Cursor(Client):
         command = wanted.hook(self.name)
         with edits.json(cursor_folder() / "hooks.json") as hooks:
             hooks.setdefault("version", 1)
-            set_hooks(hooks, {e: {"command": command, "timeout": s} for e, s in EVENTS.items()})
-        with edits.json(cursor_folder() / "mcp.json") as config:
-            set_server(config, "mcpServers", wanted.mcp("--directory", "${workspaceFolder}"))
+            entries = {e: {"command": command, "timeout": s} for e, s in EVENTS.items()}
+            entries["postToolUse"]["matcher"] = "Read"
+            set_hooks(hooks, entries)
+        set_server(
+            edits, cursor_folder() / "mcp.json", wanted.mcp("--directory", "${workspaceFolder}")
+        )
         return ["Restart Cursor, and allow the afterword server in its MCP settings if it asks."]
 
     def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
@@ -33,8 +36,7 @@ class Cursor(Client):
             set_hooks(hooks, {})
             if had_hooks and list(hooks) == ["version"]:
                 hooks.clear()
-        with edits.json(cursor_folder() / "mcp.json") as config:
-            set_server(config, "mcpServers", None)
+        set_server(edits, cursor_folder() / "mcp.json", None)
         return []
 
     def registration(self, folder: Path) -> Registration:

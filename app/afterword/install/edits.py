@@ -2,13 +2,14 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.exceptions import TOMLKitError
 
 from afterword.core.errors import AfterwordError
 from afterword_hooks import files
@@ -27,6 +28,7 @@ _OWN_FOLDERS = ("afterword", ".codex", ".cursor")
 class Edits:
     def __init__(self) -> None:
         self._wanted: dict[Path, bytes | None] = {}
+        self.remarks: list[str] = []
 
     def put(self, path: Path, text: str | None) -> None:
         """An existing file keeps its BOM and its line ends. None removes the file."""
@@ -44,10 +46,8 @@ class Edits:
     def json(self, path: Path) -> Iterator[Json]:
         text, document = text_of(path), read_json(path)
         before = json.dumps(document)
-        try:
+        with _of_known_shape(path):
             yield document
-        except (AttributeError, TypeError):
-            raise _unusable(path, "a part of it has the wrong type") from None
         if json.dumps(document) != before:
             indent = re.search(r"\n([ \t]+)\S", text)
             written = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False)
@@ -56,16 +56,26 @@ class Edits:
             self.put(path, written + "\n" if document else None)
 
     @contextmanager
-    def toml(self, path: Path) -> Iterator[tomlkit.TOMLDocument]:
+    def toml(self, path: Path, group: str, name: str) -> Iterator[Json]:
+        """Only that table may change. Its lines are swapped, and the result is checked."""
         document = read_toml(path)
-        before = document.unwrap()
-        try:
+        before = deepcopy(document)
+        with _of_known_shape(path):
             yield document
-        except (AttributeError, TypeError, ValueError):
-            raise _unusable(path, "`mcp_servers` is not a table of tables") from None
-        if document.unwrap() != before:
-            written = tomlkit.dumps(document).rstrip("\n")
-            self.put(path, written + "\n" if written.strip() else None)
+        if document == before:
+            return
+        # Up to its last line that is neither blank nor a comment.
+        header = rf"""\["?{group}"?\."?{name}"?[\].]"""
+        lines = rf"(?:(?<=\n)\n)?^{header}.*(?:(?:\n[ \t]*(?:#.*)?)*\n[ \t]*[^\s#\[].*)*\n?"
+        text = re.sub(lines, "", text_of(path), flags=re.MULTILINE)
+        if own := document.get(group, {}).get(name):
+            text = text and text.removesuffix("\n") + "\n\n"
+            text += tomlkit.dumps({group: {name: own}})
+        with suppress(tomllib.TOMLDecodeError):
+            if {group: {}} | tomllib.loads(text) == {group: {}} | document:
+                self.put(path, text if text.strip() else None)
+                return
+        raise _unusable(path, f"write each of `{group}` as a table, with a [header] of its own")
 
     def block(self, path: Path, content: str | None) -> None:
         """Sets the managed block of a Markdown file, or with None removes it."""
@@ -115,11 +125,19 @@ def read_json(path: Path) -> Json:
     return document
 
 
-def read_toml(path: Path) -> tomlkit.TOMLDocument:
+def read_toml(path: Path) -> Json:
     try:
-        return tomlkit.parse(text_of(path))
-    except TOMLKitError as error:
+        return tomllib.loads(text_of(path))
+    except tomllib.TOMLDecodeError as error:
         raise _unusable(path, f"it is not TOML ({error})") from None
+
+
+@contextmanager
+def _of_known_shape(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, TypeError):
+        raise _unusable(path, "a part of it has the wrong type") from None
 
 
 def _read(path: Path) -> str:

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from afterword_hooks.files import Json
 SERVER_NAME = "afterword"
 _HOOK_MARK = "-m afterword_hooks "
 SECRETS = ("AFTERWORD_TOKEN", "AFTERWORD_API_KEYS", "AFTERWORD_DATABASE_URL")
+_URLS = ("AFTERWORD_URL", "AFTERWORD_PUBLIC_URL", "AFTERWORD_CONDA_CHANNEL")
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 
 
@@ -34,14 +35,15 @@ class Wanted:
         pinned = {name: os.environ[name] for name in _FOLDERS if os.environ.get(name)}
         for name, value in self.settings:
             variable = f"AFTERWORD_{name.upper()}"
-            if os.environ.get(variable) and variable not in SECRETS:
+            if os.environ.get(variable) and variable not in self.secrets_in_shell():
                 pinned[variable] = str(value) if isinstance(value, Path) else os.environ[variable]
         if named := os.environ.get("AFTERWORD_ENV_FILE"):
             pinned["AFTERWORD_ENV_FILE"] = str(Path(named).absolute())
         return pinned
 
     def secrets_in_shell(self) -> list[str]:
-        return [name for name in SECRETS if os.environ.get(name)]
+        logins = [name for name in _URLS if "@" in os.environ.get(name, "")]
+        return [name for name in SECRETS if os.environ.get(name)] + logins
 
     def mcp(self, *arguments: str) -> Json:
         command, *own = python("afterword", "mcp", *arguments, *["--capture"] * self.capture)
@@ -100,21 +102,30 @@ class Client(ABC):
         """Whether the client has been used on this machine."""
 
 
-def set_server(document: MutableMapping[str, Any], key: str, entry: Json | None) -> None:
-    """Options that the user added to the entry stay."""
-    servers = document.get(key, {})
-    if entry is None:
-        if servers.pop(SERVER_NAME, None) is not None and not servers:
-            del document[key]
-        return
-    old = servers.get(SERVER_NAME, {})
-    kept = {k: v for k, v in old.items() if k in entry or k not in ("url", "headers", "type")}
-    environment = {**old.get("env", {}), **entry.get("env", {})}
-    entry = kept | entry | ({"env": environment} if environment else {})
-    if key in document:
-        document[key][SERVER_NAME] = entry
-    else:
-        document[key] = {SERVER_NAME: entry}
+def set_server(edits: Edits, path: Path, entry: Json | None) -> None:
+    """Options that the user added to our entry stay, and so does an entry of their own making."""
+    is_toml = path.suffix == ".toml"
+    key = "mcp_servers" if is_toml else "mcpServers"
+    with edits.toml(path, key, SERVER_NAME) if is_toml else edits.json(path) as document:
+        servers = document.get(key, {})
+        old = servers.get(SERVER_NAME, {})
+        if old and "-m afterword mcp" not in " ".join(old.get("args", [])):
+            edits.remarks.append(
+                f"The `{SERVER_NAME}` server that you added to {path} stays as it is."
+                + " To have it set up for you, remove it and run this again." * bool(entry)
+            )
+        elif entry:
+            theirs = {k: v for k, v in old.get("env", {}).items() if not _is_pinned(k)}
+            new = old | entry | {"env": theirs | entry.get("env", {})}
+            document[key] = servers | {SERVER_NAME: {k: v for k, v in new.items() if v != {}}}
+        elif old:
+            del servers[SERVER_NAME]
+            if not servers:
+                del document[key]
+
+
+def _is_pinned(variable: str) -> bool:
+    return variable in _FOLDERS or (variable.startswith("AFTERWORD_") and variable not in SECRETS)
 
 
 def set_hooks(document: Json, entries: Mapping[str, Json]) -> None:

@@ -72,7 +72,7 @@ async def save(database: Database, scope: Scope, new: NewFragment) -> SavedFragm
         turn.session_id = new.session_id or (anchor and anchor.session_id) or name
         turn.parent_id = anchor.turn_id if anchor else None
         if new.actor == "agent":
-            target = anchor.id if anchor else turn.session_id
+            target = anchor.id if anchor else await _last_asked(db, user_id, turn.session_id)
             turn.aliases = [f"answer:{target}:{' '.join(turn.parts[0].text.split())}"]
         key = await identities.hash_key(db, user_id)
         names = identities.identities_of(turn, key)
@@ -107,6 +107,15 @@ def _recent(episode: records.Episode) -> Recent:
         session_id=episode.session_id,
         reply_to=episode.reply_to,
     )
+
+
+async def _last_asked(db: Connection, user_id: str, session_id: str) -> str:
+    """What an answer without an anchor is taken to answer."""
+    number = await db.fetchval(
+        "SELECT max(id) FROM memories WHERE user_id = $1 AND session_id = $2 AND user_chars > 0",
+        *(user_id, session_id),
+    )
+    return str(MemoryId("episode", number)) if number else session_id
 
 
 async def _link(

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
@@ -20,6 +21,7 @@ _LEAD = (
     "its id, and `recall` searches all of them."
 )
 _LAST_TURNS = 2
+_CLOCK_SKEW = timedelta(hours=1)
 _HOOK_CHARS = 200
 _PROMPT_CHARS = 300
 _REPLY_CHARS = 500
@@ -104,11 +106,14 @@ async def _last_turns(db: Connection, asked: _Asked) -> list[int]:
     # A global turn is no part of this project's work.
     own = replace(asked.selection, project_ids=ids and tuple(filter(None, ids)))
     chosen = replace(own, kinds=("episode",), exclude_session=request.exclude_session)
+    chosen = replace(chosen, until=asked.scope.now + _CLOCK_SKEW)
     source = f"""
         memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
         WHERE {chosen.memories(param)} AND (
             e.branch = {param(request.branch)} OR e.branch IS NULL OR ${len(param)} IS NULL
         )
+        -- Such as /model: a command that nothing answered is no work.
+        AND NOT (jsonb_array_length(e.parts) = 1 AND e.parts -> 0 ->> 1 LIKE '/%')
     """
     newest = "ORDER BY m.at DESC, m.id DESC"
     here = param(None if request.branch else request.directory)

@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 
 from afterword.core.errors import AfterwordError, Unavailable
+from afterword_hooks.repository import without_credentials
 
 _TIMEOUT = httpx.Timeout(300, connect=5)
 
@@ -19,7 +20,8 @@ class Client:
     def __init__(
         self, url: str, headers: httpx.Headers, transport: httpx.AsyncBaseTransport | None = None
     ) -> None:
-        self.url = url
+        self.url = without_credentials(url)
+        self._address = url
         self._headers = headers
         self._transport = transport
 
@@ -52,7 +54,9 @@ class Client:
 
     def _http(self) -> httpx.AsyncClient:
         # A client with a transport of its own ignores the proxy variables.
-        return httpx.AsyncClient(base_url=self.url, transport=self._transport, timeout=_TIMEOUT)
+        return httpx.AsyncClient(
+            base_url=self._address, transport=self._transport, timeout=_TIMEOUT
+        )
 
     def _document(self, response: httpx.Response) -> dict[str, Any]:
         try:

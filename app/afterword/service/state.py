@@ -65,11 +65,11 @@ def _client(client: Client, folder: Path) -> State:
 
 async def _server(settings: Settings, user_id: str) -> State:
     client = connect(settings)
-    own: State = {"url": without_credentials(client.url)}
+    own: State = {"url": client.url}
     try:
         for name in _ROUTES:
             reply = await client.get(f"/api/{name}", user_id=user_id)
             own[name] = reply.get("results", reply)
     except AfterwordError as error:
-        own["error"] = without_credentials(str(error))
+        own["error"] = str(error)
     return own

@@ -11,6 +11,7 @@ from typing import Any
 
 from afterword_hooks import clock
 from afterword_hooks.files import Json
+from afterword_hooks.speech import string
 
 TELLING_LINE = re.compile(
     r"(?i:error|fail|fatal|exception|panic|denied)|\b[A-Z]+_[A-Z0-9_]+\b|\b[A-Z]{1,3}\d{3,}\b"
@@ -42,6 +43,8 @@ class Stretch:
     """The other folders and the files that it touched."""
     copied_from: str | None = None
     """The session that a fork took it from."""
+    words: str | None = None
+    """A hash of its prompt, for a turn that has no time to go by."""
     headless: bool = False
     unwanted: str | None = None
     """Why it is never sent, if so."""
@@ -49,12 +52,16 @@ class Stretch:
 
 class Reader(ABC):
     source = ""
+    pausable = True
+    """Whether its times say when something was said."""
 
     def __init__(self, path: Path | None = None, session: str | None = None) -> None:
         self.path = path
         self.session = session
         self.folder: str | None = None
         """Where the session began."""
+        self.places: list[str] = []
+        """The other folders of its workspace."""
         self.slug: str | None = None
         """That folder's name in the client's store, where the folder itself may not be known."""
         self.origin: str | None = None
@@ -133,6 +140,10 @@ class Reader(ABC):
         if self._open and hash((kind, text)) not in self._open[-1].held:
             self._open[-1].held.add(hash((kind, text)))
             self._add(at, kind, text)
+
+    def _add_places(self, fields: Json, *names: str) -> None:
+        if self._open:
+            self._open[-1].places.update(filter(None, (string(fields, name) for name in names)))
 
     def _add_pages(self, at: float | None, pages: list[Json]) -> None:
         if self._open:

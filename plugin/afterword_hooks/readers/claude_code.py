@@ -62,6 +62,7 @@ class ClaudeCodeReader(Reader):
         if opens:
             self._begin(record, offset, text or "")
         self._follow_links(record, opens=opens)
+        self._add_places(mapping(record.get("attachment")), "filename", "path")
         if not (thin := self._thinned(record)):
             return
         item = (clock.seconds(record.get("timestamp")), thin)
@@ -69,6 +70,10 @@ class ClaudeCodeReader(Reader):
             self._early += [item] if text else []
             return
         stretch = self._open[-1]
+        aside = string(thin.get("attachment"), "prompt")
+        if stretch.unwanted and aside and speech.is_human(aside, thin, thin["attachment"]):
+            # The user went on to real work, and only what came before it was the command's.
+            stretch.unwanted, stretch.items = None, stretch.items[:1]
         stretch.items.append(item)
         if opens:
             stretch.items += self._early
@@ -84,16 +89,16 @@ class ClaudeCodeReader(Reader):
 
     def finish(self, stretch: Stretch) -> None:
         """Adds what its subagents read on the web and reported, from their own files."""
-        details = (mapping(record).get("toolUseResult") for _, record in stretch.items)
-        for agent in dict.fromkeys(string(own, "agentId") for own in details):
+        records = [mapping(record) for _, record in stretch.items]
+        started = [string(record.get("toolUseResult"), "agentId") for record in records]
+        # One from an earlier turn that reports here brings what it touched along.
+        for agent in dict.fromkeys([*started, *map(_reporting_agent, records)]):
             if agent and self.path and _AGENT_ID.fullmatch(agent):
-                name = f"agent-{agent}.jsonl"
-                for path in (
-                    self.path.with_suffix("") / "subagents" / name,
-                    self.path.parent / name,
-                ):
+                folders = (self.path.with_suffix("") / "subagents", self.path.parent)
+                for path in (folder / f"agent-{agent}.jsonl" for folder in folders):
                     if path.is_file():
-                        self._read_subagent(path, stretch)
+                        items = self._read_subagent(path, stretch)
+                        stretch.items += items if agent in started else []
 
     def add_answer(self, stretch: Stretch, text: str) -> None:
         records = [mapping(record) for _, record in stretch.items]
@@ -147,7 +152,8 @@ class ClaudeCodeReader(Reader):
             self._uuids.clear()
         self._uuids.add(string(record, "uuid") or "")
 
-    def _read_subagent(self, path: Path, stretch: Stretch) -> None:
+    def _read_subagent(self, path: Path, stretch: Stretch) -> list[tuple[float | None, Any]]:
+        pages: list[tuple[float | None, Any]] = []
         last: list[tuple[float | None, Any]] = []
         with path.open("rb") as file:
             for _, record in lines.records(file):
@@ -156,9 +162,9 @@ class ClaudeCodeReader(Reader):
                     item = (clock.seconds(record.get("timestamp")), thin)
                     blocks = speech.blocks_of(mapping(thin.get("message")).get("content"))
                     if any(block.get("pages") for block in blocks):
-                        stretch.items.append(item)
+                        pages.append(item)
                     last = [item] if record["type"] == "assistant" else last
-        stretch.items += last
+        return pages + last
 
     def _thinned(self, record: Json, stretch: Stretch | None = None) -> Json | None:
         kind, attachment = record["type"], mapping(record.get("attachment"))
@@ -228,6 +234,14 @@ def _human_text(record: Json) -> str | None:
     if not (text or "image" in kinds or "document" in kinds):
         return None
     return text if speech.is_human(text, record) else None
+
+
+def _reporting_agent(thin: Json) -> str | None:
+    content = mapping(thin.get("message")).get("content") or string(
+        thin.get("attachment"), "prompt"
+    )
+    text = speech.reply_of(content) if thin.get("type") != "assistant" else ""
+    return speech.between(text, "task-id") if speech.notified_report(text) else None
 
 
 def _is_own(text: str) -> bool:

@@ -7,6 +7,7 @@ import re
 import shlex
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from afterword_hooks import clock, speech, web
 from afterword_hooks.files import Json
@@ -112,6 +113,8 @@ class CodexReader(Reader):
             self._add(at, "plan" if kind == "Plan" else "reply", _text(event))
         elif kind in ("exec_command_end", "CommandExecution"):
             self._add_once(at, "command", _command(event.get("command")))
+            folder = unquote(string(event, "cwd") or "").removeprefix("file://")
+            self._add_places({"cwd": folder}, "cwd")
             if event.get("exit_code"):
                 output = string(event, "aggregated_output") or string(event, "stderr") or ""
                 self._fail(at, event, event["exit_code"], output)
@@ -135,6 +138,7 @@ class CodexReader(Reader):
             name = string(item, "name") or "shell"
             given = mapping(_parsed(item.get("arguments")) or item.get("action"))
             self._calls[string(item, "call_id") or ""] = (name, given)
+            self._add_places(given, "workdir", "path")
             command = _command(given.get("cmd") or given.get("command"))
             patched = _PATCHED.findall(string(item, "input") or command or "")
             for path in patched:
@@ -224,9 +228,9 @@ class CodexReader(Reader):
         result = mapping(result.get("Ok")) or result
         if "content" not in result or result.get("isError") or event.get("status") == "failed":
             return
-        if call.get("tool") == "memory_remember" and self._open:
-            self._open[-1].unwanted = self._open[-1].unwanted or "saved by the agent itself"
         name = f"{call.get('server')}.{call.get('tool')}"
+        if name == "afterword.memory_remember" and self._open:
+            self._open[-1].unwanted = self._open[-1].unwanted or "saved by the agent itself"
         self._add_pages(at, web.pages_of(name, mapping(call.get("arguments")), _text(result)))
 
     def _fail(self, at: float | None, carrier: Json, code: object, output: str) -> None:

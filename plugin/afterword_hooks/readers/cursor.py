@@ -1,6 +1,7 @@
 """Reads a Cursor agent transcript. The hooks' journal and the editor's chats take its form too.
 
 Those two add `id`, `at`, `cwd` and `branch` to a record, and `error` or `result` to a tool call.
+The journal may lack earlier turns, so it says as `repeat` how often a prompt's words were said.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from afterword_hooks import clock, files, speech, web
 from afterword_hooks.files import Json
-from afterword_hooks.readers.base import Reader, Stretch, mapping
+from afterword_hooks.readers.base import Reader, Stretch, listed, mapping
 from afterword_hooks.speech import string
 
 _TIMESTAMP = re.compile(
@@ -29,6 +30,10 @@ def is_cursor_record(record: Json) -> bool:
     return record.get("type") == "turn_ended" or (
         "role" in record and "message" in record and "type" not in record
     )
+
+
+def words_of(session: str | None, prompt: str) -> str:
+    return files.digest(session, prompt.split())
 
 
 class CursorReader(Reader):
@@ -60,7 +65,8 @@ class CursorReader(Reader):
         prompt = speech.between(text, "user_query") or text
         if at is None and prompt != text:
             at = _stated_time(speech.between(text.partition("<user_query>")[0], "timestamp"))
-        names = self._names(prompt, at, in_full=not record.get("partial"))
+        words = words_of(self.session, prompt)
+        names = self._names(words, at, record)
         # A millisecond apart at least, so that turns keep their order and stay distinct.
         earliest = self._last + 0.002 if self._last else None
         self._last = max(filter(None, (at, earliest)), default=self.begun)
@@ -74,20 +80,24 @@ class CursorReader(Reader):
                 folder=string(record, "cwd") or self.folder,
                 branch=string(record, "branch"),
                 aliases=names,
+                words=None if at else words,
+                places={root for root in listed(record.get("roots")) if isinstance(root, str)},
             )
         )
         self._add(self._last, "prompt", prompt)
 
-    def _names(self, prompt: str, at: float | None, *, in_full: bool) -> list[str]:
+    def _names(self, words: str, at: float | None, record: Json) -> list[str]:
         """Cursor's three records of a chat share no id. They agree on a prompt's words, its
         minute, and how often it was said before.
         """
-        words = files.digest(self.session, prompt.split())
-        names = [words] * in_full
+        is_journal = "repeat" in record
+        repeat = record["repeat"] if is_journal else self._count(words)
+        names = [f"{words}#{repeat}"] * bool(repeat)
         if at:
-            delay = 0 if in_full else _HOOK_DELAY_SECONDS
-            names += {f"{words}@{int(moment // 60)}" for moment in (at, at - delay)}
-        return [f"{self.source}:{name}#{self._count(name)}" for name in names]
+            moments = (at, at - _HOOK_DELAY_SECONDS * is_journal)
+            minutes = {f"{words}@{int(moment // 60)}" for moment in moments}
+            names += [f"{minute}#{self._count(minute)}" for minute in minutes]
+        return [f"{self.source}:{name}" for name in names]
 
     def _count(self, name: str) -> int:
         self._counts[name] += 1
@@ -97,6 +107,7 @@ class CursorReader(Reader):
         name, given = string(block, "name") or "", mapping(block.get("input"))
         self._add_once(at, "command", string(given, "command"))
         self._add_once(at, "error", string(block, "error"))
+        self._add_places(given, "cwd", "working_directory", "target_directory", *_FILE_KEYS)
         if not _SEARCHES.search(name):
             self._add_once(
                 at, "file", next(filter(None, (string(given, k) for k in _FILE_KEYS)), "")

@@ -27,8 +27,8 @@ def read_stretches(reader: Reader, file: IO[bytes], offset: int = 0) -> Iterator
 def _as_far_as_readable(reader: Reader, file: IO[bytes]) -> Iterator[tuple[int, Json | bytes]]:
     try:
         yield from records(file)
-    except EOFError as error:
-        # A compressed file that was cut off.
+    except Exception as error:
+        # Each way to compress a file has its own errors for a damaged one.
         reader.cut_short = error
 
 
