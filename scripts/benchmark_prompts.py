@@ -19,8 +19,8 @@ def offered(api: Api, history: History, prompt: str) -> list[Json]:
 
 
 def routine_spoken(api: Api, history: History, prompts: Sequence[str]) -> list[bool]:
-    """The store is given each prompt first, as a real one would hold it from other sessions."""
-    turns = [{"user": prompt, "assistant": "Done."} for prompt in prompts]
+    """The worst case: the store holds each prompt already, with an answer that repeats it."""
+    turns = [{"user": prompt, "assistant": f"Done, as requested: {prompt}"} for prompt in prompts]
     where = {"user_id": history.user, "session_id": _SESSION}
     api.post("/ingest", turns=turns, include_forgotten=True, **where)
     try:
@@ -31,15 +31,16 @@ def routine_spoken(api: Api, history: History, prompts: Sequence[str]) -> list[b
 
 
 def row(api: Api, suite: Sequence[History], prompts: Sequence[str]) -> list[str]:
-    routine, others, own, right = [], [], [], []
+    routine, repeated, others, own, right = [], [], [], [], []
     for history in suite:
-        routine += routine_spoken(api, history, prompts)
+        routine += [bool(offered(api, history, prompt)) for prompt in prompts]
+        repeated += routine_spoken(api, history, prompts)
         others += [bool(offered(api, history, q["question"])) for q in strangers(history, suite)]
         for question in history.questions:
             turn_ids = {result["turn_id"] for result in offered(api, history, question["question"])}
             own.append(bool(turn_ids))
             right += [bool(turn_ids & set(question["evidence"]))] * bool(turn_ids)
-    return [_share(outcomes) for outcomes in (routine, others, own, right)]
+    return [_share(outcomes) for outcomes in (routine, repeated, others, own, right)]
 
 
 def _share(outcomes: Iterable[bool]) -> str:
@@ -55,7 +56,14 @@ def main() -> None:
     with served(given.home) as api:
         api.load(histories)
         table(
-            ["Suite", "Routine prompts", "Others' questions", "Own questions", "With evidence"],
+            [
+                "Suite",
+                "Routine",
+                "Said before",
+                "Others' questions",
+                "Own questions",
+                "With evidence",
+            ],
             (
                 [name, *row(api, list(own), prompts)]
                 for name, own in groupby(histories, lambda h: h.suite)

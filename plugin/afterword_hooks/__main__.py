@@ -86,7 +86,7 @@ def _in_foreground(client: str, given: dict[str, object]) -> None:
         else:
             return
         _within(seconds, lambda: said.append(hook(config, event)))
-    except (HookError, OSError) as error:
+    except Exception as error:
         # Once a session is enough.
         said.append(foreground.broken(error) if is_start else Speech())
     if output := said[-1].output(client, event.name):
@@ -117,9 +117,9 @@ def run() -> None:
     try:
         main(sys.argv[1:])
     except BaseException as error:
-        # The message could quote the user's words.
         import traceback
 
+        # Without the message, which could quote the user's words.
         traceback.print_tb(error.__traceback__)
         print(
             f"afterword: the hook failed with {type(error).__name__}", file=sys.stderr, flush=True

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import HookError, files, journal
+from afterword_hooks import describe, files, journal
 from afterword_hooks.admission import admit, connected_file, keep_turns_out
 from afterword_hooks.config import Config
 from afterword_hooks.event import Event
@@ -45,8 +45,8 @@ def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
             fault_file(config).unlink(missing_ok=True)
         else:
             keep_turns_out(event)
-    except (HookError, OSError) as error:
-        files.write_json(fault_file(config), {"at": time.time(), "cause": str(error)})
+    except Exception as error:
+        files.write_json(fault_file(config), {"at": time.time(), "cause": describe(error)})
 
 
 def catch_up(config: Config, server: Server) -> None:

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import HookError, commands, files, journal, speech
+from afterword_hooks import HookError, commands, describe, files, journal, speech
 from afterword_hooks.admission import admit, is_doubled, keep_turns_out
 from afterword_hooks.background import fault_file
 from afterword_hooks.config import Config
@@ -64,7 +64,7 @@ def session_start(config: Config, event: Event) -> Speech:
 
 def broken(error: Exception) -> Speech:
     """For the agent too, since not every client shows a notice."""
-    line = f"afterword is not capturing. {' '.join(str(error).split())[:400]}"
+    line = f"afterword is not capturing. {describe(error)[:400]}"
     return Speech(line, line)
 
 

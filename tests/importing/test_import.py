@@ -310,3 +310,11 @@ async def test_a_file_that_the_server_refuses_costs_only_itself(machine, api):
     save(machine.home / "saved/b.jsonl", three_turns().records)
     reply = await machine.imported("saved")
     assert (reply["stored"], list(reply["faults"])) == (3, [str(bad)])
+
+
+def test_of_a_clients_folder_only_the_history_is_taken(tmp_path):
+    session = save(tmp_path / ".claude/projects/-shop/a.jsonl", three_turns().records)
+    save(tmp_path / ".claude/plugins/cache/README.md", "Not a note.")
+    save(tmp_path / "shop/.claude/commands/review.md", "Nor this.")
+    for folder in (tmp_path, tmp_path / ".claude"):
+        assert [source.name for source in find([folder], []).sources] == [str(session)]

@@ -17,6 +17,7 @@ TURNS = [
     ("The invoice export is empty", "The exporter fails with E_QUOTA_77 over 500 rows."),
     ("Which port does the dev server use?", "The dev server listens on port 5173."),
     ("Rename the checkout button", "It now says Pay."),
+    ("extract that into a helper", "I extracted it into a helper called slugify."),
     *((prompt, "Done, and all 41 tests pass.") for prompt in ROUTINE[:-1]),
 ]
 
@@ -36,6 +37,7 @@ async def offered(api):
 
 async def test_routine_and_unrelated_prompts_get_nothing_though_the_store_holds_them(offered):
     unrelated = ["Write a haiku about autumn", "Add a dark theme to the settings page", "hello"]
+    unrelated += ["extract this into a helper please"]
     assert {prompt: [] for prompt in ROUTINE + unrelated} == {
         prompt: await offered(prompt) for prompt in ROUTINE + unrelated
     }
@@ -44,6 +46,7 @@ async def test_routine_and_unrelated_prompts_get_nothing_though_the_store_holds_
 async def test_a_prompt_with_a_known_subject_gets_its_turn_alone(offered):
     assert await offered("Why did we leave Redis?") == ["e:1"]
     assert await offered("I get E_QUOTA_77 again") == ["e:2"]
+    assert await offered("Which port does the dev server use?") == ["e:3"]
     assert await offered("what port is the dev server on") == ["e:3"]
     assert await offered("I get E_QUOTA_77 again", exclude_ids=["e:2"]) == []
     assert await offered("I get E_QUOTA_77 again", exclude_session="s1") == []

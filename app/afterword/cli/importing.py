@@ -3,18 +3,15 @@
 import asyncio
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from enum import StrEnum
-from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from afterword.cli import import_wording as wording
 from afterword.cli.common import (
     EnvFile,
     Json,
@@ -24,7 +21,6 @@ from afterword.cli.common import (
     User,
     Yes,
     confirm,
-    count,
     local_project,
     printable,
     report,
@@ -40,13 +36,10 @@ from afterword_hooks.repository import Projects, project_names
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import Server
 from afterword_hooks.shipping import Gate, Shipper
-
-if TYPE_CHECKING:
-    from afterword.importing.plan import Estimate
+from afterword_hooks.spool import Spool
 
 commands = typer.Typer()
 
-_FAULTS_SHOWN = 20
 # The server may be busy with another import.
 _PATIENCE_SECONDS = 60
 _RESUME = "Run the same command to go on from there."
@@ -81,7 +74,7 @@ def import_history(
 ) -> None:
     """Import earlier conversations and notes. What is stored already is not stored again."""
     from afterword.importing.finding import find
-    from afterword.importing.plan import estimate
+    from afterword.importing.plan import estimate, summary
     from afterword.importing.run import Import, Ledger
 
     settings, config, rules = load_settings(env_file), Config(env_file), load_rules()
@@ -94,16 +87,20 @@ def import_history(
     gate.projects.learn([str(Path.cwd()), *rules.ignore])
     found = find(paths or [], clients or list(Client))
     estimates = estimate(found, gate)
-    plan: Reply = _plan(estimates, first, last) | {"faults": found.unread}
+    plan: Reply = summary(estimates, first, last) | {"faults": found.unread}
     if dry_run or not estimates:
-        report({"plan": plan}, as_json, lambda _: _planned(plan, settings.zone) + _faults(plan))
+        report(
+            {"plan": plan},
+            as_json,
+            lambda _: wording.planned(plan, settings.zone) + wording.faults(plan),
+        )
         raise typer.Exit(bool(paths and not estimates))
-    typer.echo(printable(_planned(plan, settings.zone)), err=True)
+    typer.echo(printable(wording.planned(plan, settings.zone)), err=True)
     if not yes:
         if not (since or until) and sys.stdin.isatty():
             first, last = _ask_for_dates(settings.zone)
-            plan |= _plan(estimates, first, last)
-        confirm(f"Import about {_amount(plan['sources'])}?", "Nothing was imported.")
+            plan |= summary(estimates, first, last)
+        confirm(f"Import about {wording.amount(plan['sources'])}?", "Nothing was imported.")
     gate.since, gate.until = first, last
 
     asyncio.run(ensure_answering(settings, sys.stderr.write))
@@ -117,7 +114,7 @@ def import_history(
     left = [s for s in found.sources if not ledger.is_done(s)]
     if ledger:
         typer.echo("Going on from where the last import stopped.", err=True)
-    with _progress(sum(source.size for source in left)) as advance:
+    with wording.progress(sum(source.size for source in left)) as advance:
         run = Import(shipper, ledger, advance)
         try:
             run.run(left)
@@ -128,7 +125,7 @@ def import_history(
             raise AfterwordError(f"{error} What was imported stays. {_RESUME}") from None
     reply = {name: shipper.counts[name] for name in ("stored", "updated", "duplicates")}
     more = {"notes": run.notes, "left_out": shipper.left_out, "faults": found.unread | run.faults}
-    report(reply | more | {"plan": plan}, as_json, _imported)
+    report(reply | more | {"plan": plan}, as_json, wording.imported)
 
 
 def _moment(text: str | None, zone: tzinfo, *, is_end: bool = False) -> float | None:
@@ -152,104 +149,5 @@ def _ask_for_dates(zone: tzinfo) -> tuple[float | None, float | None]:
 
 def _remembered(config: Config) -> dict[str, list[str]]:
     """The repositories that the hooks saw, some of whose worktrees may be gone."""
-    from afterword_hooks.spool import Spool
-
     seen = (spool.about.get("projects", {}) for spool in Spool.all(config))
     return {folder: names for own in seen for folder, names in own.items() if names}
-
-
-def _plan(estimates: Sequence["Estimate"], first: float | None, last: float | None) -> Reply:
-    from afterword.importing.sources import Document
-
-    sources = []
-    for label, group in groupby(
-        sorted(estimates, key=lambda e: e.source.label), lambda e: e.source.label
-    ):
-        own = list(group)
-        notes = sum(e.within(first, last) for e in own if isinstance(e.source, Document))
-        times = [at for e in own for at in (*e.times, *[e.source.modified] * bool(e.beyond))]
-        sources.append(
-            {
-                "source": label,
-                "files": len({e.source.name.partition(".vscdb#")[0] for e in own}),
-                "bytes": sum(e.source.size for e in own),
-                "turns": sum(e.within(first, last) for e in own) - notes,
-                "notes": notes,
-                "first": min(times, default=None),
-                "last": max(times, default=None),
-            }
-        )
-    left_out = sum((e.left_out for e in estimates), Counter[str]())
-    # Every model is local: there is no setting that names a paid one.
-    return {"sources": sources, "left_out": left_out, "paid_calls": 0}
-
-
-def _amount(sources: list[Reply]) -> str:
-    totals = {noun: sum(source[f"{noun}s"] for source in sources) for noun in ("turn", "note")}
-    return " and ".join(count(n, noun) for noun, n in totals.items() if n) or "0 turns"
-
-
-def _planned(plan: Reply, zone: tzinfo) -> str:
-    from rich.filesize import decimal
-
-    lines = []
-    for own in plan["sources"]:
-        days = [
-            datetime.fromtimestamp(own[end], zone).date() for end in ("first", "last") if own[end]
-        ]
-        lines.append(
-            f"{own['source']}: {count(own['files'], 'file')}, {decimal(own['bytes'])}, about "
-            f"{_amount([own])}{', {} to {}'.format(*days) if days else ''}"
-        )
-    if not lines:
-        return "Nothing was found to import."
-    return "\n".join([*lines, *_left_out(plan), "It costs nothing: no paid model is configured."])
-
-
-def _left_out(reply: Reply) -> list[str]:
-    return [f"Left out, {reason}: {number:,}" for reason, number in reply["left_out"].items()]
-
-
-def _faults(reply: Reply) -> str:
-    lines = [f"{name}: {reason}" for name, reason in reply["faults"].items()]
-    if lines[_FAULTS_SHOWN:]:
-        lines[_FAULTS_SHOWN:] = [f"And {len(lines) - _FAULTS_SHOWN} more; --json lists all."]
-    return "".join(f"\n{line}" for line in lines)
-
-
-def _imported(reply: Reply) -> str:
-    notes = reply["notes"]
-    lines = [
-        f"Turns: {reply['stored']:,} stored, {reply['updated']:,} updated, "
-        f"{reply['duplicates']:,} there already."
-    ]
-    if notes:
-        lines.append(
-            f"Notes: {notes['created']:,} stored, {notes['updated']:,} updated, "
-            f"{notes['unchanged']:,} there already."
-        )
-    if reply["stored"] or notes["created"]:
-        lines.append("All is found by its words now, and by its meaning as the worker embeds it.")
-    return "\n".join(lines + _left_out(reply)) + _faults(reply)
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], object]]:
-    """A bar on a terminal, and elsewhere a line for each tenth."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        bar.add_task("Importing", total=total or 1)
-        [task] = bar.tasks
-        began = time.monotonic()
-
-        def advance(size: int) -> None:
-            before = task.percentage // 10
-            bar.advance(task.id, size)
-            if bar.disable and task.percentage // 10 > before and time.monotonic() > began + 1:
-                typer.echo(f"Importing: {task.percentage:.0f}%", err=True)
-
-        yield advance

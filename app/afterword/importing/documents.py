@@ -37,10 +37,10 @@ def is_memory_file(path: Path) -> bool:
 
 def is_text(path: Path) -> bool:
     """Of a file in an unknown encoding, letters would be lost."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
     with opened(path) as (file, _):
         try:
-            return not any("\0" in decoder.decode(b) for b in iter(lambda: file.read(2**20), b""))
+            blocks = iter(lambda: file.read(2**20), b"")
+            return not any("\0" in text for text in codecs.iterdecode(blocks, "utf-8"))
         except UnicodeDecodeError:
             return False
 

@@ -1,7 +1,7 @@
 """Finds what there is to import: in each client's own folders, or in those that are named."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +18,12 @@ _TEXTS = (".txt", *_PROSE)
 _DATABASE = ".vscdb"
 # Beside a session, these hold what its own file tells already. The rest are no one's notes.
 _PASSED_OVER = ("subagents", "tool-results", "node_modules", "workspaceStorage", "site-packages")
-_CLIENT_FOLDERS = (".claude", ".codex", ".cursor")
+_CLIENT_FOLDERS = {".claude": "claude-code", ".codex": "codex", ".cursor": "cursor"}
+_HISTORY = {
+    "claude-code": ("projects/*/*.jsonl", "projects/*/memory/**/*.md"),
+    "codex": ("sessions/**/rollout-*", "archived_sessions/**/rollout-*"),
+    "cursor": ("projects/*/agent-transcripts/*", "projects/*/agent-transcripts/*/*"),
+}
 
 
 @dataclass
@@ -57,31 +62,30 @@ def reason_of(error: Exception) -> str:
 
 
 def _history(client: str) -> Iterator[Path]:
-    if client == "claude-code":
-        projects = claude_folder() / "projects"
-        yield from (p for p in projects.glob("*/*.jsonl") if not p.name.startswith("agent-"))
-        yield from projects.glob("*/memory/**/*.md")
-    elif client == "codex":
-        for name in ("sessions", "archived_sessions"):
-            yield from filter(_is_wanted, (codex_folder() / name).rglob("rollout-*"))
-    else:
+    if client == "cursor":
         yield from application_folder("Cursor").glob("User/globalStorage/state.vscdb")
-        for pattern in ("*", "*/*"):
-            found = cursor_folder().glob(f"projects/*/agent-transcripts/{pattern}")
-            yield from filter(_is_wanted, found)
+    folders = {"claude-code": claude_folder, "codex": codex_folder, "cursor": cursor_folder}
+    yield from _history_in(folders[client](), _HISTORY[client])
+
+
+def _history_in(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    return [path for pattern in patterns for path in folder.glob(pattern) if _is_wanted(path)]
 
 
 def _files_of(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
     for folder, below, names in os.walk(path):
-        below[:] = sorted(
-            name
-            for name in below
-            if name not in _PASSED_OVER and (name[0] != "." or name in _CLIENT_FOLDERS)
-        )
-        own = (Path(folder, name) for name in sorted(names))
-        yield from (p for p in own if _is_wanted(p) and not p.match("agent-*.jsonl"))
+        if client := _CLIENT_FOLDERS.get(Path(folder).name):
+            # The rest of a client's folder is its plugins, plans and settings.
+            history = _history_in(Path(folder), _HISTORY[client])
+            if history or Path(folder) != path:
+                below.clear()
+                yield from history
+                continue
+        wanted = (name for name in below if name[0] != "." or name in _CLIENT_FOLDERS)
+        below[:] = sorted(name for name in wanted if name not in _PASSED_OVER)
+        yield from filter(_is_wanted, (Path(folder, name) for name in sorted(names)))
 
 
 def _suffix(path: Path) -> str:
@@ -89,7 +93,8 @@ def _suffix(path: Path) -> str:
 
 
 def _is_wanted(path: Path) -> bool:
-    return _suffix(path) in (*_RECORDS, *_TEXTS, _DATABASE) and path.is_file()
+    is_known = _suffix(path) in (*_RECORDS, *_TEXTS, _DATABASE)
+    return is_known and path.is_file() and not path.match("agent-*.jsonl")
 
 
 def _has_plain_twin(path: Path) -> bool:

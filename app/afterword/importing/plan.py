@@ -1,11 +1,15 @@
 """Says what an import would bring, from a sample of each source."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 
 from afterword.importing.admission import project_of
 from afterword.importing.finding import Found
 from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
+from afterword_hooks.files import Json
 from afterword_hooks.shipping import Gate
 
 # The samples share this much, within these bounds for each.
@@ -39,6 +43,30 @@ def estimate(found: Found, gate: Gate) -> list[Estimate]:
     for source in found.sources:
         gate.projects.learn(_folders(source))
     return [_estimate(source, gate, budget) for source in found.sources]
+
+
+def summary(estimates: Sequence[Estimate], first: float | None, last: float | None) -> Json:
+    """For each kind of source, what it holds between these times."""
+    sources = []
+    by_label = attrgetter("source.label")
+    for label, group in groupby(sorted(estimates, key=by_label), by_label):
+        own = list(group)
+        notes = sum(e.within(first, last) for e in own if isinstance(e.source, Document))
+        times = [at for e in own for at in (*e.times, *[e.source.modified] * bool(e.beyond))]
+        sources.append(
+            {
+                "source": label,
+                "files": len({e.source.name.partition(".vscdb#")[0] for e in own}),
+                "bytes": sum(e.source.size for e in own),
+                "turns": sum(e.within(first, last) for e in own) - notes,
+                "notes": notes,
+                "first": min(times, default=None),
+                "last": max(times, default=None),
+            }
+        )
+    left_out = sum((e.left_out for e in estimates), Counter[str]())
+    # Every model is local: there is no setting that names a paid one.
+    return {"sources": sources, "left_out": left_out, "paid_calls": 0}
 
 
 def _folders(source: Source) -> list[str]:

@@ -93,6 +93,8 @@ class Unasked:
     """The share of the prompt's IDF that makes a rare identifier enough."""
     unembedded_coverage: float = 0.5
     """The share that a hit needs while its words alone are known."""
+    news: int = 2
+    """An earlier prompt with fewer words of its own than this only repeats the present one."""
 
 
 UNASKED = Unasked()

@@ -38,6 +38,9 @@ _WORKADAY = frozenset(
 )
 # A word with a capital, within a sentence.
 _NAME = re.compile(r"(?<=[\w,;] )[A-Z]\w+")
+_QUESTION = re.compile(
+    r"(?:^|[.,;?] )\W{0,3}(?:what|which|why|where|when|who|how)\b", re.IGNORECASE
+)
 
 
 class Subject(NamedTuple):
@@ -47,6 +50,8 @@ class Subject(NamedTuple):
     workaday: list[str]
     names: list[str]
     """Those of the specific ones that are written as names."""
+    asks: bool
+    """Whether it is a question."""
 
 
 def subject_of(prompt: str) -> Subject:
@@ -57,6 +62,7 @@ def subject_of(prompt: str) -> Subject:
         specific=specific,
         workaday=[term for term in terms if term in _WORKADAY],
         names=[term for term in names if term in specific],
+        asks=bool(_QUESTION.search(prompt)),
     )
 
 

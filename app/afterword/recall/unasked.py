@@ -70,7 +70,8 @@ async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> 
 
 def _is_sure(user_id: str, subject: Subject, hit: Ranked, memory: Served, passages: float) -> bool:
     specific, workaday, names = (
-        sum(bm25.term_id(user_id, term) in memory.terms for term in terms) for terms in subject
+        sum(bm25.term_id(user_id, term) in memory.terms for term in terms)
+        for terms in (subject.specific, subject.workaday, subject.names)
     )
     if not specific:
         return False
@@ -82,7 +83,19 @@ def _is_sure(user_id: str, subject: Subject, hit: Ranked, memory: Served, passag
     likelihood = confidence.likelihood(signs)
     if names and likelihood >= UNASKED.name_confidence:
         return True
-    return specific + workaday >= 2 and likelihood >= UNASKED.confidence
+    is_close = specific + workaday >= 2 and likelihood >= UNASKED.confidence
+    return is_close and not _only_repeats(subject, memory)
+
+
+def _only_repeats(subject: Subject, memory: Served) -> bool:
+    """That the user once gave the same order is no news. The answer to the same question is."""
+    said = {passage.role: set(subject_of(passage.text).specific) for passage in memory.passages}
+    wanted = set(subject.specific)
+    asked = said.get("user", set())
+    if not asked & wanted or len(asked - wanted) >= UNASKED.news:
+        return False
+    answer = said.get("assistant", set())
+    return not (subject.asks and answer & wanted and answer - wanted)
 
 
 def _lines(result: Result, scope: Scope) -> str:
