@@ -19,6 +19,7 @@ from afterword.inference.models import Models
 from afterword.recall.resources import Resources
 from tests.support.api import Api
 from tests.support.machine import Machine, listening
+from tests.support.providers import fake_provider
 from tests.support.service import Service
 
 hypothesis.settings.register_profile(
@@ -48,8 +49,8 @@ def settings(_own_environment, tmp_path_factory):
 @pytest.fixture(scope="session")
 async def models(settings):
     models = Models(settings)
-    async with background(models.keep_ready()):
-        await models.tried.wait()
+    async with background(models.keep_ready()), background(models.keep_reading_ready()):
+        await models.reading_tried.wait()
         assert models.embedder, "the tests need the models, and the first run needs the network"
         yield models
 
@@ -89,7 +90,7 @@ def make_api(settings, database, models):
 
     def make(database=database, **changes):
         own = load_settings(**({"home": settings.home, "timezone": "UTC"} | changes))
-        resources = Resources(own, database, models if own.models else Models(own))
+        resources = Resources(own, database, models.sharing(own) if own.models else Models(own))
         transport = httpx.ASGITransport(create_app(resources))
         return Api(httpx.AsyncClient(transport=transport, base_url="http://localhost"), resources)
 
@@ -99,6 +100,25 @@ def make_api(settings, database, models):
 @pytest.fixture
 def api(make_api):
     return make_api()
+
+
+@pytest.fixture
+def provider():
+    """A paid API's stand-in. Set its `reply` to a function of the request."""
+    with fake_provider() as fake:
+        yield fake
+
+
+@pytest.fixture
+def make_llm_api(make_api, provider):
+    """The REST door with `provider` as its LLM, which reads an unfinished chunk at once."""
+    chosen = {"llm_provider": "openai", "llm_url": provider.url, "llm_idle_seconds": 0}
+    return lambda **changes: make_api(**(chosen | changes))
+
+
+@pytest.fixture
+def llm_api(make_llm_api):
+    return make_llm_api()
 
 
 @pytest.fixture

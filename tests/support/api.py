@@ -6,7 +6,7 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 from afterword.db.embedded import programs_folder
-from afterword_worker.poller import run_one
+from afterword_worker.poller import run_due
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
@@ -82,8 +82,7 @@ class Api:
 
     async def drain(self):
         """Does what the worker would."""
-        while await run_one(self.resources.database, self.resources.models.embedder):
-            pass
+        await run_due(self.resources.database, self.resources.models)
 
     async def sql(self, statement, *arguments):
         async with self.resources.database.connection() as db:

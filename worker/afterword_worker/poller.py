@@ -2,24 +2,28 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from afterword.core.errors import Unavailable
-from afterword.core.logs import describe
 from afterword.core.processes import background
-from afterword.core.settings import Settings
+from afterword.core.settings import Settings, load_settings
 from afterword.db import jobs, schema
 from afterword.db.connection import Database
 from afterword.db.locate import locate
-from afterword.index.backfill import embed_step
 from afterword.index.vectors import EMBED_JOB
-from afterword.inference.local import Embedder
 from afterword.inference.models import Models
+from afterword.inference.protocols import Embeds
+from afterword_worker.running import run_step
+from afterword_worker.steps import QUICK, SLOW, Step
 
 logger = logging.getLogger(__name__)
 
 # The fallback, for a notification that was lost.
 _POLL_SECONDS = 30.0
+# While a kind of job is held back, this is how soon it is noticed that it may run.
+_HELD_SECONDS = 0.25
 _RECONNECT_SECONDS = 1.0
 _LEAST_WAIT_SECONDS = 0.05
 # More jobs than this since the last one began are an import. One job is done every few lulls.
@@ -29,76 +33,131 @@ _MOST_LULLS = 5
 
 
 async def work(settings: Settings) -> None:
-    """Runs until it is cancelled. Without the embedder, jobs wait and use up no attempts."""
+    """Runs until it is cancelled. Jobs whose model is missing wait, and use up no attempts."""
     address = locate(settings)
     await schema.check(address)
     models = Models(settings, share_of_cores=0.5)
-    async with Database(address) as database, background(models.keep_ready()):
-        async with database.connection() as db:
-            await jobs.retry_failed(db)
-        embedder = await models.wait_for_embedder()
-        logger.info("Ready for jobs.")
+    async with (
+        Database(address) as database,
+        background(models.keep_ready()),
+        background(models.keep_reading_ready()),
+    ):
+        await run_jobs(database, models)
+
+
+async def run_jobs(database: Database, models: Models) -> None:
+    """Runs until it is cancelled."""
+    async with database.connection() as db:
+        # A paid call that failed is made again only when the user asks.
+        await jobs.retry_failed(db, kinds=list(QUICK))
+        await jobs.hasten(db)
+    logger.info("Ready for jobs.")
+    async with asyncio.TaskGroup() as lanes:
+        lanes.create_task(_Lane(database, models, QUICK).keep_running())
+        if models.llm:
+            lanes.create_task(_Lane(database, models, SLOW).keep_running())
+
+
+def _is_ready(models: Models, kind: str) -> bool:
+    if kind == EMBED_JOB:
+        return models.embedder is not None
+    if kind in SLOW and (models.llm is None or models.llm.breaker.seconds_left):
+        return False
+    return models.reading_tried.is_set()
+
+
+class _Lane:
+    """Some kinds of job, which take turns."""
+
+    def __init__(self, database: Database, models: Models, steps: Mapping[str, Step]) -> None:
+        self._database = database
+        self._models = models
+        self._steps = steps
+        self._wake = asyncio.Event()
+        self._arrived = 0
+
+    async def keep_running(self) -> None:
         while True:
             try:
-                await _poll(database, embedder)
+                await self._poll()
             except Unavailable as error:
                 logger.warning("%s", error)
                 await asyncio.sleep(_RECONNECT_SECONDS)
 
+    async def _poll(self) -> None:
+        async with self._database.address.connected() as listener:
+            await listener.add_listener(jobs.CHANNEL, self._notified)
+            listener.add_termination_listener(lambda _: self._wake.set())
+            while not listener.is_closed():
+                await self._give_way()
+                self._wake.clear()
+                kinds = self._ready()
+                ran = [
+                    await run_step(self._database, self._models, kind, self._steps[kind])
+                    for kind in kinds
+                    if _is_ready(self._models, kind)
+                ]
+                if not any(ran):
+                    await self._rest(kinds)
 
-async def _poll(database: Database, embedder: Embedder) -> None:
-    wake, arrived = asyncio.Event(), list[int]()
+    def _ready(self) -> list[str]:
+        return [kind for kind in self._steps if _is_ready(self._models, kind)]
 
-    def notified(_: object, __: int, ___: str, payload: object) -> None:
-        arrived.append(int(str(payload)) if str(payload).isdigit() else 1)
-        wake.set()
+    def _notified(self, _: object, __: int, ___: str, payload: object) -> None:
+        if payload == jobs.RETRY:
+            self._models.release_providers()
+        self._arrived += int(str(payload)) if str(payload).isdigit() else 1
+        self._wake.set()
 
-    async with database.address.connected() as listener:
-        await listener.add_listener(jobs.CHANNEL, notified)
-        listener.add_termination_listener(lambda _: wake.set())
-        while not listener.is_closed():
-            await _give_way(arrived)
-            wake.clear()
-            if await run_one(database, embedder):
-                continue
-            async with database.connection() as db:
-                due = await jobs.seconds_until_due(db)
-            seconds = _POLL_SECONDS if due is None else min(due, _POLL_SECONDS)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(wake.wait(), max(seconds, _LEAST_WAIT_SECONDS))
+    async def _rest(self, kinds: list[str]) -> None:
+        """Until a job of these kinds may be due, or another kind becomes ready."""
+        async with self._database.connection() as db:
+            due = await jobs.seconds_until_due(db, kinds)
+        seconds = _POLL_SECONDS if due is None else min(due, _POLL_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(max(seconds, _LEAST_WAIT_SECONDS)):
+                while len(kinds) < len(self._steps) and not self._wake.is_set():
+                    if self._ready() != kinds:
+                        return
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._wake.wait(), _HELD_SECONDS)
+                await self._wake.wait()
+
+    async def _give_way(self) -> None:
+        """Waits while jobs pour in, which leaves the cores to an import."""
+        for _ in range(_MOST_LULLS):
+            if self._arrived < _BULK_JOBS:
+                break
+            self._arrived = 0
+            await asyncio.sleep(_LULL_SECONDS)
+        self._arrived = 0
 
 
-async def _give_way(arrived: list[int]) -> None:
-    """Waits while jobs pour in, which leaves the cores to an import and its newest turns first."""
-    for _ in range(_MOST_LULLS):
-        if sum(arrived) < _BULK_JOBS:
-            break
-        arrived.clear()
-        await asyncio.sleep(_LULL_SECONDS)
-    arrived.clear()
+async def run_one(
+    database: Database, embedder: Embeds | None, models: Models | None = None
+) -> bool:
+    """Does a step of a due job of any quick kind, and says whether there was one.
+
+    `models` brings its own embedder.
+    """
+    models = models or _models_around(embedder)
+    for kind, step in QUICK.items():
+        if (kind != EMBED_JOB or models.embedder) and await run_step(database, models, kind, step):
+            return True
+    return False
 
 
-async def run_one(database: Database, embedder: Embedder) -> bool:
-    """Does a step of the next due job, and says whether there was one."""
-    async with database.connection() as db:
-        job = await jobs.claim(db, EMBED_JOB)
-    if job is None:
-        return False
-    try:
-        done = await embed_step(database, embedder, job)
-    except Unavailable:
-        raise
-    except Exception as error:
-        logger.exception("The %s job of memory %d failed.", job.kind, job.memory_id)
-        async with database.connection() as db:
-            await jobs.fail(db, job, describe(error))
-    except asyncio.CancelledError:
-        # Handed back, so that the next worker need not wait for the lease to end.
-        with suppress(Unavailable):
-            async with database.connection() as db:
-                await jobs.release(db, job)
-        raise
-    else:
-        async with database.connection() as db:
-            await (jobs.finish if done else jobs.release)(db, job)
-    return True
+async def run_due(database: Database, models: Models) -> None:
+    """Does every job that is due, the slow ones too, and returns."""
+    slow = SLOW if models.llm else {}
+    while await run_one(database, models.embedder, models) or any(
+        [await run_step(database, models, kind, step) for kind, step in slow.items()]
+    ):
+        pass
+
+
+@lru_cache(maxsize=1)
+def _models_around(embedder: Embeds | None) -> Models:
+    models = Models(load_settings())
+    models.embedder = embedder
+    return models

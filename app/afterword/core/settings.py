@@ -20,6 +20,7 @@ from afterword_hooks.server import is_loopback as is_loopback
 _PREFIX = "AFTERWORD_"
 
 Effort = Literal["fast", "deep"]
+LlmProvider = Literal["none", "openai"]
 LogLevel = Literal["debug", "info", "warning", "error"]
 Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
@@ -55,6 +56,15 @@ class Settings(BaseSettings):
     model_threads: int | None = Field(default=None, ge=1)
     worker: bool = True
 
+    llm_provider: Annotated[LlmProvider, any_case(LlmProvider)] = "none"
+    llm_model: str | None = None
+    llm_url: str | None = None
+    llm_key: SecretStr | None = None
+    llm_daily_calls: int = Field(default=500, ge=0)
+    llm_max_tokens: int = Field(default=4096, ge=16)
+    llm_timeout_seconds: float = Field(default=180, gt=0, le=3600)
+    llm_idle_seconds: float = Field(default=600, ge=0, le=30 * 86_400)
+
     recall_effort: Annotated[Effort, any_case(Effort)] = "fast"
     confidence_floor: float = Field(default=0.5, ge=0, le=1)
     enforce_confidence_floor: bool = False
@@ -82,7 +92,7 @@ class Settings(BaseSettings):
                 return known
         raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Paris")
 
-    @field_validator("url", "public_url")
+    @field_validator("url", "public_url", "llm_url")
     @classmethod
     def _http_url(cls, url: str | None) -> str | None:
         if url is None:

@@ -1,16 +1,35 @@
 """The job queue: one row for each piece of work that a memory still needs. It holds no text."""
 
+import asyncio
 from collections.abc import Sequence
-from datetime import timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID, uuid4
 
-from afterword.db.connection import Connection
+from afterword.core.errors import AfterwordError, Unavailable
+from afterword.db.connection import Connection, Database
 
 CHANNEL = "afterword_jobs"
-# A handler does a few seconds of work and hands back the rest, so a lease is never renewed.
+RETRY = "retry"
+"""The notification that a user wants the waiting jobs tried now."""
+# How long the job of a dead worker waits. One that lives renews its lease.
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 5
+
+
+class Later(Exception):
+    """A step raises it to be run again then. That uses up no attempt."""
+
+    def __init__(self, until: datetime, reason: str | None = None) -> None:
+        """`status` shows the reason, so it holds no user's text."""
+        super().__init__(reason or f"Not before {until:%Y-%m-%d %H:%M:%S %Z}.")
+        self.until = until
+        self.reason = reason
+
+
+class Hopeless(AfterwordError):
+    """A step raises it to be parked at once, with this message: another try would end the same."""
 
 
 class Job(NamedTuple):
@@ -96,13 +115,65 @@ async def fail(db: Connection, job: Job, error: str) -> None:
     )
 
 
-async def retry_failed(db: Connection) -> None:
-    await db.execute("UPDATE jobs SET failed = false, attempts = 0, run_at = now() WHERE failed")
+async def park(db: Connection, job: Job, error: str) -> None:
+    await fail(db, job._replace(attempts=MAX_ATTEMPTS), error)
 
 
-async def seconds_until_due(db: Connection) -> float | None:
+async def postpone(db: Connection, job: Job, later: Later) -> None:
+    await db.execute(
+        f"""
+        UPDATE jobs SET lease = NULL, run_at = $5, attempts = attempts - 1, error = $6
+        WHERE {_HELD}
+        """,
+        *(*job[:4], later.until, later.reason),
+    )
+
+
+async def keep_leased(database: Database, held: Sequence[Job]) -> None:
+    """Renews the leases until it is cancelled."""
+    while True:
+        await asyncio.sleep(LEASE.total_seconds() / 4)
+        with suppress(Unavailable):
+            async with database.connection() as db:
+                await db.executemany(
+                    f"UPDATE jobs SET run_at = now() + $5 WHERE {_HELD}",
+                    [(*job[:4], LEASE) for job in held],
+                )
+
+
+async def retry_failed(
+    db: Connection, user_id: str | None = None, kinds: Sequence[str] | None = None
+) -> int:
+    """Gives parked jobs their attempts back, and says how many there were."""
+    done = await db.execute(
+        """
+        UPDATE jobs SET failed = false, attempts = 0, run_at = now(), lease = NULL, error = NULL
+        WHERE failed AND (user_id = $1 OR $1 IS NULL) AND (kind = ANY($2) OR $2 IS NULL)
+        """,
+        *(user_id, kinds),
+    )
+    return int(done.split()[-1])
+
+
+async def hasten(db: Connection, user_id: str | None = None) -> int:
+    """Makes the jobs due that wait for a stated reason, which may be gone. Says how many."""
+    done = await db.execute(
+        """
+        UPDATE jobs SET run_at = now(), error = NULL
+        WHERE NOT failed AND lease IS NULL AND error IS NOT NULL AND (user_id = $1 OR $1 IS NULL)
+        """,
+        user_id,
+    )
+    return int(done.split()[-1])
+
+
+async def seconds_until_due(db: Connection, kinds: Sequence[str] | None = None) -> float | None:
     seconds: float | None = await db.fetchval(
-        "SELECT extract(epoch FROM min(run_at) - now())::float8 FROM jobs WHERE NOT failed"
+        """
+        SELECT extract(epoch FROM min(run_at) - now())::float8 FROM jobs
+        WHERE NOT failed AND (kind = ANY($1) OR $1 IS NULL)
+        """,
+        kinds,
     )
     return seconds
 

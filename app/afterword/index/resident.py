@@ -107,7 +107,7 @@ class _Copy(NamedTuple):
 
 class Resident:
     def __init__(self, model: str) -> None:
-        self._model = model
+        self.model = model
         self._copies: dict[Selection, _Copy] = {}
         self._reading = asyncio.Lock()
 
@@ -128,7 +128,7 @@ class Resident:
     async def _updated(self, db: Connection, scope: Selection) -> Rows:
         """Reads the ids of the vectors that exist now, and then only the new vectors."""
         param = Params()
-        source = vectors.in_scope(param, scope, self._model)
+        source = vectors.in_scope(param, scope, self.model)
         if scope not in self._copies:
             return await read(db, param, source)
         old = self._copies[scope].rows

@@ -7,6 +7,9 @@ from typing import Literal
 # Raised whenever `graph.py` would build a different file from the same weights.
 _GRAPH_FORMAT = 2
 
+Head = Literal["mean", "classifier", "tokens"]
+"""What a graph gives: a text's vector, its logits, or the logits of each token."""
+
 
 @dataclass(frozen=True)
 class ModelSpec:
@@ -14,7 +17,7 @@ class ModelSpec:
 
     repository: str
     revision: str
-    head: Literal["mean", "classifier"]
+    head: Head
     max_tokens: int
 
     @property
@@ -38,3 +41,16 @@ RERANKER = ModelSpec(
     head="classifier",
     max_tokens=320,
 )
+NER = ModelSpec(
+    repository="dslim/distilbert-NER",
+    revision="dfa2838a127384aabb82ed7719e16dab84c42a2a",
+    head="tokens",
+    max_tokens=512,
+)
+ENTAILMENT = ModelSpec(
+    repository="cross-encoder/nli-MiniLM2-L6-H768",
+    revision="b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
+    head="classifier",
+    max_tokens=256,
+)
+READERS = (NER, ENTAILMENT)

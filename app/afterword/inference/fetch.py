@@ -1,20 +1,22 @@
 """Downloads the models and builds their graphs: `python -m afterword.inference.fetch CACHE`.
 
 It is a process of its own so that a stalled download can be ended, and so that the server never
-holds the hub client or the float weights in memory.
+holds the hub client or the float weights in memory. With `reading` after the cache, it gets the
+models of extraction.
 """
 
 import json
 import logging
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
-from afterword.inference.catalogue import EMBEDDER, RERANKER, ModelSpec
+from afterword.inference.catalogue import EMBEDDER, READERS, RERANKER, ModelSpec
 from afterword.inference.graph import build_graph
 
 
@@ -37,9 +39,9 @@ def fetch(spec: ModelSpec, cache: Path) -> None:
         draft.rename(folder)
 
 
-def main(cache: Path) -> int:
+def main(cache: Path, specs: Sequence[ModelSpec] = (EMBEDDER, RERANKER)) -> int:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    for spec in (EMBEDDER, RERANKER):
+    for spec in specs:
         try:
             fetch(spec, cache)
         except Exception as error:
@@ -50,4 +52,4 @@ def main(cache: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), READERS if sys.argv[2:] else (EMBEDDER, RERANKER)))

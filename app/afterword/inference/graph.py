@@ -4,36 +4,37 @@ The graph takes one unpadded sequence. Activations are quantised over the whole 
 would make a text's vector depend on its neighbours, and on one core it would be no faster.
 """
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
+from afterword.inference.catalogue import Head
+from afterword.inference.checkpoints import Config, Weights, as_bert
+
 _RUNTIME = "com.microsoft"
 # Without VNNI, x86 adds two products of a byte and a weight in 16 bits. Larger weights overflow.
 _LARGEST_WEIGHT = 64
-Weights = Mapping[str, NDArray[Any]]
 
 
-def build_graph(
-    weights: Weights, config: Mapping[str, Any], head: Literal["mean", "classifier"]
-) -> ModelProto:
-    """A graph from `ids`, `types` and `positions` to a pooled vector or a logit."""
-    graph = _Builder({name.removeprefix("bert."): w for name, w in weights.items()}, config)
+def build_graph(weights: Weights, config: Config, head: Head) -> ModelProto:
+    """A graph from `ids`, `types` and `positions` to a pooled vector or to logits."""
+    graph = _Builder(*as_bert(weights, config))
     hidden = graph.embeddings()
-    for number in range(config["num_hidden_layers"]):
+    for number in range(graph.config["num_hidden_layers"]):
         hidden = graph.layer(hidden, f"encoder.layer.{number}")
     if head == "mean":
         output = graph.node("ReduceMean", hidden, axes=[1], keepdims=0)
+    elif head == "tokens":
+        output = graph.token_classifier(hidden)
     else:
         output = graph.classifier(hidden)
     inputs = [
         helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"])
         for name in ("ids", "types", "positions")
     ]
-    outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, None])]
+    outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
     return helper.make_model(
         helper.make_graph(graph.nodes, "bert", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)],
@@ -42,7 +43,7 @@ def build_graph(
 
 
 class _Builder:
-    def __init__(self, weights: Weights, config: Mapping[str, Any]) -> None:
+    def __init__(self, weights: Weights, config: Config) -> None:
         self.weights = weights
         self.config = config
         self.nodes: list[NodeProto] = []
@@ -88,8 +89,12 @@ class _Builder:
 
     def classifier(self, hidden: str) -> str:
         first = self.node("Gather", hidden, self.constant(np.array(0, np.int64)), axis=1)
-        pooled = self.node("Tanh", self.exact_dense(first, "pooler.dense"))
+        pooled = self.node(self.config["pooler"], self.exact_dense(first, "pooler.dense"))
         return self.exact_dense(pooled, "classifier")
+
+    def token_classifier(self, hidden: str) -> str:
+        product = self.node("MatMul", hidden, self.constant(self.weights["classifier.weight"].T))
+        return self.node("Add", product, self.weight("classifier.bias"))
 
     def dense(self, value: str, name: str) -> str:
         """A linear layer with int8 weights, scaled per output channel."""

@@ -1,54 +1,20 @@
-"""The embedder and the reranker, run by ONNX Runtime. Every call blocks, and is thread-safe."""
+"""The embedder and the reranker, run by ONNX Runtime. Their plain methods block, on any thread."""
 
+import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
-from numpy.typing import NDArray
-from tokenizers import Tokenizer, Truncation
 
-from afterword.inference.catalogue import EMBEDDER, RERANKER, ModelSpec
-
-Vector = NDArray[np.float32]
+from afterword.inference.catalogue import EMBEDDER, RERANKER
+from afterword.inference.protocols import Scale
+from afterword.inference.runtime import Network
+from afterword.inference.runtime import Vector as Vector
 
 _BLANK_QUERIES = (
     *("what", "why", "which one", "where is it", "how do I do it?"),
     *("when did that happen?", "who said that?", "tell me about it"),
 )
-
-
-class _Bert:
-    def __init__(self, spec: ModelSpec, cache: Path, threads: int) -> None:
-        folder = spec.folder(cache)
-        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
-        tokenizer.padding = None
-        tokenizer.truncation = Truncation(spec.max_tokens)
-        self._tokenizer = tokenizer.compile()
-        options = onnxruntime.SessionOptions()
-        # ONNX Runtime ignores OMP_NUM_THREADS, and by default its idle threads spin.
-        options.intra_op_num_threads = threads
-        options.inter_op_num_threads = 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(
-            folder / "model.onnx",
-            options,
-            providers=["CPUExecutionProvider"],
-            # On a CPU the fused kernel is five times slower than the two that it replaces.
-            disabled_optimizers=["SkipLayerNormFusion"],
-        )
-
-    def run(self, text: str | tuple[str, str]) -> Vector:
-        # A "[SEP]" in a user's text is text.
-        tokens = self._tokenizer.encode(text, encode_special_tokens=True)
-        inputs = {
-            "ids": np.array([tokens.ids], np.int64),
-            "types": np.array([tokens.type_ids], np.int64),
-            "positions": np.arange(len(tokens), dtype=np.int64)[None],
-        }
-        output: Vector = self._session.run(None, inputs)[0][0]
-        return output
 
 
 class Embedder:
@@ -57,8 +23,19 @@ class Embedder:
     name = EMBEDDER.name
 
     def __init__(self, cache: Path, threads: int) -> None:
-        self._model = _Bert(EMBEDDER, cache, threads)
+        self._model = Network(EMBEDDER.folder(cache), EMBEDDER.max_tokens, threads)
         self._blank: Vector = np.mean([self.embed_query(q) for q in _BLANK_QUERIES], axis=0)
+        self.width = len(self._blank)
+        self.scale = Scale()
+
+    async def subject(self, query: str) -> Vector:
+        return await asyncio.to_thread(self.embed_subject, query)
+
+    async def passages(self, texts: Sequence[str]) -> list[Vector]:
+        return await asyncio.to_thread(self.embed_passages, texts)
+
+    async def passages_now(self, texts: Sequence[str]) -> list[Vector]:
+        return await self.passages(texts)
 
     def embed_query(self, query: str) -> Vector:
         return self._embed(f"query: {query}")
@@ -89,7 +66,11 @@ class Reranker:
     """A cross-encoder: it reads a query and a passage together."""
 
     def __init__(self, cache: Path, threads: int) -> None:
-        self._model = _Bert(RERANKER, cache, threads)
+        self._model = Network(RERANKER.folder(cache), RERANKER.max_tokens, threads)
+        self.calibrated = True
+
+    async def logits(self, query: str, passages: Sequence[str]) -> list[float]:
+        return await asyncio.to_thread(self.score, query, passages)
 
     def score(self, query: str, passages: Sequence[str]) -> list[float]:
         """One logit a passage, from about -11 (unrelated) to 11."""

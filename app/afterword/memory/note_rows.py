@@ -19,10 +19,16 @@ from afterword.memory.records import note_text
 
 NoteType = Literal["user", "feedback", "project", "reference"]
 Embedded = Mapping[str, Vector]
-"""The vectors that are at hand already, by their passage's text."""
+"""The vectors that are at hand already, by their passage's text. A plain one is the default's."""
 
 _HOOK_CHARS = 120
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s)|[。！？\n]")
+
+
+class EmbeddedBy(dict[str, Vector]):
+    def __init__(self, model: str, vectors: Embedded) -> None:
+        super().__init__(vectors)
+        self.model = model
 
 
 @dataclass(frozen=True)
@@ -187,6 +193,7 @@ async def _store_vectors(db: Connection, user_id: str, note: Indexed, embedded: 
         if passage.text in embedded
     ]
     if ready:
-        await vectors.store(db, user_id, Embedder.name, ready, [embedded[p.text] for p in ready])
+        model = embedded.model if isinstance(embedded, EmbeddedBy) else Embedder.name
+        await vectors.store(db, user_id, model, ready, [embedded[p.text] for p in ready])
     if len(ready) < len(note.passages):
         await vectors.embed_later(db, user_id, [note.memory_id])

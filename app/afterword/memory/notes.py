@@ -24,10 +24,10 @@ from afterword.core.requests import (
 )
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
-from afterword.inference.local import Embedder
+from afterword.inference.protocols import Embeds
 from afterword.memory import identities, note_rows, projects, records, rows
 from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
-from afterword.memory.note_rows import Embedded, NoteState, NoteType, Wording
+from afterword.memory.note_rows import Embedded, EmbeddedBy, NoteState, NoteType, Wording
 
 Outcome = Literal["created", "unchanged", "updated", "superseded"]
 # A note is embedded before the reply, up to this many passages. The worker does the rest.
@@ -95,9 +95,9 @@ class RememberedBatch(BaseModel):
 
 
 async def remember(
-    database: Database, embedder: Embedder | None, scope: Scope, note: NewNote
+    database: Database, embedder: Embeds | None, scope: Scope, note: NewNote
 ) -> Remembered:
-    wording, embedded = await asyncio.to_thread(_prepare, note, embedder)
+    wording, embedded = await _prepare(note, embedder)
     async with database.writing(scope.user_id) as db:
         return await _remember(db, scope, note, wording, embedded)
 
@@ -121,14 +121,14 @@ async def remember_batch(database: Database, scope: Scope, batch: NoteBatch) -> 
 
 
 async def change(
-    database: Database, embedder: Embedder | None, scope: Scope, memory_id: str, edit: NoteChange
+    database: Database, embedder: Embeds | None, scope: Scope, memory_id: str, edit: NoteChange
 ) -> Remembered:
     """Sets the fields that are given, and keeps the rest."""
     async with database.writing(scope.user_id) as db:
         old = await _note(db, scope, memory_id, "id")
         if old.superseded_by:
             raise Conflict(f"{memory_id} was superseded by n:{old.superseded_by}; change that one")
-        wording, embedded = await asyncio.to_thread(_prepare, edit, embedder, old.wording)
+        wording, embedded = await _prepare(edit, embedder, old.wording)
         new = replace(
             _with_labels(old, edit, scope),
             wording=wording,
@@ -142,14 +142,17 @@ async def change(
         return _reply(new, "unchanged" if new == old else "updated")
 
 
-def _prepare(
-    note: NoteChange, embedder: Embedder | None, old: Wording | None = None
+async def _prepare(
+    note: NoteChange, embedder: Embeds | None, old: Wording | None = None
 ) -> tuple[Wording, Embedded]:
-    wording = note.wording(old)
+    wording = await asyncio.to_thread(note.wording, old)
     if embedder is None:
         return wording, {}
-    texts = [passage.text for passage in wording.passages()[:_PASSAGES_AT_ONCE]]
-    return wording, dict(zip(texts, embedder.embed_passages(texts), strict=True))
+    passages = await asyncio.to_thread(wording.passages)
+    texts = [passage.text for passage in passages[:_PASSAGES_AT_ONCE]]
+    # What a provider does not embed in time is left to the worker.
+    vectors = await embedder.passages_now(texts) or []
+    return wording, EmbeddedBy(embedder.name, dict(zip(texts, vectors, strict=False)))
 
 
 async def _remember(

@@ -6,6 +6,7 @@ It cannot tell a question on a known subject whose detail was never said.
 import math
 from collections.abc import Sequence
 
+from afterword.inference.protocols import Scale
 from afterword.recall.fusion import Ranked
 from afterword.recall.recipes import CONFIDENCE
 from afterword.recall.serving import Served
@@ -14,6 +15,11 @@ READ = 10
 """The best results that are judged, however few the caller asked for."""
 # Among few passages, none is near a query by chance. That counts between these numbers of them.
 _FEW, _MANY = 8, 500
+
+
+def on_scale(ranked: Sequence[Ranked], scale: Scale) -> list[Ranked]:
+    """With the cosines that the default embedder would give, on which the weights were fitted."""
+    return [result._replace(cosine=scale(result.cosine)) for result in ranked]
 
 
 def signs_of(
@@ -27,7 +33,7 @@ def signs_of(
     # While the best result waits for its vector, the others' cosines say nothing of it.
     if best and not math.isnan(best[0].cosine):
         signs["cosine"] = max(result.cosine for result in best)
-        if logits:
+        if logits and not math.isnan(logits[0]):
             signs["logit"] = max(logits)
     return signs
 

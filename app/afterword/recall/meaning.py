@@ -30,13 +30,14 @@ class Probe:
     subject: Vector
     mean: Vector
     rows: Rows | None
+    model: str = Embedder.name
 
     async def passages(self, db: Connection, user_id: str, ids: Collection[int]) -> Scan:
         """These memories' passages, with their positions."""
         if self.rows:
             return self.rows.scan(ids, cosine=self.subject, on_mean=self.mean)
         param = Params()
-        source = vectors.of_memories(param, user_id, Embedder.name, ids)
+        source = vectors.of_memories(param, user_id, self.model, ids)
         return await self.scan(db, param, source, position="position")
 
     async def scan(self, db: Connection, param: Params, source: str, **more: str) -> Scan:
@@ -73,9 +74,11 @@ class Field:
     """The scope's vectors, unless they are too many to hold."""
     chosen: list[int] | None = None
     """The memories among those to score, unless it is all."""
+    model: str = Embedder.name
 
     def probe(self, subject: Vector) -> Probe:
-        return Probe(subject, 0 * subject if self.mean is None else self.mean, self.rows)
+        mean = 0 * subject if self.mean is None else self.mean
+        return Probe(subject, mean, self.rows, self.model)
 
 
 def no_meanings() -> Scores:
@@ -92,16 +95,16 @@ async def lay_out(
     """All that can be done before the query is embedded."""
     param = Params()
     if survey.census.in_scope >= recipe.graph_from:
-        source = vectors.of_memories(param, selection.user_id, Embedder.name, survey.sample)
+        source = vectors.of_memories(param, selection.user_id, resident.model, survey.sample)
         sample = await read(db, param, f"{source} AND v.position < {_MEAN_PASSAGES}")
-        return Field(sample.mean(survey.sample, _MEAN_PASSAGES))
+        return Field(sample.mean(survey.sample, _MEAN_PASSAGES), model=resident.model)
     rows = await resident.rows(db, selection, survey.census)
     chosen = None
     if selection.narrows:
         chosen = survey.sample + await db.fetchval(
             f"SELECT ARRAY(SELECT m.id FROM memories m WHERE {selection.memories(param)})", *param
         )
-    return Field(rows.mean(survey.sample, _MEAN_PASSAGES), rows, chosen)
+    return Field(rows.mean(survey.sample, _MEAN_PASSAGES), rows, chosen, resident.model)
 
 
 async def by_meaning(
@@ -114,7 +117,7 @@ async def by_meaning(
         return await of_memories(db, selection.user_id, probe, found.union(survey.sample)), found
     else:
         param = Params()
-        source = vectors.in_scope(param, selection, Embedder.name, survey.sample)
+        source = vectors.in_scope(param, selection, probe.model, survey.sample)
         passages = await probe.scan(db, param, source)
     scores = probe.scores(passages)
     return scores, scores.best(("meaning", "user_meaning"), recipe.per_leg, survey.unselected)
@@ -129,6 +132,6 @@ async def _by_graph(
     if survey.selected < recipe.graph_share * max(survey.passages, await vectors.index_size(db)):
         return None
     most = recipe.per_leg
-    found = await vectors.nearest_by_graph(db, selection, Embedder.name, probe.subject, most)
+    found = await vectors.nearest_by_graph(db, selection, probe.model, probe.subject, most)
     # Too few means that the graph's nearest were others' rows, or forgotten ones.
     return found if len(found) >= most // 2 else None

@@ -8,7 +8,8 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index.resident import Resident
 from afterword.index.selection import Selection
-from afterword.inference.local import Reranker, Vector
+from afterword.inference.local import Vector
+from afterword.inference.protocols import Reranks
 from afterword.recall import fusion, meaning, serving
 from afterword.recall.candidates import Candidate, describe
 from afterword.recall.fusion import Evidence, Ranked
@@ -36,20 +37,24 @@ async def rank(
     scope: Scope,
     selection: Selection,
     question: Question,
-    embedding: asyncio.Future[Vector] | None,
+    embedding: asyncio.Future[Vector | None] | None,
     recipe: Recipe,
     most: int,
 ) -> Ranking:
-    """`embedding` is awaited last, so the words leg runs while the query is embedded."""
+    """`embedding` is awaited last, so the words leg runs while the query is embedded.
+
+    If it comes to None, the ranking is by words alone.
+    """
     surveyed = await survey(db, selection, recipe)
     words = await look_up(db, scope.user_id, question, surveyed, recipe)
     word_scores, found = await by_words(db, selection, words, surveyed, recipe)
     probe, meanings = None, meaning.no_meanings()
     if embedding:
         field = await meaning.lay_out(db, resident, selection, surveyed, recipe)
-        probe = field.probe(await embedding)
-        meanings, nearest = await meaning.by_meaning(db, selection, field, probe, surveyed, recipe)
-        found |= nearest
+        if (subject := await embedding) is not None:
+            probe = field.probe(subject)
+            meanings, near = await meaning.by_meaning(db, selection, field, probe, surveyed, recipe)
+            found |= near
     evidence = Evidence(word_scores, meanings, surveyed)
     memories, evidence = await _gather(db, selection, probe, evidence, found)
     best = evidence.best(memories, recipe.widened)
@@ -72,11 +77,13 @@ async def _gather(
 
 
 async def rerank(
-    reranker: Reranker, query: str, ranked: list[Ranked], served: list[Served], recipe: Recipe
+    reranker: Reranks, query: str, ranked: list[Ranked], served: list[Served], recipe: Recipe
 ) -> tuple[list[Ranked], list[float]]:
-    """Adds the cross-encoder's opinion of the best passages. Returns its logits too."""
+    """Adds the cross-encoder's opinion of the best passages. Returns its logits, if any."""
     read = served[: recipe.reranked]
-    logits = await asyncio.to_thread(reranker.score, query, [m.passages[0].text for m in read])
+    logits = await reranker.logits(query, [memory.passages[0].text for memory in read])
+    if not logits:
+        return ranked, []
     # Measured from the lowest, so that no memory falls behind one that was not read.
     gains = {memory.id: logit - min(logits) for memory, logit in zip(read, logits, strict=True)}
     rescored = [

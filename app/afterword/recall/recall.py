@@ -1,6 +1,7 @@
 """The recall operation."""
 
 import asyncio
+import math
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
@@ -92,15 +93,14 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
     settings, models = resources.settings, resources.models
     recipe = RECIPES[request.effort or settings.recall_effort]
     recipe = replace(recipe, per_leg=max(recipe.per_leg, request.limit))
-    embedder = None if request.mode == "lexical" else models.embedder
+    embedder, resident = await resources.embedder_for(scope.user_id)
     mode = request.mode if embedder else "lexical"
-    reranker = await models.reranker() if recipe.reranked and embedder else None
+    reranker = await models.reranker() if recipe.reranked and mode != "lexical" else None
     embedding = None
-    if embedder:
-        loop = asyncio.get_running_loop()
-        embedding = loop.run_in_executor(None, embedder.embed_subject, request.query)
+    if embedder and mode != "lexical":
+        embedding = asyncio.create_task(embedder.subject(request.query))
     question = read_question(request.query, request.session_focus)
-    if mode == "semantic":
+    if mode == "semantic" and embedding and await embedding is not None:
         question = replace(question, terms=[], identifiers=[])
 
     most = max(request.limit, recipe.reranked, confidence.READ)
@@ -108,14 +108,20 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
         project_ids, hint = await projects.for_reading(db, scope)
         selection = request.selection(scope, project_ids)
         found = await ranking.rank(
-            db, resources.resident, scope, selection, question, embedding, recipe, most
+            db, resident, scope, selection, question, embedding, recipe, most
         )
+    if embedder and embedding and await embedding is not None:
+        found = replace(found, ranked=confidence.on_scale(found.ranked, embedder.scale))
+    else:
+        mode = "lexical"
     logits: list[float] = []
     if reranker:
         ranked, logits = await ranking.rerank(
             reranker, request.query, found.ranked, found.served, recipe
         )
         found = replace(found, ranked=ranked)
+        # Another reranker's logits say how many it read, and nothing about confidence.
+        logits = logits if reranker.calibrated else [math.nan] * len(logits)
     return Found(found, logits, question, mode, hint)
 
 

@@ -7,6 +7,7 @@ from afterword.db.connection import Database
 from afterword.index.resident import Resident
 from afterword.inference.local import Embedder
 from afterword.inference.models import Models
+from afterword.inference.protocols import Embeds
 
 
 @dataclass(frozen=True)
@@ -15,3 +16,7 @@ class Resources:
     database: Database
     models: Models
     resident: Resident = field(default_factory=lambda: Resident(Embedder.name), kw_only=True)
+
+    async def embedder_for(self, user_id: str) -> tuple[Embeds | None, Resident]:
+        """The model that searches this user's vectors, and the server's copies of them."""
+        return self.models.embedder, self.resident

@@ -1,0 +1,83 @@
+"""Keeps calls away from a provider that is down, for longer each time."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+from afterword.core.errors import AfterwordError
+from afterword.db.jobs import Hopeless, Later
+
+_FIRST_PAUSE_SECONDS = 2.0
+_LONGEST_PAUSE_SECONDS = 300.0
+_LONGEST_ASKED_SECONDS = 86_400.0
+# A request that fails this often, while others are answered in between, is itself the fault.
+_STRIKES = 3
+_MOST_SUSPECTS = 1000
+
+
+class Outage(AfterwordError):
+    """No request would be answered now. Its message holds no secret and no user's text."""
+
+    def __init__(self, cause: str, *, seconds: float | None = None, began: bool = False) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
+        """How long the provider asked us to wait."""
+        self.began = began
+        """Whether it may have worked on the request, and charged for it."""
+
+
+class Breaker:
+    def __init__(self) -> None:
+        self.cause: str | None = None
+        """Why the last call failed, until one succeeds."""
+        self._until = datetime.min.replace(tzinfo=UTC)
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._answers = 0
+        self._suspects: dict[Hashable, set[int]] = {}
+
+    @property
+    def seconds_left(self) -> float:
+        return max((self._until - datetime.now(UTC)).total_seconds(), 0)
+
+    def check(self) -> None:
+        if self.seconds_left:
+            raise Later(self._until, self.cause)
+
+    def hold(self, until: datetime, cause: str) -> None:
+        self._until, self.cause = until, cause
+
+    def release(self) -> None:
+        """Lets the next call through at once."""
+        self._until, self._pause = datetime.now(UTC), _FIRST_PAUSE_SECONDS
+
+    @contextmanager
+    def guard(self, request: Hashable = None) -> Iterator[None]:
+        """Turns an outage into `Later`. `request` tells one request from another."""
+        self.check()
+        try:
+            yield
+        except Outage as outage:
+            if outage.began and request is not None and self._strikes(request) >= _STRIKES:
+                del self._suspects[request]
+                raise Hopeless(f"{outage} It answers other requests.") from None
+            raise self._trip(outage) from None
+        self._answers += 1
+        self.cause = None
+        self.release()
+
+    def _trip(self, outage: Outage) -> Later:
+        seconds = min(max(outage.seconds or self._pause, 1), _LONGEST_ASKED_SECONDS)
+        # Calls that were under way together are one failure.
+        if not self.seconds_left:
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        self.hold(max(self._until, datetime.now(UTC) + timedelta(seconds=seconds)), str(outage))
+        # Another job gets the next try, in case this one is what breaks the provider.
+        behind = timedelta(seconds=_FIRST_PAUSE_SECONDS if outage.began else 0)
+        return Later(self._until + behind, self.cause)
+
+    def _strikes(self, request: Hashable) -> int:
+        if len(self._suspects) > _MOST_SUSPECTS:
+            self._suspects.clear()
+        failed_at = self._suspects.setdefault(request, set())
+        failed_at.add(self._answers)
+        return len(failed_at)

@@ -1,0 +1,67 @@
+"""What is asked of an embedder, a reranker and a language model, wherever it runs.
+
+A remote one raises `Later` while it is down, and `Hopeless` for a request that it refuses.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from afterword.inference.runtime import Vector
+
+
+class Scale(NamedTuple):
+    """Turns a model's cosines into the default embedder's, on which thresholds were fitted."""
+
+    slope: float = 1
+    offset: float = 0
+
+    def __call__(self, cosine: float) -> float:
+        return self.slope * cosine + self.offset
+
+
+class Embeds(Hashable, Protocol):
+    name: str
+    """Stored with each vector. Vectors of one name can be compared."""
+    width: int
+    scale: Scale
+    """For the inner product of a `subject` and a passage."""
+
+    async def subject(self, query: str) -> Vector | None:
+        """A query's vector, or None if it cannot be had while a user waits."""
+
+    async def passages(self, texts: Sequence[str]) -> list[Vector]:
+        """Unit vectors, and zeros for a text without a letter or digit."""
+
+    async def passages_now(self, texts: Sequence[str]) -> list[Vector] | None:
+        """The same, or None if they cannot be had while a user waits."""
+
+
+class Reranks(Protocol):
+    calibrated: bool
+    """Whether its logits are those on which confidence was fitted."""
+
+    async def logits(self, query: str, passages: Sequence[str]) -> list[float] | None:
+        """One a passage, or None if they cannot be had while a user waits."""
+
+
+class Question(NamedTuple):
+    system: str
+    prompt: str
+    schema: dict[str, Any]
+    """Of the reply, in the subset of JSON Schema that providers can enforce."""
+    max_tokens: int
+
+
+class Completion(NamedTuple):
+    text: str
+    truncated: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Completes(Protocol):
+    name: str
+    model: str | None
+
+    async def complete(self, question: Question) -> Completion:
+        """Raises `Outage` or `Hopeless`."""

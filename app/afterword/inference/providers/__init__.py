@@ -1,0 +1,1 @@
+"""Models that run elsewhere: one module for each shape of API."""

@@ -1,0 +1,89 @@
+"""OpenAI's chat completions, which most other hosts and local servers also speak."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from afterword.inference.protocols import Completion, Question
+from afterword.inference.providers.endpoint import Endpoint, Refusal
+
+# What a server may not know, by the words with which it says so. Each is given up in this order.
+_OPTIONS = {
+    "max_tokens": ("max_completion_tokens",),
+    "temperature": ("temperature",),
+    "json_schema": ("response_format", "schema", "grammar"),
+    "json_object": ("response_format", "json_object"),
+}
+
+
+class _Message(BaseModel):
+    content: str | list[dict[str, Any]] | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Reply(BaseModel):
+    choices: Annotated[list[_Choice], Field(min_length=1)]
+    usage: _Usage | None = None
+
+
+class OpenAiChat:
+    name = "openai"
+
+    def __init__(self, endpoint: Endpoint, model: str | None) -> None:
+        self.model = model
+        self._endpoint = endpoint
+        self._options = list(_OPTIONS)
+
+    async def complete(self, question: Question) -> Completion:
+        options = list(self._options)
+        while True:
+            try:
+                reply = await self._endpoint.post(self._body(question, options), _Reply)
+                break
+            except Refusal as refusal:
+                unknown = next((o for o in options if refusal.mentions(*_OPTIONS[o])), None)
+                if unknown is None:
+                    raise
+                options.remove(unknown)
+        self._options = options
+        choice, usage = reply.choices[0], reply.usage or _Usage()
+        content = choice.message.content or ""
+        if isinstance(content, list):
+            content = "".join(str(part.get("text", "")) for part in content)
+        return Completion(
+            content,
+            truncated=choice.finish_reason == "length",
+            input_tokens=usage.prompt_tokens or 0,
+            output_tokens=usage.completion_tokens or 0,
+        )
+
+    def _body(self, question: Question, options: list[str]) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            "messages": [
+                {"role": "system", "content": question.system},
+                {"role": "user", "content": question.prompt},
+            ],
+            # Servers that know only the older name ignore the newer one, and then never stop.
+            "max_tokens" if "max_tokens" in options else "max_completion_tokens": (
+                question.max_tokens
+            ),
+        }
+        if self.model:
+            body["model"] = self.model
+        if "temperature" in options:
+            body["temperature"] = 0
+        if "json_schema" in options:
+            schema = {"name": "reply", "strict": True, "schema": question.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif "json_object" in options:
+            body["response_format"] = {"type": "json_object"}
+        return body

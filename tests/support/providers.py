@@ -1,0 +1,107 @@
+"""Stands in for the paid APIs: a local server that answers in their documented shapes."""
+
+import json
+import threading
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, NamedTuple
+
+
+class Request(NamedTuple):
+    path: str
+    headers: dict[str, str]
+    body: dict[str, Any]
+
+    @property
+    def system(self):
+        return self.body.get("system") or self.body["messages"][0]["content"]
+
+    @property
+    def prompt(self):
+        return self.body["messages"][-1]["content"]
+
+    @property
+    def schema(self):
+        if "output_config" in self.body:
+            return self.body["output_config"]["format"]["schema"]
+        return self.body["response_format"]["json_schema"]["schema"]
+
+
+@dataclass
+class Http:
+    """A reply as it goes on the wire."""
+
+    status: int
+    body: Any = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class CutOff(str):
+    """A text that ended at the limit of tokens."""
+
+
+@dataclass
+class FakeProvider:
+    url: str = ""
+    reply: Callable[[Request], Any] = lambda request: {}
+    """Gives what the model says (a text, `CutOff`, or anything as JSON), or a whole `Http`."""
+    requests: list[Request] = field(default_factory=list)
+    closing: threading.Event = field(default_factory=threading.Event)
+
+    def replies(self, *replies):
+        """These in turn, and then the last one for ever."""
+        left = list(replies)
+        self.reply = lambda _: left.pop(0) if left[1:] else left[0]
+
+    def answer(self, request):
+        self.requests.append(request)
+        said = self.reply(request)
+        if isinstance(said, Http):
+            return said
+        text = said if isinstance(said, str) else json.dumps(said)
+        return Http(200, _chat_completion(text))
+
+
+def _chat_completion(text):
+    message = {"role": "assistant", "content": text, "refusal": None}
+    reason = "length" if isinstance(text, CutOff) else "stop"
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+    }
+
+
+@contextmanager
+def fake_provider(fake=None):
+    fake = fake or FakeProvider()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            reply = fake.answer(Request(self.path, headers, body))
+            content = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
+            # A client that has given up is no fault of the server's.
+            with suppress(ConnectionError):
+                self.send_response(reply.status)
+                for name, value in ({"content-type": "application/json"} | reply.headers).items():
+                    self.send_header(name, value)
+                self.send_header("content-length", str(len(content.encode())))
+                self.end_headers()
+                self.wfile.write(content.encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        fake.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield fake
+        finally:
+            fake.closing.set()
+            server.shutdown()

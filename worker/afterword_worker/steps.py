@@ -1,0 +1,22 @@
+"""What each kind of job does."""
+
+from collections.abc import Awaitable, Callable
+
+from afterword.db.connection import Database
+from afterword.db.jobs import Job
+from afterword.index.backfill import embed_step
+from afterword.index.vectors import EMBED_JOB
+from afterword.inference.models import Models
+
+Step = Callable[[Database, Models, Job], Awaitable[bool]]
+"""Does a share of a job, and says whether that completed it. It may raise `Later` or `Hopeless`."""
+
+
+async def _embed(database: Database, models: Models, job: Job) -> bool:
+    return await embed_step(database, await models.wait_for_embedder(), job)
+
+
+QUICK: dict[str, Step] = {EMBED_JOB: _embed}
+"""Steps of about a second. The kinds take turns."""
+SLOW: dict[str, Step] = {}
+"""Steps that call the LLM. They run beside the others, and only if one was chosen."""
