@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from contextlib import AsyncExitStack
 
 import httpx
 import hypothesis
@@ -28,6 +29,10 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 _numbers = itertools.count()
+_THE_DEVELOPERS = (
+    r"AFTERWORD_(?!CACHE|CONDA_CHANNEL)|GIT_(DIR|INDEX|WORK)"
+    r"|(ANTHROPIC|OPENAI|VOYAGE)_API_KEY|CLAUDE_CODE_OAUTH_TOKEN"
+)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,7 +40,7 @@ def _own_environment():
     """The developer's own settings and store stay out. Only their downloads are shared."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if re.match(r"AFTERWORD_(?!CACHE|CONDA_CHANNEL)|GIT_(DIR|INDEX|WORK)", name):
+            if re.match(_THE_DEVELOPERS, name):
                 patch.delenv(name)
         patch.setenv("AFTERWORD_ENV_FILE", os.devnull)
         yield
@@ -88,13 +93,28 @@ async def database(cluster, new_database):
 def make_api(settings, database, models):
     """The REST door on this test's database, with some settings changed."""
 
-    def make(database=database, **changes):
+    def make(database=database, own_models=None, **changes):
         own = load_settings(**({"home": settings.home, "timezone": "UTC"} | changes))
-        resources = Resources(own, database, models.sharing(own) if own.models else Models(own))
+        own_models = own_models or (models.sharing(own) if own.models else Models(own))
+        resources = Resources(own, database, own_models)
         transport = httpx.ASGITransport(create_app(resources))
         return Api(httpx.AsyncClient(transport=transport, base_url="http://localhost"), resources)
 
     return make
+
+
+@pytest.fixture
+async def start_api(make_api, settings):
+    """The same with models of its own, as after a restart with another embedder or reranker."""
+    async with AsyncExitStack() as stack:
+
+        async def start(**changes):
+            own = Models(load_settings(home=settings.home, timezone="UTC", **changes))
+            await stack.enter_async_context(background(own.keep_ready()))
+            await own.tried.wait()
+            return make_api(own_models=own, **changes)
+
+        yield start
 
 
 @pytest.fixture

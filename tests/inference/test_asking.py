@@ -5,52 +5,14 @@ from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
 import pytest
-from pydantic import BaseModel, Field
 
 from afterword.core.processes import background
 from afterword.db import jobs
-from afterword.inference.asking import TRIES, ask
-from afterword_worker import steps
+from afterword.inference.asking import TRIES
 from afterword_worker.poller import run_jobs
 from tests.support.api import turn
 from tests.support.providers import CutOff, Http
-
-GOOD = {"animal": "walrus", "legs": [{"count": 0}]}
-
-
-class Legs(BaseModel):
-    count: int = Field(default=4, ge=0)
-
-
-class Sighting(BaseModel):
-    animal: str = Field(max_length=20)
-    legs: list[Legs]
-
-
-@pytest.fixture
-def heard(monkeypatch):
-    """What the model said, in the jobs that ended well."""
-    heard = []
-
-    async def step(database, models, job):
-        prompt = f"walrus {job.memory_id}"
-        heard.append(await ask(database, models.llm, job.user_id, "Read.", prompt, Sighting))
-        return True
-
-    monkeypatch.setitem(steps.SLOW, "sight", step)
-    return heard
-
-
-async def queue(api, count=1):
-    await api.ingest(*(turn(n, f"turn {n}") for n in range(count)))
-    await api.sql("DELETE FROM jobs")
-    async with api.resources.database.connection() as db:
-        await jobs.enqueue(db, "default", "sight", range(1, count + 1))
-
-
-async def the_job(api):
-    [job] = await api.sql("SELECT *, run_at - now() AS wait FROM jobs")
-    return job
+from tests.support.sightings import GOOD, Sighting, queue, the_job
 
 
 @pytest.mark.parametrize(
@@ -145,20 +107,15 @@ async def test_a_server_without_an_option_is_asked_without_it(llm_api, provider,
 async def test_a_slow_call_keeps_its_lease_and_holds_up_no_other_job(
     llm_api, provider, heard, monkeypatch
 ):
-    async def until(statement):
-        async with asyncio.timeout(30):
-            while not await llm_api.sql(statement):
-                await asyncio.sleep(0.02)
-
     monkeypatch.setattr(jobs, "LEASE", timedelta(seconds=0.4))
     provider.reply = lambda _: provider.closing.wait() and GOOD
     await queue(llm_api)
     async with background(run_jobs(llm_api.resources.database, llm_api.resources.models)):
-        await until("SELECT FROM jobs WHERE lease IS NOT NULL")
+        await llm_api.until("SELECT FROM jobs WHERE lease IS NOT NULL")
         leased_until = (await the_job(llm_api))["run_at"]
         await llm_api.ingest(turn(5, "meanwhile"))
-        await until("SELECT FROM passage_vectors")
-        await until(f"SELECT FROM jobs WHERE kind = 'sight' AND run_at > '{leased_until}'")
+        await llm_api.until("SELECT FROM passage_vectors")
+        await llm_api.until(f"SELECT FROM jobs WHERE kind = 'sight' AND run_at > '{leased_until}'")
         provider.closing.set()
-        await until("SELECT WHERE NOT EXISTS (SELECT FROM jobs WHERE kind = 'sight')")
+        await llm_api.until("SELECT WHERE NOT EXISTS (SELECT FROM jobs WHERE kind = 'sight')")
     assert (len(heard), len(provider.requests)) == (1, 1)

@@ -84,6 +84,12 @@ class Api:
         """Does what the worker would."""
         await run_due(self.resources.database, self.resources.models)
 
+    async def until(self, statement):
+        """Waits for it to give a row."""
+        async with asyncio.timeout(60):
+            while not await self.sql(statement):
+                await asyncio.sleep(0.02)
+
     async def sql(self, statement, *arguments):
         async with self.resources.database.connection() as db:
             return await db.fetch(statement, *arguments)

@@ -2,11 +2,14 @@
 
 import json
 import threading
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
+
+import numpy as np
 
 
 class Request(NamedTuple):
@@ -61,7 +64,77 @@ class FakeProvider:
         if isinstance(said, Http):
             return said
         text = said if isinstance(said, str) else json.dumps(said)
+        route = request.path.partition("?")[0].rpartition("/")[2]
+        if route == "responses":
+            return _events(_response_events(text))
+        if route == "messages":
+            message = _message(text)
+            return _events(_streamed(message)) if request.body.get("stream") else Http(200, message)
         return Http(200, _chat_completion(text))
+
+
+def _message(text):
+    """Anthropic's."""
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": "claude-haiku-5-5",
+        "content": [{"type": "text", "text": text}],
+        "stop_reason": "max_tokens" if isinstance(text, CutOff) else "end_turn",
+        "usage": {"input_tokens": 100, "output_tokens": 10},
+    }
+
+
+def _streamed(message):
+    delta = {"type": "text_delta", "text": message["content"][0]["text"]}
+    end = {"delta": {"stop_reason": message["stop_reason"]}, "usage": message["usage"]}
+    return {
+        "message_start": {"message": message | {"content": [], "stop_reason": None}},
+        "content_block_start": {"index": 0, "content_block": {"type": "text", "text": ""}},
+        "content_block_delta": {"index": 0, "delta": delta},
+        "content_block_stop": {"index": 0},
+        "message_delta": end,
+        "message_stop": {},
+    }
+
+
+def _response_events(text):
+    """Of OpenAI's Responses API, which Codex calls."""
+    content = [{"type": "output_text", "text": text}]
+    item = {"type": "message", "role": "assistant", "id": "msg_1", "content": content}
+    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    end = {"response.completed": {"response": {"id": "resp_1", "usage": usage}}}
+    if isinstance(text, CutOff):
+        cut = {"id": "resp_1", "incomplete_details": {"reason": "max_output_tokens"}}
+        end = {"response.incomplete": {"response": cut}}
+    return {
+        "response.created": {"response": {"id": "resp_1"}},
+        "response.output_item.done": {"item": item},
+    } | end
+
+
+def _events(events):
+    lines = (f"event: {k}\ndata: {json.dumps({'type': k} | v)}\n\n" for k, v in events.items())
+    return Http(200, "".join(lines), {"content-type": "text/event-stream"})
+
+
+def embeddings(embedder, width=384):
+    """A `reply` with a real model's meanings, repeated to `width` dimensions, and not in order."""
+
+    def reply(request):
+        texts = request.body["input"]
+        if len(texts) > 1000 or not all(texts):
+            return Http(400, {"error": {"message": "'$.input' is invalid."}})
+        vectors = [np.resize(embedder.embed_query(text), width).astype("<f4") for text in texts]
+        is_packed = request.body.get("encoding_format") == "base64"
+        data = [
+            {"index": n, "embedding": b64encode(v).decode() if is_packed else v.tolist()}
+            for n, v in enumerate(vectors)
+        ]
+        return Http(200, {"object": "list", "data": data[::-1], "usage": {"total_tokens": 9}})
+
+    return reply
 
 
 def _chat_completion(text):

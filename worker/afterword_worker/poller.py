@@ -12,6 +12,7 @@ from afterword.core.settings import Settings, load_settings
 from afterword.db import jobs, schema
 from afterword.db.connection import Database
 from afterword.db.locate import locate
+from afterword.index import changeover
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
@@ -52,15 +53,19 @@ async def run_jobs(database: Database, models: Models) -> None:
         await jobs.retry_failed(db, kinds=list(QUICK))
         await jobs.hasten(db)
     logger.info("Ready for jobs.")
-    async with asyncio.TaskGroup() as lanes:
-        lanes.create_task(_Lane(database, models, QUICK).keep_running())
-        if models.llm:
-            lanes.create_task(_Lane(database, models, SLOW).keep_running())
+    lanes = [dict(QUICK), SLOW if models.llm else {}]
+    if models.settings.embed_provider != "local":
+        # A provider that hangs must not hold up the jobs that need none.
+        lanes.append({EMBED_JOB: lanes[0].pop(EMBED_JOB)})
+    async with asyncio.TaskGroup() as tasks:
+        for steps in filter(None, lanes):
+            tasks.create_task(_Lane(database, models, steps).keep_running())
+        await changeover.see_through(database, await models.wait_for_embedder())
 
 
 def _is_ready(models: Models, kind: str) -> bool:
     if kind == EMBED_JOB:
-        return models.embedder is not None
+        return models.retrieval_mode == "hybrid"
     if kind in SLOW and (models.llm is None or models.llm.breaker.seconds_left):
         return False
     return models.reading_tried.is_set()

@@ -152,11 +152,12 @@ def _retrieval(settings: Settings) -> Reply:
     except AfterwordError as error:
         if not isinstance(error, NoServer) or settings.url:
             return {"retrieval_mode": None, "retrieval": f"not known. {error}"}
+        from afterword.inference.catalogue import chosen
         from afterword.inference.models import missing
 
         if not settings.models:
             return {"retrieval_mode": "lexical", "retrieval": "lexical, as the models are off"}
-        if missing(settings.cache):
+        if missing(settings.cache, chosen(settings)):
             detail = "lexical, and hybrid once the service has started and fetched its models"
             return {"retrieval_mode": "lexical", "retrieval": detail}
         return {"retrieval_mode": "hybrid", "retrieval": "hybrid. The service starts when needed."}

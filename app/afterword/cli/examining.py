@@ -10,6 +10,7 @@ from afterword.cli import memories, render
 from afterword.cli.common import EnvFile, Json, Reply, User, report
 from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import load_settings
+from afterword.remote.connect import connect
 
 commands = typer.Typer()
 
@@ -27,6 +28,13 @@ def doctor(
 
     checks = asyncio.run(examine(load_settings(env_file), fix=fix, env_file=env_file))
     report_checks([check._asdict() for check in checks], as_json)
+
+
+@commands.command()
+def retry(user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = None) -> None:
+    """Try the parked jobs again, and those that wait for a provider."""
+    reply = asyncio.run(connect(load_settings(env_file)).post("/api/retry", user_id=user))
+    report(reply, as_json, render.retried)
 
 
 @commands.command()

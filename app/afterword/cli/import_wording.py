@@ -1,5 +1,6 @@
 """An import's plan, progress and result, as a person reads them."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -32,7 +33,21 @@ def planned(plan: Reply, zone: tzinfo) -> str:
         )
     if not lines:
         return "Nothing was found to import."
-    return "\n".join([*lines, *_left_out(plan), "It costs nothing: no paid model is configured."])
+    return "\n".join([*lines, *_left_out(plan), *_cost(plan)])
+
+
+def _cost(plan: Reply) -> list[str]:
+    providers, calls, lines = plan.get("providers", {}), plan["paid_calls"], []
+    if llm := providers.get("llm"):
+        lines.append(
+            f"It costs about {count(calls, 'call')} to the LLM ({llm}), and a few more to judge "
+            "what conflicts. Turns that it has read before cost none."
+        )
+        if calls > (cap := providers["daily_calls"]) > 0:
+            lines.append(f"At {cap:,} a day, that takes {math.ceil(calls / cap):,} days.")
+    if embedder := providers.get("embedder"):
+        lines.append(f"All of the text is sent to the embedder ({embedder}), which has no cap.")
+    return lines or ["It costs nothing: no paid model is configured."]
 
 
 def _left_out(reply: Reply) -> list[str]:

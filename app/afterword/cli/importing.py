@@ -21,6 +21,7 @@ from afterword.cli.common import (
     User,
     Yes,
     confirm,
+    count,
     local_project,
     printable,
     report,
@@ -73,6 +74,7 @@ def import_history(
     env_file: EnvFile = None,
 ) -> None:
     """Import earlier conversations and notes. What is stored already is not stored again."""
+    from afterword.importing.cost import providers
     from afterword.importing.finding import find
     from afterword.importing.plan import estimate, summary
     from afterword.importing.run import Import, Ledger
@@ -86,8 +88,8 @@ def import_history(
     gate = Gate(rules, Projects(_remembered(config)), headless or settings.headless)
     gate.projects.learn([str(Path.cwd()), *rules.ignore])
     found = find(paths or [], clients or list(Client))
-    estimates = estimate(found, gate)
-    plan: Reply = summary(estimates, first, last) | {"faults": found.unread}
+    estimates, paid = estimate(found, gate), asyncio.run(providers(settings))
+    plan: Reply = summary(estimates, first, last, paid) | {"faults": found.unread}
     if dry_run or not estimates:
         report(
             {"plan": plan},
@@ -99,8 +101,9 @@ def import_history(
     if not yes:
         if not (since or until) and sys.stdin.isatty():
             first, last = _ask_for_dates(settings.zone)
-            plan |= summary(estimates, first, last)
-        confirm(f"Import about {wording.amount(plan['sources'])}?", "Nothing was imported.")
+            plan |= summary(estimates, first, last, paid)
+        calls = f", for about {count(plan['paid_calls'], 'LLM call')}" if paid.llm else ""
+        confirm(f"Import about {wording.amount(plan['sources'])}{calls}?", "Nothing was imported.")
     gate.since, gate.until = first, last
 
     asyncio.run(ensure_answering(settings, sys.stderr.write))

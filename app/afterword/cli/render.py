@@ -2,7 +2,7 @@
 
 import shutil
 import textwrap
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from afterword.cli.common import Reply, count
 
@@ -60,12 +60,46 @@ def forgotten(reply: Reply) -> str:
 
 def status(reply: Reply) -> str:
     held = ", ".join(count(number, kind) for kind, number in reply["memories"].items())
-    return (
-        f"Server:   {reply['url']}, version {reply['version']}\n"
-        f"Recall:   {reply['retrieval_mode']}\n"
-        f"Memories: {held or 'none'}\n"
-        f"Jobs:     {reply['pending_jobs']} pending, {reply['failed_jobs']} failed"
-    )
+    lines = [
+        f"Server:   {reply['url']}, version {reply['version']}",
+        f"Recall:   {reply['retrieval_mode']}",
+        *_model("Embedder:", reply.get("embedder")),
+        *_model("Reranker:", reply.get("reranker")),
+        *_model("LLM:", reply.get("llm")),
+        f"Memories: {held or 'none'}",
+        f"Jobs:     {reply['pending_jobs']} pending, {reply['failed_jobs']} failed",
+        *map(_job_group, reply.get("jobs", [])),
+    ]
+    if reply["failed_jobs"]:
+        lines.append("`afterword retry` tries the parked jobs again.")
+    return "\n".join(lines)
+
+
+def _model(label: str, state: Reply | None) -> list[str]:
+    if not state:
+        return []
+    said = [", ".join(filter(None, (state["provider"], state["model"]))), state["problem"]]
+    if today := state.get("today"):
+        said.append(
+            f"{today['calls']:,} of {count(state['daily_calls'], 'call')} today, with "
+            f"{today['input_tokens']:,} tokens in and {today['output_tokens']:,} out"
+        )
+    return [f"{'' if n else label:<10}{line}" for n, line in enumerate(filter(None, said))]
+
+
+def _job_group(group: Reply) -> str:
+    state = "parked" if group["parked"] else "pending"
+    if group["next_try"]:
+        wait = datetime.fromisoformat(group["next_try"]) - datetime.now(UTC)
+        state = f"waiting for {timedelta(seconds=max(round(wait.total_seconds()), 1))}"
+    cause = f". {group['cause']}" if group["cause"] else ""
+    return f"{'':<10}{group['kind']}: {group['jobs']:,} {state}{cause}"
+
+
+def retried(reply: Reply) -> str:
+    if not (reply["parked"] or reply["waiting"]):
+        return "No job is parked, or waits for a provider."
+    return f"Trying again: {count(reply['parked'], 'parked job')} and {reply['waiting']:,} waiting."
 
 
 def checks(reply: Reply) -> str:

@@ -10,7 +10,15 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import platformdirs
 import tzlocal
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from afterword.core.errors import CannotStart
@@ -20,9 +28,16 @@ from afterword_hooks.server import is_loopback as is_loopback
 _PREFIX = "AFTERWORD_"
 
 Effort = Literal["fast", "deep"]
-LlmProvider = Literal["none", "openai"]
+LlmProvider = Literal["none", "anthropic", "claude-agent-sdk", "openai", "codex"]
+EmbedProvider = Literal["local", "voyage", "openai"]
+RerankProvider = Literal["local", "voyage", "cohere", "tei", "infinity", "none"]
 LogLevel = Literal["debug", "info", "warning", "error"]
 Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+
+
+def _usual(name: str) -> Any:
+    """A setting that also goes by the name that other programs know."""
+    return Field(default=None, validation_alias=AliasChoices(f"{_PREFIX}{name}", name))
 
 
 class Settings(BaseSettings):
@@ -34,6 +49,7 @@ class Settings(BaseSettings):
         env_file_encoding="utf-8-sig",
         extra="ignore",
         frozen=True,
+        validate_by_name=True,
     )
 
     home: Location = Field(default_factory=lambda: platformdirs.user_data_path("afterword"))
@@ -65,6 +81,26 @@ class Settings(BaseSettings):
     llm_timeout_seconds: float = Field(default=180, gt=0, le=3600)
     llm_idle_seconds: float = Field(default=600, ge=0, le=30 * 86_400)
 
+    multilingual: bool = False
+    embed_provider: Annotated[EmbedProvider, any_case(EmbedProvider)] = "local"
+    embed_model: str | None = None
+    embed_url: str | None = None
+    embed_key: SecretStr | None = None
+    embed_dimensions: int | None = Field(default=None, ge=8)
+    embed_query_prefix: str | None = None
+    embed_passage_prefix: str | None = None
+    rerank_provider: Annotated[RerankProvider, any_case(RerankProvider)] = "local"
+    rerank_model: str | None = None
+    rerank_url: str | None = None
+    rerank_key: SecretStr | None = None
+    provider_deadline_seconds: float = Field(default=1, gt=0, le=60)
+
+    # Each is used only once its provider is chosen.
+    anthropic_api_key: SecretStr | None = _usual("ANTHROPIC_API_KEY")
+    claude_code_oauth_token: SecretStr | None = _usual("CLAUDE_CODE_OAUTH_TOKEN")
+    openai_api_key: SecretStr | None = _usual("OPENAI_API_KEY")
+    voyage_api_key: SecretStr | None = _usual("VOYAGE_API_KEY")
+
     recall_effort: Annotated[Effort, any_case(Effort)] = "fast"
     confidence_floor: float = Field(default=0.5, ge=0, le=1)
     enforce_confidence_floor: bool = False
@@ -92,7 +128,7 @@ class Settings(BaseSettings):
                 return known
         raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Paris")
 
-    @field_validator("url", "public_url", "llm_url")
+    @field_validator("url", "public_url", "llm_url", "embed_url", "rerank_url")
     @classmethod
     def _http_url(cls, url: str | None) -> str | None:
         if url is None:
@@ -101,6 +137,28 @@ class Settings(BaseSettings):
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("expected a URL such as http://127.0.0.1:8765")
         return parts.geturl().rstrip("/")
+
+    @field_validator("rerank_url")
+    @classmethod
+    def _own_server_is_named(cls, url: str | None, info: ValidationInfo) -> str | None:
+        if url is None and (provider := info.data.get("rerank_provider")) in ("tei", "infinity"):
+            raise ValueError(f"say where {provider} runs, such as http://127.0.0.1:8080")
+        return url
+
+    @field_validator("embed_model", "rerank_model")
+    @classmethod
+    def _whole_path(cls, name: str | None, info: ValidationInfo) -> str | None:
+        """A relative path is told from a hub's `owner/name` by its leading dot."""
+        is_local = info.data.get(str(info.field_name).replace("model", "provider")) == "local"
+        if name and is_local and name.startswith((".", "~", "/")):
+            return str(Path(name).expanduser().absolute())
+        return name
+
+    @field_validator("embed_query_prefix", "embed_passage_prefix")
+    @classmethod
+    def _ends_in_space(cls, prefix: str | None) -> str | None:
+        """A settings file loses the space after `query:`."""
+        return f"{prefix} " if prefix and prefix.endswith(":") else prefix
 
     @field_validator("database_url")
     @classmethod

@@ -16,6 +16,7 @@ RETRY = "retry"
 # How long the job of a dead worker waits. One that lives renews its lease.
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 5
+_MOST_CAUSES = 50
 
 
 class Later(Exception):
@@ -43,6 +44,16 @@ class Job(NamedTuple):
 class Backlog(NamedTuple):
     pending: int
     failed: int
+
+
+class Waiting(NamedTuple):
+    """Jobs of one kind that are in the same state."""
+
+    kind: str
+    parked: bool
+    cause: str | None
+    jobs: int
+    next_try: datetime | None
 
 
 async def enqueue(db: Connection, user_id: str, kind: str, memory_ids: Sequence[int]) -> None:
@@ -100,7 +111,8 @@ async def finish(db: Connection, job: Job) -> None:
 async def release(db: Connection, job: Job) -> None:
     """Hands back a job that made progress and has more to do."""
     await db.execute(
-        f"UPDATE jobs SET lease = NULL, run_at = now(), attempts = 0 WHERE {_HELD}", *job[:4]
+        f"UPDATE jobs SET lease = NULL, run_at = now(), attempts = 0, error = NULL WHERE {_HELD}",
+        *job[:4],
     )
 
 
@@ -135,10 +147,10 @@ async def keep_leased(database: Database, held: Sequence[Job]) -> None:
         await asyncio.sleep(LEASE.total_seconds() / 4)
         with suppress(Unavailable):
             async with database.connection() as db:
-                await db.executemany(
-                    f"UPDATE jobs SET run_at = now() + $5 WHERE {_HELD}",
-                    [(*job[:4], LEASE) for job in held],
-                )
+                # One at a time: holding several rows could deadlock with a forget.
+                for job in held:
+                    renew = f"UPDATE jobs SET run_at = now() + $5 WHERE {_HELD}"
+                    await db.execute(renew, *job[:4], LEASE)
 
 
 async def retry_failed(
@@ -167,6 +179,14 @@ async def hasten(db: Connection, user_id: str | None = None) -> int:
     return int(done.split()[-1])
 
 
+async def retry(db: Connection, user_id: str) -> tuple[int, int]:
+    """Has the parked jobs tried now, and those that wait for a provider. Says how many of each."""
+    async with db.transaction():
+        counts = await retry_failed(db, user_id), await hasten(db, user_id)
+        await db.execute("SELECT pg_notify($1, $2)", CHANNEL, RETRY)
+    return counts
+
+
 async def seconds_until_due(db: Connection, kinds: Sequence[str] | None = None) -> float | None:
     seconds: float | None = await db.fetchval(
         """
@@ -187,6 +207,20 @@ async def has_worker(db: Connection) -> bool:
         f'LISTEN "{CHANNEL}"',
     )
     return listens
+
+
+async def waiting(db: Connection, user_id: str) -> list[Waiting]:
+    rows = await db.fetch(
+        """
+        SELECT kind, failed, coalesce(error, CASE WHEN failed THEN $2 END) AS cause, count(*),
+               CASE WHEN NOT failed AND min(run_at) > now() AND count(lease) = 0
+                    THEN min(run_at) END
+        FROM jobs WHERE user_id = $1
+        GROUP BY kind, failed, cause ORDER BY failed, count(*) DESC, kind LIMIT $3
+        """,
+        *(user_id, "The worker died each time.", _MOST_CAUSES),
+    )
+    return [Waiting(*row) for row in rows]
 
 
 async def backlog(db: Connection, user_id: str | None = None) -> Backlog:

@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from afterword.importing.admission import project_of
+from afterword.importing.cost import Providers, chunks_in
 from afterword.importing.finding import Found
 from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
 from afterword_hooks.files import Json
@@ -45,7 +46,12 @@ def estimate(found: Found, gate: Gate) -> list[Estimate]:
     return [_estimate(source, gate, budget) for source in found.sources]
 
 
-def summary(estimates: Sequence[Estimate], first: float | None, last: float | None) -> Json:
+def summary(
+    estimates: Sequence[Estimate],
+    first: float | None,
+    last: float | None,
+    providers: Providers | None = None,
+) -> Json:
     """For each kind of source, what it holds between these times."""
     sources = []
     by_label = attrgetter("source.label")
@@ -65,8 +71,14 @@ def summary(estimates: Sequence[Estimate], first: float | None, last: float | No
             }
         )
     left_out = sum((e.left_out for e in estimates), Counter[str]())
-    # Every model is local: there is no setting that names a paid one.
-    return {"sources": sources, "left_out": left_out, "paid_calls": 0}
+    providers = providers or Providers()
+    sessions = (e.within(first, last) for e in estimates if not isinstance(e.source, Document))
+    return {
+        "sources": sources,
+        "left_out": left_out,
+        "paid_calls": sum(map(chunks_in, sessions)) if providers.llm else 0,
+        "providers": providers._asdict(),
+    }
 
 
 def _folders(source: Source) -> list[str]:

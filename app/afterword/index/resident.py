@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from afterword.db.connection import Connection, Params
 from afterword.index import vectors
+from afterword.index.graphs import DEFAULT_WIDTH
 from afterword.index.passages import Census
 from afterword.index.scan import Scan
 from afterword.index.selection import Selection
 from afterword.inference.local import Vector
 
-# For all scopes together, at 1.5 kB each. The scope that was used longest ago goes first.
-_MOST_ROWS = 60_000
+# For all scopes together: 60,000 of the default vectors. The scope used longest ago goes first.
+_MOST_BYTES = 60_000 * 4 * DEFAULT_WIDTH
 # A smaller copy counts as this many, so that empty ones cannot pile up.
 _LEAST_ROWS = 100
 # A copy that has been added to more often, or is more forgotten, is read afresh.
@@ -105,8 +106,13 @@ class _Copy(NamedTuple):
     """The scope's passages, if each of them had its vector."""
 
 
+def rows_that_fit(width: int) -> int:
+    return _MOST_BYTES // (4 * width)
+
+
 class Resident:
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, width: int = DEFAULT_WIDTH) -> None:
+        self.most_rows = rows_that_fit(width)
         self.model = model
         self._copies: dict[Selection, _Copy] = {}
         self._reading = asyncio.Lock()
@@ -121,9 +127,12 @@ class Resident:
             copy = _Copy(rows, census if rows.live.sum() == census.in_scope else None)
         self._copies.pop(scope, None)
         self._copies[scope] = copy
-        while sum(max(len(c.rows.keys), _LEAST_ROWS) for c in self._copies.values()) > _MOST_ROWS:
+        while self._size() > self.most_rows:
             del self._copies[next(iter(self._copies))]
         return copy.rows
+
+    def _size(self) -> int:
+        return sum(max(len(copy.rows.keys), _LEAST_ROWS) for copy in self._copies.values())
 
     async def _updated(self, db: Connection, scope: Selection) -> Rows:
         """Reads the ids of the vectors that exist now, and then only the new vectors."""

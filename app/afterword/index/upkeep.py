@@ -4,23 +4,16 @@ from pydantic import BaseModel
 
 from afterword.db import jobs
 from afterword.db.connection import Connection, Database
-from afterword.index import vectors
+from afterword.index import graphs, languages, vectors
+from afterword.index.graphs import DEFAULT_WIDTH
+from afterword.index.searching import sampled_models
+from afterword.inference.catalogue import EMBEDDER
+from afterword.inference.models import Models
 
-# Without these a search still answers, but reads every row.
-_SEARCH_INDEXES = {
-    "passage_terms_by_term": "passage_terms USING gin (terms) WITH (gin_pending_list_limit = 256)",
-    "passage_vectors_e5_small_v2": """
-        passage_vectors USING hnsw ((embedding::halfvec(384)) halfvec_ip_ops)
-        WHERE model = 'e5-small-v2'
-    """,
-}
-_UNEMBEDDED = """
-    SELECT p.memory_id FROM passages p WHERE p.user_id = $1 AND NOT EXISTS (
-        SELECT FROM passage_vectors v
-        WHERE (v.user_id, v.memory_id, v.position, v.model) = ($1, p.memory_id, p.position, $2)
-    )
-"""
-_WAITING = "memory_id IN (SELECT memory_id FROM jobs WHERE user_id = $1 AND NOT failed)"
+_BY_TERM = "passage_terms USING gin (terms) WITH (gin_pending_list_limit = 256)"
+_WAITING = (
+    "memory_id IN (SELECT memory_id FROM jobs WHERE user_id = $1 AND kind = $3 AND NOT failed)"
+)
 
 
 class Readiness(BaseModel):
@@ -31,51 +24,72 @@ class Readiness(BaseModel):
     """Passages without a vector that no job will embed."""
     broken_indexes: list[str]
     ready: bool
+    foreign_share: float = 0
+    """About how much of the store is in other languages than English."""
 
 
-async def readiness(db: Connection, user_id: str, model: str) -> Readiness:
+async def embedder_of(db: Connection, user_id: str, models: Models) -> tuple[str, int | None]:
+    """Its name and width. While none is loaded, the name that most of the vectors have."""
+    if models.embedder:
+        return models.embedder.name, models.embedder.width
+    counts = await sampled_models(db, user_id)
+    name = max(counts, key=counts.__getitem__, default=EMBEDDER.name)
+    return name, DEFAULT_WIDTH if name == EMBEDDER.name else None
+
+
+async def readiness(
+    db: Connection, user_id: str, model: str, width: int | None = DEFAULT_WIDTH
+) -> Readiness:
     [(passages, waiting, stranded)] = await db.fetch(
         f"""
         SELECT (SELECT count(*) FROM passages WHERE user_id = $1),
                count(*) FILTER (WHERE waits), count(*) FILTER (WHERE NOT waits)
-        FROM (SELECT {_WAITING} AS waits FROM ({_UNEMBEDDED}) unembedded) each
+        FROM (SELECT {_WAITING} AS waits FROM ({vectors.LACKING}) unembedded) each
         """,
-        user_id,
-        model,
+        *(user_id, model, vectors.EMBED_JOB),
     )
-    broken = await _broken_indexes(db)
+    broken = await _broken_indexes(db, _search_indexes(model, width))
     return Readiness(
         passages=passages,
         waiting=waiting,
         stranded=stranded,
         broken_indexes=broken,
         ready=not (waiting or stranded or broken),
+        foreign_share=await languages.foreign_share(db, user_id),
     )
 
 
-async def repair(database: Database, user_id: str, model: str) -> Readiness:
+async def repair(
+    database: Database, user_id: str, model: str, width: int | None = DEFAULT_WIDTH
+) -> Readiness:
     """Builds the broken indexes again, and queues the stranded passages and failed jobs."""
     async with database.writing(user_id) as db:
-        for name in await _broken_indexes(db):
+        for name in await _broken_indexes(db, _search_indexes(model, width)):
             await db.execute(f"DROP INDEX IF EXISTS {name}")
-            await db.execute(f"CREATE INDEX {name} ON {_SEARCH_INDEXES[name]}")
+            await db.execute(f"CREATE INDEX {name} ON {_search_indexes(model, width)[name]}")
         rows = await db.fetch(
             f"""
-            SELECT memory_id FROM ({_UNEMBEDDED}) unembedded WHERE NOT {_WAITING}
+            SELECT memory_id FROM ({vectors.LACKING}) unembedded WHERE NOT {_WAITING}
             UNION SELECT memory_id FROM jobs WHERE user_id = $1 AND kind = $3 AND failed
             """,
             *(user_id, model, vectors.EMBED_JOB),
         )
         await jobs.enqueue(db, user_id, vectors.EMBED_JOB, [row[0] for row in rows])
-        return await readiness(db, user_id, model)
+        return await readiness(db, user_id, model, width)
 
 
-async def _broken_indexes(db: Connection) -> list[str]:
+def _search_indexes(model: str, width: int | None) -> dict[str, str]:
+    """Without these a search still answers, but reads every row."""
+    graph = {graphs.name_of(model): graphs.definition(model, width)} if width else {}
+    return {"passage_terms_by_term": _BY_TERM} | graph
+
+
+async def _broken_indexes(db: Connection, indexes: dict[str, str]) -> list[str]:
     rows = await db.fetch(
         """
         SELECT name FROM unnest($1::text[]) name
         WHERE NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(name) AND indisvalid)
         """,
-        list(_SEARCH_INDEXES),
+        list(indexes),
     )
     return [row[0] for row in rows]

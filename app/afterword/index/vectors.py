@@ -14,6 +14,13 @@ from afterword.inference.local import Vector
 EMBED_JOB = "embed"
 # One HNSW search gives this many passages: `hnsw.ef_search`, as the pool sets it.
 _GRAPH_PASSAGES = 200
+LACKING = """
+    SELECT p.memory_id FROM passages p WHERE p.user_id = $1 AND NOT EXISTS (
+        SELECT FROM passage_vectors v
+        WHERE (v.user_id, v.memory_id, v.position, v.model) = ($1, p.memory_id, p.position, $2)
+    )
+"""
+"""SQL for each passage of user `$1` that has no vector of model `$2`."""
 
 
 class Unembedded(NamedTuple):

@@ -1,32 +1,49 @@
-"""The default models, pinned by revision."""
+"""The local models: the defaults, pinned by revision, and those that the settings name."""
 
-from dataclasses import dataclass
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from afterword.core.settings import Settings
+
 # Raised whenever `graph.py` would build a different file from the same weights.
 _GRAPH_FORMAT = 2
+# A vector is stored within its row, which must fit a page of 8 kB. HNSW stops at 4,000 anyway.
+MOST_DIMENSIONS = 3840
+TOO_WIDE = f"The embedder's vectors have over {MOST_DIMENSIONS} dimensions."
 
-Head = Literal["mean", "classifier", "tokens"]
-"""What a graph gives: a text's vector, its logits, or the logits of each token."""
+Head = Literal["mean", "classifier", "tokens", "states"]
+"""What a graph gives: a text's vector or its logits, or each token's logits or vector."""
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A BERT-shaped model on the Hugging Face hub."""
+    """A model on the Hugging Face hub, or at an absolute path."""
 
     repository: str
     revision: str
     head: Head
     max_tokens: int
+    query_prefix: str | None = None
+    passage_prefix: str | None = None
 
     @property
     def name(self) -> str:
         return self.repository.rpartition("/")[2]
 
+    @property
+    def is_default(self) -> bool:
+        return self in (EMBEDDER, RERANKER, *READERS)
+
     def folder(self, cache: Path) -> Path:
         """Where the built graph and its tokenizer lie. The folder appears whole or not at all."""
-        return cache / "models" / f"{self.name}-{self.revision[:8]}-v{_GRAPH_FORMAT}"
+        key = self.revision if self.is_default else _digest(self.as_json())
+        return cache / "models" / f"{self.name}-{key[:8]}-v{_GRAPH_FORMAT}"
+
+    def as_json(self) -> str:
+        return json.dumps(asdict(self))
 
 
 EMBEDDER = ModelSpec(
@@ -54,3 +71,58 @@ ENTAILMENT = ModelSpec(
     max_tokens=256,
 )
 READERS = (NER, ENTAILMENT)
+MULTILINGUAL_EMBEDDER = ModelSpec(
+    repository="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    revision="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    head="states",
+    max_tokens=512,
+)
+MULTILINGUAL_RERANKER = ModelSpec(
+    repository="cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
+    revision="1427fd652930e4ba29e8149678df786c240d8825",
+    head="classifier",
+    max_tokens=320,
+)
+
+
+def chosen_embedder(settings: Settings) -> ModelSpec | None:
+    """None unless it is a local one."""
+    if settings.embed_provider != "local":
+        return None
+    spec = MULTILINGUAL_EMBEDDER if settings.multilingual else EMBEDDER
+    if settings.embed_model:
+        spec = _named(settings.embed_model, (MULTILINGUAL_EMBEDDER, EMBEDDER))
+    query, passage = settings.embed_query_prefix, settings.embed_passage_prefix
+    return replace(spec, query_prefix=query, passage_prefix=passage)
+
+
+def chosen_reranker(settings: Settings) -> ModelSpec | None:
+    """None unless it is a local one."""
+    if settings.rerank_provider != "local":
+        return None
+    if settings.rerank_model:
+        return _named(settings.rerank_model, (MULTILINGUAL_RERANKER, RERANKER))
+    return MULTILINGUAL_RERANKER if settings.multilingual else RERANKER
+
+
+def chosen(settings: Settings) -> list[ModelSpec]:
+    """What recall needs on this machine."""
+    return [spec for spec in (chosen_embedder(settings), chosen_reranker(settings)) if spec]
+
+
+def _named(name: str, pinned: tuple[ModelSpec, ...]) -> ModelSpec:
+    """`name` is a path, or `owner/name` with perhaps `@revision`."""
+    if known := next((spec for spec in pinned if spec.repository == name), None):
+        return known
+    if not (path := Path(name)).is_absolute():
+        repository, _, revision = name.partition("@")
+        return replace(pinned[0], repository=repository, revision=revision or "main")
+    # A model that is trained again in its folder is another model.
+    patterns = ("*.safetensors", "*.onnx", "*.json", "*/*.onnx", "*/config.json")
+    files = [path] if path.is_file() else sorted(f for p in patterns for f in path.glob(p))
+    state = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
+    return replace(pinned[0], repository=str(path), revision=_digest(str(state)))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -19,13 +19,15 @@ _LARGEST_WEIGHT = 64
 
 
 def build_graph(weights: Weights, config: Config, head: Head) -> ModelProto:
-    """A graph from `ids`, `types` and `positions` to a pooled vector or to logits."""
+    """A graph from `ids`, `types` and `positions` to what `head` names."""
     graph = _Builder(*as_bert(weights, config))
     hidden = graph.embeddings()
     for number in range(graph.config["num_hidden_layers"]):
         hidden = graph.layer(hidden, f"encoder.layer.{number}")
     if head == "mean":
         output = graph.node("ReduceMean", hidden, axes=[1], keepdims=0)
+    elif head == "states":
+        output = hidden
     elif head == "tokens":
         output = graph.token_classifier(hidden)
     else:

@@ -6,24 +6,31 @@ import logging
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from afterword.core.logs import describe
 from afterword.core.processes import child, python
 from afterword.core.settings import Settings
+from afterword.db.jobs import Hopeless, Later
+from afterword.inference import catalogue
 from afterword.inference.catalogue import EMBEDDER, ENTAILMENT, NER, READERS, RERANKER, ModelSpec
 from afterword.inference.local import Embedder, Reranker
 from afterword.inference.protocols import Embeds, Reranks
-from afterword.inference.providers.choosing import chosen_llm
+from afterword.inference.providers.choosing import chosen_llm, remote_embedder, remote_reranker
 from afterword.inference.reading import Entailment, Ner
+from afterword.inference.usage import USAGE_FILE, Usage
 
 logger = logging.getLogger(__name__)
 Model = TypeVar("Model")
 
 _FIRST_RETRY_SECONDS = 5
 _LAST_RETRY_SECONDS = 300
+# A provider that hangs holds up the start no longer than this.
+_CONNECT_WAIT_SECONDS = 5
 _MOST_THREADS = 4
 
 
@@ -32,11 +39,17 @@ class Models:
         self.settings = settings
         cores = int(share_of_cores * (os.cpu_count() or 1))
         self._threads = settings.model_threads or min(max(cores, 1), _MOST_THREADS)
-        self._on_demand: dict[ModelSpec, Any] = {}
+        self._embedder_spec = catalogue.chosen_embedder(settings)
+        self._reranker_spec = catalogue.chosen_reranker(settings)
+        self._remote_embedder = remote_embedder(settings)
+        self._remote_reranker = remote_reranker(settings)
+        self._on_demand: dict[Path, Any] = {}
+        self._earlier: dict[str, Embedder | None] = {}
+        self._unfetched: dict[ModelSpec, str] = {}
         self._loading = asyncio.Lock()
         self._spoiled = asyncio.Event()
-        self._loaded = asyncio.Event()
         self._reader_spoiled = asyncio.Event()
+        self._loaded = asyncio.Event()
         self.llm = chosen_llm(settings)
         """None unless the user chose a provider."""
         self.embedder: Embeds | None = None
@@ -47,7 +60,20 @@ class Models:
 
     @property
     def retrieval_mode(self) -> str:
-        return "hybrid" if self.embedder else "lexical"
+        is_down = self._remote_embedder and self._remote_embedder.breaker.seconds_left
+        return "hybrid" if self.embedder and not is_down else "lexical"
+
+    @property
+    def embedder_problem(self) -> str | None:
+        if self._remote_embedder:
+            return self._remote_embedder.breaker.cause
+        return self._unfetched.get(self._embedder_spec) if self._embedder_spec else None
+
+    @property
+    def reranker_problem(self) -> str | None:
+        if self._remote_reranker:
+            return self._remote_reranker.breaker.cause
+        return self._unfetched.get(self._reranker_spec) if self._reranker_spec else None
 
     async def wait_for_embedder(self) -> Embeds:
         while self.embedder is None:
@@ -56,7 +82,9 @@ class Models:
 
     async def reranker(self) -> Reranks | None:
         """Loaded on first use, since most servers never rerank."""
-        return await self._once(RERANKER, Reranker)
+        if spec := self._reranker_spec:
+            return await self._once(spec, partial(Reranker, folder=self._own_folder(spec)))
+        return self._remote_reranker
 
     async def ner(self) -> Ner | None:
         """Loaded on first use. None if the models are off, or it has not been fetched."""
@@ -66,10 +94,21 @@ class Models:
         """Loaded on first use. None if the models are off, or it has not been fetched."""
         return await self._once(ENTAILMENT, Entailment)
 
+    async def earlier_embedder(self, name: str) -> Embeds | None:
+        """The local model that made the vectors of this name, if it is still in the cache."""
+        async with self._loading:
+            if name not in self._earlier and self.settings.models:
+                self._earlier = {name: await asyncio.to_thread(self._find_embedder, name)}
+        return self._earlier.get(name)
+
+    def drop_earlier_embedder(self) -> None:
+        self._earlier = {}
+
     def release_providers(self) -> None:
         """Lets the next call through, however long an outage would have held it back."""
-        if self.llm:
-            self.llm.breaker.release()
+        for provider in (self.llm, self._remote_embedder, self._remote_reranker):
+            if provider:
+                provider.breaker.release()
 
     def sharing(self, settings: Settings) -> "Models":
         """These loaded models, with the LLM of other settings."""
@@ -79,61 +118,94 @@ class Models:
 
     async def keep_ready(self) -> None:
         """Runs until it is cancelled."""
-        delay = _FIRST_RETRY_SECONDS
-        while self.settings.models:
-            await self._load_embedder()
-            if missing(self.settings.cache):
-                await self._fetch()
-                await self._load_embedder()
-            self.tried.set()
-            if missing(self.settings.cache):
-                logger.warning(
-                    "A model is missing, and recall is %s. Trying again in %d s.",
-                    self.retrieval_mode,
-                    delay,
-                )
-                await asyncio.sleep(delay)
-                delay = min(2 * delay, _LAST_RETRY_SECONDS)
-            else:
-                self._spoiled.clear()
-                await self._spoiled.wait()
+        if self.settings.models:
+            specs = [spec for spec in (self._embedder_spec, self._reranker_spec) if spec]
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._connect(connected := asyncio.Event()))
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(connected.wait(), _CONNECT_WAIT_SECONDS)
+                await self._keep_fetched(specs, self.tried, self._spoiled)
         self.tried.set()
 
     async def keep_reading_ready(self) -> None:
         """Fetches what extraction reads with, after the rest. Runs until it is cancelled."""
         await self.tried.wait()
-        delay = _FIRST_RETRY_SECONDS
-        while self.settings.models:
-            self._reader_spoiled.clear()
-            if not self._has_readers():
-                await self._fetch("reading")
-            self.reading_tried.set()
-            if self._has_readers():
-                await self._reader_spoiled.wait()
-            else:
-                logger.warning("Extraction lacks a model. Trying again in %d s.", delay)
-                await asyncio.sleep(delay)
-                delay = min(2 * delay, _LAST_RETRY_SECONDS)
+        if self.settings.models:
+            await self._keep_fetched(READERS, self.reading_tried, self._reader_spoiled)
         self.reading_tried.set()
 
-    def _has_readers(self) -> bool:
-        return all(spec.folder(self.settings.cache).exists() for spec in READERS)
+    async def _connect(self, tried: asyncio.Event) -> None:
+        while (remote := self._remote_embedder) and self.embedder is None:
+            try:
+                await remote.connect()
+                self.embedder = remote
+                self._loaded.set()
+            except (Later, Hopeless) as error:
+                if isinstance(error, Hopeless):
+                    remote.breaker.trip(f"{error} Check AFTERWORD_EMBED_MODEL.")
+                tried.set()
+                while remote.breaker.seconds_left:
+                    await asyncio.sleep(0.25)
+        tried.set()
 
-    async def _once(self, spec: ModelSpec, load: Callable[[Path, int], Model]) -> Model | None:
-        async with self._loading:
-            if self._on_demand.get(spec) is None and self.settings.models:
-                self._on_demand[spec] = await self._load(spec, load)
-        return self._on_demand.get(spec)
+    async def _keep_fetched(
+        self, specs: Sequence[ModelSpec], tried: asyncio.Event, spoiled: asyncio.Event
+    ) -> None:
+        delay = _FIRST_RETRY_SECONDS
+        while True:
+            for spec in specs:
+                await self._get(spec)
+            tried.set()
+            if absent := missing(self.settings.cache, specs):
+                logger.warning(
+                    "A model is missing (%s), and recall is %s. Trying again in %d s.",
+                    *(absent[0].name, self.retrieval_mode, delay),
+                )
+                await asyncio.sleep(delay)
+                delay = min(2 * delay, _LAST_RETRY_SECONDS)
+            else:
+                spoiled.clear()
+                await spoiled.wait()
 
-    async def _load_embedder(self) -> None:
-        self.embedder = self.embedder or await self._load(EMBEDDER, Embedder)
+    async def _get(self, spec: ModelSpec) -> None:
+        await self._load_if_embedder(spec)
+        self._unfetched.pop(spec, None)
+        if missing(self.settings.cache, [spec]):
+            command = python("afterword.inference.fetch", self.settings.cache, spec.as_json())
+            async with child(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as fetcher:
+                said, _ = await fetcher.communicate()
+            if fetcher.returncode:
+                cause = said.decode(errors="replace").strip()
+                self._unfetched[spec] = cause or f"Could not fetch {spec.repository}."
+                logger.warning("%s", self._unfetched[spec])
+            await self._load_if_embedder(spec)
+
+    async def _load_if_embedder(self, spec: ModelSpec) -> None:
+        if spec == self._embedder_spec and self.embedder is None:
+            self.embedder = await self._load(spec, partial(Embedder, folder=self._own_folder(spec)))
         if self.embedder:
             self._loaded.set()
 
-    async def _fetch(self, *which: str) -> None:
-        command = python("afterword.inference.fetch", self.settings.cache, *which)
-        async with child(command, stdin=subprocess.DEVNULL) as fetcher:
-            await fetcher.wait()
+    def _own_folder(self, spec: ModelSpec) -> Path | None:
+        return None if spec.is_default else spec.folder(self.settings.cache)
+
+    def _find_embedder(self, name: str) -> Embedder | None:
+        cache = self.settings.cache
+        # Without it, recall uses what there is of the new vectors.
+        with suppress(Exception):
+            if name == EMBEDDER.name:
+                return Embedder(cache, self._threads)
+            for file in cache.glob(f"models/*/{USAGE_FILE}"):
+                if Usage.of(file.parent).name == name:
+                    return Embedder(cache, self._threads, file.parent)
+        return None
+
+    async def _once(self, spec: ModelSpec, load: Callable[[Path, int], Model]) -> Model | None:
+        folder = spec.folder(self.settings.cache)
+        async with self._loading:
+            if self._on_demand.get(folder) is None and self.settings.models:
+                self._on_demand[folder] = await self._load(spec, load)
+        return self._on_demand.get(folder)
 
     async def _load(self, spec: ModelSpec, load: Callable[[Path, int], Model]) -> Model | None:
         folder = spec.folder(self.settings.cache)
@@ -148,5 +220,5 @@ class Models:
             return None
 
 
-def missing(cache: Path) -> list[ModelSpec]:
-    return [spec for spec in (EMBEDDER, RERANKER) if not spec.folder(cache).exists()]
+def missing(cache: Path, specs: Sequence[ModelSpec] = (EMBEDDER, RERANKER)) -> list[ModelSpec]:
+    return [spec for spec in specs if not spec.folder(cache).exists()]

@@ -1,11 +1,17 @@
 """Keeps calls away from a provider that is down, for longer each time."""
 
-from collections.abc import Hashable, Iterator
+import asyncio
+import logging
+from collections.abc import Coroutine, Hashable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
 
 from afterword.core.errors import AfterwordError
 from afterword.db.jobs import Hopeless, Later
+
+logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
 
 _FIRST_PAUSE_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 300.0
@@ -27,12 +33,14 @@ class Outage(AfterwordError):
 
 
 class Breaker:
-    def __init__(self) -> None:
+    def __init__(self, longest_pause_seconds: float = _LONGEST_PAUSE_SECONDS) -> None:
         self.cause: str | None = None
         """Why the last call failed, until one succeeds."""
         self._until = datetime.min.replace(tzinfo=UTC)
         self._pause = _FIRST_PAUSE_SECONDS
+        self._longest_pause = longest_pause_seconds
         self._answers = 0
+        self._under_way: set[asyncio.Task[Any]] = set()
         self._suspects: dict[Hashable, set[int]] = {}
 
     @property
@@ -44,6 +52,8 @@ class Breaker:
             raise Later(self._until, self.cause)
 
     def hold(self, until: datetime, cause: str) -> None:
+        if cause != self.cause:
+            logger.warning("%s", cause)
         self._until, self.cause = until, cause
 
     def release(self) -> None:
@@ -60,20 +70,44 @@ class Breaker:
             if outage.began and request is not None and self._strikes(request) >= _STRIKES:
                 del self._suspects[request]
                 raise Hopeless(f"{outage} It answers other requests.") from None
-            raise self._trip(outage) from None
+            self.trip(str(outage), outage.seconds)
+            # Another job gets the next try, in case this one is what breaks the provider.
+            behind = timedelta(seconds=_FIRST_PAUSE_SECONDS if outage.began else 0)
+            raise Later(self._until + behind, self.cause) from None
         self._answers += 1
         self.cause = None
         self.release()
 
-    def _trip(self, outage: Outage) -> Later:
-        seconds = min(max(outage.seconds or self._pause, 1), _LONGEST_ASKED_SECONDS)
+    def trip(self, cause: str, asked_seconds: float | None = None) -> None:
+        seconds = min(max(asked_seconds or self._pause, 1), _LONGEST_ASKED_SECONDS)
         # Calls that were under way together are one failure.
         if not self.seconds_left:
-            self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
-        self.hold(max(self._until, datetime.now(UTC) + timedelta(seconds=seconds)), str(outage))
-        # Another job gets the next try, in case this one is what breaks the provider.
-        behind = timedelta(seconds=_FIRST_PAUSE_SECONDS if outage.began else 0)
-        return Later(self._until + behind, self.cause)
+            self._pause = min(2 * self._pause, self._longest_pause)
+        self.hold(max(self._until, datetime.now(UTC) + timedelta(seconds=seconds)), cause)
+
+    async def within(self, seconds: float, work: Coroutine[Any, Any, Result]) -> Result | None:
+        """For a user who waits: the result, or None at the deadline or on a failure.
+
+        Late work goes on, since a server that is loading its model would start over otherwise.
+        """
+
+        async def quietly() -> Result | None:
+            try:
+                return await work
+            except Hopeless as refusal:
+                self.cause = str(refusal)
+            except Later:
+                pass
+            return None
+
+        task = asyncio.create_task(quietly())
+        self._under_way.add(task)
+        task.add_done_callback(self._under_way.discard)
+        await asyncio.wait([task], timeout=seconds)
+        if task.done():
+            return task.result()
+        self.trip(f"A provider took over {seconds:g} s (AFTERWORD_PROVIDER_DEADLINE_SECONDS).")
+        return None
 
     def _strikes(self, request: Hashable) -> int:
         if len(self._suspects) > _MOST_SUSPECTS:

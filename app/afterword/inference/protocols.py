@@ -23,6 +23,9 @@ class Embeds(Hashable, Protocol):
     name: str
     """Stored with each vector. Vectors of one name can be compared."""
     width: int
+    is_remote: bool
+    batch: int
+    """How many passages to give it at once."""
     scale: Scale
     """For the inner product of a `subject` and a passage."""
 
@@ -62,6 +65,10 @@ class Completion(NamedTuple):
 class Completes(Protocol):
     name: str
     model: str | None
+
+    @property
+    def problem(self) -> str | None:
+        """What is known to be wrong without a call."""
 
     async def complete(self, question: Question) -> Completion:
         """Raises `Outage` or `Hopeless`."""

@@ -8,7 +8,12 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
+from afterword.core.errors import CannotStart
+
 Vector = NDArray[np.float32]
+
+# What an export may give beside each token's vector, which comes first.
+_POOLED = "sentence_embedding"
 
 
 class Network:
@@ -30,6 +35,12 @@ class Network:
             # On a CPU the fused kernel is five times slower than the two that it replaces.
             disabled_optimizers=["SkipLayerNormFusion"],
         )
+        self._inputs = {
+            wanted.name: np.int32 if wanted.type == "tensor(int32)" else np.int64
+            for wanted in self._session.get_inputs()
+        }
+        outputs = [output.name for output in self._session.get_outputs()]
+        self._output = _POOLED if _POOLED in outputs else outputs[0]
 
     def run(self, text: str | tuple[str, str]) -> Vector:
         # A "[SEP]" in a user's text is text.
@@ -37,10 +48,12 @@ class Network:
         return self.run_tokens(tokens.ids, tokens.type_ids)
 
     def run_tokens(self, ids: Sequence[int], types: Sequence[int] | None = None) -> Vector:
-        inputs = {
-            "ids": np.array([ids], np.int64),
-            "types": np.array([types or [0] * len(ids)], np.int64),
-            "positions": np.arange(len(ids), dtype=np.int64)[None],
-        }
-        output: Vector = self._session.run(None, inputs)[0][0]
-        return output
+        types, positions = types or [0] * len(ids), range(len(ids))
+        # By the names in our own graphs, and in exports from transformers.
+        known: dict[str, Sequence[int]] = {"ids": ids, "types": types, "positions": positions}
+        known |= {"input_ids": ids, "token_type_ids": types, "position_ids": positions}
+        known["attention_mask"] = [1] * len(ids)
+        if unknown := self._inputs.keys() - known.keys():
+            raise CannotStart(f"its graph takes {min(unknown)}, which an encoder of text does not")
+        inputs = {name: np.array([known[name]], kind) for name, kind in self._inputs.items()}
+        return np.asarray(self._session.run([self._output], inputs)[0][0], np.float32)

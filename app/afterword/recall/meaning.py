@@ -7,7 +7,7 @@ import numpy as np
 
 from afterword.db.connection import Connection, Params
 from afterword.index import vectors
-from afterword.index.resident import Resident, Rows, read
+from afterword.index.resident import Resident, Rows, read, rows_that_fit
 from afterword.index.scan import Column, Scan, Scores, scan
 from afterword.index.selection import Selection
 from afterword.inference.local import Embedder, Vector
@@ -94,7 +94,7 @@ async def lay_out(
 ) -> Field:
     """All that can be done before the query is embedded."""
     param = Params()
-    if survey.census.in_scope >= recipe.graph_from:
+    if survey.census.in_scope >= min(recipe.graph_from, resident.most_rows):
         source = vectors.of_memories(param, selection.user_id, resident.model, survey.sample)
         sample = await read(db, param, f"{source} AND v.position < {_MEAN_PASSAGES}")
         return Field(sample.mean(survey.sample, _MEAN_PASSAGES), model=resident.model)
@@ -127,7 +127,7 @@ async def _by_graph(
     db: Connection, selection: Selection, probe: Probe, survey: Survey, recipe: Recipe
 ) -> set[int] | None:
     """Chooses the plan itself: Postgres would use HNSW under a filter that it then starves."""
-    if survey.selected < recipe.graph_from:
+    if survey.selected < min(recipe.graph_from, rows_that_fit(len(probe.subject))):
         return None
     if survey.selected < recipe.graph_share * max(survey.passages, await vectors.index_size(db)):
         return None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from afterword.core.settings import Settings
 from afterword.db.connection import Database
 from afterword.index.resident import Resident
+from afterword.index.searching import Searchers
 from afterword.inference.local import Embedder
 from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
@@ -16,7 +17,11 @@ class Resources:
     database: Database
     models: Models
     resident: Resident = field(default_factory=lambda: Resident(Embedder.name), kw_only=True)
+    searchers: Searchers = field(default_factory=Searchers, kw_only=True)
 
     async def embedder_for(self, user_id: str) -> tuple[Embeds | None, Resident]:
         """The model that searches this user's vectors, and the server's copies of them."""
-        return self.models.embedder, self.resident
+        embedder = await self.searchers.embedder(self.database, self.models, user_id)
+        if embedder is None or embedder.name == self.resident.model:
+            return embedder, self.resident
+        return embedder, self.searchers.resident(embedder)

@@ -13,10 +13,12 @@ from afterword.core.runfile import running_server
 from afterword.core.settings import Settings
 from afterword.db import install, jobs, schema
 from afterword.db.locate import locate
+from afterword.inference.catalogue import chosen
 from afterword.inference.models import missing
 from afterword.memory.project_names import canonical
 from afterword.remote.connect import connect
 from afterword.remote.repository import project_names
+from afterword.service import provider_checks
 from afterword.service.client_checks import Check as Check
 from afterword.service.client_checks import capture_check, client_checks
 from afterword_hooks import HookError
@@ -70,7 +72,7 @@ def _data_folder(settings: Settings) -> Check:
 def _models(settings: Settings) -> Check:
     if not settings.models:
         return Check("models", "warning", "Off, so recall is lexical. Unset AFTERWORD_MODELS.")
-    if absent := missing(settings.cache):
+    if absent := missing(settings.cache, chosen(settings)):
         names = " and ".join(spec.repository for spec in absent)
         cure = "`afterword serve` fetches them when it can reach huggingface.co."
         return Check("models", "warning", f"Missing: {names}. {cure}")
@@ -94,7 +96,7 @@ async def _database(settings: Settings) -> list[Check]:
             checks.append(Check("schema", "ok", f"revision {schema.REVISIONS[-1]}"))
     except AfterwordError as error:
         return [*checks, Check("schema" if checks else "database", "failed", str(error))]
-    if settings.models and not missing(settings.cache):
+    if settings.models and not missing(settings.cache, chosen(settings)):
         checks.append(await worker_check(settings))
     return checks
 
@@ -118,17 +120,13 @@ async def _server(settings: Settings, *, fix: bool) -> tuple[list[Check], dict[s
         sources = (await client.get("/api/sources"))["results"]
     except AfterwordError as error:
         return [Check("server", "failed", str(error))], None
-    pending, failed = status["pending_jobs"], status["failed_jobs"]
-    modes = f"configured {status['configured_mode']}, effective {status['retrieval_mode']}"
     checks = [
         Check("server", "ok", f"{client.url}, version {status['version']}"),
-        Check("recall", "ok", modes)
-        if status["retrieval_mode"] == status["configured_mode"]
-        else Check("recall", "warning", f"{modes}. Let the server reach huggingface.co."),
+        provider_checks.recall_check(status),
+        *provider_checks.language_checks(status, index),
+        *provider_checks.llm_checks(status),
         _index(index),
-        Check("jobs", "failed", f"{failed} failed; the log says why. {_FIX}")
-        if failed
-        else Check("jobs", "ok", f"{pending} pending"),
+        provider_checks.jobs_check(status),
     ]
     return checks, {source["source"]: source["last_captured"] for source in sources}
 

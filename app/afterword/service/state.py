@@ -27,8 +27,11 @@ async def state(settings: Settings, env_file: Path | None, user_id: str) -> Stat
     config, folder = Config(env_file), Path.cwd()
     # Pydantic writes a secret as asterisks.
     shown = settings.model_dump(mode="json")
+    # Some gateways take their key in the query.
     shown |= {
-        name: without_credentials(shown[name]) for name in ("url", "public_url") if shown[name]
+        name: without_credentials(shown[name]).partition("?")[0]
+        for name in ("url", "public_url", "llm_url", "embed_url", "rerank_url")
+        if shown[name]
     }
     return {
         "version": __version__,

@@ -1,5 +1,6 @@
 """Routes that say how the service is."""
 
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -15,7 +16,7 @@ from afterword.core.paging import Page
 from afterword.core.requests import UserRequest
 from afterword.db import jobs
 from afterword.index import upkeep
-from afterword.inference.local import Embedder
+from afterword.inference import report
 from afterword.memory.listing import Source, count_by_kind, list_sources
 
 router = APIRouter(tags=["operate"])
@@ -29,6 +30,20 @@ class Health(BaseModel):
     retrieval_mode: str
 
 
+class JobGroup(BaseModel):
+    kind: str
+    parked: bool
+    """Parked jobs are not tried again until `/api/retry`."""
+    cause: str | None
+    jobs: int
+    next_try: datetime | None
+
+
+class Retried(BaseModel):
+    parked: int
+    waiting: int
+
+
 class Status(BaseModel):
     pending_jobs: int
     failed_jobs: int
@@ -37,6 +52,11 @@ class Status(BaseModel):
     configured_mode: str = "hybrid"
     """What `retrieval_mode` is once the models are loaded."""
     version: str = __version__
+    jobs: list[JobGroup] = []
+    embedder: report.ModelState | None = None
+    reranker: report.ModelState | None = None
+    llm: report.LlmState | None = None
+    """Null unless a provider was chosen."""
 
 
 @router.get("/health/live")
@@ -67,13 +87,28 @@ async def status(call: Call, query: Annotated[UserRequest, Query()]) -> Status:
     async with call.database.connection() as db:
         backlog = await jobs.backlog(db, user_id)
         memories = await count_by_kind(db, user_id)
+        groups = await jobs.waiting(db, user_id)
+        llm = await report.llm_state(db, call.models)
     return Status(
         pending_jobs=backlog.pending,
         failed_jobs=backlog.failed,
         memories=memories,
         retrieval_mode=call.models.retrieval_mode,
         configured_mode="hybrid" if call.settings.models else "lexical",
+        jobs=[JobGroup(**group._asdict()) for group in groups],
+        embedder=report.embedder_state(call.models),
+        reranker=report.reranker_state(call.models),
+        llm=llm,
     )
+
+
+@upkeep_router.post("/api/retry")
+async def retry(call: Call, body: UserRequest) -> Retried:
+    """Tries the parked jobs again, and those that wait for a provider. The daily cap holds."""
+    call.models.release_providers()
+    async with call.database.connection() as db:
+        parked, waiting = await jobs.retry(db, call.scope(body).user_id)
+    return Retried(parked=parked, waiting=waiting)
 
 
 @upkeep_router.get("/api/sources")
@@ -85,18 +120,23 @@ async def sources(call: Call, query: Annotated[UserRequest, Query()]) -> Page[So
 
 @upkeep_router.get("/api/index")
 async def index(call: Call, query: Annotated[UserRequest, Query()]) -> upkeep.Readiness:
+    user_id = call.scope(query).user_id
     async with call.database.connection() as db:
-        return await upkeep.readiness(db, call.scope(query).user_id, Embedder.name)
+        model, width = await upkeep.embedder_of(db, user_id, call.models)
+        return await upkeep.readiness(db, user_id, model, width)
 
 
 @upkeep_router.post("/api/index/repair")
 async def repair_index(call: Call, body: UserRequest) -> upkeep.Readiness:
-    return await upkeep.repair(call.database, call.scope(body).user_id, Embedder.name)
+    user_id = call.scope(body).user_id
+    async with call.database.connection() as db:
+        model, width = await upkeep.embedder_of(db, user_id, call.models)
+    return await upkeep.repair(call.database, user_id, model, width)
 
 
 @router.get("/metrics", response_class=Response)
 async def prometheus(call: Call) -> Response:
-    metrics.HYBRID.set(call.models.embedder is not None)
+    metrics.HYBRID.set(call.models.retrieval_mode == "hybrid")
     try:
         async with call.database.connection() as db:
             backlog = await jobs.backlog(db)

@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import httpx
-from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from afterword import __version__
 from afterword.core.settings import is_loopback
@@ -30,6 +30,8 @@ _OF_THIS_REQUEST = (400, 413, 422)
 _CODE = re.compile(r"[a-z]+(_[a-z]+){1,6}")
 # Anthropic says these with a 400, though no other request would fare better.
 _NO_CREDIT = re.compile(r"credit balance is too low|reached your specified.{0,30}usage limits")
+# llama.cpp says this with a 500, though it is the request's fault.
+_TOO_LARGE = "too large to process"
 
 
 class Refusal(Hopeless):
@@ -42,8 +44,14 @@ class Refusal(Hopeless):
 
 
 class Endpoint:
-    def __init__(self, url: str, role: str, headers: Mapping[str, str], seconds: float) -> None:
-        """`role` is the word in this provider's settings: `LLM`, `EMBED` or `RERANK`."""
+    def __init__(
+        self, url: str, role: str, headers: Mapping[str, str], seconds: float, problem: str | None
+    ) -> None:
+        """`role` is the word in this provider's settings: `LLM`, `EMBED` or `RERANK`.
+
+        With a `problem`, nothing is ever sent.
+        """
+        self.problem = problem
         self._url = httpx.URL(url)
         self._role = role
         self._headers = {"user-agent": f"afterword/{__version__}", **headers}
@@ -60,6 +68,8 @@ class Endpoint:
         )
 
     async def post(self, body: Mapping[str, Any], reply: type[Reply]) -> Reply:
+        if self.problem:
+            raise Outage(self.problem)
         try:
             async with asyncio.timeout(self._seconds):
                 response = await self._client.post(self._url, json=body)
@@ -86,17 +96,13 @@ class Endpoint:
         cause = f"{self.host} answered {status}{_code_of(response)}."
         if status == 402 or _NO_CREDIT.search(response.text):
             return Outage(f"{cause} The account has no credit left.")
-        if status in _OF_THIS_REQUEST:
+        if status in _OF_THIS_REQUEST or (status == 500 and _TOO_LARGE in response.text):
             return Refusal(cause, response.text)
         if status in (401, 403):
             return Outage(f"{cause} Check its key, or set {setting}_KEY.")
         if status < 500 and status not in (408, 409, 424, 429):
             return Outage(f"{cause} Check {setting}_URL and {setting}_MODEL.")
         return Outage(cause, seconds=retry_after(response.headers), began=status == 500)
-
-
-def bearer(key: SecretStr | None) -> dict[str, str]:
-    return {"authorization": f"Bearer {key.get_secret_value()}"} if key else {}
 
 
 def under(base: str, version: str, route: str) -> str:

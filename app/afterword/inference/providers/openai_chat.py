@@ -40,6 +40,7 @@ class OpenAiChat:
 
     def __init__(self, endpoint: Endpoint, model: str | None) -> None:
         self.model = model
+        self.problem = endpoint.problem
         self._endpoint = endpoint
         self._options = list(_OPTIONS)
 

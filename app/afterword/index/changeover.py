@@ -1,0 +1,102 @@
+"""A change of embedder: every passage is embedded again, and then the old vectors go.
+
+It keeps no state. The vectors say how far it has come, so a restart goes on from there.
+"""
+
+import asyncio
+import logging
+
+import asyncpg
+
+from afterword.core.errors import Unavailable
+from afterword.core.logs import describe
+from afterword.db import jobs
+from afterword.db.connection import Database
+from afterword.index import graphs, vectors
+from afterword.inference.protocols import Embeds
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 2.0
+# Rows for one statement. A user's writes wait while their jobs are queued.
+_ROWS = 2000
+# The index by project and model finds these without reading the model's own vectors.
+_OF_OTHERS = """
+    passage_counts c, LATERAL (
+        (SELECT v.ctid FROM passage_vectors v
+         WHERE (v.user_id, v.project_id) = (c.user_id, c.project_id) AND v.model < $1
+         ORDER BY v.model LIMIT $2)
+        UNION ALL
+        (SELECT v.ctid FROM passage_vectors v
+         WHERE (v.user_id, v.project_id) = (c.user_id, c.project_id) AND v.model > $1
+         ORDER BY v.model LIMIT $2)
+    ) old
+"""
+
+
+async def see_through(database: Database, embedder: Embeds) -> None:
+    """Returns once no other model has a vector or a graph. The embed jobs must run meanwhile."""
+    first = True
+    while True:
+        try:
+            if await advance(database, embedder, first=first):
+                return
+            first = False
+        except Unavailable:
+            pass
+        except asyncpg.PostgresError as error:
+            logger.warning("The change of embedder is held up: %s", describe(error))
+            await asyncio.sleep(30 * POLL_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
+
+
+async def advance(database: Database, embedder: Embeds, *, first: bool = True) -> bool:
+    """Does what can be done now, and says whether all is done."""
+    async with database.address.connected() as db:
+        # Two workers that built the same index would deadlock. The lock ends with the connection.
+        if not await db.fetchval("SELECT pg_try_advisory_lock(hashtext('afterword changeover'))"):
+            return False
+        await graphs.ensure(db, embedder.name, embedder.width)
+        users = await db.fetch(f"SELECT DISTINCT c.user_id FROM {_OF_OTHERS}", embedder.name, 1)
+        done = [await _advance_user(database, user, embedder.name, first) for [user] in users]
+        if all(done):
+            await graphs.drop_others(db, embedder.name)
+        await db.execute("SELECT pg_advisory_unlock_all()")
+        return all(done)
+
+
+async def _advance_user(database: Database, user_id: str, model: str, first: bool) -> bool:
+    async with database.connection() as db:
+        if not first and await db.fetchval(
+            "SELECT EXISTS (SELECT FROM jobs WHERE user_id = $1 AND kind = $2)",
+            *(user_id, vectors.EMBED_JOB),
+        ):
+            return False
+        lacking = await db.fetch(
+            f"""
+            SELECT memory_id, memory_id IN (
+                SELECT memory_id FROM jobs WHERE user_id = $1 AND kind = $3
+            ) FROM ({vectors.LACKING}) lacking GROUP BY memory_id ORDER BY memory_id DESC
+            """,
+            *(user_id, model, vectors.EMBED_JOB),
+        )
+    if unqueued := [number for number, is_queued in lacking if not is_queued]:
+        logger.info("Embedding %d memories again, with %s.", len(unqueued), model)
+    for start in range(0, len(unqueued), _ROWS):
+        async with database.writing(user_id) as db:
+            await jobs.enqueue(db, user_id, vectors.EMBED_JOB, unqueued[start : start + _ROWS])
+    while not lacking and await _drop_some(database, user_id, model):
+        pass
+    return not lacking
+
+
+async def _drop_some(database: Database, user_id: str, model: str) -> bool:
+    async with database.writing(user_id) as db:
+        dropped = await db.execute(
+            f"""
+            DELETE FROM passage_vectors WHERE user_id = $3 AND model <> $1
+              AND ctid = ANY(ARRAY(SELECT old.ctid FROM {_OF_OTHERS} WHERE c.user_id = $3 LIMIT $2))
+            """,
+            *(model, _ROWS, user_id),
+        )
+    return dropped != "DELETE 0"
