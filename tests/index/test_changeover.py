@@ -16,6 +16,7 @@ GRAPHS = "SELECT indexname FROM pg_indexes WHERE indexdef LIKE '%hnsw%'"
 @pytest.fixture(autouse=True)
 def _eager(monkeypatch):
     monkeypatch.setattr(changeover, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr("afterword_worker.poller._LULL_SECONDS", 0.05)
 
 
 def worker(api):

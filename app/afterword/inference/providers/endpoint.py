@@ -80,6 +80,10 @@ class Endpoint:
             unsent = httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError
             cause = f"{self.host} cannot be reached ({type(error).__name__})."
             raise Outage(cause, began=not isinstance(error, unsent)) from None
+        except (ImportError, OSError, ValueError) as error:
+            # httpx cannot use some proxies, such as SOCKS, or cannot read SSL_CERT_FILE.
+            cause = f"No connection to {self.host} can be set up ({type(error).__name__})."
+            raise Outage(f"{cause} Check the proxy and certificate variables.") from None
         if not response.is_success:
             raise self._failure(response)
         try:
