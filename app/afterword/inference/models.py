@@ -153,19 +153,28 @@ class Models:
     ) -> None:
         delay = _FIRST_RETRY_SECONDS
         while True:
-            for spec in specs:
-                await self._get(spec)
+            spoiled.clear()
+            absent = await self._first_missing(specs)
             tried.set()
-            if absent := missing(self.settings.cache, specs):
+            if absent:
                 logger.warning(
                     "A model is missing (%s), and recall is %s. Trying again in %d s.",
-                    *(absent[0].name, self.retrieval_mode, delay),
+                    *(absent.name, self.retrieval_mode, delay),
                 )
                 await asyncio.sleep(delay)
                 delay = min(2 * delay, _LAST_RETRY_SECONDS)
             else:
-                spoiled.clear()
                 await spoiled.wait()
+
+    async def _first_missing(self, specs: Sequence[ModelSpec]) -> ModelSpec | None:
+        """Gets them in order, and stops at one that cannot be had."""
+        for spec in specs:
+            await self._get(spec)
+            # Another process may have built it just now, so its folder says too little.
+            is_unloaded = spec == self._embedder_spec and self.embedder is None
+            if is_unloaded or missing(self.settings.cache, [spec]):
+                return spec
+        return None
 
     async def _get(self, spec: ModelSpec) -> None:
         await self._load_if_embedder(spec)
