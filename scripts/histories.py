@@ -101,10 +101,14 @@ class Api:
 
 
 @contextmanager
-def served(home: Path | None) -> Iterator[Api]:
-    """A server with default settings, in a process of its own."""
+def served(home: Path | None, *kept: str, **changes: Any) -> Iterator[Api]:
+    """A server with default settings, in a process of its own.
+
+    The user's own settings stay where their names start with one of `kept`.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        own = load_settings().model_dump(include={"cache", "model_threads"})
+        starts = ("cache", "model_threads", *kept)
+        own = {name: value for name, value in load_settings() if name.startswith(starts)} | changes
         settings = Settings.model_construct(**own, home=(home or Path(scratch)).resolve(), port=0)
         was_running = running_server(settings.home)
         try:

@@ -98,13 +98,19 @@ async def test_after_a_forget_a_dump_holds_no_trace(api):
     assert await api.sql("SELECT * FROM term_counts ORDER BY term") == counters
 
 
-async def test_forgetting_all_empties_every_table_but_the_tombstones(filled):
+async def test_forgetting_all_empties_every_table_but_the_tombstones_and_the_spend(filled):
     await filled.request("PUT", "/api/memory/n:1", content="revised")
     await filled.ingest(turn(2, "waits for its vector"))
     page = {"url": "https://example.com", "text": "read"}
     await filled.ingest(turn(2, "look it up", pages=[page]))
     await filled.post("/api/fragments", content="an answer", actor="agent", reply_to="e:3")
     await filled.post("/api/reinforce", ids=["e:3"], outcome="helpful")
+    await filled.ingest(turn(3, "Yesterday we switched the cache to Valkey."))
+    await filled.remember("Deploys need Docker 24.")
+    await filled.remember("deploys need docker 24")
+    await filled.drain()
+    await filled.ingest(turn(4, "waits for its jobs"))
+    await filled.sql("INSERT INTO llm_spend VALUES ('default', '2026-03-02', 1)")
     rows = await filled.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
     tables = {row[0] for row in rows}
 
@@ -113,7 +119,7 @@ async def test_forgetting_all_empties_every_table_but_the_tombstones(filled):
 
     assert await in_use() == tables, "this test must put a row in every table"
     await filled.post("/forget/all", confirm="default")
-    assert await in_use() == {"alembic_version", "users", "turn_identities"}
+    assert await in_use() == {"alembic_version", "users", "turn_identities", "llm_spend"}
 
 
 async def test_a_forgotten_turn_does_not_return_by_a_resend_or_a_fork(api):

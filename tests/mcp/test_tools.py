@@ -57,6 +57,7 @@ async def test_the_tools_work_in_the_connections_project(client, server, project
             ("recall", True, False),
             ("fetch", True, False),
             ("remember", False, False),
+            ("recall_timeline", True, False),
             ("recall_episodes", True, False),
             ("feedback", False, False),
             ("forget", False, True),

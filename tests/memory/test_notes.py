@@ -13,7 +13,7 @@ async def remember(api, **fields):
 async def test_a_note_is_found_by_its_meaning_when_the_reply_comes(api):
     await api.remember("The office plants are watered on Mondays.")
     note = await api.remember("Deployment requires Docker 24+. Older ones lack BuildKit.")
-    assert (await api.get("/api/status"))["pending_jobs"] == 0
+    assert (await api.get("/api/index"))["waiting"] == 0
     assert (await api.best("which container runtime to ship with"))["id"] == note
     stored = await api.get(f"/api/memory/{note}")
     assert (stored["hook"], stored["type"]) == ("Deployment requires Docker 24+.", "project")

@@ -163,7 +163,7 @@ async def test_without_models_recall_is_lexical_and_vectors_come_later(api, make
     reply = await lexical.recall("orders", effort="deep")
     assert (ids(reply), reply["retrieval_mode"], reply["confident"]) == (["n:1"], "lexical", True)
     assert ids(await lexical.recall("which database")) == []
-    assert (await lexical.get("/api/status"))["pending_jobs"] == 1
+    assert (await lexical.get("/api/index"))["waiting"] == 1
     await api.drain()
     reply = await api.recall("which database")
     assert (ids(reply), reply["retrieval_mode"]) == (["n:1"], "hybrid")

@@ -7,6 +7,9 @@ from afterword.db.jobs import Job
 from afterword.index.backfill import embed_step
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
+from afterword.knowledge.steps import extract_step, read_step
+from afterword.knowledge.upkeep import READ_JOB
+from afterword.memory.rows import EXTRACT_JOB
 
 Step = Callable[[Database, Models, Job], Awaitable[bool]]
 """Does a share of a job, and says whether that completed it. It may raise `Later` or `Hopeless`."""
@@ -16,7 +19,7 @@ async def _embed(database: Database, models: Models, job: Job) -> bool:
     return await embed_step(database, await models.wait_for_embedder(), job)
 
 
-QUICK: dict[str, Step] = {EMBED_JOB: _embed}
+QUICK: dict[str, Step] = {EMBED_JOB: _embed, EXTRACT_JOB: extract_step}
 """Steps of about a second. The kinds take turns."""
-SLOW: dict[str, Step] = {}
+SLOW: dict[str, Step] = {READ_JOB: read_step}
 """Steps that call the LLM. They run beside the others, and only if one was chosen."""

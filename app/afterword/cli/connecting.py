@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli.common import EnvFile, Json, Reply, report
+from afterword.cli.common import EnvFile, Json, Reply, count, report
 from afterword.core.errors import AfterwordError
 from afterword.core.settings import Settings, load_settings
 from afterword.remote.client import NoServer
@@ -19,6 +19,7 @@ from afterword_hooks import commands as hook_commands
 from afterword_hooks import files
 from afterword_hooks.admission import connected_file
 from afterword_hooks.config import Config, config_folder
+from afterword_hooks.repository import project_names
 
 if TYPE_CHECKING:
     from afterword.install.wiring import Wanted
@@ -31,10 +32,13 @@ class Target(StrEnum):
     CODEX = "codex"
     CURSOR = "cursor"
     CLAUDE_DESKTOP = "claude-desktop"
+    GIT = "git"
     SERVICE = "service"
 
 
-Which = Annotated[Target, Argument(case_sensitive=False, help="A client, or the service itself.")]
+Which = Annotated[
+    Target, Argument(case_sensitive=False, help="A client, git, or the service itself.")
+]
 # They ask nothing, but a script may pass it to every command.
 Yes = Annotated[bool, Option("--yes", "-y", hidden=True)]
 
@@ -46,11 +50,12 @@ def install(
         bool, Option("--capture", help="codex, claude-desktop: the agent saves turns, not hooks.")
     ] = False,
     start: Annotated[bool, Option(help="service: start it now too.")] = True,
+    backfill: Annotated[int, Option(min=0, help="git: how many past commits to add.")] = 1000,
     yes: Yes = False,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
-    """Connect a client, or have the service start at login. It can be repeated."""
+    """Connect a client or this repository's git, or have the service start at login."""
     from afterword.install.clients import CLIENTS
     from afterword.install.edits import Edits
 
@@ -65,6 +70,8 @@ def install(
             wanted.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             files.write(marker, b"")
         steps += ["`afterword import` brings in your earlier sessions."] * client.sends_turns
+    elif target == Target.GIT:
+        changed, steps = _install_git(wanted, backfill)
     else:
         changed, steps = _install_service(wanted)
     if secrets := wanted.secrets_in_shell():
@@ -85,7 +92,7 @@ def uninstall(
     env_file: EnvFile = None,
 ) -> None:
     """Undo `install`. The memories stay."""
-    from afterword.install import login_service
+    from afterword.install import git_hooks, login_service
     from afterword.install.clients import CLIENTS
     from afterword.install.edits import Edits
 
@@ -95,6 +102,8 @@ def uninstall(
         steps = client.uninstall(edits, wanted) + edits.remarks
         changed = edits.apply()
         connected_file(Config(), client.name).unlink(missing_ok=True)
+    elif target == Target.GIT:
+        changed, steps = git_hooks.uninstall(wanted)
     else:
         if stop and login_service.definition().exists():
             login_service.stop()
@@ -127,6 +136,24 @@ def _wanted(env_file: Path | None, **options: bool) -> "Wanted":
     if env_file:
         os.environ["AFTERWORD_ENV_FILE"] = str(env_file)
     return Wanted(load_settings(), Path.cwd(), **options)
+
+
+def _install_git(wanted: "Wanted", backfill: int) -> tuple[list[Path], list[str]]:
+    from afterword.importing import commits
+    from afterword.install import git_hooks
+    from afterword.remote.launch import ensure_answering
+
+    if refusal := commits.refusal(wanted.folder):
+        raise AfterwordError(f"This repository is {refusal}; see `afterword project --help`.")
+    changed, steps = git_hooks.install(wanted)
+    try:
+        if backfill and wanted.settings.autostart:
+            asyncio.run(ensure_answering(wanted.settings))
+        client = connect(wanted.settings, project_names(wanted.folder))
+        new = asyncio.run(commits.send(client, wanted.folder, backfill, again=True))
+    except AfterwordError as error:
+        return changed, [*steps, f"The log was not sent, and goes with the next commit. {error}"]
+    return changed, [*steps, f"Added {count(new, 'commit')} to `afterword timeline`."]
 
 
 def _install_service(wanted: "Wanted") -> tuple[list[Path], list[str]]:

@@ -40,15 +40,16 @@ Project = Annotated[
     Option("--project", "-p", help="A name, remote or path; * for all. Default: this repository."),
 ]
 Tags = Annotated[list[str] | None, Option("--tag", "--tags", help="Repeat it, or use commas.")]
-Kinds = Annotated[list[str] | None, Option("--kind", help="episode, note or web.")]
+Kinds = Annotated[list[str] | None, Option("--kind", help="episode, note, web, fact or timeline.")]
 Session = Annotated[str | None, Option(help="A session's id.")]
+Group = Annotated[str | None, Option("--group", "--group-id", help="personal or technical.")]
 Limit = Annotated[int, Option("--limit", "-n", help="At most this many.")]
 
 _IDS_AT_ONCE = 1000
 _ONLY_HERE = "Only this repository was searched. --project '*' adds the others and global memories."
 
 
-def _client(settings: Settings) -> Client:
+def client_here(settings: Settings) -> Client:
     return connect(settings, project_names(Path.cwd()))
 
 
@@ -71,7 +72,7 @@ def remember(
     env_file: EnvFile = None,
 ) -> None:
     """Save a note."""
-    call = _client(load_settings(env_file)).post(
+    call = client_here(load_settings(env_file)).post(
         "/api/remember",
         content=decode(sys.stdin.buffer.read()) if text == ["-"] else " ".join(text),
         hook=hook,
@@ -93,6 +94,8 @@ def recall(
     effort: Annotated[str | None, Option(help="fast, or deep to rerank.")] = None,
     max_tokens: Annotated[int | None, Option(help="The budget for all the texts.")] = None,
     files: Annotated[list[str] | None, Option("--file", help="Turns that touched it.")] = None,
+    as_of: Annotated[str | None, Option(help="Hide what happened later.")] = None,
+    group: Group = None,
     kinds: Kinds = None,
     tags: Tags = None,
     session: Session = None,
@@ -105,13 +108,15 @@ def recall(
 ) -> None:
     """Search the memory."""
     settings = load_settings(env_file)
-    call = _client(settings).post(
+    call = client_here(settings).post(
         "/recall",
         query=" ".join(query),
         limit=limit,
         effort=effort,
         max_tokens=max_tokens,
         files=files,
+        as_of=as_of,
+        group_id=group,
         **_filter(user, project, kinds, tags, session, since, until),
     )
     report(asyncio.run(call), as_json, partial(render.recalled, zone=settings.zone))
@@ -134,7 +139,7 @@ def list_memories(
     """List memories, newest first."""
     chosen = _filter(user, project, kinds, tags, session, since, until)
     settings = load_settings(env_file)
-    call = _client(settings).post("/api/search/advanced", limit=limit, cursor=cursor, **chosen)
+    call = client_here(settings).post("/api/search/advanced", limit=limit, cursor=cursor, **chosen)
     report(asyncio.run(call), as_json, partial(render.listed, zone=settings.zone))
 
 

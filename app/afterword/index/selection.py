@@ -29,6 +29,7 @@ class Selection:
     importance_below: float | None = None
     as_of: datetime | None = None
     superseded_too: bool = False
+    group_id: str | None = None
 
     @property
     def narrows(self) -> bool:
@@ -76,6 +77,7 @@ class Selection:
             "m.importance >= {}": self.min_importance,
             "m.importance <= {}": self.max_importance,
             "m.importance < {}": self.importance_below,
+            "m.personal = {}": self.group_id and self.group_id == "personal",
             _SAME_FILE: self.files or None,
         }
         return [sql.format(param(value)) for sql, value in conditions.items() if value is not None]

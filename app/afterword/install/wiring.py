@@ -17,8 +17,9 @@ from afterword_hooks.files import Json
 
 SERVER_NAME = "afterword"
 _HOOK_MARK = "-m afterword_hooks "
-SECRETS = ("AFTERWORD_TOKEN", "AFTERWORD_API_KEYS", "AFTERWORD_DATABASE_URL")
-_URLS = ("AFTERWORD_URL", "AFTERWORD_PUBLIC_URL", "AFTERWORD_CONDA_CHANNEL")
+_FIELDS = {f"AFTERWORD_{name.upper()}": field for name, field in Settings.model_fields.items()}
+SECRETS = tuple(name for name, field in _FIELDS.items() if "SecretStr" in str(field.annotation))
+_URLS = tuple(n for n in _FIELDS if n.endswith(("_URL", "_CHANNEL")) and n not in SECRETS)
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 
 

@@ -8,9 +8,9 @@ from afterword.core.ids import MemoryId
 from afterword.core.requests import Skipped, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database, Params
-from afterword.index import passages
-from afterword.lifecycle.selectors import Selector
-from afterword.memory import identities, note_rows, projects, records, web_pages
+from afterword.knowledge import upkeep
+from afterword.lifecycle.selectors import ByPattern, Everything, Selector
+from afterword.memory import identities, note_rows, projects, records, rows, web_pages
 
 
 class ByIds(UserRequest):
@@ -22,7 +22,7 @@ class ByIds(UserRequest):
 class Forgotten(BaseModel):
     forgotten: int
     derived: int = 0
-    """Memories that went because they came from these: the web pages read in a turn."""
+    """Memories that went because they came from these alone: facts, web pages and the like."""
     ids: list[str]
     dry_run: bool
     skipped: list[Skipped] = Field(default=[], exclude_if=lambda skipped: not skipped)
@@ -34,12 +34,15 @@ async def forget(database: Database, scope: Scope, selector: Selector) -> Forgot
         project_ids, hint = await projects.for_forgetting(db, scope)
         selection = replace(selector.selection(scope, project_ids), superseded_too=True)
         param = Params()
-        rows = await db.fetch(
-            f"SELECT m.kind, m.id FROM memories m WHERE {selection.memories(param)} ORDER BY m.id",
-            *param,
+        chosen = selection.memories(param)
+        # A fact goes with its last turn. Its own date is no reason: a later turn may hold it too.
+        if not (selection.kinds or isinstance(selector, ByPattern | Everything)):
+            chosen += " AND NOT m.derived"
+        found = await db.fetch(
+            f"SELECT m.kind, m.id FROM memories m WHERE {chosen} ORDER BY m.id", *param
         )
-        ids = await selector.narrow(db, scope, [MemoryId(*row) for row in rows])
-        reply = await _destroy(db, scope.user_id, ids, dry_run=selector.dry_run)
+        ids = await selector.narrow(db, scope, [MemoryId(*row) for row in found])
+        reply = await _destroy(db, scope, ids, dry_run=selector.dry_run)
     return reply.model_copy(update={"hint": hint})
 
 
@@ -48,26 +51,24 @@ async def forget_ids(database: Database, scope: Scope, request: ByIds) -> Forgot
         records.parse_id(text, "ids", full=True)
     async with database.writing(scope.user_id) as db:
         ids, skipped = await records.existing(db, scope.user_id, request.ids)
-        reply = await _destroy(db, scope.user_id, ids, dry_run=request.dry_run)
+        reply = await _destroy(db, scope, ids, dry_run=request.dry_run)
     return reply.model_copy(update={"skipped": skipped})
 
 
 async def _destroy(
-    db: Connection, user_id: str, ids: list[MemoryId], *, dry_run: bool
+    db: Connection, scope: Scope, ids: list[MemoryId], *, dry_run: bool
 ) -> Forgotten:
-    numbers = [memory_id.number for memory_id in ids]
-    derived = set(await web_pages.read_in(db, user_id, numbers)).difference(numbers)
+    user_id, numbers = scope.user_id, [memory_id.number for memory_id in ids]
+    pages = set(await web_pages.read_in(db, user_id, numbers)).difference(numbers)
+    loss = await upkeep.loss_of(db, user_id, numbers)
     if ids and not dry_run:
-        numbers += derived
-        await identities.bury(db, user_id, numbers)
+        numbers += pages
+        await identities.bury(db, user_id, [*numbers, *loss.orphans])
+        await upkeep.withdraw(db, scope, numbers, loss)
         await note_rows.unlink(db, user_id, numbers)
         await projects.unlearn_folders(db, user_id, numbers)
-        await passages.remove(db, user_id, numbers)
-        # All else that belongs to a memory goes with it, by a cascading key.
-        await db.execute(
-            "DELETE FROM memories WHERE user_id = $1 AND id = ANY($2)", user_id, numbers
-        )
+        await rows.erase(db, user_id, numbers)
         await projects.drop_empty(db, user_id)
-    return Forgotten(
-        forgotten=len(ids), derived=len(derived), ids=list(map(str, ids)), dry_run=dry_run
-    )
+    chosen = [str(memory_id) for memory_id in ids if memory_id.number not in loss.orphans]
+    derived = len(pages | loss.orphans)
+    return Forgotten(forgotten=len(chosen), derived=derived, ids=chosen, dry_run=dry_run)

@@ -16,6 +16,7 @@ LIMIT = 10
 _MOST_IDS = 20
 # Per memory, which keeps twenty of them within what clients take from a tool.
 _MOST_FETCHED_CHARS = 20_000
+_EVENT_CHARS = 500
 
 READS = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
 ADDS = ToolAnnotations(
@@ -38,6 +39,7 @@ Texts = Annotated[list[Text], Listed, BeforeValidator(lambda value: value or [])
 Query = Annotated[Text, Field(description="A question, or an exact name, path or error code.")]
 Project = Annotated[Text, Field(description="Omit for the current one. `*` is every project.")]
 Time = Annotated[Text, Field(description="An ISO 8601 date or time.")]
+Group = Annotated[Text, Field(description="personal or technical. Omit for both.")]
 Ids = Annotated[Texts, Field(description="Ids such as e:12 or n:7.")]
 Outcome = Annotated[Text, Field(description="helpful, misleading or neutral.")]
 Limit = Annotated[int, BeforeValidator(lambda value: LIMIT if value is None else value)]
@@ -77,6 +79,15 @@ class Routes:
 def compact(reply: Reply) -> Reply:
     results = [_without(result, "score", "memory_type") for result in reply["results"]]
     return _without(reply, "confidence") | {"results": results}
+
+
+def events(reply: Reply) -> Reply:
+    shown = ("id", "at", "precision", "text", "group_id", "project", "sources", "commit")
+    results = [
+        _without({name: entry.get(name) for name in shown} | {"text": entry["text"][:_EVENT_CHARS]})
+        for entry in reply["results"]
+    ]
+    return _without(reply, "cursor") | {"results": results}
 
 
 def _readable(memory: Reply, offset: int) -> Reply:

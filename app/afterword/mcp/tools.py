@@ -17,6 +17,7 @@ from afterword.mcp.fields import (
     LIMIT,
     NONE,
     READS,
+    Group,
     Ids,
     Limit,
     Offset,
@@ -29,6 +30,7 @@ from afterword.mcp.fields import (
     Texts,
     Time,
     compact,
+    events,
 )
 from afterword.mcp.routine import RECALL_ROUTINE
 from afterword.remote.client import Client
@@ -44,6 +46,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         query: Query,
         project: Project = "",
         session_focus: Annotated[Texts, Field(description="Terms to favour.")] = NONE,
+        group_id: Group = "",
         files: Annotated[Texts, Field(description="Only turns that touched these.")] = NONE,
         tags: Annotated[Texts, Field(description="Only notes with any of these.")] = NONE,
         since: Time = "",
@@ -53,9 +56,16 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         """Search earlier conversations and notes: decisions, fixes, errors, preferences.
 
         Gives the best passage of each, with who said it and when. If `confident` is false, the
-        memory probably holds nothing on this. Use `fetch` for the whole text.
+        memory probably holds nothing on this. `replaced` is what held before a fact, and `outdated`
+        what a turn says that holds no longer. Use `fetch` for the whole text.
         """
-        filters = {"files": files, "tags": tags, "since": since, "until": until}
+        filters = {
+            "files": files,
+            "tags": tags,
+            "since": since,
+            "until": until,
+            "group_id": group_id,
+        }
         options = {"session_focus": session_focus, "limit": limit}
         return compact(await post("/recall", query=query, project=project, **options, **filters))
 
@@ -83,6 +93,20 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         return await post(
             "/api/remember", project=project, supersedes=supersedes, **words, **labels
         )
+
+    @server.tool(annotations=READS)
+    async def recall_timeline(
+        query: Annotated[Text, Field(description="Omit for the latest events.")] = "",
+        since: Time = "",
+        until: Time = "",
+        group_id: Group = "",
+        project: Project = "",
+        limit: Limit = LIMIT,
+    ) -> Reply:
+        """Dated events and commits, the earliest first: what happened when, in what order."""
+        filters = {"since": since, "until": until, "group_id": group_id, "project": project}
+        asked = {"query": query} if query.strip() else {}
+        return events(await post("/api/recall/timeline", limit=limit, **asked, **filters))
 
     @server.tool(annotations=READS)
     async def recall_episodes(query: Query, project: Project = "", limit: Limit = LIMIT) -> Reply:

@@ -157,7 +157,8 @@ async def _save(
                               parent_id, branch, directory, parts, parser_version)
         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
         ON CONFLICT (user_id, memory_id) DO UPDATE
-        SET (parent_id, branch, directory, parts, parser_version) = ($5, $6, $7, $8, $9)
+        SET (parent_id, branch, directory, parts, parser_version, read_by_llm)
+          = ($5, $6, $7, $8, $9, NULL)
         """,
         [
             (
@@ -174,6 +175,7 @@ async def _save(
         if not episode.is_new:
             await passages.replace(db, user_id, _indexed(episode))
     await vectors.embed_later(db, user_id, [episode.id for episode in episodes])
+    await rows.extract_later(db, user_id, [episode.id for episode in episodes])
 
 
 def _indexed(episode: _Episode) -> Indexed:

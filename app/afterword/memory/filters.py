@@ -3,7 +3,7 @@
 import posixpath
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -25,6 +25,8 @@ from afterword.index.selection import Selection
 from afterword.memory.importance import AnyMemoryType
 
 Importance = Annotated[float, Field(ge=0, le=1), Number]
+GroupName = Literal["personal", "technical"]
+Group = Annotated[GroupName, any_case(GroupName)]
 
 
 class Filter(ProjectRequest):
@@ -40,7 +42,8 @@ class Filter(ProjectRequest):
     until: TimeText | None = None
     """A date alone includes that day."""
     as_of: TimeText | None = None
-    """Hides what happened later, and shows a note that was superseded later."""
+    """Hides what happened later, and shows a note or a fact that was superseded later."""
+    group_id: Group | None = None
     min_importance: Importance | None = None
     max_importance: Importance | None = None
 
@@ -58,6 +61,7 @@ class Filter(ProjectRequest):
             since=since,
             until=until,
             as_of=scope.end_time(self.as_of) if self.as_of else None,
+            group_id=self.group_id,
             min_importance=self.min_importance,
             max_importance=self.max_importance,
         )

@@ -112,7 +112,10 @@ def _recent(episode: records.Episode) -> Recent:
 async def _last_asked(db: Connection, user_id: str, session_id: str) -> str:
     """What an answer without an anchor is taken to answer."""
     number = await db.fetchval(
-        "SELECT max(id) FROM memories WHERE user_id = $1 AND session_id = $2 AND user_chars > 0",
+        """
+        SELECT max(id) FROM memories
+        WHERE user_id = $1 AND session_id = $2 AND kind = 'episode' AND user_chars > 0
+        """,
         *(user_id, session_id),
     )
     return str(MemoryId("episode", number)) if number else session_id

@@ -63,6 +63,9 @@ async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page
     project_ids, hint = await projects.for_reading(db, scope)
     param = Params()
     chosen = request.selection(scope, project_ids).memories(param)
+    if not request.kinds:
+        # Each only repeats a sentence of a turn that is listed.
+        chosen += " AND (NOT m.derived OR m.kind = 'note')"
     if request.cursor:
         ticks, number = read_cursor(request.cursor, 2)
         chosen += f" AND (m.at, m.id) < ({param(_ORIGIN + ticks * _TICK)}, {param(number)})"

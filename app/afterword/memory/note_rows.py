@@ -66,6 +66,8 @@ class NoteState:
     tags: list[str]
     at: datetime
     superseded_by: int | None = None
+    derived: bool = False
+    """It was extracted from turns. Once a request stores or changes it, it is the user's own."""
 
 
 async def by_id(db: Connection, user_id: str, number: int) -> NoteState | None:
@@ -85,7 +87,13 @@ async def by_hook(db: Connection, user_id: str, project_id: int, hook: str) -> N
 
 
 async def save(
-    db: Connection, scope: Scope, note: NoteState, embedded: Embedded, *, is_new: bool
+    db: Connection,
+    scope: Scope,
+    note: NoteState,
+    embedded: Embedded,
+    *,
+    is_new: bool,
+    to_read: bool = True,
 ) -> None:
     """Writes a note and its passages. The state that it replaces becomes a revision."""
     user_id, wording = scope.user_id, note.wording
@@ -100,6 +108,7 @@ async def save(
         last_words=wording.body,
         memory_type=note.memory_type,
         tags=note.tags,
+        derived=note.derived,
     )
     await rows.save(db, scope, [row])
     await db.execute(
@@ -121,12 +130,35 @@ async def save(
     else:
         await passages.replace(db, user_id, indexed)
     await _store_vectors(db, user_id, indexed, embedded)
+    await rows.extract_later(db, user_id, [note.id] * to_read)
 
 
 async def supersede(db: Connection, user_id: str, old: NoteState, new: NoteState) -> None:
     await db.execute(
-        "UPDATE memories SET superseded_by = $3, superseded_at = $4 WHERE user_id = $1 AND id = $2",
+        """
+        UPDATE memories SET superseded_by = $3, superseded_at = $4, inferred_end = false
+        WHERE user_id = $1 AND id = $2
+        """,
         *(user_id, old.id, new.id, new.at),
+    )
+
+
+async def take_revisions(db: Connection, user_id: str, kept: int, others: Sequence[int]) -> None:
+    """Puts other notes' earlier states after this one's own."""
+    await db.execute(
+        """
+        WITH taken AS (
+            INSERT INTO note_revisions
+            SELECT $1, $2, n.revision - 1 + row_number() OVER (ORDER BY r.replaced_at, r.revision),
+                   r.type, r.hook, r.body, r.memory_type, r.tags, r.at, r.replaced_at
+            FROM notes n, note_revisions r
+            WHERE (n.user_id, n.memory_id, r.user_id) = ($1, $2, $1) AND r.memory_id = ANY($3)
+            RETURNING 1
+        )
+        UPDATE notes SET revision = revision + (SELECT count(*) FROM taken)
+        WHERE user_id = $1 AND memory_id = $2
+        """,
+        *(user_id, kept, others),
     )
 
 
@@ -159,7 +191,7 @@ async def _one(db: Connection, condition: str, *arguments: object) -> NoteState 
     row = await db.fetchrow(
         f"""
         SELECT m.id, m.project_id, n.type, m.memory_type, m.tags, m.at, m.superseded_by,
-               n.body, CASE WHEN n.hook_digest IS NOT NULL THEN n.hook END AS own_hook
+               m.derived, n.body, CASE WHEN n.hook_digest IS NOT NULL THEN n.hook END AS own_hook
         FROM notes n, LATERAL (
             SELECT * FROM memories WHERE (user_id, id) = (n.user_id, n.memory_id) LIMIT 1
         ) m

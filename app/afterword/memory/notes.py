@@ -220,6 +220,7 @@ def _with_labels(note: NoteState, given: NoteChange, scope: Scope) -> NoteState:
         memory_type=given.memory_type or note.memory_type,
         tags=list(dict.fromkeys(note.tags + given.clean_tags())),
         at=scope.time(given.at) if given.at else note.at,
+        derived=False,
     )
 
 
@@ -237,7 +238,7 @@ async def _project_for(
 async def _line(db: Connection, scope: Scope, memory_id: str) -> list[NoteState]:
     """A note and its successors. The last one holds now."""
     line = [await _note(db, scope, memory_id, "supersedes")]
-    while successor := line[-1].superseded_by:
+    while (successor := line[-1].superseded_by) and all(successor != own.id for own in line):
         line.append(await _note(db, scope, f"n:{successor}", "supersedes"))
     return line
 

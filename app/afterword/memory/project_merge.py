@@ -1,5 +1,6 @@
 """Makes one project of two."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -26,7 +27,13 @@ class Merged(BaseModel):
     dry_run: bool
 
 
-async def merge(database: Database, scope: Scope, request: MergeRequest) -> Merged:
+Follow = Callable[[Connection, Scope, int], Awaitable[None]]
+
+
+async def merge(
+    database: Database, scope: Scope, request: MergeRequest, follow: Follow | None = None
+) -> Merged:
+    """`follow` gets the project's id after the move, in the same transaction."""
     user_id = scope.user_id
     async with database.writing(user_id) as db:
         old, old_name = await projects.one(
@@ -40,12 +47,14 @@ async def merge(database: Database, scope: Scope, request: MergeRequest) -> Merg
         )
         if not request.dry_run:
             await _move(db, user_id, old, new)
+            if follow:
+                await follow(db, scope, new)
     return Merged(project=old_name, into=new_name, moved=moved, dry_run=request.dry_run)
 
 
 async def _move(db: Connection, user_id: str, old: int, new: int) -> None:
     await passages.move(db, user_id, old, new)
-    for table in ("memories", "project_aliases"):
+    for table in ("memories", "statements", "project_aliases"):
         await db.execute(
             f"UPDATE {table} SET project_id = $3 WHERE user_id = $1 AND project_id = $2",
             *(user_id, old, new),

@@ -3,9 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from typing import Annotated, Any
-from uuid import UUID
 
 from pydantic import BaseModel, Field
 
@@ -15,103 +13,21 @@ from afterword.core.errors import Invalid, NotFound
 from afterword.core.ids import Kind, MemoryId
 from afterword.core.requests import Listed, Name, Skipped, UserRequest
 from afterword.db.connection import Connection
+from afterword.memory.shapes import Episode as Episode
+from afterword.memory.shapes import EpisodePart as EpisodePart
+from afterword.memory.shapes import Fact, Happening
+from afterword.memory.shapes import Memory as Memory
+from afterword.memory.shapes import Note as Note
+from afterword.memory.shapes import Record as Record
+from afterword.memory.shapes import Revision as Revision
+from afterword.memory.shapes import WebPage as WebPage
+from afterword.memory.shapes import Whole as Whole
 
 Ids = Annotated[list[Name], Field(min_length=1, max_length=limits.IDS), Listed]
-
-
-class Record(BaseModel):
-    id: str
-    kind: Kind
-    text: str
-    at: datetime
-    project: str | None
-    session_id: str | None
-    turn_id: str | None
-    memory_type: str
-    importance: float
-    tags: list[str]
-
-
-class Memory(Record):
-    uuid: UUID
-    created_at: datetime
-    updated_at: datetime
-    feedback: dict[str, int] = Field(default={}, exclude_if=lambda counts: not counts)
-    """How often it was called `helpful`, `misleading` or `neutral`."""
-
-    def texts(self) -> list[str]:
-        """All that the memory says."""
-        return [self.text, *self.tags]
-
-
-class EpisodePart(BaseModel):
-    role: str
-    kind: str
-    text: str
-
-
-class Episode(Memory):
-    user: str
-    assistant: str
-    parts: list[EpisodePart]
-    """What was said, in order."""
-    files: list[str]
-    commands: list[str]
-    errors: list[str]
-    branch: str | None
-    directory: str | None
-    parent_id: str | None
-    """The `turn_id` of the turn that this one follows."""
-    source: str
-    parser_version: int
-    previous_id: str | None
-    next_id: str | None
-    reply_to: str | None = Field(default=None, exclude_if=lambda anchor: not anchor)
-    """A fragment's anchor."""
-    source_fragment_ids: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
-    """The memories that a fragment drew on."""
-    page_ids: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
-    """What was read on the web in this turn."""
-
-    def texts(self) -> list[str]:
-        places = filter(None, (self.branch, self.directory))
-        return [*(p.text for p in self.parts), *self.commands, *self.errors, *self.files, *places]
-
-
-class Revision(BaseModel):
-    revision: int
-    type: str
-    hook: str
-    body: str
-    memory_type: str
-    tags: list[str]
-    at: datetime
-    replaced_at: datetime
-
-
-class Note(Memory):
-    hook: str
-    body: str
-    type: str
-    revision: int
-    revisions: list[Revision]
-    """Its earlier states, oldest first."""
-    supersedes: list[str]
-    superseded_by: str | None
-
-    def texts(self) -> list[str]:
-        earlier = (text for r in self.revisions for text in (r.hook, r.body, *r.tags))
-        return [*super().texts(), self.body, *earlier]
-
-
-class WebPage(Memory):
-    url: str
-    title: str
-    sources: list[str]
-    """The turn in which it was read."""
-
-
-Whole = Episode | Note | WebPage
+FIRST_SOURCE = """CASE WHEN NOT m.derived THEN m.id ELSE (
+    SELECT source_id FROM statements WHERE user_id = $1 AND memory_id = m.id ORDER BY at, id LIMIT 1
+) END"""
+"""SQL for the turn that `m` cites."""
 
 
 class FetchRequest(UserRequest):
@@ -130,9 +46,9 @@ async def fetch(db: Connection, user_id: str, request: FetchRequest) -> Fetched:
 
 async def get(db: Connection, user_id: str, memory_id: str, field: str = "id") -> Whole:
     wanted = parse_id(memory_id, field)
-    for record in await load(db, user_id, [wanted.number]):
-        if record.kind == wanted.kind:
-            return record
+    found, _ = await existing(db, user_id, [str(wanted)])
+    for record in await load(db, user_id, [own.number for own in found]):
+        return record
     raise NotFound(f"{field}: there is no memory {wanted}")
 
 
@@ -146,7 +62,7 @@ def parse_id(text: str, field: str, *, full: bool = False) -> MemoryId:
 async def existing(
     db: Connection, user_id: str, given: Sequence[str]
 ) -> tuple[list[MemoryId], list[Skipped]]:
-    """The distinct ids that name one of the user's memories, and the rest."""
+    """The distinct memories that these ids lead to, and the ids that lead to none."""
     parsed, skipped = {}, []
     for index, text in enumerate(given):
         try:
@@ -154,17 +70,23 @@ async def existing(
         except ValueError as error:
             skipped.append(Skipped(index=index, id=text, reason=str(error)))
     rows = await db.fetch(
-        "SELECT kind, id FROM memories WHERE user_id = $1 AND id = ANY($2)",
+        """
+        SELECT m.kind, wanted, m.id FROM unnest($2::bigint[]) wanted, LATERAL (
+            SELECT kind, id FROM memories WHERE user_id = $1 AND id = coalesce(
+                (SELECT memory_id FROM former_ids WHERE user_id = $1 AND former_id = wanted), wanted
+            )
+        ) m
+        """,
         user_id,
         [memory_id.number for memory_id in parsed.values()],
     )
-    found = {MemoryId(*row) for row in rows}
+    found = {MemoryId(kind, wanted): MemoryId(kind, number) for kind, wanted, number in rows}
     skipped += [
         Skipped(index=index, id=given[index], reason="there is no such memory")
         for index, memory_id in parsed.items()
         if memory_id not in found
     ]
-    ids = [memory_id for memory_id in dict.fromkeys(parsed.values()) if memory_id in found]
+    ids = list(dict.fromkeys(found[own] for own in parsed.values() if own in found))
     return ids, sorted(skipped, key=lambda skip: skip.index)
 
 
@@ -185,7 +107,8 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Who
     rows = await db.fetch(
         f"""
         SELECT m.*, p.name AS project,
-            e.turn_id, e.parent_id, e.source, e.branch, e.directory, e.parts, e.parser_version,
+            (SELECT turn_id FROM episodes WHERE user_id = $1 AND memory_id = {FIRST_SOURCE})
+                AS turn_id, e.parent_id, e.source, e.branch, e.directory, e.parts, e.parser_version,
             ({neighbours("$1", "<", 1)}) AS previous, ({neighbours("$1", ">", 1)}) AS next,
             n.revision, n.type, n.hook, n.body,
             (SELECT json_agg(r ORDER BY revision) FROM note_revisions r
@@ -196,12 +119,28 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Who
             ARRAY(SELECT memory_id FROM web_pages WHERE user_id = $1 AND source_id = m.id
                   ORDER BY 1) AS page_ids,
             {_linked("anchor")} AS anchors, {_linked("source")} AS source_fragment_ids,
-            ARRAY(SELECT outcome FROM feedback WHERE user_id = $1 AND memory_id = m.id) AS outcomes
+            ARRAY(SELECT outcome FROM feedback WHERE user_id = $1 AND memory_id = m.id) AS outcomes,
+            coalesce(f.text, h.text) AS sentence, f.role, f.recorded_at, f.retracted_at,
+            h.precision, h.commit, h.author,
+            (SELECT json_agg(named ORDER BY name) FROM mentions named
+             WHERE user_id = $1 AND memory_id = m.id) AS named,
+            ARRAY(SELECT source_id FROM statements
+                  WHERE user_id = $1 AND memory_id = m.id AND source_id <> m.id
+                  ORDER BY at, 1) AS turns,
+            ARRAY(SELECT body ->> 'text' FROM statements
+                  WHERE user_id = $1 AND memory_id = m.id AND kind = 'timeline'
+                  ORDER BY id) AS tellings,
+            ARRAY(SELECT left(kind, 1) || ':' || memory_id FROM statements
+                  WHERE user_id = $1 AND source_id = m.id ORDER BY memory_id) AS supported,
+            ARRAY(SELECT DISTINCT source_id FROM statements
+                  WHERE user_id = $1 AND error_id = m.id) AS fixers
         FROM memories m
         LEFT JOIN projects p ON (p.user_id, p.id) = (m.user_id, m.project_id)
         LEFT JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
         LEFT JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
         LEFT JOIN web_pages w ON (w.user_id, w.memory_id) = (m.user_id, m.id)
+        LEFT JOIN facts f ON (f.user_id, f.memory_id) = (m.user_id, m.id)
+        LEFT JOIN happenings h ON (h.user_id, h.memory_id) = (m.user_id, m.id)
         WHERE m.user_id = $1 AND m.id = ANY($2) ORDER BY array_position($2, m.id)
         """,
         user_id,
@@ -211,8 +150,19 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Who
         "episode": _episode,
         "note": _note,
         "web": _web_page,
+        "fact": _fact,
+        "timeline": _happening,
     }
-    return [makers[row["kind"]](dict(row, feedback=Counter(row["outcomes"]))) for row in rows]
+    return [makers[row["kind"]](_with_common(dict(row))) for row in rows]
+
+
+def _with_common(row: dict[str, Any]) -> dict[str, Any]:
+    return row | {
+        "feedback": Counter(row["outcomes"]),
+        "group_id": "personal" if row["personal"] else "technical",
+        "entities": json.loads(row["named"] or "[]"),
+        "sources": [_id("episode", number) for number in dict.fromkeys(row["turns"])],
+    }
 
 
 def _linked(relation: str) -> str:
@@ -254,6 +204,8 @@ def _episode(row: dict[str, Any]) -> Episode:
         "next_id": _id("episode", row["next"]),
         "reply_to": next(iter(row["anchors"]), None),
         "page_ids": [_id("web", number) for number in row["page_ids"]],
+        "derived_ids": list(dict.fromkeys(row["supported"])),
+        "fixed_by": [_id("episode", number) for number in row["fixers"]],
     }
     return Episode.model_validate(row | fields)
 
@@ -276,3 +228,24 @@ def _web_page(row: dict[str, Any]) -> WebPage:
         "sources": [_id("episode", row["source_id"])],
     }
     return WebPage.model_validate(row | fields)
+
+
+def _fact(row: dict[str, Any]) -> Fact:
+    fields = {
+        "id": _id("fact", row["id"]),
+        "text": row["sentence"],
+        "valid_from": row["at"],
+        "valid_to": row["superseded_at"],
+        "supersedes": [_id("fact", number) for number in row["supersedes"]],
+        "superseded_by": _id("fact", row["superseded_by"]),
+    }
+    return Fact.model_validate(row | fields)
+
+
+def _happening(row: dict[str, Any]) -> Happening:
+    fields = {
+        "id": _id("timeline", row["id"]),
+        "text": row["sentence"],
+        "retellings": [own for own in dict.fromkeys(row["tellings"]) if own != row["sentence"]],
+    }
+    return Happening.model_validate(row | fields)

@@ -6,9 +6,13 @@ from datetime import datetime
 
 from afterword.core.ids import Kind
 from afterword.core.scope import Scope
+from afterword.db import jobs
 from afterword.db.connection import Connection
+from afterword.index import passages
 from afterword.index.traits import traits_of
 from afterword.memory.importance import DEFAULT_TYPE, MemoryType, importance_of
+
+EXTRACT_JOB = "extract"
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class MemoryRow:
     memory_type: MemoryType = DEFAULT_TYPE
     tags: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
+    derived: bool = False
 
 
 async def new_id(db: Connection) -> int:
@@ -39,18 +44,33 @@ async def save(db: Connection, scope: Scope, rows: Sequence[MemoryRow]) -> None:
     await db.executemany(
         """
         INSERT INTO memories (user_id, id, kind, project_id, session_id, at, memory_type,
-                              importance, tags, files, traits, user_chars, created_at, updated_at)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13)
+                              importance, tags, files, traits, user_chars, created_at, updated_at,
+                              derived)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13, $14)
         ON CONFLICT (user_id, id) DO UPDATE
-        SET (project_id, at, memory_type, importance, tags, files, traits, user_chars, updated_at)
-          = ($4, $6, $7, $8, $9, $10, $11, $12, $13)
+        SET (project_id, at, memory_type, importance, tags, files, traits, user_chars, updated_at,
+             derived) = ($4, $6, $7, $8, $9, $10, $11, $12, $13, $14)
         """,
         [
             (
                 *(scope.user_id, row.id, row.kind, row.project_id, row.session_id, row.at),
                 *(row.memory_type, importance_of(row.memory_type), row.tags, row.files),
                 *(traits_of(row.user_words, row.last_words), len(row.user_words), scope.now),
+                row.derived,
             )
             for row in rows
         ],
     )
+
+
+async def extract_later(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:
+    await jobs.enqueue(db, user_id, EXTRACT_JOB, memory_ids)
+
+
+async def erase(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:
+    if memory_ids:
+        await passages.remove(db, user_id, memory_ids)
+        # All else that belongs to a memory goes with it, by a cascading key.
+        await db.execute(
+            "DELETE FROM memories WHERE user_id = $1 AND id = ANY($2)", user_id, memory_ids
+        )

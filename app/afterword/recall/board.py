@@ -12,6 +12,7 @@ from afterword.core.scope import Scope
 from afterword.core.settings import Settings
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import Selection
+from afterword.knowledge.shadows import shadowed
 from afterword.memory import projects, records
 from afterword.recall.layout import Section, lay_out, one_line
 
@@ -46,6 +47,7 @@ class _Asked:
     selection: Selection
     request: BoardRequest
     most: int
+    shadowed: list[int]
 
 
 async def board(db: Connection, settings: Settings, scope: Scope, request: BoardRequest) -> str:
@@ -55,7 +57,8 @@ async def board(db: Connection, settings: Settings, scope: Scope, request: Board
     project_ids, _ = await projects.for_reading(db, scope)
     most = settings.board_items if request.max_items is None else request.max_items
     tokens = settings.board_tokens if request.max_tokens is None else request.max_tokens
-    asked = _Asked(scope, Selection(scope.user_id, project_ids), request, most)
+    selection = Selection(scope.user_id, project_ids)
+    asked = _Asked(scope, selection, request, most, await shadowed(db, selection, "note"))
     return lay_out(_LEAD, [await section(db, asked) for section in _SECTIONS], tokens)
 
 
@@ -68,14 +71,18 @@ async def _notes(db: Connection, asked: _Asked) -> Section:
 
 
 async def _note_section(db: Connection, asked: _Asked, title: str, types: list[str]) -> Section:
-    """References last. Before them, the project's own, then by importance, then the newest."""
+    """References last. Before them: the project's own, the curated, the important, the new."""
     param = Params()
     rows = await db.fetch(
         f"""
         SELECT m.id, n.hook, length(n.body) > length(n.hook) AS has_more, count(*) OVER () AS total
         FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
         WHERE {asked.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
-        ORDER BY n.type = 'reference', m.project_id = 0, m.importance DESC, m.at DESC, m.id DESC
+          AND m.id <> ALL({param(asked.shadowed)}::bigint[])
+          -- A fix is for when its error comes again.
+          AND NOT (m.derived AND n.type = 'reference')
+        ORDER BY n.type = 'reference', m.project_id = 0, m.derived,
+                 m.importance DESC, m.at DESC, m.id DESC
         LIMIT {param(asked.most)}
         """,
         *param,

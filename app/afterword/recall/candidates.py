@@ -1,11 +1,11 @@
 """What ranking knows of a memory beyond its scores: its traits and its place in its session."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from afterword.db.connection import Connection, Params
-from afterword.index.selection import Selection
+from afterword.index.selection import GLOBAL, Selection
 from afterword.memory.records import neighbours
 
 
@@ -19,6 +19,16 @@ class Candidate(NamedTuple):
     """The two turns before it, nearest first."""
     after: list[int]
     is_turn: bool = True
+    sources: Sequence[int] = ()
+    """Of a derived memory, the latest turns that said it."""
+    is_note: bool = False
+    is_global: bool = False
+
+
+SOURCES = """ARRAY(
+    SELECT source_id FROM statements WHERE user_id = {user} AND memory_id = m.id
+    ORDER BY at DESC LIMIT 2
+)"""
 
 
 async def describe(db: Connection, selection: Selection, ids: Collection[int]) -> list[Candidate]:
@@ -29,7 +39,9 @@ async def describe(db: Connection, selection: Selection, ids: Collection[int]) -
         f"""
         SELECT m.id, m.session_id, m.at, m.traits, m.user_chars,
                ARRAY({neighbours(user, "<", 2)}), ARRAY({neighbours(user, ">", 2)}),
-               m.kind = 'episode'
+               m.kind = 'episode',
+               CASE WHEN m.derived THEN {SOURCES.format(user=user)} ELSE '{{}}' END,
+               m.kind = 'note', m.project_id = {GLOBAL}
         FROM unnest({param(list(ids))}::bigint[]) wanted,
         LATERAL (SELECT * FROM memories WHERE user_id = {user} AND id = wanted LIMIT 1) m
         WHERE {selection.memories(param)}

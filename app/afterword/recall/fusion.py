@@ -22,6 +22,7 @@ _PRIOR_MEMORIES = 8
 _USUAL_SPREAD = 0.08
 # A match beyond this many deviations lends no more to its neighbours, so it stays ahead of them.
 _MOST_LENT = 4.0
+_MOST_LIFT = 8.0
 _SHORT_CHARS = 100
 # In a scope with fewer passages even a clear match is few deviations out, and priors count less.
 _FULL_PRIORS_FROM = 300
@@ -57,6 +58,9 @@ class Evidence:
             )
         return legs
 
+    def bases(self, ids: Sequence[int]) -> dict[int, float]:
+        return dict(zip(ids, _base(self.legs(ids)).tolist(), strict=True))
+
     def best(self, memories: Sequence[Candidate], most: int) -> list[Candidate]:
         """By their own scores alone."""
         bases = _base(self.legs([memory.id for memory in memories]))
@@ -74,14 +78,25 @@ class Evidence:
 
 
 def rank(
-    memories: Sequence[Candidate], evidence: Evidence, question: Question, zone: tzinfo, most: int
+    memories: Sequence[Candidate],
+    evidence: Evidence,
+    question: Question,
+    zone: tzinfo,
+    most: int,
+    facts: Mapping[int, float] | None = None,
 ) -> list[Ranked]:
-    """The best, best first. Of two equals, the later comes first."""
+    """The best, best first. Of two equals, the later comes first.
+
+    `facts` gives, for a turn, how well the best of what was derived from it matches.
+    """
     if not memories:
         return []
     ids = [memory.id for memory in memories]
     features = evidence.legs(ids)
-    features |= _context(memories, _base(features))
+    bases = _base(features)
+    lifts = np.array([(facts or {}).get(number, 0) for number in ids]).clip(0, _MOST_LIFT)
+    features["fact"] = (lifts - bases.clip(min=0)).clip(min=0)
+    features |= _context(memories, bases)
     features |= _matches(memories, evidence.words, question, zone)
     features |= _priors(memories, question, evidence.survey)
     share = evidence.survey.answered

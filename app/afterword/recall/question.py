@@ -6,6 +6,7 @@ from datetime import datetime, tzinfo
 
 from afterword.index.terms import identifier_terms, query_terms
 from afterword.index.traits import MONTHS
+from afterword.knowledge.english.names import entities_of
 
 # A pasted log is searched by this many of its distinct terms, from its start.
 _MOST_TERMS = 512
@@ -21,6 +22,12 @@ _ASKS_WHEN = re.compile(
     r"\b(?:when|how long|(?:what|which) (?:date|day|week|month|year)"
     r"|how many (?:days|weeks|months|years))\b"
 )
+_PAST = re.compile(
+    r"\b(?:before|previous(?:ly)?|original(?:ly)?|initial(?:ly)?"
+    r"|formerly|used to|at first|back then"
+    r"|why did|old)\b"
+)
+_ENTITY_CHARS = 500
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,8 @@ class Question:
     months: frozenset[int]
     years: frozenset[int]
     asks_when: bool
+    entities: tuple[str, ...] = ()
+    asks_of_the_past: bool = False
 
     def names_the_month_of(self, moment: datetime, zone: tzinfo) -> bool:
         if not self.months:
@@ -53,4 +62,6 @@ def read_question(query: str, focus: list[str]) -> Question:
         months=frozenset(months | set(map(int, _ISO_MONTH.findall(lowered)))),
         years=frozenset(map(int, _YEAR.findall(lowered))),
         asks_when=bool(_ASKS_WHEN.search(lowered)),
+        entities=tuple(own.key for own in entities_of(query[:_ENTITY_CHARS])),
+        asks_of_the_past=bool(months or _PAST.search(lowered)),
     )

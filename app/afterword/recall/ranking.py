@@ -10,9 +10,12 @@ from afterword.index.resident import Resident
 from afterword.index.selection import Selection
 from afterword.inference.local import Vector
 from afterword.inference.protocols import Reranks
-from afterword.recall import fusion, meaning, serving
+from afterword.knowledge.shadows import shadowed
+from afterword.recall import fact_leg, fusion, history, knowing, meaning, serving
 from afterword.recall.candidates import Candidate, describe
+from afterword.recall.fact_leg import Hop, Leg
 from afterword.recall.fusion import Evidence, Ranked
+from afterword.recall.knowing import NOTHING_KNOWN, Known
 from afterword.recall.meaning import Probe
 from afterword.recall.question import Question
 from afterword.recall.recipes import Recipe
@@ -29,6 +32,7 @@ class Ranking:
     served: list[Served]
     candidates: int
     survey: Survey
+    known: Known = NOTHING_KNOWN
 
 
 async def rank(
@@ -57,13 +61,47 @@ async def rank(
             found |= near
     evidence = Evidence(word_scores, meanings, surveyed)
     memories, evidence = await _gather(db, selection, probe, evidence, found)
-    best = evidence.best(memories, recipe.widened)
-    if beside := {n for memory in best for n in (*memory.before[:1], *memory.after)} - found:
-        more, evidence = await _gather(db, selection, probe, evidence, beside)
+    derived = [own for own in memories if own.sources]
+    best = evidence.best([own for own in memories if not own.sources], recipe.widened)
+    beside = {n for memory in best for n in (*memory.before[:1], *memory.after)}
+    hops: dict[int, Hop] = {}
+    if recipe.knowledge:
+        hops = await fact_leg.hop(db, scope.user_id, question.entities, derived, evidence)
+        beside = beside.union(hops, *(own.sources for own in derived))
+        beside = beside.union(*(own.sources for own in hops.values()))
+    if beside - found:
+        more, evidence = await _gather(db, selection, probe, evidence, beside - found)
         memories += more
-    ranked = fusion.rank(memories, evidence, question, scope.zone, most)
-    served = await serving.serve(db, scope.user_id, words, probe, [r.id for r in ranked])
-    return Ranking(ranked, served, len(memories), surveyed)
+    leg = fact_leg.weigh(memories, evidence, hops, selection, is_on=recipe.knowledge)
+    ranked = fusion.rank(leg.standing, evidence, question, scope.zone, most, leg.lifts)
+    known = NOTHING_KNOWN
+    if recipe.knowledge:
+        ranked, known = await _with_knowledge(db, selection, probe, evidence, question, ranked, leg)
+    ids = [result.id for result in ranked[:most]]
+    turns = [turn for number, turn in known.stands_for.items() if number in ids]
+    served = await serving.serve(db, scope.user_id, words, probe, ids + turns)
+    return Ranking(ranked[:most], knowing.with_turns(served, known), len(memories), surveyed, known)
+
+
+async def _with_knowledge(
+    db: Connection,
+    selection: Selection,
+    probe: Probe | None,
+    evidence: Evidence,
+    question: Question,
+    ranked: list[Ranked],
+    leg: Leg,
+) -> tuple[list[Ranked], Known]:
+    lines = await history.lines_of(db, selection, [hit.id for hit in ranked] + leg.trailing[:10])
+    answers: dict[int, int] = {}
+    if lines.links and not question.asks_of_the_past:
+        holding, evidence = await _gather(db, selection, probe, evidence, set(lines.links))
+        bases = evidence.bases([*lines.links, *(hit.id for hit in ranked)])
+        answers = history.answers(ranked, lines, bases, {own.id for own in holding})
+    ranked, known = knowing.arrange(ranked, lines, answers, leg.notes, leg.trailing)
+    general = {hit.id for hit in ranked} & leg.general
+    hidden = await shadowed(db, selection, among=general)
+    return [hit for hit in ranked if hit.id not in hidden], known
 
 
 async def _gather(

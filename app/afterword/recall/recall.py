@@ -17,13 +17,15 @@ from afterword.core.settings import Effort
 from afterword.index.passages import Role
 from afterword.memory import projects
 from afterword.memory.filters import Filter
-from afterword.recall import budget, confidence, ranking
+from afterword.recall import budget, confidence, history, ranking
 from afterword.recall.fusion import Ranked
+from afterword.recall.knowing import NOTHING_KNOWN, Known
 from afterword.recall.question import Question, read_question
 from afterword.recall.ranking import Mode, Ranking
 from afterword.recall.recipes import RECIPES
 from afterword.recall.resources import Resources
 from afterword.recall.serving import Served
+from afterword.recall.versions import Outdated, Room, Version, past_of
 
 MOST_RESULTS = 200
 Query = Annotated[str, StringConstraints(max_length=limits.QUERY_CHARS), NotEmpty]
@@ -35,6 +37,8 @@ class RecallOptions(Filter):
     mode: Annotated[Mode, any_case(Mode)] = "hybrid"
     session_focus: Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), Listed] = []
     """Terms that lift the memories which hold them. They never filter."""
+    knowledge: bool = True
+    """false leaves out the fact and history legs, and so all that was derived from turns."""
 
 
 class RecallRequest(RecallOptions):
@@ -68,6 +72,10 @@ class Result(BaseModel):
     """The best passage of the turn's other voice, where the budget has room."""
     url: str | None = Field(default=None, exclude_if=lambda url: url is None)
     """Where a `web` memory was read. Its text is a third party's."""
+    replaced: list[Version] = Field(default=[], exclude_if=lambda own: not own)
+    """For a fact or a note, what held before it, the latest first."""
+    outdated: list[Outdated] = Field(default=[], exclude_if=lambda own: not own)
+    """For a turn, what it says that holds no longer."""
     diagnostics: dict[str, float] | None = Field(default=None, exclude_if=lambda d: d is None)
 
 
@@ -92,7 +100,9 @@ class Found(NamedTuple):
 async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Found:
     settings, models = resources.settings, resources.models
     recipe = RECIPES[request.effort or settings.recall_effort]
-    recipe = replace(recipe, per_leg=max(recipe.per_leg, request.limit))
+    recipe = replace(
+        recipe, per_leg=max(recipe.per_leg, request.limit), knowledge=request.knowledge
+    )
     embedder, resident = await resources.embedder_for(scope.user_id)
     mode = request.mode if embedder else "lexical"
     reranker = await models.reranker() if recipe.reranked and mode != "lexical" else None
@@ -119,7 +129,7 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
         ranked, logits = await ranking.rerank(
             reranker, request.query, found.ranked, found.served, recipe
         )
-        found = replace(found, ranked=ranked)
+        found = replace(found, ranked=history.keep_ahead(ranked, found.known.ahead_of))
         # Another reranker's logits say how many it read, and nothing about confidence.
         logits = logits if reranker.calibrated else [math.nan] * len(logits)
     return Found(found, logits, question, mode, hint)
@@ -141,7 +151,7 @@ async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> 
         "signs": signs,
     }
     return Recalled(
-        results=results_of(request, question.terms, ranked[: request.limit], served),
+        results=results_of(request, question.terms, ranked[: request.limit], served, found.known),
         confident=confident,
         confidence=round(sureness, 4),
         retrieval_mode=mode,
@@ -152,15 +162,21 @@ async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> 
 
 
 def results_of(
-    request: RecallRequest, terms: list[str], ranked: list[Ranked], served: list[Served]
+    request: RecallRequest,
+    terms: list[str],
+    ranked: list[Ranked],
+    served: list[Served],
+    known: Known = NOTHING_KNOWN,
 ) -> list[Result]:
     by_id = {memory.id: memory for memory in served}
     pairs = [(by_id[r.id], r) for r in ranked if r.id in by_id]
     wanted = set(terms)
     texts = budget.fit([memory.passages[0].text for memory, _ in pairs], request.max_tokens, wanted)
+    room = Room(request.max_tokens - sum(map(budget.tokens, texts)), wanted)
+    pasts = [past_of(memory, known.lines, room) for memory, _ in pairs[: len(texts)]]
     others = budget.fill(
         [memory.passages[1].text if memory.passages[1:] else None for memory, _ in pairs],
-        request.max_tokens - sum(map(budget.tokens, texts)),
+        room.tokens,
         wanted,
     )
     return [
@@ -178,7 +194,9 @@ def results_of(
             tags=memory.tags,
             url=memory.url,
             counterpart=Counterpart(role=memory.passages[1].role, text=other) if other else None,
+            replaced=past[0],
+            outdated=past[1],
             diagnostics=result.features if request.include_diagnostics else None,
         )
-        for (memory, result), text, other in zip(pairs, texts, others, strict=False)
+        for (memory, result), text, past, other in zip(pairs, texts, pasts, others, strict=False)
     ]

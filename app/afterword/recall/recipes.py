@@ -24,6 +24,8 @@ class Recipe:
     """The share of the index that a search must cover, or HNSW would miss its rows."""
     rare_share: float = 0.01
     """An identifier in more of the passages than this, and in over 20, is an ordinary word."""
+    knowledge: bool = True
+    """The fact leg and the history leg."""
     reranked: int = 0
     """Memories that the cross-encoder reads, at 5 to 20 ms each."""
     rerank_weight: float = 0.0
@@ -64,6 +66,7 @@ SET_WEIGHTS: Mapping[str, float] = {
     "identifier": 6.0,
     "only_identifier": 100.0,
     "focus": 2.0,
+    "fact": 0.3,
 }
 
 # The log-odds that the store holds an answer: an intercept, and a weight for each sign of it.
@@ -78,6 +81,29 @@ CONFIDENCE: Mapping[str, Mapping[str, float]] = {
         "logit": 0.34,
     },
 }
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The fact and history legs. Scores are in deviations above the scope's ordinary memory."""
+
+    hop_from: int = 2
+    """The best facts, whose entities are followed."""
+    hop_base: float = 1.5
+    """What such a fact must score."""
+    hop_share: float = 0.3
+    """Of that score, what its neighbours gain."""
+    named_bonus: float = 1.0
+    """For a fact that names an entity of the query."""
+    hop_width: int = 12
+    """An entity in more facts than this is not followed."""
+    history_hits: int = 2
+    """The best hits, for which today's answer is looked up. Each may push one result out."""
+    margin: float = 0.75
+    """A fact or a note that scores this near its turn is what the turn was found by."""
+
+
+FACTS = Facts()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from afterword.db.connection import Connection, Params
 from afterword.index import bm25
 from afterword.index.passages import Passage
 from afterword.index.scan import Column, Scan, rows_of, scan
+from afterword.memory.records import FIRST_SOURCE
 from afterword.recall.meaning import Probe
 from afterword.recall.words import Words
 
@@ -52,11 +53,11 @@ async def serve(
     for place in sorted(scores, key=lambda p: (order[p.memory_id], -scores[p], p.position)):
         chosen.setdefault(place[:2], place)
     rows = await db.fetch(
-        """
+        f"""
         SELECT m.id, m.kind, m.at,
                (SELECT name FROM projects WHERE user_id = $1 AND id = m.project_id),
                m.session_id,
-               (SELECT turn_id FROM episodes WHERE user_id = $1 AND memory_id = m.id),
+               (SELECT turn_id FROM episodes WHERE user_id = $1 AND memory_id = {FIRST_SOURCE}),
                m.tags, m.memory_type, p.role, p.text, p.terms,
                (SELECT url FROM web_pages WHERE user_id = $1 AND memory_id = m.id)
         FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (id, position, place),

@@ -11,7 +11,7 @@ from afterword.recall.recipes import Recipe
 @dataclass(frozen=True)
 class Survey:
     sample: list[int]
-    """Memories of the scope, whether or not the filter selects them."""
+    """Memories of the scope that are not derived, whether or not the filter selects them."""
     unselected: list[int]
     """Those of them that it does not."""
     answered: float
@@ -30,12 +30,14 @@ async def survey(db: Connection, selection: Selection, recipe: Recipe) -> Survey
     draw = f"ORDER BY uuid LIMIT {param(recipe.sample)}"
     columns = f"m.id, m.uuid, ({selection.memories(param)}) IS TRUE AS selected"
     if selection.project_ids is None:
-        drawn = f"SELECT {columns} FROM memories m WHERE m.user_id = {user} {draw}"
+        drawn = (
+            f"SELECT {columns} FROM memories m WHERE m.user_id = {user} AND NOT m.derived {draw}"
+        )
     else:
         drawn = f"""
             SELECT own.* FROM unnest({param(selection.project_ids)}::bigint[]) project, LATERAL (
                 SELECT {columns} FROM memories m
-                WHERE m.user_id = {user} AND m.project_id = project {draw}
+                WHERE m.user_id = {user} AND m.project_id = project AND NOT m.derived {draw}
             ) own {draw}
         """
     [(sample, unselected, answered)] = await db.fetch(

@@ -63,7 +63,10 @@ async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> 
         and str(MemoryId(memory.kind, memory.id)) not in request.exclude_ids
         and _is_sure(scope.user_id, subject, hit, memory, ranking.survey.selected)
     ]
-    results = results_of(search, found.question.terms, sure, ranking.served)
+    results = results_of(search, found.question.terms, sure, ranking.served, ranking.known)
+    # A note and the turn that it came from say the same.
+    turns = [(own.session_id, own.turn_id or own.id) for own in results]
+    results = [own for place, own in enumerate(results) if turns[place] not in turns[:place]]
     lines = [_lines(result, scope) for result in results]
     return Reminders(results=results, context="\n".join([_LEAD, *lines]) if lines else "")
 
@@ -103,5 +106,10 @@ def _lines(result: Result, scope: Scope) -> str:
     said = [
         _SPEAKERS[voice.role] + one_line(voice.text, 4 * _TOKENS_A_RESULT)
         for voice in sorted(voices, key=lambda voice: voice.role != "user")
+    ]
+    said += [
+        f"Out of date since {old.now.valid_from.astimezone(scope.zone).date()}: "
+        f"{old.now.id} {one_line(old.now.text, _TOKENS_A_RESULT)}"
+        for old in result.outdated
     ]
     return f"- {result.id} ({result.at.astimezone(scope.zone).date()}) " + "\n  ".join(said)

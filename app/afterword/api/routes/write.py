@@ -4,6 +4,7 @@ from fastapi import APIRouter
 
 from afterword.api.bodies import JsonRoute, TranscriptRoute
 from afterword.api.context import Call
+from afterword.knowledge.upkeep import settle_project
 from afterword.memory import feedback, ingest, notes, project_merge
 
 router = APIRouter(tags=["write"], route_class=JsonRoute)
@@ -41,4 +42,4 @@ async def reinforce(call: Call, body: feedback.Feedback) -> feedback.Recorded:
 
 @router.post("/api/projects/merge")
 async def merge_projects(call: Call, body: project_merge.MergeRequest) -> project_merge.Merged:
-    return await project_merge.merge(call.database, call.scope(body), body)
+    return await project_merge.merge(call.database, call.scope(body), body, settle_project)

@@ -1,0 +1,40 @@
+"""Routes for facts and the timeline."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.context import Call
+from afterword.core.paging import Page
+from afterword.knowledge import facts, rereading
+from afterword.knowledge import timeline as entries
+from afterword.memory.shapes import Fact
+from afterword.recall.timeline import Timeline, TimelineRequest, timeline
+
+router = APIRouter(tags=["knowledge"], route_class=JsonRoute)
+
+
+@router.get("/api/facts")
+async def list_facts(call: Call, query: Annotated[facts.FactsRequest, Query()]) -> Page[Fact]:
+    """What holds now, or held `as_of` a time, by all that is known or was `known_at` a time."""
+    async with call.database.connection() as db:
+        return await facts.list_facts(db, call.scope(query), query)
+
+
+@router.post("/api/timeline")
+async def add_to_timeline(call: Call, body: entries.TimelineWrite) -> entries.AddedEntries:
+    return await entries.add(call.database, call.scope(body), body)
+
+
+@router.post("/api/recall/timeline")
+async def recall_timeline(call: Call, body: TimelineRequest) -> Timeline:
+    """Dated events, the earliest first."""
+    return await timeline(call, call.scope(body), body)
+
+
+@router.post("/api/extract")
+async def extract(call: Call, body: rereading.ExtractRequest) -> rereading.Queued:
+    """Has the LLM read the selected turns that it has not read."""
+    has_llm = call.models.llm is not None
+    return await rereading.queue(call.database, call.scope(body), body, has_llm=has_llm)

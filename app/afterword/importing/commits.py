@@ -1,0 +1,79 @@
+"""Sends a repository's commits to the timeline. The log is the spool: what fails goes next time."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from afterword.core import limits
+from afterword.core.errors import AfterwordError
+from afterword.remote.client import Client
+from afterword_hooks import files
+from afterword_hooks.repository import git, project_names
+from afterword_hooks.rules import Rules, load_rules
+
+_CATCH_UP = 1_000
+_AT_ONCE = 100
+_MESSAGE_CHARS = 2_000
+# Git keeps NUL out of messages and paths.
+_FORMAT = "%x00%x01%H%x00%aI%x00%an%x00%B"
+_RECORD = re.compile(r"\0\x01(?=[0-9a-f]{40,64}\0)")
+_TRAILERS = re.compile(r"(?im)^(?:signed-off-by|co-authored-by|reviewed-by|change-id):.*\n?")
+
+
+def refusal(folder: Path) -> str | None:
+    """Why the user's rules keep this repository out, if they do."""
+    return load_rules().refusal(str(folder), project_names(folder))
+
+
+async def send(client: Client, folder: Path, most: int = _CATCH_UP, *, again: bool = False) -> int:
+    """Sends the latest commits that were not sent, or `again` those too. Says how many were new."""
+    [marker] = git(folder, "rev-parse", "--path-format=absolute", "--git-path", "config")
+    sent, new = Path(marker).with_name("afterword-sent"), 0
+    with files.locked(sent.with_suffix(".lock")):
+        tips = git(folder, "rev-parse", "--branches") + git(folder, "rev-parse", "--verify", "HEAD")
+        known = sent.read_text().split() if sent.exists() and not again else []
+        entries = list(_entries(folder, _log(folder, tips, known, most), load_rules()))
+        for start in range(0, len(entries), _AT_ONCE):
+            reply = await client.post("/api/timeline", entries=entries[start : start + _AT_ONCE])
+            new += sum(own["outcome"] == "created" for own in reply["results"])
+        files.write(sent, "\n".join(dict.fromkeys(tips)).encode())
+    return new
+
+
+def _log(folder: Path, tips: Sequence[str], known: Sequence[str], most: int) -> str:
+    if not (tips and most):
+        return ""
+    options = ["-z", "--name-only", "--no-merges", "--no-renames", "--no-show-signature"]
+    options += ["--encoding=UTF-8", f"--max-count={most}", f"--format={_FORMAT}", "--reverse"]
+    done = subprocess.run(
+        ["git", "-C", str(folder), "log", "--ignore-missing", *options, "--stdin", "--"],
+        input="\n".join([*tips, *(f"^{tip}" for tip in known), ""]).encode(),
+        capture_output=True,
+        check=False,
+        env={k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")},
+    )
+    if done.returncode:
+        raise AfterwordError(f"git log failed: {done.stderr.decode(errors='replace')}")
+    return done.stdout.decode(errors="replace")
+
+
+def _entries(folder: Path, log: str, rules: Rules) -> Iterator[dict[str, Any]]:
+    top = next(iter(git(folder, "rev-parse", "--show-toplevel")), str(folder))
+    for record in _RECORD.split(log)[1:]:
+        commit, at, author, message, *rest = record.split("\0")
+        paths = [path for path in (own.removeprefix("\n") for own in rest) if path.strip()]
+        if rules.paused_at(datetime.fromisoformat(at).timestamp()):
+            continue
+        if rules.ignores(f"{top}/{path}" for path in paths):
+            continue
+        yield {
+            "text": _TRAILERS.sub("", message).strip()[:_MESSAGE_CHARS] or "(no message)",
+            "at": at,
+            "commit": commit,
+            "author": author.strip()[: limits.NAME_CHARS] or None,
+            "files": [path[-limits.PATH_CHARS :] for path in paths[: limits.LIST_ITEMS]],
+        }

@@ -1,0 +1,103 @@
+"""Adds afterword to a repository's git hooks, beside whatever they do already."""
+
+import re
+import shlex
+from pathlib import Path
+
+from afterword.core.errors import AfterwordError
+from afterword.core.processes import python
+from afterword.install.wiring import Wanted
+from afterword_hooks import files
+from afterword_hooks.repository import git
+
+HOOKS = ("post-commit", "post-merge")
+_SETTING = "afterword.sync"
+# A hooks folder may be tracked, or shared by many repositories. So the block holds no path, and
+# does nothing where the repository's own config lacks the command. It lets go of git's pipes
+# for good, or an editor would wait for it.
+_BLOCK = f"""# afterword:begin (managed by `afterword install git`)
+if afterword_sync=$(git config --local --get {_SETTING}); then
+  (exec </dev/null >/dev/null 2>&1; eval "$afterword_sync" &)
+fi
+# afterword:end
+""".encode()
+_ANY_BLOCK = re.compile(rb"^# afterword:begin.*?^# afterword:end\r?\n?", re.DOTALL | re.MULTILINE)
+_SHELL = re.compile(rb"#![^\n]*\b(?:ba|da|z|k)?sh\b[^\n]*\n")
+_SHEBANG = b"#!/bin/sh\n"
+_ASIDE = ".before-afterword"
+_CHAIN = f'if [ -x "$0{_ASIDE}" ]; then exec "$0{_ASIDE}" "$@"; fi\n'.encode()
+
+
+def install(wanted: Wanted) -> tuple[list[Path], list[str]]:
+    """The files that changed, and what the user should know."""
+    folder, config = _paths(wanted.folder)
+    variables = [f"{name}={value}" for name, value in wanted.pinned().items()]
+    command = shlex.join(["env", *variables, *python("afterword", "git-sync")])
+    changed = [hook for name in HOOKS if _add(hook := folder / name)]
+    if _command(wanted.folder) != [command]:
+        git(wanted.folder, "config", "--local", _SETTING, command)
+        if _command(wanted.folder) != [command]:
+            raise AfterwordError(f"git could not write {config}.")
+        changed.append(config)
+    shared = f"{folder} is set by core.hooksPath. The hooks act only in this repository."
+    return changed, [shared] * _is_shared(folder, config)
+
+
+def uninstall(wanted: Wanted) -> tuple[list[Path], list[str]]:
+    folder, config = _paths(wanted.folder)
+    changed = [config] * bool(_command(wanted.folder))
+    git(wanted.folder, "config", "--local", "--remove-section", "afterword")
+    if not folder.is_relative_to(config.parent.parent):
+        return changed, [f"The blocks in {folder} stay for other repositories."] * bool(changed)
+    return [hook for name in HOOKS if _remove(hook := folder / name)] + changed, []
+
+
+def _command(folder: Path) -> list[str]:
+    return git(folder, "config", "--local", "--get", _SETTING)
+
+
+def _paths(folder: Path) -> tuple[Path, Path]:
+    asked = ("--path-format=absolute", "--git-path", "hooks", "--git-path", "config")
+    if len(found := git(folder, "rev-parse", *asked)) != 2:
+        raise AfterwordError(f"{folder} is in no git repository. Run it in one.")
+    if Path(found[0]).exists() and not Path(found[0]).is_dir():
+        raise AfterwordError(f"core.hooksPath is {found[0]}, which turns git's hooks off.")
+    return Path(found[0]), Path(found[1])
+
+
+def _is_shared(hooks: Path, config: Path) -> bool:
+    return hooks.parent != config.parent
+
+
+def _add(hook: Path) -> bool:
+    old = hook.read_bytes() if hook.exists() else b""
+    if _BLOCK in old:
+        return False
+    shell = _SHELL.match(old)
+    if shell and not hook.is_symlink() and hook.stat().st_mode & 0o100:
+        # First, since the script may end in `exit` or `exec`.
+        new = shell[0] + _BLOCK + _ANY_BLOCK.sub(b"", old[shell.end() :])
+    elif old or hook.is_symlink():
+        if (aside := hook.with_name(hook.name + _ASIDE)).exists():
+            raise AfterwordError(f"{aside} is in the way. Merge it into {hook.name}, or remove it.")
+        hook.rename(aside)
+        new = _SHEBANG + _BLOCK + _CHAIN
+    else:
+        new = _SHEBANG + _BLOCK
+    files.write(hook, new, 0o755)
+    hook.chmod(hook.stat().st_mode | 0o100)
+    return True
+
+
+def _remove(hook: Path) -> bool:
+    old = hook.read_bytes() if hook.exists() else b""
+    if (rest := _ANY_BLOCK.sub(b"", old)) == old:
+        return False
+    aside = hook.with_name(hook.name + _ASIDE)
+    if rest == _SHEBANG + _CHAIN and (aside.exists() or aside.is_symlink()):
+        aside.replace(hook)
+    elif rest in (_SHEBANG, _SHEBANG + _CHAIN):
+        hook.unlink()
+    else:
+        files.write(hook, rest, 0o755)
+    return True

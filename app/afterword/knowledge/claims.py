@@ -1,0 +1,154 @@
+"""What a statement asserts, and when one assertion ends another. No I/O.
+
+Every rule here errs towards both holding: a wrong closing hides what is still true.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Relation = Literal["is", "in", "owns", "uses", "other"]
+NUMBER, NAME, STATE = "number", "name", "state"
+# A claim about one of these says nothing of the others.
+_SETTINGS = frozenset(("stage", "prod", "dev", "local", "test", "ci", "qa", "preview", "me"))
+_ORDER = frozenset(("befor", "after", "without", "until", "against"))
+
+
+class Value(NamedTuple):
+    key: str
+    sort: str
+    """`number` with its unit, `tool` with its category, `name` or `state`."""
+
+    @property
+    def family(self) -> str:
+        head = self.sort.partition(" ")[0]
+        return head if head in (NUMBER, STATE) else NAME
+
+
+@dataclass(frozen=True)
+class Claim:
+    words: frozenset[str] = frozenset()
+    """All that carry its meaning."""
+    topic: frozenset[str] = frozenset()
+    """What it is about: "the api's port"."""
+    values: frozenset[Value] = frozenset()
+    """What it says of that: "8080"."""
+    former: frozenset[str] = frozenset()
+    """The values that it says no longer hold."""
+    relation: Relation = "other"
+    single: bool = False
+    """Its topic has one value at a time."""
+    change: bool = False
+    """It says that something is new: "now", "switched"."""
+    additive: bool = False
+    """It says "also"."""
+    negative: bool = False
+    whole: bool = True
+    """It is all that its text says. One that is not is never ended, or the rest would go too."""
+    subject: frozenset[str] = frozenset()
+    """The part of the topic before the verb. "A calls B" is not "B calls A"."""
+    replaces: frozenset[int] = frozenset()
+    """The keys of statements that a request or the LLM said it replaces."""
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for claims that say the same."""
+        values = sorted(value.key for value in self.values) or sorted(self.former)
+        roles = [] if values else sorted(self.subject)
+        return sorted(self.topic), values, roles, self.negative, self.relation == "owns"
+
+
+def ends(new: Claim, old: Claim) -> bool:
+    """Whether `old` stops holding once `new` does."""
+    if not old.whole:
+        return False
+    if new.negative != old.negative and _terms(new) == _terms(old):
+        return True
+    held = {value.key for value in old.values}
+    if old.negative:
+        returned = old.former & {value.key for value in new.values}
+        return bool(returned) and new.change and not _diverge(new, old)
+    if new.former & (held | old.topic if new.negative and not new.topic else held):
+        return not _diverge(new, old) and not (new.topic - old.words) & _SETTINGS
+    # One that names what it replaces has replaced nothing else.
+    if new.negative or new.additive or (new.former and not (new.single and old.single)):
+        return False
+    return _same_topic(new, old) and _rivals(new, old)
+
+
+def marks(claim: Claim, key: int) -> set[str]:
+    """With `aims`, an index for `ends`: it holds only where one's aims meet the other's marks."""
+    terms = claim.former | claim.topic | {value.key for value in claim.values}
+    own = {f"key {key}", f"{claim.negative} {_terms(claim)}", *(f"term {term}" for term in terms)}
+    return own | _slots(claim) | {f"sort {value.sort}" for value in claim.values}
+
+
+def aims(claim: Claim) -> set[str]:
+    terms = claim.former | {value.key for value in claim.values if claim.change}
+    tools = {value.sort for value in claim.values if value.sort.startswith("tool")}
+    return {
+        f"{not claim.negative} {_terms(claim)}",
+        *(f"key {key}" for key in claim.replaces),
+        *(f"term {term}" for term in terms),
+        *(f"sort {sort}" for sort in tools if claim.change or claim.single),
+        *_slots(claim),
+    }
+
+
+def _slots(claim: Claim) -> set[str]:
+    return {f"slot {word} {value.family}" for word in claim.topic for value in claim.values}
+
+
+def _terms(claim: Claim) -> list[str]:
+    values = {value.key for value in claim.values}
+    return sorted(claim.topic | (values or claim.former))
+
+
+def _diverge(new: Claim, old: Claim) -> bool:
+    """Each is about something that the other is not."""
+    return bool(new.topic - old.words and old.topic - new.words)
+
+
+def _same_topic(new: Claim, old: Claim) -> bool:
+    only_new, only_old = new.topic - old.words, old.topic - new.words
+    if not (only_new or only_old):
+        return bool(new.topic or old.topic) or _share_a_category(new, old)
+    if (only_new and only_old) or any(map(singles_out, only_new | only_old)):
+        return False
+    if not new.topic & old.words:
+        return new.change and _share_a_category(new, old)
+    # A second mention is shorter than the first, unless it announces a change.
+    return len(only_new | only_old) <= 3 and (new.change or not only_new)
+
+
+def singles_out(word: str) -> bool:
+    """Whether it tells one thing from its look-alike: db-01, staging, before."""
+    return word in _SETTINGS or word in _ORDER or len(word) == 1 or not word.isalpha()
+
+
+def _share_a_category(new: Claim, old: Claim) -> bool:
+    sorts = {value.sort for value in new.values} & {value.sort for value in old.values}
+    return any(sort.startswith(("tool", f"{NUMBER} version")) for sort in sorts)
+
+
+def _rivals(new: Claim, old: Claim) -> bool:
+    """Whether each has a value of its own, and the two cannot both be the topic's."""
+    fresh = [value for value in new.values if value.key not in old.words]
+    stale = [value for value in old.values if value.key not in new.words]
+    return any(_exclude(one, other, new, old) for one in fresh for other in stale)
+
+
+def _exclude(one: Value, other: Value, new: Claim, old: Claim) -> bool:
+    if one.family != other.family:
+        return False
+    if one.family != NAME:
+        # A bare number is the same measure only if more than the subject is the same.
+        is_bare = NUMBER in (one.sort, other.sort) and (
+            new.change or len(new.topic & old.topic) > 1
+        )
+        return one.sort == other.sort or is_bare
+    if one.sort == other.sort != NAME:
+        return new.change or new.single or old.single
+    if NAME in (one.sort, other.sort):
+        alike = new.relation == old.relation and (new.topic == old.topic or new.change)
+        return (new.single and old.single and alike) or (new.change and old.single and new.single)
+    return new.change and new.relation == old.relation == "in"

@@ -1,0 +1,132 @@
+"""Reads a note or a timeline entry that was stored as such, so that it can be reconciled."""
+
+import asyncio
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from typing import NamedTuple
+
+from afterword.core.scope import Scope
+from afterword.db import jobs
+from afterword.db.connection import Connection, Database
+from afterword.inference.reading import Ner
+from afterword.knowledge import derived_rows, ledger, matching, recording
+from afterword.knowledge.claims import Claim
+from afterword.knowledge.english import happenings, labels, likeness, names, preferences
+from afterword.knowledge.judges import Judge, LlmJudge
+from afterword.knowledge.statements import Entered, Span, Statement, digest
+from afterword.knowledge.upkeep import READ_JOB
+from afterword.memory.records import note_text
+
+_ENTITY_CHARS = 600
+
+
+class _Curated(NamedTuple):
+    id: int
+    kind: str
+    project_id: int
+    at: datetime
+    updated_at: datetime
+    hook: str | None
+    body: str
+    is_mirrored: bool
+    """A file or a commit holds it too, and would store it again."""
+
+
+async def reconcile(
+    database: Database,
+    scope: Scope,
+    memory_id: int,
+    judge: Judge,
+    ner: Ner | None = None,
+    later_judge: Judge | None = None,
+) -> bool:
+    """Says whether it is done. `later_judge`, the LLM, gets a job if it has a pair to see."""
+    user_id, second_opinion = scope.user_id, isinstance(judge, LlmJudge)
+    async with database.connection() as db:
+        memory = await _load(db, user_id, memory_id)
+        attached = await ledger.of_memories(db, user_id, [memory_id])
+    if memory is None:
+        return True
+    own = _entered(scope, memory)
+    same = [s for s in attached if s.statement.source_id == memory_id and _says(s) == _says(own)]
+    if same and not second_opinion:
+        return True
+    own = same[-1] if same else _after(own, attached)
+    if not memory.is_mirrored:
+        [own] = await matching.matched(database, user_id, judge, [own])
+    again = later_judge and await matching.neighbours(database, user_id, later_judge, own)
+    entities = None
+    if not second_opinion:
+        entities = await asyncio.to_thread(names.entities_of, memory.body[:_ENTITY_CHARS], ner)
+    async with database.writing(user_id) as db:
+        read = {memory_id: (memory.updated_at, memory.project_id)}
+        if not await recording.unchanged(db, user_id, read):
+            return False
+        if entities is not None:
+            await derived_rows.set_mentions(db, user_id, {memory_id: entities})
+            await _label(db, user_id, memory)
+        if again and not memory.is_mirrored:
+            await jobs.enqueue(db, user_id, READ_JOB, [memory_id])
+        if own not in same:
+            await recording.swap(
+                db, scope, await ledger.of_sources(db, user_id, [memory_id]), [own]
+            )
+    return True
+
+
+def _says(own: Entered) -> tuple[object, ...]:
+    return own.statement.text, own.project_id
+
+
+def _after(own: Entered, attached: list[Entered]) -> Entered:
+    """An edit overrules the turns that the note stood for."""
+    turns = [s for s in attached if s.statement.source_id != own.statement.source_id]
+    claim = replace(own.statement.claim, replaces=frozenset(s.key for s in turns))
+    at = max([own.at, *(s.at + timedelta(microseconds=1) for s in turns)])
+    return replace(own, statement=replace(own.statement, claim=claim), at=at)
+
+
+def _entered(scope: Scope, memory: _Curated) -> Entered:
+    text = note_text(memory.hook, memory.body) if memory.hook else memory.body
+    is_long = len(memory.body) > likeness.LONGEST_CHARS
+    if memory.kind == "timeline":
+        day = datetime.combine(memory.at.astimezone(scope.zone).date(), time(), scope.zone)
+        when = Span(day, day + timedelta(days=1), "day")
+        claim = Claim() if is_long else happenings.claim_of(text)
+        said = Statement("timeline", text, "", memory.id, True, claim, when)
+    else:
+        claim = (
+            Claim(whole=False)
+            if is_long or memory.is_mirrored
+            else preferences.of_note(memory.body)
+        )
+        # A hook names the note, and only the body is compared.
+        said = Statement("note", memory.body[: likeness.LONGEST_CHARS], "", memory.id, True, claim)
+    key = digest(scope.user_id, memory.id, text)
+    return Entered(0, said, key, memory.project_id, memory.at, scope.now, memory_id=memory.id)
+
+
+async def _load(db: Connection, user_id: str, memory_id: int) -> _Curated | None:
+    row = await db.fetchrow(
+        """
+        SELECT m.id, m.kind, m.project_id, m.at, m.updated_at, n.hook, coalesce(n.body, h.text),
+               h.commit IS NOT NULL OR (m.kind = 'note' AND EXISTS (
+                   SELECT FROM turn_identities WHERE user_id = $1 AND memory_id = m.id
+               ))
+        FROM memories m
+        LEFT JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
+        LEFT JOIN happenings h ON (h.user_id, h.memory_id) = (m.user_id, m.id)
+        WHERE m.user_id = $1 AND m.id = $2 AND NOT m.derived AND m.kind IN ('note', 'timeline')
+        """,
+        *(user_id, memory_id),
+    )
+    return _Curated(*row) if row else None
+
+
+async def _label(db: Connection, user_id: str, memory: _Curated) -> None:
+    """A timeline entry got its group when it was stored."""
+    if memory.kind == "note":
+        await db.execute(
+            "UPDATE memories SET personal = $3 WHERE user_id = $1 AND id = $2 AND personal <> $3",
+            *(user_id, memory.id, labels.is_personal(memory.body[:2000])),
+        )

@@ -1,0 +1,1 @@
+"""Reads English as engineers write it, by rules: sentences, clauses, names and dates."""

@@ -1,0 +1,347 @@
+"""Turns a clause into a claim: its topic, its values, and the values that it leaves behind."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from afterword.index.terms import token_terms
+from afterword.index.traits import MONTHS
+from afterword.knowledge.claims import NAME, NUMBER, STATE, Claim, Relation, Value
+from afterword.knowledge.english import dates, lexicon, names
+from afterword.knowledge.english.clauses import REASONS, Clause
+from afterword.knowledge.english.lexicon import words
+from afterword.knowledge.english.tokens import Token, tokens_of
+
+_LIGHT = (
+    lexicon.DETERMINERS
+    | (lexicon.PREPOSITIONS - words("before after without until against"))
+    | lexicon.PRONOUNS
+    | lexicon.AUXILIARIES
+    | lexicon.BE
+    | lexicon.ADVERBS
+    | lexicon.LEAD_INS
+    | lexicon.WH
+    | words(
+        """'s or me us them here instead rather than anymore days nowadays fwiw though again back
+        please if whole thing things stuff one new current long enough let like most more server
+        servers service services app application system project repo repository codebase team
+        setting value rate limit link layer provider backed based version number count everything
+        everywhere total plain way place side forward going ahead well default rid use using uses"""
+    )
+)
+_SYNONYMS = {
+    **dict.fromkeys(("db", "databases", "datastore"), "database"),
+    **dict.fromkeys(("production", "live"), "prod"),
+    **dict.fromkeys(("development",), "dev"),
+    **dict.fromkeys(("locally",), "local"),
+    **dict.fromkeys(("home",), "me"),
+    **dict.fromkeys(("retention", "retained", "kept", "keep"), "retain"),
+    **dict.fromkeys(("need", "needs", "needed"), "require"),
+    **dict.fromkeys(("deployment", "deployments"), "deploy"),
+    **dict.fromkeys(("email", "emails", "e-mail"), "mail"),
+    **dict.fromkeys(("expiry", "expiration", "ttl", "lifetime"), "expire"),
+    **dict.fromkeys(("max",), "maximum"),
+    **dict.fromkeys(("min",), "minute"),
+    **dict.fromkeys(("configuration",), "config"),
+    **dict.fromkeys(("authentication",), "auth"),
+    **dict.fromkeys(("pr", "prs"), "pull"),
+}
+_RELATIONS: dict[Relation, frozenset[str]] = {
+    "is": words("be call name set default lock pin cap limit configure last rename"),
+    "in": words("live sit reside store keep host locate go move relocate come listen track manage"),
+    "owns": words("own maintain lead oversee"),
+    "uses": words(
+        """use run build write make base rely depend power prefer like love favour favor want have
+        get do stick apply"""
+    ),
+}
+_NUMBER_WORDS = {
+    word: str(number)
+    for number, word in enumerate(
+        "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+    )
+}
+_NUMBER = re.compile(r"(?:([$€£])|v)?(\d[\d,]*(?:[.:x]\d+)*)(?:\+|\.x)?(%|/?[a-z/]{1,8})?")
+_SECONDS = {
+    unit: seconds
+    for units, seconds in {
+        "ms millisecond": 0.001,
+        "s sec second": 1,
+        "m min minute": 60,
+        "h hr hour": 3_600,
+        "d day": 86_400,
+        "week": 604_800,
+        "month": 2_592_000,
+        "year": 31_536_000,
+    }.items()
+    for unit in units.split()
+}
+_STATES = {
+    **dict.fromkeys(("enable", "enabled"), Value("enabled", f"{STATE} switch")),
+    **dict.fromkeys(("disable", "disabled"), Value("disabled", f"{STATE} switch")),
+    **{month: Value(month, f"{STATE} month") for month in MONTHS if month not in ("may", "march")},
+    **{word: Value(word, f"{STATE} access") for word in ("public", "private")},
+    **{word: Value(word, f"{STATE} duty") for word in ("optional", "required", "mandatory")},
+    **{word: Value(word, f"{STATE} pace") for word in ("hourly", "daily", "weekly", "monthly")},
+    **{
+        f"{day}day{plural}": Value(f"{day}day", f"{STATE} weekday")
+        for day in ("mon", "tues", "wednes", "thurs", "fri", "satur", "sun")
+        for plural in ("", "s")
+    },
+}
+_FRESH = re.compile(
+    r"\b(?:now|these days|nowadays|any ?more|no longer|instead|from here on|going forward|as of"
+    r"|since|actually|correction|new)\b"
+)
+_ALSO = words("also too another additionally alongside second additional")
+_TURNS_AWAY = words("not instead rather over replacing was were previously formerly")
+_GONE = words("gone off out dead history")
+
+
+class _Item(NamedTuple):
+    """A value, or a plain word, and where it stands among some tokens."""
+
+    place: int
+    key: str
+    value: Value | None = None
+    exclusive: bool = False
+
+
+def claim_of(clause: Clause) -> Claim:
+    rest = _without_reason(_without_time(clause, clause.rest))
+    left, right = list(_items(clause.subject)), list(_items(rest))
+    relation = _relation(clause, rest)
+    plain = {token.word for token in rest}
+    gone = (
+        clause.verb in lexicon.REMOVALS
+        or "rid" in plain
+        or bool(clause.tense in ("be", "passive") and (clause.verb == "go" or _starts(rest, _GONE)))
+    )
+    former, kept = _split(clause, left, right, rest, gone=gone)
+    if clause.verb == "turn" or (clause.verb == "be" and plain <= {"on", "off", "now"}):
+        state = "disabled" if "off" in plain else "enabled"
+        former, kept, gone = [], [_Item(-1, state, _STATES[state])], False
+    elif clause.verb in _STATES:
+        kept = [_Item(-1, clause.verb, _STATES[clause.verb])]
+    elif _value_comes_first(clause, left, kept, relation) and not gone:
+        kept = [item for item in left if item.value] or _as_name(clause.subject)
+        left = []
+    taken = {item.key for item in (*former, *kept)}
+    topic = {item.key for item in (*left, *right)} - taken
+    if relation == "other" and not gone and clause.verb not in _NOT_TOPICS:
+        topic.add(stem(clause.verb))
+    is_own = relation == "in" and _starts(rest, lexicon.PREPOSITIONS)
+    if clause.who == "i" and (is_own or clause.tense == "present"):
+        topic.add("me")
+    values = frozenset(item.value for item in kept if item.value)
+    negative = clause.negated or clause.verb in ("avoid", "hate", "dislike")
+    purpose = _has_one(clause, plain, relation)
+    return Claim(
+        words=frozenset(topic | taken | {value.key for value in values}),
+        topic=frozenset(topic),
+        values=frozenset() if negative else values,
+        former=frozenset(item.key for item in (kept if negative else former)),
+        relation=relation,
+        single=relation in ("is", "in", "owns") or purpose or any(i.exclusive for i in kept),
+        change=is_change(clause),
+        additive=bool(_ALSO & (plain | clause.helpers | words(clause.opening.lower())))
+        or clause.verb in lexicon.ADDITIONS,
+        negative=negative or (gone and not values),
+        subject=frozenset(item.key for item in left),
+    )
+
+
+def gist_of(tokens: Sequence[Token]) -> Claim:
+    """For a text that is no simple clause: it can be repeated, but neither ends nor is ended."""
+    own = frozenset(item.key for item in _items(tokens))
+    negative = any(token.word in lexicon.NEGATIONS for token in tokens)
+    return Claim(words=own, topic=own, negative=negative, whole=False)
+
+
+def specifics(tokens: Sequence[Token]) -> list[Value]:
+    """The names and numbers among these, in order."""
+    return [item.value for item in _items(tokens) if item.value]
+
+
+def in_order(text: str) -> list[str]:
+    """The words that carry its meaning, with the small ones that say how they relate."""
+    tokens = tokens_of(text)
+    places = {item.place: item.key for item in _items(tokens)}
+    idle = words("the a an our we please , ; :")
+    return [
+        places.get(n, t.word) for n, t in enumerate(tokens) if n in places or t.word not in idle
+    ]
+
+
+def is_a_tool(tokens: Sequence[Token]) -> bool:
+    items = list(_items(tokens))
+    return len(items) == 1 and bool(items[0].value and items[0].value.sort.startswith("tool"))
+
+
+def is_change(clause: Clause) -> bool:
+    if clause.tense in ("past", "perfect", "was") or clause.verb in lexicon.CHOICES - {"go"}:
+        return True
+    said = f"{clause.opening} {' '.join(clause.words)}".lower()
+    return bool(_FRESH.search(said)) or "going with" in said or "go with" in said
+
+
+def stem(word: str) -> str:
+    word = _SYNONYMS.get(word, word)
+    return next(iter(token_terms(word)), word)
+
+
+_NOT_TOPICS = lexicon.CHANGES | lexicon.CHOICES | lexicon.ADDITIONS | words("let start take allow")
+
+
+def _has_one(clause: Clause, rest: set[str], relation: Relation) -> bool:
+    """A system uses many things, but one for a given job, and it is written in one language."""
+    if relation == "uses":
+        return bool(rest & {"for", "as"}) or clause.verb in ("write", "make", "base", "build")
+    return clause.verb not in _MANY and bool(rest & {"with", "by", "via", "as", "at"})
+
+
+_MANY = words("support accept talk integrate work communicate connect share comply test sync")
+
+
+def _starts(tokens: Sequence[Token], choices: frozenset[str]) -> bool:
+    return bool(tokens) and tokens[0].word in choices
+
+
+def _relation(clause: Clause, rest: Sequence[Token]) -> Relation:
+    placed = any(
+        token.word in ("in", "on", "at", "to", "onto", "by", "under", "out") for token in rest
+    )
+    if clause.verb in ("be", "run") and _starts(rest, words("in on at under")):
+        return "in"
+    if clause.verb == "work" and _starts(rest, words("at for")):
+        return "in"
+    if clause.verb in _RELATIONS["owns"] or "owner" in clause.words:
+        return "owns"
+    if clause.verb in _RELATIONS["in"]:
+        return "in" if placed else "other"
+    if clause.verb in lexicon.CHANGES | lexicon.CHOICES:
+        return "is"
+    return next((name for name, verbs in _RELATIONS.items() if clause.verb in verbs), "other")
+
+
+def _without_time(clause: Clause, tokens: Sequence[Token]) -> Sequence[Token]:
+    if clause.tense not in ("past", "perfect", "was"):
+        return tokens
+    kept = set(re.findall(r"\w+", dates.without(clause.text).lower()))
+    return [t for t in tokens if not t.word.isalnum() or t.word in kept or t.word != t.text.lower()]
+
+
+def _without_reason(tokens: Sequence[Token]) -> Sequence[Token]:
+    cuts = (REASONS - {"as"}) | words("so due which if but — – - ;")
+    return next((tokens[:n] for n, token in enumerate(tokens) if token.word in cuts), tokens)
+
+
+def _split(
+    clause: Clause, left: list[_Item], right: list[_Item], rest: Sequence[Token], *, gone: bool
+) -> tuple[list[_Item], list[_Item]]:
+    """The values that no longer hold, and those that do."""
+    said = [token.word for token in rest]
+    swapping = clause.verb in ("replace", "swap")
+    if swapping and clause.subject and clause.who not in ("i", "we"):
+        old, new = (
+            (left, right) if clause.tense != "past" and {"by", "with"} & {*said} else (right, left)
+        )
+        return [item for item in old if item.value], [item for item in new if item.value]
+    if gone and clause.who not in ("i", "we", "") and not any(item.value for item in right):
+        return [item for item in left if item.value] or left, []
+    moving = clause.verb in lexicon.CHANGES | {"go"}
+    former: list[_Item] = []
+    kept: list[_Item] = []
+    leaving, aside = gone or swapping, False
+    marked = {item.place: [i for i in right if i.place == item.place] for item in right}
+    for place, word in enumerate(said):
+        if word in _TURNS_AWAY or (moving and word in ("from", "off")):
+            leaving, aside = word != "over" or not moving, False
+        elif word in ("to", "onto", "->", "→") or (
+            leaving and (gone or swapping) and word in ("for", "with", "by", "favour", "favor")
+        ):
+            # In "moved `job` to 04:15" the first name is the topic.
+            kept = [] if moving and word == "to" and not former else kept
+            kept, former = ([], former + kept) if word in ("->", "→") else (kept, former)
+            leaving = False
+        elif word in ("in", "from", "on") and gone:
+            aside = True
+        for item in marked.get(place, []):
+            if item.value and not aside:
+                (former if leaving else kept).append(item)
+            elif leaving and not aside and not any(own.value for own in right):
+                former.append(item)
+    return former, kept
+
+
+def _value_comes_first(
+    clause: Clause, left: list[_Item], kept: list[_Item], relation: Relation
+) -> bool:
+    """ "Dana owns billing" and "Redis is our cache"."""
+    if relation == "owns" and clause.tense == "present":
+        return clause.who not in ("we", "i")
+    named = bool(left) and all(item.value for item in left)
+    return not kept and (named or (relation == "owns" and len(clause.subject) == 1))
+
+
+def _as_name(tokens: Sequence[Token]) -> list[_Item]:
+    key = names.key_of(" ".join(token.text for token in tokens))
+    return [_Item(0, key, Value(key, NAME))]
+
+
+def _items(tokens: Sequence[Token]) -> Iterator[_Item]:
+    named = {own.first: own for own in names.named_in(tokens)}
+    place, tool = 0, None
+    while place < len(tokens):
+        word, own = tokens[place].word, named.get(place)
+        following = tokens[place + 1].word if tokens[place + 1 :] else ""
+        count = own.length if own else 1
+        if word in _STATES:
+            yield _Item(place, _STATES[word].key, _STATES[word])
+        elif number := _number(word, following, tool):
+            value, count = number
+            yield _Item(place, value.key, value)
+        elif own:
+            key = own.entity.key
+            value = Value(key, f"tool {own.tool.category}" if own.tool else NAME)
+            yield _Item(place, key, value, bool(own.tool and own.tool.exclusive))
+            if own.version and (number := _number(own.version, "", key)):
+                yield _Item(place, number[0].key, number[0])
+        elif word[0].isalnum() and (word not in _LIGHT or (place and tokens[place].text == "A")):
+            yield _Item(place, stem(word))
+        tool = own.entity.key if own else tool if word in ("to", "from", "version") else None
+        place += count
+
+
+def _number(word: str, following: str, tool: str | None) -> tuple[Value, int] | None:
+    """The value, and how many tokens it takes."""
+    if word == "one" and (following in _LIGHT or not following):
+        return None
+    found = _NUMBER.fullmatch(_NUMBER_WORDS.get(word, word.strip("`")))
+    if not found:
+        return None
+    amount, unit = found[2].replace(",", ""), found[1] or found[3]
+    is_word = following.isalpha() and (following not in _LIGHT or following == "days")
+    count = 1 + (not unit and is_word)
+    unit = unit or (following if is_word else "")
+    if ":" in amount or unit in ("am", "pm"):
+        return Value(amount + unit * (unit in ("am", "pm")), f"{NUMBER} clock"), count
+    if tool and not unit:
+        return Value(amount, f"{NUMBER} version {tool}"), 1
+    seconds = _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))
+    if seconds and re.fullmatch(r"\d+(\.\d+)?", amount):
+        return Value(f"{float(amount) * seconds:.15g}s", f"{NUMBER} duration"), count
+    if unit.lower() in ("kb", "mb", "gb", "tb", "kib", "mib", "gib", "gi", "mi"):
+        return Value(amount + unit, f"{NUMBER} size"), count
+    # A noun that is counted is part of the topic.
+    return Value(amount, f"{NUMBER} {stem(unit)}" if unit and "/" not in unit else NUMBER), (
+        count if len(unit) <= 4 else 1
+    )
+
+
+def as_preference(claim: Claim) -> Claim:
+    """A preference is one choice among its rivals, however it is worded."""
+    topic = claim.topic - {stem(word) for word in words("prefer rather use future install user me")}
+    exclusive = claim.single and claim.relation != "other"
+    return replace(claim, subject=frozenset(), topic=topic, single=exclusive or bool(claim.former))

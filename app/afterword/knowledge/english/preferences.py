@@ -1,0 +1,120 @@
+"""Standing instructions and tastes, and what the user asks to have remembered."""
+
+import re
+from dataclasses import replace
+
+from afterword.knowledge.claims import Claim
+from afterword.knowledge.english import labels, lexicon, meaning, prose, standing
+from afterword.knowledge.english.clauses import REASONS
+from afterword.knowledge.english.speech import Utterance, utterances_of
+from afterword.knowledge.english.tokens import tokens_of
+from afterword.knowledge.statements import Statement
+from afterword.memory.importance import MemoryType
+
+_LASTING = re.compile(
+    r"(?i)\b(?:always|ever|from (?:now|here) on|going forward|in (?:the )?future|a (?:\w+ )?rule"
+    r"|by default|every time|whenever|any ?more|everywhere|henceforth"
+    r"|in (?:this|our|all my|any) (?:repo|repos|repository|project|projects|codebase)"
+    r"|for (?:every|all (?:new|future)))\b"
+)
+_ONCE = re.compile(
+    r"(?i)\b(?:this time|for now|just (?:this|for)|this once|right now|today|yet|never ?mind"
+    r"|this (?:one|function|file|snippet|case|test))\b|…"
+)
+_TASTE = re.compile(
+    r"(?i)^i(?:['’]d| would)? (?:(?:really|strongly|much|generally|usually|personally|just|also) )*"
+    r"(?:(?:always )?prefer(?! (?:not )?to (?:wait|skip|see how))|always (?:rather|want|like)"
+    r"|never want|(?:don['’]?t|do not) (?:ever want|like (?:it when|when|\w+ing\b))|can['’]?t stand"
+    r"|like (?:my (?:code|tests|commits)|it when)|hate (?!that|this"
+    r"|to |being|it\b(?! when))|dislike)"
+    r"|^my preference is|^my preferred|^i (?:always|never) (?:use|write|run)"
+    r"|^i (?:like|love|want) (?:\w+ )?(?:answers|replies|responses|explanations|commits|functions)"
+)
+_HABITS = r"(?:answers|replies|responses|explanations|(?:commit )?messages|commits|prs|summaries)"
+_FORBIDS_A_HABIT = re.compile(
+    rf"(?i)(?:don['’]?t|do not|avoid|keep) (?:(?!the\b|th[ie]se?\b)\w+ )*{_HABITS}\b"
+    r"|(?:stop|quit) (?:add|us|writ|apologi[sz]|putt|ask|say|summari[sz]|explain)ing [a-z]"
+)
+_NO_VERBS = lexicon.words(
+    """mind good great nice fun glad happy here there full so very such too worth better best
+    ready something someone more enough welcome cool awesome interesting"""
+)
+_ADDRESSED = re.compile(r"(?i)^you (?:should|must|are to|have to|need to) (?:always|never)\b")
+_EVERYWHERE = re.compile(r"(?i)\b(?:all|any|every) (?:of )?(?:my )?(?:project|repo)s?\b|\bme\b")
+_HERE = re.compile(r"(?i)\b(?:(?:this|our) (?:repo|repository|project|codebase)|here(?! on))\b")
+_FLAG = re.compile(
+    r"(?i)\b(?:remember(?: that|:|,)|note to self|for future reference|don['’]?t forget that"
+    r"|(?:keep|bear) in mind|make a note|lesson(?: learn(?:ed|t))?:|gotcha:|til\b|worth noting)"
+)
+
+
+def is_preference(said: Utterance) -> bool:
+    clause, text = said.clause, said.clause.text
+    if _ONCE.search(text) or not 2 <= len(clause.tokens) <= 40:
+        return False
+    if _TASTE.match(text) or _ADDRESSED.match(text):
+        is_choice = re.search(
+            r"(?i)^i(?:['’]d| would) (?:\w+ )?prefer|\b(?:the \w+ one|option)\b", text
+        )
+        return not is_choice or bool(_LASTING.search(text))
+    if clause.mood == "fragment":
+        return bool(re.search(r"(?i)\w, (?:always|please,? always)$", text))
+    if clause.mood != "order" or not (clause.rest or clause.verb in lexicon.ALSO_NOUNS):
+        return False
+    if "never" in clause.helpers or "always" in clause.helpers:
+        forms = lexicon.verb(clause.words[len(clause.helpers)])[1]
+        return "base" in forms or not (forms or clause.verb in _NO_VERBS)
+    if clause.verb in ("find", "check", "show", "list", "look", "fix", "explain", "let", "tell"):
+        return bool(_LASTING.search(clause.opening))
+    before = said.previous if said.previous and said.previous.mood == "fragment" else None
+    ruled = before and before.sentence == clause.sentence and _LASTING.search(before.text)
+    lasting = _LASTING.search(f"{clause.opening} {text}")
+    return bool(lasting or ruled or clause.verb == "prefer" or _FORBIDS_A_HABIT.match(text))
+
+
+def as_note(plain: Statement, said: Utterance) -> Statement:
+    """A taste follows the user to every project. An order holds where it was given."""
+    text, opening = said.clause.text, said.clause.opening
+    about_user = bool(_TASTE.match(text) or _EVERYWHERE.search(text))
+    lasting = _LASTING.search(opening)
+    return replace(
+        plain,
+        kind="note",
+        note_type="user",
+        text=labels.as_sentence(f"{lasting[0]}, {plain.text[0].lower()}{plain.text[1:]}")
+        if lasting and "rule" not in lasting[0]
+        else plain.text,
+        claim=meaning.as_preference(plain.claim),
+        memory_type="Pattern",
+        everywhere=about_user and not _HERE.search(f"{opening} {text}"),
+    )
+
+
+def of_note(body: str) -> Claim:
+    """A note that says more than one thing may end another by its first, and is never ended."""
+    said, gist = utterances_of(body), meaning.gist_of(tokens_of(body))
+    if not said or not body.lower().startswith(
+        (said[0].clause.opening or said[0].clause.text).lower()[:8]
+    ):
+        return gist
+    first = said[0]
+    claim = meaning.claim_of(first.clause)
+    is_rule = first.clause.mood == "order" or re.match(r"(?i)(?:the )?user (?:prefers|likes)", body)
+    if is_rule or is_preference(first):
+        claim = meaning.as_preference(claim)
+    elif not standing.is_fact(first):
+        return gist
+    others = [own for own in said[1:] if own.clause.joint not in REASONS]
+    whole = not others and len(prose.sentences_of(body)) == 1 and "```" not in body
+    return replace(claim, words=claim.words | gist.words if not whole else claim.words, whole=whole)
+
+
+def is_flagged(said: Utterance) -> bool:
+    """The user marked this clause as one to keep."""
+    sentence = said.sentence.text
+    flag = _FLAG.search(sentence)
+    return bool(flag) and said.clause.text not in sentence[: flag.start() if flag else 0]
+
+
+def lesson_type(said: Utterance) -> MemoryType:
+    return "Learning" if re.search(r"(?i)lesson|gotcha|\btil\b", said.sentence.text) else "Context"

@@ -1,0 +1,133 @@
+"""The facts operation: what holds now, what held then, and what was believed then."""
+
+import asyncio
+from dataclasses import replace
+from datetime import datetime
+
+from afterword.core.ids import MemoryId
+from afterword.core.paging import Limit, Page, make_cursor, offset_of, page_of
+from afterword.core.requests import Name, ProjectRequest, TimeText
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Params
+from afterword.index import bm25
+from afterword.index.selection import Selection
+from afterword.index.terms import query_terms
+from afterword.knowledge import ledger
+from afterword.knowledge.english import names
+from afterword.knowledge.periods import Period, periods_of
+from afterword.knowledge.shadows import shadowed
+from afterword.memory import projects, records
+from afterword.memory.filters import Group
+from afterword.memory.shapes import Fact
+
+
+class FactsRequest(ProjectRequest):
+    entity: Name | None = None
+    """A name in any of its spellings, or words that the fact holds."""
+    as_of: TimeText | None = None
+    """What was true then. A date alone is that day's end."""
+    known_at: TimeText | None = None
+    """By what had been learned until then."""
+    history: bool = False
+    """Closed facts too."""
+    group_id: Group | None = None
+    limit: Limit = 100
+    cursor: Name | None = None
+
+
+async def list_facts(db: Connection, scope: Scope, request: FactsRequest) -> Page[Fact]:
+    """The latest to become true comes first."""
+    project_ids, hint = await projects.for_reading(db, scope)
+    as_of = scope.end_time(request.as_of) if request.as_of else None
+    selection = Selection(
+        scope.user_id, project_ids, ("fact",), as_of=as_of, superseded_too=request.history
+    )
+    selection = replace(selection, group_id=request.group_id)
+    hidden = [] if request.history else await shadowed(db, selection, "fact")
+    if request.known_at:
+        page = await _believed(db, selection, request, scope.end_time(request.known_at), hidden)
+    else:
+        start = offset_of(request.cursor)
+        ids = await _ids(db, selection, request.entity, hidden, request.limit + 1, start)
+        following = make_cursor(start + request.limit) if ids[request.limit :] else None
+        page = Page(results=await _load(db, scope.user_id, ids[: request.limit]), cursor=following)
+    return page.model_copy(update={"hint": hint})
+
+
+async def _ids(
+    db: Connection,
+    selection: Selection,
+    entity: str | None,
+    hidden: list[int],
+    most: int | None = None,
+    start: int = 0,
+) -> list[int]:
+    param = Params()
+    chosen = f"{selection.memories(param)} AND m.id <> ALL({param(hidden)}::bigint[])"
+    if entity:
+        terms = [bm25.term_id(selection.user_id, term) for term in query_terms(entity)]
+        own = "user_id = m.user_id AND memory_id = m.id"
+        chosen += f""" AND (
+            EXISTS (SELECT FROM mentions WHERE {own} AND entity = {param(names.key_of(entity))})
+            OR EXISTS (SELECT FROM passage_terms WHERE {own} AND terms @> {param(terms or [-1])})
+        )"""
+    rows = await db.fetch(
+        f"""
+        SELECT m.id FROM memories m WHERE {chosen}
+        ORDER BY m.at DESC, m.id DESC LIMIT {param(most)} OFFSET {param(start)}
+        """,
+        *param,
+    )
+    return [row[0] for row in rows]
+
+
+async def _load(db: Connection, user_id: str, ids: list[int]) -> list[Fact]:
+    return [own for own in await records.load(db, user_id, ids) if isinstance(own, Fact)]
+
+
+async def _believed(
+    db: Connection, selection: Selection, request: FactsRequest, then: datetime, hidden: list[int]
+) -> Page[Fact]:
+    """Derives the periods again, from the statements that had been entered by then."""
+    user_id, as_of = selection.user_id, selection.as_of
+    ever = replace(selection, as_of=None, superseded_too=True)
+    wanted = set(await _ids(db, ever, request.entity, hidden))
+    statements = await ledger.select(
+        db,
+        user_id,
+        "AND s.kind = 'fact' AND s.recorded_at <= $2 AND (s.project_id = ANY($3) OR $3 IS NULL)",
+        *(then, selection.project_ids),
+    )
+    periods = [
+        period
+        for period in await asyncio.to_thread(periods_of, statements)
+        if period.support[0].memory_id in wanted
+        and (as_of is None or period.start <= as_of)
+        and (request.history or (period.holds_at(as_of) if as_of else period.ender is None))
+    ]
+    periods.sort(key=lambda period: (period.start, period.support[0].id), reverse=True)
+    page = page_of(periods, request.limit, request.cursor)
+    numbers = [period.support[0].memory_id or 0 for period in page.results]
+    today = {fact.id: fact for fact in await _load(db, user_id, numbers)}
+    results = [
+        _as_believed(fact, period)
+        for number, period in zip(numbers, page.results, strict=True)
+        if (fact := today.get(str(MemoryId("fact", number))))
+    ]
+    return Page(results=results, cursor=page.cursor)
+
+
+def _as_believed(fact: Fact, period: Period) -> Fact:
+    successor = period.ender and period.ender.memory_id
+    sources = dict.fromkeys(own.statement.source_id for own in period.support)
+    believed = {
+        "text": period.spokesman.statement.text,
+        "at": period.start,
+        "valid_from": period.start,
+        "valid_to": period.end,
+        "recorded_at": period.recorded_at,
+        "retracted_at": period.retracted_at,
+        "sources": [str(MemoryId("episode", number)) for number in sources],
+        "superseded_by": str(MemoryId("fact", successor)) if successor else None,
+    }
+    return fact.model_copy(update=believed)

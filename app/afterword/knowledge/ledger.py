@@ -1,0 +1,151 @@
+"""Reads and writes statements. A caller that writes holds the user's lock."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from pydantic import TypeAdapter
+
+from afterword.db.connection import Connection
+from afterword.knowledge import claims
+from afterword.knowledge.statements import Entered, Statement, digest
+
+_BODY = TypeAdapter(Statement)
+
+
+async def select(
+    db: Connection, user_id: str, condition: str, *arguments: object, ending: str = "ORDER BY s.id"
+) -> list[Entered]:
+    """`condition` is SQL on `statements s`, whose own parameters start at $2."""
+    rows = await db.fetch(
+        f"""
+        SELECT s.id, s.key, s.project_id, s.at, s.recorded_at, s.by_llm, s.memory_id,
+               s.source_id, s.body
+        FROM statements s WHERE s.user_id = $1 {condition} {ending}
+        """,
+        user_id,
+        *arguments,
+    )
+    return [
+        Entered(row[0], replace(_BODY.validate_json(row[8]), source_id=row[7]), *row[1:7])
+        for row in rows
+    ]
+
+
+async def of_sources(db: Connection, user_id: str, ids: Collection[int]) -> list[Entered]:
+    return await select(db, user_id, "AND s.source_id = ANY($2)", list(ids))
+
+
+async def of_memories(db: Connection, user_id: str, ids: Collection[int]) -> list[Entered]:
+    return await select(db, user_id, "AND s.memory_id = ANY($2)", list(ids))
+
+
+async def of_keys(db: Connection, user_id: str, like: Iterable[Entered]) -> list[Entered]:
+    """All that say the same as one of these, in its project."""
+    wanted = {(own.project_id, own.key) for own in like}
+    found = await select(db, user_id, "AND s.key = ANY($2)", [key for _, key in wanted])
+    return [own for own in found if (own.project_id, own.key) in wanted]
+
+
+async def aimed_at_by(db: Connection, user_id: str, these: Sequence[Entered]) -> list[Entered]:
+    """Those that these may end."""
+    return await _meeting(db, user_id, "marks", these, [_aims(user_id, own) for own in these])
+
+
+async def aiming_at(db: Connection, user_id: str, these: Sequence[Entered]) -> list[Entered]:
+    """Those that may end these."""
+    return await _meeting(db, user_id, "aims", these, [_marks(user_id, own) for own in these])
+
+
+async def alike(db: Connection, user_id: str, own: Entered, most: int) -> list[Entered]:
+    """Those of its kind and project that share the most words with it."""
+    near = "abs(extract(epoch FROM s.at - $5))"
+    return await _sharing(db, user_id, own.project_id, _words(user_id, own), most, own.at, near)
+
+
+async def bearing_on(
+    db: Connection, user_id: str, project_id: int, words: Collection[str], at: datetime, most: int
+) -> list[Entered]:
+    """Of facts and notes that held at that time, those that share the most of these words."""
+    labels = [digest(user_id, kind, f"word {word}") for kind in ("fact", "note") for word in words]
+    holding = """AND s.at < $5 AND EXISTS (
+        SELECT FROM memories WHERE user_id = $1 AND id = s.memory_id
+        AND (superseded_at < $5) IS NOT TRUE
+    )"""
+    found = await _sharing(db, user_id, project_id, labels, most, at, "s.at DESC", holding)
+    return list({own.key: own for own in found}.values())
+
+
+async def _sharing(
+    db: Connection,
+    user_id: str,
+    project_id: int,
+    labels: list[int],
+    most: int,
+    at: datetime,
+    then_by: str,
+    condition: str = "",
+) -> list[Entered]:
+    shared = "(SELECT count(*) FROM unnest(s.marks) mark WHERE mark = ANY($2))"
+    return await select(
+        db,
+        user_id,
+        f'COLLATE "C" AND s.marks && $2 AND s.project_id = $3 {condition}',
+        *(labels, project_id, most, at),
+        ending=f"ORDER BY {shared} DESC, {then_by} LIMIT $4",
+    )
+
+
+async def add(db: Connection, user_id: str, new: Sequence[Entered]) -> None:
+    await db.executemany(
+        """
+        INSERT INTO statements (user_id, source_id, context_ids, memory_id, project_id, kind, key,
+                                marks, aims, by_llm, at, recorded_at, body, error_id)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+        """,
+        [
+            (
+                *(user_id, own.statement.source_id, own.statement.context_ids, own.memory_id),
+                *(own.project_id, own.statement.kind, own.key),
+                *(_marks(user_id, own) + _words(user_id, own), _aims(user_id, own)),
+                *(own.by_llm, own.at, own.recorded_at, _BODY.dump_json(own.statement).decode()),
+                own.statement.error_id,
+            )
+            for own in new
+        ],
+    )
+
+
+async def remove(db: Connection, user_id: str, going: Sequence[Entered]) -> None:
+    if going:
+        await db.execute(
+            "DELETE FROM statements WHERE user_id = $1 AND id = ANY($2)",
+            user_id,
+            [own.id for own in going],
+        )
+
+
+async def _meeting(
+    db: Connection, user_id: str, column: str, these: Sequence[Entered], labels: list[list[int]]
+) -> list[Entered]:
+    if not (wanted := list({label for own in labels for label in own})):
+        return []
+    # The collation keeps the primary key out of the plan, which leaves the GIN index.
+    condition = f'COLLATE "C" AND s.{column} && $2 AND s.project_id = ANY($3)'
+    return await select(db, user_id, condition, wanted, list({own.project_id for own in these}))
+
+
+def _marks(user_id: str, own: Entered) -> list[int]:
+    return _hashed(user_id, own, claims.marks(own.statement.claim, own.key))
+
+
+def _aims(user_id: str, own: Entered) -> list[int]:
+    return _hashed(user_id, own, claims.aims(own.statement.claim))
+
+
+def _words(user_id: str, own: Entered) -> list[int]:
+    return _hashed(user_id, own, (f"word {word}" for word in own.statement.claim.words))
+
+
+def _hashed(user_id: str, own: Entered, labels: Iterable[str]) -> list[int]:
+    return [digest(user_id, own.statement.kind, label) for label in labels]

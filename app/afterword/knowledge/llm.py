@@ -1,0 +1,197 @@
+"""The LLM's extractor. Nothing is taken on trust: each item must quote its turn."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time, timedelta
+
+from afterword.capture.turns import tidy
+from afterword.core.jsontext import storable
+from afterword.core.scope import Scope
+from afterword.db.connection import Database
+from afterword.inference.asking import Llm, ask
+from afterword.knowledge import ledger
+from afterword.knowledge.chunks import Chunk, Turn
+from afterword.knowledge.claims import NAME, Claim, Value
+from afterword.knowledge.english import dates, fixes, happenings, meaning, names, prose, reports
+from afterword.knowledge.english.tokens import tokens_of
+from afterword.knowledge.llm_replies import SYSTEM, Item, Reading
+from afterword.knowledge.statements import Entered, Entity, Span, Statement, distinct
+from afterword.memory.importance import MemoryType
+
+# Of each speaker in each turn: its start and its end.
+_MOST_CHARS = 4_000
+_KNOWN_FACTS = 15
+_MOST_ITEMS = 40
+_LONGEST_TEXT = 600
+_LEAST_QUOTE = 4
+
+
+@dataclass
+class LlmExtractor:
+    database: Database
+    llm: Llm
+    scope: Scope
+    types: dict[int, MemoryType] = field(default_factory=dict)
+    """What it said that each turn holds."""
+
+    async def extract(self, chunk: Chunk) -> list[Statement]:
+        turns = dict(enumerate([*chunk.before, *chunk.turns], 1))
+        fresh = {number: turn for number, turn in turns.items() if turn in chunk.turns}
+        known = dict(enumerate(await self._known(chunk), 1))
+        prompt = {
+            "known": [{"fact": n, "text": own.statement.text} for n, own in known.items()],
+            "earlier": [self._shown(n, turn) for n, turn in turns.items() if n not in fresh],
+            "turns": [self._shown(n, turn) for n, turn in fresh.items()],
+        }
+        asked = json.dumps(prompt, ensure_ascii=False)
+        reading = await ask(self.database, self.llm, self.scope.user_id, SYSTEM, asked, Reading)
+        self.types = {fresh[t.turn].id: t.memory_type for t in reading.types if t.turn in fresh}
+        return [
+            _with_lenders(said, list(turns.values()), list(known.values()))
+            for item in reading.items[:_MOST_ITEMS]
+            if item.turn in fresh
+            for said in self._statement(item, fresh[item.turn], list(turns.values()), known)
+        ]
+
+    async def _known(self, chunk: Chunk) -> list[Entered]:
+        """Facts and notes from before these turns that share their words."""
+        first, words = chunk.turns[0], _words(" ".join(map(_spoken, chunk.turns)))
+        async with self.database.connection() as db:
+            return await ledger.bearing_on(
+                db, self.scope.user_id, first.project_id, words, first.at, _KNOWN_FACTS
+            )
+
+    def _shown(self, number: int, turn: Turn) -> dict[str, object]:
+        shown = {
+            "turn": number,
+            "date": turn.at.astimezone(self.scope.zone).strftime("%A %Y-%m-%d"),
+            "user": _text_of(turn, "user"),
+            "assistant": _text_of(turn, "assistant"),
+            "error": fixes.error_in(turn),
+        }
+        return {name: value for name, value in shown.items() if value}
+
+    def _statement(
+        self, item: Item, turn: Turn, turns: Sequence[Turn], known: Mapping[int, Entered]
+    ) -> Iterator[Statement]:
+        text, by_user = " ".join(tidy(storable(item.text)).split()), item.speaker == "user"
+        sentence = _sentence_of(item.quote, turn, item.speaker)
+        if not sentence or not 0 < len(text) <= _LONGEST_TEXT:
+            return
+        if not by_user and item.kind not in ("fact", "fix"):
+            return
+        replaced = frozenset(known[number].key for number in item.replaces if number in known)
+        claim = replace(_claim(item, text), replaces=replaced)
+        said = Statement(
+            *(
+                "fact",
+                text,
+                sentence,
+                turn.id,
+                by_user or reports.was_asked_for(claim, turn),
+                claim,
+            ),
+            entities=_entities(item, text),
+            memory_type="Decision" if claim.change else "Context",
+            personal=item.personal,
+            by_assistant=not by_user,
+        )
+        if item.kind == "fact":
+            dated = dates.find(item.quote, turn.at, self.scope.zone) if claim.change else None
+            yield replace(said, when=dated.span if dated else None)
+        elif item.kind == "happening":
+            if when := self._when(item, sentence, turn):
+                yield replace(said, kind="timeline", claim=happenings.claim_of(text), when=when)
+        elif item.kind == "fix":
+            failed = [own for own in turns if own.at <= turn.at and fixes.error_in(own)]
+            yield fixes.as_note(said, failed[-1].id if failed else turn.id)
+        elif item.kind == "preference":
+            yield replace(said, kind="note", note_type="user", memory_type="Pattern")
+        else:
+            yield replace(said, kind="note", memory_type="Learning")
+
+    def _when(self, item: Item, sentence: str, turn: Turn) -> Span | None:
+        """The rules count days better than a model does."""
+        zone = self.scope.zone
+        for words in (item.quote, sentence):
+            if dated := dates.find(words, turn.at, zone):
+                return dated.span
+        try:
+            start = datetime.combine(date.fromisoformat(item.date[:10]), time(), zone)
+        except ValueError:
+            return None
+        is_past = start.year > 1900 and start <= turn.at
+        return Span(start, start + timedelta(days=1), "day") if is_past else None
+
+
+def _text_of(turn: Turn, speaker: str) -> str:
+    """Without code and quoted text, which are neither the speaker's claims nor safe to obey."""
+    own = prose.own_words(turn.user if speaker == "user" else turn.reply).strip()
+    half = _MOST_CHARS // 2
+    return own if len(own) <= _MOST_CHARS else f"{own[:half]}\n…\n{own[-half:]}"
+
+
+def _spoken(turn: Turn) -> str:
+    return f"{_text_of(turn, 'user')} {_text_of(turn, 'assistant')} {fixes.error_in(turn) or ''}"
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.translate(_MARKS).casefold().split()).strip(".")
+
+
+_MARKS = str.maketrans("’“”", '\'""', "*`")
+
+
+def _sentence_of(quote: str, turn: Turn, speaker: str) -> str | None:
+    """The speaker's sentence in which the quote starts, if they said it."""
+    wanted, text = _plain(quote), _text_of(turn, speaker)
+    if len(wanted) < _LEAST_QUOTE or wanted not in _plain(text):
+        return None
+    sentences = [sentence.text for sentence in prose.sentences_of(text)]
+    holding = (own for own in sentences if wanted in _plain(own) or _plain(own) in wanted)
+    return max(holding, key=len, default=wanted)
+
+
+def _words(text: str) -> frozenset[str]:
+    return meaning.gist_of(tokens_of(text)).words
+
+
+def _values(text: str) -> frozenset[Value]:
+    named = frozenset(meaning.specifics(tokens_of(f"it {text}")))
+    return named or frozenset([Value(names.key_of(text), NAME)] if text.strip() else [])
+
+
+def _claim(item: Item, text: str) -> Claim:
+    topic, value, former = (tidy(storable(t)) for t in (item.topic, item.value, item.former_value))
+    gist, values = meaning.gist_of(tokens_of(text)), _values(value)
+    if not (values or former):
+        return gist
+    taken = {own.key for own in values | _values(former)}
+    return Claim(
+        words=gist.words | taken | _words(topic),
+        topic=_words(topic) - taken,
+        values=values,
+        former=frozenset(own.key for own in _values(former) - values),
+        relation="is" if item.single else "uses",
+        single=item.single,
+        change=bool(former or item.replaces),
+        negative=not values or (gist.negative and not former),
+    )
+
+
+def _entities(item: Item, text: str) -> tuple[Entity, ...]:
+    named = [own for own in item.entities if own.name.strip() and own.name in text]
+    given = [Entity(names.key_of(own.name), own.name, own.kind) for own in named]
+    found = names.entities_of(text)
+    return distinct([*(own for own in found if own.kind != "other"), *given, *found])
+
+
+def _with_lenders(said: Statement, turns: Sequence[Turn], known: Sequence[Entered]) -> Statement:
+    """Notes whose words the model may have borrowed, so that a forget of those reaches it."""
+    spoken = {turn.id: _words(_spoken(turn)) for turn in turns}
+    borrowed = (_words(said.text) | said.claim.words) - spoken.pop(said.source_id)
+    lenders = {number for number, words in spoken.items() if words & borrowed}
+    borrowed = borrowed.difference(*spoken.values())
+    lenders |= {own.statement.source_id for own in known if _words(own.statement.text) & borrowed}
+    return replace(said, context_ids=tuple(sorted(lenders.union(said.context_ids))))

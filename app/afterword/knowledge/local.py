@@ -1,0 +1,87 @@
+"""The local extractor: rules for English, and a NER model. It needs no account."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+
+from afterword.inference.reading import Ner
+from afterword.knowledge.chunks import CHUNK_TURNS, Chunk, Turn
+from afterword.knowledge.english import (
+    dates,
+    fixes,
+    happenings,
+    labels,
+    meaning,
+    names,
+    preferences,
+    reports,
+    standing,
+)
+from afterword.knowledge.english.clauses import REASONS
+from afterword.knowledge.english.speech import Utterance, said_by_user
+from afterword.knowledge.statements import Statement
+
+# Of one speaker in one turn. More than that is a document, which recall finds by its passages.
+_MOST_FROM_USER = 12
+_MOST_FROM_ASSISTANT = 5
+
+
+@dataclass(frozen=True)
+class LocalExtractor:
+    zone: tzinfo
+    ner: Ner | None = None
+
+    async def extract(self, chunk: Chunk) -> list[Statement]:
+        return await asyncio.to_thread(self.read, chunk)
+
+    def read(self, chunk: Chunk) -> list[Statement]:
+        turns = [*chunk.before, *chunk.turns]
+        found = []
+        for place, turn in enumerate(turns[len(chunk.before) :], len(chunk.before)):
+            earlier = turns[max(0, place - CHUNK_TURNS + 1) : place]
+            found += [*self._of_user(turn)][:_MOST_FROM_USER]
+            found += [*self._of_assistant(turn, earlier)][:_MOST_FROM_ASSISTANT]
+            found += fixes.fix_in(turn, earlier)
+        return [replace(own, entities=names.entities_of(own.text, self.ner)) for own in found]
+
+    def _of_user(self, turn: Turn) -> Iterator[Statement]:
+        for said in said_by_user(turn.user):
+            plain = _statement(turn, said)
+            dated = dates.find(f"{said.clause.opening} {said.clause.text}", turn.at, self.zone)
+            if preferences.is_preference(said):
+                yield preferences.as_note(plain, said)
+                continue
+            if dated and happenings.is_happening(said, dated):
+                text = happenings.wording(said)
+                claim = happenings.claim_of(text)
+                yield replace(plain, kind="timeline", text=text, claim=claim, when=dated.span)
+            if standing.is_fact(said):
+                since = dated.span if dated and plain.claim.change else None
+                yield replace(plain, when=since)
+                if preferences.is_flagged(said):
+                    yield replace(plain, kind="note", memory_type=preferences.lesson_type(said))
+
+    def _of_assistant(self, turn: Turn, earlier: Sequence[Turn]) -> Iterator[Statement]:
+        for said in reports.facts_in(turn, earlier):
+            plain = _statement(turn, said)
+            asked = reports.was_asked_for(plain.claim, turn)
+            yield replace(plain, from_user=asked, by_assistant=True)
+
+
+def _statement(turn: Turn, said: Utterance) -> Statement:
+    clause, text = said.clause, said.clause.text
+    reason = said.following
+    if reason and reason.clause.joint in REASONS and not standing.is_fact(reason):
+        text = f"{text} {reason.clause.joint} {reason.clause.text}"
+    claim = meaning.claim_of(clause)
+    return Statement(
+        kind="fact",
+        text=labels.as_sentence(text),
+        sentence=said.sentence.text,
+        source_id=turn.id,
+        from_user=True,
+        claim=claim,
+        memory_type=labels.type_of_fact(clause),
+        personal=labels.is_personal(text, turn.user),
+    )

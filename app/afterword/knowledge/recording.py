@@ -1,0 +1,69 @@
+"""Enters what was read into the ledger. The caller holds the user's lock."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.knowledge import ledger
+from afterword.knowledge.settling import settle
+from afterword.knowledge.statements import Entered
+from afterword.knowledge.upkeep import tombstones
+from afterword.memory import identities
+
+
+async def unchanged(
+    db: Connection, user_id: str, read: Mapping[int, tuple[datetime | None, int]]
+) -> set[int]:
+    """Of memories that were read, with their last change and project, those that are still so."""
+    rows = await db.fetch(
+        "SELECT id, updated_at, project_id FROM memories WHERE user_id = $1 AND id = ANY($2)",
+        *(user_id, list(read)),
+    )
+    return {row[0] for row in rows if read[row[0]] == (row[1], row[2])}
+
+
+async def record(
+    db: Connection, scope: Scope, sources: Collection[int], new: Sequence[Entered], *, by_llm: bool
+) -> None:
+    """Makes `new` all that this extractor says of these turns. What stays keeps its date."""
+    user_id = scope.user_id
+    old = [own for own in await ledger.of_sources(db, user_id, sources) if own.by_llm == by_llm]
+    wanted = {_name(own): replace(own, by_llm=by_llm) for own in new}
+    going = [own for own in old if wanted.pop(_name(own), None) is None]
+    coming = await _not_forgotten(db, user_id, list(wanted.values()))
+    known = [own for own in await ledger.of_keys(db, user_id, coming) if own not in going]
+    everyone = [*known, *coming]
+    going += [own for own in known if _is_echo(own, everyone)]
+    await swap(db, scope, going, [own for own in coming if not _is_echo(own, everyone)])
+
+
+async def swap(
+    db: Connection, scope: Scope, going: Sequence[Entered], coming: Sequence[Entered]
+) -> None:
+    await ledger.remove(db, scope.user_id, going)
+    await ledger.add(db, scope.user_id, coming)
+    await settle(db, scope, [*going, *coming])
+
+
+def _name(own: Entered) -> tuple[object, ...]:
+    return own.statement.source_id, own.statement.kind, own.statement.text
+
+
+async def _not_forgotten(db: Connection, user_id: str, new: list[Entered]) -> list[Entered]:
+    digests = await tombstones(db, user_id, [own.statement for own in new])
+    buried = await identities.known(db, user_id, digests) if digests else {}
+    return [own for own, digest in zip(new, digests, strict=True) if digest not in buried]
+
+
+def _is_echo(own: Entered, others: Sequence[Entered]) -> bool:
+    """An assistant that repeats what was known is no evidence: it may have been shown just that."""
+    said = own.statement
+    if said.kind != "fact" or not said.by_assistant or said.claim.change:
+        return False
+    return any(
+        (other.project_id, other.key) == (own.project_id, own.key)
+        and (other.at, other.statement.source_id) < (own.at, said.source_id)
+        for other in others
+    )

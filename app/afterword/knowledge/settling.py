@@ -1,0 +1,111 @@
+"""Brings memories in line with the ledger, after statements came or went."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.knowledge import derived_rows, folding, ledger
+from afterword.knowledge.derived_rows import Settled
+from afterword.knowledge.periods import Period, contradicts, periods_of
+from afterword.knowledge.statements import Entered
+from afterword.memory import rows
+
+
+async def settle(db: Connection, scope: Scope, changed: Sequence[Entered]) -> list[int]:
+    """Returns the derived memories that it looked at. The caller holds the user's lock."""
+    if not changed:
+        return []
+    user_id = scope.user_id
+    statements = await _affected(db, user_id, changed)
+    periods = await _periods(db, user_id, statements)
+    before = {own.memory_id for own in (*statements, *changed) if own.memory_id}
+    derived = await derived_rows.among(db, user_id, before)
+    numbers = await _numbers(db, scope, periods, derived)
+    homes = {
+        own.id: n for period, n in zip(periods, numbers, strict=True) for own in period.support
+    }
+    await db.executemany(
+        "UPDATE statements SET memory_id = $3 WHERE user_id = $1 AND id = $2",
+        [(user_id, own.id, homes[own.id]) for own in statements if own.memory_id != homes[own.id]],
+    )
+    settled = [
+        Settled(number, period, homes.get(ender.id, ender.memory_id) if ender else None)
+        for period, number in zip(periods, numbers, strict=True)
+        for ender in [period.ender]
+    ]
+    await derived_rows.write(db, scope, [own for own in settled if not _curated(own.period)])
+    await derived_rows.set_ends(db, user_id, settled)
+    unused = derived.difference(numbers)
+    for former, heir in {own.memory_id: homes[own.id] for own in statements}.items():
+        if former and former in unused:
+            await folding.redirect(db, user_id, former, heir)
+    await rows.erase(db, user_id, list(unused))
+    return list(derived - unused)
+
+
+async def _affected(db: Connection, user_id: str, changed: Sequence[Entered]) -> list[Entered]:
+    """Those with the same keys, those that they end, and those that name either as successor."""
+    near = await ledger.aimed_at_by(db, user_id, changed)
+    ended = [old for old in near if any(contradicts(new, old) for new in changed)]
+    own = await ledger.of_keys(db, user_id, [*changed, *ended])
+    if not (numbers := [s.memory_id for s in (*own, *changed) if s.memory_id]):
+        return own
+    earlier = await ledger.select(
+        db,
+        user_id,
+        """AND s.memory_id = ANY(ARRAY(
+            SELECT id FROM memories WHERE user_id = $1 AND superseded_by = ANY($2)
+        ))""",
+        numbers,
+    )
+    return await ledger.of_keys(db, user_id, [*own, *earlier]) if earlier else own
+
+
+async def _periods(db: Connection, user_id: str, statements: list[Entered]) -> list[Period]:
+    """A memory that a request superseded keeps its statements, and takes no further part."""
+    others = await ledger.aiming_at(db, user_id, statements)
+    numbers = [own.memory_id for own in (*statements, *others) if own.memory_id]
+    query = (
+        "SELECT id, superseded_by, inferred_end FROM memories WHERE user_id = $1 AND id = ANY($2)"
+    )
+    ended = [row for row in await db.fetch(query, user_id, numbers) if row[1]] if numbers else []
+    retired = {number for number, _, inferred in ended if not inferred}
+    silent = retired - {successor for _, successor, inferred in ended if inferred}
+    periods = periods_of(
+        [own for own in statements if own.memory_id not in retired],
+        [own for own in others if own.memory_id not in silent],
+    )
+    kept = ([own for own in statements if own.memory_id == number] for number in retired)
+    return periods + [Period(support) for support in kept if support]
+
+
+def _curated(period: Period) -> list[int]:
+    """The notes or entries that say it themselves, the earliest said first."""
+    own = (s.memory_id for s in period.support if s.memory_id == s.statement.source_id)
+    return list(dict.fromkeys(filter(None, own)))
+
+
+async def _numbers(
+    db: Connection, scope: Scope, periods: list[Period], derived: set[int]
+) -> list[int]:
+    """Each period's memory: a curated one, else the one that it had, else a new one."""
+    numbers: list[int] = []
+    free = set(derived)
+    for place, period in enumerate(periods):
+        if curated := _curated(period):
+            number = await folding.fold(db, scope, curated)
+            support = [_moved(own, curated, number) for own in period.support]
+            periods[place] = replace(period, support=support)
+        else:
+            number = min(free & {own.memory_id or 0 for own in period.support}, default=0)
+            free.discard(number)
+        numbers.append(number)
+    spare = iter(await rows.new_ids(db, numbers.count(0)))
+    return [number or next(spare) for number in numbers]
+
+
+def _moved(own: Entered, folded: list[int], number: int) -> Entered:
+    if own.statement.source_id not in folded:
+        return own
+    return replace(own, memory_id=number, statement=replace(own.statement, source_id=number))

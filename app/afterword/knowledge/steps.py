@@ -1,0 +1,165 @@
+"""The worker's two jobs: the local extractor reads at once, and the LLM, if any, later."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+
+from afterword.core.scope import Scope
+from afterword.db import jobs
+from afterword.db.connection import Connection, Database
+from afterword.db.jobs import Hopeless, Job, Later
+from afterword.inference.models import Models
+from afterword.knowledge import chunks, curated, derived_rows, ledger, matching, recording
+from afterword.knowledge.chunks import CHUNK_TURNS, Chunk
+from afterword.knowledge.english import labels
+from afterword.knowledge.english.labels import Label
+from afterword.knowledge.judges import LlmJudge, LocalJudge
+from afterword.knowledge.llm import LlmExtractor
+from afterword.knowledge.local import LocalExtractor
+from afterword.knowledge.statements import Entered, Statement
+from afterword.knowledge.upkeep import READ_JOB
+from afterword.memory.importance import MemoryType, importance_of
+
+# One step also takes the waiting turns this near its own, which shares the commit among them.
+_REACH = 16
+# A turn stored this long after it was said came from an import, and its session is over.
+_IMPORTED_AFTER = timedelta(hours=6)
+_IMPORT_LULL = timedelta(seconds=2)
+
+
+async def extract_step(database: Database, models: Models, job: Job) -> bool:
+    scope, ner = _scope(models, job), await models.ner()
+    judge = LocalJudge(models)
+    async with database.connection() as db:
+        session = await chunks.around(db, job.user_id, job.memory_id, job.kind, _REACH)
+        ids, places = [own.id for own in session], chunks.stretch(session, job.memory_id)
+        before = ids[max(0, places.start - CHUNK_TURNS + 1) : places.start]
+        chunk = await chunks.load(db, job.user_id, before, ids[places.start : places.stop])
+    if not chunk.turns:
+        later = LlmJudge(database, models.llm, job.user_id) if models.llm else None
+        return await curated.reconcile(database, scope, job.memory_id, judge, ner, later)
+    said = await LocalExtractor(scope.zone, ner).extract(chunk)
+    new = await matching.matched(database, job.user_id, judge, _entered(scope, chunk, said))
+    labelled = await asyncio.to_thread(labels.of_turns, chunk.turns, said)
+    async with database.writing(job.user_id) as db:
+        done = await _record(db, scope, job, chunk, new)
+        await _label(db, job.user_id, {number: labelled[number] for number in done})
+        unread = await _unread(db, job.user_id, done)
+        await jobs.enqueue(db, job.user_id, READ_JOB, unread if models.llm else [])
+    return job.memory_id in done
+
+
+async def read_step(database: Database, models: Models, job: Job) -> bool:
+    if models.llm is None:
+        return False
+    scope, judge = _scope(models, job), LlmJudge(database, models.llm, job.user_id)
+    async with database.connection() as db:
+        chunk, is_full = await chunks.for_llm(db, job.user_id, job.memory_id, job.kind)
+    if not chunk.turns:
+        return await curated.reconcile(database, scope, job.memory_id, judge)
+    if not is_full:
+        _wait_until_idle(chunk, scope.now, timedelta(seconds=models.settings.llm_idle_seconds))
+    extractor = LlmExtractor(database, models.llm, scope)
+    try:
+        new = _entered(scope, chunk, await extractor.extract(chunk))
+    except Hopeless as error:
+        await _park(database, job, chunk, str(error))
+        raise
+    async with database.connection() as db:
+        local = await ledger.of_sources(db, job.user_id, [turn.id for turn in chunk.turns])
+    joined, apart = matching.joined(new, [own for own in local if not own.by_llm])
+    new = joined + await matching.matched(database, job.user_id, judge, apart)
+    async with database.writing(job.user_id) as db:
+        done = await _record(db, scope, job, chunk, new)
+        await db.execute(
+            "UPDATE episodes SET read_by_llm = true WHERE user_id = $1 AND memory_id = ANY($2)",
+            *(job.user_id, list(done)),
+        )
+        await _retype(db, job.user_id, {n: t for n, t in extractor.types.items() if n in done})
+    return job.memory_id in done
+
+
+async def _park(database: Database, job: Job, chunk: Chunk, cause: str) -> None:
+    """Each of the chunk's other turns would otherwise pay for the same failure."""
+    async with database.connection() as db:
+        await db.execute(
+            """
+            UPDATE jobs SET failed = true, error = $4
+            WHERE user_id = $1 AND kind = $2 AND memory_id = ANY($3) AND lease IS NULL
+            """,
+            *(job.user_id, job.kind, [turn.id for turn in chunk.turns], cause),
+        )
+
+
+def _scope(models: Models, job: Job) -> Scope:
+    return Scope(job.user_id, datetime.now(UTC), models.settings.zone)
+
+
+def _entered(scope: Scope, chunk: Chunk, said: Sequence[Statement]) -> list[Entered]:
+    turns = {turn.id: turn for turn in chunk.turns}
+    return [
+        matching.entered(scope, own, turns[own.source_id].at, turns[own.source_id].project_id)
+        for own in said
+    ]
+
+
+def _wait_until_idle(chunk: Chunk, now: datetime, idle: timedelta) -> None:
+    last = chunk.turns[-1]
+    changed = last.updated_at or now
+    due = changed + (min(idle, _IMPORT_LULL) if changed - last.at > _IMPORTED_AFTER else idle)
+    if due > now:
+        raise Later(due)
+
+
+async def _record(
+    db: Connection, scope: Scope, job: Job, chunk: Chunk, new: Sequence[Entered]
+) -> set[int]:
+    """Returns the turns that are done. One that changed or went while it was read is left out."""
+    user_id = scope.user_id
+    read = {turn.id: (turn.updated_at, turn.project_id) for turn in chunk.turns}
+    done = await recording.unchanged(db, user_id, read)
+    lenders = {number for own in new for number in own.statement.context_ids}
+    if lenders:
+        query = "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2)"
+        gone = lenders - {row[0] for row in await db.fetch(query, user_id, list(lenders))}
+        done -= {s.statement.source_id for s in new if gone.intersection(s.statement.context_ids)}
+    kept = [own for own in new if own.statement.source_id in done]
+    await recording.record(db, scope, done, kept, by_llm=job.kind == READ_JOB)
+    await db.execute(
+        "DELETE FROM jobs WHERE user_id = $1 AND kind = $2 AND memory_id = ANY($3)",
+        *(user_id, job.kind, list(done)),
+    )
+    return done
+
+
+async def _unread(db: Connection, user_id: str, turns: set[int]) -> list[int]:
+    """Those that are new or have grown. An LLM reads older ones only when it is asked to."""
+    rows = await db.fetch(
+        """
+        UPDATE episodes SET read_by_llm = false
+        WHERE user_id = $1 AND memory_id = ANY($2) AND read_by_llm IS NULL RETURNING memory_id
+        """,
+        *(user_id, list(turns)),
+    )
+    return [row[0] for row in rows]
+
+
+async def _label(db: Connection, user_id: str, labelled: Mapping[int, Label]) -> None:
+    await db.executemany(
+        """
+        UPDATE memories SET (memory_type, importance, personal) = ($3, $4, $5)
+        WHERE user_id = $1 AND id = $2 AND (memory_type, personal) <> ($3, $5)
+        """,
+        [
+            (user_id, number, own.memory_type, importance_of(own.memory_type), own.personal)
+            for number, own in labelled.items()
+        ],
+    )
+    await derived_rows.set_mentions(db, user_id, {n: own.entities for n, own in labelled.items()})
+
+
+async def _retype(db: Connection, user_id: str, types: Mapping[int, MemoryType]) -> None:
+    await db.executemany(
+        "UPDATE memories SET (memory_type, importance) = ($3, $4) WHERE user_id = $1 AND id = $2",
+        [(user_id, number, name, importance_of(name)) for number, name in types.items()],
+    )

@@ -1,0 +1,144 @@
+"""Each kind of memory as a caller sees it."""
+
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from afterword.core.ids import Kind
+
+
+class Record(BaseModel):
+    id: str
+    kind: Kind
+    text: str
+    at: datetime
+    project: str | None
+    session_id: str | None
+    turn_id: str | None
+    memory_type: str
+    importance: float
+    tags: list[str]
+
+
+class Entity(BaseModel):
+    name: str
+    kind: str
+
+
+class Memory(Record):
+    uuid: UUID
+    created_at: datetime
+    updated_at: datetime
+    feedback: dict[str, int] = Field(default={}, exclude_if=lambda counts: not counts)
+    """How often it was called `helpful`, `misleading` or `neutral`."""
+    group_id: Literal["personal", "technical"] = "technical"
+    entities: list[Entity] = Field(default=[], exclude_if=lambda entities: not entities)
+
+    def texts(self) -> list[str]:
+        """All that the memory says."""
+        return [self.text, *self.tags]
+
+
+class EpisodePart(BaseModel):
+    role: str
+    kind: str
+    text: str
+
+
+class Episode(Memory):
+    user: str
+    assistant: str
+    parts: list[EpisodePart]
+    """What was said, in order."""
+    files: list[str]
+    commands: list[str]
+    errors: list[str]
+    branch: str | None
+    directory: str | None
+    parent_id: str | None
+    """The `turn_id` of the turn that this one follows."""
+    source: str
+    parser_version: int
+    previous_id: str | None
+    next_id: str | None
+    reply_to: str | None = Field(default=None, exclude_if=lambda anchor: not anchor)
+    """A fragment's anchor."""
+    source_fragment_ids: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    """The memories that a fragment drew on."""
+    page_ids: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    """What was read on the web in this turn."""
+    derived_ids: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    """The facts, timeline entries and notes that it supports."""
+    fixed_by: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    """The turns that say how its error was fixed."""
+
+    def texts(self) -> list[str]:
+        places = filter(None, (self.branch, self.directory))
+        return [*(p.text for p in self.parts), *self.commands, *self.errors, *self.files, *places]
+
+
+class Revision(BaseModel):
+    revision: int
+    type: str
+    hook: str
+    body: str
+    memory_type: str
+    tags: list[str]
+    at: datetime
+    replaced_at: datetime
+
+
+class Note(Memory):
+    hook: str
+    body: str
+    type: str
+    revision: int
+    revisions: list[Revision]
+    """Its earlier states, oldest first."""
+    supersedes: list[str]
+    superseded_by: str | None
+    sources: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    """The turns that said it."""
+
+    def texts(self) -> list[str]:
+        earlier = (text for r in self.revisions for text in (r.hook, r.body, *r.tags))
+        return [*super().texts(), self.body, *earlier]
+
+
+class WebPage(Memory):
+    url: str
+    title: str
+    sources: list[str]
+    """The turn in which it was read."""
+
+
+class Fact(Memory):
+    role: str
+    """Whose words it is."""
+    valid_from: datetime
+    valid_to: datetime | None
+    recorded_at: datetime
+    retracted_at: datetime | None
+    """When it was learned that it had ended."""
+    sources: list[str]
+    supersedes: list[str]
+    superseded_by: str | None
+
+
+class Happening(Memory):
+    precision: str
+    """`time`, or else the `day`, `week`, `month` or `year` that starts `at`."""
+    sources: list[str]
+    retellings: list[str] = Field(default=[], exclude_if=lambda texts: not texts)
+    commit: str | None = Field(default=None, exclude_if=lambda commit: commit is None)
+    author: str | None = Field(default=None, exclude_if=lambda author: author is None)
+    files: list[str] = Field(default=[], exclude_if=lambda files: not files)
+
+    def texts(self) -> list[str]:
+        named = filter(None, (self.commit, self.author))
+        return [*super().texts(), *self.retellings, *self.files, *named]
+
+
+Whole = Episode | Note | WebPage | Fact | Happening

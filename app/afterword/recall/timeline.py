@@ -1,0 +1,63 @@
+"""Dated events, in order."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from afterword.core.ids import MemoryId
+from afterword.core.paging import Page
+from afterword.core.requests import Name
+from afterword.core.scope import Scope
+from afterword.memory import listing, records
+from afterword.memory.filters import Filter
+from afterword.memory.shapes import Happening
+from afterword.recall.recall import MOST_RESULTS, Query, RecallRequest, recall
+from afterword.recall.resources import Resources
+
+# The order hides the ranks, so an entry that only fills the list is left out.
+_LEAST_SHARE_OF_BEST = 0.5
+
+
+class TimelineRequest(Filter):
+    query: Query | None = None
+    limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 20
+    """The best matches, or without a query the latest."""
+    cursor: Name | None = None
+    """Without a query, it leads to earlier entries."""
+
+
+class Timeline(Page[Happening]):
+    confident: bool
+
+
+async def timeline(resources: Resources, scope: Scope, request: TimelineRequest) -> Timeline:
+    given = {name: getattr(request, name) for name in Filter.model_fields}
+    given |= {"kinds": ["timeline"], "limit": request.limit}
+    cursor = None
+    if request.query:
+        asked = RecallRequest(**given, query=request.query, include_diagnostics=True)
+        recalled = await recall(resources, scope, asked.model_copy(update={"max_tokens": 10**9}))
+        matches = {own.id: _match(own.diagnostics or {}) for own in recalled.results}
+        best = max(matches.values(), default=0)
+        near = [
+            own for own, match in matches.items() if match >= min(best, _LEAST_SHARE_OF_BEST * best)
+        ]
+        async with resources.database.connection() as db:
+            found = await records.load(db, scope.user_id, [MemoryId.parse(i).number for i in near])
+        hint, confident = recalled.hint, recalled.confident
+    else:
+        async with resources.database.connection() as db:
+            listed = listing.ListRequest(**given, cursor=request.cursor)
+            page = await listing.whole_page(db, scope, listed)
+        found, cursor, hint, confident = (
+            page.results[::-1],
+            page.cursor,
+            page.hint,
+            bool(page.results),
+        )
+    entries = sorted((own for own in found if isinstance(own, Happening)), key=lambda own: own.at)
+    return Timeline(results=entries, cursor=cursor, hint=hint, confident=confident)
+
+
+def _match(features: dict[str, float]) -> float:
+    return max(features["words"], features["meaning"]) + features["in_period"]
