@@ -156,6 +156,16 @@ async def test_each_shape_of_reranker_adds_its_score_or_is_done_without(
     assert "503" in (await api.get("/api/status"))["reranker"]["problem"]
 
 
+async def test_a_query_is_redacted_before_it_leaves(remote, provider):
+    api = await remote(rerank_provider="tei", rerank_url=provider.url)
+    await api.remember("The cat sleeps.")
+    embed, provider.requests[:] = provider.reply, []
+    provider.reply = lambda request: embed(request) if "input" in request.body else DOWN
+    await api.recall("cat postgres://me:swordfish@db/x <private>walrus</private>", effort="deep")
+    assert [request.path for request in provider.requests] == ["/v1/embeddings", "/rerank"]
+    assert not any(word in str(provider.requests) for word in ("swordfish", "walrus"))
+
+
 async def test_without_a_reranker_deep_is_fast(start_api):
     api = await start_api(rerank_provider="none")
     note = await api.remember("The cat sleeps.")

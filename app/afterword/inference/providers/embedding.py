@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
+from afterword.capture.redaction import redact
 from afterword.inference import calibration
 from afterword.inference.catalogue import MOST_DIMENSIONS, TOO_WIDE
 from afterword.inference.outages import Breaker, Outage
@@ -81,7 +82,9 @@ class RemoteEmbedder:
             self.name += f":{hashlib.sha256(prefix.encode()).hexdigest()[:6]}"
 
     async def subject(self, query: str) -> Vector | None:
-        found = await self.breaker.within(self._deadline_seconds, self._embed([query], "query"))
+        # Passages were redacted before they were stored. A query may be a prompt as it was typed.
+        work = self._embed([redact(query)], "query")
+        found = await self.breaker.within(self._deadline_seconds, work)
         return calibration.subject_of(found[0], self._blank) if found else None
 
     async def passages(self, texts: Sequence[str]) -> list[Vector]:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, RootModel
 
+from afterword.capture.redaction import redact
 from afterword.inference.outages import Breaker
 from afterword.inference.providers.embedding import LONGEST_PAUSE_SECONDS
 from afterword.inference.providers.endpoint import Endpoint
@@ -45,7 +46,7 @@ class RemoteReranker:
         self._deadline_seconds = deadline_seconds
 
     async def logits(self, query: str, passages: Sequence[str]) -> list[float] | None:
-        work = self._logits(query[:_MOST_QUERY_CHARS], list(passages))
+        work = self._logits(redact(query)[:_MOST_QUERY_CHARS], list(passages))
         return await self.breaker.within(self._deadline_seconds, work)
 
     async def _logits(self, query: str, passages: list[str]) -> list[float]:
