@@ -23,6 +23,7 @@ async def test_each_job_goes_to_one_worker_newest_first(api, database):
 
 async def test_a_dead_workers_job_returns_and_one_that_keeps_killing_is_parked(api, database):
     await api.ingest(turn(1, "hello"))
+    await api.sql("DELETE FROM jobs WHERE kind <> 'embed'")
     for _ in range(jobs.MAX_ATTEMPTS):
         assert await claim(database)
         assert not await claim(database)
@@ -46,6 +47,7 @@ async def test_a_failing_job_waits_and_its_error_holds_no_text(api, database, mo
     await api.ingest(turn(1, "walrus"))
     await api.sql("ALTER TABLE passage_vectors ADD CHECK (false)")
     assert await run_one(database, models.embedder)
+    assert await run_one(database, models.embedder), "extraction does not wait for it"
     assert not await run_one(database, models.embedder)
     assert [tuple(row) for row in await api.sql("SELECT attempts, error FROM jobs")] == [
         (1, "CheckViolationError (23514)")

@@ -8,13 +8,13 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from codex_cli_bin import bundled_codex_path
 
 from afterword.core.processes import wait_until_gone
 from tests.support.machine import save
 from tests.support.providers import Http
 from tests.support.sightings import GOOD, Sighting, queue, the_job
 
+codex_cli_bin = pytest.importorskip("codex_cli_bin", reason="run `uv sync --all-groups` for these")
 pytestmark = pytest.mark.parametrize("agent", ["anthropic", "codex"])
 
 
@@ -33,7 +33,9 @@ def home(tmp_path, monkeypatch):
     for name in (".claude/CLAUDE.md", "CLAUDE.md", ".codex/AGENTS.md", "AGENTS.md"):
         save(tmp_path / name, "Mind the zebra.")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{bundled_codex_path().parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv(
+        "PATH", f"{codex_cli_bin.bundled_codex_path().parent}{os.pathsep}{os.environ['PATH']}"
+    )
     monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-swordfish")
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / ".codex"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / ".claude"))

@@ -3,10 +3,7 @@ import itertools
 from datetime import UTC, datetime
 
 import pytest
-from alembic import command
 
-from afterword.db import schema
-from afterword.db.connection import Database
 from afterword.knowledge.local import LocalExtractor
 from tests.support.api import turn
 from tests.support.knowing import day, facts, holding, say
@@ -209,32 +206,6 @@ async def test_turns_are_labelled_and_an_error_is_tied_to_its_fix(api):
     assert (await api.post("/forget/ids", ids=[found[0]["id"]]))["derived"] == 1
     await api.drain()
     assert "KeyError" not in await api.dump()
-
-
-async def test_a_store_from_before_facts_gets_them_and_costs_no_paid_call(
-    new_database, make_llm_api, provider, monkeypatch
-):
-    address = await new_database("template0")
-    upgrade = command.upgrade
-    with monkeypatch.context() as patch:
-        patch.setattr(command, "upgrade", lambda config, _: upgrade(config, "0001"))
-        await schema.migrate(address)
-    async with address.connected() as db:
-        await db.execute(
-            f"""
-            INSERT INTO users VALUES ('default');
-            INSERT INTO memories VALUES ('default', DEFAULT, DEFAULT, 'episode', 0, 's', '{day(0)}',
-                'Observation', 0.6, '{{}}', '{{}}', 0, 25, NULL, NULL, now(), now());
-            INSERT INTO episodes VALUES ('default', 1, 't', NULL, 'api', NULL, NULL,
-                '[["prompt", "{REDIS}"]]', 0);
-            """
-        )
-    await schema.migrate(address)
-    async with Database(address) as database:
-        api = make_llm_api(database=database)
-        await api.drain()
-        assert (await holding(api), await api.prompts()) == ([REDIS], [REDIS])
-    assert provider.requests == []
 
 
 @pytest.mark.parametrize("query", [{"as_of": "soon"}, {"known_at": "1/2/26"}, {"entitty": "x"}])

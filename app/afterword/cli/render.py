@@ -37,7 +37,12 @@ def memory(reply: Reply, zone: tzinfo) -> str:
         "previous": reply.get("previous_id"),
         "next": reply.get("next_id"),
         "replies to": reply.get("reply_to"),
-        "read in": ", ".join(reply.get("sources", [])),
+        "read in" if reply["kind"] == "web" else "said in": ", ".join(reply.get("sources", [])),
+        "gave": ", ".join(reply.get("derived_ids", [])),
+        "fixed by": ", ".join(reply.get("fixed_by", [])),
+        "names": ", ".join(entity["name"] for entity in reply.get("entities", [])),
+        "commit": reply.get("commit"),
+        "held until": reply.get("valid_to") and when(reply["valid_to"], zone),
         "pages read": ", ".join(reply.get("page_ids", [])),
         "revision": reply.get("revision"),
         "superseded by": reply.get("superseded_by"),
@@ -130,7 +135,19 @@ def _result(result: Reply, zone: tzinfo) -> str:
     voices = filter(None, (result, result["counterpart"]))
     # The question reads best before its answer, whichever matched.
     ordered = sorted(voices, key=lambda voice: voice["role"] != "user")
-    return "\n".join([_heading(result, zone), *map(_passage, ordered)])
+    changes = [
+        *(f"replaced {_ended(old, zone)}: {old['text']}" for old in result.get("replaced", [])),
+        *(
+            f"out of date: {old['now']['id']} replaced {_ended(old, zone)}: {old['now']['text']}"
+            for old in result.get("outdated", [])
+        ),
+    ]
+    notes = ({"role": "mixed", "text": change} for change in changes)
+    return "\n".join([_heading(result, zone), *map(_passage, (*ordered, *notes))])
+
+
+def _ended(old: Reply, zone: tzinfo) -> str:
+    return f"{old['id']} on {when(old['valid_to'], zone)}"
 
 
 def _passage(voice: Reply) -> str:

@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 Relation = Literal["is", "in", "owns", "uses", "other"]
 NUMBER, NAME, STATE = "number", "name", "state"
 # A claim about one of these says nothing of the others.
-_SETTINGS = frozenset(("stage", "prod", "dev", "local", "test", "ci", "qa", "preview", "me"))
+_SETTINGS = frozenset(("stage", "prod", "dev", "local", "test", "ci", "qa", "preview", "me", "job"))
+# A project often has several of these, so a switch that names no topic may be of any one.
+_BROAD = frozenset(("database", "language", "format", "storage", "monitoring", "system", "backend"))
 _ORDER = frozenset(("befor", "after", "without", "until", "against"))
 
 
@@ -38,7 +40,9 @@ class Claim:
     single: bool = False
     """Its topic has one value at a time."""
     change: bool = False
-    """It says that something is new: "now", "switched"."""
+    """It says that something is new: "now", "decided", "switched"."""
+    switch: bool = False
+    """It says that the value took another's place, and not only that it is new."""
     additive: bool = False
     """It says "also"."""
     negative: bool = False
@@ -85,11 +89,13 @@ def marks(claim: Claim, key: int) -> set[str]:
 def aims(claim: Claim) -> set[str]:
     terms = claim.former | {value.key for value in claim.values if claim.change}
     tools = {value.sort for value in claim.values if value.sort.startswith("tool")}
+    versions = {value.sort for value in claim.values if "version" in value.sort}
     return {
         f"{not claim.negative} {_terms(claim)}",
         *(f"key {key}" for key in claim.replaces),
         *(f"term {term}" for term in terms),
-        *(f"sort {sort}" for sort in tools if claim.change or claim.single),
+        *(f"sort {sort}" for sort in tools if claim.switch or claim.single),
+        *(f"sort {sort}" for sort in versions),
         *_slots(claim),
     }
 
@@ -110,14 +116,29 @@ def _diverge(new: Claim, old: Claim) -> bool:
 
 def _same_topic(new: Claim, old: Claim) -> bool:
     only_new, only_old = new.topic - old.words, old.topic - new.words
-    if not (only_new or only_old):
-        return bool(new.topic or old.topic) or _share_a_category(new, old)
     if (only_new and only_old) or any(map(singles_out, only_new | only_old)):
         return False
-    if not new.topic & old.words:
-        return new.change and _share_a_category(new, old)
+    if not (new.topic and old.topic):
+        return _same_category(new, old)
     # A second mention is shorter than the first, unless it announces a change.
-    return len(only_new | only_old) <= 3 and (new.change or not only_new)
+    is_shorter = not only_new and len(only_old & old.subject) <= 1
+    is_near = bool(new.topic & old.topic) and len(only_new | only_old) <= 3
+    return is_near and (new.change or is_shorter)
+
+
+def _same_category(new: Claim, old: Claim) -> bool:
+    """Where one of them has no topic, as in "we switched to Valkey", the tools' kind stands in."""
+    topic = new.topic | old.topic
+    for sort in {value.sort for value in new.values} & {value.sort for value in old.values}:
+        family, _, category = sort.partition(" ")
+        if category.startswith("version") and not topic:
+            return True
+        is_meant = all(category.startswith(word) for word in topic)
+        if family == "tool" and new.switch:
+            return is_meant or not (new.topic or category in _BROAD)
+        if family == "tool" and is_meant and new.single and old.single:
+            return True
+    return False
 
 
 def singles_out(word: str) -> bool:
@@ -125,15 +146,15 @@ def singles_out(word: str) -> bool:
     return word in _SETTINGS or word in _ORDER or len(word) == 1 or not word.isalpha()
 
 
-def _share_a_category(new: Claim, old: Claim) -> bool:
-    sorts = {value.sort for value in new.values} & {value.sort for value in old.values}
-    return any(sort.startswith(("tool", f"{NUMBER} version")) for sort in sorts)
-
-
 def _rivals(new: Claim, old: Claim) -> bool:
     """Whether each has a value of its own, and the two cannot both be the topic's."""
     fresh = [value for value in new.values if value.key not in old.words]
     stale = [value for value in old.values if value.key not in new.words]
+    if any(value.family == NAME for value in stale) and not any(v.family == NAME for v in fresh):
+        return False
+    # To close a list for one of its items would hide the others.
+    if sum(value.family == NAME for value in stale) > 1 + (old.relation == "in"):
+        return False
     return any(_exclude(one, other, new, old) for one in fresh for other in stale)
 
 
@@ -147,8 +168,11 @@ def _exclude(one: Value, other: Value, new: Claim, old: Claim) -> bool:
         )
         return one.sort == other.sort or is_bare
     if one.sort == other.sort != NAME:
-        return new.change or new.single or old.single
-    if NAME in (one.sort, other.sort):
-        alike = new.relation == old.relation and (new.topic == old.topic or new.change)
-        return (new.single and old.single and alike) or (new.change and old.single and new.single)
-    return new.change and new.relation == old.relation == "in"
+        return new.switch or new.single or old.single or (new.change and bool(new.topic))
+    if not (new.single and old.single) or (new.relation == "owns") != (old.relation == "owns"):
+        return False
+    if NAME not in (one.sort, other.sort):
+        return new.change and new.relation == old.relation == "in"
+    if new.relation == old.relation and new.topic == old.topic:
+        return new.change or new.relation != "uses"
+    return new.change and "me" not in new.topic and old.relation != "other"

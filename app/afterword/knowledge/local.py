@@ -19,7 +19,7 @@ from afterword.knowledge.english import (
     standing,
 )
 from afterword.knowledge.english.clauses import REASONS
-from afterword.knowledge.english.speech import Utterance, said_by_user
+from afterword.knowledge.english.speech import Utterance, one_tool_each, said_by_user
 from afterword.knowledge.statements import Statement
 
 # Of one speaker in one turn. More than that is a document, which recall finds by its passages.
@@ -58,7 +58,8 @@ class LocalExtractor:
                 yield replace(plain, kind="timeline", text=text, claim=claim, when=dated.span)
             if standing.is_fact(said):
                 since = dated.span if dated and plain.claim.change else None
-                yield replace(plain, when=since)
+                for own in one_tool_each(said):
+                    yield replace(_statement(turn, own), when=since)
                 if preferences.is_flagged(said):
                     yield replace(plain, kind="note", memory_type=preferences.lesson_type(said))
 

@@ -20,7 +20,7 @@ _LIGHT = (
     | lexicon.AUXILIARIES
     | lexicon.BE
     | lexicon.ADVERBS
-    | lexicon.LEAD_INS
+    | (lexicon.LEAD_INS - words("first second third update context background note"))
     | lexicon.WH
     | words(
         """'s or me us them here instead rather than anymore days nowadays fwiw though again back
@@ -94,6 +94,7 @@ _FRESH = re.compile(
     r"\b(?:now|these days|nowadays|any ?more|no longer|instead|from here on|going forward|as of"
     r"|since|actually|correction|new)\b"
 )
+_SWITCHES = words("switch move migrate change replace swap port convert rewrite revert")
 _ALSO = words("also too another additionally alongside second additional")
 _TURNS_AWAY = words("not instead rather over replacing was were previously formerly")
 _GONE = words("gone off out dead history")
@@ -133,7 +134,7 @@ def claim_of(clause: Clause) -> Claim:
         topic.add(stem(clause.verb))
     is_own = relation == "in" and _starts(rest, lexicon.PREPOSITIONS)
     if clause.who == "i" and (is_own or clause.tense == "present"):
-        topic.add("me")
+        topic.add("job" if clause.verb == "work" and is_own else "me")
     values = frozenset(item.value for item in kept if item.value)
     negative = clause.negated or clause.verb in ("avoid", "hate", "dislike")
     purpose = _has_one(clause, plain, relation)
@@ -143,7 +144,9 @@ def claim_of(clause: Clause) -> Claim:
         values=frozenset() if negative else values,
         former=frozenset(item.key for item in (kept if negative else former)),
         relation=relation,
-        single=relation in ("is", "in", "owns") or purpose or any(i.exclusive for i in kept),
+        single=(bool(topic) and (relation in ("is", "in", "owns") or purpose))
+        or any(i.exclusive for i in kept),
+        switch=clause.verb in _SWITCHES or "instead" in plain,
         change=is_change(clause),
         additive=bool(_ALSO & (plain | clause.helpers | words(clause.opening.lower())))
         or clause.verb in lexicon.ADDITIONS,

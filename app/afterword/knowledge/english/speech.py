@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from afterword.knowledge.english import lexicon
+from afterword.knowledge.english import lexicon, names
 from afterword.knowledge.english.clauses import REASONS, Clause, clauses_of
 from afterword.knowledge.english.prose import Sentence, sentences_of
 
@@ -80,6 +80,30 @@ def utterances_of(message: str) -> list[Utterance]:
             own[place] = replace(own[place], following=own[place + 1])
         found += own
     return found
+
+
+def one_tool_each(said: Utterance) -> list[Utterance]:
+    """ "The api uses Redis and Kafka" is two facts, which can end at different times."""
+    clause = said.clause
+    tools = [own for own in names.named_in(clause.rest) if own.tool]
+    if clause.verb != "use" or clause.negated or len(tools) < 2 or tools[0].first:
+        return [said]
+    spans, place = list[slice](), 0
+    for tool in tools:
+        between = [token.word for token in clause.rest[place : tool.first]]
+        if spans and (not between or set(between) - {",", "and"}):
+            return [said]
+        place = tool.first + tool.length
+        place += any(
+            token.word.lstrip("v")[:1].isdigit() for token in clause.rest[place : place + 1]
+        )
+        spans.append(slice(clause.rest[tool.first].start, clause.rest[place - 1].end))
+    text = clause.sentence
+    head, tail = (
+        text[clause.tokens[0].start : spans[0].start],
+        text[spans[-1].stop : clause.tokens[-1].end],
+    )
+    return [replace(said, clause=clauses_of(head + text[span] + tail)[0]) for span in spans]
 
 
 def _asserted(clauses: Sequence[Clause], sentence: str) -> list[Clause]:
