@@ -80,7 +80,12 @@ def _timed(api: Api, path: str, user: str, **body: object) -> tuple[Json, float]
 
 
 def main() -> None:
-    settings = {"fast": {}, "deep": {"effort": "deep"}, "lexical": {"mode": "lexical"}}
+    settings: dict[str, Json] = {
+        "fast": {},
+        "deep": {"effort": "deep"},
+        "lexical": {"mode": "lexical"},
+        "no-facts": {"knowledge": False},
+    }
     parser = arguments(__doc__)
     parser.add_argument("--recall", nargs="*", choices=settings, default=["fast"])
     parser.add_argument("--passages", type=int, default=10_000, help="for speed; 0 skips it")

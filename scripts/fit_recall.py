@@ -51,7 +51,9 @@ class Case(NamedTuple):
 
 
 def case_of(api: Api, history: History, question: Json) -> Case:
-    results = _diagnosed(api, history, question, limit=MOST_RESULTS, max_tokens=10**9)["results"]
+    results = _diagnosed(
+        api, history, question, limit=MOST_RESULTS, max_tokens=10**9, knowledge=False
+    )["results"]
     signals = [result["diagnostics"] for result in results]
     return Case(
         np.array([[own[name] for name in _FEATURES] for own in signals], float),

@@ -17,7 +17,7 @@ ALTER TABLE memories
 ALTER TABLE episodes ADD read_by_llm boolean DEFAULT false;
 ALTER TABLE episodes ALTER read_by_llm DROP DEFAULT;
 
--- What one turn, note or entry said. Only the memory that it supports ever changes.
+-- What one turn, note or entry said. Only its memory and its end ever change.
 CREATE TABLE statements (
     user_id     text NOT NULL,
     id          bigint GENERATED ALWAYS AS IDENTITY,
@@ -36,6 +36,8 @@ CREATE TABLE statements (
     aims        bigint[] NOT NULL,
     by_llm      boolean NOT NULL,
     at          timestamptz NOT NULL,
+    -- The `at` of the statement that ends its period.
+    ended_at    timestamptz,
     recorded_at timestamptz NOT NULL,
     body        jsonb NOT NULL,
     PRIMARY KEY (user_id, id),

@@ -81,19 +81,21 @@ def ends(new: Claim, old: Claim) -> bool:
 
 def marks(claim: Claim, key: int) -> set[str]:
     """With `aims`, an index for `ends`: it holds only where one's aims meet the other's marks."""
-    terms = claim.former | claim.topic | {value.key for value in claim.values}
+    terms = claim.topic | {value.key for value in claim.values}
     own = {f"key {key}", f"{claim.negative} {_terms(claim)}", *(f"term {term}" for term in terms)}
-    return own | _slots(claim) | {f"sort {value.sort}" for value in claim.values}
+    own |= {f"former {key}" for key in claim.former if claim.negative}
+    sorts = {f"sort {value.sort}" for value in claim.values}
+    return own | _slots(claim) | (set() if _is_particular(claim) else sorts)
 
 
 def aims(claim: Claim) -> set[str]:
-    terms = claim.former | {value.key for value in claim.values if claim.change}
     tools = {value.sort for value in claim.values if value.sort.startswith("tool")}
-    versions = {value.sort for value in claim.values if "version" in value.sort}
+    versions = {value.sort for value in claim.values if "version" in value.sort and not claim.topic}
     return {
         f"{not claim.negative} {_terms(claim)}",
         *(f"key {key}" for key in claim.replaces),
-        *(f"term {term}" for term in terms),
+        *(f"term {term}" for term in claim.former),
+        *(f"former {value.key}" for value in claim.values if claim.change),
         *(f"sort {sort}" for sort in tools if claim.switch or claim.single),
         *(f"sort {sort}" for sort in versions),
         *_slots(claim),
@@ -101,7 +103,8 @@ def aims(claim: Claim) -> set[str]:
 
 
 def _slots(claim: Claim) -> set[str]:
-    return {f"slot {word} {value.family}" for word in claim.topic for value in claim.values}
+    which = sorted(filter(singles_out, claim.topic))
+    return {f"slot {which} {word} {v.family}" for word in claim.topic for v in claim.values}
 
 
 def _terms(claim: Claim) -> list[str]:
@@ -115,10 +118,12 @@ def _diverge(new: Claim, old: Claim) -> bool:
 
 
 def _same_topic(new: Claim, old: Claim) -> bool:
+    if not new.topic and not _is_particular(old):
+        return _same_category(new, old)
     only_new, only_old = new.topic - old.words, old.topic - new.words
-    if (only_new and only_old) or any(map(singles_out, only_new | only_old)):
+    if (only_new and only_old) or any(map(singles_out, new.topic ^ old.topic)):
         return False
-    if not (new.topic and old.topic):
+    if not old.topic:
         return _same_category(new, old)
     # A second mention is shorter than the first, unless it announces a change.
     is_shorter = not only_new and len(only_old & old.subject) <= 1
@@ -139,6 +144,11 @@ def _same_category(new: Claim, old: Claim) -> bool:
         if family == "tool" and is_meant and new.single and old.single:
             return True
     return False
+
+
+def _is_particular(claim: Claim) -> bool:
+    """Beside a tool, "tests" and "CI" say what it is for, and not where."""
+    return any(map(singles_out, claim.topic - {"test", "ci"}))
 
 
 def singles_out(word: str) -> bool:

@@ -7,9 +7,14 @@ from datetime import datetime
 from pydantic import TypeAdapter
 
 from afterword.db.connection import Connection
+from afterword.index import bm25
 from afterword.knowledge import claims
 from afterword.knowledge.statements import Entered, Statement, digest
 
+# Of statements that may bear on one, those nearest in time. With one further off, both hold.
+_NEAREST = 300
+# The most passages that may hold the words by which look-alikes are sought.
+_POSTINGS = 3_000
 _BODY = TypeAdapter(Statement)
 
 
@@ -20,14 +25,14 @@ async def select(
     rows = await db.fetch(
         f"""
         SELECT s.id, s.key, s.project_id, s.at, s.recorded_at, s.by_llm, s.memory_id,
-               s.source_id, s.body
+               s.ended_at, s.source_id, s.body
         FROM statements s WHERE s.user_id = $1 {condition} {ending}
         """,
         user_id,
         *arguments,
     )
     return [
-        Entered(row[0], replace(_BODY.validate_json(row[8]), source_id=row[7]), *row[1:7])
+        Entered(row[0], replace(_BODY.validate_json(row[9]), source_id=row[8]), *row[1:8])
         for row in rows
     ]
 
@@ -48,31 +53,40 @@ async def of_keys(db: Connection, user_id: str, like: Iterable[Entered]) -> list
 
 
 async def aimed_at_by(db: Connection, user_id: str, these: Sequence[Entered]) -> list[Entered]:
-    """Those that these may end."""
-    return await _meeting(db, user_id, "marks", these, [_aims(user_id, own) for own in these])
+    """Those that held when these were said, and that these may end."""
+    labels, times = [_aims(user_id, own) for own in these], [own.at for own in these]
+    holding = "s.marks && $2 AND s.at <= $4 AND (s.ended_at < $5) IS NOT TRUE"
+    return await _meeting(db, user_id, holding, "DESC", these, labels, max(times), min(times))
 
 
-async def aiming_at(db: Connection, user_id: str, these: Sequence[Entered]) -> list[Entered]:
-    """Those that may end these."""
-    return await _meeting(db, user_id, "aims", these, [_marks(user_id, own) for own in these])
+async def aiming_at(
+    db: Connection, user_id: str, these: Sequence[Entered], *, earlier_too: bool = False
+) -> list[Entered]:
+    """Later ones that may end these."""
+    labels = [_marks(user_id, own) for own in these]
+    since = None if earlier_too else min((own.at for own in these), default=None)
+    later = "s.aims && $2 AND (s.at < $4) IS NOT TRUE"
+    return await _meeting(db, user_id, later, "ASC" if since else "DESC", these, labels, since)
 
 
 async def alike(db: Connection, user_id: str, own: Entered, most: int) -> list[Entered]:
     """Those of its kind and project that share the most words with it."""
     near = "abs(extract(epoch FROM s.at - $5))"
-    return await _sharing(db, user_id, own.project_id, _words(user_id, own), most, own.at, near)
+    kinds, words = [own.statement.kind], own.statement.claim.words
+    return await _sharing(db, user_id, own.project_id, kinds, words, most, own.at, near)
 
 
 async def bearing_on(
     db: Connection, user_id: str, project_id: int, words: Collection[str], at: datetime, most: int
 ) -> list[Entered]:
     """Of facts and notes that held at that time, those that share the most of these words."""
-    labels = [digest(user_id, kind, f"word {word}") for kind in ("fact", "note") for word in words]
     holding = """AND s.at < $5 AND EXISTS (
         SELECT FROM memories WHERE user_id = $1 AND id = s.memory_id
         AND (superseded_at < $5) IS NOT TRUE
     )"""
-    found = await _sharing(db, user_id, project_id, labels, most, at, "s.at DESC", holding)
+    found = await _sharing(
+        db, user_id, project_id, ("fact", "note"), words, most, at, "s.at DESC", holding
+    )
     return list({own.key: own for own in found}.values())
 
 
@@ -80,18 +94,26 @@ async def _sharing(
     db: Connection,
     user_id: str,
     project_id: int,
-    labels: list[int],
+    kinds: Sequence[str],
+    words: Collection[str],
     most: int,
     at: datetime,
     then_by: str,
     condition: str = "",
 ) -> list[Entered]:
-    shared = "(SELECT count(*) FROM unnest(s.marks) mark WHERE mark = ANY($2))"
+    terms = {word: bm25.term_id(user_id, word) for word in words}
+    counts = await bm25.frequencies(db, user_id, list(terms.values()))
+    common = counts.keys() - bm25.rarest(counts, _POSTINGS)
+    rare = [word for word, term in terms.items() if term not in common]
+    every, labels = (
+        [digest(user_id, k, f"word {w}") for k in kinds for w in own] for own in (words, rare)
+    )
+    shared = "(SELECT count(*) FROM unnest(s.marks) mark WHERE mark = ANY($6))"
     return await select(
         db,
         user_id,
         f'COLLATE "C" AND s.marks && $2 AND s.project_id = $3 {condition}',
-        *(labels, project_id, most, at),
+        *(labels, project_id, most, at, every),
         ending=f"ORDER BY {shared} DESC, {then_by} LIMIT $4",
     )
 
@@ -126,13 +148,24 @@ async def remove(db: Connection, user_id: str, going: Sequence[Entered]) -> None
 
 
 async def _meeting(
-    db: Connection, user_id: str, column: str, these: Sequence[Entered], labels: list[list[int]]
+    db: Connection,
+    user_id: str,
+    condition: str,
+    order: str,
+    these: Sequence[Entered],
+    labels: list[list[int]],
+    *times: datetime | None,
 ) -> list[Entered]:
     if not (wanted := list({label for own in labels for label in own})):
         return []
-    # The collation keeps the primary key out of the plan, which leaves the GIN index.
-    condition = f'COLLATE "C" AND s.{column} && $2 AND s.project_id = ANY($3)'
-    return await select(db, user_id, condition, wanted, list({own.project_id for own in these}))
+    return await select(
+        db,
+        user_id,
+        # The collation keeps the primary key out of the plan, which leaves the GIN index.
+        f'COLLATE "C" AND {condition} AND s.project_id = ANY($3)',
+        *(wanted, list({own.project_id for own in these}), *times),
+        ending=f"ORDER BY s.at {order}, s.id {order} LIMIT {_NEAREST + 10 * len(these)}",
+    )
 
 
 def _marks(user_id: str, own: Entered) -> list[int]:

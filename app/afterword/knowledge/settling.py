@@ -25,9 +25,16 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[Entered]) -> li
     homes = {
         own.id: n for period, n in zip(periods, numbers, strict=True) for own in period.support
     }
+    ends = {
+        own.id: period.ender and period.ender.at for period in periods for own in period.support
+    }
     await db.executemany(
-        "UPDATE statements SET memory_id = $3 WHERE user_id = $1 AND id = $2",
-        [(user_id, own.id, homes[own.id]) for own in statements if own.memory_id != homes[own.id]],
+        "UPDATE statements SET memory_id = $3, ended_at = $4 WHERE user_id = $1 AND id = $2",
+        [
+            (user_id, own.id, homes[own.id], ends[own.id])
+            for own in statements
+            if (own.memory_id, own.ended_at) != (homes[own.id], ends[own.id])
+        ],
     )
     settled = [
         Settled(number, period, homes.get(ender.id, ender.memory_id) if ender else None)
@@ -65,6 +72,11 @@ async def _affected(db: Connection, user_id: str, changed: Sequence[Entered]) ->
 async def _periods(db: Connection, user_id: str, statements: list[Entered]) -> list[Period]:
     """A memory that a request superseded keeps its statements, and takes no further part."""
     others = await ledger.aiming_at(db, user_id, statements)
+    if closed := [own.memory_id for own in statements if own.ended_at]:
+        successors = "SELECT superseded_by FROM memories WHERE user_id = $1 AND id = ANY($2)"
+        others += await ledger.select(
+            db, user_id, f"AND s.memory_id = ANY(ARRAY({successors}))", closed
+        )
     numbers = [own.memory_id for own in (*statements, *others) if own.memory_id]
     query = (
         "SELECT id, superseded_by, inferred_end FROM memories WHERE user_id = $1 AND id = ANY($2)"

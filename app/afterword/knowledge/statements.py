@@ -71,6 +71,7 @@ class Entered:
     recorded_at: datetime
     by_llm: bool = False
     memory_id: int | None = None
+    ended_at: datetime | None = None
 
     @property
     def since(self) -> datetime:

@@ -1,0 +1,75 @@
+"""Measures how much longer an import takes to finish because its turns are also extracted."""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from afterword.core.processes import background
+from afterword.core.settings import Settings, load_settings
+from afterword.db.connection import Database
+from afterword.db.locate import locate
+from afterword.index.vectors import EMBED_JOB
+from afterword.inference.models import Models
+from afterword_worker.poller import run_due
+from afterword_worker.running import run_step
+from afterword_worker.steps import QUICK
+from histories import Api, History, arguments, read_histories, served, table
+
+_TURNS = 400
+
+
+async def work(settings: Settings) -> tuple[float, float]:
+    """As a worker would, but the turns' embedding first. Seconds for that, and for the rest."""
+    models = Models(settings, share_of_cores=0.5)
+    async with (
+        Database(locate(settings)) as database,
+        background(models.keep_ready()),
+        background(models.keep_reading_ready()),
+    ):
+        await models.reading_tried.wait()
+        await asyncio.gather(models.ner(), models.entailment())
+        started = time.perf_counter()
+        while await run_step(database, models, EMBED_JOB, QUICK[EMBED_JOB]):
+            pass
+        embedded = time.perf_counter()
+        await run_due(database, models)
+        return embedded - started, time.perf_counter() - embedded
+
+
+def rows(api: Api, settings: Settings, histories: Sequence[History]) -> Iterator[list[str]]:
+    cases = {
+        suite: next(own).turns[:_TURNS] for suite, own in groupby(histories, lambda h: h.suite)
+    }
+    # The worst case: short turns that each state a fact, with a name for the NER model.
+    cases["a fact a turn"] = [
+        turn | {"user": f"Dana runs host-{n} in Lisbon on port {8000 + n}.", "assistant": "Noted."}
+        for n, turn in enumerate(sorted(cases.values(), key=len)[-1])
+    ]
+    for name, turns in cases.items():
+        started = time.perf_counter()
+        api.ingest(name, turns)
+        stored = time.perf_counter() - started
+        embedded, extracted = asyncio.run(work(settings))
+        ratio = 1 + extracted / (stored + embedded)
+        yield [
+            name,
+            str(len(turns)),
+            f"{stored + embedded:.1f}",
+            f"{extracted:.1f}",
+            f"{ratio:.2f}",
+        ]
+
+
+def main() -> None:
+    histories = read_histories(arguments(__doc__).parse_args().folder)
+    with tempfile.TemporaryDirectory() as scratch, served(Path(scratch), worker=False) as api:
+        settings = Settings.model_construct(home=Path(scratch), cache=load_settings().cache)
+        header = ["History", "Turns", "Seconds to store and embed", "Seconds to extract", "Ratio"]
+        table(header, rows(api, settings, histories))
+
+
+if __name__ == "__main__":
+    main()
