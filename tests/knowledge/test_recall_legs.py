@@ -76,3 +76,12 @@ async def test_one_hop_finds_what_shares_no_word_with_the_question(changed):
 async def test_a_tool_is_found_by_another_spelling(changed):
     await say(changed, 40, "The ledger runs on k8s.")
     assert (await changed.best("Kubernetes", mode="lexical"))["turn_id"] == "d40"
+
+
+async def test_a_turn_of_several_subjects_yields_only_to_a_question_on_the_changed_one(api):
+    await say(
+        api, 0, "We use Redis for caching. Always use pnpm. The login page is slow.", "Noted."
+    )
+    await say(api, 1, "We switched the cache to Valkey.", "Noted.")
+    assert (await api.best("which cache do we use"))["turn_id"] == "d1"
+    assert (await api.best("why is the login page slow"))["turn_id"] == "d0"

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from afterword.cli.common import Reply, count
 
 _WIDEST = 100
+_NOUNS = {"timeline": "timeline entry", "web": "web page"}
 
 
 def recalled(reply: Reply, zone: tzinfo) -> str:
@@ -64,7 +65,9 @@ def forgotten(reply: Reply) -> str:
 
 
 def status(reply: Reply) -> str:
-    held = ", ".join(count(number, kind) for kind, number in reply["memories"].items())
+    held = ", ".join(
+        count(number, _NOUNS.get(kind, kind)) for kind, number in reply["memories"].items()
+    )
     lines = [
         f"Server:   {reply['url']}, version {reply['version']}",
         f"Recall:   {reply['retrieval_mode']}",

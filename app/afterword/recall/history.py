@@ -8,6 +8,7 @@ from typing import NamedTuple
 from afterword.core.ids import Kind
 from afterword.db.connection import Connection
 from afterword.index.selection import Selection
+from afterword.index.terms import terms_of
 from afterword.recall.fusion import Ranked
 from afterword.recall.recipes import FACTS
 
@@ -104,15 +105,20 @@ async def lines_of(db: Connection, selection: Selection, ids: Collection[int]) -
 
 
 def answers(
-    ranked: Sequence[Ranked], lines: Lines, bases: Mapping[int, float], selected: Collection[int]
+    ranked: Sequence[Ranked],
+    lines: Lines,
+    terms: Collection[str],
+    bases: Mapping[int, float],
+    selected: Collection[int],
 ) -> dict[int, int]:
     """The current fact for each of the best hits that was found by something that has changed."""
     found: dict[int, int] = {}
     for hit in ranked[: FACTS.history_hits]:
         if said := lines.said_in(hit.id):
             best = max(said, key=lambda own: bases[own.id])
-            current = lines.current(best).id
-            if bases[best.id] >= bases[hit.id] - FACTS.margin and current in selected:
+            held = len(set(terms_of(best.text)).intersection(terms)) / max(len(terms), 1)
+            is_why = bases[best.id] >= bases[hit.id] - FACTS.margin or held >= FACTS.terms_share
+            if is_why and (current := lines.current(best).id) in selected:
                 found[hit.id] = current
     return found
 

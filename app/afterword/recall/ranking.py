@@ -97,7 +97,7 @@ async def _with_knowledge(
     if lines.links and not question.asks_of_the_past:
         holding, evidence = await _gather(db, selection, probe, evidence, set(lines.links))
         bases = evidence.bases([*lines.links, *(hit.id for hit in ranked)])
-        answers = history.answers(ranked, lines, bases, {own.id for own in holding})
+        answers = history.answers(ranked, lines, question.terms, bases, {own.id for own in holding})
     ranked, known = knowing.arrange(ranked, lines, answers, leg.notes, leg.trailing)
     general = {hit.id for hit in ranked} & leg.general
     hidden = await shadowed(db, selection, among=general)

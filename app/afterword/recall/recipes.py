@@ -101,6 +101,8 @@ class Facts:
     """The best hits, for which today's answer is looked up. Each may push one result out."""
     margin: float = 0.75
     """A fact or a note that scores this near its turn is what the turn was found by."""
+    terms_share: float = 0.6
+    """So is a fact that holds this share of the query's terms."""
 
 
 FACTS = Facts()
