@@ -37,6 +37,7 @@ _OPTIONS = re.compile(
     r"|tips|future|optional|before|previous|old|problems?|issues?|expected|criteria|candidates"
     r"|requirements|should|want|need|will|benefits?|usage|test\w*|verif\w+|results?|status)\b"
 )
+_WITHHELD = re.compile(r"\[(?:redacted|private)\]")
 _MARKUP = re.compile(r"(?m)^#{1,4} |\*\*[^*\n]+\*\*|\w\.\w{1,3}:\d")
 _DOCUMENT_MARKS = 3
 _LONG_CHARS = 800
@@ -68,7 +69,11 @@ def utterances_of(message: str) -> list[Utterance]:
     for sentence in sentences_of(message):
         if _FICTION.search(sentence.text):
             break
-        if _CONDITION.match(sentence.text) or _OPTIONS.search(sentence.lead):
+        if (
+            _CONDITION.match(sentence.text)
+            or _WITHHELD.search(sentence.text)
+            or _OPTIONS.search(sentence.lead)
+        ):
             previous = None
             continue
         own: list[Utterance] = []

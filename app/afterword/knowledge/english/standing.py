@@ -27,6 +27,7 @@ _TROUBLE = re.compile(
 )
 _SYMPTOM = re.compile(
     r"(?i)\b(?:when(?:ever)? (?:i|you|we) |(?:returns?|gives?|responds with) (?:an? )?[45]\d\d"
+    r"|(?:takes?|(?:render|load|finish|complete|run|respond)s? in) (?:about |only )?[\d.]+ ?m?s\b"
     r"|to (?:load|start|build|finish|respond|run|compile)$|\w+er than\b|(?:more|less) \w+ than\b)"
 )
 # How a function works is for the code to say: a copy here would be stale within the week.
