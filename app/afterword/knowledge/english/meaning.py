@@ -1,52 +1,16 @@
 """Turns a clause into a claim: its topic, its values, and the values that it leaves behind."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from afterword.index.terms import token_terms
-from afterword.index.traits import MONTHS
-from afterword.knowledge.claims import NAME, NUMBER, STATE, Claim, Relation, Value
+from afterword.knowledge.claims import NAME, Claim, Relation, Value
 from afterword.knowledge.english import dates, lexicon, names
 from afterword.knowledge.english.clauses import REASONS, Clause
+from afterword.knowledge.english.items import STATES, Item, items_of, stem
 from afterword.knowledge.english.lexicon import words
 from afterword.knowledge.english.tokens import Token, tokens_of
 
-_LIGHT = (
-    lexicon.DETERMINERS
-    | (lexicon.PREPOSITIONS - words("before after without until against"))
-    | lexicon.PRONOUNS
-    | lexicon.AUXILIARIES
-    | lexicon.BE
-    | lexicon.ADVERBS
-    | (lexicon.LEAD_INS - words("first second third update context background note"))
-    | lexicon.WH
-    | words(
-        """'s or me us them here instead rather than anymore days nowadays fwiw though again back
-        please if whole thing things stuff one new current long enough let like most more server
-        servers service services app application system project repo repository codebase team
-        setting value rate limit link layer provider backed based version number count everything
-        everywhere total plain way place side forward going ahead well default rid use using uses"""
-    )
-)
-_SYNONYMS = {
-    **dict.fromkeys(("db", "databases", "datastore"), "database"),
-    **dict.fromkeys(("production", "live"), "prod"),
-    **dict.fromkeys(("development",), "dev"),
-    **dict.fromkeys(("locally",), "local"),
-    **dict.fromkeys(("home",), "me"),
-    **dict.fromkeys(("retention", "retained", "kept", "keep"), "retain"),
-    **dict.fromkeys(("need", "needs", "needed"), "require"),
-    **dict.fromkeys(("deployment", "deployments"), "deploy"),
-    **dict.fromkeys(("email", "emails", "e-mail"), "mail"),
-    **dict.fromkeys(("expiry", "expiration", "ttl", "lifetime"), "expire"),
-    **dict.fromkeys(("max",), "maximum"),
-    **dict.fromkeys(("min",), "minute"),
-    **dict.fromkeys(("configuration",), "config"),
-    **dict.fromkeys(("authentication",), "auth"),
-    **dict.fromkeys(("pr", "prs"), "pull"),
-}
 _RELATIONS: dict[Relation, frozenset[str]] = {
     "is": words("be call name set default lock pin cap limit configure last rename"),
     "in": words("live sit reside store keep host locate go move relocate come listen track manage"),
@@ -56,40 +20,6 @@ _RELATIONS: dict[Relation, frozenset[str]] = {
         get do stick apply"""
     ),
 }
-_NUMBER_WORDS = {
-    word: str(number)
-    for number, word in enumerate(
-        "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-    )
-}
-_NUMBER = re.compile(r"(?:([$€£])|v)?(\d[\d,]*(?:[.:x]\d+)*)(?:\+|\.x)?(%|/?[a-z/]{1,8})?")
-_SECONDS = {
-    unit: seconds
-    for units, seconds in {
-        "ms millisecond": 0.001,
-        "s sec second": 1,
-        "m min minute": 60,
-        "h hr hour": 3_600,
-        "d day": 86_400,
-        "week": 604_800,
-        "month": 2_592_000,
-        "year": 31_536_000,
-    }.items()
-    for unit in units.split()
-}
-_STATES = {
-    **dict.fromkeys(("enable", "enabled"), Value("enabled", f"{STATE} switch")),
-    **dict.fromkeys(("disable", "disabled"), Value("disabled", f"{STATE} switch")),
-    **{month: Value(month, f"{STATE} month") for month in MONTHS if month not in ("may", "march")},
-    **{word: Value(word, f"{STATE} access") for word in ("public", "private")},
-    **{word: Value(word, f"{STATE} duty") for word in ("optional", "required", "mandatory")},
-    **{word: Value(word, f"{STATE} pace") for word in ("hourly", "daily", "weekly", "monthly")},
-    **{
-        f"{day}day{plural}": Value(f"{day}day", f"{STATE} weekday")
-        for day in ("mon", "tues", "wednes", "thurs", "fri", "satur", "sun")
-        for plural in ("", "s")
-    },
-}
 _FRESH = re.compile(
     r"\b(?:now|these days|nowadays|any ?more|no longer|instead|from here on|going forward|as of"
     r"|since|actually|correction|new)\b"
@@ -97,21 +27,14 @@ _FRESH = re.compile(
 _SWITCHES = words("switch move migrate change replace swap port convert rewrite revert")
 _ALSO = words("also too another additionally alongside second additional")
 _TURNS_AWAY = words("not instead rather over replacing was were previously formerly")
+_NOT_TOPICS = lexicon.CHANGES | lexicon.CHOICES | lexicon.ADDITIONS | words("let start take allow")
+_MANY = words("support accept talk integrate work communicate connect share comply test sync")
 _GONE = words("gone off out dead history")
-
-
-class _Item(NamedTuple):
-    """A value, or a plain word, and where it stands among some tokens."""
-
-    place: int
-    key: str
-    value: Value | None = None
-    exclusive: bool = False
 
 
 def claim_of(clause: Clause) -> Claim:
     rest = _without_reason(_without_time(clause, clause.rest))
-    left, right = list(_items(clause.subject)), list(_items(rest))
+    left, right = list(items_of(clause.subject)), list(items_of(rest))
     relation = _relation(clause, rest)
     plain = {token.word for token in rest}
     gone = (
@@ -122,9 +45,9 @@ def claim_of(clause: Clause) -> Claim:
     former, kept = _split(clause, left, right, rest, gone=gone)
     if clause.verb == "turn" or (clause.verb == "be" and plain <= {"on", "off", "now"}):
         state = "disabled" if "off" in plain else "enabled"
-        former, kept, gone = [], [_Item(-1, state, _STATES[state])], False
-    elif clause.verb in _STATES:
-        kept = [_Item(-1, clause.verb, _STATES[clause.verb])]
+        former, kept, gone = [], [Item(-1, state, STATES[state])], False
+    elif clause.verb in STATES:
+        kept = [Item(-1, clause.verb, STATES[clause.verb])]
     elif _value_comes_first(clause, left, kept, relation) and not gone:
         kept = [item for item in left if item.value] or _as_name(clause.subject)
         left = []
@@ -157,20 +80,20 @@ def claim_of(clause: Clause) -> Claim:
 
 def gist_of(tokens: Sequence[Token]) -> Claim:
     """For a text that is no simple clause: it can be repeated, but neither ends nor is ended."""
-    own = frozenset(item.key for item in _items(tokens))
+    own = frozenset(item.key for item in items_of(tokens))
     negative = any(token.word in lexicon.NEGATIONS for token in tokens)
     return Claim(words=own, topic=own, negative=negative, whole=False)
 
 
 def specifics(tokens: Sequence[Token]) -> list[Value]:
     """The names and numbers among these, in order."""
-    return [item.value for item in _items(tokens) if item.value]
+    return [item.value for item in items_of(tokens) if item.value]
 
 
 def in_order(text: str) -> list[str]:
     """The words that carry its meaning, with the small ones that say how they relate."""
     tokens = tokens_of(text)
-    places = {item.place: item.key for item in _items(tokens)}
+    places = {item.place: item.key for item in items_of(tokens)}
     idle = words("the a an our we please , ; :")
     return [
         places.get(n, t.word) for n, t in enumerate(tokens) if n in places or t.word not in idle
@@ -178,7 +101,7 @@ def in_order(text: str) -> list[str]:
 
 
 def is_a_tool(tokens: Sequence[Token]) -> bool:
-    items = list(_items(tokens))
+    items = list(items_of(tokens))
     return len(items) == 1 and bool(items[0].value and items[0].value.sort.startswith("tool"))
 
 
@@ -189,22 +112,11 @@ def is_change(clause: Clause) -> bool:
     return bool(_FRESH.search(said)) or "going with" in said or "go with" in said
 
 
-def stem(word: str) -> str:
-    word = _SYNONYMS.get(word, word)
-    return next(iter(token_terms(word)), word)
-
-
-_NOT_TOPICS = lexicon.CHANGES | lexicon.CHOICES | lexicon.ADDITIONS | words("let start take allow")
-
-
 def _has_one(clause: Clause, rest: set[str], relation: Relation) -> bool:
     """A system uses many things, but one for a given job, and it is written in one language."""
     if relation == "uses":
         return bool(rest & {"for", "as"}) or clause.verb in ("write", "make", "base", "build")
     return clause.verb not in _MANY and bool(rest & {"with", "by", "via", "as", "at"})
-
-
-_MANY = words("support accept talk integrate work communicate connect share comply test sync")
 
 
 def _starts(tokens: Sequence[Token], choices: frozenset[str]) -> bool:
@@ -241,8 +153,8 @@ def _without_reason(tokens: Sequence[Token]) -> Sequence[Token]:
 
 
 def _split(
-    clause: Clause, left: list[_Item], right: list[_Item], rest: Sequence[Token], *, gone: bool
-) -> tuple[list[_Item], list[_Item]]:
+    clause: Clause, left: list[Item], right: list[Item], rest: Sequence[Token], *, gone: bool
+) -> tuple[list[Item], list[Item]]:
     """The values that no longer hold, and those that do."""
     said = [token.word for token in rest]
     swapping = clause.verb in ("replace", "swap")
@@ -254,8 +166,8 @@ def _split(
     if gone and clause.who not in ("i", "we", "") and not any(item.value for item in right):
         return [item for item in left if item.value] or left, []
     moving = clause.verb in lexicon.CHANGES | {"go"}
-    former: list[_Item] = []
-    kept: list[_Item] = []
+    former: list[Item] = []
+    kept: list[Item] = []
     leaving, aside = gone or swapping, False
     marked = {item.place: [i for i in right if i.place == item.place] for item in right}
     for place, word in enumerate(said):
@@ -279,7 +191,7 @@ def _split(
 
 
 def _value_comes_first(
-    clause: Clause, left: list[_Item], kept: list[_Item], relation: Relation
+    clause: Clause, left: list[Item], kept: list[Item], relation: Relation
 ) -> bool:
     """ "Dana owns billing" and "Redis is our cache"."""
     if relation == "owns" and clause.tense == "present":
@@ -288,59 +200,9 @@ def _value_comes_first(
     return not kept and (named or (relation == "owns" and len(clause.subject) == 1))
 
 
-def _as_name(tokens: Sequence[Token]) -> list[_Item]:
+def _as_name(tokens: Sequence[Token]) -> list[Item]:
     key = names.key_of(" ".join(token.text for token in tokens))
-    return [_Item(0, key, Value(key, NAME))]
-
-
-def _items(tokens: Sequence[Token]) -> Iterator[_Item]:
-    named = {own.first: own for own in names.named_in(tokens)}
-    place, tool = 0, None
-    while place < len(tokens):
-        word, own = tokens[place].word, named.get(place)
-        following = tokens[place + 1].word if tokens[place + 1 :] else ""
-        count = own.length if own else 1
-        if word in _STATES:
-            yield _Item(place, _STATES[word].key, _STATES[word])
-        elif number := _number(word, following, tool):
-            value, count = number
-            yield _Item(place, value.key, value)
-        elif own:
-            key = own.entity.key
-            value = Value(key, f"tool {own.tool.category}" if own.tool else NAME)
-            yield _Item(place, key, value, bool(own.tool and own.tool.exclusive))
-            if own.version and (number := _number(own.version, "", key)):
-                yield _Item(place, number[0].key, number[0])
-        elif word[0].isalnum() and (word not in _LIGHT or (place and tokens[place].text == "A")):
-            yield _Item(place, stem(word))
-        tool = own.entity.key if own else tool if word in ("to", "from", "version") else None
-        place += count
-
-
-def _number(word: str, following: str, tool: str | None) -> tuple[Value, int] | None:
-    """The value, and how many tokens it takes."""
-    if word == "one" and (following in _LIGHT or not following):
-        return None
-    found = _NUMBER.fullmatch(_NUMBER_WORDS.get(word, word.strip("`")))
-    if not found:
-        return None
-    amount, unit = found[2].replace(",", ""), found[1] or found[3]
-    is_word = following.isalpha() and (following not in _LIGHT or following == "days")
-    count = 1 + (not unit and is_word)
-    unit = unit or (following if is_word else "")
-    if ":" in amount or unit in ("am", "pm"):
-        return Value(amount + unit * (unit in ("am", "pm")), f"{NUMBER} clock"), count
-    if tool and not unit:
-        return Value(amount, f"{NUMBER} version {tool}"), 1
-    seconds = _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))
-    if seconds and re.fullmatch(r"\d+(\.\d+)?", amount):
-        return Value(f"{float(amount) * seconds:.15g}s", f"{NUMBER} duration"), count
-    if unit.lower() in ("kb", "mb", "gb", "tb", "kib", "mib", "gib", "gi", "mi"):
-        return Value(amount + unit, f"{NUMBER} size"), count
-    # A noun that is counted is part of the topic.
-    return Value(amount, f"{NUMBER} {stem(unit)}" if unit and "/" not in unit else NUMBER), (
-        count if len(unit) <= 4 else 1
-    )
+    return [Item(0, key, Value(key, NAME))]
 
 
 def as_preference(claim: Claim) -> Claim:
