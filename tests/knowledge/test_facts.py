@@ -211,3 +211,30 @@ async def test_turns_are_labelled_and_an_error_is_tied_to_its_fix(api):
 @pytest.mark.parametrize("query", [{"as_of": "soon"}, {"known_at": "1/2/26"}, {"entitty": "x"}])
 async def test_a_bad_question_is_refused_by_its_field(api, query):
     assert (await api.get("/api/facts", status=422, **query))["detail"].startswith(*query)
+
+
+async def test_the_successor_is_the_sentence_that_names_the_new_value(api):
+    await say(api, 0, "We use Redis as our cache.")
+    await say(api, 1, "We moved off Redis, the cache is Dragonfly now.")
+    assert "Dragonfly" in (await api.best("which cache do we use"))["text"]
+
+
+@pytest.mark.parametrize(
+    ("error", "fix"),
+    [
+        (
+            "ModuleNotFoundError: No module named 'yaml'",
+            "I installed pyyaml and the tests pass now.",
+        ),
+        ("build fails with OOM", "Raising the heap to 4 GB fixed it."),
+        (
+            "Getting ECONNREFUSED 127.0.0.1:5432",
+            "Postgres was down. I started it, the error is gone.",
+        ),
+    ],
+)
+async def test_a_fix_is_known_by_its_usual_words(api, error, fix):
+    source = await say(api, 0, error, fix)
+    [note] = await api.listed(kinds="note")
+    assert note["text"].endswith(f"Fix: {fix}")
+    assert (await api.get(f"/api/memory/{source}"))["fixed_by"] == [source]

@@ -206,3 +206,36 @@ async def test_earlier_turns_are_read_only_on_request(api, llm_api, provider):
     await llm_api.post("/api/extract")
     await llm_api.drain()
     assert (len(provider.requests), (await llm_api.post("/api/extract"))["turns"]) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "fields", "word"),
+    [
+        ("看看凤凰服务", "它的端口是7005", {"text": "凤凰服务的端口是7005"}, "凤凰"),
+        (
+            "Look at Quibble",
+            "port is 7005",
+            {"text": "Port 7005.", "topic": "Quibble", "value": "7005"},
+            "quibbl",
+        ),
+    ],
+)
+async def test_a_word_borrowed_in_any_script_or_field_goes(
+    llm_api, provider, first, second, fields, word
+):
+    provider.replies({"items": [item(second, turn=2, **fields)]})
+    await llm_api.ingest(turn(1, first), turn(2, second))
+    await llm_api.drain()
+    await llm_api.post("/forget/ids", ids=["e:1"])
+    assert word not in (await llm_api.dump()).lower()
+
+
+async def test_a_word_borrowed_at_second_hand_goes(llm_api, provider):
+    provider.replies({"items": [item("on port 7001", "The Wombat gateway has port 7001.", turn=2)]})
+    await llm_api.ingest(turn(1, "Look at the Wombat gateway"), turn(2, "It runs on port 7001"))
+    await llm_api.drain()
+    provider.replies({"items": [item("gateway? 7002", "The Wombat gateway has port 7002.")]})
+    await say(llm_api, 3, "gateway? 7002")
+    assert len(await holding(llm_api, entity="wombat")) == 2
+    await llm_api.post("/forget/ids", ids=["e:1"])
+    assert "wombat" not in (await llm_api.dump()).lower()

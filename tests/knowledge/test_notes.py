@@ -116,6 +116,14 @@ async def test_a_contradiction_supersedes_and_keeps_the_lineage(api):
         ("The api listens on 8080. Only the proxy may reach it.", "The api listens on 9090."),
         ("The frontend tests are slow.", "The backend tests are slow."),
         ("Alpha note about walruses", "Beta note about walruses"),
+        ("Fixed the race in the login handler", "Fixed the race in the logout handler"),
+        ("Added retry to the uploader", "The downloader got a retry added"),
+        ("Retries are safe for GET", "Retries are safe for PUT"),
+        ("The limit is at least 5", "The limit is at most 5"),
+        ("The x > 5 check is needed", "The x < 5 check is needed"),
+        ("Use == for comparison", "Use === for comparison"),
+        ("The flag -v prints more", "The flag -V prints more"),
+        ("Deploy on Friday is ok 👍", "Deploy on Friday is ok 👎"),
     ],
 )
 async def test_notes_that_only_look_alike_both_stay(api, texts):
@@ -153,10 +161,60 @@ async def test_a_turn_joins_the_note_that_says_the_same(api):
 
 
 async def test_an_extracted_note_that_the_user_edits_is_theirs(api):
-    source = await say(api, 0, "I prefer pnpm")
+    await say(api, 0, "I prefer pnpm")
     [note] = await api.listed(kinds="note")
     await api.request("PUT", f"/api/memory/{note['id']}", content="Ask which installer to run.")
     await api.drain()
     assert await notes(api) == ["Ask which installer to run."]
-    await api.post("/forget/ids", ids=[source])
+    await api.post("/forget/session", session_id="s0")
     assert await notes(api) == ["Ask which installer to run."]
+    assert "pnpm" not in await api.dump()
+
+
+async def test_numbered_notes_are_all_kept(api):
+    frames = (
+        *("Test memory {}", "Note {} about deployment", "Record {}", "Port {} is reserved"),
+        *("Error code {} means retry", "Experiment {} uses a learning rate of 0.01"),
+        *("Use port 80{0} for service {0}", "The user likes item {}", "We fixed ticket {}"),
+        *("Memory number {} is about caching", "The report covers customer {}"),
+    )
+    memories = [{"content": frame.format(n)} for frame in frames for n in range(1, 4)]
+    await api.post("/api/batch_remember", memories=memories)
+    await api.drain()
+    assert set(await notes(api)) == {own["content"] for own in memories}
+
+
+@pytest.mark.parametrize(
+    "bodies", [["Never truncate this table"] * 2, ["The port is 8080", "The port is 3000"]]
+)
+async def test_a_hook_says_what_its_note_is_about(api, bodies):
+    for hook, body in zip(("users", "orders"), bodies, strict=True):
+        await api.post("/api/remember", hook=hook, body=body)
+    await api.drain()
+    assert len(await notes(api)) == 2
+
+
+async def test_a_request_that_goes_back_to_an_old_value_is_obeyed(api):
+    old = "The API listens on port 8080"
+    await api.remember(old, at=day(0))
+    new = await api.remember("The API listens on port 9090", at=day(9))
+    await api.drain()
+    await api.remember(old, at=day(5), supersedes=new)
+    await api.drain()
+    assert await notes(api) == [old]
+    assert (await api.post("/forget/all", confirm="default"))["forgotten"] == 3
+
+
+async def test_a_new_date_changes_which_note_holds(api):
+    old, _ = await remember(api, "The api listens on port 8080.", "The api listens on port 9090.")
+    await api.request("PUT", f"/api/memory/{old}", at=day(5))
+    await api.drain()
+    assert await notes(api) == ["The api listens on port 8080."]
+
+
+async def test_a_note_that_tells_of_a_change_closes_the_fact(api):
+    await say(api, 0, "We use Redis for the cache.")
+    note = await api.remember("We replaced Redis with Valkey.", at=day(1))
+    await api.drain()
+    assert [fact["superseded_by"] for fact in await facts(api, history=True)] == [note]
+    assert (await api.best("which cache do we use"))["id"] == note

@@ -122,3 +122,16 @@ async def test_an_entry_can_be_sent_again_or_retold_and_holds_no_secret(api):
     assert (entry["id"], entry["retellings"], entry["precision"]) == (ids[0], [told[1]], "day")
     assert "hunter2" not in await api.dump()
     assert "text" in await api.refused("/api/timeline", at="2026-03-03")
+
+
+async def test_events_that_differ_in_time_word_or_project_stay_apart(api):
+    entries = [{"text": "Restarted the API server", "at": f"2026-03-02T{h}:00Z"} for h in (10, 14)]
+    entries += [
+        {"text": f"Fixed the {word} bug", "at": "2026-03-03"} for word in ("login", "logout")
+    ]
+    await api.post("/api/timeline", entries=entries)
+    for project in "ab":
+        same = {"text": "Bump deps", "at": "2026-03-04T09:00Z"}
+        await api.post("/api/timeline", project=project, commit=project * 40, **same)
+    await api.drain()
+    assert len(await events(api)) == 6

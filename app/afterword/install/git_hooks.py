@@ -47,6 +47,8 @@ def uninstall(wanted: Wanted) -> tuple[list[Path], list[str]]:
     folder, config = _paths(wanted.folder)
     changed = [config] * bool(_command(wanted.folder))
     git(wanted.folder, "config", "--local", "--remove-section", "afterword")
+    for marker in config.parent.glob("afterword-sent*"):
+        marker.unlink()
     if not folder.is_relative_to(config.parent.parent):
         return changed, [f"The blocks in {folder} stay for other repositories."] * bool(changed)
     return [hook for name in HOOKS if _remove(hook := folder / name)] + changed, []

@@ -65,14 +65,14 @@ def ends(new: Claim, old: Claim) -> bool:
     """Whether `old` stops holding once `new` does."""
     if not old.whole:
         return False
-    if new.negative != old.negative and _terms(new) == _terms(old):
+    if new.negative != old.negative and _terms(new) == _terms(old) != []:
         return True
     held = {value.key for value in old.values}
     if old.negative:
         returned = old.former & {value.key for value in new.values}
         return bool(returned) and new.change and not _diverge(new, old)
     if new.former & (held | old.topic if new.negative and not new.topic else held):
-        return not _diverge(new, old) and not (new.topic - old.words) & _SETTINGS
+        return _covers(new, old)
     # One that names what it replaces has replaced nothing else.
     if new.negative or new.additive or (new.former and not (new.single and old.single)):
         return False
@@ -91,8 +91,8 @@ def marks(claim: Claim, key: int) -> set[str]:
 def aims(claim: Claim) -> set[str]:
     tools = {value.sort for value in claim.values if value.sort.startswith("tool")}
     versions = {value.sort for value in claim.values if "version" in value.sort and not claim.topic}
-    return {
-        f"{not claim.negative} {_terms(claim)}",
+    opposite = {f"{not claim.negative} {_terms(claim)}"} if _terms(claim) else set()
+    return opposite | {
         *(f"key {key}" for key in claim.replaces),
         *(f"term {term}" for term in claim.former),
         *(f"former {value.key}" for value in claim.values if claim.change),
@@ -117,6 +117,20 @@ def _diverge(new: Claim, old: Claim) -> bool:
     return bool(new.topic - old.words and old.topic - new.words)
 
 
+def _covers(new: Claim, old: Claim) -> bool:
+    """Dropping a tool from one place says nothing of the others."""
+    narrower = {word for word in new.topic - old.words if not _is_category(word, old)}
+    if len(narrower) == 1 and new.topic & old.topic and not old.topic - new.words:
+        return not any(map(singles_out, narrower))
+    return not narrower and not _diverge(new, old)
+
+
+def _is_category(word: str, claim: Claim) -> bool:
+    """Whether it only says what kind of tool the claim's is, as "cache" does of Redis."""
+    kinds = (value.sort.removeprefix("tool ") for value in claim.values if "tool " in value.sort)
+    return len(word) > 1 and any(own.startswith(word) for kind in kinds for own in kind.split("_"))
+
+
 def _same_topic(new: Claim, old: Claim) -> bool:
     if not new.topic and not _is_particular(old):
         return _same_category(new, old)
@@ -125,10 +139,12 @@ def _same_topic(new: Claim, old: Claim) -> bool:
         return False
     if not old.topic:
         return _same_category(new, old)
-    # A second mention is shorter than the first, unless it announces a change.
-    is_shorter = not only_new and len(only_old & old.subject) <= 1
-    is_near = bool(new.topic & old.topic) and len(only_new | only_old) <= 3
-    return is_near and (new.change or is_shorter)
+    if not new.topic & old.topic or len(only_new | only_old) > 3:
+        return False
+    # "The timeout" is "the read timeout" only where a change is announced.
+    counted = {value.sort.partition(" ")[2] for value in old.values}
+    is_moved = new.change and new.relation == "in" and new.subject <= old.words
+    return new.switch or is_moved if only_new else new.change or only_old <= counted
 
 
 def _same_category(new: Claim, old: Claim) -> bool:
@@ -138,11 +154,11 @@ def _same_category(new: Claim, old: Claim) -> bool:
         family, _, category = sort.partition(" ")
         if category.startswith("version") and not topic:
             return True
-        is_meant = all(category.startswith(word) for word in topic)
+        is_meant = all(_is_category(word, old) for word in topic)
         if family == "tool" and new.switch:
             return is_meant or not (new.topic or category in _BROAD)
-        if family == "tool" and is_meant and new.single and old.single:
-            return True
+        if family == "tool" and new.single and old.single:
+            return is_meant or (new.change and not new.topic)
     return False
 
 
@@ -161,6 +177,8 @@ def _rivals(new: Claim, old: Claim) -> bool:
     fresh = [value for value in new.values if value.key not in old.words]
     stale = [value for value in old.values if value.key not in new.words]
     if any(value.family == NAME for value in stale) and not any(v.family == NAME for v in fresh):
+        return False
+    if sum(value.family == NUMBER for value in stale) > 1 and not new.change:
         return False
     # To close a list for one of its items would hide the others.
     if sum(value.family == NAME for value in stale) > 1 + (old.relation == "in"):
@@ -182,7 +200,8 @@ def _exclude(one: Value, other: Value, new: Claim, old: Claim) -> bool:
     if not (new.single and old.single) or (new.relation == "owns") != (old.relation == "owns"):
         return False
     if NAME not in (one.sort, other.sort):
-        return new.change and new.relation == old.relation == "in"
+        is_moved = new.switch and new.topic == old.topic
+        return is_moved or (new.change and new.relation == old.relation == "in")
     if new.relation == old.relation and new.topic == old.topic:
         return new.change or new.relation != "uses"
     return new.change and "me" not in new.topic and old.relation != "other"

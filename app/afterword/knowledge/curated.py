@@ -18,6 +18,7 @@ from afterword.knowledge.upkeep import READ_JOB
 from afterword.memory.records import note_text
 
 _ENTITY_CHARS = 600
+_TICK = timedelta(microseconds=1)
 
 
 class _Curated(NamedTuple):
@@ -27,7 +28,12 @@ class _Curated(NamedTuple):
     at: datetime
     updated_at: datetime
     hook: str | None
+    """Unless it was taken from the body."""
     body: str
+    is_timed: bool
+    """Its time was given, to the minute."""
+    replaces_at: datetime | None
+    """The time of what a request had it supersede."""
     is_mirrored: bool
     """A file or a commit holds it too, and would store it again."""
 
@@ -47,12 +53,12 @@ async def reconcile(
         attached = await ledger.of_memories(db, user_id, [memory_id])
     if memory is None:
         return True
-    own = _entered(scope, memory)
+    own = _after(_entered(scope, memory), attached)
     same = [s for s in attached if s.statement.source_id == memory_id and _says(s) == _says(own)]
     if same and not second_opinion:
         return True
-    own = same[-1] if same else _after(own, attached)
-    if not memory.is_mirrored:
+    own = same[-1] if same else own
+    if not (memory.is_mirrored or memory.replaces_at):
         [own] = await matching.matched(database, user_id, judge, [own])
     again = later_judge and await matching.neighbours(database, user_id, later_judge, own)
     entities = None
@@ -65,7 +71,7 @@ async def reconcile(
         if entities is not None:
             await derived_rows.set_mentions(db, user_id, {memory_id: entities})
             await _label(db, user_id, memory)
-        if again and not memory.is_mirrored:
+        if again and not (memory.is_mirrored or memory.replaces_at):
             await jobs.enqueue(db, user_id, READ_JOB, [memory_id])
         if own not in same:
             await recording.swap(
@@ -75,41 +81,46 @@ async def reconcile(
 
 
 def _says(own: Entered) -> tuple[object, ...]:
-    return own.statement.text, own.project_id
+    return own.statement.text, own.project_id, own.at
 
 
 def _after(own: Entered, attached: list[Entered]) -> Entered:
     """An edit overrules the turns that the note stood for."""
+    if any(_says(s) == _says(own) for s in attached if s.statement.source_id == own.memory_id):
+        return own
     turns = [s for s in attached if s.statement.source_id != own.statement.source_id]
     claim = replace(own.statement.claim, replaces=frozenset(s.key for s in turns))
-    at = max([own.at, *(s.at + timedelta(microseconds=1) for s in turns)])
+    at = max([own.at, *(s.at + _TICK for s in turns)])
     return replace(own, statement=replace(own.statement, claim=claim), at=at)
 
 
 def _entered(scope: Scope, memory: _Curated) -> Entered:
     text = note_text(memory.hook, memory.body) if memory.hook else memory.body
-    is_long = len(memory.body) > likeness.LONGEST_CHARS
+    is_long = len(text) > likeness.LONGEST_CHARS
     if memory.kind == "timeline":
         day = datetime.combine(memory.at.astimezone(scope.zone).date(), time(), scope.zone)
         when = Span(day, day + timedelta(days=1), "day")
+        when = Span(memory.at, memory.at + _TICK, "time") if memory.is_timed else when
         claim = Claim() if is_long else happenings.claim_of(text)
         said = Statement("timeline", text, "", memory.id, True, claim, when)
     else:
-        claim = (
-            Claim(whole=False)
-            if is_long or memory.is_mirrored
-            else preferences.of_note(memory.body)
-        )
-        # A hook names the note, and only the body is compared.
-        said = Statement("note", memory.body[: likeness.LONGEST_CHARS], "", memory.id, True, claim)
+        claim = Claim(whole=False)
+        if not (is_long or memory.is_mirrored):
+            claim = preferences.of_note(memory.body, memory.hook or "")
+        said = Statement("note", text[: likeness.LONGEST_CHARS], "", memory.id, True, claim)
+    at = max(memory.at, memory.replaces_at + _TICK) if memory.replaces_at else memory.at
     key = digest(scope.user_id, memory.id, text)
-    return Entered(0, said, key, memory.project_id, memory.at, scope.now, memory_id=memory.id)
+    return Entered(0, said, key, memory.project_id, at, scope.now, memory_id=memory.id)
 
 
 async def _load(db: Connection, user_id: str, memory_id: int) -> _Curated | None:
     row = await db.fetchrow(
         """
-        SELECT m.id, m.kind, m.project_id, m.at, m.updated_at, n.hook, coalesce(n.body, h.text),
+        SELECT m.id, m.kind, m.project_id, m.at, m.updated_at,
+               CASE WHEN n.hook_digest IS NOT NULL THEN n.hook END, coalesce(n.body, h.text),
+               (h.precision = 'time' AND m.at <> m.created_at AND h.commit IS NULL) IS TRUE,
+               (SELECT max(at) FROM memories
+                WHERE user_id = $1 AND superseded_by = m.id AND NOT inferred_end),
                h.commit IS NOT NULL OR (m.kind = 'note' AND EXISTS (
                    SELECT FROM turn_identities WHERE user_id = $1 AND memory_id = m.id
                ))

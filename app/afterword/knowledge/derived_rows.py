@@ -60,14 +60,26 @@ async def write(db: Connection, scope: Scope, settled: Sequence[Settled]) -> Non
 
 
 async def set_ends(db: Connection, user_id: str, settled: Sequence[Settled]) -> None:
-    """What a request superseded stays so."""
+    """What a request superseded stays so, and no end leads back to where it started."""
+    await db.execute(
+        """
+        UPDATE memories SET superseded_by = NULL, superseded_at = NULL, inferred_end = false
+        WHERE user_id = $1 AND id = ANY($2) AND inferred_end
+        """,
+        *(user_id, [own.id for own in settled]),
+    )
     await db.executemany(
         """
-        UPDATE memories SET superseded_by = $3, superseded_at = $4, inferred_end = $3 IS NOT NULL
-        WHERE user_id = $1 AND id = $2 AND (superseded_by IS NULL OR inferred_end)
-          AND (superseded_by, superseded_at) IS DISTINCT FROM ($3::bigint, $4::timestamptz)
+        UPDATE memories SET superseded_by = $3, superseded_at = $4, inferred_end = true
+        WHERE user_id = $1 AND id = $2 AND superseded_by IS NULL AND (kind = 'fact' OR $2 NOT IN (
+            WITH RECURSIVE line (id) AS (
+                SELECT $3::bigint UNION SELECT (
+                    SELECT superseded_by FROM memories WHERE user_id = $1 AND id = line.id
+                ) FROM line
+            ) SELECT id FROM line WHERE id IS NOT NULL
+        ))
         """,
-        [(user_id, own.id, own.successor, own.period.end) for own in settled],
+        [(user_id, own.id, own.successor, own.period.end) for own in settled if own.successor],
     )
 
 
@@ -169,6 +181,7 @@ async def _write_note(db: Connection, scope: Scope, own: Settled) -> None:
         at=spokesman.at,
         superseded_by=old.superseded_by if old else None,
         derived=True,
+        inferred_end=bool(old and old.inferred_end),
     )
     if new != old:
         await note_rows.save(db, scope, new, {}, is_new=old is None, to_read=False)

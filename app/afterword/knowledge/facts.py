@@ -95,7 +95,8 @@ async def _believed(
     statements = await ledger.select(
         db,
         user_id,
-        "AND s.kind = 'fact' AND s.recorded_at <= $2 AND (s.project_id = ANY($3) OR $3 IS NULL)",
+        """AND s.kind <> 'timeline' AND s.recorded_at <= $2
+           AND (s.project_id = ANY($3) OR $3 IS NULL)""",
         *(then, selection.project_ids),
     )
     periods = [
@@ -118,7 +119,8 @@ async def _believed(
 
 
 def _as_believed(fact: Fact, period: Period) -> Fact:
-    successor = period.ender and period.ender.memory_id
+    ender = period.ender
+    successor = MemoryId(ender.statement.kind, ender.memory_id or 0) if ender else None
     sources = dict.fromkeys(own.statement.source_id for own in period.support)
     believed = {
         "text": period.spokesman.statement.text,
@@ -128,6 +130,6 @@ def _as_believed(fact: Fact, period: Period) -> Fact:
         "recorded_at": period.recorded_at,
         "retracted_at": period.retracted_at,
         "sources": [str(MemoryId("episode", number)) for number in sources],
-        "superseded_by": str(MemoryId("fact", successor)) if successor else None,
+        "superseded_by": str(successor) if successor else None,
     }
     return fact.model_copy(update=believed)

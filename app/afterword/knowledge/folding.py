@@ -32,6 +32,13 @@ async def fold(db: Connection, scope: Scope, numbers: Sequence[int]) -> int:
             """,
             *(user_id, former, kept),
         )
+        await db.execute(
+            """
+            UPDATE statements SET context_ids = array_replace(context_ids, $2, $3)
+            WHERE user_id = $1 COLLATE "C" AND context_ids @> ARRAY[$2::bigint]
+            """,
+            *(user_id, former, kept),
+        )
         await redirect(db, user_id, former, kept)
         await rows.erase(db, user_id, [former])
     return kept

@@ -25,16 +25,18 @@ async def select(
     rows = await db.fetch(
         f"""
         SELECT s.id, s.key, s.project_id, s.at, s.recorded_at, s.by_llm, s.memory_id,
-               s.ended_at, s.source_id, s.body
+               s.ended_at, s.source_id, s.body, s.context_ids
         FROM statements s WHERE s.user_id = $1 {condition} {ending}
         """,
         user_id,
         *arguments,
     )
-    return [
-        Entered(row[0], replace(_BODY.validate_json(row[9]), source_id=row[8]), *row[1:8])
-        for row in rows
-    ]
+    return [Entered(row[0], _statement(*row[8:]), *row[1:8]) for row in rows]
+
+
+def _statement(source_id: int, body: str, context_ids: list[int]) -> Statement:
+    """The ids in the body are as they were then. A merge of notes changes the columns."""
+    return replace(_BODY.validate_json(body), source_id=source_id, context_ids=tuple(context_ids))
 
 
 async def of_sources(db: Connection, user_id: str, ids: Collection[int]) -> list[Entered]:
@@ -169,16 +171,13 @@ async def _meeting(
 
 
 def _marks(user_id: str, own: Entered) -> list[int]:
-    return _hashed(user_id, own, claims.marks(own.statement.claim, own.key))
+    return [digest(user_id, mark) for mark in claims.marks(own.statement.claim, own.key)]
 
 
 def _aims(user_id: str, own: Entered) -> list[int]:
-    return _hashed(user_id, own, claims.aims(own.statement.claim))
+    return [digest(user_id, aim) for aim in claims.aims(own.statement.claim)]
 
 
 def _words(user_id: str, own: Entered) -> list[int]:
-    return _hashed(user_id, own, (f"word {word}" for word in own.statement.claim.words))
-
-
-def _hashed(user_id: str, own: Entered, labels: Iterable[str]) -> list[int]:
-    return [digest(user_id, own.statement.kind, label) for label in labels]
+    said = own.statement
+    return [digest(user_id, said.kind, f"word {word}") for word in said.claim.words]

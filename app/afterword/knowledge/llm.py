@@ -9,6 +9,7 @@ from afterword.capture.turns import tidy
 from afterword.core.jsontext import storable
 from afterword.core.scope import Scope
 from afterword.db.connection import Database
+from afterword.index.terms import query_terms, terms_of
 from afterword.inference.asking import Llm, ask
 from afterword.knowledge import ledger
 from afterword.knowledge.chunks import Chunk, Turn
@@ -48,7 +49,7 @@ class LlmExtractor:
         reading = await ask(self.database, self.llm, self.scope.user_id, SYSTEM, asked, Reading)
         self.types = {fresh[t.turn].id: t.memory_type for t in reading.types if t.turn in fresh}
         return [
-            _with_lenders(said, list(turns.values()), list(known.values()))
+            _with_lenders(said, item, list(turns.values()), list(known.values()))
             for item in reading.items[:_MOST_ITEMS]
             if item.turn in fresh
             for said in self._statement(item, fresh[item.turn], list(turns.values()), known)
@@ -84,14 +85,12 @@ class LlmExtractor:
         replaced = frozenset(known[number].key for number in item.replaces if number in known)
         claim = replace(_claim(item, text), replaces=replaced)
         said = Statement(
-            *(
-                "fact",
-                text,
-                sentence,
-                turn.id,
-                by_user or reports.was_asked_for(claim, turn),
-                claim,
-            ),
+            kind="fact",
+            text=text,
+            sentence=sentence,
+            source_id=turn.id,
+            from_user=by_user or reports.was_asked_for(claim, turn),
+            claim=claim,
             entities=_entities(item, text),
             memory_type="Decision" if claim.change else "Context",
             personal=item.personal,
@@ -187,11 +186,17 @@ def _entities(item: Item, text: str) -> tuple[Entity, ...]:
     return distinct([*(own for own in found if own.kind != "other"), *given, *found])
 
 
-def _with_lenders(said: Statement, turns: Sequence[Turn], known: Sequence[Entered]) -> Statement:
+def _with_lenders(
+    said: Statement, item: Item, turns: Sequence[Turn], known: Sequence[Entered]
+) -> Statement:
     """Notes whose words the model may have borrowed, so that a forget of those reaches it."""
-    spoken = {turn.id: _words(_spoken(turn)) for turn in turns}
-    borrowed = (_words(said.text) | said.claim.words) - spoken.pop(said.source_id)
-    lenders = {number for number, words in spoken.items() if words & borrowed}
+    spoken = {turn.id: set(terms_of(_spoken(turn))) for turn in turns}
+    written = " ".join((item.text, item.topic, item.value, item.former_value))
+    borrowed = set(query_terms(written)) - spoken.pop(said.source_id)
+    lenders = {number for number, terms in spoken.items() if terms & borrowed}
     borrowed = borrowed.difference(*spoken.values())
-    lenders |= {own.statement.source_id for own in known if _words(own.statement.text) & borrowed}
-    return replace(said, context_ids=tuple(sorted(lenders.union(said.context_ids))))
+    for own in (other.statement for other in known):
+        if borrowed.intersection(terms_of(own.text)):
+            lenders |= {own.source_id, *own.context_ids}
+    lenders = lenders.union(said.context_ids) - {said.source_id}
+    return replace(said, context_ids=tuple(sorted(lenders)))

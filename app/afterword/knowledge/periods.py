@@ -58,9 +58,11 @@ class Period:
 
 def contradicts(new: Entered, old: Entered) -> bool:
     """Whatever their projects and times."""
-    if new.key == old.key or new.statement.kind != old.statement.kind:
+    claim, kinds = new.statement.claim, (new.statement.kind, old.statement.kind)
+    # A note that tells of a change is the user's word too.
+    overrules = kinds == ("note", "fact") and claim.switch and new.statement.from_user
+    if new.key == old.key or not (kinds[0] == kinds[1] or overrules):
         return False
-    claim = new.statement.claim
     return old.key in claim.replaces or claims.ends(claim, old.statement.claim)
 
 
@@ -98,4 +100,16 @@ def _walk(key: int, statements: Sequence[Entered]) -> list[Period]:
             periods.append(Period([own]))
         elif current and current.is_ended_by(own):
             current.ender = own
+        elif own.key != key and periods and _says_it_better(own, periods[-1]):
+            periods[-1].ender = own
     return periods
+
+
+def _says_it_better(own: Entered, period: Period) -> bool:
+    """After "we left Redis, the cache is Dragonfly now", the successor is the second."""
+    ender = period.ender
+    if not ender or ender.statement.source_id != own.statement.source_id:
+        return False
+    return bool(
+        own.statement.claim.values and not ender.statement.claim.values
+    ) and period.is_ended_by(own)

@@ -122,7 +122,9 @@ def _names(scope: Scope, key: bytes, project_id: int, entry: NewEntry) -> list[b
     if entry.commit:
         names = [identities.named(key, "commit", entry.commit.lower())]
         subject = text.partition("\n")[0]
-        return names + ([identities.named(key, "authored", str(at), subject)] if at else [])
+        return names + (
+            [identities.named(key, "authored", *scope.project[:1], str(at), subject)] if at else []
+        )
     when = at or scope.now.astimezone(scope.zone).date()
     return [identities.named(key, "entry", str(project_id), str(when), text)]
 

@@ -68,6 +68,8 @@ class NoteState:
     superseded_by: int | None = None
     derived: bool = False
     """It was extracted from turns. Once a request stores or changes it, it is the user's own."""
+    inferred_end: bool = False
+    """The worker found that it was superseded, and no request said so."""
 
 
 async def by_id(db: Connection, user_id: str, number: int) -> NoteState | None:
@@ -97,7 +99,7 @@ async def save(
 ) -> None:
     """Writes a note and its passages. The state that it replaces becomes a revision."""
     user_id, wording = scope.user_id, note.wording
-    if not is_new:
+    if not is_new and (note.derived or not await _adopt(db, user_id, note.id)):
         await _keep_revision(db, scope, note.id)
     row = rows.MemoryRow(
         id=note.id,
@@ -167,8 +169,7 @@ async def unlink(db: Connection, user_id: str, going: Sequence[int]) -> None:
 
     A note that is left with none holds again.
     """
-    moved = True
-    while moved:
+    for _ in going:
         moved = await db.fetchval(
             """
             UPDATE memories m
@@ -181,6 +182,8 @@ async def unlink(db: Connection, user_id: str, going: Sequence[int]) -> None:
             user_id,
             going,
         )
+        if not moved:
+            break
 
 
 def _digest(text: str) -> bytes:
@@ -191,7 +194,8 @@ async def _one(db: Connection, condition: str, *arguments: object) -> NoteState 
     row = await db.fetchrow(
         f"""
         SELECT m.id, m.project_id, n.type, m.memory_type, m.tags, m.at, m.superseded_by,
-               m.derived, n.body, CASE WHEN n.hook_digest IS NOT NULL THEN n.hook END AS own_hook
+               m.derived, m.inferred_end, n.body,
+               CASE WHEN n.hook_digest IS NOT NULL THEN n.hook END AS own_hook
         FROM notes n, LATERAL (
             SELECT * FROM memories WHERE (user_id, id) = (n.user_id, n.memory_id) LIMIT 1
         ) m
@@ -203,6 +207,22 @@ async def _one(db: Connection, condition: str, *arguments: object) -> NoteState 
         return None
     fields = dict(row)
     return NoteState(wording=Wording(fields.pop("body"), fields.pop("own_hook")), **fields)
+
+
+async def _adopt(db: Connection, user_id: str, number: int) -> bool:
+    """Says whether it was derived. It then outlives its turns, so it keeps nothing of theirs."""
+    adopted = await db.fetchval(
+        """
+        WITH own AS (
+            UPDATE memories SET session_id = NULL WHERE user_id = $1 AND id = $2 AND derived
+            RETURNING id
+        ),
+        earlier AS (DELETE FROM note_revisions WHERE user_id = $1 AND memory_id IN (TABLE own))
+        SELECT count(*) FROM own
+        """,
+        *(user_id, number),
+    )
+    return bool(adopted)
 
 
 async def _keep_revision(db: Connection, scope: Scope, number: int) -> None:

@@ -126,7 +126,7 @@ async def change(
     """Sets the fields that are given, and keeps the rest."""
     async with database.writing(scope.user_id) as db:
         old = await _note(db, scope, memory_id, "id")
-        if old.superseded_by:
+        if old.superseded_by and not old.inferred_end:
             raise Conflict(f"{memory_id} was superseded by n:{old.superseded_by}; change that one")
         wording, embedded = await _prepare(edit, embedder, old.wording)
         new = replace(

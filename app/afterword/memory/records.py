@@ -113,8 +113,8 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Who
             n.revision, n.type, n.hook, n.body,
             (SELECT json_agg(r ORDER BY revision) FROM note_revisions r
              WHERE r.user_id = $1 AND r.memory_id = m.id) AS revisions,
-            ARRAY(SELECT id FROM memories WHERE user_id = $1 AND superseded_by = m.id ORDER BY id)
-                AS supersedes,
+            {_ids("superseded_by = m.id")} AS supersedes,
+            ({_ids("id = m.superseded_by")})[1] AS heir,
             w.url, w.title, w.body AS page, w.source_id,
             ARRAY(SELECT memory_id FROM web_pages WHERE user_id = $1 AND source_id = m.id
                   ORDER BY 1) AS page_ids,
@@ -158,11 +158,18 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Who
 
 def _with_common(row: dict[str, Any]) -> dict[str, Any]:
     return row | {
+        "superseded_by": row["heir"],
         "feedback": Counter(row["outcomes"]),
         "group_id": "personal" if row["personal"] else "technical",
         "entities": json.loads(row["named"] or "[]"),
         "sources": [_id("episode", number) for number in dict.fromkeys(row["turns"])],
     }
+
+
+def _ids(condition: str) -> str:
+    """SQL for the ids of the user's memories that meet it."""
+    chosen = f"memories WHERE user_id = $1 AND {condition}"
+    return f"ARRAY(SELECT left(kind, 1) || ':' || id FROM {chosen} ORDER BY id)"
 
 
 def _linked(relation: str) -> str:
@@ -215,8 +222,6 @@ def _note(row: dict[str, Any]) -> Note:
         "id": _id("note", row["id"]),
         "text": note_text(row["hook"], row["body"]),
         "revisions": json.loads(row["revisions"] or "[]"),
-        "supersedes": [_id("note", number) for number in row["supersedes"]],
-        "superseded_by": _id("note", row["superseded_by"]),
     }
     return Note.model_validate(row | fields)
 
@@ -236,8 +241,6 @@ def _fact(row: dict[str, Any]) -> Fact:
         "text": row["sentence"],
         "valid_from": row["at"],
         "valid_to": row["superseded_at"],
-        "supersedes": [_id("fact", number) for number in row["supersedes"]],
-        "superseded_by": _id("fact", row["superseded_by"]),
     }
     return Fact.model_validate(row | fields)
 

@@ -14,12 +14,14 @@ _ERROR = re.compile(
     r"\b\w*(?:Error|Exception)\b(?::| \[)[^\n`]{3,}|\b(?:ERR_|E_)[A-Z0-9_]{3,}[^\n`]*"
     r"|\bE(?:CONN|ADDR|NO|ACCES|PERM|RESOLVE|TIMEDOUT|MFILE|PIPE)[A-Z]*\b[^\n`]*"
     r"|\b(?i:error|fatal|panic)(?: TS\d+|\[\w+\])?: [^\n`]{3,}"
+    r"|(?m:^)[^\n`]{0,60}?\b(?:fails|crashes|dies) with [^\n`]{3,}"
     r"|(?m:^)[^\n`]{0,120}?(?i:command not found|permission denied"
     r"|no such file|segmentation fault)[^\n`]*"
 )
 _FIXED = re.compile(
     r"(?i)\b(?:fixed|resolved|solved)\b(?! (?:\w+ )?(?:size|width|point|rate|number))"
     r"|\bthe (?:(?:fix|solution) is|(?:fix|solution|cause|problem|issue|culprit) was)\b"
+    r"|\b(?:pass(?:es)?|works?|builds?|succeeds?) (?:now|again)\b|\berror (?:is gone|went away)"
 )
 _NOT_YET = re.compile(
     r"(?i)\b(?:not|n['’]t|never|should|could|would|might|may|will|can|if|once|until|still|likely"
@@ -76,7 +78,7 @@ def _account(reply: str) -> str:
     sentences = [sentence.text for sentence in prose.sentences_of(reply)]
     for place, sentence in enumerate(sentences):
         if _FIXED.search(sentence) and not _NOT_YET.search(sentence):
-            fix = _joined(sentences[place:])
+            fix = _joined(sentences[place if len(sentences) > 3 else 0 :])
             return fix if len(fix.split()) >= 4 else _joined(sentences)
     return ""
 

@@ -28,6 +28,10 @@ _LIGHT = (
         everywhere total plain way place side forward going ahead well default rid use using uses"""
     )
 )
+_LABELLED = words("service server number note record step case task issue phase")
+_MEASURES = words(
+    "port level size timeout maximum minimum max min around roughly exactly least may march"
+)
 _SYNONYMS = {
     **dict.fromkeys(("db", "databases", "datastore"), "database"),
     **dict.fromkeys(("production", "live"), "prod"),
@@ -106,7 +110,9 @@ def items_of(tokens: Sequence[Token]) -> Iterator[Item]:
             yield Item(place, STATES[word].key, STATES[word])
         elif number := _number(word, following, tool):
             value, count = number
-            yield Item(place, value.key, value)
+            is_label = word.isdigit() and not tool and _is_label(tokens, place, value)
+            yield Item(place, value.key, None if is_label else value)
+            count = 1 if is_label else count
         elif own:
             key = own.entity.key
             value = Value(key, f"tool {own.tool.category}" if own.tool else NAME)
@@ -117,6 +123,15 @@ def items_of(tokens: Sequence[Token]) -> Iterator[Item]:
             yield Item(place, stem(word))
         tool = own.entity.key if own else tool if word in ("to", "from", "version") else None
         place += count
+
+
+def _is_label(tokens: Sequence[Token], place: int, value: Value) -> bool:
+    """In "ticket 12" the number says which, and in "port 8080" how much."""
+    noun = tokens[place - 1].word if place else ""
+    if noun in _LABELLED:
+        return True
+    others = _LIGHT | _MEASURES | lexicon.PREPOSITIONS
+    return value.sort == NUMBER and noun.isalpha() and not (noun in others or lexicon.verb(noun)[1])
 
 
 def _number(word: str, following: str, tool: str | None) -> tuple[Value, int] | None:

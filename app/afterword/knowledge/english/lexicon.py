@@ -77,7 +77,7 @@ CHANGES = words(
 )
 CHOICES = words("decide choose pick settle adopt standardise standardize select opt go stick agree")
 REMOVALS = words(
-    "drop remove retire ditch abandon delete decommission stop deprecate kill uninstall"
+    "drop remove rip retire ditch abandon delete decommission stop deprecate kill uninstall"
 )
 ADDITIONS = words("add introduce install create put")
 ORDERS = words(

@@ -25,10 +25,14 @@ _FRESH = re.compile(
     r"|since|actually|correction|new)\b"
 )
 _SWITCHES = words("switch move migrate change replace swap port convert rewrite revert")
+_SETTINGS = words(
+    """level licence license name mode region timezone zone language locale encoding prefix
+    namespace theme policy strategy convention codename"""
+)
 _ALSO = words("also too another additionally alongside second additional")
 _TURNS_AWAY = words("not instead rather over replacing was were previously formerly")
 _NOT_TOPICS = lexicon.CHANGES | lexicon.CHOICES | lexicon.ADDITIONS | words("let start take allow")
-_MANY = words("support accept talk integrate work communicate connect share comply test sync")
+_MANY = words("support accept integrate work communicate connect share comply test sync target")
 _GONE = words("gone off out dead history")
 
 
@@ -46,6 +50,9 @@ def claim_of(clause: Clause) -> Claim:
     if clause.verb == "turn" or (clause.verb == "be" and plain <= {"on", "off", "now"}):
         state = "disabled" if "off" in plain else "enabled"
         former, kept, gone = [], [Item(-1, state, STATES[state])], False
+    elif names_a_setting(clause) and not kept:
+        kept = _as_name(rest[:1])
+        right = []
     elif clause.verb in STATES:
         kept = [Item(-1, clause.verb, STATES[clause.verb])]
     elif _value_comes_first(clause, left, kept, relation) and not gone:
@@ -53,10 +60,13 @@ def claim_of(clause: Clause) -> Claim:
         left = []
     taken = {item.key for item in (*former, *kept)}
     topic = {item.key for item in (*left, *right)} - taken
+    topic -= {"put", stem("added")} if gone else set()
     if relation == "other" and not gone and clause.verb not in _NOT_TOPICS:
         topic.add(stem(clause.verb))
     is_own = relation == "in" and _starts(rest, lexicon.PREPOSITIONS)
-    if clause.who == "i" and (is_own or clause.tense == "present"):
+    if clause.who == "i" and clause.verb == "join":
+        topic.add("job")
+    elif clause.who == "i" and (is_own or clause.tense == "present"):
         topic.add("job" if clause.verb == "work" and is_own else "me")
     values = frozenset(item.value for item in kept if item.value)
     negative = clause.negated or clause.verb in ("avoid", "hate", "dislike")
@@ -69,10 +79,11 @@ def claim_of(clause: Clause) -> Claim:
         relation=relation,
         single=(bool(topic) and (relation in ("is", "in", "owns") or purpose))
         or any(i.exclusive for i in kept),
-        switch=clause.verb in _SWITCHES or "instead" in plain,
+        switch=clause.verb in _SWITCHES or (gone and bool(values)) or "instead" in plain,
         change=is_change(clause),
         additive=bool(_ALSO & (plain | clause.helpers | words(clause.opening.lower())))
-        or clause.verb in lexicon.ADDITIONS,
+        or clause.verb in lexicon.ADDITIONS
+        or (not is_change(clause) and _takes_several(clause, relation, values)),
         negative=negative or (gone and not values),
         subject=frozenset(item.key for item in left),
     )
@@ -100,6 +111,19 @@ def in_order(text: str) -> list[str]:
     ]
 
 
+def names_a_setting(clause: Clause) -> bool:
+    """ "The default branch is main": a plain word, which is nonetheless a value."""
+    said = [token.word for token in clause.rest if token.word != "now"]
+    if clause.tense != "be" or len(said) != 1 or not clause.subject:
+        return False
+    is_abbreviation = clause.rest[0].text.isupper() and said[0] != "ok"
+    return (
+        is_abbreviation
+        or clause.subject[-1].word in _SETTINGS
+        or clause.who.endswith("default branch")
+    )
+
+
 def is_a_tool(tokens: Sequence[Token]) -> bool:
     items = list(items_of(tokens))
     return len(items) == 1 and bool(items[0].value and items[0].value.sort.startswith("tool"))
@@ -119,6 +143,13 @@ def _has_one(clause: Clause, rest: set[str], relation: Relation) -> bool:
     return clause.verb not in _MANY and bool(rest & {"with", "by", "via", "as", "at"})
 
 
+def _takes_several(clause: Clause, relation: Relation, values: frozenset[Value]) -> bool:
+    """A library supports two versions, and tests lie in two folders."""
+    is_plural = "are" in clause.helpers or (clause.who.endswith("s") and not clause.helpers)
+    is_spread = relation == "in" and is_plural and all(value.sort == NAME for value in values)
+    return is_spread or (clause.verb in _MANY and relation == "other")
+
+
 def _starts(tokens: Sequence[Token], choices: frozenset[str]) -> bool:
     return bool(tokens) and tokens[0].word in choices
 
@@ -129,7 +160,7 @@ def _relation(clause: Clause, rest: Sequence[Token]) -> Relation:
     )
     if clause.verb in ("be", "run") and _starts(rest, words("in on at under")):
         return "in"
-    if clause.verb == "work" and _starts(rest, words("at for")):
+    if clause.verb == "join" or (clause.verb == "work" and _starts(rest, words("at for"))):
         return "in"
     if clause.verb in _RELATIONS["owns"] or "owner" in clause.words:
         return "owns"
@@ -174,13 +205,13 @@ def _split(
         if word in _TURNS_AWAY or (moving and word in ("from", "off")):
             leaving, aside = word != "over" or not moving, False
         elif word in ("to", "onto", "->", "→") or (
-            leaving and (gone or swapping) and word in ("for", "with", "by", "favour", "favor")
+            leaving and (gone or swapping) and word in words("for with by favour favor put added")
         ):
             # In "moved `job` to 04:15" the first name is the topic.
             kept = [] if moving and word == "to" and not former else kept
             kept, former = ([], former + kept) if word in ("->", "→") else (kept, former)
             leaving = False
-        elif word in ("in", "from", "on") and gone:
+        elif (word in ("in", "from", "on") and gone and leaving) or _says_where(clause, word, kept):
             aside = True
         for item in marked.get(place, []):
             if item.value and not aside:
@@ -188,6 +219,13 @@ def _split(
             elif leaving and not aside and not any(own.value for own in right):
                 former.append(item)
     return former, kept
+
+
+def _says_where(clause: Clause, word: str, kept: list[Item]) -> bool:
+    """In "use Playwright for e2e" and "never use pnpm in Docker", the second name is the topic."""
+    follows_tool = any(item.value and item.value.sort.startswith("tool") for item in kept)
+    is_use = clause.verb in {"use", "prefer"} | lexicon.CHOICES
+    return word in ("for", "in") and follows_tool and is_use
 
 
 def _value_comes_first(

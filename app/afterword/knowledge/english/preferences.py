@@ -27,10 +27,14 @@ _TASTE = re.compile(
     r"|never want|(?:don['’]?t|do not) (?:ever want|like (?:it when|when|\w+ing\b))|can['’]?t stand"
     r"|like (?:my (?:code|tests|commits)|it when)|hate (?!that|this"
     r"|to |being|it\b(?! when))|dislike)"
-    r"|^my preference is|^my preferred|^i (?:always|never) (?:use|write|run)"
+    r"|^i['’]d rather you|^my preference is|^my preferred|^i (?:always"
+    r"|never) (?:use|write|run)(?! th(?:is|at|e)\b)"
     r"|^i (?:like|love|want) (?:\w+ )?(?:answers|replies|responses|explanations|commits|functions)"
 )
-_HABITS = r"(?:answers|replies|responses|explanations|(?:commit )?messages|commits|prs|summaries)"
+_HABITS = (
+    r"(?:answers|replies|responses|explanations|(?:commit )?messages|commits|prs|summaries"
+    r"|comments|emojis?|docstrings)"
+)
 _FORBIDS_A_HABIT = re.compile(
     rf"(?i)(?:don['’]?t|do not|avoid|keep) (?:(?!the\b|th[ie]se?\b)\w+ )*{_HABITS}\b"
     r"|(?:stop|quit) (?:add|us|writ|apologi[sz]|putt|ask|say|summari[sz]|explain)ing [a-z]"
@@ -57,6 +61,8 @@ def is_preference(said: Utterance) -> bool:
             r"(?i)^i(?:['’]d| would) (?:\w+ )?prefer|\b(?:the \w+ one|option)\b", text
         )
         return not is_choice or bool(_LASTING.search(text))
+    if re.match(r"(?i)no \w", text) and clause.mood == "fragment":
+        return bool(_LASTING.search(text) or re.search(rf"(?i)\bin (?:\w+ )?{_HABITS}", text))
     if clause.mood == "fragment":
         return bool(re.search(r"(?i)\w, (?:always|please,? always)$", text))
     if clause.mood != "order" or not (clause.rest or clause.verb in lexicon.ALSO_NOUNS):
@@ -69,7 +75,11 @@ def is_preference(said: Utterance) -> bool:
     before = said.previous if said.previous and said.previous.mood == "fragment" else None
     ruled = before and before.sentence == clause.sentence and _LASTING.search(before.text)
     lasting = _LASTING.search(f"{clause.opening} {text}")
-    return bool(lasting or ruled or clause.verb == "prefer" or _FORBIDS_A_HABIT.match(text))
+    claim = meaning.claim_of(clause)
+    picks = clause.verb == "use" and claim.former and claim.single and not claim.topic
+    return bool(
+        lasting or ruled or picks or clause.verb == "prefer" or _FORBIDS_A_HABIT.match(text)
+    )
 
 
 def as_note(plain: Statement, said: Utterance) -> Statement:
@@ -90,23 +100,24 @@ def as_note(plain: Statement, said: Utterance) -> Statement:
     )
 
 
-def of_note(body: str) -> Claim:
+def of_note(body: str, hook: str = "") -> Claim:
     """A note that says more than one thing may end another by its first, and is never ended."""
-    said, gist = utterances_of(body), meaning.gist_of(tokens_of(body))
-    if not said or not body.lower().startswith(
-        (said[0].clause.opening or said[0].clause.text).lower()[:8]
-    ):
+    said, gist = utterances_of(body), meaning.gist_of(tokens_of(f"{hook}; {body}"))
+    if not said or said[0].sentence.text[:8] not in body[:12]:
         return gist
     first = said[0]
     claim = meaning.claim_of(first.clause)
-    is_rule = first.clause.mood == "order" or re.match(r"(?i)(?:the )?user (?:prefers|likes)", body)
-    if is_rule or is_preference(first):
+    chooses = first.clause.mood == "order" and first.clause.verb in ("use", "avoid")
+    if chooses or is_preference(first) or re.match(r"(?i)(?:the )?user prefers", body):
         claim = meaning.as_preference(claim)
     elif not standing.is_fact(first):
         return gist
     others = [own for own in said[1:] if own.clause.joint not in REASONS]
     whole = not others and len(prose.sentences_of(body)) == 1 and "```" not in body
-    return replace(claim, words=claim.words | gist.words if not whole else claim.words, whole=whole)
+    # "The port is 8080" is about whatever its hook names.
+    named = meaning.gist_of(tokens_of(hook)).words - claim.words
+    words = claim.words | (named if whole else gist.words)
+    return replace(claim, words=words, topic=claim.topic | named, whole=whole)
 
 
 def is_flagged(said: Utterance) -> bool:

@@ -21,7 +21,13 @@ _HANDS_OVER = re.compile(
     rf"\b(?:wrote(?: back)?|writes|said|says|replied|sent (?:me |us )?this|got this|found this"
     rf"|pasting|pasted|forwarded|tl;?dr|summari[sz]e|translate|proofread"
     rf"|(?:this|their|his|her|following|an?|[\w]+'s) (?:\w+ )?(?:{_OTHERS_TEXT})"
-    rf"|(?:{_OTHERS_TEXT}) from)\b[^.:\n]{{0,60}}:(?=\s)",
+    rf"|(?:{_OTHERS_TEXT}) from)\b[^.:\n]{{0,60}}:(?=\s)"
+    # What is to be written or edited is a text, whoever it speaks for.
+    r"|(?:^|(?<=[.!?] )|please |you )(?:write|draft|rewrite|reword|rephrase|edit|polish|shorten"
+    r"|(?:fix|check|correct) (?:the |my )?(?:grammar|typos?"
+    r"|spelling|wording))\b[^.:\n]{0,80}:(?=\s)"
+    rf"|\b(?:summari[sz]e|translate|proofread) (?:this|the following)"
+    rf"(?: (?:{_OTHERS_TEXT}|text))?\.",
     re.IGNORECASE,
 )
 _MAIL = re.compile(

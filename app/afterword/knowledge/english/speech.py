@@ -37,6 +37,7 @@ _OPTIONS = re.compile(
     r"|tips|future|optional|before|previous|old|problems?|issues?|expected|criteria|candidates"
     r"|requirements|should|want|need|will|benefits?|usage|test\w*|verif\w+|results?|status)\b"
 )
+_STANDING_REQUEST = re.compile(r"(?i)(?:can|could|would) you (?:please )?((?:always|never) .*?)\??")
 _WITHHELD = re.compile(r"\[(?:redacted|private)\]")
 _MARKUP = re.compile(r"(?m)^#{1,4} |\*\*[^*\n]+\*\*|\w\.\w{1,3}:\d")
 _DOCUMENT_MARKS = 3
@@ -77,6 +78,8 @@ def utterances_of(message: str) -> list[Utterance]:
             previous = None
             continue
         own: list[Utterance] = []
+        if request := _STANDING_REQUEST.fullmatch(sentence.text):
+            sentence = sentence._replace(text=request[1])
         for clause in _asserted(clauses_of(sentence.text), sentence.text):
             clause = _resolved(clause, previous, is_near=bool(own))
             own.append(Utterance(clause, sentence, previous))

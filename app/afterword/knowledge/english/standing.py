@@ -11,7 +11,8 @@ from afterword.knowledge.english.tokens import Token
 
 _FOR_NOW = re.compile(
     r"(?i)\b(?:right now|at the moment|atm|for now|for the moment|so far|just now|yet|today|tonight"
-    r"|tomorrow|next (?:week|month|year|sprint|quarter)|soon|later|temporar\w+|for a (?:bit|while)"
+    r"|tomorrow|next (?:\w+day|week|month|year|sprint|quarter)|soon"
+    r"|later|temporar\w+|for a (?:bit|while)"
     r"|again|still \w+ing|this (?:run|time|one|snippet)|one day|someday|eventually|probably|maybe"
     r"|perhaps|likely|possibly|a moment ago|since yesterday|below"
     r"|above|as follows|following|here is"
@@ -115,6 +116,8 @@ def is_change(clause: Clause) -> bool:
         )
     if clause.verb in lexicon.REMOVALS or rest[:2] == ["rid", "of"]:
         return any(value.sort.startswith("tool") for value in meaning.specifics(clause.rest))
+    if clause.verb == "join":
+        return clause.who == "i" and bool(meaning.specifics(clause.rest[:1]))
     if clause.verb in ("take", "become"):
         return "over" in rest or (clause.verb == "become" and _has_name(clause))
     if clause.verb not in lexicon.CHANGES:
@@ -161,6 +164,8 @@ def _is_definite(clause: Clause) -> bool:
     said = [token.word for token in subject]
     if not said or said[0] in lexicon.PREPOSITIONS or ("your" in said and len(said) < 2):
         return False
+    if len(said) == 1 and len(said[0]) == 1 and said[0] != "i":
+        return False
     if said == ["there"]:
         return (
             clause.tense == "be"
@@ -174,7 +179,9 @@ def _is_definite(clause: Clause) -> bool:
         return said[-1] in words("repo repository project codebase app service team product")
     if "ing" in lexicon.verb(said[0])[1] and not _has_name(clause):
         return False
-    if said[-1] in ("and", "or") or {"error", "(", "its", "their", "his", "her"} & set(said):
+    if said[-1] in ("and", "or") or {"error", "(", "its", "their", "his", "her", "friend"} & set(
+        said
+    ):
         return False
     # "The function" and "both fields" point at something on the screen.
     plain = [word for word in said if word not in words("the new old each both all two same other")]
@@ -245,6 +252,8 @@ def _be(clause: Clause) -> bool:
         return False
     if clause.negated:
         return rest[0] in _STATES or ("longer" in clause.helpers and _has_name(clause))
+    if meaning.names_a_setting(clause):
+        return True
     if rest[0] in _STATES or (rest[0].count("-") and rest[0].replace("-", "").isalpha()):
         return True
     if clause.who == "i":
