@@ -218,3 +218,20 @@ async def test_a_note_that_tells_of_a_change_closes_the_fact(api):
     await api.drain()
     assert [fact["superseded_by"] for fact in await facts(api, history=True)] == [note]
     assert (await api.best("which cache do we use"))["id"] == note
+
+
+async def test_a_late_note_between_two_restatements_does_not_hide_them(api):
+    for number, text in ((0, "The api listens on 8080."), (2, "the api listens on 8080")):
+        await api.remember(text, at=day(number))
+    await api.drain()
+    await api.remember("The api listens on 9090.", at=day(1))
+    await api.drain()
+    assert await notes(api) == ["the api listens on 8080"]
+
+
+async def test_a_note_that_was_just_edited_is_not_merged_for_what_it_said(api):
+    [old] = await remember(api, "The api listens on 8080.")
+    await api.request("PUT", f"/api/memory/{old}", content="Walruses have tusks.")
+    await api.remember("the api listens on 8080", at=day(1))
+    await api.drain()
+    assert await notes(api) == ["Walruses have tusks.", "the api listens on 8080"]

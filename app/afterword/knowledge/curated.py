@@ -74,9 +74,8 @@ async def reconcile(
         if again and not (memory.is_mirrored or memory.replaces_at):
             await jobs.enqueue(db, user_id, READ_JOB, [memory_id])
         if own not in same:
-            await recording.swap(
-                db, scope, await ledger.of_sources(db, user_id, [memory_id]), [own]
-            )
+            going = await ledger.of_sources(db, user_id, [memory_id])
+            await recording.swap(db, scope, going, [own], attached)
     return True
 
 

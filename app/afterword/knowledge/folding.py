@@ -10,6 +10,20 @@ from afterword.memory.importance import DEFAULT_TYPE
 from afterword.memory.note_rows import NoteState
 
 
+async def up_to_date(db: Connection, user_id: str, numbers: list[int]) -> list[int]:
+    """Without those that changed since they were read, and so may say something else by now."""
+    if len(numbers) == 1:
+        return numbers
+    waiting = await db.fetch(
+        """
+        SELECT memory_id FROM jobs
+        WHERE user_id = $1 AND memory_id = ANY($2) AND kind = $3 AND lease IS NULL
+        """,
+        *(user_id, numbers, rows.EXTRACT_JOB),
+    )
+    return [n for n in numbers if n not in {row[0] for row in waiting}] or numbers[-1:]
+
+
 async def fold(db: Connection, scope: Scope, numbers: Sequence[int]) -> int:
     """Of curated memories, the earliest said first. The oldest id is the one that stays."""
     user_id, kept = scope.user_id, min(numbers)
@@ -49,6 +63,7 @@ async def redirect(db: Connection, user_id: str, former: int, heir: int) -> None
     await db.execute(
         """
         WITH ids AS (UPDATE former_ids SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
+        said AS (UPDATE statements SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
         judged AS (UPDATE feedback SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
         named AS (UPDATE turn_identities SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
         succeeded AS (

@@ -40,11 +40,15 @@ async def record(
 
 
 async def swap(
-    db: Connection, scope: Scope, going: Sequence[Entered], coming: Sequence[Entered]
+    db: Connection,
+    scope: Scope,
+    going: Sequence[Entered],
+    coming: Sequence[Entered],
+    touched: Sequence[Entered] = (),
 ) -> None:
     await ledger.remove(db, scope.user_id, going)
     await ledger.add(db, scope.user_id, coming)
-    await settle(db, scope, [*going, *coming])
+    await settle(db, scope, [*going, *coming, *touched])
 
 
 def _name(own: Entered) -> tuple[object, ...]:

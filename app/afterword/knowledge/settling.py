@@ -1,7 +1,6 @@
 """Brings memories in line with the ledger, after statements came or went."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
@@ -9,7 +8,7 @@ from afterword.knowledge import derived_rows, folding, ledger
 from afterword.knowledge.derived_rows import Settled
 from afterword.knowledge.periods import Period, contradicts, periods_of
 from afterword.knowledge.statements import Entered
-from afterword.memory import rows
+from afterword.memory import note_rows, rows
 
 
 async def settle(db: Connection, scope: Scope, changed: Sequence[Entered]) -> list[int]:
@@ -42,11 +41,14 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[Entered]) -> li
         for ender in [period.ender]
     ]
     await derived_rows.write(db, scope, [own for own in settled if not _curated(own.period)])
-    await derived_rows.set_ends(db, user_id, settled)
+    # A note that was said twice, with its opposite in between, holds as its later period does.
+    latest = {own.id: own for own in sorted(settled, key=lambda own: own.period.support[-1].at)}
+    await derived_rows.set_ends(db, user_id, list(latest.values()))
     unused = derived.difference(numbers)
     for former, heir in {own.memory_id: homes[own.id] for own in statements}.items():
         if former and former in unused:
             await folding.redirect(db, user_id, former, heir)
+    await note_rows.unlink(db, user_id, list(unused))
     await rows.erase(db, user_id, list(unused))
     return list(derived - unused)
 
@@ -104,20 +106,16 @@ async def _numbers(
     """Each period's memory: a curated one, else the one that it had, else a new one."""
     numbers: list[int] = []
     free = set(derived)
-    for place, period in enumerate(periods):
-        if curated := _curated(period):
+    folded: dict[int, int] = {}
+    for period in periods:
+        if curated := list(dict.fromkeys(folded.get(n, n) for n in _curated(period))):
+            curated = await folding.up_to_date(db, scope.user_id, curated)
             number = await folding.fold(db, scope, curated)
-            support = [_moved(own, curated, number) for own in period.support]
-            periods[place] = replace(period, support=support)
+            folded |= {former: number for former, heir in folded.items() if heir in curated}
+            folded |= dict.fromkeys(curated, number)
         else:
             number = min(free & {own.memory_id or 0 for own in period.support}, default=0)
             free.discard(number)
         numbers.append(number)
     spare = iter(await rows.new_ids(db, numbers.count(0)))
-    return [number or next(spare) for number in numbers]
-
-
-def _moved(own: Entered, folded: list[int], number: int) -> Entered:
-    if own.statement.source_id not in folded:
-        return own
-    return replace(own, memory_id=number, statement=replace(own.statement, source_id=number))
+    return [folded.get(number, number) or next(spare) for number in numbers]
