@@ -18,7 +18,7 @@ from afterword_worker.running import run_step
 from afterword_worker.steps import QUICK
 from histories import Api, History, arguments, read_histories, served, table
 
-_TURNS = 400
+_TURNS = 300
 
 
 async def work(settings: Settings) -> tuple[float, float]:

@@ -174,7 +174,8 @@ def test_models_that_arrive_late_are_picked_up_and_backfilled(service, settings,
     store(service, 1)
     reply = service.post("/recall", query="turn")
     assert (reply["retrieval_mode"], len(reply["results"])) == ("lexical", 1)
-    assert service.status()["pending_jobs"] == 1
+    # Extraction does without the models, and the vectors wait.
+    eventually(lambda: service.status()["pending_jobs"] == 1)
 
     for folder in settings.cache.glob("models/*/"):
         shutil.copytree(folder, tmp_path / "copy").rename(cache / "models" / folder.name)

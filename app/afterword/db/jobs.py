@@ -153,6 +153,11 @@ async def keep_leased(database: Database, held: Sequence[Job]) -> None:
                     await db.execute(renew, *job[:4], LEASE)
 
 
+async def parked(db: Connection, user_id: str, kind: str) -> list[int]:
+    query = "SELECT memory_id FROM jobs WHERE user_id = $1 AND kind = $2 AND failed"
+    return [row[0] for row in await db.fetch(query, user_id, kind)]
+
+
 async def retry_failed(
     db: Connection, user_id: str | None = None, kinds: Sequence[str] | None = None
 ) -> int:

@@ -50,6 +50,8 @@ class Claim:
     """It is all that its text says. One that is not is never ended, or the rest would go too."""
     subject: frozenset[str] = frozenset()
     """The part of the topic before the verb. "A calls B" is not "B calls A"."""
+    action: frozenset[str] = frozenset()
+    """The part of the topic that is its verb, which a retelling seldom keeps."""
     replaces: frozenset[int] = frozenset()
     """The keys of statements that a request or the LLM said it replaces."""
 
@@ -76,7 +78,7 @@ def ends(new: Claim, old: Claim) -> bool:
     # One that names what it replaces has replaced nothing else.
     if new.negative or new.additive or (new.former and not (new.single and old.single)):
         return False
-    return _same_topic(new, old) and _rivals(new, old)
+    return (_same_topic(new, old) and _rivals(new, old)) or _is_updated(new, old)
 
 
 def marks(claim: Claim, key: int) -> set[str]:
@@ -115,6 +117,26 @@ def _terms(claim: Claim) -> list[str]:
 def _diverge(new: Claim, old: Claim) -> bool:
     """Each is about something that the other is not."""
     return bool(new.topic - old.words and old.topic - new.words)
+
+
+def _is_updated(new: Claim, old: Claim) -> bool:
+    """In other words, but of the same thing: "now" with one new value of the old one's sort."""
+    about, was_about = new.topic - new.action, old.topic - old.action
+    only_new, only_old = about - old.words, was_about - new.words
+    if not about & was_about or any(map(singles_out, new.topic ^ old.topic)):
+        return False
+    if (only_new and only_old) or len(only_new | only_old) > 1:
+        return False
+    fresh = [value for value in new.values if value.key not in old.words]
+    stale = [value for value in old.values if value.key not in new.words]
+    if len(fresh) != 1 or len(stale) != 1 or (new.relation == "owns") != (old.relation == "owns"):
+        return False
+    if fresh[0].sort == stale[0].sort and fresh[0].sort not in (NAME, NUMBER):
+        is_one_job = fresh[0].sort.startswith("tool") and (new.single or old.single)
+        return new.change or (is_one_job and not (only_new | only_old))
+    # "The api now uses Foo" may be one thing more.
+    is_slot = new.single or old.single or new.relation == "in"
+    return new.change and is_slot and fresh[0].sort == stale[0].sort
 
 
 def _covers(new: Claim, old: Claim) -> bool:

@@ -46,7 +46,11 @@ class LocalExtractor:
         return [replace(own, entities=names.entities_of(own.text, self.ner)) for own in found]
 
     def _of_user(self, turn: Turn) -> Iterator[Statement]:
-        for said in said_by_user(turn.user):
+        spoken = said_by_user(turn.user)
+        ruled = {said.sentence for said in spoken if preferences.is_preference(said)}
+        tastes = [own for own in preferences.tastes_in(turn.user) if own not in ruled]
+        yield from (preferences.as_taste(own, turn.id) for own in tastes)
+        for said in spoken:
             plain = _statement(turn, said)
             dated = dates.find(f"{said.clause.opening} {said.clause.text}", turn.at, self.zone)
             if preferences.is_preference(said):
@@ -56,7 +60,7 @@ class LocalExtractor:
                 text = happenings.wording(said)
                 claim = happenings.claim_of(text)
                 yield replace(plain, kind="timeline", text=text, claim=claim, when=dated.span)
-            if standing.is_fact(said):
+            if standing.is_fact(said) and not (said.sentence in tastes and said.clause.who == "i"):
                 since = dated.span if dated and plain.claim.change else None
                 for own in one_tool_each(said):
                     yield replace(_statement(turn, own), when=since)
@@ -66,6 +70,8 @@ class LocalExtractor:
     def _of_assistant(self, turn: Turn, earlier: Sequence[Turn]) -> Iterator[Statement]:
         for said in reports.facts_in(turn, earlier):
             plain = _statement(turn, said)
+            if reports.follows_an_order(turn):
+                plain = replace(plain, claim=replace(plain.claim, change=True))
             asked = reports.was_asked_for(plain.claim, turn)
             yield replace(plain, from_user=asked, by_assistant=True)
 
@@ -76,6 +82,9 @@ def _statement(turn: Turn, said: Utterance) -> Statement:
     if reason and reason.clause.joint in REASONS and not standing.is_fact(reason):
         text = f"{text} {reason.clause.joint} {reason.clause.text}"
     claim = meaning.claim_of(clause)
+    # What follows "I raised it" is news, though it has no "now".
+    if said.previous and meaning.announces_a_change(said.previous):
+        claim = replace(claim, change=True)
     return Statement(
         kind="fact",
         text=labels.as_sentence(text),

@@ -18,6 +18,7 @@ from afterword.db import jobs
 from afterword.index import upkeep
 from afterword.inference import report
 from afterword.memory.listing import Source, count_by_kind, list_sources
+from afterword.memory.rows import EXTRACT_JOB
 
 router = APIRouter(tags=["operate"])
 upkeep_router = APIRouter(tags=["operate"], route_class=JsonRoute)
@@ -131,6 +132,8 @@ async def repair_index(call: Call, body: UserRequest) -> upkeep.Readiness:
     user_id = call.scope(body).user_id
     async with call.database.connection() as db:
         model, width = await upkeep.embedder_of(db, user_id, call.models)
+    async with call.database.connection() as db:
+        await jobs.enqueue(db, user_id, EXTRACT_JOB, await jobs.parked(db, user_id, EXTRACT_JOB))
     return await upkeep.repair(call.database, user_id, model, width)
 
 

@@ -25,11 +25,13 @@ _JOINTS = words(", ; : — – - -- ( ) and but so while whereas though although
 _SUBORDINATE = WH | words("that if whether unless until once")
 # After these, "that" brings in something that the speaker takes to be true.
 _FACTIVE = words(
-    "and explaining remember note mind given is found out bad decided agreed know aware forget fyi"
+    """and add mention explaining remember note mind given is found out bad decided agreed know
+    aware forget fyi"""
 )
 _PLURALS = words("i we they you people data everyone")
 _OPENING = re.compile(
-    r"(?i)(?:(?:for (?:the record|context|reference|future reference)|(?:bear|keep) in mind"
+    r"(?i)(?:(?:for (?:the record|context|reference|future reference)|(?:note"
+    r"|mention)(?= [^,:]{12})|(?:bear|keep)(?:ing)? in mind"
     r"|(?:as )?a (?:\w+ )?rule(?=[,:]|$)|by the way|heads[- ]up|just so you know"
     r"|to be clear|turns out|remember|as you know"
     r"|these days|nowadays|from (?:now|here) on|going forward|in (?:the )?future|currently|now"
@@ -125,6 +127,7 @@ def _belong_together(last: Clause, clause: Clause) -> bool:
         return not is_new_thought or clause.joint == ")"
     # "…reads the queue and writes to the table" has one subject.
     shares_subject = not clause.subject and clause.mood != "question" and clause.joint == "and"
+    shares_subject &= not (clause.tense == "past" and clause.verb in lexicon.CHOICES)
     return clause.joint in ("(", "which") or (shares_subject and last.mood == "statement")
 
 
@@ -144,6 +147,10 @@ def _parse(sentence: str, tokens: list[Token], joint: str) -> Clause:
         return replace(clause, mood="question")
     if first in _SUBORDINATE - {"that"}:
         return clause
+    # In "for evaluation we use a GPU", the phrase in front belongs to the verb.
+    we = next((n for n, token in enumerate(own[:7]) if token.word in ("we", "i")), 0)
+    if first in PREPOSITIONS and we > 1 and (inner := _parse(sentence, own[we:], joint)).subject:
+        return replace(inner, tokens=own, opening=opening, rest=[*inner.rest, *own[:we]])
     place = _finite(own)
     lead = next((n for n, token in enumerate(own) if token.word not in ADVERBS | {"do"}), 0)
     lemma, forms = lexicon.verb(own[lead].word)
@@ -153,7 +160,7 @@ def _parse(sentence: str, tokens: list[Token], joint: str) -> Clause:
         is_word = own[lead].word not in DETERMINERS | PREPOSITIONS | PRONOUNS
         if "base" in forms or (is_word and helpers & {"always", "never", "do"}):
             return replace(bare, mood="order")
-        if "past" in forms and bare.rest:
+        if "past" in forms and bare.rest and joint != "as":
             return replace(bare, mood="statement", tense="past")
     if place is None:
         return clause
@@ -199,6 +206,11 @@ def _has_object_at_once(tokens: Sequence[Token], lead: int, finite: int) -> bool
             word in lexicon.CHANGES - lexicon.ALSO_NOUNS and tokens[finite].word not in AUXILIARIES
         )
     objects = DETERMINERS | PRONOUNS | PREPOSITIONS | {"me", "us", "sure", "them"}
+    after = tokens[lead + 1].word
+    if finite == lead + 2 and after.endswith("s") and after not in objects:
+        return (
+            "s" in lexicon.verb(tokens[finite].word)[1] and tokens[finite].word not in AUXILIARIES
+        )
     is_noun_too = word in lexicon.ALSO_NOUNS or word in words("commit list change update switch")
     return (
         bool(lead) or tokens[lead + 1].word in objects or not (is_noun_too or word.endswith("ed"))
@@ -219,8 +231,12 @@ def _finite(tokens: Sequence[Token]) -> int | None:
         lemma, forms = _verb(tokens[place])
         plural = before in _PLURALS or (before.endswith("s") and not before.endswith("ss"))
         plural = plural or any(token.word == "and" for token in tokens[:place])
+        if before == "we" and word.isalpha() and word not in ADVERBS | PREPOSITIONS:
+            return place
         agrees = "s" in forms or ("base" in forms and plural) or "past" in forms
-        if word in AUXILIARIES or (agrees and before in PRONOUNS):
+        if word in ("get", "gets") and agrees:
+            return place
+        if (word in AUXILIARIES and tokens[place].text != "CAN") or (agrees and before in PRONOUNS):
             return place
         if agrees and "past" not in forms and lemma in lexicon.STANDING:
             return place

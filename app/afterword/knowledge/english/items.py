@@ -25,7 +25,8 @@ _LIGHT = (
         please if whole thing things stuff one new current long enough let like most more server
         servers service services app application system project repo repository codebase team
         setting value rate limit link layer provider backed based version number count everything
-        everywhere total plain way place side forward going ahead well default rid use using uses"""
+        everywhere total plain single way place side forward going ahead well
+        default rid use using uses"""
     )
 )
 _LABELLED = words("service server number note record step case task issue phase")
@@ -106,7 +107,11 @@ def items_of(tokens: Sequence[Token]) -> Iterator[Item]:
         word, own = tokens[place].word, named.get(place)
         following = tokens[place + 1].word if tokens[place + 1 :] else ""
         count = own.length if own else 1
-        if word in STATES:
+        if word in ("after", "around") and (
+            following[:1].isdigit() or word == "around" or not place
+        ):
+            pass
+        elif word in STATES:
             yield Item(place, STATES[word].key, STATES[word])
         elif number := _number(word, following, tool):
             value, count = number

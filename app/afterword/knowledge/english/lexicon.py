@@ -30,7 +30,8 @@ ADVERBS = words(
     """now already also always never not only just still currently actually finally officially all
     both then really mostly mainly entirely fully no longer definitely basically recently since
     originally initially successfully automatically manually usually typically generally often
-    probably maybe apparently simply even ever too exclusively strictly eventually permanently"""
+    almost nearly probably maybe apparently simply even ever too exclusively strictly eventually
+    permanently"""
 )
 LEAD_INS = words(
     """and but so also btw fyi oh ok okay yes yeah yep no nope well hm hmm um yo hey hi hello
@@ -43,10 +44,11 @@ LEAD_INS = words(
 STANDING = words(
     """use require depend rely live listen expire own maintain manage consist contain belong reside
     accept allow enforce expose serve send receive publish consume emit retain embed generate
-    validate authenticate encrypt compress write replicate connect communicate sit talk come go
-    fall include exclude provide implement inherit extend follow adhere comply speak compile
-    ingest persist rotate renew approve grant oversee handle operate deliver define reject
-    prefer ask pay keep hold weigh translate convert subscribe enqueue apply integrate"""
+    validate authenticate encrypt compress write replicate connect communicate sit talk come go fall
+    include exclude provide implement inherit extend follow adhere comply speak compile ingest
+    persist rotate renew approve grant oversee handle operate deliver define reject prefer collect
+    enter sell deduplicate orchestrate pay keep hold weigh translate convert subscribe enqueue apply
+    integrate"""
 )
 # The same, but also nouns.
 ALSO_NOUNS = words(
@@ -58,7 +60,8 @@ ALSO_NOUNS = words(
     fetch query check mirror split shard partition squash merge rebase branch tag lint format
     package bundle pin wrap share meet close open end begin restart refresh reset clear filter sort
     group key power drive feed measure monitor alert page control set name play study teach cycle
-    sleep wake post emit ping notify sort scan rate price hash escalate archive vendor parse"""
+    sleep wake land fit step score clock chunk post emit ping notify sort scan rate price hash
+    escalate archive vendor parse"""
 )
 # Verbs that tell of a symptom, an impression, a wish or another's words.
 PASSING = words(
@@ -81,10 +84,11 @@ REMOVALS = words(
 )
 ADDITIONS = words("add introduce install create put")
 ORDERS = words(
-    """fix add make show give tell list explain help find look see try let bear note ignore remind
-    suggest amend redo scrap pick shorten shrink imagine suppose pretend assume say consider verify
-    refactor summarize summarise avoid leave swap compare choose commit edit touch mock document
-    print answer reply respond stay treat indent wait finish continue proceed analyze analyse"""
+    """ask fix add make show give tell list explain help find look see try let bear note ignore
+    remind suggest amend redo scrap pick shorten shrink imagine suppose pretend assume say consider
+    verify refactor summarize summarise avoid leave swap compare choose commit edit touch mock
+    document print answer reply respond stay treat indent wait finish continue proceed analyze
+    analyse"""
 )
 _IRREGULAR = """
     build built built, send sent sent, keep kept kept, hold held held, write wrote written,

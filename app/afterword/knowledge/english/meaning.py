@@ -86,6 +86,7 @@ def claim_of(clause: Clause) -> Claim:
         or (not is_change(clause) and _takes_several(clause, relation, values)),
         negative=negative or (gone and not values),
         subject=frozenset(item.key for item in left),
+        action=frozenset({stem(clause.verb)} & topic),
     )
 
 
@@ -129,6 +130,11 @@ def is_a_tool(tokens: Sequence[Token]) -> bool:
     return len(items) == 1 and bool(items[0].value and items[0].value.sort.startswith("tool"))
 
 
+def announces_a_change(clause: Clause) -> bool:
+    changed = lexicon.CHANGES | lexicon.REMOVALS
+    return clause.tense in ("past", "perfect") and clause.verb in changed and not clause.negated
+
+
 def is_change(clause: Clause) -> bool:
     if clause.tense in ("past", "perfect", "was") or clause.verb in lexicon.CHOICES - {"go"}:
         return True
@@ -140,7 +146,7 @@ def _has_one(clause: Clause, rest: set[str], relation: Relation) -> bool:
     """A system uses many things, but one for a given job, and it is written in one language."""
     if relation == "uses":
         return bool(rest & {"for", "as"}) or clause.verb in ("write", "make", "base", "build")
-    return clause.verb not in _MANY and bool(rest & {"with", "by", "via", "as", "at"})
+    return clause.verb not in _MANY and bool(rest & {"with", "by", "via", "as", "at", "through"})
 
 
 def _takes_several(clause: Clause, relation: Relation, values: frozenset[Value]) -> bool:
@@ -162,6 +168,8 @@ def _relation(clause: Clause, rest: Sequence[Token]) -> Relation:
         return "in"
     if clause.verb == "join" or (clause.verb == "work" and _starts(rest, words("at for"))):
         return "in"
+    if (clause.verb, *[token.word for token in rest[:1]]) == ("look", "after"):
+        return "owns"
     if clause.verb in _RELATIONS["owns"] or "owner" in clause.words:
         return "owns"
     if clause.verb in _RELATIONS["in"]:
@@ -179,7 +187,7 @@ def _without_time(clause: Clause, tokens: Sequence[Token]) -> Sequence[Token]:
 
 
 def _without_reason(tokens: Sequence[Token]) -> Sequence[Token]:
-    cuts = (REASONS - {"as"}) | words("so due which if but — – - ;")
+    cuts = (REASONS - {"as"}) | words("so due which if but nvm btw lol — – - ;")
     return next((tokens[:n] for n, token in enumerate(tokens) if token.word in cuts), tokens)
 
 

@@ -20,6 +20,9 @@ _NOT_NAMES = lexicon.words(
     """i ok e.g i.e and/or utc am pm monday tuesday wednesday thursday friday saturday sunday
     january february march april may june july august september october november december"""
 )
+_COMMON = lexicon.words(
+    "api url uri cli sdk cpu gpu ram http html css sql dag dns cdn ttl head and the"
+)
 _LONGEST = 80
 
 
@@ -136,12 +139,19 @@ def _proper(tokens: Sequence[Token], place: int) -> Named | None:
         if count and _tool(tokens, place + count):
             break
         count += 1
-    # A sentence's first word has its capital anyway, and capitals throughout are an abbreviation.
+    # A sentence's first word has its capital anyway.
     is_opening = not tokens[place].start and (count == 1 or not _may_be_name(tokens[place]))
-    if not count or is_opening or (count == 1 and tokens[place].text.isupper()):
+    if not count or is_opening or (count == 1 and _is_common(tokens[place].text)):
         return None
     name = " ".join(token.text for token in tokens[place : place + count])
     return Named(place, count, Entity(key_of(name), name, "other"))
+
+
+def _is_common(word: str) -> bool:
+    """USB and JWT name something. API, and a word in capitals for stress, do not."""
+    plain = word.lower().removesuffix("s")
+    is_word = lexicon.verb(plain)[1] or plain in lexicon.ADVERBS | lexicon.DETERMINERS
+    return word.removesuffix("s").isupper() and bool(len(plain) < 3 or plain in _COMMON or is_word)
 
 
 def _may_be_name(token: Token) -> bool:

@@ -1,12 +1,14 @@
 """Standing instructions and tastes, and what the user asks to have remembered."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from afterword.knowledge.claims import Claim
 from afterword.knowledge.english import labels, lexicon, meaning, prose, standing
-from afterword.knowledge.english.clauses import REASONS
-from afterword.knowledge.english.speech import Utterance, utterances_of
+from afterword.knowledge.english.clauses import REASONS, clauses_of
+from afterword.knowledge.english.prose import Sentence
+from afterword.knowledge.english.speech import Utterance, meant, utterances_of
 from afterword.knowledge.english.tokens import tokens_of
 from afterword.knowledge.statements import Statement
 from afterword.memory.importance import MemoryType
@@ -39,9 +41,33 @@ _FORBIDS_A_HABIT = re.compile(
     rf"(?i)(?:don['’]?t|do not|avoid|keep) (?:(?!the\b|th[ie]se?\b)\w+ )*{_HABITS}\b"
     r"|(?:stop|quit) (?:add|us|writ|apologi[sz]|putt|ask|say|summari[sz]|explain)ing [a-z]"
 )
+# A liking or a loathing of a kind of thing, and not of the thing at hand.
+_FELT = re.compile(
+    r"(?i)(?<!\bthis )(?<!\bthat )(?<!\bit )(?<!\bwhich )(?:\b(?:annoys?|bugs?|irritates?"
+    r"|suits?) me\b"
+    r"|\bdrives? me (?:nuts|crazy|mad)\b)|\bit (?:annoys|bugs|irritates) me when you\b"
+    r"|\bmakes? me cringe\b|\b(?:more|not) my (?:thing|style)\b|\b(?:how"
+    r"|what) i (?:like|want) (?:my|to read)"
+    r"|\bi['’]d (?:sooner|rather) you\b|\bi like to (?:see|run|read|review|know|keep)\b"
+    r"|\bi['’]m (?:not )?a (?:big )?(?:believer in|stickler for)\b|\bin my book\b|\bpet peeve\b"
+    r"|\bas a (?:general|standing) rule\b|\bbeats? [\w ]+ for me\b|\bbetter when you\b"
+    r"|\b(?:when|whatever) you(?:['’]re)? (?:answer|write|writing|reply)\w* (?:for |to )?me\b"
+)
+_EVERY_TIME = re.compile(
+    r"(?i)\b(?:when(?:ever)? (?:i ask|i make|you (?:answer|write|report|reply|suggest|explain))"
+    r"|whenever you (?:add|touch|change|commit|edit|create|run|make)"
+    r"|in (?:anything|everything) you|(?:of|on"
+    r"|after) every (?:task|answer|reply)"
+    r"|(?:with|ask) me (?:first )?before \w+ing any|(?:with"
+    r"|ask) me (?:first )?before any\w*|talk to me like"
+    r"|in (?:the )?future|from (?:now|here) on"
+    r"|out of my code|in my (?:\w+ )?(?:code|mails|messages|commits))\b"
+)
+_LONGEST_TASTE = 30
+_LONGEST_WITH_TASTES = 1_500
 _NO_VERBS = lexicon.words(
-    """mind good great nice fun glad happy here there full so very such too worth better best
-    ready something someone more enough welcome cool awesome interesting"""
+    """been being mind good great nice fun glad happy here there full so very such too worth better
+    best ready something someone more enough welcome cool awesome interesting"""
 )
 _ADDRESSED = re.compile(r"(?i)^you (?:should|must|are to|have to|need to) (?:always|never)\b")
 _EVERYWHERE = re.compile(r"(?i)\b(?:all|any|every) (?:of )?(?:my )?(?:project|repo)s?\b|\bme\b")
@@ -69,7 +95,8 @@ def is_preference(said: Utterance) -> bool:
         return False
     if "never" in clause.helpers or "always" in clause.helpers:
         forms = lexicon.verb(clause.words[len(clause.helpers)])[1]
-        return "base" in forms or not (forms or clause.verb in _NO_VERBS)
+        is_word = clause.verb.isalpha() and clause.verb not in _NO_VERBS
+        return "base" in forms or (is_word and not forms)
     if clause.verb in ("find", "check", "show", "list", "look", "fix", "explain", "let", "tell"):
         return bool(_LASTING.search(clause.opening))
     before = said.previous if said.previous and said.previous.mood == "fragment" else None
@@ -79,6 +106,38 @@ def is_preference(said: Utterance) -> bool:
     picks = clause.verb == "use" and claim.former and claim.single and not claim.topic
     return bool(
         lasting or ruled or picks or clause.verb == "prefer" or _FORBIDS_A_HABIT.match(text)
+    )
+
+
+def tastes_in(message: str) -> Iterator[Sentence]:
+    """Sentences that state a preference without being an order of the usual shape."""
+    if len(message) > _LONGEST_WITH_TASTES:
+        return
+    for sentence in meant(message):
+        text = sentence.text
+        if (
+            "?" in text
+            or text.endswith(":")
+            or _ONCE.search(text)
+            or len(text.split()) > _LONGEST_TASTE
+        ):
+            continue
+        is_order = any(clause.mood == "order" for clause in clauses_of(text))
+        if _FELT.search(text) or (is_order and _EVERY_TIME.search(text)):
+            yield sentence
+
+
+def as_taste(sentence: Sentence, source_id: int) -> Statement:
+    return Statement(
+        kind="note",
+        text=labels.as_sentence(re.sub(r"(?i)^(?:and|also|btw|oh)\W+", "", sentence.text)),
+        sentence=sentence.text,
+        source_id=source_id,
+        from_user=True,
+        claim=meaning.gist_of(tokens_of(sentence.text)),
+        memory_type="Pattern",
+        note_type="user",
+        personal=labels.is_personal(sentence.text),
     )
 
 

@@ -12,7 +12,11 @@ from afterword.knowledge.english.speech import Utterance, utterances_of
 from afterword.knowledge.english.tokens import tokens_of
 
 # Without a tool, a longer reply is a lecture.
-_LONGEST_UNAIDED = 700
+_LONG_REPLY = 700
+_SYSTEMS = lexicon.words(
+    """codebase project repo repository monorepo app application service api server backend frontend
+    database cluster pipeline ci site worker production staging"""
+)
 _LONGEST_TOKENS = 20
 _READ_CHARS = 4_000
 _GENERAL = re.compile(
@@ -32,7 +36,7 @@ _WORK = re.compile(
 
 
 def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
-    if not turn.looked and len(turn.reply) > _LONGEST_UNAIDED:
+    if not turn.looked and len(turn.reply) > _LONG_REPLY:
         return
     for said in utterances_of(turn.reply):
         clause = said.clause
@@ -41,21 +45,34 @@ def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
         if (
             len(clause.tokens) > _LONGEST_TOKENS
             or _GENERAL.search(clause.text)
-            or _WORK.search(clause.text)
+            or ((turn.looked or len(turn.reply) > _LONG_REPLY) and _WORK.search(clause.text))
         ):
             continue
         claim = meaning.claim_of(clause)
+        if len(turn.reply) > _LONG_REPLY and not _outlasts_the_task(clause, claim):
+            continue
         values = {value.key for value in claim.values}
         quoted = _terms(turn.user[:_READ_CHARS]) - _terms(prose.own_words(turn.user[:_READ_CHARS]))
         if values & quoted or len(claim.words & quoted) > 1:
             continue
-        if _reports_a_change(said):
+        announced = said.previous and meaning.announces_a_change(said.previous) and claim.values
+        if _reports_a_change(said) or (announced and standing.is_fact(said) and clause.subject):
             if not _stated_by_user(claim, turn):
                 yield said
         elif _reports_a_finding(said, turn):
             told = set[str]().union(*(_terms(own.user[:_READ_CHARS]) for own in (*earlier, turn)))
             if not (values or claim.words) <= told:
                 yield said
+
+
+def _outlasts_the_task(clause: Clause, claim: Claim) -> bool:
+    """A long reply walks through the work at hand. Only the stack and its settings are more."""
+    if any(token.word in _SYSTEMS for token in clause.subject[-1:]):
+        return bool(claim.values)
+    kinds = [value.sort.partition(" ") for value in claim.values]
+    is_stack = any(kind == "tool" and name not in ("format", "language") for kind, _, name in kinds)
+    is_setting = claim.change and claim.relation == "is" and any(k[0] == NUMBER for k in kinds)
+    return (is_stack and claim.relation != "other") or is_setting
 
 
 def was_asked_for(claim: Claim, turn: Turn) -> bool:
@@ -66,6 +83,12 @@ def was_asked_for(claim: Claim, turn: Turn) -> bool:
     orders = (said.clause for said in utterances_of(turn.user) if said.clause.mood != "question")
     requests = (c for s in prose.sentences_of(turn.user) if (c := _polite_order(s.text)))
     return any(values & meaning.gist_of(own.tokens).words for own in (*orders, *requests))
+
+
+def follows_an_order(turn: Turn) -> bool:
+    """After an order to change something, how it is now is news."""
+    orders = (said.clause for said in utterances_of(turn.user) if said.clause.mood == "order")
+    return any(clause.verb in lexicon.CHANGES | {"scale"} for clause in orders)
 
 
 def _polite_order(sentence: str) -> Clause | None:
@@ -95,7 +118,12 @@ def _reports_a_change(said: Utterance) -> bool:
     is_plain = (
         clause.tense == "present" or bool(meaning.specifics(clause.rest)) or clause.tense == "be"
     )
-    return "now" in clause.helpers and is_plain and _is_ours(clause) and standing.is_fact(said)
+    return (
+        "now" in (*clause.helpers, clause.words[-1])
+        and is_plain
+        and _is_ours(clause)
+        and standing.is_fact(said)
+    )
 
 
 def _reports_a_finding(said: Utterance, turn: Turn) -> bool:

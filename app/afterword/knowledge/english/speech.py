@@ -1,7 +1,7 @@
 """The clauses that a speaker means: not those that are asked, supposed or reported."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from afterword.knowledge.english import lexicon, names
@@ -38,10 +38,19 @@ _OPTIONS = re.compile(
     r"|requirements|should|want|need|will|benefits?|usage|test\w*|verif\w+|results?|status)\b"
 )
 _STANDING_REQUEST = re.compile(r"(?i)(?:can|could|would) you (?:please )?((?:always|never) .*?)\??")
+_TELLS_THEN_ASKS = re.compile(r"(.{15,}), ((?:\S+ ){0,2}\S+)\?+")
+_TAG = re.compile(
+    r"(?i)(?:right|yes|yeah|no|correct|true|eh|huh|or|ok|okay|then"
+    r"|really|i |maybe|\w+n['’]?t|is|are"
+    r"|do|does|did|agreed|sure|isnt|still|perhaps|though|too)\b"
+)
+_AFTERTHOUGHT = re.compile(
+    r"(?i),? (?:(?:if|in case) (?:that|it) (?:matters|helps|changes)\b[^,?]*|btw\W*|fwiw\W*)$"
+)
 _WITHHELD = re.compile(r"\[(?:redacted|private)\]")
 _MARKUP = re.compile(r"(?m)^#{1,4} |\*\*[^*\n]+\*\*|\w\.\w{1,3}:\d")
 _DOCUMENT_MARKS = 3
-_LONG_CHARS = 800
+_LONG_CHARS = 600
 
 
 @dataclass(frozen=True)
@@ -54,33 +63,43 @@ class Utterance:
 
 
 def said_by_user(message: str) -> list[Utterance]:
-    """A long message is mostly a pasted plan or review. Only where it says "we" is it the user."""
+    """A long message is mostly a pasted plan or review, or an account of the task at hand."""
     said = utterances_of(message)
-    is_document = len(_MARKUP.findall(message)) >= _DOCUMENT_MARKS and len(message) > _LONG_CHARS
-    if not is_document:
+    if len(message) <= _LONG_CHARS:
         return said
+    is_document = len(_MARKUP.findall(message)) >= _DOCUMENT_MARKS
     return [
-        own for own in said if own.clause.words[0] in ("i", "we", "my", "our", "always", "never")
+        own
+        for own in said
+        if own.clause.words[0] in ("i", "we", "my", "our", "always", "never")
+        or not (is_document or (own.clause.mood == "statement" and _names_code(own.clause)))
     ]
+
+
+def _names_code(clause: Clause) -> bool:
+    kinds = {own.entity.kind for own in names.named_in(clause.tokens)}
+    return "tool" not in kinds and not kinds.isdisjoint(("identifier", "path"))
+
+
+def meant(message: str) -> Iterator[Sentence]:
+    """Its sentences, less make-believe, lists of options, and those that held a secret."""
+    for sentence in sentences_of(message):
+        if _FICTION.search(sentence.text):
+            break
+        if not (_WITHHELD.search(sentence.text) or _OPTIONS.search(sentence.lead)):
+            yield sentence
 
 
 def utterances_of(message: str) -> list[Utterance]:
     found: list[Utterance] = []
     previous: Clause | None = None
-    for sentence in sentences_of(message):
-        if _FICTION.search(sentence.text):
-            break
-        if (
-            _CONDITION.match(sentence.text)
-            or _WITHHELD.search(sentence.text)
-            or _OPTIONS.search(sentence.lead)
-        ):
+    for sentence in meant(message):
+        if _CONDITION.match(sentence.text):
             previous = None
             continue
         own: list[Utterance] = []
-        if request := _STANDING_REQUEST.fullmatch(sentence.text):
-            sentence = sentence._replace(text=request[1])
-        for clause in _asserted(clauses_of(sentence.text), sentence.text):
+        text = _without_asking(sentence.text)
+        for clause in _asserted(clauses_of(text), text):
             clause = _resolved(clause, previous, is_near=bool(own))
             own.append(Utterance(clause, sentence, previous))
             previous = clause
@@ -114,6 +133,15 @@ def one_tool_each(said: Utterance) -> list[Utterance]:
     return [replace(said, clause=clauses_of(head + text[span] + tail)[0]) for span in spans]
 
 
+def _without_asking(sentence: str) -> str:
+    """What is left of a polite order, or of a statement with a short question tacked on."""
+    sentence = _AFTERTHOUGHT.sub("", sentence)
+    if request := _STANDING_REQUEST.fullmatch(sentence):
+        return request[1]
+    told = _TELLS_THEN_ASKS.fullmatch(sentence)
+    return told[1] if told and not _TAG.match(told[2]) else sentence
+
+
 def _asserted(clauses: Sequence[Clause], sentence: str) -> list[Clause]:
     is_question = sentence.rstrip("!. ").endswith("?")
     asks_at = [place for place, clause in enumerate(clauses) if _asks(clause)]
@@ -139,7 +167,7 @@ def _resolved(clause: Clause, previous: Clause | None, *, is_near: bool) -> Clau
         return clause
     if not previous.subject or previous.subject[0].word in lexicon.PRONOUNS:
         return clause
-    if not is_near and clause.tense != "passive":
+    if not is_near and clause.tense not in ("passive", "present"):
         return clause
     subject = previous.sentence[previous.subject[0].start : previous.subject[-1].end]
     rest = clause.sentence[clause.subject[-1].end : clause.tokens[-1].end]

@@ -1,6 +1,7 @@
 """Says whether a clause states something that will still hold in a later session."""
 
 import re
+from collections.abc import Sequence
 
 from afterword.knowledge.claims import NAME, Value
 from afterword.knowledge.english import lexicon, meaning
@@ -10,13 +11,15 @@ from afterword.knowledge.english.speech import Utterance
 from afterword.knowledge.english.tokens import Token
 
 _FOR_NOW = re.compile(
-    r"(?i)\b(?:right now|at the moment|atm|for now|for the moment|so far|just now|yet|today|tonight"
+    r"(?i)\b(?:right now|rn|tmrw|at the moment|atm|for now"
+    r"|for the moment|so far|just now|yet|today|tonight"
     r"|tomorrow|next (?:\w+day|week|month|year|sprint|quarter)|soon"
     r"|later|temporar\w+|for a (?:bit|while)"
     r"|again|still \w+ing|this (?:run|time|one|snippet)|one day|someday|eventually|probably|maybe"
     r"|perhaps|likely|possibly|a moment ago|since yesterday|below"
     r"|above|as follows|following|here is"
-    r"|by (?:mistake|accident)|accidentally|like this|the same|as seen|technically"
+    r"|by (?:mistake|accident)|accidentally|like this|at this point|(?:in|to|on|with"
+    r"|from) th(?:is|at) (?:file|branch|pr|case|function)|the same|as seen|technically"
     r"|blindly|to (?:test|see|check|debug)|used to)\b|…"
 )
 _TROUBLE = re.compile(
@@ -45,6 +48,8 @@ _PARTS_OF_CODE = words(
 _AT_HAND = words(
     "both second task step string pr next previous existing other fallback comment nil add phase"
 )
+_HEDGED = re.compile(r"\b(?:would|could|might|may not|should)\b|\b(?:right|here)$")
+_LENGTH = re.compile(r"(?i)\b(?:hour|day|week|fortnight|month|year)s?\b")
 _REGULARLY = re.compile(
     r"(?i)\b(?:every|each|all|per|hourly|daily|nightly|weekly|monthly|overnight)\b"
 )
@@ -64,10 +69,10 @@ _PASSING_STATES = words(
     address handle implement clean review schedule"""
 )
 _OPINIONS = words(
-    """good great bad nice better best worse worst mess lot bit little fan pain idea problem issue
-    bug question huge big tiny quick simple easy hard common real classic reasonable solid useful
-    interesting important same right wrong waste nightmare disaster joke mystery start typo blast
-    beast priority challenge must"""
+    """win good great bad nice better best worse worst mess lot bit little fan pain idea problem
+    issue bug question huge big tiny quick simple easy hard common real classic reasonable solid
+    useful interesting important same right wrong waste nightmare disaster joke mystery start typo
+    blast beast priority challenge must"""
 )
 _STATES = words(
     """enabled disabled optional required mandatory public private deprecated stateless immutable
@@ -88,6 +93,8 @@ def is_fact(said: Utterance) -> bool:
         return False
     if _SYMPTOM.search(clause.text) or _INTERNAL.search(clause.text) or _is_torn(clause.text):
         return False
+    if "   " in clause.text or _HEDGED.search(" ".join(token.word for token in clause.rest)):
+        return False
     if not (clause.subject or any(map(_is_tool_or_number, meaning.specifics(clause.rest)))):
         return False
     if clause.rest and clause.rest[0].word in words("it them that these those him"):
@@ -95,7 +102,7 @@ def is_fact(said: Utterance) -> bool:
     if clause.tense in ("past", "perfect", "was"):
         return is_change(clause)
     if _TROUBLE.search(" ".join(token.word for token in clause.rest if not token.is_code)):
-        is_ours = clause.who == "we" and clause.verb in ("track", "use", "send", "log", "report")
+        is_ours = clause.who == "we" and clause.verb in words("track use send log report collect")
         return (clause.tense == "passive" or is_ours) and _has_name(clause)
     return bool(clause.subject) and _BY_TENSE[clause.tense](clause)
 
@@ -201,13 +208,19 @@ def _is_definite(clause: Clause) -> bool:
     ):
         return False
     named = any(map(_is_named, subject)) or said[-2:] == ["whole", "thing"]
-    if len(said) > 2 and said[-1] in words("request query response message task version output"):
+    if len(said) > 2 and said[-1] in words(
+        "request query response message task version output plan run"
+    ):
         return True
     return named or (said[-1] not in _VAGUE and said[0] not in _VAGUE - {"one", "query", "error"})
 
 
 def _is_named(token: Token) -> bool:
     return token.is_code or (not token.word.replace("'", "").isalpha() and token.word != ",")
+
+
+def _is_a_name(subject: Sequence[Token]) -> bool:
+    return len(subject) == 1 and (subject[0].text.istitle() or meaning.is_a_tool(subject))
 
 
 def _has_name(clause: Clause) -> bool:
@@ -219,12 +232,23 @@ def _present(clause: Clause) -> bool:
     # "Unit tests for the parser" has no verb.
     if clause.verb in lexicon.ALSO_NOUNS and rest[:1] in (["("], ["for"], ["of"], [":"]):
         return clause.verb in ("run", "last", "work") and _has_name(clause)
+    if clause.verb in ("look", "happen", "leave", "stick", "cut") and rest[1:]:
+        is_regular = bool(_REGULARLY.search(clause.text)) or rest[0] in ("after", "on", "around")
+        return (is_regular and (_has_name(clause) or rest[0] == "after")) or clause.who == "we"
+    if (
+        clause.verb in ("last", "cost", "work")
+        and clause.who != "i"
+        and _LENGTH.search(clause.text)
+    ):
+        return True
+    if clause.verb == "get" and rest and "participle" in lexicon.verb(rest[0])[1]:
+        return _has_name(clause) and lexicon.verb(rest[0])[0] not in _PASSING_STATES
     if not rest or clause.verb in lexicon.PASSING | lexicon.ORDERS - lexicon.ALSO_NOUNS:
         return (
             "now" in clause.helpers and bool(rest) and clause.verb not in ("work", "pass", "look")
         )
     if clause.verb in ("need", "have") and rest[0] == "to":
-        return clause.who == "we" and len(rest) > 1 and rest[1] in _DUTIES
+        return clause.who != "i" and len(rest) > 1 and rest[1] in _DUTIES
     if clause.verb == "keep" and "ing" in lexicon.verb(rest[0])[1]:
         return False
     if clause.who == "i":
@@ -232,7 +256,9 @@ def _present(clause: Clause) -> bool:
             return bool(
                 re.search(r"\b(?:allergy|kids?|children|dog|cat|son|daughter)\b", clause.text)
             )
-        return clause.verb in words("use live work own maintain run lead manage speak teach study")
+        return clause.verb in words(
+            "use live work own maintain run lead manage speak teach study report"
+        )
     if clause.verb in words("have need get take do go come return work start stop end open load"):
         if clause.verb == "do":
             return clause.who != "we" and not clause.negated and rest[0] in ("all", "the", "our")
@@ -242,7 +268,10 @@ def _present(clause: Clause) -> bool:
     definite = clause.subject[0].word in ("the", "our") and clause.verb in words(
         "call read post store"
     )
-    regular = definite or _has_name(clause) or bool(_REGULARLY.search(clause.text))
+    is_agent = clause.verb in words("run sign review lead back power") and _is_a_name(
+        clause.subject
+    )
+    regular = definite or is_agent or _has_name(clause) or bool(_REGULARLY.search(clause.text))
     return clause.verb in lexicon.STANDING or (regular and not clause.negated)
 
 
@@ -312,6 +341,10 @@ def _progressive(clause: Clause) -> bool:
 def _modal(clause: Clause) -> bool:
     if clause.who == "nobody" or clause.who.startswith("only "):
         return bool(clause.helpers & {"can", "may"}) and clause.verb not in lexicon.PASSING
+    if "can" in clause.helpers and re.search(
+        r"\b(?:at most|max(?:imum)?|up to|only be)\b", clause.text
+    ):
+        return clause.who != "i" and _has_name(clause)
     if "must" in clause.helpers:
         # "It must be hard" is a guess.
         is_guess = "have" in clause.helpers or clause.verb in ("feel", "seem", "look")
