@@ -76,6 +76,7 @@ def with_turns(served: Sequence[Served], known: Known) -> list[Served]:
                 passages=[mine, *more[:1]],
                 coverage=max(own.coverage, turn.coverage),
                 terms=own.terms | turn.terms,
+                found_by=turn.passages[0].text,
             )
         merged.append(own)
     return [own for own in merged if own.id not in known.stands_for.values()]

@@ -119,7 +119,7 @@ async def rerank(
 ) -> tuple[list[Ranked], list[float]]:
     """Adds the cross-encoder's opinion of the best passages. Returns its logits, if any."""
     read = served[: recipe.reranked]
-    logits = await reranker.logits(query, [memory.passages[0].text for memory in read])
+    logits = await reranker.logits(query, [own.found_by or own.passages[0].text for own in read])
     if not logits:
         return ranked, []
     # Measured from the lowest, so that no memory falls behind one that was not read.

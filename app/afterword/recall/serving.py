@@ -35,6 +35,8 @@ class Served(NamedTuple):
     url: str | None = None
     terms: frozenset[int] = frozenset()
     """Those passages' own."""
+    found_by: str | None = None
+    """For a memory in a turn's place, that turn's best passage, which a reranker reads."""
 
 
 class _Place(NamedTuple):
@@ -79,7 +81,7 @@ async def serve(
         held = frozenset(term for row in own for term in row["terms"])
         coverage = sum(weight for term, weight in words.weights.items() if term in held)
         passages = [Passage(row["role"], row["text"]) for row in own]
-        served.append(Served._make((*own[0][:8], passages, coverage, own[0]["url"], held)))
+        served.append(Served._make((*own[0][:8], passages, coverage, own[0]["url"], held, None)))
     return served
 
 
