@@ -37,13 +37,13 @@ async def test_an_ignored_folder_from_below_through_a_link_and_from_a_worktree(m
 
 
 async def test_a_turn_that_reaches_into_an_ignored_folder_stays_out(machine, api):
-    machine.rules(ignore=["/work/client"])
-    transcript = Transcript(cwd="/work").user("read")
-    transcript.tool("Read", {"file_path": "/work/client/plan.md"}, "x")
-    transcript.user("enter").assistant("in", cwd="/work/client").user("harmless")
+    machine.rules(ignore=["/world/client"])
+    transcript = Transcript(cwd="/world").user("read")
+    transcript.tool("Read", {"file_path": "/world/client/plan.md"}, "x")
+    transcript.user("enter").assistant("in", cwd="/world/client").user("harmless")
     await machine.hook("Stop", transcript)
-    left = Transcript("left", "/work/client").user("secret")
-    left.cwd = "/work"
+    left = Transcript("left", "/world/client").user("secret")
+    left.cwd = "/world"
     await machine.hook("Stop", left.user("still on the secret"))
     assert await api.prompts() == ["harmless"]
 
@@ -105,7 +105,7 @@ async def test_forgetting_this_session_keeps_the_rest_of_it_out_too(machine, api
 
 
 async def test_rules_that_cannot_be_read_stop_all_capture_and_say_so(machine, api):
-    machine.rules(ignored=["/work"])
+    machine.rules(ignored=["/world"])
     await machine.hook("Stop", three_turns())
     notice = (await machine.hook("SessionStart", three_turns()))["systemMessage"]
     assert "capture.json" in notice
@@ -119,16 +119,16 @@ async def test_rules_that_cannot_be_read_stop_all_capture_and_say_so(machine, ap
     [
         *(
             (entry, True)
-            for entry in ("/work", "/work/Shop [2]/", "/w*/Shop*", "src", "Shop [2]/src")
+            for entry in ("/world", "/world/Shop [2]/", "/w*/Shop*", "src", "Shop [2]/src")
         ),
         *((entry, True) for entry in ("shop", "ACME/shop", "example.com/acme", "*/acme/s*")),
         ("https://example.com/acme/shop.git", True),
-        *((entry, False) for entry in ("/wor", "/src", "hop", "acme/shop2", "/work/x", " ")),
+        *((entry, False) for entry in ("/wor", "/src", "hop", "acme/shop2", "/world/x", " ")),
     ],
 )
 def test_what_an_entry_matches(entry, ignored):
-    names = ["git@example.com:acme/shop.git", "commit:abc", "/work/Shop [2]"]
-    assert bool(Rules(ignore=[entry]).refusal("/work/Shop [2]/src", names)) == ignored
+    names = ["git@example.com:acme/shop.git", "commit:abc", "/world/Shop [2]"]
+    assert bool(Rules(ignore=[entry]).refusal("/world/Shop [2]/src", names)) == ignored
 
 
 @pytest.mark.parametrize(
