@@ -82,9 +82,12 @@ def branch_of(folder: Path) -> str | None:
     return next(iter(git(folder, "symbolic-ref", "--short", "-q", "HEAD")), None)
 
 
+def git_environment() -> dict[str, str]:
+    """Inside a git hook, two variables would name that repository whatever the folder."""
+    return {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
+
+
 def git(folder: Path, *arguments: str) -> list[str]:
-    # Inside a git hook, these would name that repository whatever the folder.
-    own = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *arguments],
@@ -92,7 +95,7 @@ def git(folder: Path, *arguments: str) -> list[str]:
             capture_output=True,
             timeout=5,
             check=True,
-            env=own,
+            env=git_environment(),
         )
     except (OSError, ValueError, subprocess.SubprocessError):
         return []

@@ -1,10 +1,12 @@
 """Reads times as people write them."""
 
 import re
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from dateutil import parser
 
+TICK = timedelta(microseconds=1)
+"""The least step between two stored times."""
 _EPOCH = re.compile(r"\d{9,10}(\.\d+)?|\d{12,13}")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}\b")
 _UNIVERSAL_ZONES = ("UTC", "GMT", "Z")

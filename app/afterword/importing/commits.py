@@ -1,6 +1,5 @@
 """Sends a repository's commits to the timeline. The log is the spool: what fails goes next time."""
 
-import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from afterword.core import limits
 from afterword.core.errors import AfterwordError
 from afterword.remote.client import Client
 from afterword_hooks import files
-from afterword_hooks.repository import git, project_names
+from afterword_hooks.repository import git, git_environment, project_names
 from afterword_hooks.rules import Rules, load_rules
 
 _CATCH_UP = 1_000
@@ -54,7 +53,7 @@ def _log(folder: Path, tips: Sequence[str], known: Sequence[str], most: int) -> 
         input="\n".join([*tips, *(f"^{tip}" for tip in known), ""]).encode(),
         capture_output=True,
         check=False,
-        env={k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")},
+        env=git_environment(),
     )
     if done.returncode:
         raise AfterwordError(f"git log failed: {done.stderr.decode(errors='replace')}")

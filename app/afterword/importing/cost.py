@@ -1,14 +1,10 @@
 """Says what an import will ask of the providers that the server has."""
 
-import math
 from typing import NamedTuple
 
 from afterword.core.errors import AfterwordError
 from afterword.core.settings import Settings
 from afterword.remote.connect import connect
-
-# The LLM reads a session in chunks of four turns, each sharing one with the chunk before.
-_FIRST_TURNS, _FURTHER_TURNS = 4, 3
 
 
 class Providers(NamedTuple):
@@ -16,11 +12,6 @@ class Providers(NamedTuple):
     daily_calls: int = 0
     embedder: str | None = None
     """Only a remote one."""
-
-
-def chunks_in(turns: int) -> int:
-    """Of one session."""
-    return turns and 1 + math.ceil(max(turns - _FIRST_TURNS, 0) / _FURTHER_TURNS)
 
 
 async def providers(settings: Settings) -> Providers:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 
+from afterword.core.chunking import chunks_in
 from afterword.importing.admission import project_of
-from afterword.importing.cost import Providers, chunks_in
+from afterword.importing.cost import Providers
 from afterword.importing.finding import Found
 from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
 from afterword_hooks.files import Json

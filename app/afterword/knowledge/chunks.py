@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from afterword.capture.turns import Part
+from afterword.core.chunking import CHUNK_TURNS
 from afterword.db.connection import Connection
 from afterword.knowledge.statements import Statement
 
-CHUNK_TURNS = 4
 # A multiple of the turns that a chunk adds, so that the cuts agree in a longer stretch too.
 _LONGEST_STRETCH = 300
 

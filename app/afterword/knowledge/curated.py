@@ -2,23 +2,23 @@
 
 import asyncio
 from dataclasses import replace
-from datetime import datetime, time, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from afterword.core.scope import Scope
+from afterword.core.times import TICK
 from afterword.db import jobs
 from afterword.db.connection import Connection, Database
 from afterword.inference.reading import Ner
 from afterword.knowledge import derived_rows, ledger, matching, recording
 from afterword.knowledge.claims import Claim
-from afterword.knowledge.english import happenings, labels, likeness, names, preferences
+from afterword.knowledge.english import dates, happenings, labels, likeness, names, preferences
 from afterword.knowledge.judges import Judge, LlmJudge
 from afterword.knowledge.statements import Entered, Span, Statement, digest
 from afterword.knowledge.upkeep import READ_JOB
 from afterword.memory.records import note_text
 
 _ENTITY_CHARS = 600
-_TICK = timedelta(microseconds=1)
 
 
 class _Curated(NamedTuple):
@@ -89,7 +89,7 @@ def _after(own: Entered, attached: list[Entered]) -> Entered:
         return own
     turns = [s for s in attached if s.statement.source_id != own.statement.source_id]
     claim = replace(own.statement.claim, replaces=frozenset(s.key for s in turns))
-    at = max([own.at, *(s.at + _TICK for s in turns)])
+    at = max([own.at, *(s.at + TICK for s in turns)])
     return replace(own, statement=replace(own.statement, claim=claim), at=at)
 
 
@@ -97,9 +97,8 @@ def _entered(scope: Scope, memory: _Curated) -> Entered:
     text = note_text(memory.hook, memory.body) if memory.hook else memory.body
     is_long = len(text) > likeness.LONGEST_CHARS
     if memory.kind == "timeline":
-        day = datetime.combine(memory.at.astimezone(scope.zone).date(), time(), scope.zone)
-        when = Span(day, day + timedelta(days=1), "day")
-        when = Span(memory.at, memory.at + _TICK, "time") if memory.is_timed else when
+        when = dates.span_of(memory.at.astimezone(scope.zone).date(), "day", scope.zone)
+        when = Span(memory.at, memory.at + TICK, "time") if memory.is_timed else when
         claim = Claim() if is_long else happenings.claim_of(text)
         said = Statement("timeline", text, "", memory.id, True, claim, when)
     else:
@@ -107,7 +106,7 @@ def _entered(scope: Scope, memory: _Curated) -> Entered:
         if not (is_long or memory.is_mirrored):
             claim = preferences.of_note(memory.body, memory.hook or "")
         said = Statement("note", text[: likeness.LONGEST_CHARS], "", memory.id, True, claim)
-    at = max(memory.at, memory.replaces_at + _TICK) if memory.replaces_at else memory.at
+    at = max(memory.at, memory.replaces_at + TICK) if memory.replaces_at else memory.at
     key = digest(scope.user_id, memory.id, text)
     return Entered(0, said, key, memory.project_id, at, scope.now, memory_id=memory.id)
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, time, timedelta
+from datetime import date
 
 from afterword.capture.turns import tidy
 from afterword.core.jsontext import storable
@@ -57,7 +57,7 @@ class LlmExtractor:
 
     async def _known(self, chunk: Chunk) -> list[Entered]:
         """Facts and notes from before these turns that share their words."""
-        first, words = chunk.turns[0], _words(" ".join(map(_spoken, chunk.turns)))
+        first, words = chunk.turns[0], meaning.words_of(" ".join(map(_spoken, chunk.turns)))
         async with self.database.connection() as db:
             return await ledger.bearing_on(
                 db, self.scope.user_id, first.project_id, words, first.at, _KNOWN_FACTS
@@ -117,11 +117,11 @@ class LlmExtractor:
             if dated := dates.find(words, turn.at, zone):
                 return dated.span
         try:
-            start = datetime.combine(date.fromisoformat(item.date[:10]), time(), zone)
-        except ValueError:
+            day = date.fromisoformat(item.date[:10])
+            span = dates.span_of(day, "day", zone)
+        except (ValueError, OverflowError):
             return None
-        is_past = start.year > 1900 and start <= turn.at
-        return Span(start, start + timedelta(days=1), "day") if is_past else None
+        return span if day.year > 1900 and span.start <= turn.at else None
 
 
 def _text_of(turn: Turn, speaker: str) -> str:
@@ -152,10 +152,6 @@ def _sentence_of(quote: str, turn: Turn, speaker: str) -> str | None:
     return max(holding, key=len, default=wanted)
 
 
-def _words(text: str) -> frozenset[str]:
-    return meaning.gist_of(tokens_of(text)).words
-
-
 def _values(text: str) -> frozenset[Value]:
     named = frozenset(meaning.specifics(tokens_of(f"it {text}")))
     return named or frozenset([Value(names.key_of(text), NAME)] if text.strip() else [])
@@ -168,8 +164,8 @@ def _claim(item: Item, text: str) -> Claim:
         return gist
     taken = {own.key for own in values | _values(former)}
     return Claim(
-        words=gist.words | taken | _words(topic),
-        topic=_words(topic) - taken,
+        words=gist.words | taken | meaning.words_of(topic),
+        topic=meaning.words_of(topic) - taken,
         values=values,
         former=frozenset(own.key for own in _values(former) - values),
         relation="is" if item.single else "uses",

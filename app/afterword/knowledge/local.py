@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
+from afterword.core.chunking import CHUNK_TURNS
 from afterword.inference.reading import Ner
-from afterword.knowledge.chunks import CHUNK_TURNS, Chunk, Turn
+from afterword.knowledge.chunks import Chunk, Turn
 from afterword.knowledge.english import (
     dates,
     fixes,

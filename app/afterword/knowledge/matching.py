@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from afterword.core.scope import Scope
+from afterword.core.times import TICK
 from afterword.db.connection import Database
 from afterword.index.selection import GLOBAL
 from afterword.knowledge import ledger
@@ -16,7 +17,6 @@ _NEIGHBOURS = 20
 _MOST_JUDGED = 3
 # A change of this age that names what it replaced overrules what was said of that meanwhile.
 _RECENT = timedelta(days=62)
-_TICK = timedelta(microseconds=1)
 
 
 def entered(scope: Scope, said: Statement, at: datetime, project_id: int) -> Entered:
@@ -26,7 +26,7 @@ def entered(scope: Scope, said: Statement, at: datetime, project_id: int) -> Ent
     else:
         key = digest(scope.user_id, said.kind, said.claim.identity)
     if said.when and not (said.claim.former and at - said.when.end < _RECENT):
-        at = min(at, max(said.when.end - _TICK, said.when.start))
+        at = min(at, max(said.when.end - TICK, said.when.start))
     return Entered(0, said, key, GLOBAL if said.everywhere else project_id, at, scope.now)
 
 

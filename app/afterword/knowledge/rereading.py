@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
+from afterword.core.chunking import chunks_in
 from afterword.core.errors import Conflict
 from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Database, Params
-from afterword.knowledge.chunks import CHUNK_TURNS
 from afterword.knowledge.upkeep import READ_JOB
 from afterword.memory import projects
 from afterword.memory.filters import Filter
@@ -46,5 +46,5 @@ async def queue(
         turns = [number for (own,) in sessions for number in own]
         if not request.dry_run:
             await jobs.enqueue(db, scope.user_id, READ_JOB, turns)
-    calls = sum(max(1, -(-(len(own) - 1) // (CHUNK_TURNS - 1))) for (own,) in sessions)
+    calls = sum(chunks_in(len(own)) for (own,) in sessions)
     return Queued(turns=len(turns), calls=calls, dry_run=request.dry_run)

@@ -4,19 +4,20 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
+from afterword.core.chunking import CHUNK_TURNS
 from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Connection, Database
 from afterword.db.jobs import Hopeless, Job, Later
 from afterword.inference.models import Models
 from afterword.knowledge import chunks, curated, derived_rows, ledger, matching, recording
-from afterword.knowledge.chunks import CHUNK_TURNS, Chunk
+from afterword.knowledge.chunks import Chunk, Extractor
 from afterword.knowledge.english import labels
 from afterword.knowledge.english.labels import Label
 from afterword.knowledge.judges import LlmJudge, LocalJudge
 from afterword.knowledge.llm import LlmExtractor
 from afterword.knowledge.local import LocalExtractor
-from afterword.knowledge.statements import Entered, Statement
+from afterword.knowledge.statements import Entered
 from afterword.knowledge.upkeep import READ_JOB
 from afterword.memory.importance import MemoryType, importance_of
 
@@ -38,9 +39,11 @@ async def extract_step(database: Database, models: Models, job: Job) -> bool:
     if not chunk.turns:
         later = LlmJudge(database, models.llm, job.user_id) if models.llm else None
         return await curated.reconcile(database, scope, job.memory_id, judge, ner, later)
-    said = await LocalExtractor(scope.zone, ner).extract(chunk)
-    new = await matching.matched(database, job.user_id, judge, _entered(scope, chunk, said))
-    labelled = await asyncio.to_thread(labels.of_turns, chunk.turns, said)
+    read = await _read(LocalExtractor(scope.zone, ner), scope, chunk)
+    new = await matching.matched(database, job.user_id, judge, read)
+    labelled = await asyncio.to_thread(
+        labels.of_turns, chunk.turns, [own.statement for own in read]
+    )
     async with database.writing(job.user_id) as db:
         done = await _record(db, scope, job, chunk, new)
         await _label(db, job.user_id, {number: labelled[number] for number in done})
@@ -61,7 +64,7 @@ async def read_step(database: Database, models: Models, job: Job) -> bool:
         _wait_until_idle(chunk, scope.now, timedelta(seconds=models.settings.llm_idle_seconds))
     extractor = LlmExtractor(database, models.llm, scope)
     try:
-        new = _entered(scope, chunk, await extractor.extract(chunk))
+        new = await _read(extractor, scope, chunk)
     except Hopeless as error:
         await _park(database, job, chunk, str(error))
         raise
@@ -95,11 +98,11 @@ def _scope(models: Models, job: Job) -> Scope:
     return Scope(job.user_id, datetime.now(UTC), models.settings.zone)
 
 
-def _entered(scope: Scope, chunk: Chunk, said: Sequence[Statement]) -> list[Entered]:
+async def _read(extractor: Extractor, scope: Scope, chunk: Chunk) -> list[Entered]:
     turns = {turn.id: turn for turn in chunk.turns}
     return [
         matching.entered(scope, own, turns[own.source_id].at, turns[own.source_id].project_id)
-        for own in said
+        for own in await extractor.extract(chunk)
     ]
 
 

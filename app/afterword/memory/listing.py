@@ -1,6 +1,6 @@
 """Memories in order of time, newest first, a page at a time."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -8,13 +8,13 @@ from pydantic import BaseModel, Field
 from afterword.core.paging import Limit, Page, make_cursor, read_cursor
 from afterword.core.requests import Name, Tags
 from afterword.core.scope import Scope
+from afterword.core.times import TICK
 from afterword.db.connection import Connection, Params
 from afterword.memory import projects, records
 from afterword.memory.filters import DateRange, Filter
 
 _PREVIEW_CHARS = 4_000
 _ORIGIN = datetime.min.replace(tzinfo=UTC)
-_TICK = timedelta(microseconds=1)
 
 
 class ListRequest(Filter):
@@ -68,7 +68,7 @@ async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page
         chosen += " AND (NOT m.derived OR m.kind = 'note')"
     if request.cursor:
         ticks, number = read_cursor(request.cursor, 2)
-        chosen += f" AND (m.at, m.id) < ({param(_ORIGIN + ticks * _TICK)}, {param(number)})"
+        chosen += f" AND (m.at, m.id) < ({param(_ORIGIN + ticks * TICK)}, {param(number)})"
     rows = await db.fetch(
         f"""
         SELECT m.id, m.at FROM memories m WHERE {chosen}
@@ -80,7 +80,7 @@ async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page
     memories = await records.load(db, scope.user_id, [row["id"] for row in page])
     cursor = None
     if len(rows) > len(page):
-        cursor = make_cursor((page[-1]["at"] - _ORIGIN) // _TICK, page[-1]["id"])
+        cursor = make_cursor((page[-1]["at"] - _ORIGIN) // TICK, page[-1]["id"])
     return Page(results=memories, cursor=cursor, hint=hint)
 
 

@@ -128,14 +128,19 @@ def find(text: str, said: datetime, zone: tzinfo) -> Dated | None:
             if _NOT_WHEN.search(lowered, max(found.start() - 12, 0), found.start()):
                 continue
             try:
-                day, precision = resolve(found, today)
-                first = _first_day(day, precision)
-                ends = (first, first + _LENGTHS[precision])
-                start, end = (datetime.combine(d, time(), zone).astimezone(UTC) for d in ends)
+                span = span_of(*resolve(found, today), zone)
             except (ValueError, OverflowError):
                 continue
-            return Dated(Span(start, end, precision), found[0]) if start <= said else None
+            return Dated(span, found[0]) if span.start <= said else None
     return None
+
+
+def span_of(day: date, precision: Precision, zone: tzinfo) -> Span:
+    """The day, week, month or year that holds this day."""
+    first = _first_day(day, precision)
+    ends = (first, first + _LENGTHS[precision])
+    start, end = (datetime.combine(own, time(), zone).astimezone(UTC) for own in ends)
+    return Span(start, end, precision)
 
 
 def at_start(text: str) -> re.Match[str] | None:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from afterword.knowledge.chunks import Turn
 from afterword.knowledge.claims import Claim
 from afterword.knowledge.english import meaning, prose
-from afterword.knowledge.english.tokens import tokens_of
 from afterword.knowledge.statements import Statement
 
 _ERROR = re.compile(
@@ -64,7 +63,7 @@ def as_note(said: Statement, error_id: int) -> Statement:
     return replace(
         said,
         kind="note",
-        claim=Claim(topic=meaning.gist_of(tokens_of(said.text)).words, whole=False),
+        claim=Claim(topic=meaning.words_of(said.text), whole=False),
         memory_type="Error",
         note_type="reference",
         context_ids=tuple({*said.context_ids, error_id} - {said.source_id}),
@@ -96,7 +95,7 @@ def _bears_on(error: str, suspect: Turn, fixer: Turn, fix: str) -> bool:
     """An agent meets many errors on its way, and its summary is about few of them."""
     if error in " ".join(suspect.user.split()) and suspect is fixer:
         return True
-    words = meaning.gist_of(tokens_of(error)).words - {"error"}
+    words = meaning.words_of(error) - {"error"}
     asked = re.search(r"(?i)\b(?:fix|still|same error|fail\w*)\b", fixer.user)
-    shared = len(words & meaning.gist_of(tokens_of(fix)).words)
+    shared = len(words & meaning.words_of(fix))
     return shared >= 2 or bool(asked and (shared or not fixer.looked or len(fixer.user) < 80))

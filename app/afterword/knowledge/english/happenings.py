@@ -6,7 +6,6 @@ from afterword.knowledge.claims import Claim
 from afterword.knowledge.english import dates, labels, lexicon, meaning
 from afterword.knowledge.english.dates import Dated
 from afterword.knowledge.english.speech import Utterance
-from afterword.knowledge.english.tokens import tokens_of
 
 _NO_EVENT = lexicon.words(
     """think wonder want mean hope plan intend mention say tell ask seem look feel suppose consider
@@ -43,4 +42,4 @@ def wording(said: Utterance) -> str:
 
 def claim_of(text: str) -> Claim:
     """A happening neither ends another nor is ended."""
-    return Claim(words=meaning.gist_of(tokens_of(text)).words)
+    return Claim(words=meaning.words_of(text))

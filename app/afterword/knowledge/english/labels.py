@@ -53,10 +53,13 @@ def of_turns(turns: Sequence[Turn], statements: Sequence[Statement]) -> dict[int
     labels = {}
     for turn in turns:
         own = [said for said in statements if said.source_id == turn.id]
-        user = prose.own_words(turn.user[:4000])[:2000]
+        spoken = prose.own_words(turn.user[:4000])
+        user = spoken[:2000]
         entities = distinct([*(e for said in own for e in said.entities), *names.entities_of(user)])
         personal = not turn.looked and is_personal(user, turn.reply[:500])
-        labels[turn.id] = Label(type_of_turn(turn, own), personal, entities[:_MOST_ENTITIES])
+        labels[turn.id] = Label(
+            _type_of_turn(turn, spoken, own), personal, entities[:_MOST_ENTITIES]
+        )
     return labels
 
 
@@ -87,17 +90,15 @@ def type_of_fact(clause: Clause) -> MemoryType:
     return "Decision" if clause.mood == "order" or (acts and clause.verb in decided) else "Context"
 
 
-def type_of_turn(turn: Turn, statements: Sequence[Statement]) -> MemoryType:
-    """The weightiest thing that it holds."""
-    user = prose.own_words(turn.user[:4000])
+def _type_of_turn(turn: Turn, user: str, statements: Sequence[Statement]) -> MemoryType:
+    """The weightiest thing that it holds. `user` is the user's own words in it."""
     types = {own.memory_type for own in statements if own.from_user}
     found = any(own.by_assistant and not own.claim.change for own in statements)
     fixed = any(own.error_id for own in statements)
-    pasted = fixes.error_in(Turn(turn.id, turn.at, [p for p in turn.parts if p.role == "user"]))
     signs: dict[MemoryType, object] = {
         "Decision": "Decision" in types,
         "Learning": "Learning" in types or _LEARNED.search(user),
-        "Error": fixed or pasted or _REPORTED_FAULT.search(user) or fixes.error_in(turn),
+        "Error": fixed or _REPORTED_FAULT.search(user) or fixes.error_in(turn),
         "Discovery": found or _FOUND.search(turn.reply[:2000]),
         "Pattern": "Pattern" in types,
         "Task": _TASK.search(user),

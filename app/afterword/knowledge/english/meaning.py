@@ -97,6 +97,11 @@ def gist_of(tokens: Sequence[Token]) -> Claim:
     return Claim(words=own, topic=own, negative=negative, whole=False)
 
 
+def words_of(text: str) -> frozenset[str]:
+    """Those that carry its meaning."""
+    return gist_of(tokens_of(text)).words
+
+
 def specifics(tokens: Sequence[Token]) -> list[Value]:
     """The names and numbers among these, in order."""
     return [item.value for item in items_of(tokens) if item.value]

@@ -174,7 +174,7 @@ def of_note(body: str, hook: str = "") -> Claim:
     others = [own for own in said[1:] if own.clause.joint not in REASONS]
     whole = not others and len(prose.sentences_of(body)) == 1 and "```" not in body
     # "The port is 8080" is about whatever its hook names.
-    named = meaning.gist_of(tokens_of(hook)).words - claim.words
+    named = meaning.words_of(hook) - claim.words
     words = claim.words | (named if whole else gist.words)
     return replace(claim, words=words, topic=claim.topic | named, whole=whole)
 

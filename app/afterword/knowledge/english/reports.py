@@ -9,7 +9,6 @@ from afterword.knowledge.claims import NUMBER, Claim
 from afterword.knowledge.english import lexicon, meaning, prose, standing
 from afterword.knowledge.english.clauses import Clause, clauses_of
 from afterword.knowledge.english.speech import Utterance, utterances_of
-from afterword.knowledge.english.tokens import tokens_of
 
 # Without a tool, a longer reply is a lecture.
 _LONG_REPLY = 700
@@ -178,11 +177,8 @@ def _stated_by_user(claim: Claim, turn: Turn) -> bool:
     )
 
 
-@lru_cache(maxsize=8)
-def _terms(text: str) -> frozenset[str]:
-    return meaning.gist_of(tokens_of(text)).words
-
-
+# The same prompt is looked at for each clause of its reply.
+_terms = lru_cache(maxsize=8)(meaning.words_of)
 _PARTS = lexicon.words(
     "index column table endpoint route flag setting dependency constraint job migration hook"
 )
