@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -135,3 +135,18 @@ async def test_events_that_differ_in_time_word_or_project_stay_apart(api):
         await api.post("/api/timeline", project=project, commit=project * 40, **same)
     await api.drain()
     assert len(await events(api)) == 6
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
+async def test_a_question_about_yesterday_means_the_users_yesterday(make_api, zone):
+    """At any hour, one of these zones is on another date than UTC."""
+    api, today = make_api(timezone=zone), datetime.now(ZoneInfo(zone)).date()
+    days = [str(today - timedelta(days=back)) for back in (2, 1, 0)]
+    await api.post("/api/timeline", entries=[{"text": f"Outage {day}", "at": day} for day in days])
+    for asked, expected in (
+        ({"since": "Yesterday", "until": "yesterday"}, days[1:2]),
+        ({"query": "what happened yesterday?"}, days[1:2]),
+        ({"query": "yesterday outage"}, days[1:2]),
+        ({"query": "since yesterday"}, days[1:]),
+    ):
+        assert [entry["text"][7:] for entry in await events(api, **asked)] == expected

@@ -21,8 +21,8 @@ class Scope:
     """What the client sees of the project: a remote or a name, a root commit, a path."""
 
     def time(self, text: str) -> datetime:
-        return parse_time(text, self.zone)
+        return parse_time(text, self.zone, now=self.now)
 
     def end_time(self, text: str) -> datetime:
         """Like `time`, but a date alone includes that whole day."""
-        return parse_time(text, self.zone, end_of_day=True)
+        return parse_time(text, self.zone, end_of_day=True, now=self.now)

@@ -9,15 +9,21 @@ TICK = timedelta(microseconds=1)
 """The least step between two stored times."""
 _EPOCH = re.compile(r"\d{9,10}(\.\d+)?|\d{12,13}")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}\b")
+_DAYS_BACK = {"today": 0, "yesterday": 1}
 _UNIVERSAL_ZONES = ("UTC", "GMT", "Z")
 
 
-def parse_time(text: str, zone: tzinfo, *, end_of_day: bool = False) -> datetime:
+def parse_time(
+    text: str, zone: tzinfo, *, end_of_day: bool = False, now: datetime | None = None
+) -> datetime:
     """The instant that `text` names, in UTC. Without a zone of its own it is in `zone`.
 
-    A date alone is that day's first instant, or with `end_of_day` its last.
+    A date alone is that day's first instant, or with `end_of_day` its last. "today" and
+    "yesterday" are dates too, counted from `now` in `zone`.
     """
     text = text.strip()
+    if (back := _DAYS_BACK.get(text.lower())) is not None:
+        text = str((now or datetime.now(UTC)).astimezone(zone).date() - timedelta(days=back))
     try:
         moment = _read(text, time.max if end_of_day else time.min)
         moment = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)

@@ -8,6 +8,8 @@ from afterword.core.ids import MemoryId
 from afterword.core.paging import Page
 from afterword.core.requests import Name
 from afterword.core.scope import Scope
+from afterword.core.times import TICK
+from afterword.knowledge.english import dates, meaning
 from afterword.memory import listing, records
 from afterword.memory.filters import Filter
 from afterword.memory.shapes import Happening
@@ -31,6 +33,7 @@ class Timeline(Page[Happening]):
 
 
 async def timeline(resources: Resources, scope: Scope, request: TimelineRequest) -> Timeline:
+    request = _dated(request, scope)
     given = {name: getattr(request, name) for name in Filter.model_fields}
     given |= {"kinds": ["timeline"], "limit": request.limit}
     cursor = None
@@ -57,6 +60,19 @@ async def timeline(resources: Resources, scope: Scope, request: TimelineRequest)
         )
     entries = sorted((own for own in found if isinstance(own, Happening)), key=lambda own: own.at)
     return Timeline(results=entries, cursor=cursor, hint=hint, confident=confident)
+
+
+def _dated(request: TimelineRequest, scope: Scope) -> TimelineRequest:
+    """In "what happened yesterday", the words of time are the period, and there is no subject."""
+    if not request.query or request.since or request.until:
+        return request
+    if not (dated := dates.find(request.query, scope.now, scope.zone)):
+        return request
+    subject = dates.without(request.query)
+    has_subject = meaning.words_of(subject) - {"happen"}
+    until = None if dated.words.startswith("since") else (dated.span.end - TICK).isoformat()
+    period = {"since": dated.span.start.isoformat(), "until": until}
+    return request.model_copy(update=period | {"query": subject if has_subject else None})
 
 
 def _match(features: dict[str, float]) -> float:
