@@ -200,7 +200,7 @@ async def test_turns_are_labelled_and_an_error_is_tied_to_its_fix(api):
     found = await api.episodes()
     types = [episode["memory_type"] for episode in found]
     assert types == ["Error", "Error", "Decision", "Learning", "Observation"]
-    assert (found[0]["fixed_by"], found[2]["importance"]) == ([found[1]["id"]], 0.8)
+    assert (found[0]["fixed_by"], found[2]["importance"]) == ([found[1]["id"]], 0.82)
     assert "defaults to EUR" in (await api.best("KeyError: 'currency_code'"))["text"]
     assert "KeyError" not in await api.board()
     assert (await api.post("/forget/ids", ids=[found[0]["id"]]))["derived"] == 1

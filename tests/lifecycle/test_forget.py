@@ -104,7 +104,12 @@ async def test_forgetting_all_empties_every_table_but_the_tombstones_and_the_spe
     page = {"url": "https://example.com", "text": "read"}
     await filled.ingest(turn(2, "look it up", pages=[page]))
     await filled.post("/api/fragments", content="an answer", actor="agent", reply_to="e:3")
-    await filled.post("/api/reinforce", ids=["e:3"], outcome="helpful")
+    await filled.post("/api/reinforce", ids=["e:3", "n:2"], outcome="helpful")
+    await filled.recall("said")
+    await filled.recall("nothing", kinds=["web"], since="2999-01-01")
+    await filled.request("PUT", "/api/memory/e:3/levels", L1="in short")
+    await filled.post("/api/consolidate")
+    await filled.sql("INSERT INTO merged_wordings VALUES ('default', 1, 2, '', '')")
     await filled.ingest(turn(3, "Yesterday we switched the cache to Valkey."))
     await filled.remember("Deploys need Docker 24.")
     await filled.remember("deploys need docker 24")

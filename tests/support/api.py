@@ -68,7 +68,7 @@ class Api:
     async def episodes(self):
         """Whole, and oldest first."""
         found = [memory["id"] for memory in await self.listed(kinds="episode")][::-1]
-        return (await self.post("/api/fetch", ids=found))["results"] if found else []
+        return (await self.post("/api/fetch", ids=found, use=False))["results"] if found else []
 
     async def said(self):
         """Each episode's two sides, oldest first."""

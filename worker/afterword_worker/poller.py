@@ -17,6 +17,7 @@ from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
 from afterword_worker.running import run_step
+from afterword_worker.schedule import keep_sweeping
 from afterword_worker.steps import QUICK, SLOW, Step
 
 logger = logging.getLogger(__name__)
@@ -60,6 +61,7 @@ async def run_jobs(database: Database, models: Models) -> None:
     async with asyncio.TaskGroup() as tasks:
         for steps in filter(None, lanes):
             tasks.create_task(_Lane(database, models, steps).keep_running())
+        tasks.create_task(keep_sweeping(database, models.settings))
         await changeover.see_through(database, await models.wait_for_embedder())
 
 

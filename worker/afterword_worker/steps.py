@@ -2,6 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
+from afterword.condensing.steps import condense_step, summarise_step
+from afterword.condensing.summariser import SUMMARY_JOB
+from afterword.condensing.summary_rows import CONDENSE_JOB
 from afterword.db.connection import Database
 from afterword.db.jobs import Job
 from afterword.index.backfill import embed_step
@@ -19,7 +22,7 @@ async def _embed(database: Database, models: Models, job: Job) -> bool:
     return await embed_step(database, await models.wait_for_embedder(), job)
 
 
-QUICK: dict[str, Step] = {EMBED_JOB: _embed, EXTRACT_JOB: extract_step}
+QUICK: dict[str, Step] = {EMBED_JOB: _embed, EXTRACT_JOB: extract_step, CONDENSE_JOB: condense_step}
 """Steps of about a second. The kinds take turns."""
-SLOW: dict[str, Step] = {READ_JOB: read_step}
+SLOW: dict[str, Step] = {READ_JOB: read_step, SUMMARY_JOB: summarise_step}
 """Steps that call the LLM. They run beside the others, and only if one was chosen."""

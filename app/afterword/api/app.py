@@ -9,7 +9,7 @@ from afterword import __version__
 from afterword.api import problems
 from afterword.api.guard import Guard
 from afterword.api.metrics import Observe
-from afterword.api.routes import find, forget, knowledge, operate, session, write
+from afterword.api.routes import find, forget, inside, knowledge, learn, operate, session, write
 from afterword.core import limits
 from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER
 from afterword.mcp.tools import create_mcp
@@ -46,7 +46,14 @@ def create_app(resources: Resources) -> FastAPI:
     )
     app.state.resources = resources
     routers = (find.router, write.router, write.transcripts, session.router, forget.router)
-    for router in (*routers, knowledge.router, operate.router, operate.upkeep_router):
+    for router in (
+        *routers,
+        knowledge.router,
+        learn.router,
+        inside.router,
+        operate.router,
+        operate.upkeep_router,
+    ):
         app.include_router(router)
     app.router.routes.append(Route("/mcp", mcp))
     problems.install_handlers(app)

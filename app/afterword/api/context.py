@@ -1,18 +1,19 @@
 """What a route works with: the process's resources, and the caller's scope."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, TypeVar
 from urllib.parse import unquote_to_bytes
 
 from fastapi import Depends, Request
 
 from afterword.core import limits
-from afterword.core.errors import Invalid
+from afterword.core.errors import Forbidden, Invalid
 from afterword.core.jsontext import storable
 from afterword.core.requests import UserRequest
 from afterword.core.scope import ALIASES_HEADER, DEFAULT_USER, PROJECT_HEADER, Scope
 from afterword.recall.resources import Resources
+
+Asked = TypeVar("Asked", bound=UserRequest)
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,8 @@ class _Call(Resources):
 
     def scope(self, body: UserRequest) -> Scope:
         named = getattr(body, "project", None)
-        return Scope(
-            user_id=body.user_id or DEFAULT_USER,
-            now=datetime.now(UTC),
-            zone=self.settings.zone,
-            project=(named,) if named else self._connection_project(),
-        )
+        project = (named,) if named else self._connection_project()
+        return self.settings.scope(body.user_id or DEFAULT_USER, self.clock(), project)
 
     def _connection_project(self) -> tuple[str, ...]:
         headers = self.request.headers
@@ -35,6 +32,13 @@ class _Call(Resources):
         if any(len(name) > limits.PATH_CHARS for name in names):
             raise Invalid.field(PROJECT_HEADER, f"it is over {limits.PATH_CHARS} characters")
         return tuple(filter(None, names))
+
+
+def for_user(user_id: str, query: Asked) -> Asked:
+    """For a route whose path names the user."""
+    if query.user_id not in (None, user_id):
+        raise Forbidden("user_id: the path and the query name different users")
+    return query.model_copy(update={"user_id": user_id})
 
 
 def _header_text(value: str) -> str:

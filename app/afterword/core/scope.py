@@ -1,13 +1,14 @@
 """Who is asking, from where, and when."""
 
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 
 from afterword.core.times import parse_time
 from afterword_hooks.server import ALIASES_HEADER as ALIASES_HEADER
 from afterword_hooks.server import PROJECT_HEADER as PROJECT_HEADER
 
 DEFAULT_USER = "default"
+HALF_LIFE = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Scope:
     zone: tzinfo
     project: tuple[str, ...] = ()
     """What the client sees of the project: a remote or a name, a root commit, a path."""
+    half_life: timedelta = HALF_LIFE
+    """Of an unused memory's strength, and of a link."""
 
     def time(self, text: str) -> datetime:
         return parse_time(text, self.zone, now=self.now)

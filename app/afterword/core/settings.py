@@ -1,7 +1,7 @@
 """The `AFTERWORD_*` settings."""
 
 import os
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,6 +23,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from afterword.core.errors import CannotStart
 from afterword.core.requests import Listed, any_case, faults_of
+from afterword.core.scope import HALF_LIFE, Scope
 from afterword_hooks.server import is_loopback as is_loopback
 
 _PREFIX = "AFTERWORD_"
@@ -105,11 +106,15 @@ class Settings(BaseSettings):
     confidence_floor: float = Field(default=0.5, ge=0, le=1)
     enforce_confidence_floor: bool = False
 
+    half_life_days: float = Field(default=HALF_LIFE.days, ge=1e-6, le=36_500)
+    sweep_interval_seconds: float = Field(default=3600, ge=0, le=366 * 86_400)
+
     url: str | None = None
     token: SecretStr | None = None
 
     board_items: int = Field(default=10, ge=0, le=1000)
     board_tokens: int = Field(default=1500, ge=0)
+    board_salience: float = Field(default=60, ge=0, le=100)
 
     # The hooks read these for themselves. Here they are checked, and shown by `inspect`.
     hooks: bool = True
@@ -179,6 +184,9 @@ class Settings(BaseSettings):
             return tzlocal.get_localzone()
         except (KeyError, ValueError):
             return UTC
+
+    def scope(self, user_id: str, now: datetime, project: tuple[str, ...] = ()) -> Scope:
+        return Scope(user_id, now, self.zone, project, timedelta(days=self.half_life_days))
 
     def keys(self) -> list[str]:
         """The admin keys, from `api_keys` and from `api_key_file` once it exists."""

@@ -1,6 +1,6 @@
 """The one filter, resolved and ready to become SQL."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,6 +8,11 @@ from afterword.db.connection import Params
 
 GLOBAL = 0
 """The project id of a memory that has no project."""
+LISTED = "(NOT m.derived OR m.kind = 'note')"
+"""SQL for what a list shows unless `kinds` says otherwise. The rest only repeats its turns."""
+
+Condition = Callable[[Params], str]
+"""SQL on `memories m`."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,9 @@ class Selection:
     as_of: datetime | None = None
     superseded_too: bool = False
     group_id: str | None = None
+    folded_too: bool = False
+    """Also those that were merged into another."""
+    conditions: tuple[Condition, ...] = ()
 
     @property
     def narrows(self) -> bool:
@@ -51,6 +59,8 @@ class Selection:
             conditions.append(f"(m.superseded_by IS NULL OR m.superseded_at > {param(self.as_of)})")
         elif not self.superseded_too:
             conditions.append("m.superseded_by IS NULL")
+        if not (self.folded_too or self.superseded_too):
+            conditions.append("m.merged_into IS NULL")
         return " AND ".join(conditions)
 
     def passages(self, param: Params, table: str, also: Sequence[int] = ()) -> str:
@@ -80,7 +90,8 @@ class Selection:
             "m.personal = {}": self.group_id and self.group_id == "personal",
             _SAME_FILE: self.files or None,
         }
-        return [sql.format(param(value)) for sql, value in conditions.items() if value is not None]
+        given = [sql.format(param(value)) for sql, value in conditions.items() if value is not None]
+        return given + [f"({condition(param)})" for condition in self.conditions]
 
 
 # Either path may be the longer: `src/a.py` is `/home/me/shop/src/a.py`.

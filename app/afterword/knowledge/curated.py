@@ -36,6 +36,11 @@ class _Curated(NamedTuple):
     """The time of what a request had it supersede."""
     is_mirrored: bool
     """A file or a commit holds it too, and would store it again."""
+    is_folded: bool
+
+    @property
+    def may_match(self) -> bool:
+        return not (self.is_mirrored or self.replaces_at or self.is_folded)
 
 
 async def reconcile(
@@ -58,7 +63,7 @@ async def reconcile(
     if same and not second_opinion:
         return True
     own = same[-1] if same else own
-    if not (memory.is_mirrored or memory.replaces_at):
+    if memory.may_match:
         [own] = await matching.matched(database, user_id, judge, [own])
     again = later_judge and await matching.neighbours(database, user_id, later_judge, own)
     entities = None
@@ -71,7 +76,7 @@ async def reconcile(
         if entities is not None:
             await derived_rows.set_mentions(db, user_id, {memory_id: entities})
             await _label(db, user_id, memory)
-        if again and not (memory.is_mirrored or memory.replaces_at):
+        if again and memory.may_match:
             await jobs.enqueue(db, user_id, READ_JOB, [memory_id])
         if own not in same:
             going = await ledger.of_sources(db, user_id, [memory_id])
@@ -121,7 +126,8 @@ async def _load(db: Connection, user_id: str, memory_id: int) -> _Curated | None
                 WHERE user_id = $1 AND superseded_by = m.id AND NOT inferred_end),
                h.commit IS NOT NULL OR (m.kind = 'note' AND EXISTS (
                    SELECT FROM turn_identities WHERE user_id = $1 AND memory_id = m.id
-               ))
+               )),
+               m.merged_into IS NOT NULL
         FROM memories m
         LEFT JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
         LEFT JOIN happenings h ON (h.user_id, h.memory_id) = (m.user_id, m.id)

@@ -81,6 +81,8 @@ async def set_ends(db: Connection, user_id: str, settled: Sequence[Settled]) -> 
         """,
         [(user_id, own.id, own.successor, own.period.end) for own in settled if own.successor],
     )
+    if any(own.successor for own in settled):
+        await note_rows.unfold_successors(db, user_id, [own.id for own in settled])
 
 
 async def set_mentions(db: Connection, user_id: str, named: Mapping[int, Sequence[Entity]]) -> None:
@@ -94,6 +96,7 @@ async def set_mentions(db: Connection, user_id: str, named: Mapping[int, Sequenc
         """,
         [(user_id, number, *entity) for number, own in named.items() for entity in distinct(own)],
     )
+    await rows.count_entities(db, user_id, {n: len(distinct(own)) for n, own in named.items()})
 
 
 def _kind(own: Settled) -> str:
@@ -169,6 +172,7 @@ def _row(own: Settled) -> rows.MemoryRow:
         last_words=said.text,
         memory_type=said.memory_type,
         derived=True,
+        chars=len(said.text),
     )
 
 

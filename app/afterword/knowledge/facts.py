@@ -16,7 +16,7 @@ from afterword.knowledge import ledger
 from afterword.knowledge.english import names
 from afterword.knowledge.periods import Period, periods_of
 from afterword.knowledge.shadows import shadowed
-from afterword.memory import projects, records
+from afterword.memory import projects, records, viewing
 from afterword.memory.filters import Group
 from afterword.memory.shapes import Fact
 
@@ -51,7 +51,8 @@ async def list_facts(db: Connection, scope: Scope, request: FactsRequest) -> Pag
         ids = await _ids(db, selection, request.entity, hidden, request.limit + 1, start)
         following = make_cursor(start + request.limit) if ids[request.limit :] else None
         page = Page(results=await _load(db, scope.user_id, ids[: request.limit]), cursor=following)
-    return page.model_copy(update={"hint": hint})
+    results = await viewing.with_standing(db, scope, page.results)
+    return Page(results=results, cursor=page.cursor, hint=hint)
 
 
 async def _ids(

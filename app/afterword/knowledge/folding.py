@@ -8,6 +8,7 @@ from afterword.db.connection import Connection
 from afterword.memory import note_rows, rows
 from afterword.memory.importance import DEFAULT_TYPE
 from afterword.memory.note_rows import NoteState
+from afterword.strength import links, uses
 
 
 async def up_to_date(db: Connection, user_id: str, numbers: list[int]) -> list[int]:
@@ -70,6 +71,11 @@ async def redirect(db: Connection, user_id: str, former: int, heir: int) -> None
             UPDATE memories SET superseded_by = $3
             WHERE user_id = $1 AND superseded_by = $2 AND id <> $3
         ),
+        reworded AS (
+            INSERT INTO merged_wordings
+            SELECT user_id, memory_id, $3, before, after FROM merged_wordings
+            WHERE user_id = $1 AND into_id = $2 AND memory_id <> $3 ON CONFLICT DO NOTHING
+        ),
         cited AS (
             INSERT INTO fragment_links
             SELECT user_id, memory_id, relation, $3 FROM fragment_links
@@ -79,6 +85,12 @@ async def redirect(db: Connection, user_id: str, former: int, heir: int) -> None
         """,
         *(user_id, former, heir),
     )
+    await db.execute(
+        "UPDATE memories SET merged_into = nullif($3, id) WHERE user_id = $1 AND merged_into = $2",
+        *(user_id, former, heir),
+    )
+    await uses.inherit(db, user_id, former, heir)
+    await links.inherit(db, user_id, former, heir)
 
 
 async def _fold_notes(db: Connection, scope: Scope, notes: list[NoteState], kept: int) -> None:

@@ -16,6 +16,11 @@ _NEAREST = 300
 # The most passages that may hold the words by which look-alikes are sought.
 _POSTINGS = 3_000
 _BODY = TypeAdapter(Statement)
+# What the user merged by hand can be undone, so it is never made one with another for good.
+_UNFOLDED = """AND NOT EXISTS (
+    SELECT FROM memories WHERE user_id = $1 AND id = s.source_id AND merged_into IS NOT NULL
+    AND kind <> 'episode'
+)"""
 
 
 async def select(
@@ -75,7 +80,7 @@ async def alike(db: Connection, user_id: str, own: Entered, most: int) -> list[E
     """Those of its kind and project that share the most words with it."""
     near = "abs(extract(epoch FROM s.at - $5))"
     kinds, words = [own.statement.kind], own.statement.claim.words
-    return await _sharing(db, user_id, own.project_id, kinds, words, most, own.at, near)
+    return await _sharing(db, user_id, own.project_id, kinds, words, most, own.at, near, _UNFOLDED)
 
 
 async def bearing_on(

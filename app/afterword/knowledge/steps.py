@@ -19,13 +19,14 @@ from afterword.knowledge.llm import LlmExtractor
 from afterword.knowledge.local import LocalExtractor
 from afterword.knowledge.statements import Entered
 from afterword.knowledge.upkeep import READ_JOB
-from afterword.memory.importance import MemoryType, importance_of
+from afterword.memory.importance import MemoryType, with_entities
 
 # One step also takes the waiting turns this near its own, which shares the commit among them.
 _REACH = 16
 # A turn stored this long after it was said came from an import, and its session is over.
 _IMPORTED_AFTER = timedelta(hours=6)
 _IMPORT_LULL = timedelta(seconds=2)
+_TYPED = f"memory_type = $3, importance = {with_entities('$3::text', 'entity_count')}"
 
 
 async def extract_step(database: Database, models: Models, job: Job) -> bool:
@@ -95,7 +96,7 @@ async def _park(database: Database, job: Job, chunk: Chunk, cause: str) -> None:
 
 
 def _scope(models: Models, job: Job) -> Scope:
-    return Scope(job.user_id, datetime.now(UTC), models.settings.zone)
+    return models.settings.scope(job.user_id, datetime.now(UTC))
 
 
 async def _read(extractor: Extractor, scope: Scope, chunk: Chunk) -> list[Entered]:
@@ -149,20 +150,17 @@ async def _unread(db: Connection, user_id: str, turns: set[int]) -> list[int]:
 
 async def _label(db: Connection, user_id: str, labelled: Mapping[int, Label]) -> None:
     await db.executemany(
-        """
-        UPDATE memories SET (memory_type, importance, personal) = ($3, $4, $5)
-        WHERE user_id = $1 AND id = $2 AND (memory_type, personal) <> ($3, $5)
+        f"""
+        UPDATE memories SET {_TYPED}, personal = $4
+        WHERE user_id = $1 AND id = $2 AND (memory_type, personal) <> ($3, $4)
         """,
-        [
-            (user_id, number, own.memory_type, importance_of(own.memory_type), own.personal)
-            for number, own in labelled.items()
-        ],
+        [(user_id, number, own.memory_type, own.personal) for number, own in labelled.items()],
     )
     await derived_rows.set_mentions(db, user_id, {n: own.entities for n, own in labelled.items()})
 
 
 async def _retype(db: Connection, user_id: str, types: Mapping[int, MemoryType]) -> None:
     await db.executemany(
-        "UPDATE memories SET (memory_type, importance) = ($3, $4) WHERE user_id = $1 AND id = $2",
-        [(user_id, number, name, importance_of(name)) for number, name in types.items()],
+        f"UPDATE memories SET {_TYPED} WHERE user_id = $1 AND id = $2",
+        [(user_id, number, name) for number, name in types.items()],
     )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
+from afterword.condensing import merged_wordings, summary_rows
 from afterword.core.ids import MemoryId
 from afterword.core.requests import Skipped, UserRequest
 from afterword.core.scope import Scope
@@ -11,6 +12,7 @@ from afterword.db.connection import Connection, Database, Params
 from afterword.knowledge import upkeep
 from afterword.lifecycle.selectors import ByPattern, Everything, Selector
 from afterword.memory import identities, note_rows, projects, records, rows, web_pages
+from afterword.strength import retrievals
 
 
 class ByIds(UserRequest):
@@ -43,7 +45,7 @@ async def forget(database: Database, scope: Scope, selector: Selector) -> Forgot
         )
         ids = await selector.narrow(db, scope, [MemoryId(*row) for row in found])
         reply = await _destroy(db, scope, ids, dry_run=selector.dry_run)
-    return reply.model_copy(update={"hint": hint})
+    return reply.model_copy(update={"hint": hint or reply.hint})
 
 
 async def forget_ids(database: Database, scope: Scope, request: ByIds) -> Forgotten:
@@ -61,14 +63,35 @@ async def _destroy(
     user_id, numbers = scope.user_id, [memory_id.number for memory_id in ids]
     pages = set(await web_pages.read_in(db, user_id, numbers)).difference(numbers)
     loss = await upkeep.loss_of(db, user_id, numbers)
+    condensed = await summary_rows.loss_of(db, user_id, numbers)
+    derived, siblings = loss.orphans | condensed.summaries, await _merged_into(db, user_id, numbers)
     if ids and not dry_run:
+        await merged_wordings.take_back(db, scope, numbers)
+        await summary_rows.withdraw(db, user_id, numbers, condensed)
         numbers += pages
         await identities.bury(db, user_id, [*numbers, *loss.orphans])
         await upkeep.withdraw(db, scope, numbers, loss)
         await note_rows.unlink(db, user_id, numbers)
         await projects.unlearn_folders(db, user_id, numbers)
         await rows.erase(db, user_id, numbers)
+        await retrievals.withdraw(db, user_id, [*numbers, *derived])
         await projects.drop_empty(db, user_id)
-    chosen = [str(memory_id) for memory_id in ids if memory_id.number not in loss.orphans]
-    derived = len(pages | loss.orphans)
-    return Forgotten(forgotten=len(chosen), derived=derived, ids=chosen, dry_run=dry_run)
+    chosen = [str(memory_id) for memory_id in ids if memory_id.number not in derived]
+    return Forgotten(
+        forgotten=len(chosen),
+        derived=len(pages | derived),
+        ids=chosen,
+        dry_run=dry_run,
+        hint=f"Merged into these, and so shown again: {', '.join(siblings)}." if siblings else None,
+    )
+
+
+async def _merged_into(db: Connection, user_id: str, going: list[int]) -> list[str]:
+    found = await db.fetch(
+        """
+        SELECT kind, id FROM memories
+        WHERE user_id = $1 AND merged_into = ANY($2) AND id <> ALL($2) ORDER BY id LIMIT 20
+        """,
+        *(user_id, going),
+    )
+    return [str(MemoryId(*row)) for row in found]

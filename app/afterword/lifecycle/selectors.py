@@ -30,7 +30,28 @@ class Selector(Filter):
         return ids
 
 
-class ByAge(Selector):
+class _SparingPins(Selector):
+    async def narrow(self, db: Connection, scope: Scope, ids: list[MemoryId]) -> list[MemoryId]:
+        """The turns that a pinned memory comes from stay too, or it would go with them."""
+        rows = await db.fetch(
+            """
+            SELECT own.id FROM memories m, LATERAL (
+                SELECT m.id
+                UNION ALL SELECT unnest(source_id || context_ids) FROM statements
+                WHERE user_id = $1 AND memory_id = m.id AND m.derived
+                UNION ALL SELECT source_id FROM web_pages WHERE user_id = $1 AND memory_id = m.id
+                UNION ALL SELECT source_id FROM summary_sources
+                WHERE user_id = $1 AND memory_id = m.id
+            ) own
+            WHERE m.user_id = $1 AND m.pinned_at IS NOT NULL
+            """,
+            scope.user_id,
+        )
+        spared = {row[0] for row in rows}
+        return [memory_id for memory_id in ids if memory_id.number not in spared]
+
+
+class ByAge(_SparingPins):
     days: Annotated[float, Field(ge=0, le=100_000), Number]
     """Memories whose event is older than this."""
 
@@ -40,7 +61,7 @@ class ByAge(Selector):
         return replace(selection, until=min(cutoff, selection.until or cutoff))
 
 
-class ByImportance(Selector):
+class ByImportance(_SparingPins):
     threshold: Importance
     """Memories less important than this."""
 

@@ -26,6 +26,7 @@ from afterword.mcp.fields import (
     Routes,
     Text,
     Texts,
+    TrackingId,
     compact,
 )
 from afterword.mcp.routine import CAPTURE_ROUTINE
@@ -82,9 +83,11 @@ def create_capture_mcp(
         return {"session_id": session, "results": reply["results"]}
 
     @server.tool(annotations=ADDS_EACH_TIME)
-    async def memory_feedback(ids: Ids, outcome: Outcome) -> Reply:
+    async def memory_feedback(ids: Ids, outcome: Outcome, tracking_id: TrackingId = "") -> Reply:
         """Record that the user clearly confirmed or corrected an answer drawn from these."""
-        return await routes.post("/api/reinforce", ids=ids, outcome=outcome)
+        return await routes.post(
+            "/api/reinforce", ids=ids, outcome=outcome, tracking_id=tracking_id
+        )
 
     @server.tool(annotations=READS)
     async def memory_stats() -> Reply:

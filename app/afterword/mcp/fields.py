@@ -42,6 +42,7 @@ Time = Annotated[Text, Field(description="An ISO 8601 date or time.")]
 Group = Annotated[Text, Field(description="personal or technical. Omit for both.")]
 Ids = Annotated[Texts, Field(description="Ids such as e:12 or n:7.")]
 Outcome = Annotated[Text, Field(description="helpful, misleading or neutral.")]
+TrackingId = Annotated[Text, Field(description="Of the search that it is about, if not the last.")]
 Limit = Annotated[int, BeforeValidator(lambda value: LIMIT if value is None else value)]
 Offset = Annotated[
     int,
@@ -66,7 +67,7 @@ class Routes:
     async def fetch(self, ids: list[str], offset: int) -> Reply:
         if len(ids) > _MOST_IDS:
             raise ToolError(f"ids: give at most {_MOST_IDS} at a time")
-        reply = await self.post("/api/fetch", ids=ids)
+        reply = await self.post("/api/fetch", ids=ids, use=not offset)
         return reply | {"results": [_readable(memory, offset) for memory in reply["results"]]}
 
     async def _call(self, call: Callable[[Client], Awaitable[Reply]]) -> Reply:
@@ -77,7 +78,9 @@ class Routes:
 
 
 def compact(reply: Reply) -> Reply:
-    results = [_without(result, "score", "memory_type") for result in reply["results"]]
+    results = [
+        _without(result, "score", "memory_type", "salience", "level") for result in reply["results"]
+    ]
     return _without(reply, "confidence") | {"results": results}
 
 
@@ -98,7 +101,8 @@ def _readable(memory: Reply, offset: int) -> Reply:
         "next_offset": end if memory["text"][end:] else None,
     }
     repeated = ("user", "assistant", "parts", "body", "revisions", "uuid", "parser_version")
-    return _without(memory | page, *repeated)
+    fading = ("category", "tier", "level", "levels", "last_active_at")
+    return _without(memory | page, *repeated, *fading)
 
 
 def _without(fields: Reply, *names: str) -> Reply:

@@ -29,6 +29,7 @@ from afterword.mcp.fields import (
     Text,
     Texts,
     Time,
+    TrackingId,
     compact,
     events,
 )
@@ -116,9 +117,9 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         )
 
     @server.tool(annotations=ADDS_EACH_TIME)
-    async def feedback(ids: Ids, outcome: Outcome) -> Reply:
-        """Record that memories helped or misled. Only when that has become clear."""
-        return await post("/api/reinforce", ids=ids, outcome=outcome)
+    async def feedback(ids: Ids, outcome: Outcome, tracking_id: TrackingId = "") -> Reply:
+        """Say that memories helped or misled, so that recall learns. Only once that is clear."""
+        return await post("/api/reinforce", ids=ids, outcome=outcome, tracking_id=tracking_id)
 
     @server.tool(annotations=DESTROYS)
     async def forget(ids: Ids) -> Reply:

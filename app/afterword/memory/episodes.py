@@ -11,7 +11,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Analysed, Indexed, Passage, Role
-from afterword.memory import identities, projects, rows, web_pages
+from afterword.memory import identities, level_rows, projects, rows, web_pages
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
 
@@ -171,9 +171,10 @@ async def _save(
     await passages.add(
         db, user_id, [_indexed(episode) for episode in episodes if episode.is_new], ready
     )
-    for episode in episodes:
-        if not episode.is_new:
-            await passages.replace(db, user_id, _indexed(episode))
+    changed = [episode for episode in episodes if not episode.is_new]
+    for episode in changed:
+        await passages.replace(db, user_id, _indexed(episode))
+    await level_rows.outdate(db, user_id, [episode.id for episode in changed], given_too=False)
     await vectors.embed_later(db, user_id, [episode.id for episode in episodes])
     await rows.extract_later(db, user_id, [episode.id for episode in episodes])
 
@@ -193,4 +194,5 @@ def _row(scope: Scope, episode: _Episode) -> rows.MemoryRow:
         last_words=said[-1].text if said else "",
         session_id=turn.session_id,
         files=turn.files,
+        chars=sum(len(part.text) for part in said),
     )

@@ -1,37 +1,114 @@
-"""Records whether memories helped. Nothing ranks by it."""
+"""Learns from whether memories helped."""
 
-from typing import Annotated, Literal
-from uuid import uuid4
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+from uuid import UUID, uuid4
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_validator
 
-from afterword.core.requests import Skipped, UserRequest, any_case
+from afterword.core import limits
+from afterword.core.errors import NotFound
+from afterword.core.ids import MemoryId
+from afterword.core.requests import Listed, Name, Skipped, UserRequest, any_case
 from afterword.core.scope import Scope
-from afterword.db.connection import Database
+from afterword.db.connection import Connection, Database
 from afterword.memory import records
+from afterword.strength import links, retrievals, uses
+from afterword.strength.retrievals import Retrieval
 
 Outcome = Literal["helpful", "misleading", "neutral"]
+# A verdict on a whole list is worth that on this many named memories. At full credit for each,
+# whatever a search returns would rise for having been returned.
+_LIST_CREDIT = 2
 
 
 class Feedback(UserRequest):
-    ids: records.Ids
+    ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] = []
+    """Omitted, it is all that `tracking_id`'s recall returned, and they share the credit."""
     outcome: Annotated[Outcome, any_case(Outcome)]
+    tracking_id: UUID | None = None
+    """Of the recall that this is about. Omitted, it is the latest that returned one of `ids`."""
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        # An empty list is no verdict on all that was returned.
+        if not self.ids and ("ids" in self.model_fields_set or not self.tracking_id):
+            raise ValueError("ids: give at least one, or leave it out and give a `tracking_id`")
+        return self
 
 
 class Recorded(BaseModel):
     recorded: int
     ids: list[str]
     skipped: list[Skipped]
+    links: int = 0
+    """How many links were strengthened or weakened."""
 
 
 async def record(database: Database, scope: Scope, feedback: Feedback) -> Recorded:
+    """With a `tracking_id` it can be repeated: a memory has one verdict a recall, the latest."""
     async with database.writing(scope.user_id) as db:
         ids, skipped = await records.existing(db, scope.user_id, feedback.ids)
-        await db.execute(
-            """
-            INSERT INTO feedback (user_id, memory_id, occasion, outcome, at)
-            SELECT $1, unnest($2::bigint[]), $3, $4, $5
-            """,
-            *(scope.user_id, [i.number for i in ids], uuid4(), feedback.outcome, scope.now),
+        if not feedback.tracking_id:
+            retrieval = await retrievals.behind(db, scope, [own.number for own in ids])
+        elif not (retrieval := await retrievals.by_id(db, scope, feedback.tracking_id)):
+            raise NotFound(
+                f"tracking_id: no recall of the last {retrievals.KEPT.days} days has it; "
+                "give `ids` alone"
+            )
+        elif not feedback.ids:
+            ids = await _returned(db, scope.user_id, retrieval)
+        changed = await _learn(db, scope, feedback, [own.number for own in ids], retrieval)
+    return Recorded(recorded=len(ids), ids=list(map(str, ids)), skipped=skipped, links=changed)
+
+
+async def cite(db: Connection, scope: Scope, numbers: Sequence[int]) -> None:
+    """An answer drew on these. The caller holds the user's lock."""
+    if numbers:
+        await uses.count(db, scope, numbers)
+        await links.strengthen(db, scope, numbers, 1)
+
+
+async def _returned(db: Connection, user_id: str, retrieval: Retrieval) -> list[MemoryId]:
+    found = await records.by_numbers(db, user_id, retrieval.memory_ids)
+    return list(dict.fromkeys(found.values()))
+
+
+async def _learn(
+    db: Connection, scope: Scope, feedback: Feedback, judged: list[int], retrieval: Retrieval | None
+) -> int:
+    user_id, outcome, named = scope.user_id, feedback.outcome, bool(feedback.ids)
+    occasion = feedback.tracking_id or uuid4()
+    rows = await db.fetch(
+        "SELECT memory_id, outcome, named FROM feedback WHERE user_id = $1 AND occasion = $2",
+        *(user_id, occasion),
+    )
+    before = {number: (verdict, was_named) for number, verdict, was_named in rows}
+    # A verdict on the list leaves alone those that were judged by name.
+    kept = {(outcome, named), *((verdict, True) for verdict, _ in before.values() if not named)}
+    new = [number for number in judged if before.get(number) not in kept]
+    if not new:
+        return 0
+    credit = 1 if named else min(1, _LIST_CREDIT / len(judged))
+    await db.execute(
+        """
+        WITH overruled AS (
+            DELETE FROM feedback WHERE user_id = $1 AND occasion = $3 AND memory_id = ANY($2)
         )
-    return Recorded(recorded=len(ids), ids=list(map(str, ids)), skipped=skipped)
+        INSERT INTO feedback
+            (user_id, memory_id, occasion, outcome, at, credit, named, terms, weights)
+        SELECT $1, unnest($2::bigint[]), $3, $4, $5, $6, $7, $8, $9
+        """,
+        *(user_id, new, occasion, outcome, scope.now, credit, named),
+        *((retrieval.terms, retrieval.weights) if retrieval else ([], [])),
+    )
+    await uses.tally(db, user_id, new)
+    if outcome == "misleading":
+        among = retrieval.memory_ids if retrieval else None
+        return await links.weaken(db, scope, new, credit, among)
+    if outcome == "neutral":
+        return 0
+    helped = [number for number, (verdict, _) in before.items() if verdict == "helpful"]
+    await uses.count(db, scope, [number for number in new if number not in helped])
+    earlier = [number for number in helped if before[number][1]]
+    return await links.strengthen(db, scope, new, credit**2, earlier)

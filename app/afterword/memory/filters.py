@@ -1,11 +1,12 @@
 """The one filter, as recall, list, search and forget take it."""
 
 import posixpath
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from afterword.core import limits
 from afterword.core.errors import Invalid
@@ -21,12 +22,21 @@ from afterword.core.requests import (
     any_case,
 )
 from afterword.core.scope import Scope
-from afterword.index.selection import Selection
+from afterword.index.selection import Condition, Selection
 from afterword.memory.importance import AnyMemoryType
+from afterword.strength import conditions
 
 Importance = Annotated[float, Field(ge=0, le=1), Number]
 GroupName = Literal["personal", "technical"]
 Group = Annotated[GroupName, any_case(GroupName)]
+
+
+def _level_number(value: Any) -> Any:
+    return value.strip().lstrip("Ll") if isinstance(value, str) else value
+
+
+LevelNumber = Annotated[int, Field(ge=0, le=4), Number, BeforeValidator(_level_number)]
+"""0 to 4, or `L0` to `L4`."""
 
 
 class Filter(ProjectRequest):
@@ -46,6 +56,12 @@ class Filter(ProjectRequest):
     group_id: Group | None = None
     min_importance: Importance | None = None
     max_importance: Importance | None = None
+    max_level: LevelNumber | None = None
+    """Faded no further than this. 4, or `L4`, adds the memories that were merged into others."""
+    min_salience: Annotated[float, Field(ge=0, le=100), Number] | None = None
+    min_recalls: Annotated[int, Field(ge=0, le=10**9), Number] | None = None
+    """Uses: fetches, helpful feedback and citations."""
+    pinned: bool | None = None
 
     def selection(self, scope: Scope, project_ids: tuple[int, ...] | None) -> Selection:
         since, until = period(scope, self.since, self.until, "until")
@@ -64,7 +80,19 @@ class Filter(ProjectRequest):
             group_id=self.group_id,
             min_importance=self.min_importance,
             max_importance=self.max_importance,
+            folded_too=self.max_level == 4,
+            conditions=tuple(self._on_strength(scope)),
         )
+
+    def _on_strength(self, scope: Scope) -> Iterator[Condition]:
+        if self.max_level is not None and self.max_level < 4:
+            yield lambda param: f"{conditions.level(param, scope)} <= {param(self.max_level)}"
+        if least := self.min_salience:
+            yield lambda param: conditions.is_salient(param, scope, least)
+        if self.min_recalls:
+            yield lambda param: f"m.uses >= {param(self.min_recalls)}"
+        if self.pinned is not None:
+            yield lambda param: f"(m.pinned_at IS NOT NULL) = {param(self.pinned)}"
 
 
 class DateRange(Filter):

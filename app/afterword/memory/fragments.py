@@ -16,7 +16,7 @@ from afterword.core.paging import Page
 from afterword.core.requests import Listed, Name, NotEmpty, ProjectRequest, Skipped, any_case
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
-from afterword.memory import identities, listing, records
+from afterword.memory import feedback, identities, listing, records
 from afterword.memory.episodes import store_turns
 
 Actor = Literal["user", "agent"]
@@ -85,6 +85,7 @@ async def save(database: Database, scope: Scope, new: NewFragment) -> SavedFragm
         anchors = [MemoryId.parse(anchor.id)] if anchor else []
         await _link(db, user_id, number, "anchor", anchors)
         await _link(db, user_id, number, "source", cited)
+        await feedback.cite(db, scope, [own.number for own in cited])
     return SavedFragment(id=str(MemoryId("episode", number)), outcome="created", skipped=skipped)
 
 

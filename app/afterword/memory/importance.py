@@ -20,8 +20,33 @@ _WEIGHTS: dict[MemoryType, float] = {
     "Context": 0.10,
     "Observation": 0.10,
 }
+_PER_ENTITY, _MOST_ENTITIES = 0.02, 5
+
+Category = Literal["episodic", "semantic", "procedural"]
+CATEGORY = """CASE
+    WHEN m.kind IN ('episode', 'timeline', 'summary') THEN 'episodic'
+    WHEN m.kind <> 'note' THEN 'semantic'
+    WHEN m.memory_type IN ('Pattern', 'Task') OR (
+        -- A correction of how to work, or the fix for an error.
+        SELECT type = 'feedback' OR (m.derived AND type = 'reference') FROM notes
+        WHERE (user_id, memory_id) = (m.user_id, m.id)
+    ) THEN 'procedural'
+    ELSE 'semantic'
+END"""
+"""SQL for whether `memories m` says what happened, what is so, or how a thing is done."""
+
+
+def as_type(name: str) -> MemoryType:
+    return next((own for own in _WEIGHTS if own == name), DEFAULT_TYPE)
 
 
 def importance_of(memory_type: MemoryType) -> float:
+    """Before any entity is found."""
     # Rounded, so that a threshold of 0.7 compares equal to 0.5 + 0.2.
     return round(0.5 + _WEIGHTS[memory_type], 4)
+
+
+def with_entities(memory_type: str, entities: str) -> str:
+    """SQL for the importance, given SQL for a type and for the number of entities."""
+    types = " ".join(f"WHEN '{name}' THEN {importance_of(name)}" for name in _WEIGHTS)
+    return f"CASE {memory_type} {types} END + {_PER_ENTITY} * least({entities}, {_MOST_ENTITIES})"

@@ -1,5 +1,6 @@
 """Memories in order of time, newest first, a page at a time."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -10,7 +11,8 @@ from afterword.core.requests import Name, Tags
 from afterword.core.scope import Scope
 from afterword.core.times import TICK
 from afterword.db.connection import Connection, Params
-from afterword.memory import projects, records
+from afterword.index.selection import LISTED
+from afterword.memory import projects, records, viewing
 from afterword.memory.filters import DateRange, Filter
 
 _PREVIEW_CHARS = 4_000
@@ -38,6 +40,8 @@ class Listed(records.Record):
     """Whether `text` is only the start. `fetch` gives all of it."""
     score: float | None = None
     """Set by a search with a query."""
+    shown: str | None = None
+    """What is left of it at its level: a summary, the essentials or keywords. Null at L0."""
 
     @classmethod
     def of(cls, memory: records.Memory, score: float | None = None) -> "Listed":
@@ -54,9 +58,16 @@ class Source(BaseModel):
     """When its latest turn was said."""
 
 
-async def list_memories(db: Connection, scope: Scope, request: ListRequest) -> Page[Listed]:
+Show = Callable[[Connection, Scope, Sequence[records.Whole]], Awaitable[list[Listed]]]
+"""Makes the items of a list, each with the text of its level."""
+
+
+async def list_memories(
+    db: Connection, scope: Scope, request: ListRequest, show: Show | None = None
+) -> Page[Listed]:
     page = await whole_page(db, scope, request)
-    return Page(results=list(map(Listed.of, page.results)), cursor=page.cursor, hint=page.hint)
+    results = await show(db, scope, page.results) if show else list(map(Listed.of, page.results))
+    return Page(results=results, cursor=page.cursor, hint=page.hint)
 
 
 async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page[records.Whole]:
@@ -64,8 +75,7 @@ async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page
     param = Params()
     chosen = request.selection(scope, project_ids).memories(param)
     if not request.kinds:
-        # Each only repeats a sentence of a turn that is listed.
-        chosen += " AND (NOT m.derived OR m.kind = 'note')"
+        chosen += f" AND {LISTED}"
     if request.cursor:
         ticks, number = read_cursor(request.cursor, 2)
         chosen += f" AND (m.at, m.id) < ({param(_ORIGIN + ticks * TICK)}, {param(number)})"
@@ -77,7 +87,7 @@ async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page
         *param,
     )
     page = rows[: request.limit]
-    memories = await records.load(db, scope.user_id, [row["id"] for row in page])
+    memories = await viewing.view(db, scope, [row["id"] for row in page])
     cursor = None
     if len(rows) > len(page):
         cursor = make_cursor((page[-1]["at"] - _ORIGIN) // TICK, page[-1]["id"])

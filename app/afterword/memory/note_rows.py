@@ -13,7 +13,7 @@ from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Passage
 from afterword.inference.local import Embedder, Vector
-from afterword.memory import rows
+from afterword.memory import level_rows, rows
 from afterword.memory.importance import MemoryType
 from afterword.memory.records import note_text
 
@@ -101,6 +101,9 @@ async def save(
     user_id, wording = scope.user_id, note.wording
     if not is_new and (note.derived or not await _adopt(db, user_id, note.id)):
         await _keep_revision(db, scope, note.id)
+    if not is_new and await _is_reworded(db, user_id, note):
+        await level_rows.outdate(db, user_id, [note.id], given_too=True)
+        await rows.unfold(db, user_id, [note.id])
     row = rows.MemoryRow(
         id=note.id,
         kind="note",
@@ -111,6 +114,7 @@ async def save(
         memory_type=note.memory_type,
         tags=note.tags,
         derived=note.derived,
+        chars=len(wording.text),
     )
     await rows.save(db, scope, [row])
     await db.execute(
@@ -142,6 +146,19 @@ async def supersede(db: Connection, user_id: str, old: NoteState, new: NoteState
         WHERE user_id = $1 AND id = $2
         """,
         *(user_id, old.id, new.id, new.at),
+    )
+    await unfold_successors(db, user_id, [old.id])
+
+
+async def unfold_successors(db: Connection, user_id: str, ended: Sequence[int]) -> None:
+    """A note that was merged into the one that it now replaces would be hidden with it."""
+    await db.execute(
+        """
+        UPDATE memories m SET merged_into = NULL FROM memories old
+        WHERE (old.user_id, m.user_id) = ($1, $1) AND old.id = ANY($2) AND m.id = old.superseded_by
+          AND m.merged_into IS NOT NULL
+        """,
+        *(user_id, ended),
     )
 
 
@@ -207,6 +224,11 @@ async def _one(db: Connection, condition: str, *arguments: object) -> NoteState 
         return None
     fields = dict(row)
     return NoteState(wording=Wording(fields.pop("body"), fields.pop("own_hook")), **fields)
+
+
+async def _is_reworded(db: Connection, user_id: str, note: NoteState) -> bool:
+    query = "SELECT text_digest FROM notes WHERE user_id = $1 AND memory_id = $2"
+    return bool(await db.fetchval(query, user_id, note.id) != _digest(note.wording.text))
 
 
 async def _adopt(db: Connection, user_id: str, number: int) -> bool:

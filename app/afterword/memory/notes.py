@@ -25,9 +25,11 @@ from afterword.core.requests import (
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.inference.protocols import Embeds
-from afterword.memory import identities, note_rows, projects, records, rows
+from afterword.memory import identities, level_rows, note_rows, projects, records, rows
 from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
+from afterword.memory.level_rows import LevelTexts
 from afterword.memory.note_rows import Embedded, EmbeddedBy, NoteState, NoteType, Wording
+from afterword.strength import uses
 
 Outcome = Literal["created", "unchanged", "updated", "superseded"]
 # A note is embedded before the reply, up to this many passages. The worker does the rest.
@@ -45,6 +47,9 @@ class NoteChange(ProjectRequest):
     memory_type: AnyMemoryType | None = None
     tags: Tags | None = None
     at: TimeText | None = None
+    levels: LevelTexts | None = None
+    """What to show as it fades, in place of the summariser's. A new text drops them."""
+    pinned: bool | None = None
 
     @model_validator(mode="after")
     def _one_text(self) -> Self:
@@ -139,7 +144,20 @@ async def change(
             new = replace(new, project_id=project_id)
         if new != old:
             await note_rows.save(db, scope, new, embedded, is_new=False)
-        return _reply(new, "unchanged" if new == old else "updated")
+        if new.wording != old.wording and not edit.at:
+            await uses.refresh(db, scope, new.id)
+        marked = await _mark(db, scope, new.id, edit)
+        return _reply(new, "updated" if new != old or marked else "unchanged")
+
+
+async def _mark(db: Connection, scope: Scope, number: int, note: NoteChange) -> bool:
+    """Sets what is no part of a revision, and says whether that changed anything."""
+    changed = note.pinned is not None and await uses.pin(db, scope, number, pinned=note.pinned)
+    if note.levels:
+        changed |= await level_rows.store(
+            db, scope.user_id, number, note.levels.clean(), given=True
+        )
+    return changed
 
 
 async def _prepare(
@@ -158,11 +176,18 @@ async def _prepare(
 async def _remember(
     db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
 ) -> Remembered:
-    if not note.origin:
-        return await _store(db, scope, note, wording, embedded)
+    store = _store_mirrored if note.origin else _store
+    reply = await store(db, scope, note, wording, embedded)
+    await _mark(db, scope, MemoryId.parse(reply.id).number, note)
+    return reply
+
+
+async def _store_mirrored(
+    db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
+) -> Remembered:
     user_id, key = scope.user_id, await identities.hash_key(db, scope.user_id)
-    origin = identities.named(key, "origin", note.origin)
-    version = identities.named(key, "origin", note.origin, wording.text)
+    origin = identities.named(key, "origin", str(note.origin))
+    version = identities.named(key, "origin", str(note.origin), wording.text)
     known = await identities.known(
         db, user_id, (origin, version), forgotten_too=not note.include_forgotten
     )

@@ -13,9 +13,10 @@ from afterword.core.errors import Invalid, NotFound
 from afterword.core.ids import Kind, MemoryId
 from afterword.core.requests import Listed, Name, Skipped, UserRequest
 from afterword.db.connection import Connection
+from afterword.memory.importance import CATEGORY
 from afterword.memory.shapes import Episode as Episode
 from afterword.memory.shapes import EpisodePart as EpisodePart
-from afterword.memory.shapes import Fact, Happening
+from afterword.memory.shapes import Fact, Happening, Summary
 from afterword.memory.shapes import Memory as Memory
 from afterword.memory.shapes import Note as Note
 from afterword.memory.shapes import Record as Record
@@ -32,6 +33,8 @@ FIRST_SOURCE = """CASE WHEN NOT m.derived THEN m.id ELSE (
 
 class FetchRequest(UserRequest):
     ids: Ids
+    use: bool = True
+    """false only looks, and leaves the memories as strong as they were."""
 
 
 class Fetched(BaseModel):
@@ -45,11 +48,17 @@ async def fetch(db: Connection, user_id: str, request: FetchRequest) -> Fetched:
 
 
 async def get(db: Connection, user_id: str, memory_id: str, field: str = "id") -> Whole:
+    for record in await load(db, user_id, [await number_of(db, user_id, memory_id, field)]):
+        return record
+    raise NotFound(f"{field}: there is no memory {memory_id}")
+
+
+async def number_of(db: Connection, user_id: str, memory_id: str, field: str = "id") -> int:
     wanted = parse_id(memory_id, field)
     found, _ = await existing(db, user_id, [str(wanted)])
-    for record in await load(db, user_id, [own.number for own in found]):
-        return record
-    raise NotFound(f"{field}: there is no memory {wanted}")
+    if not found:
+        raise NotFound(f"{field}: there is no memory {wanted}")
+    return found[0].number
 
 
 def parse_id(text: str, field: str, *, full: bool = False) -> MemoryId:
@@ -69,18 +78,8 @@ async def existing(
             parsed[index] = MemoryId.parse(text)
         except ValueError as error:
             skipped.append(Skipped(index=index, id=text, reason=str(error)))
-    rows = await db.fetch(
-        """
-        SELECT m.kind, wanted, m.id FROM unnest($2::bigint[]) wanted, LATERAL (
-            SELECT kind, id FROM memories WHERE user_id = $1 AND id = coalesce(
-                (SELECT memory_id FROM former_ids WHERE user_id = $1 AND former_id = wanted), wanted
-            )
-        ) m
-        """,
-        user_id,
-        [memory_id.number for memory_id in parsed.values()],
-    )
-    found = {MemoryId(kind, wanted): MemoryId(kind, number) for kind, wanted, number in rows}
+    homes = await by_numbers(db, user_id, [memory_id.number for memory_id in parsed.values()])
+    found = {MemoryId(home.kind, wanted): home for wanted, home in homes.items()}
     skipped += [
         Skipped(index=index, id=given[index], reason="there is no such memory")
         for index, memory_id in parsed.items()
@@ -88,6 +87,22 @@ async def existing(
     ]
     ids = list(dict.fromkeys(found[own] for own in parsed.values() if own in found))
     return ids, sorted(skipped, key=lambda skip: skip.index)
+
+
+async def by_numbers(db: Connection, user_id: str, numbers: Sequence[int]) -> dict[int, MemoryId]:
+    """The memory that each number leads to, if any."""
+    rows = await db.fetch(
+        """
+        SELECT wanted, m.kind, m.id FROM unnest($2::bigint[]) wanted, LATERAL (
+            SELECT kind, id FROM memories WHERE user_id = $1 AND id = coalesce(
+                (SELECT memory_id FROM former_ids WHERE user_id = $1 AND former_id = wanted), wanted
+            )
+        ) m
+        """,
+        *(user_id, numbers),
+    )
+    found = {wanted: MemoryId(kind, number) for wanted, kind, number in rows}
+    return {number: found[number] for number in numbers if number in found}
 
 
 def neighbours(user: str, direction: str, most: int) -> str:
@@ -122,8 +137,18 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Who
             ARRAY(SELECT outcome FROM feedback WHERE user_id = $1 AND memory_id = m.id) AS outcomes,
             coalesce(f.text, h.text) AS sentence, f.role, f.recorded_at, f.retracted_at,
             h.precision, h.commit, h.author,
-            (SELECT json_agg(named ORDER BY name) FROM mentions named
-             WHERE user_id = $1 AND memory_id = m.id) AS named,
+            (SELECT json_agg(named ORDER BY name) FROM (
+                SELECT DISTINCT ON (entity) name, kind FROM mentions
+                WHERE user_id = $1 AND memory_id = ANY(m.id || condensed.ids)
+                ORDER BY entity, memory_id
+            ) named) AS named,
+            {CATEGORY} AS category, {_ids("merged_into = m.id")} AS merged,
+            ({_ids("id = m.merged_into")})[1] AS survivor,
+            (SELECT json_agg(own ORDER BY level) FROM level_texts own
+             WHERE user_id = $1 AND memory_id = m.id) AS written,
+            s.text AS summary, s.by_llm, condensed.ids AS condensed,
+            (SELECT memory_id FROM summary_sources WHERE user_id = $1 AND source_id = m.id)
+                AS summary_id,
             ARRAY(SELECT source_id FROM statements
                   WHERE user_id = $1 AND memory_id = m.id AND source_id <> m.id
                   ORDER BY at, 1) AS turns,
@@ -141,6 +166,11 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Who
         LEFT JOIN web_pages w ON (w.user_id, w.memory_id) = (m.user_id, m.id)
         LEFT JOIN facts f ON (f.user_id, f.memory_id) = (m.user_id, m.id)
         LEFT JOIN happenings h ON (h.user_id, h.memory_id) = (m.user_id, m.id)
+        LEFT JOIN summaries s ON (s.user_id, s.memory_id) = (m.user_id, m.id),
+        LATERAL (SELECT ARRAY(
+            SELECT source_id FROM summary_sources WHERE user_id = $1 AND memory_id = m.id
+            ORDER BY (SELECT at FROM memories WHERE user_id = $1 AND id = source_id), source_id
+        ) AS ids OFFSET 0) condensed
         WHERE m.user_id = $1 AND m.id = ANY($2) ORDER BY array_position($2, m.id)
         """,
         user_id,
@@ -152,6 +182,7 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Who
         "web": _web_page,
         "fact": _fact,
         "timeline": _happening,
+        "summary": _summary,
     }
     return [makers[row["kind"]](_with_common(dict(row))) for row in rows]
 
@@ -163,6 +194,11 @@ def _with_common(row: dict[str, Any]) -> dict[str, Any]:
         "group_id": "personal" if row["personal"] else "technical",
         "entities": json.loads(row["named"] or "[]"),
         "sources": [_id("episode", number) for number in dict.fromkeys(row["turns"])],
+        "merged_into": row["survivor"],
+        "levels": {
+            own["level"]: {"text": own["text"], "by": "user" if own["given"] else "llm"}
+            for own in json.loads(row["written"] or "[]")
+        },
     }
 
 
@@ -213,6 +249,7 @@ def _episode(row: dict[str, Any]) -> Episode:
         "page_ids": [_id("web", number) for number in row["page_ids"]],
         "derived_ids": list(dict.fromkeys(row["supported"])),
         "fixed_by": [_id("episode", number) for number in row["fixers"]],
+        "summary_id": _id("summary", row["summary_id"]),
     }
     return Episode.model_validate(row | fields)
 
@@ -252,3 +289,13 @@ def _happening(row: dict[str, Any]) -> Happening:
         "retellings": [own for own in dict.fromkeys(row["tellings"]) if own != row["sentence"]],
     }
     return Happening.model_validate(row | fields)
+
+
+def _summary(row: dict[str, Any]) -> Summary:
+    fields = {
+        "id": _id("summary", row["id"]),
+        "text": row["summary"],
+        "sources": [_id("episode", number) for number in row["condensed"]],
+        "written_by": "llm" if row["by_llm"] else "extraction",
+    }
+    return Summary.model_validate(row | fields)

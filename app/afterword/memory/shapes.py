@@ -7,6 +7,9 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from afterword.core.ids import Kind
+from afterword.memory.importance import Category
+from afterword.strength.decay import Level, Tier
+from afterword.strength.links import Neighbour
 
 
 class Record(BaseModel):
@@ -20,6 +23,32 @@ class Record(BaseModel):
     memory_type: str
     importance: float
     tags: list[str]
+    category: Category = "episodic"
+    salience: int | None = None
+    """Its strength now, from 0 to 100."""
+    level: Level | None = None
+    tier: Tier | None = None
+    uses: int = 0
+    pinned: bool = False
+    merged_into: str | None = Field(default=None, exclude_if=lambda into: into is None)
+
+
+class Linked(BaseModel):
+    id: str
+    weight: float
+    uses: float
+    """How often the two helped together."""
+    permanent: bool
+
+    @classmethod
+    def of(cls, near: Neighbour) -> "Linked":
+        weight, uses = round(near.weight, 3), round(near.link.uses, 2)
+        return cls(id=str(near.id), weight=weight, uses=uses, permanent=near.link.is_permanent)
+
+
+class Written(BaseModel):
+    text: str
+    by: Literal["user", "llm", "extraction"]
 
 
 class Entity(BaseModel):
@@ -35,10 +64,21 @@ class Memory(Record):
     """How often it was called `helpful`, `misleading` or `neutral`."""
     group_id: Literal["personal", "technical"] = "technical"
     entities: list[Entity] = Field(default=[], exclude_if=lambda entities: not entities)
+    last_active_at: datetime | None = None
+    """From when it fades."""
+    links: list[Linked] = Field(default=[], exclude_if=lambda links: not links)
+    """The memories that it helped together with, the strongest first."""
+    merged: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    """Those that were merged into it."""
+    levels: dict[str, Written] = Field(default={}, exclude_if=lambda levels: not levels)
+    """The level texts that the user or an LLM wrote."""
 
     def texts(self) -> list[str]:
         """All that the memory says."""
-        return [self.text, *self.tags]
+        return [self.text, *self.tags, *self._level_texts()]
+
+    def _level_texts(self) -> list[str]:
+        return [written.text for written in self.levels.values()]
 
 
 class EpisodePart(BaseModel):
@@ -73,10 +113,12 @@ class Episode(Memory):
     """The facts, timeline entries and notes that it supports."""
     fixed_by: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
     """The turns that say how its error was fixed."""
+    summary_id: str | None = Field(default=None, exclude_if=lambda summary: summary is None)
 
     def texts(self) -> list[str]:
         places = filter(None, (self.branch, self.directory))
-        return [*(p.text for p in self.parts), *self.commands, *self.errors, *self.files, *places]
+        said = [*(part.text for part in self.parts), *self._level_texts()]
+        return [*said, *self.commands, *self.errors, *self.files, *places]
 
 
 class Revision(BaseModel):
@@ -141,4 +183,11 @@ class Happening(Memory):
         return [*super().texts(), *self.retellings, *self.files, *named]
 
 
-Whole = Episode | Note | WebPage | Fact | Happening
+class Summary(Memory):
+    sources: list[str]
+    """The turns that it condenses, in order."""
+    files: list[str]
+    written_by: Literal["llm", "extraction"]
+
+
+Whole = Episode | Note | WebPage | Fact | Happening | Summary

@@ -70,4 +70,5 @@ def _row(scope: Scope, number: int, reading: Reading) -> rows.MemoryRow:
         user_words="",
         last_words="",
         session_id=reading.turn.session_id,
+        chars=len(page_text(*reading.page)),
     )

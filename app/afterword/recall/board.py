@@ -1,20 +1,23 @@
 """The board: what an agent is told when a session starts. Reading it changes nothing."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
 
+from afterword.condensing import levels
 from afterword.core.requests import Name, PathText, ProjectRequest
 from afterword.core.scope import Scope
 from afterword.core.settings import Settings
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import Selection
 from afterword.knowledge.shadows import shadowed
-from afterword.memory import projects, records
+from afterword.memory import projects, records, viewing
 from afterword.recall.layout import Section, lay_out, one_line
+from afterword.strength import conditions, standing
 
 _LEAD = (
     "# Memory from earlier sessions (afterword)\n"
@@ -27,6 +30,13 @@ _HOOK_CHARS = 200
 _PROMPT_CHARS = 300
 _REPLY_CHARS = 500
 _FILES = 5
+# The share of those lengths that a turn keeps at each level.
+_KEPT = {"L2": 0.7, "L3": 0.45, "L4": 0.45}
+# A note is read on the board without being used, so it leaves only when little of it is left, and
+# a few such stay. The user's preferences and corrections never leave.
+_FAINT_SALIENCE = 5
+_FAINT_NOTES = 3
+_FADED = 5
 
 
 class BoardRequest(ProjectRequest):
@@ -39,6 +49,8 @@ class BoardRequest(ProjectRequest):
     """In each section. The default is a setting."""
     max_tokens: Annotated[int, Field(ge=0)] | None = None
     """The default is a setting. The board stays under 10,000 characters whatever this is."""
+    min_salience: Annotated[float, Field(ge=0, le=100)] | None = None
+    """For the section of faded memories. The default is a setting."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,9 @@ class _Asked:
     request: BoardRequest
     most: int
     shadowed: list[int]
+    floor: float
+    shown: set[int] = field(default_factory=set)
+    """By the sections so far."""
 
 
 async def board(db: Connection, settings: Settings, scope: Scope, request: BoardRequest) -> str:
@@ -58,7 +73,8 @@ async def board(db: Connection, settings: Settings, scope: Scope, request: Board
     most = settings.board_items if request.max_items is None else request.max_items
     tokens = settings.board_tokens if request.max_tokens is None else request.max_tokens
     selection = Selection(scope.user_id, project_ids)
-    asked = _Asked(scope, selection, request, most, await shadowed(db, selection, "note"))
+    floor = settings.board_salience if request.min_salience is None else request.min_salience
+    asked = _Asked(scope, selection, request, most, await shadowed(db, selection, "note"), floor)
     return lay_out(_LEAD, [await section(db, asked) for section in _SECTIONS], tokens)
 
 
@@ -71,22 +87,26 @@ async def _notes(db: Connection, asked: _Asked) -> Section:
 
 
 async def _note_section(db: Connection, asked: _Asked, title: str, types: list[str]) -> Section:
-    """References last. Before them: the project's own, the curated, the important, the new."""
-    param = Params()
+    """The pinned first, the faint last. Between: the project's own, the curated, the strong."""
+    param, scope = Params(), asked.scope
     rows = await db.fetch(
         f"""
-        SELECT m.id, n.hook, length(n.body) > length(n.hook) AS has_more, count(*) OVER () AS total
+        SELECT m.id, n.hook, length(n.body) > length(n.hook) AS has_more, count(*) OVER () AS total,
+               n.type NOT IN ('user', 'feedback')
+               AND {conditions.salience(param, scope)} < {_FAINT_SALIENCE} AS is_faint
         FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
         WHERE {asked.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
           AND m.id <> ALL({param(asked.shadowed)}::bigint[])
           -- A fix is for when its error comes again.
-          AND NOT (m.derived AND n.type = 'reference')
-        ORDER BY n.type = 'reference', m.project_id = 0, m.derived,
-                 m.importance DESC, m.at DESC, m.id DESC
+          AND NOT (m.derived AND n.type = 'reference' AND m.pinned_at IS NULL)
+        ORDER BY m.pinned_at IS NULL, is_faint, n.type = 'reference', m.project_id = 0, m.derived,
+                 {standing.strongest_first(param, scope)}
         LIMIT {param(asked.most)}
         """,
         *param,
     )
+    rows = rows[: sum(not row["is_faint"] for row in rows) + _FAINT_NOTES]
+    asked.shown.update(row["id"] for row in rows)
     lines = [f"- n:{row['id']} {one_line(row['hook'], _HOOK_CHARS)}" for row in rows]
     for place, row in enumerate(rows):
         lines[place] += " …" * (row["has_more"] and not lines[place].endswith("…"))
@@ -95,7 +115,8 @@ async def _note_section(db: Connection, asked: _Asked, title: str, types: list[s
 
 async def _last_session(db: Connection, asked: _Asked) -> Section:
     numbers = await _last_turns(db, asked)
-    found = await records.load(db, asked.scope.user_id, numbers)
+    asked.shown.update(numbers)
+    found = await viewing.view(db, asked.scope, numbers)
     turns = [turn for turn in found if isinstance(turn, records.Episode)]
     if not turns:
         return Section("", [])
@@ -142,16 +163,70 @@ def _turn_lines(turn: records.Episode) -> str:
     replies = [part.text for part in turn.parts if part.kind == "reply"]
     base = f"{turn.directory}/"
     files = ", ".join(path.removeprefix(base) for path in turn.files[-_FILES:])
+    kept = _KEPT.get(str(turn.level), 1)
     said = {
-        "User": one_line(turn.user, _PROMPT_CHARS),
-        "Agent": one_line("".join(replies[-1:]), _REPLY_CHARS, keep_end=True),
-        "Files": one_line(files, _PROMPT_CHARS),
+        "User": one_line(turn.user, int(kept * _PROMPT_CHARS)),
+        "Agent": one_line("".join(replies[-1:]), int(kept * _REPLY_CHARS), keep_end=True),
+        "Files": one_line(files, int(kept * _PROMPT_CHARS)),
     }
     return f"- {turn.id} " + "\n  ".join(f"{who}: {text}" for who, text in said.items() if text)
+
+
+async def _pinned(db: Connection, asked: _Asked) -> Section:
+    """A pinned note is first among the notes."""
+    chosen = "m.pinned_at IS NOT NULL AND m.kind <> 'note'"
+    memories = await _strongest(db, asked, Params(), chosen, asked.most)
+    texts = await asyncio.to_thread(lambda: [levels.text_at(own, "L1") for own in memories])
+    return Section("Pinned", _dated_lines(asked, memories, texts))
+
+
+async def _faded(db: Connection, asked: _Asked) -> Section:
+    param, scope = Params(), asked.scope
+    chosen = f"""
+        m.kind IN ('episode', 'note') AND NOT m.derived
+        AND {conditions.is_salient(param, scope, asked.floor)}
+        AND {conditions.level(param, scope)} > 0
+        -- A turn that only names many things has said nothing that lasts.
+        AND (m.kind <> 'episode' OR m.memory_type <> 'Observation' OR m.uses > 0)
+    """
+    memories = await _strongest(db, asked, param, chosen, min(asked.most, _FADED))
+    lines = _dated_lines(asked, memories, await levels.texts_of(memories))
+    return Section("Fading, but worth knowing", lines)
+
+
+async def _strongest(
+    db: Connection, asked: _Asked, param: Params, chosen: str, most: int
+) -> list[records.Whole]:
+    """Of those that are not on the board yet. A global turn is no part of this project's work."""
+    selection = replace(asked.selection, exclude_session=asked.request.exclude_session)
+    rows = await db.fetch(
+        f"""
+        SELECT m.id FROM memories m
+        WHERE {selection.memories(param)} AND {chosen} AND m.kind <> 'web'
+          AND m.id <> ALL({param([*asked.shown, *asked.shadowed])}::bigint[])
+          AND (m.project_id <> 0 OR m.kind = 'note' OR m.pinned_at IS NOT NULL
+               OR {param(selection.project_ids is None)})
+        ORDER BY {standing.strongest_first(param, asked.scope)} LIMIT {param(most)}
+        """,
+        *param,
+    )
+    return await viewing.view(db, asked.scope, [row[0] for row in rows])
+
+
+def _dated_lines(
+    asked: _Asked, memories: list[records.Whole], texts: list[str | None]
+) -> list[str]:
+    return [
+        f"- {own.id} ({own.at.astimezone(asked.scope.zone).date()}) {one_line(text, _REPLY_CHARS)}"
+        for own, text in zip(memories, texts, strict=True)
+        if text
+    ]
 
 
 _SECTIONS: tuple[Callable[[Connection, _Asked], Awaitable[Section]], ...] = (
     _preferences,
     _notes,
     _last_session,
+    _pinned,
+    _faded,
 )

@@ -1,12 +1,16 @@
 """What ranking knows of a memory beyond its scores: its traits and its place in its session."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import GLOBAL, Selection
 from afterword.memory.records import neighbours
+from afterword.strength.conditions import TRACE
+from afterword.strength.decay import Trace
+
+_NO_TRACE = Trace(0, datetime.min.replace(tzinfo=UTC))
 
 
 class Candidate(NamedTuple):
@@ -23,6 +27,7 @@ class Candidate(NamedTuple):
     """Of a derived memory, the latest turns that said it."""
     is_note: bool = False
     is_global: bool = False
+    trace: Trace = _NO_TRACE
 
 
 SOURCES = """ARRAY(
@@ -41,11 +46,11 @@ async def describe(db: Connection, selection: Selection, ids: Collection[int]) -
                ARRAY({neighbours(user, "<", 2)}), ARRAY({neighbours(user, ">", 2)}),
                m.kind = 'episode',
                CASE WHEN m.derived THEN {SOURCES.format(user=user)} ELSE '{{}}' END,
-               m.kind = 'note', m.project_id = {GLOBAL}
+               m.kind = 'note', m.project_id = {GLOBAL}, {TRACE}
         FROM unnest({param(list(ids))}::bigint[]) wanted,
         LATERAL (SELECT * FROM memories WHERE user_id = {user} AND id = wanted LIMIT 1) m
         WHERE {selection.memories(param)}
         """,
         *param,
     )
-    return [Candidate(*row) for row in rows]
+    return [Candidate._make((*row[:11], Trace(*row[11:]))) for row in rows]

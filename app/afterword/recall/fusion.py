@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from afterword.index.scan import Column, Scores
 from afterword.index.traits import Trait
 from afterword.recall.candidates import Candidate
+from afterword.recall.learned import Learned
 from afterword.recall.question import Question
-from afterword.recall.recipes import FITTED_WEIGHTS, SET_WEIGHTS
+from afterword.recall.recipes import FITTED_WEIGHTS, LEARNED_WEIGHTS, SET_WEIGHTS
 from afterword.recall.survey import Survey
 
 # A sample's spread is pulled towards a usual one, as if by this many more memories. Without that,
@@ -84,6 +85,7 @@ def rank(
     zone: tzinfo,
     most: int,
     facts: Mapping[int, float] | None = None,
+    learned: Learned | None = None,
 ) -> list[Ranked]:
     """The best, best first. Of two equals, the later comes first.
 
@@ -104,15 +106,24 @@ def rank(
         name: share * answered + (1 - share) * unanswered
         for name, (answered, unanswered) in FITTED_WEIGHTS.items()
     }
-    table = np.column_stack([features[name] for name in weights])
-    # Summed row by row, since a matrix product may round equal rows differently.
-    scores = (table * list(weights.values())).sum(axis=1).tolist()
+    table, sums = _weighed(features, weights)
+    if learned:
+        features |= learned.features(memories, sums)
+        weights |= LEARNED_WEIGHTS
+        table, sums = _weighed(features, weights)
+    scores = sums.tolist()
     cosines = evidence.meanings.of(ids, "cosine").tolist()
     order = sorted(range(len(ids)), key=lambda i: (scores[i], memories[i].at, ids[i]), reverse=True)
     return [
         Ranked(ids[i], scores[i], dict(zip(weights, table[i].tolist(), strict=True)), cosines[i])
         for i in order[:most]
     ]
+
+
+def _weighed(features: Features, weights: Mapping[str, float]) -> tuple[Column, Column]:
+    table = np.column_stack([features[name] for name in weights])
+    # Summed row by row, since a matrix product may round equal rows differently.
+    return table, (table * list(weights.values())).sum(axis=1)
 
 
 def _base(legs: Mapping[str, Column]) -> Column:

@@ -1,7 +1,7 @@
 """The pipeline from a query to ranked memories: find, score exactly, fuse, and perhaps rerank."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from afterword.core.scope import Scope
@@ -11,17 +11,20 @@ from afterword.index.selection import Selection
 from afterword.inference.local import Vector
 from afterword.inference.protocols import Reranks
 from afterword.knowledge.shadows import shadowed
-from afterword.recall import fact_leg, fusion, history, knowing, meaning, serving
+from afterword.recall import fact_leg, fusion, history, knowing, learned, meaning, serving, siblings
 from afterword.recall.candidates import Candidate, describe
 from afterword.recall.fact_leg import Hop, Leg
 from afterword.recall.fusion import Evidence, Ranked
 from afterword.recall.knowing import NOTHING_KNOWN, Known
+from afterword.recall.learned import Learned
 from afterword.recall.meaning import Probe
 from afterword.recall.question import Question
 from afterword.recall.recipes import Recipe
 from afterword.recall.serving import Served
 from afterword.recall.survey import Survey, survey
 from afterword.recall.words import by_words, look_up
+from afterword.strength import lessons
+from afterword.strength.lessons import Cue
 
 Mode = Literal["hybrid", "semantic", "lexical"]
 
@@ -33,6 +36,7 @@ class Ranking:
     candidates: int
     survey: Survey
     known: Known = NOTHING_KNOWN
+    cue: Cue = field(default_factory=dict)
 
 
 async def rank(
@@ -49,21 +53,29 @@ async def rank(
 
     If it comes to None, the ranking is by words alone.
     """
+    hides_folded, selection = not selection.folded_too, replace(selection, folded_too=True)
     surveyed = await survey(db, selection, recipe)
     words = await look_up(db, scope.user_id, question, surveyed, recipe)
     word_scores, found = await by_words(db, selection, words, surveyed, recipe)
+    pulls = await lessons.pulls(db, scope, words.cue)
+    found |= {number for number, pull in pulls.items() if pull.value > 0}
     probe, meanings = None, meaning.no_meanings()
     if embedding:
-        field = await meaning.lay_out(db, resident, selection, surveyed, recipe)
+        laid_out = await meaning.lay_out(db, resident, selection, surveyed, recipe)
         if (subject := await embedding) is not None:
-            probe = field.probe(subject)
-            meanings, near = await meaning.by_meaning(db, selection, field, probe, surveyed, recipe)
+            probe = laid_out.probe(subject)
+            meanings, near = await meaning.by_meaning(
+                db, selection, laid_out, probe, surveyed, recipe
+            )
             found |= near
     evidence = Evidence(word_scores, meanings, surveyed)
     memories, evidence = await _gather(db, selection, probe, evidence, found)
     derived = [own for own in memories if own.sources]
     best = evidence.best([own for own in memories if not own.sources], recipe.widened)
     beside = {n for memory in best for n in (*memory.before[:1], *memory.after)}
+    graph = await learned.around(db, scope, evidence.bases([own.id for own in memories]))
+    graph = graph if recipe.knowledge else replace(graph, entities=())
+    beside |= graph.reached()
     hops: dict[int, Hop] = {}
     if recipe.knowledge:
         hops = await fact_leg.hop(db, scope.user_id, question.entities, derived, evidence)
@@ -73,14 +85,24 @@ async def rank(
         more, evidence = await _gather(db, selection, probe, evidence, beside - found)
         memories += more
     leg = fact_leg.weigh(memories, evidence, hops, selection, is_on=recipe.knowledge)
-    ranked = fusion.rank(leg.standing, evidence, question, scope.zone, most, leg.lifts)
+    taught = Learned(scope, pulls, graph, [own for own in memories if own.sources])
+    folded = [own.id for own in memories if own.trace.folded and hides_folded]
+    spare = most + len(folded)
+    ranked = fusion.rank(leg.standing, evidence, question, scope.zone, spare, leg.lifts, taught)
     known = NOTHING_KNOWN
     if recipe.knowledge:
         ranked, known = await _with_knowledge(db, selection, probe, evidence, question, ranked, leg)
+    found_by: dict[int, int] = {}
+    if folded:
+        heirs = await siblings.survivors(db, selection, folded)
+        ranked, found_by = siblings.in_their_places(ranked, heirs)
     ids = [result.id for result in ranked[:most]]
-    turns = [turn for number, turn in known.stands_for.items() if number in ids]
-    served = await serving.serve(db, scope.user_id, words, probe, ids + turns)
-    return Ranking(ranked[:most], knowing.with_turns(served, known), len(memories), surveyed, known)
+    behind = [
+        own for number, own in (*known.stands_for.items(), *found_by.items()) if number in ids
+    ]
+    served = await serving.serve(db, scope.user_id, words, probe, ids + behind)
+    served = siblings.with_folded(knowing.with_turns(served, known), found_by)
+    return Ranking(ranked[:most], served, len(memories), surveyed, known, words.cue)
 
 
 async def _with_knowledge(

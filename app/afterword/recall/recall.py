@@ -4,20 +4,23 @@ import asyncio
 import math
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Any, NamedTuple
-from uuid import uuid4
+from typing import Annotated, Any, Literal, NamedTuple
+from uuid import UUID, uuid4
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from afterword.capture.redaction import redact
 from afterword.core import limits
 from afterword.core.ids import Kind, MemoryId
 from afterword.core.requests import Listed, NotEmpty, PathText, any_case
 from afterword.core.scope import Scope
 from afterword.core.settings import Effort
+from afterword.index import bm25
 from afterword.index.passages import Role
+from afterword.index.terms import query_terms
 from afterword.memory import projects
-from afterword.memory.filters import Filter
-from afterword.recall import budget, confidence, history, ranking
+from afterword.memory.filters import Filter, LevelNumber
+from afterword.recall import budget, confidence, escalation, history, ranking, summaries
 from afterword.recall.fusion import Ranked
 from afterword.recall.knowing import NOTHING_KNOWN, Known
 from afterword.recall.question import Question, read_question
@@ -26,8 +29,11 @@ from afterword.recall.recipes import RECIPES
 from afterword.recall.resources import Resources
 from afterword.recall.serving import Served
 from afterword.recall.versions import Outdated, Room, Version, past_of
+from afterword.strength import decay, retrievals
+from afterword.strength.lessons import Cue
 
 MOST_RESULTS = 200
+Tracking = Literal["none", "quick", "durable"]
 Query = Annotated[str, StringConstraints(max_length=limits.QUERY_CHARS), NotEmpty]
 
 
@@ -47,10 +53,17 @@ class RecallRequest(RecallOptions):
     max_tokens: Annotated[int, Field(ge=1)] = 2000
     """For all the texts together, at four bytes a token."""
     include_diagnostics: bool = False
+    start_level: Annotated[LevelNumber, Field(le=3)] = 0
+    """From 1 to 3, results are shown at that level, and only those that match in full."""
 
 
 class Counterpart(BaseModel):
     role: Role
+    text: str
+
+
+class Folded(BaseModel):
+    id: str
     text: str
 
 
@@ -76,6 +89,13 @@ class Result(BaseModel):
     """For a fact or a note, what held before it, the latest first."""
     outdated: list[Outdated] = Field(default=[], exclude_if=lambda own: not own)
     """For a turn, what it says that holds no longer."""
+    salience: int | None = None
+    level: decay.Level | None = None
+    """How far the memory has faded. `text` is the passage that matched all the same."""
+    shown_at: str | None = Field(default=None, exclude_if=lambda level: level is None)
+    """With `start_level`, the level that `text` is of, for a result that does not match."""
+    folded: Folded | None = Field(default=None, exclude_if=lambda own: own is None)
+    """The words that matched, where they are those of a memory that was merged into this one."""
     diagnostics: dict[str, float] | None = Field(default=None, exclude_if=lambda d: d is None)
 
 
@@ -117,9 +137,17 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
     async with resources.database.connection() as db:
         project_ids, hint = await projects.for_reading(db, scope)
         selection = request.selection(scope, project_ids)
+        searched, wanted = selection, most
+        if "summary" in selection.kinds:
+            searched, wanted = summaries.through_turns(selection), summaries.TURNS_READ
         found = await ranking.rank(
-            db, resident, scope, selection, question, embedding, recipe, most
+            db, resident, scope, searched, question, embedding, recipe, wanted
         )
+        if "summary" in selection.kinds:
+            hits, served = await summaries.in_place_of_turns(
+                db, selection, found.ranked, found.served
+            )
+            found = replace(found, ranked=hits[:most], served=served[:most])
     if embedder and embedding and await embedding is not None:
         found = replace(found, ranked=confidence.on_scale(found.ranked, embedder.scale))
     else:
@@ -135,7 +163,10 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
     return Found(found, logits, question, mode, hint)
 
 
-async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> Recalled:
+async def recall(
+    resources: Resources, scope: Scope, request: RecallRequest, *, tracking: Tracking = "none"
+) -> Recalled:
+    """Unless it is tracked, no feedback can name its `tracking_id`."""
     settings = resources.settings
     found, logits, question, mode, hint = await find(resources, scope, request)
     ranked, served = found.ranked, found.served
@@ -150,15 +181,42 @@ async def recall(resources: Resources, scope: Scope, request: RecallRequest) -> 
         "reranked": len(logits),
         "signs": signs,
     }
+    ranked = ranked[: request.limit]
+    if request.start_level:
+        async with resources.database.connection() as db:
+            level = decay.LEVELS[request.start_level]
+            served = await escalation.from_level(
+                db, scope.user_id, ranked, served, level, confident=confident
+            )
+    results = results_of(request, question.terms, ranked, served, found.known, scope)
     return Recalled(
-        results=results_of(request, question.terms, ranked[: request.limit], served, found.known),
+        results=results,
         confident=confident,
         confidence=round(sureness, 4),
         retrieval_mode=mode,
-        tracking_id=uuid4().hex,
+        tracking_id=(await _track(resources, scope, request, found.cue, results, tracking)).hex,
         hint=hint,
         diagnostics=diagnostics if request.include_diagnostics else None,
     )
+
+
+async def _track(
+    resources: Resources,
+    scope: Scope,
+    request: RecallRequest,
+    cue: Cue,
+    results: list[Result],
+    tracking: Tracking,
+) -> UUID:
+    if tracking == "none":
+        return uuid4()
+    # Not even the hash of a secret is kept.
+    if (redacted := redact(request.query)) != request.query:
+        allowed = {bm25.term_id(scope.user_id, term) for term in query_terms(redacted)}
+        cue = {term: weight for term, weight in cue.items() if term in allowed}
+    ids = [MemoryId.parse(result.id).number for result in results]
+    durably = tracking == "durable"
+    return await retrievals.track(resources.database, scope, ids, cue, durably=durably)
 
 
 def results_of(
@@ -167,6 +225,7 @@ def results_of(
     ranked: list[Ranked],
     served: list[Served],
     known: Known = NOTHING_KNOWN,
+    scope: Scope | None = None,
 ) -> list[Result]:
     by_id = {memory.id: memory for memory in served}
     pairs = [(by_id[r.id], r) for r in ranked if r.id in by_id]
@@ -174,9 +233,11 @@ def results_of(
     texts = budget.fit([memory.passages[0].text for memory, _ in pairs], request.max_tokens, wanted)
     room = Room(request.max_tokens - sum(map(budget.tokens, texts)), wanted)
     pasts = [past_of(memory, known.lines, room) for memory, _ in pairs[: len(texts)]]
+    folded = [memory.folded and memory.folded.passages[0].text for memory, _ in pairs]
+    folded = budget.fill(folded, room.tokens, wanted)
     others = budget.fill(
         [memory.passages[1].text if memory.passages[1:] else None for memory, _ in pairs],
-        room.tokens,
+        room.tokens - sum(budget.tokens(text) for text in folded if text),
         wanted,
     )
     return [
@@ -197,6 +258,21 @@ def results_of(
             replaced=past[0],
             outdated=past[1],
             diagnostics=result.features if request.include_diagnostics else None,
+            shown_at=memory.shown_at,
+            **_fading(memory, words, scope),
         )
-        for (memory, result), text, past, other in zip(pairs, texts, pasts, others, strict=False)
+        for (memory, result), text, past, other, words in zip(
+            pairs, texts, pasts, others, folded, strict=False
+        )
     ]
+
+
+def _fading(memory: Served, folded_words: str | None, scope: Scope | None) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if scope and memory.trace:
+        fields["salience"] = decay.salience(memory.trace, scope.now, scope.half_life)
+        fields["level"] = decay.level(memory.trace, scope.now)
+    if memory.folded and folded_words:
+        folded_id = MemoryId(memory.folded.kind, memory.folded.id)
+        fields["folded"] = Folded(id=str(folded_id), text=folded_words)
+    return fields

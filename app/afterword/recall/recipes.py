@@ -69,6 +69,15 @@ SET_WEIGHTS: Mapping[str, float] = {
     "fact": 0.3,
 }
 
+# `learned.py` defines the features, and `scripts/benchmark_strength.py` measures the weights.
+LEARNED_WEIGHTS: Mapping[str, float] = {
+    "strength": 0.05,
+    "doubt": -1.0,
+    "linked": 0.6,
+    "shared_entity": 0.1,
+    "lesson": 1.0,
+}
+
 # The log-odds that the store holds an answer: an intercept, and a weight for each sign of it.
 CONFIDENCE: Mapping[str, Mapping[str, float]] = {
     "lexical": {"intercept": -1.94, "smallness": 0.37, "coverage": 8.05},
@@ -106,6 +115,29 @@ class Facts:
 
 
 FACTS = Facts()
+
+
+@dataclass(frozen=True)
+class Learning:
+    seeds: int = 3
+    """The best matches, from which activation spreads."""
+    reached: int = 20
+    """The most activated memories, which join the candidates."""
+    entity_width: int = 6
+    """An entity in more memories than this links none."""
+    lesson: float = 2.0
+    """What a verdict on this very query adds to a score, or takes from it."""
+    catch_up: float = 0.6
+    """A memory that helped also gains this share of its distance from the best."""
+    most_behind: float = 8.0
+    """No more distance counts, so an exact identifier stays first."""
+    as_good: float = 1.0
+    """A later memory that scores this near one that helped gains as much."""
+    match_coverage: float = 0.5
+    """With this share of the query's IDF, a result of a search from a level is given in full."""
+
+
+LEARNING = Learning()
 
 
 @dataclass(frozen=True)

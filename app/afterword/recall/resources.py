@@ -1,7 +1,11 @@
 """What one server process holds for all of its requests."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
 
+from afterword.condensing.levels import showing
 from afterword.core.settings import Settings
 from afterword.db.connection import Database
 from afterword.index.resident import Resident
@@ -9,6 +13,7 @@ from afterword.index.searching import Searchers
 from afterword.inference.local import Embedder
 from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
+from afterword.memory.listing import Show
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,15 @@ class Resources:
     models: Models
     resident: Resident = field(default_factory=lambda: Resident(Embedder.name), kw_only=True)
     searchers: Searchers = field(default_factory=Searchers, kw_only=True)
+    clock: Callable[[], datetime] = field(default=partial(datetime.now, UTC), kw_only=True)
+
+    @property
+    def has_llm(self) -> bool:
+        return self.models.llm is not None
+
+    @property
+    def show(self) -> Show:
+        return showing(has_llm=self.has_llm)
 
     async def embedder_for(self, user_id: str) -> tuple[Embeds | None, Resident]:
         """The model that searches this user's vectors, and the server's copies of them."""

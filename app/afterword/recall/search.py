@@ -3,7 +3,7 @@
 from afterword.core.ids import MemoryId
 from afterword.core.paging import Page, page_of
 from afterword.core.scope import Scope
-from afterword.memory import records
+from afterword.memory import viewing
 from afterword.memory.listing import Listed, ListRequest, list_memories
 from afterword.recall.recall import MOST_RESULTS, Query, RecallOptions, RecallRequest, recall
 from afterword.recall.resources import Resources
@@ -17,7 +17,7 @@ async def search(resources: Resources, scope: Scope, request: SearchRequest) -> 
     database = resources.database
     if request.query is None:
         async with database.connection() as db:
-            return await list_memories(db, scope, request)
+            return await list_memories(db, scope, request, resources.show)
     options = {name: getattr(request, name) for name in RecallOptions.model_fields}
     # Every page is cut from the same ranking, so that pages never overlap.
     whole = RecallRequest(**options, query=request.query, limit=MOST_RESULTS, max_tokens=10**9)
@@ -25,6 +25,7 @@ async def search(resources: Resources, scope: Scope, request: SearchRequest) -> 
     page = page_of(recalled.results, request.limit, request.cursor)
     scores = {result.id: result.score for result in page.results}
     async with database.connection() as db:
-        memories = await records.load(db, scope.user_id, [MemoryId.parse(i).number for i in scores])
-    results = [Listed.of(memory, scores[memory.id]) for memory in memories]
+        memories = await viewing.view(db, scope, [MemoryId.parse(i).number for i in scores])
+        shown = await resources.show(db, scope, memories)
+    results = [item.model_copy(update={"score": scores[item.id]}) for item in shown]
     return Page(results=results, cursor=page.cursor, hint=recalled.hint)

@@ -13,6 +13,8 @@ from afterword.index.scan import Column, Scan, rows_of, scan
 from afterword.memory.records import FIRST_SOURCE
 from afterword.recall.meaning import Probe
 from afterword.recall.words import Words
+from afterword.strength.conditions import TRACE
+from afterword.strength.decay import Trace
 
 # In choosing a memory's passage, a whole query's worth of words is worth this much cosine.
 _WORDS_TO_COSINE = 0.6
@@ -37,6 +39,11 @@ class Served(NamedTuple):
     """Those passages' own."""
     found_by: str | None = None
     """For a memory in a turn's place, that turn's best passage, which a reranker reads."""
+    trace: Trace | None = None
+    shown_at: str | None = None
+    """The level whose text stands for its passages."""
+    folded: "Served | None" = None
+    """A memory that was merged into it, and holds more of the query."""
 
 
 class _Place(NamedTuple):
@@ -61,7 +68,7 @@ async def serve(
                m.session_id,
                (SELECT turn_id FROM episodes WHERE user_id = $1 AND memory_id = {FIRST_SOURCE}),
                m.tags, m.memory_type, p.role, p.text, p.terms,
-               (SELECT url FROM web_pages WHERE user_id = $1 AND memory_id = m.id)
+               (SELECT url FROM web_pages WHERE user_id = $1 AND memory_id = m.id), {TRACE}
         FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (id, position, place),
         LATERAL (SELECT * FROM memories WHERE user_id = $1 AND id = wanted.id LIMIT 1) m,
         LATERAL (
@@ -81,7 +88,8 @@ async def serve(
         held = frozenset(term for row in own for term in row["terms"])
         coverage = sum(weight for term, weight in words.weights.items() if term in held)
         passages = [Passage(row["role"], row["text"]) for row in own]
-        served.append(Served._make((*own[0][:8], passages, coverage, own[0]["url"], held, None)))
+        matched = (passages, coverage, own[0]["url"], held, None, Trace(*own[0][12:]), None, None)
+        served.append(Served._make((*own[0][:8], *matched)))
     return served
 
 

@@ -10,7 +10,7 @@ from afterword.core.requests import Name
 from afterword.core.scope import Scope
 from afterword.core.times import TICK
 from afterword.knowledge.english import dates, meaning
-from afterword.memory import listing, records
+from afterword.memory import listing, viewing
 from afterword.memory.filters import Filter
 from afterword.memory.shapes import Happening
 from afterword.recall.recall import MOST_RESULTS, Query, RecallRequest, recall
@@ -46,7 +46,7 @@ async def timeline(resources: Resources, scope: Scope, request: TimelineRequest)
             own for own, match in matches.items() if match >= min(best, _LEAST_SHARE_OF_BEST * best)
         ]
         async with resources.database.connection() as db:
-            found = await records.load(db, scope.user_id, [MemoryId.parse(i).number for i in near])
+            found = await viewing.view(db, scope, [MemoryId.parse(i).number for i in near])
         hint, confident = recalled.hint, recalled.confident
     else:
         async with resources.database.connection() as db:

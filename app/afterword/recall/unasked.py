@@ -63,7 +63,7 @@ async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> 
         and str(MemoryId(memory.kind, memory.id)) not in request.exclude_ids
         and _is_sure(scope.user_id, subject, hit, memory, ranking.survey.selected)
     ]
-    results = results_of(search, found.question.terms, sure, ranking.served, ranking.known)
+    results = results_of(search, found.question.terms, sure, ranking.served, ranking.known, scope)
     # A note and the turn that it came from say the same.
     turns = [(own.session_id, own.turn_id or own.id) for own in results]
     results = [own for place, own in enumerate(results) if turns[place] not in turns[:place]]

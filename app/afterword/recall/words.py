@@ -1,6 +1,6 @@
 """The words leg: BM25, and whether a passage holds an identifier, a focus term or every term."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from afterword.index.selection import Selection
 from afterword.recall.question import Question
 from afterword.recall.recipes import Recipe
 from afterword.recall.survey import Survey
+from afterword.strength.lessons import Cue, cue_of
 
 _RARE_ANYWHERE = 20
 
@@ -28,6 +29,8 @@ class Words:
     focus: list[int]
     find_by: list[int]
     """The rarest terms that fit the budget. A passage with none of them scores 0."""
+    cue: Cue = field(default_factory=dict)
+    """Of all its terms, also those that no passage holds."""
 
 
 async def look_up(
@@ -58,6 +61,7 @@ async def look_up(
         identifiers=identifiers,
         focus=list(known_focus),
         find_by=[*bm25.rarest(known, budget), *bm25.rarest(known_focus, budget), *identifiers],
+        cue=cue_of(idfs),
     )
 
 

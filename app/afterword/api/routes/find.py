@@ -6,11 +6,10 @@ from fastapi import APIRouter, Path, Query
 from pydantic import model_validator
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call
-from afterword.core.errors import Forbidden
+from afterword.api.context import Call, for_user
 from afterword.core.paging import Limit, Page, page_of
 from afterword.core.requests import Name, UserRequest
-from afterword.memory import listing, projects, records
+from afterword.memory import listing, projects, records, viewing
 from afterword.memory.listing import Listed
 from afterword.recall.recall import Recalled, RecallRequest, recall
 from afterword.recall.search import SearchRequest, search
@@ -35,7 +34,7 @@ class PageQuery(UserRequest):
 @router.post("/api/recall")
 async def recall_memories(call: Call, body: RecallRequest) -> Recalled:
     """One ranked list, each result with its best passage, within a token budget."""
-    return await recall(call, call.scope(body), body)
+    return await recall(call, call.scope(body), body, tracking="quick")
 
 
 @router.post("/api/recall/tags")
@@ -53,9 +52,7 @@ async def list_memories(
     call: Call, user_id: Annotated[Name, Path()], query: Annotated[ListQuery, Query()]
 ) -> Page[Listed]:
     """Newest first."""
-    if query.user_id not in (None, user_id):
-        raise Forbidden("user_id: the path and the query name different users")
-    return await _list(call, query.model_copy(update={"user_id": user_id}))
+    return await _list(call, for_user(user_id, query))
 
 
 @router.post("/api/search/advanced")
@@ -66,15 +63,14 @@ async def advanced_search(call: Call, body: SearchRequest) -> Page[Listed]:
 
 @router.post("/api/fetch")
 async def fetch(call: Call, body: records.FetchRequest) -> records.Fetched:
-    """Whole memories, with their neighbours' ids."""
-    async with call.database.connection() as db:
-        return await records.fetch(db, call.scope(body).user_id, body)
+    """Whole memories, with their neighbours' ids. It counts as a use of each."""
+    return await viewing.fetch(call.database, call.scope(body), body)
 
 
 @router.get("/api/memory/{id}")
 async def get_memory(call: Call, id: str, query: Annotated[UserRequest, Query()]) -> records.Whole:
     async with call.database.connection() as db:
-        return await records.get(db, call.scope(query).user_id, id)
+        return await viewing.get(db, call.scope(query), id)
 
 
 @router.get("/api/projects")
@@ -86,4 +82,4 @@ async def list_projects(call: Call, query: Annotated[PageQuery, Query()]) -> Pag
 
 async def _list(call: Call, request: listing.ListRequest) -> Page[Listed]:
     async with call.database.connection() as db:
-        return await listing.list_memories(db, call.scope(request), request)
+        return await listing.list_memories(db, call.scope(request), request, call.show)

@@ -36,5 +36,4 @@ async def recall_timeline(call: Call, body: TimelineRequest) -> Timeline:
 @router.post("/api/extract")
 async def extract(call: Call, body: rereading.ExtractRequest) -> rereading.Queued:
     """Has the LLM read the selected turns that it has not read."""
-    has_llm = call.models.llm is not None
-    return await rereading.queue(call.database, call.scope(body), body, has_llm=has_llm)
+    return await rereading.queue(call.database, call.scope(body), body, has_llm=call.has_llm)

@@ -36,7 +36,7 @@ async def change_note(call: Call, id: str, body: notes.NoteChange) -> notes.Reme
 
 @router.post("/api/reinforce")
 async def reinforce(call: Call, body: feedback.Feedback) -> feedback.Recorded:
-    """Records whether these memories helped."""
+    """Strengthens the memories that helped, and weakens those that misled."""
     return await feedback.record(call.database, call.scope(body), body)
 
 

@@ -1,0 +1,45 @@
+"""Routes that look at a user's memory as a whole."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.context import Call, for_user
+from afterword.core.requests import Name, ProjectRequest
+from afterword.recall import overview, statistics
+
+router = APIRouter(tags=["look inside"], route_class=JsonRoute)
+UserId = Annotated[Name, Path()]
+
+
+@router.post("/api/context_summary")
+async def context_summary(call: Call, body: overview.SummaryRequest) -> overview.ContextSummary:
+    """The strongest memories of each `memory_type`."""
+    async with call.database.connection() as db:
+        return await overview.context_summary(db, call.scope(body), body, call.show)
+
+
+@router.get("/api/brain/{user_id:path}")
+async def brain(
+    call: Call, user_id: UserId, query: Annotated[overview.BrainRequest, Query()]
+) -> overview.Brain:
+    """The strongest memories of each tier, and their links."""
+    async with call.database.connection() as db:
+        return await overview.brain(db, call.scope(for_user(user_id, query)), query, call.show)
+
+
+@router.get("/api/users/{user_id:path}/stats")
+async def user_stats(
+    call: Call, user_id: UserId, query: Annotated[ProjectRequest, Query()]
+) -> statistics.Stats:
+    async with call.database.connection() as db:
+        return await statistics.stats(db, call.scope(for_user(user_id, query)))
+
+
+@router.get("/api/graph/{user_id:path}/stats")
+async def graph_stats(
+    call: Call, user_id: UserId, query: Annotated[ProjectRequest, Query()]
+) -> statistics.GraphStats:
+    async with call.database.connection() as db:
+        return await statistics.graph_stats(db, call.scope(for_user(user_id, query)))

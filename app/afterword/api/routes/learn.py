@@ -1,0 +1,97 @@
+"""Routes that change how strong memories are, and that condense them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.context import Call
+from afterword.condensing import consolidation, levels, merging, sweep
+from afterword.core.paging import Page
+from afterword.core.requests import UserRequest
+from afterword.memory import viewing
+from afterword.memory.shapes import Whole
+from afterword.recall import statistics
+from afterword.recall.recall import Recalled, RecallRequest, recall
+from afterword.recall.similar import Similar, SimilarRequest, similar
+
+router = APIRouter(tags=["learn"], route_class=JsonRoute)
+
+
+class DecayRequest(UserRequest):
+    dry_run: bool = False
+
+
+class Decayed(sweep.Swept):
+    by_level: dict[str, int]
+    by_tier: dict[str, int]
+    half_life_days: float
+
+
+@router.post("/api/retrieve/tracked")
+async def retrieve_tracked(call: Call, body: RecallRequest) -> Recalled:
+    """As `/recall`, and its `tracking_id` is on disk before the reply."""
+    return await recall(call, call.scope(body), body, tracking="durable")
+
+
+@router.post("/api/memory/{id}/recall")
+async def use_memory(call: Call, id: str, body: UserRequest) -> Whole:
+    """Counts a use, which brings the memory back to its full strength."""
+    return await viewing.use(call.database, call.scope(body), id)
+
+
+@router.post("/api/memory/{id}/pin")
+async def pin_memory(call: Call, id: str, body: viewing.Pin) -> Whole:
+    return await viewing.pin(call.database, call.scope(body), id, body)
+
+
+@router.post("/api/memory/{id}/similar")
+async def similar_memories(call: Call, id: str, body: SimilarRequest) -> Page[Similar]:
+    return await similar(call, call.scope(body), id, body)
+
+
+@router.post("/api/memory/{id}/merge")
+async def merge_memory(call: Call, id: str, body: merging.MergeRequest) -> merging.Merged:
+    """Folds it to L4. Its text stays, and a search for its words finds `into`."""
+    return await merging.merge(call.database, call.models.llm, call.scope(body), id, body)
+
+
+@router.post("/api/memory/{id}/unmerge")
+async def unmerge_memory(call: Call, id: str, body: UserRequest) -> merging.Merged:
+    return await merging.unmerge(call.database, call.scope(body), id)
+
+
+@router.get("/api/memory/{id}/levels")
+async def get_levels(call: Call, id: str, query: Annotated[UserRequest, Query()]) -> levels.Levels:
+    """What is shown of it as it fades."""
+    async with call.database.connection() as db:
+        return await levels.levels_of(db, call.scope(query), id, has_llm=call.has_llm)
+
+
+@router.put("/api/memory/{id}/levels")
+async def give_levels(call: Call, id: str, body: levels.GivenLevels) -> levels.Levels:
+    return await levels.give(call.database, call.scope(body), id, body)
+
+
+@router.post("/api/consolidate")
+async def consolidate(
+    call: Call, body: consolidation.ConsolidateRequest
+) -> consolidation.Consolidated:
+    """Condenses old turns, by session, into summaries. The turns stay."""
+    scope = call.scope(body)
+    return await consolidation.consolidate(call.database, scope, body, has_llm=call.has_llm)
+
+
+@router.post("/api/decay")
+async def decay(call: Call, body: DecayRequest) -> Decayed:
+    """Sweeps now, and says how far the user's memories have faded."""
+    scope = call.settings.scope(call.scope(body).user_id, call.clock())
+    swept = await sweep.sweep(call.database, scope, dry_run=body.dry_run)
+    async with call.database.connection() as db:
+        stats = await statistics.stats(db, scope)
+    return Decayed(
+        **dict(swept),
+        by_level=stats.by_level,
+        by_tier=stats.by_tier,
+        half_life_days=call.settings.half_life_days,
+    )

@@ -1,0 +1,142 @@
+"""The summariser without an LLM: it picks whole sentences, and so invents nothing. No I/O."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from afterword.condensing.voices import Voice
+from afterword.index.terms import identifier_terms, token_terms, tokens_of
+from afterword.knowledge.english import lexicon, prose
+
+KEYWORDS = 8
+_LONGEST_KEYWORD = 60
+_SMALL_WORDS = lexicon.words(
+    """or if than them me him us one two very more most much many such other like make made get got
+    use used using need want let know see look think thing things way here good new help try keep
+    add sure can't don't doesn't didn't isn't won't i'm i'll i've we'll we've you're it's let's"""
+).union(
+    *(lexicon.DETERMINERS, lexicon.PREPOSITIONS, lexicon.PRONOUNS, lexicon.WH, lexicon.BE),
+    *(lexicon.AUXILIARIES, lexicon.ADVERBS, lexicon.LEAD_INS),
+)
+_SETTLES = re.compile(
+    r"(?i)\b(?:decided|chose|agreed|switch(?:ed)?|instead|because|root cause|caused|fix(?:ed)?"
+    r"|turn(?:s|ed) out|always|never|must|prefer|now|so that"
+    r"|the (?:problem|bug|reason) (?:is|was))\b"
+)
+_ONLY_TALK = re.compile(
+    r"(?i)(?:(?:now |first,? )?(?:let me|let's|i'll|i will|i'm going to)|sure|certainly|absolutely"
+    r"|great|thanks|thank you|ok|okay|here(?:'s| is| are)|would you like|feel free|i hope)\b|.*:$"
+)
+# After a sentence is taken, its words are worth this much to the others.
+_REPEATED = 0.15
+
+
+class _Sentence(NamedTuple):
+    place: int
+    speaker: str
+    text: str
+    terms: frozenset[str]
+    weight: float
+
+
+def summary(voices: Sequence[Voice], names: Iterable[str], most_chars: int) -> str:
+    """The sentences that say the most of what recurs, in their order."""
+    whole = _joined((voice.speaker, " ".join(voice.text.split())) for voice in voices)
+    if len(whole) <= most_chars:
+        return whole
+    sentences = _sentences(voices)
+    counts = Counter(term for sentence in sentences for term in sentence.terms)
+    named = {term for name in names for term in _terms(name)}
+    worth = {term: (1 + math.log(n)) * (2 if term in named else 1) for term, n in counts.items()}
+
+    def merit(own: _Sentence) -> tuple[float, int]:
+        said = sum(worth[term] for term in sorted(own.terms))
+        return own.weight * said / (len(own.text) + 40) ** 0.75, -own.place
+
+    chosen: list[_Sentence] = []
+    room = most_chars
+    while sentences:
+        best = max(sentences, key=merit)
+        if _size(best) > room:
+            return clip(_joined([best[1:3]]), most_chars)
+        chosen.append(best)
+        room -= _size(best)
+        worth |= {term: worth[term] * _REPEATED for term in best.terms}
+        said = frozenset().union(*(own.terms for own in chosen))
+        sentences = [own for own in sentences if _size(own) <= room and own.terms - said]
+    return _joined(own[1:3] for own in sorted(chosen)) or clip(whole, most_chars)
+
+
+def keywords(voices: Sequence[Voice], names: Iterable[str]) -> str:
+    """Its tags and entities, and then the words that it leans on."""
+    worth: Counter[str] = Counter()
+    spellings: dict[str, str] = {}
+    for voice in voices:
+        counts = Counter(filter(_says_something, _tokens(voice.text)))
+        for token, count in counts.items():
+            term = token_terms(token)[0]
+            spellings.setdefault(term, token)
+            is_name = bool(identifier_terms(token)[0]) or not token[1:].islower()
+            # In tenths, as a counter holds whole numbers.
+            worth[term] += round(10 * voice.weight * (1 + math.log(count)) * (1 + is_name))
+    chosen: list[str] = []
+    said: set[str] = set()
+    for word in (*names, *(spellings[term] for term, _ in worth.most_common(4 * KEYWORDS))):
+        terms = {term for token in tokens_of(word) for term in token_terms(token)}
+        if len(word) <= _LONGEST_KEYWORD and not terms <= said:
+            chosen.append(word)
+            said |= terms
+    return ", ".join(chosen[:KEYWORDS])
+
+
+def clip(text: str, most_chars: int) -> str:
+    if len(text) <= most_chars:
+        return text
+    start, _, _ = text[:most_chars].rpartition(" ")
+    return (start if 2 * len(start) > most_chars else text[: most_chars - 1]).rstrip(",;:") + "…"
+
+
+def _sentences(voices: Sequence[Voice]) -> list[_Sentence]:
+    found: list[_Sentence] = []
+    for voice in voices:
+        for place, sentence in enumerate(
+            prose.sentences_of(re.sub("(?<=[。！？])", "\n", voice.text))
+        ):
+            text = sentence.text
+            weight = voice.weight * (1.3 if place == 0 else 1) * (0.8 if sentence.lead else 1)
+            weight *= 0.3 if _ONLY_TALK.match(text) else 1.5 if _SETTLES.search(text) else 1
+            ended = text if text.rstrip("\"”')").endswith((*".!?:。！？…",)) else f"{text}."
+            if terms := _terms(text):
+                found.append(_Sentence(len(found), voice.speaker, ended, terms, weight))
+    return found
+
+
+def _size(sentence: _Sentence) -> int:
+    return len(f"{sentence.speaker}: {sentence.text} ")
+
+
+def _joined(said: Iterable[tuple[str, str]]) -> str:
+    runs = groupby(said, key=lambda own: own[0])
+    texts = ((speaker, " ".join(own[1] for own in run)) for speaker, run in runs)
+    return " ".join(f"{speaker}: {text}" if speaker else text for speaker, text in texts)
+
+
+def _tokens(text: str) -> list[str]:
+    """With their accents, where that changes no token's bounds."""
+    return [
+        token
+        for word in re.findall(r"\S+", text)
+        for bare in [word.strip("\"'“”‘’`.,;:!?()[]*")]
+        for token in ([bare] if bare.isalpha() and len(tokens_of(bare)) == 1 else tokens_of(word))
+    ]
+
+
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(token_terms(token)[0] for token in tokens_of(text) if _says_something(token))
+
+
+def _says_something(token: str) -> bool:
+    return len(token) > 1 and token.lower() not in _SMALL_WORDS and bool(token_terms(token))

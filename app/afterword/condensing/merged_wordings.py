@@ -1,0 +1,80 @@
+"""The words that an LLM moved from one note into another. Callers hold the user's lock."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.knowledge import derived_rows, ledger, recording
+from afterword.memory import note_rows
+
+
+async def write(db: Connection, scope: Scope, folded: int, into: int, body: str) -> bool:
+    """Says whether that changed the note."""
+    note = await note_rows.by_id(db, scope.user_id, into)
+    if note is None or note.wording.body == body:
+        return False
+    await db.execute(
+        "INSERT INTO merged_wordings VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        *(scope.user_id, folded, into, _digest(note.wording.body), _digest(body)),
+    )
+    reworded = replace(note, wording=replace(note.wording, body=body))
+    await note_rows.save(db, scope, reworded, {}, is_new=False)
+    return True
+
+
+async def take_back(db: Connection, scope: Scope, folded: Sequence[int]) -> bool:
+    """Removes every wording that an LLM made of these notes, or of such a wording.
+
+    A text that the user has edited since is theirs, and stays. Says whether a note's text changed.
+    """
+    user_id, changed = scope.user_id, False
+    while found := await db.fetch(
+        """
+        DELETE FROM merged_wordings WHERE user_id = $1 AND memory_id = ANY($2)
+        RETURNING into_id, after
+        """,
+        *(user_id, folded),
+    ):
+        folded = list({into for into, _ in found})
+        for into in folded:
+            made = {after for own, after in found if own == into}
+            changed |= await _purge(db, scope, into, await _with_later(db, user_id, into, made))
+    return changed
+
+
+async def _with_later(db: Connection, user_id: str, into: int, made: set[bytes]) -> set[bytes]:
+    while later := await db.fetch(
+        """
+        DELETE FROM merged_wordings WHERE user_id = $1 AND into_id = $2 AND before = ANY($3)
+        RETURNING after
+        """,
+        *(user_id, into, list(made)),
+    ):
+        made = made.union(row[0] for row in later)
+    return made
+
+
+async def _purge(db: Connection, scope: Scope, into: int, made: set[bytes]) -> bool:
+    user_id = scope.user_id
+    own = "note_revisions WHERE user_id = $1 AND memory_id = $2"
+    is_made = "sha256(convert_to(body, 'UTF8')) = ANY($3)"
+    arguments = (user_id, into, list(made))
+    note = await note_rows.by_id(db, user_id, into)
+    earlier = await db.fetchval(
+        f"SELECT body FROM {own} AND NOT {is_made} ORDER BY revision DESC LIMIT 1", *arguments
+    )
+    if not earlier or note is None:
+        return False
+    if reverts := _digest(note.wording.body) in made:
+        await recording.swap(db, scope, await ledger.of_sources(db, user_id, [into]), [])
+        await derived_rows.set_mentions(db, user_id, {into: []})
+        restored = replace(note, wording=replace(note.wording, body=earlier))
+        await note_rows.save(db, scope, restored, {}, is_new=False)
+    await db.execute(f"DELETE FROM {own} AND {is_made}", *arguments)
+    return reverts
+
+
+def _digest(body: str) -> bytes:
+    return hashlib.sha256(body.encode()).digest()

@@ -1,0 +1,107 @@
+"""A memory's near-duplicates: found by the one search, and then compared text with text."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from afterword.condensing.voices import voices_of
+from afterword.core.ids import MemoryId
+from afterword.core.paging import Page
+from afterword.core.requests import Number, UserRequest
+from afterword.core.scope import Scope
+from afterword.index.cutting import PASSAGE_CHARS
+from afterword.index.terms import query_terms
+from afterword.inference.calibration import PASSAGES
+from afterword.inference.protocols import Embeds
+from afterword.knowledge.english import likeness
+from afterword.memory import records, viewing
+from afterword.memory.listing import Listed
+from afterword.memory.shapes import Whole
+from afterword.recall.recall import RecallRequest, find
+from afterword.recall.resources import Resources
+
+_LEAST_COMPARED = 20
+_COMPARED_CHARS = 2 * PASSAGE_CHARS
+
+
+class SimilarRequest(UserRequest):
+    threshold: Annotated[float, Field(ge=0, le=1), Number] = 0.7
+    """About 0 for unrelated texts, 0.5 for one subject, and from 0.7 for a restatement."""
+    limit: Annotated[int, Field(ge=1, le=100)] = 10
+
+
+class Similar(Listed):
+    similarity: float
+    same: bool
+    """Whether no name, number or negation differs. Similar is not the same."""
+
+
+async def similar(
+    resources: Resources, scope: Scope, memory_id: str, request: SimilarRequest
+) -> Page[Similar]:
+    """Of its own kind, in its project or global; for a global memory, in any project."""
+    async with resources.database.connection() as db:
+        memory = await records.get(db, scope.user_id, memory_id)
+    text = _text(memory)
+    search = RecallRequest(
+        query=text,
+        kinds=[memory.kind],
+        effort="fast",
+        limit=1 + max(request.limit, _LEAST_COMPARED),
+    )
+    here = replace(scope, project=(memory.project,) if memory.project else ())
+    found = await find(resources, here, search)
+    numbers = [hit.id for hit in found.ranking.ranked if hit.id != MemoryId.parse(memory.id).number]
+    async with resources.database.connection() as db:
+        others = [own for own in await viewing.view(db, scope, numbers) if own.kind == memory.kind]
+    texts = list(map(_text, others))
+    scores = await _by_meaning(resources.models.embedder, text, texts) or _by_words(text, texts)
+    near = [
+        Similar(**dict(Listed.of(other)), similarity=score, same=_is_same(text, own))
+        for other, own, score in zip(others, texts, (round(s, 3) for s in scores), strict=True)
+        if score >= request.threshold
+    ]
+    return Page(results=sorted(near, key=lambda own: -own.similarity)[: request.limit])
+
+
+def _text(memory: Whole) -> str:
+    voices = voices_of(memory)
+    each = _COMPARED_CHARS // max(len(voices), 1)
+    return "\n".join(voice.text[:each] for voice in voices) or memory.text[:_COMPARED_CHARS]
+
+
+def _is_same(one: str, other: str) -> bool:
+    is_short = max(len(one), len(other)) <= likeness.LONGEST_CHARS
+    return one == other or (is_short and likeness.may_be_same(one, other))
+
+
+async def _by_meaning(embedder: Embeds | None, text: str, others: Sequence[str]) -> list[float]:
+    """The cosine, from what this embedder gives unrelated texts up to 1. Empty if it is down."""
+    if not (embedder and others):
+        return []
+    known = _unrelated(embedder)
+    vectors = await embedder.passages_now([text, *others, *([] if known else PASSAGES)])
+    if not vectors:
+        return []
+    if not known:
+        cosines = await asyncio.to_thread(np.inner, *[vectors[-len(PASSAGES) :]] * 2)
+        known.append(float(cosines[~np.eye(len(PASSAGES), dtype=bool)].mean()))
+    own = np.array(vectors[1 : 1 + len(others)]) @ vectors[0]
+    return list(map(float, ((own - known[0]) / max(1 - known[0], 0.01)).clip(0, 1)))
+
+
+@lru_cache(maxsize=2)
+def _unrelated(embedder: Embeds) -> list[float]:
+    """Holds its usual cosine of unrelated texts, once that is measured."""
+    return []
+
+
+def _by_words(text: str, others: Sequence[str]) -> list[float]:
+    own = set(query_terms(text))
+    theirs = (set(query_terms(other)) for other in others)
+    return [2 * len(own & terms) / max(len(own) + len(terms), 1) for terms in theirs]

@@ -1,0 +1,82 @@
+"""The rules of fading: pure functions of a few columns and the time. No I/O.
+
+`conditions.py` says the same in SQL, and a test holds the two together.
+"""
+
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple, get_args
+
+Level = Literal["L0", "L1", "L2", "L3", "L4"]
+"""Full, summary, essentials, keywords, and folded into a sibling."""
+LEVELS: tuple[Level, ...] = get_args(Level)
+Tier = Literal["working", "session", "long_term"]
+
+LEVEL_AGES = (timedelta(days=1), timedelta(days=7), timedelta(days=30))
+"""From which a memory that nothing slows is at L1, L2 and L3."""
+PER_USE = 0.3
+IMPORTANT, IMPORTANT_SLOWING = 0.7, 1.5
+LONG_CHARS, LONG_SLOWING = 500, 1.3
+MANY_KEYWORDS, KEYWORD_SLOWING = 5, 1.2
+GOOD_FAITH = 2
+"""A memory starts as if it had helped this often, so misleading once costs it a third."""
+WORKING_SIZE = 100
+LONG_TERM_BELOW = 0.5
+"""The retention under which a memory is long-term."""
+
+
+class Trace(NamedTuple):
+    """All that a memory's strength depends on."""
+
+    importance: float
+    active_at: datetime
+    """Its last use, or else its own time."""
+    uses: int = 0
+    helped: float = 0
+    misled: float = 0
+    pinned: bool = False
+    chars: int = 0
+    keywords: int = 0
+    """Its tags and entities."""
+    folded: bool = False
+
+
+def retention(idle: timedelta, half_life: timedelta) -> float:
+    """e^(-λt), with λ = ln 2 / half-life."""
+    return float(0.5 ** max(idle / half_life, 0))
+
+
+def age(trace: Trace, now: datetime) -> timedelta:
+    """The time since it was active, as use and importance slow it."""
+    if trace.pinned:
+        return timedelta(0)
+    slowing = 1 + PER_USE * trace.uses
+    slowing *= IMPORTANT_SLOWING if trace.importance > IMPORTANT else 1
+    return max(now - trace.active_at, timedelta(0)) / slowing
+
+
+def trust(trace: Trace) -> float:
+    return (GOOD_FAITH + trace.helped) / (GOOD_FAITH + trace.helped + trace.misled)
+
+
+def strength(trace: Trace, now: datetime, half_life: timedelta) -> float:
+    """From 0 to 1."""
+    return trace.importance * trust(trace) * retention(age(trace, now), half_life)
+
+
+def salience(trace: Trace, now: datetime, half_life: timedelta) -> int:
+    return round(100 * strength(trace, now, half_life))
+
+
+def level(trace: Trace, now: datetime) -> Level:
+    if trace.folded:
+        return "L4"
+    slowing = LONG_SLOWING if trace.chars > LONG_CHARS else 1
+    slowing *= KEYWORD_SLOWING if trace.keywords > MANY_KEYWORDS else 1
+    aged = age(trace, now) / slowing
+    return LEVELS[sum(aged >= start for start in LEVEL_AGES)]
+
+
+def tier(trace: Trace, now: datetime, half_life: timedelta, *, is_among_strongest: bool) -> Tier:
+    if trace.folded or retention(age(trace, now), half_life) < LONG_TERM_BELOW:
+        return "long_term"
+    return "working" if is_among_strongest else "session"

@@ -1,0 +1,139 @@
+"""Stores links, and reads them as they are now. Writers hold the user's lock."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from afterword.core.ids import MemoryId
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Params
+from afterword.strength import conditions, hebb
+from afterword.strength.hebb import Link
+
+MOST_TOGETHER = 20
+"""More memories than this did not help as one, and are not linked."""
+_MOST_NEIGHBOURS = 20
+
+Pair = tuple[int, int]
+
+
+class Neighbour(NamedTuple):
+    of: int
+    id: MemoryId
+    weight: float
+    link: Link
+
+
+def weight(param: Params, scope: Scope) -> str:
+    """SQL for `hebb.weight_now` of `links l`, before the faintest are taken for gone."""
+    idle = f"date_part('epoch', {param(scope.now)}::timestamptz - l.at)"
+    retained = conditions.halvings(param, idle, scope.half_life)
+    return f"(l.weight * CASE WHEN l.uses >= {hebb.PERMANENT_USES} THEN 1 ELSE {retained} END)"
+
+
+def alive(param: Params, scope: Scope) -> str:
+    return f"l.user_id = {param(scope.user_id)} AND {weight(param, scope)} >= {hebb.FAINTEST}"
+
+
+def of_memory(param: Params, scope: Scope, memory: str) -> str:
+    """SQL for a memory's strongest links, as `other`, `weight` now, and the row's columns."""
+    ends = " UNION ALL ".join(
+        f"""SELECT l.{far} AS other, {weight(param, scope)} AS weight, l.weight AS was, l.at, l.uses
+            FROM links l WHERE l.{near} = {memory} AND {alive(param, scope)}"""
+        for near, far in (("low_id", "high_id"), ("high_id", "low_id"))
+    )
+    return f"({ends} ORDER BY weight DESC, other LIMIT {_MOST_NEIGHBOURS})"
+
+
+async def neighbours(db: Connection, scope: Scope, ids: Collection[int]) -> list[Neighbour]:
+    """For each memory, the strongest first."""
+    param = Params()
+    rows = await db.fetch(
+        f"""
+        SELECT wanted, (
+            SELECT kind FROM memories WHERE user_id = {param(scope.user_id)} AND id = near.other
+        ), near.*
+        FROM unnest({param(list(ids))}::bigint[]) wanted,
+        LATERAL {of_memory(param, scope, "wanted")} near ORDER BY weight DESC, other
+        """,
+        *param,
+    )
+    return [Neighbour(row[0], MemoryId(row[1], row[2]), row[3], Link(*row[4:])) for row in rows]
+
+
+async def strengthen(
+    db: Connection, scope: Scope, new: Sequence[int], credit: float, earlier: Sequence[int] = ()
+) -> int:
+    """Links the `new` with each other, and with those that helped `earlier` on this occasion."""
+    together = sorted({*new, *earlier})
+    if len(together) > MOST_TOGETHER:
+        return 0
+    pairs = [pair for pair in combinations(together, 2) if not set(pair).isdisjoint(new)]
+    old = await _touching(db, scope.user_id, new, together) if pairs else {}
+    changed = {p: hebb.strengthened(old.get(p), credit, scope.now, scope.half_life) for p in pairs}
+    return await _save(db, scope.user_id, changed)
+
+
+async def weaken(
+    db: Connection, scope: Scope, ids: Sequence[int], credit: float, among: Sequence[int] | None
+) -> int:
+    """These memories' links: all of them, or those to the ones that they were found `among`."""
+    old = await _touching(db, scope.user_id, ids, among)
+    changed = {
+        pair: hebb.weakened(link, credit, scope.now, scope.half_life)
+        for pair, link in old.items()
+        if hebb.weight_now(link, scope.now, scope.half_life)
+    }
+    return await _save(db, scope.user_id, changed)
+
+
+async def prune(db: Connection, scope: Scope, *, dry_run: bool = False) -> int:
+    """Removes the rows of links that are gone."""
+    param = Params()
+    gone = f"l.user_id = {param(scope.user_id)} AND {weight(param, scope)} < {hebb.FAINTEST}"
+    done = await db.execute(
+        f"{'SELECT' if dry_run else 'DELETE'} FROM links l WHERE {gone}", *param
+    )
+    return int(done.split()[-1])
+
+
+async def inherit(db: Connection, user_id: str, former: int, heir: int) -> None:
+    """Where both have a link to a third, the one that was used more stays."""
+    await db.execute(
+        """
+        INSERT INTO links AS l (user_id, low_id, high_id, weight, at, uses)
+        SELECT $1, least(other, $3), greatest(other, $3), weight, at, uses
+        FROM links, LATERAL (SELECT low_id + high_id - $2 AS other) far
+        WHERE user_id = $1 AND (low_id = $2 OR high_id = $2) AND other <> $3
+        ON CONFLICT (user_id, low_id, high_id) DO UPDATE
+        SET (weight, at, uses) = (excluded.weight, excluded.at, excluded.uses)
+        WHERE excluded.uses > l.uses
+        """,
+        *(user_id, former, heir),
+    )
+
+
+async def _touching(
+    db: Connection, user_id: str, ids: Sequence[int], among: Sequence[int] | None
+) -> dict[Pair, Link]:
+    rows = await db.fetch(
+        """
+        SELECT low_id, high_id, weight, at, uses FROM links
+        WHERE user_id = $1 AND (low_id = ANY($2) OR high_id = ANY($2))
+          AND (ARRAY[low_id, high_id] <@ $3::bigint[] OR $3 IS NULL)
+        """,
+        *(user_id, ids, None if among is None else [*among, *ids]),
+    )
+    return {(row[0], row[1]): Link(*row[2:]) for row in rows}
+
+
+async def _save(db: Connection, user_id: str, links: Mapping[Pair, Link]) -> int:
+    await db.executemany(
+        """
+        INSERT INTO links (user_id, low_id, high_id, weight, at, uses)
+        VALUES ($1, $2, $3, $4, $5, $6)
+        ON CONFLICT (user_id, low_id, high_id) DO UPDATE SET (weight, at, uses) = ($4, $5, $6)
+        """,
+        [(user_id, *pair, *link) for pair, link in links.items()],
+    )
+    return len(links)
