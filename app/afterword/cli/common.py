@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from afterword.core.errors import AfterwordError
-from afterword_hooks.repository import project_names
+from afterword.remote.repository import names_of
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 EnvFile = Annotated[
@@ -46,11 +46,7 @@ def confirm(question: str, otherwise: str) -> None:
 
 
 def local_project(given: str | None) -> str | None:
-    """The server knows nothing of this working directory, so `.` is resolved here."""
-    if given and (given in (".", "..") or given.startswith(("./", "../", "~"))):
-        folder = Path(given).expanduser().resolve()
-        return next(iter(project_names(folder)), str(folder))
-    return given
+    return given and names_of(given)[0]
 
 
 def printable(text: str) -> str:

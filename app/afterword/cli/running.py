@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -16,8 +17,9 @@ from afterword.cli.examining import doctor as doctor
 from afterword.cli.examining import report_checks
 from afterword.core.errors import CannotStart
 from afterword.core.logs import start_logging
-from afterword.core.processes import python, run_until_signalled
+from afterword.core.processes import background, python, run_until_signalled
 from afterword.core.settings import load_settings
+from afterword.remote.holding import WHILE_HELD, until_unheld
 
 commands = typer.Typer()
 
@@ -34,6 +36,7 @@ def serve(
     detach: Annotated[bool, Option("--detach", "-d", help="Run in the background.")] = False,
     as_json: Json = False,
     env_file: EnvFile = None,
+    while_held: Annotated[bool, Option(WHILE_HELD, hidden=True)] = False,
 ) -> None:
     """Start the database, the worker and the server."""
     _require_unix()
@@ -50,8 +53,13 @@ def serve(
         return
     from afterword.service.server import running
 
+    async def stop_when_unheld() -> None:
+        if while_held:
+            await until_unheld(settings.home)
+            signal.raise_signal(signal.SIGTERM)
+
     async def run() -> None:
-        async with running(settings) as url:
+        async with background(stop_when_unheld()), running(settings) as url:
             listening(url)
             await asyncio.Event().wait()
 

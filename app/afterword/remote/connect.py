@@ -19,16 +19,24 @@ def server_url(settings: Settings) -> str:
     return (running and running.url) or local_url(settings.host, settings.port)
 
 
-def connect(settings: Settings, project: Sequence[str] = ()) -> Client:
-    url = server_url(settings)
-    is_local = is_loopback(urlsplit(url).hostname or "")
+def is_local(url: str) -> bool:
+    return is_loopback(urlsplit(url).hostname or "")
+
+
+def headers_for(settings: Settings, url: str, project: Sequence[str]) -> httpx.Headers:
     headers = httpx.Headers()
     # The server's own keys go to this machine only.
-    keys = settings.keys() if is_local or not settings.url else []
+    keys = settings.keys() if is_local(url) or not settings.url else []
     if key := settings.token.get_secret_value() if settings.token else next(iter(keys), None):
         headers["X-API-Key"] = key.strip()
     headers.update(project_headers(project))
-    if not is_local:
+    return headers
+
+
+def connect(settings: Settings, project: Sequence[str] = ()) -> Client:
+    url = server_url(settings)
+    headers = headers_for(settings, url, project)
+    if not is_local(url):
         return Client(url, headers)
     # Loading the certificates takes longer than the call, and plain HTTP needs none.
     return Client(url, headers, httpx.AsyncHTTPTransport(verify=url.startswith("https")))

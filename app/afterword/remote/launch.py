@@ -2,8 +2,9 @@
 
 import asyncio
 import subprocess
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from afterword.core.errors import CannotStart
 from afterword.core.processes import python
@@ -26,8 +27,13 @@ async def ensure_answering(settings: Settings, show: Callable[[str], object] = l
             await asyncio.to_thread(ensure_running, settings, show)
 
 
-def ensure_running(settings: Settings, show: Callable[[str], object] = len) -> str:
-    """Returns the server's URL once it listens. `show` gets what it prints until then."""
+def ensure_running(
+    settings: Settings, show: Callable[[str], object] = len, *, options: Sequence[str] = ()
+) -> str:
+    """Returns the server's URL once it listens. `show` gets what it prints until then.
+
+    `options` are for `serve`, if it has to be run.
+    """
     if (running := running_server(settings.home)) and running.url:
         return running.url
     make_home(settings)
@@ -37,7 +43,7 @@ def ensure_running(settings: Settings, show: Callable[[str], object] = len) -> s
     with path.open("a") as log, path.open(errors="replace") as reader:
         reader.seek(log.tell())
         server = subprocess.Popen(
-            python("afterword", "serve"),
+            python("afterword", "serve", *options),
             cwd=settings.home,
             env=settings.environment(),
             stdin=subprocess.DEVNULL,
@@ -45,9 +51,12 @@ def ensure_running(settings: Settings, show: Callable[[str], object] = len) -> s
             stderr=log,
             start_new_session=True,
         )
+        # A caller that outlives the server must not keep it as a zombie.
+        waiter = threading.Thread(target=server.wait, daemon=True)
+        waiter.start()
         printed = ""
         while True:
-            ended = server.poll() is not None
+            ended = not waiter.is_alive()
             running = running_server(settings.home)
             # Ours may have lost the race for the data folder, and then it is about to end.
             if running and running.url and (ended or running.process.pid == server.pid):

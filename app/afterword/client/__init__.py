@@ -1,0 +1,1 @@
+"""The Python client. `afterword` exports its classes, and `replies` has the types they return."""

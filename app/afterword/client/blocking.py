@@ -1,0 +1,95 @@
+"""`Memory`: the client's methods, run to their end in the caller's own thread."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+
+from afterword.client.arguments import Place
+from afterword.client.methods import Methods
+from afterword.client.session import Session
+from afterword.client.target import Target
+from afterword.client.wire import BlockingWire
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _run(call: Coroutine[Any, Any, Result]) -> Result:
+    """On a `BlockingWire` nothing suspends, so it does not matter whether a loop is running."""
+    try:
+        call.send(None)
+    except StopIteration as done:
+        return cast(Result, done.value)
+    call.close()
+    raise RuntimeError("a method of the client waited for something other than its wire")
+
+
+def _blocking(
+    method: Callable[Concatenate[Methods, Arguments], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate["Memory", Arguments], Result]:
+    def call(self: "Memory", /, *given: Arguments.args, **named: Arguments.kwargs) -> Result:
+        return _run(method(self._methods, *given, **named))
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+class Memory:
+    """A client of the server at `url`, of the store in `storage_path`, or else of the local server.
+
+    `user_id` and `project` hold for every call that names none. `timeout` is the seconds that one
+    reply may take. Threads can share it.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        api_key: str | None = None,
+        user_id: str | None = None,
+        project: Place | None = None,
+        storage_path: Place | None = None,
+        timeout: float | None = 300,
+    ) -> None:
+        target = Target(url, api_key, storage_path, project, timeout)
+        self._session = Session(BlockingWire(target), user_id)
+        self._methods = Methods(self._session)
+        _run(self._session.start())
+
+    def close(self) -> None:
+        """Closes the connections, and lets go of a store's server."""
+        _run(self._session.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    remember = _blocking(Methods.remember)
+    ingest = _blocking(Methods.ingest)
+    recall = _blocking(Methods.recall)
+    list_memories = _blocking(Methods.list_memories)
+    get_memory = _blocking(Methods.get_memory)
+    fetch = _blocking(Methods.fetch)
+    similar = _blocking(Methods.similar)
+    reinforce = _blocking(Methods.reinforce)
+    pin = _blocking(Methods.pin)
+    merge = _blocking(Methods.merge)
+    unmerge = _blocking(Methods.unmerge)
+    consolidate = _blocking(Methods.consolidate)
+    decay = _blocking(Methods.decay)
+    board = _blocking(Methods.board)
+    context_summary = _blocking(Methods.context_summary)
+    brain_state = _blocking(Methods.brain_state)
+    get_stats = _blocking(Methods.get_stats)
+    status = _blocking(Methods.status)
+    flush = _blocking(Methods.flush)
+    forget = _blocking(Methods.forget)
+    forget_by_age = _blocking(Methods.forget_by_age)
+    forget_by_importance = _blocking(Methods.forget_by_importance)
+    forget_by_pattern = _blocking(Methods.forget_by_pattern)
+    forget_by_tags = _blocking(Methods.forget_by_tags)
+    forget_by_date = _blocking(Methods.forget_by_date)
+    forget_session = _blocking(Methods.forget_session)
+    forget_all = _blocking(Methods.forget_all)

@@ -1,0 +1,20 @@
+"""Puts an id or a user's name in a URL's path."""
+
+from urllib.parse import quote
+
+from afterword.core.errors import Invalid
+from afterword.core.ids import MemoryId
+
+
+def memory_path(id: str, action: str = "") -> str:
+    """The id is checked here, since a bad one could name another route."""
+    try:
+        MemoryId.parse(str(id))
+    except ValueError as error:
+        raise Invalid.field("id", str(error)) from None
+    return f"/api/memory/{segment(str(id).strip())}{action and '/'}{action}"
+
+
+def segment(text: str) -> str:
+    """A URL loses a segment that is only dots, unless they are escaped."""
+    return quote(text, safe=":", errors="replace").replace(".", "%2E")

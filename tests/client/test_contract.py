@@ -1,0 +1,125 @@
+"""Holds the client's arguments and replies against the server's OpenAPI document."""
+
+import inspect
+from collections import defaultdict
+from typing import get_args, get_type_hints
+
+import pytest
+from pydantic import TypeAdapter
+
+from afterword import AsyncMemory, Memory
+from afterword.client.arguments import Turn
+
+ROUTES = {
+    "remember": "post /api/remember",
+    "ingest": "post /ingest",
+    "recall": "post /recall",
+    "list_memories": "get /api/list/{user_id}",
+    "get_memory": "get /api/memory/{id}",
+    "fetch": "post /api/fetch",
+    "similar": "post /api/memory/{id}/similar",
+    "reinforce": "post /api/reinforce",
+    "pin": "post /api/memory/{id}/pin",
+    "merge": "post /api/memory/{id}/merge",
+    "unmerge": "post /api/memory/{id}/unmerge",
+    "consolidate": "post /api/consolidate",
+    "decay": "post /api/decay",
+    "board": "get /context",
+    "context_summary": "post /api/context_summary",
+    "brain_state": "get /api/brain/{user_id}",
+    "get_stats": "get /api/users/{user_id}/stats",
+    "status": "get /api/status",
+    "forget": "post /forget/ids",
+    "forget_by_age": "post /forget/age",
+    "forget_by_importance": "post /forget/importance",
+    "forget_by_pattern": "post /forget/pattern",
+    "forget_by_tags": "post /forget/tags",
+    "forget_by_date": "post /forget/date",
+    "forget_session": "post /forget/session",
+    "forget_all": "post /forget/all",
+}
+# The route declares these with its filter, and refuses them.
+REFUSED = {"forget_by_date": {"since", "until"}}
+
+
+@pytest.fixture(scope="module")
+def document(server):
+    return server.http.get("/openapi.json").json()
+
+
+def operation(document, name):
+    verb, path = ROUTES[name].split()
+    return document["paths"][path][verb]
+
+
+def choices(schema, root):
+    """The schemas that a value may have, with references followed."""
+    if "$ref" in schema:
+        target = root
+        for step in schema["$ref"].split("/")[1:]:
+            target = target[step]
+        return choices(target, root)
+    if "anyOf" in schema:
+        return [own for choice in schema["anyOf"] for own in choices(choice, root)]
+    return [schema]
+
+
+def shape(schema, root):
+    """The JSON types at each path in a value, and the paths that some value of it may lack."""
+    types, optional = defaultdict(set), set()
+
+    def walk(schema, path):
+        found = choices(schema, root)
+        objects = [own for own in found if "properties" in own]
+        for own in found:
+            types[path].add((own.get("type"), own.get("format")))
+            for name, inner in own.get("properties", {}).items():
+                if any(name not in other.get("required", []) for other in objects):
+                    optional.add(f"{path}.{name}")
+                walk(inner, f"{path}.{name}")
+            for key in ("items", "additionalProperties"):
+                if isinstance(own.get(key), dict):
+                    walk(own[key], f"{path}[]")
+
+    walk(schema, "")
+    return types, optional
+
+
+def arguments(method):
+    hints = get_type_hints(method)
+    del hints["return"]
+    [scope] = get_args(hints.pop("scope"))
+    return {*hints, *get_type_hints(scope)}
+
+
+def test_both_clients_have_the_same_methods_and_each_has_a_route():
+    for client in (Memory, AsyncMemory):
+        assert {name for name in dir(client) if name[0] != "_"} == {*ROUTES, "flush", "close"}
+    for name in (*ROUTES, "__init__"):
+        blocking, awaited = (getattr(client, name) for client in (Memory, AsyncMemory))
+        assert inspect.signature(blocking) == inspect.signature(awaited)
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_a_method_takes_the_fields_of_its_route(document, name):
+    route = operation(document, name)
+    fields = {parameter["name"] for parameter in route.get("parameters", [])}
+    if "requestBody" in route:
+        body = route["requestBody"]["content"]["application/json"]["schema"]
+        fields |= {field for own in choices(body, document) for field in own.get("properties", [])}
+    assert arguments(getattr(AsyncMemory, name)) == fields - REFUSED.get(name, set())
+
+
+def test_a_turn_has_the_fields_of_the_servers(document):
+    declared = document["components"]["schemas"]["NewTurn"]["properties"]
+    assert set(get_type_hints(Turn)) == set(declared)
+
+
+@pytest.mark.parametrize("name", sorted(set(ROUTES) - {"board"}))
+def test_a_reply_has_the_fields_and_types_of_its_route(document, name):
+    sent = operation(document, name)["responses"]["200"]["content"]["application/json"]["schema"]
+    read = TypeAdapter(get_type_hints(getattr(AsyncMemory, name))["return"]).json_schema()
+    (theirs, may_lack), (ours, has_default) = shape(sent, document), shape(read, read)
+    assert set(ours) == set(theirs)
+    assert {path: types for path, types in theirs.items() if not types <= ours[path]} == {}
+    assert may_lack <= has_default
