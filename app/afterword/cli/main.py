@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from afterword import __version__
-from afterword.cli import connecting, examining, importing, knowledge, memories, projects, running
+from afterword.cli import (
+    connecting,
+    examining,
+    importing,
+    knowledge,
+    memories,
+    projects,
+    running,
+    strength,
+)
 from afterword.cli.common import EnvFile, printable
 from afterword.core.errors import AfterwordError
 from afterword_hooks import HookError
@@ -27,6 +36,7 @@ app.add_typer(examining.commands)
 app.add_typer(connecting.commands)
 app.add_typer(importing.commands)
 app.add_typer(memories.commands)
+app.add_typer(strength.commands)
 app.add_typer(knowledge.commands)
 app.add_typer(projects.commands, name="project")
 

@@ -40,10 +40,15 @@ Project = Annotated[
     Option("--project", "-p", help="A name, remote or path; * for all. Default: this repository."),
 ]
 Tags = Annotated[list[str] | None, Option("--tag", "--tags", help="Repeat it, or use commas.")]
-Kinds = Annotated[list[str] | None, Option("--kind", help="episode, note, web, fact or timeline.")]
+Kinds = Annotated[
+    list[str] | None, Option("--kind", help="episode, note, web, fact, timeline or summary.")
+]
 Session = Annotated[str | None, Option(help="A session's id.")]
 Group = Annotated[str | None, Option("--group", "--group-id", help="personal or technical.")]
 Limit = Annotated[int, Option("--limit", "-n", help="At most this many.")]
+MaxLevel = Annotated[str | None, Option(help="Faded no further: L0 to L3. L4 adds merged ones.")]
+MinSalience = Annotated[int | None, Option(help="From 0 to 100.")]
+MinRecalls = Annotated[int | None, Option(help="Only those that were used this often.")]
 
 _IDS_AT_ONCE = 1000
 _ONLY_HERE = "Only this repository was searched. --project '*' adds the others and global memories."
@@ -95,7 +100,11 @@ def recall(
     max_tokens: Annotated[int | None, Option(help="The budget for all the texts.")] = None,
     files: Annotated[list[str] | None, Option("--file", help="Turns that touched it.")] = None,
     as_of: Annotated[str | None, Option(help="Hide what happened later.")] = None,
+    start_level: Annotated[str | None, Option(help="L1 to L3, for weak matches.")] = None,
     group: Group = None,
+    max_level: MaxLevel = None,
+    min_salience: MinSalience = None,
+    min_recalls: MinRecalls = None,
     kinds: Kinds = None,
     tags: Tags = None,
     session: Session = None,
@@ -117,6 +126,10 @@ def recall(
         files=files,
         as_of=as_of,
         group_id=group,
+        start_level=start_level,
+        max_level=max_level,
+        min_salience=min_salience,
+        min_recalls=min_recalls,
         **_filter(user, project, kinds, tags, session, since, until),
     )
     report(asyncio.run(call), as_json, partial(render.recalled, zone=settings.zone))
@@ -126,6 +139,9 @@ def recall(
 def list_memories(
     limit: Limit = 20,
     cursor: Annotated[str | None, Option(help="Go on from an earlier page.")] = None,
+    max_level: MaxLevel = None,
+    min_salience: MinSalience = None,
+    min_recalls: MinRecalls = None,
     kinds: Kinds = None,
     tags: Tags = None,
     session: Session = None,
@@ -138,6 +154,7 @@ def list_memories(
 ) -> None:
     """List memories, newest first."""
     chosen = _filter(user, project, kinds, tags, session, since, until)
+    chosen |= {"max_level": max_level, "min_salience": min_salience, "min_recalls": min_recalls}
     settings = load_settings(env_file)
     call = client_here(settings).post("/api/search/advanced", limit=limit, cursor=cursor, **chosen)
     report(asyncio.run(call), as_json, partial(render.listed, zone=settings.zone))
@@ -237,8 +254,8 @@ def forget(
 
 
 def _confirm(client: Client, user: str, ids: list[str], zone: tzinfo) -> None:
-    some = asyncio.run(client.post("/api/fetch", ids=ids[:10], user_id=user))["results"]
-    preview = render.listed({"results": [{"hook": None} | m for m in some], "cursor": None}, zone)
+    some = asyncio.run(client.post("/api/fetch", ids=ids[:10], use=False, user_id=user))["results"]
+    preview = render.listed({"results": some, "cursor": None}, zone)
     typer.echo(printable(preview), err=True)
     confirm(f"Forget {count(len(ids))} for good?", "Nothing was forgotten.")
 

@@ -8,6 +8,7 @@ from afterword.cli.common import Reply, count
 
 _WIDEST = 100
 _NOUNS = {"timeline": "timeline entry", "web": "web page"}
+_SOURCES = {"web": "read in", "summary": "summary of"}
 
 
 def recalled(reply: Reply, zone: tzinfo) -> str:
@@ -20,25 +21,33 @@ def recalled(reply: Reply, zone: tzinfo) -> str:
 
 
 def listed(reply: Reply, zone: tzinfo) -> str:
-    lines = [
-        f"{m['id']:<8} {when(m['at'], zone)}  {_one_line(m['hook'] or m['text'])}"[: _width()]
-        for m in reply["results"]
-    ]
+    lines = [row(m, f"{when(m['at'], zone)}  {m['level']}") for m in reply["results"]]
     if reply["cursor"]:
         lines.append(f"More: --cursor {reply['cursor']}")
     return "\n".join(lines) or "No memories."
 
 
+def row(memory: Reply, columns: str) -> str:
+    text = memory.get("hook") or memory.get("shown") or memory["text"]
+    return f"{memory['id']:<8} {columns}  {_one_line(text)}"[: _width()]
+
+
 def memory(reply: Reply, zone: tzinfo) -> str:
     labels = {
         "type": reply["memory_type"],
+        "category": reply["category"],
         "tags": ", ".join(reply["tags"]),
+        "salience": f"{reply['salience']} of 100",
+        "tier": reply["tier"].replace("_", " "),
+        "level": reply["level"],
+        "uses": str(reply["uses"]),
+        "pinned": reply["pinned"] and "yes",
         "session": reply["session_id"],
         "branch": reply.get("branch"),
         "previous": reply.get("previous_id"),
         "next": reply.get("next_id"),
         "replies to": reply.get("reply_to"),
-        "read in" if reply["kind"] == "web" else "said in": ", ".join(reply.get("sources", [])),
+        _SOURCES.get(reply["kind"], "said in"): ", ".join(reply.get("sources", [])),
         "gave": ", ".join(reply.get("derived_ids", [])),
         "fixed by": ", ".join(reply.get("fixed_by", [])),
         "names": ", ".join(entity["name"] for entity in reply.get("entities", [])),
@@ -47,6 +56,10 @@ def memory(reply: Reply, zone: tzinfo) -> str:
         "pages read": ", ".join(reply.get("page_ids", [])),
         "revision": reply.get("revision"),
         "superseded by": reply.get("superseded_by"),
+        "merged into": reply.get("merged_into"),
+        "merged from": ", ".join(reply.get("merged", [])),
+        "summarised in": reply.get("summary_id"),
+        "links": ", ".join(map(_link, reply.get("links", []))),
     }
     facts = "\n".join(f"{label}: {value}" for label, value in labels.items() if value)
     lists = [
@@ -57,6 +70,14 @@ def memory(reply: Reply, zone: tzinfo) -> str:
     return "\n\n".join([f"{_heading(reply, zone)}\n{facts}", reply["text"], *lists])
 
 
+def _link(link: Reply) -> str:
+    return f"{link['id']} ({link['weight']:.2f}{', permanent' * link['permanent']})"
+
+
+def kinds(counts: dict[str, int]) -> str:
+    return ", ".join(count(number, _NOUNS.get(kind, kind)) for kind, number in counts.items())
+
+
 def forgotten(reply: Reply) -> str:
     verb = "Would forget" if reply["dry_run"] else "Forgot"
     ids = ", ".join(reply["ids"][:20]) + (", …" if reply["ids"][20:] else "")
@@ -65,16 +86,13 @@ def forgotten(reply: Reply) -> str:
 
 
 def status(reply: Reply) -> str:
-    held = ", ".join(
-        count(number, _NOUNS.get(kind, kind)) for kind, number in reply["memories"].items()
-    )
     lines = [
         f"Server:   {reply['url']}, version {reply['version']}",
         f"Recall:   {reply['retrieval_mode']}",
         *_model("Embedder:", reply.get("embedder")),
         *_model("Reranker:", reply.get("reranker")),
         *_model("LLM:", reply.get("llm")),
-        f"Memories: {held or 'none'}",
+        f"Memories: {kinds(reply['memories']) or 'none'}",
         f"Jobs:     {reply['pending_jobs']} pending, {reply['failed_jobs']} failed",
         *map(_job_group, reply.get("jobs", [])),
     ]
@@ -145,6 +163,8 @@ def _result(result: Reply, zone: tzinfo) -> str:
             for old in result.get("outdated", [])
         ),
     ]
+    if folded := result.get("folded"):
+        changes.append(f"merged from {folded['id']}: {folded['text']}")
     notes = ({"role": "mixed", "text": change} for change in changes)
     return "\n".join([_heading(result, zone), *map(_passage, (*ordered, *notes))])
 
