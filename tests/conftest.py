@@ -19,6 +19,7 @@ from afterword.db.locate import locate
 from afterword.inference.models import Models
 from afterword.recall.resources import Resources
 from tests.support.api import Api
+from tests.support.clock import Clock
 from tests.support.machine import Machine, listening
 from tests.support.providers import fake_provider
 from tests.support.service import Service
@@ -93,10 +94,10 @@ async def database(cluster, new_database):
 def make_api(settings, database, models):
     """The REST door on this test's database, with some settings changed."""
 
-    def make(database=database, own_models=None, **changes):
+    def make(database=database, own_models=None, clock=None, **changes):
         own = load_settings(**({"home": settings.home, "timezone": "UTC"} | changes))
         own_models = own_models or (models.sharing(own) if own.models else Models(own))
-        resources = Resources(own, database, own_models)
+        resources = Resources(own, database, own_models, **({"clock": clock} if clock else {}))
         transport = httpx.ASGITransport(create_app(resources))
         return Api(httpx.AsyncClient(transport=transport, base_url="http://localhost"), resources)
 
@@ -120,6 +121,17 @@ async def start_api(make_api, settings):
 @pytest.fixture
 def api(make_api):
     return make_api()
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def timed(make_api, clock):
+    """The REST door, on `clock`."""
+    return make_api(clock=clock)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import asyncio
 import io
+from typing import get_args
 
 import pytest
 from alembic import command
@@ -7,6 +8,7 @@ from alembic import command
 from afterword.core.errors import CannotStart
 from afterword.db import schema
 from afterword.db.connection import Database
+from afterword.memory.importance import MemoryType, importance_of
 from tests.support.api import turn
 from tests.support.knowing import holding
 
@@ -47,7 +49,24 @@ async def copy_what_it_has_columns_for(source, target):
         rows = io.BytesIO()
         await source.copy_from_table(table, columns=columns, output=rows)
         await target.copy_to_table(table, columns=columns, source=io.BytesIO(rows.getvalue()))
+    # Importance was once the type's alone.
+    await target.executemany(
+        "UPDATE memories SET importance = $2 WHERE memory_type = $1",
+        [(name, importance_of(name)) for name in get_args(MemoryType)],
+    )
     await target.execute("SELECT setval('memories_id_seq', 100)")
+
+
+async def upgraded_from(revision, api, new_database, monkeypatch):
+    address = await new_database("template0")
+    upgrade = command.upgrade
+    with monkeypatch.context() as patch:
+        patch.setattr(command, "upgrade", lambda config, _: upgrade(config, revision))
+        await schema.migrate(address)
+    async with api.resources.database.address.connected() as source, address.connected() as target:
+        await copy_what_it_has_columns_for(source, target)
+    assert await schema.migrate(address)
+    return address
 
 
 async def test_a_store_of_the_first_release_opens_whole_and_gains_its_facts(
@@ -56,14 +75,7 @@ async def test_a_store_of_the_first_release_opens_whole_and_gains_its_facts(
     said = ("Our cache is Redis.", "Shorn in spring.")
     await api.ingest(turn(1, *said), project="shop")
     await api.remember("bicycles")
-    address = await new_database("template0")
-    upgrade = command.upgrade
-    with monkeypatch.context() as patch:
-        patch.setattr(command, "upgrade", lambda config, _: upgrade(config, "0001"))
-        await schema.migrate(address)
-    async with api.resources.database.address.connected() as source, address.connected() as target:
-        await copy_what_it_has_columns_for(source, target)
-    assert await schema.migrate(address)
+    address = await upgraded_from("0001", api, new_database, monkeypatch)
     async with Database(address) as database:
         upgraded = make_llm_api(database=database)
         assert await upgraded.episodes() == await api.episodes()
@@ -71,3 +83,21 @@ async def test_a_store_of_the_first_release_opens_whole_and_gains_its_facts(
         await upgraded.drain()
         assert await holding(upgraded, project="shop") == [said[0]]
     assert provider.requests == [], "an upgrade spends nothing"
+
+
+async def test_a_store_from_before_strength_gains_it_from_its_feedback_and_entities(
+    timed, clock, new_database, make_api, monkeypatch
+):
+    await timed.ingest(turn(1, "Our cache is Redis.", "Long. " * 90, commands=["ls"]))
+    await timed.remember("Dana runs Kafka.", memory_type="Decision", at=clock.ago(50))
+    await timed.remember("bicycles", at=clock.ago(50))
+    await timed.post("/api/reinforce", ids=["e:1", "n:2"], outcome="helpful")
+    await timed.post("/api/reinforce", ids=["n:3"], outcome="misleading")
+    await timed.drain()
+    await timed.post("/api/fragments", content="So.", actor="agent", source_fragment_ids=["n:3"])
+    clock.advance(1.5)
+    async with Database(await upgraded_from("0004", timed, new_database, monkeypatch)) as database:
+        upgraded = make_api(database=database, clock=clock)
+        brain = await timed.get("/api/brain/default")
+        assert (len(brain["links"]), brain["stats"]["uses"]) == (1, 3)
+        assert await upgraded.get("/api/brain/default") == brain

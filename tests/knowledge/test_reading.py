@@ -11,6 +11,7 @@ from afterword.core.scope import Scope
 from afterword.knowledge import claims, matching
 from afterword.knowledge.chunks import Chunk, Turn
 from afterword.knowledge.english import labels, likeness, preferences
+from afterword.knowledge.english.names import entities_of
 from afterword.knowledge.local import LocalExtractor
 from afterword.knowledge.periods import periods_of
 from tests.support.api import START
@@ -40,6 +41,11 @@ def test_what_is_read_and_what_it_closes(expected, said):
         letter = {"fact": "f", "note": "p", "timeline": "h"}[period.spokesman.statement.kind]
         letters.append(letter.upper() if period.ender else letter)
     assert sorted(letters or "-") == sorted(expected)
+
+
+def test_the_capital_that_opens_a_later_sentence_names_nothing():
+    found = entities_of("Good. One thing: ask Dana. The URL is new.\nHave a look at Redis.")
+    assert [entity.name for entity in found] == ["Dana", "Redis"]
 
 
 def test_the_index_finds_every_pair_of_which_one_ends_the_other():

@@ -10,10 +10,8 @@ from afterword.core.errors import AfterwordError, Invalid
 
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 0.5
-_NO_WORKER = (
-    "None finished in that time, so no worker runs, or it is still loading its models. "
-    "`afterword doctor` says which, and `afterword worker` runs one."
-)
+_NO_WORKER = "They wait because no worker runs. `afterword worker` runs one."
+_STALLED = "None finished, so the worker may still be loading its models. See `afterword doctor`."
 _IDLE = " The LLM reads a session once it has been idle for AFTERWORD_LLM_IDLE_SECONDS."
 
 
@@ -67,7 +65,9 @@ def _cause(status: Status, *, stalled: bool) -> str:
     for model in (status.embedder, status.llm):
         if model and model.problem:
             return model.problem
-    return _NO_WORKER if stalled else "The worker is at them; give a longer timeout."
+    if not status.worker:
+        return _NO_WORKER
+    return _STALLED if stalled else "The worker is at them; give a longer timeout."
 
 
 def _named(groups: list[JobGroup]) -> str:

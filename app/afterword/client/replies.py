@@ -362,3 +362,4 @@ class Status(Reply):
     embedder: ModelState | None = None
     reranker: ModelState | None = None
     llm: LlmState | None = None
+    worker: bool = True

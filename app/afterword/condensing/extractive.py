@@ -16,7 +16,8 @@ _LONGEST_KEYWORD = 60
 _SMALL_WORDS = lexicon.words(
     """or if than them me him us one two very more most much many such other like make made get got
     use used using need want let know see look think thing things way here good new help try keep
-    add sure can't don't doesn't didn't isn't won't i'm i'll i've we'll we've you're it's let's"""
+    add sure redacted private can't don't doesn't didn't isn't won't i'm i'll i've we'll we've
+    you're it's let's"""
 ).union(
     *(lexicon.DETERMINERS, lexicon.PREPOSITIONS, lexicon.PRONOUNS, lexicon.WH, lexicon.BE),
     *(lexicon.AUXILIARIES, lexicon.ADVERBS, lexicon.LEAD_INS),
@@ -32,6 +33,8 @@ _ONLY_TALK = re.compile(
 )
 # After a sentence is taken, its words are worth this much to the others.
 _REPEATED = 0.15
+# A sentence with less than this share of the best one's merit would only fill the room.
+_LEAST_MERIT = 0.18
 
 
 class _Sentence(NamedTuple):
@@ -50,24 +53,29 @@ def summary(voices: Sequence[Voice], names: Iterable[str], most_chars: int) -> s
     sentences = _sentences(voices)
     counts = Counter(term for sentence in sentences for term in sentence.terms)
     named = {term for name in names for term in _terms(name)}
-    worth = {term: (1 + math.log(n)) * (2 if term in named else 1) for term, n in counts.items()}
+    worth = {term: _worth(term, count, term in named) for term, count in counts.items()}
 
     def merit(own: _Sentence) -> tuple[float, int]:
         said = sum(worth[term] for term in sorted(own.terms))
         return own.weight * said / (len(own.text) + 40) ** 0.75, -own.place
 
-    chosen: list[_Sentence] = []
-    room = most_chars
-    while sentences:
-        best = max(sentences, key=merit)
-        if _size(best) > room:
-            return clip(_joined([best[1:3]]), most_chars)
-        chosen.append(best)
-        room -= _size(best)
-        worth |= {term: worth[term] * _REPEATED for term in best.terms}
-        said = frozenset().union(*(own.terms for own in chosen))
-        sentences = [own for own in sentences if _size(own) <= room and own.terms - said]
-    return _joined(own[1:3] for own in sorted(chosen)) or clip(whole, most_chars)
+    if not (first := max(sentences, key=merit, default=None)) or _size(first) > most_chars:
+        return clip(_joined([first[1:3]]) if first else whole, most_chars)
+    least, room, chosen = _LEAST_MERIT * merit(first)[0], most_chars - _size(first), [first]
+    # An answer needs its question, though that has no other words.
+    others = [own for own in sentences if own.speaker != first.speaker and _size(own) <= room]
+    best = max((own for own in others if merit(own)[0] >= least), key=merit, default=None)
+    worth |= {term: worth[term] * _REPEATED for term in first.terms}
+    while True:
+        if best:
+            chosen.append(best)
+            room -= _size(best)
+            worth |= {term: worth[term] * _REPEATED for term in best.terms}
+        sentences = [s for s in sentences if _size(s) <= room and s not in chosen[-2:]]
+        best = max(sentences, key=merit, default=None)
+        if not best or merit(best)[0] < least:
+            break
+    return _joined(own[1:3] for own in sorted(chosen))
 
 
 def keywords(voices: Sequence[Voice], names: Iterable[str]) -> str:
@@ -75,7 +83,7 @@ def keywords(voices: Sequence[Voice], names: Iterable[str]) -> str:
     worth: Counter[str] = Counter()
     spellings: dict[str, str] = {}
     for voice in voices:
-        counts = Counter(filter(_says_something, _tokens(voice.text)))
+        counts = Counter(t for t in _tokens(voice.text) if _says_something(t) and not t.isdigit())
         for token, count in counts.items():
             term = token_terms(token)[0]
             spellings.setdefault(term, token)
@@ -114,6 +122,11 @@ def _sentences(voices: Sequence[Voice]) -> list[_Sentence]:
     return found
 
 
+def _worth(term: str, sentences: int, is_named: bool) -> float:
+    """A plain word that comes once is seldom the subject. A name or a number is, even then."""
+    return (0.5 + math.log(sentences)) * (2.5 if is_named or not term.isalpha() else 1)
+
+
 def _size(sentence: _Sentence) -> int:
     return len(f"{sentence.speaker}: {sentence.text} ")
 
@@ -139,4 +152,5 @@ def _terms(text: str) -> frozenset[str]:
 
 
 def _says_something(token: str) -> bool:
-    return len(token) > 1 and token.lower() not in _SMALL_WORDS and bool(token_terms(token))
+    word = token.lower().removesuffix("'s")
+    return len(token) > 1 and word not in _SMALL_WORDS and bool(token_terms(token))

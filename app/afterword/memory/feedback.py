@@ -1,13 +1,13 @@
 """Learns from whether memories helped."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
 from afterword.core import limits
-from afterword.core.errors import NotFound
+from afterword.core.errors import Invalid, NotFound
 from afterword.core.ids import MemoryId
 from afterword.core.requests import Listed, Name, Skipped, UserRequest, any_case
 from afterword.core.scope import Scope
@@ -27,14 +27,7 @@ class Feedback(UserRequest):
     """Omitted, it is all that `tracking_id`'s recall returned, and they share the credit."""
     outcome: Annotated[Outcome, any_case(Outcome)]
     tracking_id: UUID | None = None
-    """Of the recall that this is about. Omitted, it is the latest that returned one of `ids`."""
-
-    @model_validator(mode="after")
-    def _names_something(self) -> Self:
-        # An empty list is no verdict on all that was returned.
-        if not self.ids and ("ids" in self.model_fields_set or not self.tracking_id):
-            raise ValueError("ids: give at least one, or leave it out and give a `tracking_id`")
-        return self
+    """Of the recall that this is about. Omitted, it is a recent one that returned any of `ids`."""
 
 
 class Recorded(BaseModel):
@@ -47,6 +40,9 @@ class Recorded(BaseModel):
 
 async def record(database: Database, scope: Scope, feedback: Feedback) -> Recorded:
     """With a `tracking_id` it can be repeated: a memory has one verdict a recall, the latest."""
+    # An empty list is no verdict on all that was returned.
+    if not feedback.ids and ("ids" in feedback.model_fields_set or not feedback.tracking_id):
+        raise Invalid.field("ids", "give at least one, or leave it out and give a `tracking_id`")
     async with database.writing(scope.user_id) as db:
         ids, skipped = await records.existing(db, scope.user_id, feedback.ids)
         if not feedback.tracking_id:

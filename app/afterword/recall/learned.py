@@ -47,6 +47,7 @@ class Learned:
         traces = [memory.trace for memory in memories]
         return {
             "strength": np.array([decay.strength(own, now, half_life) for own in traces]),
+            "helped": np.array([own.helped / (1 + own.helped) for own in traces]),
             "doubt": np.array([1 - decay.trust(own) for own in traces]),
             "linked": self._activation(memories, scores, self.graph.links),
             "shared_entity": self._activation(memories, scores, self.graph.entities),
@@ -72,8 +73,8 @@ class Learned:
         pulls = {n: pull for own, pull in self.pulls.items() for n in self._stands_for(own)}
         pulls |= self.pulls
         values = np.array([pulls[own.id].value if own.id in pulls else 0.0 for own in memories])
-        behind = np.minimum(scores.max() - scores, LEARNING.most_behind)
-        lifts = values * (LEARNING.lesson + LEARNING.catch_up * behind * (values > 0))
+        way = np.where(values > 0, scores.max() - scores, scores - np.median(scores))
+        lifts = values * (LEARNING.lesson + LEARNING.catch_up * way.clip(0, LEARNING.longest_way))
         for place in np.flatnonzero(values > 0).tolist():
             # A later memory was not there to be judged, and may hold the answer that is true now.
             later = np.array([own.at > pulls[memories[place].id].at for own in memories])

@@ -71,7 +71,10 @@ SET_WEIGHTS: Mapping[str, float] = {
 
 # `learned.py` defines the features, and `scripts/benchmark_strength.py` measures the weights.
 LEARNED_WEIGHTS: Mapping[str, float] = {
-    "strength": 0.05,
+    # It only breaks ties. Already 0.05 costs recall, and more costs more.
+    "strength": 0.001,
+    # Whatever the question, so it stays small. Both features are under 1.
+    "helped": 0.3,
     "doubt": -1.0,
     "linked": 0.6,
     "shared_entity": 0.1,
@@ -128,9 +131,9 @@ class Learning:
     lesson: float = 2.0
     """What a verdict on this very query adds to a score, or takes from it."""
     catch_up: float = 0.6
-    """A memory that helped also gains this share of its distance from the best."""
-    most_behind: float = 8.0
-    """No more distance counts, so an exact identifier stays first."""
+    """It also moves this share of the way to the best score, or to the middle one."""
+    longest_way: float = 8.0
+    """No more of that way counts, so an exact identifier stays first."""
     as_good: float = 1.0
     """A later memory that scores this near one that helped gains as much."""
     match_coverage: float = 0.5

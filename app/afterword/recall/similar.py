@@ -30,8 +30,8 @@ _COMPARED_CHARS = 2 * PASSAGE_CHARS
 
 
 class SimilarRequest(UserRequest):
-    threshold: Annotated[float, Field(ge=0, le=1), Number] = 0.7
-    """About 0 for unrelated texts, 0.5 for one subject, and from 0.7 for a restatement."""
+    threshold: Annotated[float, Field(ge=0, le=1), Number] = 0.65
+    """About 0 for unrelated texts, up to 0.6 for one subject, and more for a restatement."""
     limit: Annotated[int, Field(ge=1, le=100)] = 10
 
 
@@ -60,13 +60,19 @@ async def similar(
     async with resources.database.connection() as db:
         others = [own for own in await viewing.view(db, scope, numbers) if own.kind == memory.kind]
     texts = list(map(_text, others))
-    scores = await _by_meaning(resources.models.embedder, text, texts) or _by_words(text, texts)
-    near = [
-        Similar(**dict(Listed.of(other)), similarity=score, same=_is_same(text, own))
-        for other, own, score in zip(others, texts, (round(s, 3) for s in scores), strict=True)
-        if score >= request.threshold
-    ]
-    return Page(results=sorted(near, key=lambda own: -own.similarity)[: request.limit])
+    meanings = await _by_meaning(resources.models.embedder, text, texts) or [0.0] * len(texts)
+    # A small model misses some restatements, and words miss others, so either sign counts.
+    scores = [1 - (1 - m) * (1 - w) for m, w in zip(meanings, _by_words(text, texts), strict=True)]
+    near = [own for own in zip(scores, others, texts, strict=True) if own[0] >= request.threshold]
+    near = sorted(near, key=lambda own: -own[0])[: request.limit]
+    async with resources.database.connection() as db:
+        shown = await resources.show(db, scope, [other for _, other, _ in near])
+    return Page(
+        results=[
+            Similar(**dict(item), similarity=round(score, 3), same=_is_same(text, own))
+            for item, (score, _, own) in zip(shown, near, strict=True)
+        ]
+    )
 
 
 def _text(memory: Whole) -> str:

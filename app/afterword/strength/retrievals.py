@@ -52,11 +52,14 @@ async def by_id(db: Connection, scope: Scope, tracking_id: UUID) -> Retrieval | 
 
 
 async def behind(db: Connection, scope: Scope, ids: Sequence[int]) -> Retrieval | None:
-    """The latest one that returned any of these memories."""
+    """The last one, if it returned any of these memories, and else the one that led with them."""
     row = await db.fetchrow(
         f"""
         SELECT {_COLUMNS} FROM retrievals WHERE user_id = $1 AND at >= $3 AND memory_ids && $2
-        ORDER BY at DESC LIMIT 1
+        ORDER BY at = (SELECT max(at) FROM retrievals WHERE user_id = $1) DESC,
+                 (SELECT sum(1.0 / array_position(memory_ids, own)) FROM unnest($2) own) DESC,
+                 at DESC
+        LIMIT 1
         """,
         *(scope.user_id, ids, scope.now - _LATELY),
     )

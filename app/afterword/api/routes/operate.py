@@ -58,6 +58,8 @@ class Status(BaseModel):
     reranker: report.ModelState | None = None
     llm: report.LlmState | None = None
     """Null unless a provider was chosen."""
+    worker: bool = True
+    """Whether one listens for jobs."""
 
 
 @router.get("/health/live")
@@ -89,6 +91,7 @@ async def status(call: Call, query: Annotated[UserRequest, Query()]) -> Status:
         backlog = await jobs.backlog(db, user_id)
         memories = await count_by_kind(db, user_id)
         groups = await jobs.waiting(db, user_id)
+        has_worker = await jobs.has_worker(db)
         llm = await report.llm_state(db, call.models)
     return Status(
         pending_jobs=backlog.pending,
@@ -100,6 +103,7 @@ async def status(call: Call, query: Annotated[UserRequest, Query()]) -> Status:
         embedder=report.embedder_state(call.models),
         reranker=report.reranker_state(call.models),
         llm=llm,
+        worker=has_worker,
     )
 
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from afterword.inference.reading import Ner
-from afterword.knowledge.english import lexicon
+from afterword.knowledge.english import lexicon, prose
 from afterword.knowledge.english.tokens import Token, tokens_of
 from afterword.knowledge.statements import Entity, EntityKind, distinct
 
@@ -82,11 +82,12 @@ def named_in(tokens: Sequence[Token]) -> Iterator[Named]:
 
 def entities_of(text: str, ner: Ner | None = None) -> tuple[Entity, ...]:
     """Without the model, a capitalised name is of the kind `other`."""
-    tokens = tokens_of(text)
-    found = [named.entity for named in named_in(tokens)]
+    # Each sentence opens with a capital, and no name runs from one into the next.
+    sentences = [tokens_of(own) for line in text.splitlines() for own in prose.split(line)]
+    found = [named.entity for tokens in sentences for named in named_in(tokens)]
     certain = [entity for entity in found if entity.kind != "other"]
     # The model knows names by their capitals, and is slow.
-    opens_with_name = bool(tokens) and _may_be_name(tokens[0])
+    opens_with_name = any(tokens and _may_be_name(tokens[0]) for tokens in sentences)
     if ner is None or (len(certain) == len(found) and not opens_with_name):
         return distinct(found)
     recognised = [

@@ -93,14 +93,14 @@ def _sentences(text: str) -> Iterator[Sentence]:
             line = line[bullet.end() :] if bullet else line
             if len(line) > 4 * _LONGEST_SENTENCE or _NOT_PROSE.match(line):
                 continue
-            own = _split(_LINK.sub(r"\1", _DECORATION.sub("", line)).strip())
+            own = split(_LINK.sub(r"\1", _DECORATION.sub("", line)).strip())
             lead = f"{heading} {introduction if bullet else ''}".strip()
             yield from (Sentence(s, lead, paragraph) for s in own if len(s) <= _LONGEST_SENTENCE)
             if own and not bullet:
                 introduction = own[-1]
 
 
-def _split(line: str) -> list[str]:
+def split(line: str) -> list[str]:
     ends = [found.end() for found in _END.finditer(line) if found[1]]
     pieces = (line[a:b].strip() for a, b in zip([0, *ends], [*ends, len(line)], strict=True))
     return [piece for piece in pieces if piece]

@@ -1,0 +1,189 @@
+"""Measures what feedback teaches recall, and what a year takes from it."""
+
+import asyncio
+import statistics
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+from afterword.core.times import parse_time
+from afterword.recall.budget import tokens
+from afterword.recall.recipes import LEARNED_WEIGHTS
+from histories import History, Json, arguments, evidence_recall, read_histories, served, table
+from stores import Copy, Store, opened
+
+# Evidence that is not among so many results has this rank, plus one.
+_RANKED = 50
+_YEAR = timedelta(days=365)
+_SWEEPS = 12
+_HALVES = {"with feedback": slice(0, None, 2), "the other": slice(1, None, 2)}
+_FEEDBACK = {
+    "evidence": "names all the evidence, with the `tracking_id`",
+    "seen": "names the evidence among the ten, without it",
+    "mixed": "as seen, and calls the first result misleading where it is no evidence",
+    "late": "names all the evidence, without it, after every question was asked",
+    "blind": "names all the evidence, and no recall came before",
+    "lists": "a `tracking_id` alone, where the ten hold evidence",
+}
+Suites = Mapping[str, Sequence[History]]
+
+
+class Score(NamedTuple):
+    recall: float
+    rank: float
+    """The mean of the evidence's."""
+
+
+def today(history: History) -> datetime:
+    """Two days after its last turn, when some of it is fresh and most has faded."""
+    return max(parse_time(turn["at"], UTC) for turn in history.turns) + timedelta(days=2)
+
+
+async def scores(copy: Copy, history: History, later: timedelta = timedelta()) -> list[Score]:
+    copy.now, found = today(history) + later, []
+    for question in history.questions:
+        asked = {"user_id": history.user, "query": question["question"], "max_tokens": 10**6}
+        reply = await copy.post("/recall", **asked, limit=_RANKED)
+        turns = [result["turn_id"] for result in reply["results"]]
+        ranks = [turns.index(t) + 1 if t in turns else _RANKED + 1 for t in question["evidence"]]
+        found.append(Score(evidence_recall(question, turns[:10]), statistics.mean(ranks)))
+    return found
+
+
+async def give_feedback(copy: Copy, history: History, how: str) -> None:
+    copy.now = today(history)
+    async with copy.resources.database.connection() as db:
+        query = "SELECT turn_id, 'e:' || memory_id FROM episodes WHERE user_id = $1"
+        ids = {row[0]: row[1] for row in await db.fetch(query, history.user)}
+
+    async def ask(question: Json) -> Json:
+        copy.now += timedelta(seconds=1)
+        asked = {"user_id": history.user, "query": question["question"]}
+        return await copy.post("/api/retrieve/tracked", **asked)
+
+    for question in history.questions if how == "late" else ():
+        await ask(question)
+    for question in history.questions[_HALVES["with feedback"]]:
+        reply = {} if how in ("late", "blind") else await ask(question)
+        for verdict in _verdicts(how, reply, question["evidence"], ids):
+            await copy.post("/api/reinforce", user_id=history.user, **verdict)
+
+
+def _verdicts(how: str, reply: Json, evidence: list[str], ids: Mapping[str, str]) -> list[Json]:
+    if not reply:
+        return [{"ids": [ids[turn] for turn in evidence], "outcome": "helpful"}]
+    tracked = {"tracking_id": reply["tracking_id"], "outcome": "helpful"}
+    seen = [result["id"] for result in reply["results"] if result["turn_id"] in evidence]
+    if how == "evidence":
+        return [tracked | {"ids": [ids[turn] for turn in evidence]}]
+    if how == "lists":
+        return [tracked] if seen else []
+    wrong = [own["id"] for own in reply["results"][:1] if how == "mixed" and own["id"] not in seen]
+    named = {"helpful": seen, "misleading": wrong}
+    return [{"ids": own, "outcome": outcome} for outcome, own in named.items() if own]
+
+
+def change(before: Sequence[Score], after: Sequence[Score]) -> list[str]:
+    means = [Score(*map(statistics.mean, zip(*own, strict=True))) for own in (before, after)]
+    return [
+        " → ".join(f"{mean.rank:.1f}" for mean in means),
+        " → ".join(f"{mean.recall:.3f}" for mean in means),
+    ]
+
+
+async def learning(store: Store, suites: Suites, hows: Sequence[str]) -> None:
+    histories, rows = [history for own in suites.values() for history in own], []
+    async with store.copy() as copy:
+        before = {history.user: await scores(copy, history) for history in histories}
+    for how in hows:
+        async with store.copy() as copy:
+            after = {}
+            for history in histories:
+                await give_feedback(copy, history, how)
+                after[history.user] = await scores(copy, history, timedelta(hours=2))
+        for suite, own in suites.items():
+            rows.append([how, suite])
+            for half in _HALVES.values():
+                both = ([s for h in own for s in run[h.user][half]] for run in (before, after))
+                rows[-1] += change(*both)
+    figures = [f"{name}, half {half}" for half in _HALVES for name in ("Rank", "Recall@10")]
+    table(["Feedback", "Suite", *figures], rows)
+
+
+async def a_year_on(store: Store, suites: Suites) -> None:
+    rows = []
+    async with store.copy() as copy:
+        for suite, own in suites.items():
+            before, after, boards, summaries = [], [], [], 0
+            for history in own:
+                before += await scores(copy, history)
+                boards.append([await _board_tokens(copy, history)])
+                for month in range(_SWEEPS + 1):
+                    copy.now = today(history) + _YEAR * month / _SWEEPS
+                    await copy.sweep(history.user)
+                after += await scores(copy, history, _YEAR)
+                boards[-1].append(await _board_tokens(copy, history))
+                status = await copy.http.get("/api/status", params={"user_id": history.user})
+                summaries += status.json()["memories"]["summary"]
+            sizes = " → ".join(f"{statistics.mean(own):.0f}" for own in zip(*boards, strict=True))
+            shorter = f"{sum(late < early for early, late in boards)} of {len(boards)}"
+            rows.append([suite, *change(before, after), sizes, shorter, str(summaries)])
+    table(["Suite", "Rank", "Recall@10", "Board's tokens", "Shorter boards", "Summaries"], rows)
+
+
+async def _board_tokens(copy: Copy, history: History) -> int:
+    return tokens((await copy.http.get("/context", params={"user_id": history.user})).text)
+
+
+async def weights(store: Store, suites: Suites, tried: Sequence[tuple[str, float]]) -> None:
+    rows = []
+    async with store.copy() as copy:
+        for name, weight in tried:
+            rows.append([name, f"{weight:g}"])
+            with patch.dict(LEARNED_WEIGHTS, {name: weight}):
+                for own in suites.values():
+                    found = [score for history in own for score in await scores(copy, history)]
+                    rows[-1].append(f"{statistics.mean(score.recall for score in found):.3f}")
+    table(["Feature", "Weight", *suites], rows)
+
+
+def _weight(text: str) -> tuple[str, float]:
+    name, _, weight = text.partition("=")
+    if name not in LEARNED_WEIGHTS:
+        raise ValueError(name)
+    return name, float(weight)
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    how = "; ".join(f"{name}: {meaning}" for name, meaning in _FEEDBACK.items())
+    add: Callable[..., object] = parser.add_argument
+    add("--feedback", nargs="*", choices=_FEEDBACK, default=list(_FEEDBACK), help=how)
+    add("--weights", nargs="*", type=_weight, default=[], help="such as strength=0.3")
+    add("--no-year", action="store_true")
+    given = parser.parse_args()
+    histories = read_histories(given.folder)
+    suites = {name: list(own) for name, own in groupby(histories, key=lambda h: h.suite)}
+
+    async def measure(home: Path) -> None:
+        async with opened(home) as store:
+            if given.weights:
+                await weights(store, suites, given.weights)
+            if given.feedback:
+                await learning(store, suites, given.feedback)
+            if not given.no_year:
+                await a_year_on(store, suites)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        home = given.home or Path(scratch)
+        with served(home, sweep_interval_seconds=0) as api:
+            api.load(histories)
+        asyncio.run(measure(home))
+
+
+if __name__ == "__main__":
+    main()
