@@ -24,10 +24,13 @@ ALTER TABLE feedback
     -- 1 for a memory that was named, and less for one of a list that was judged as a whole.
     ADD credit  double precision NOT NULL DEFAULT 1,
     ADD named   boolean NOT NULL DEFAULT true,
+    -- The most credit that it has had as helpful on this occasion, which is not counted again.
+    ADD spent   double precision NOT NULL DEFAULT 0,
     -- The query that it was judged for, as hashed terms with their shares of its weight.
     ADD terms   integer[] NOT NULL DEFAULT '{}',
     ADD weights real[] NOT NULL DEFAULT '{}';
 CREATE INDEX feedback_by_term ON feedback USING gin (terms) WITH (fastupdate = off);
+CREATE INDEX feedback_by_time ON feedback (user_id, at);
 CREATE INDEX feedback_by_occasion ON feedback (user_id, occasion);
 
 -- What a recall returned, until its feedback can no longer be expected.

@@ -181,3 +181,14 @@ async def test_a_turn_that_is_forgotten_while_the_llm_writes_leaves_no_word(
     await api.drain()
     assert "walrus" in provider.requests[0].prompt
     assert "walrus" not in await api.dump()
+
+
+async def test_the_filter_is_on_the_summary_and_not_on_its_turns(old):
+    await swept(old)
+    [shop] = await summaries(old, project="shop")
+    await old.post(f"/api/memory/{shop['id']}/pin")
+    filters = ({"pinned": True}, {"min_salience": 80}, {"pinned": False}, {"as_of": CACHE[1]["at"]})
+    found = [
+        shop["id"] in ids(await old.recall("Valkey", kinds="summary", **own)) for own in filters
+    ]
+    assert found == [True, True, False, False]

@@ -84,13 +84,22 @@ async def test_the_worker_does_not_make_a_merge_final(timed):
     assert len(await timed.listed()) == 2
 
 
-@pytest.mark.parametrize("how", ["forget", "edit", "supersede"])
+@pytest.mark.parametrize("how", ["forget", "edit", "supersede", "pin", "move", "repeat"])
 async def test_a_folded_note_is_never_left_hidden_behind_nothing(pair, how):
     await pair.post("/api/memory/n:2/merge", into="n:1")
     if how == "forget":
         assert "n:2" in (await pair.request("DELETE", "/api/memory/n:1"))["hint"]
     elif how == "edit":
         await pair.request("PUT", "/api/memory/n:2", content="The janitor comes on Fridays.")
+    elif how == "pin":
+        await pair.post("/api/memory/n:2/pin")
+    elif how == "move":
+        await pair.request("PUT", "/api/memory/n:1", project="elsewhere")
+    elif how == "repeat":
+        successor = await pair.remember("Staging is kept for good now.", supersedes="n:1")
+        best = await pair.best("janitor")
+        assert (best["id"], best["folded"]["id"]) == (successor, "n:2")
+        await pair.remember(FOLDED)
     else:
         await pair.remember(FOLDED, supersedes="n:1")
     assert (await pair.best("janitor"))["id"] == "n:2"
@@ -165,3 +174,22 @@ async def test_nothing_is_merged_if_the_llm_objects_or_fails(writer, provider, r
     provider.replies(reply)
     await writer.refused("/api/memory/n:2/merge", status, into="n:1", llm=True)
     assert await writer.texts() >= {KEPT, FOLDED}
+
+
+async def test_a_verdict_on_the_one_that_stayed_counts_where_the_folded_one_matches(pair):
+    await pair.post("/api/memory/n:2/merge", into="n:1")
+    before = await pair.best("janitor wipes")
+    await pair.post("/api/reinforce", ids=["n:1"], outcome="misleading")
+    scores = {own["id"]: own["score"] for own in (await pair.recall("janitor wipes"))["results"]}
+    assert scores["n:1"] < before["score"] - 2
+
+
+async def test_a_forget_says_where_an_edit_may_have_kept_the_words(writer):
+    await writer.post("/api/memory/n:2/merge", into="n:1", llm=True)
+    await writer.request("PUT", "/api/memory/n:1", content=f"{KEPT} {FOLDED} And mine.")
+    assert "n:1 was edited" in (await writer.request("DELETE", "/api/memory/n:2"))["hint"]
+
+
+async def test_similar_takes_a_turn_without_prose(timed):
+    await timed.ingest(*(turn(n, "```\nx = 1\n```\n\u200b") for n in (1, 2)))
+    assert [own["id"] for own in await similar(timed, "e:1")] == ["e:2"]

@@ -257,3 +257,20 @@ async def test_the_board_shows_what_fades_while_it_is_salient_and_is_shorter_a_y
     assert len(later) < 0.7 * len(board)
     assert f"## Notes\n- {notes[0]} Host h0" in later
     assert all(text in later for text in ("Answer briefly.", "(2 more)", "## Pinned\n- e:2 "))
+
+
+async def test_a_decision_that_was_reversed_is_not_offered_as_worth_knowing(timed, clock):
+    said = ("We decided to use Redis for the session cache.", "We dropped Redis for Valkey.", "bye")
+    for number, words in enumerate(said):
+        await timed.ingest(turn(number, words), session_id=words)
+    await timed.drain()
+    clock.advance(3)
+    for shown in (await timed.board(), str(await timed.post("/api/context_summary"))):
+        assert (said[0] in shown, said[1] in shown) == (False, True)
+
+
+async def test_a_note_that_is_remembered_again_is_fresh_again(timed, clock):
+    note = await timed.remember("Deploys need Docker.")
+    clock.advance(200)
+    await timed.remember("Deploys need Docker.")
+    assert await state(timed, note, "salience", "uses") == (60, 0)

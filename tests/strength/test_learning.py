@@ -1,3 +1,4 @@
+from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import pytest
@@ -196,7 +197,8 @@ async def test_no_word_of_a_query_is_stored_and_no_hash_of_a_secret_or_a_forgott
     assert [row[0] for row in await filled.sql("SELECT terms FROM retrievals")] == [[]]
 
 
-async def test_when_two_notes_become_one_it_keeps_their_pin_uses_and_links(timed):
+async def test_when_two_notes_become_one_it_keeps_their_pin_uses_and_links(timed, clock):
+    clock.now = datetime.now(UTC)  # The worker has the real one.
     other = await timed.remember("Lunch is at noon.")
     kept = await timed.remember("Deploys need Docker 24.")
     repeat = await timed.remember("deploys need docker 24", pinned=True)
@@ -205,3 +207,65 @@ async def test_when_two_notes_become_one_it_keeps_their_pin_uses_and_links(timed
     one = await timed.get(f"/api/memory/{repeat}")
     assert (one["id"], one["pinned"], one["uses"]) == (kept, True, 2)
     assert await links_of(timed, kept) == {other: (0.5, False)}
+
+
+async def test_a_corrected_note_is_no_longer_held_to_have_misled(filled):
+    question = "which port does billing listen on in staging?"
+    await judge(filled, question, "misleading", "n:7")
+    assert (await order(filled, question))[0] == "n:8"
+    await filled.request("PUT", "/api/memory/n:7", content=NOTES[6].replace("8100", "8150"))
+    best = await filled.best(question)
+    assert (best["id"], best["salience"]) == ("n:7", 60)
+
+
+@pytest.mark.parametrize("is_tracked", [True, False])
+async def test_verdicts_on_one_question_do_not_flip_its_sibling(filled, clock, is_tracked):
+    staging, production = (
+        f"what port should the shop's backend use to reach the billing service in {own}?"
+        for own in ("staging", "production")
+    )
+    for question in (production, staging):
+        clock.advance(seconds=5)
+        reply = await filled.recall(question)
+        if question == production:
+            tracked = {"tracking_id": reply["tracking_id"]} if is_tracked else {}
+    await filled.post("/api/reinforce", ids=["n:8"], outcome="helpful", **tracked)
+    await filled.post("/api/reinforce", ids=["n:7"], outcome="misleading", **tracked)
+    assert [(await order(filled, own))[0] for own in (staging, production)] == ["n:7", "n:8"]
+
+
+async def test_verdicts_on_whole_lists_add_up_and_one_that_flips_counts_once(filled, clock):
+    await judge(filled, ASKED, "helpful")
+    clock.advance(1)
+    assert (await filled.get("/api/graph/default/stats"))["links"] == 28
+    named = {"tracking_id": (await filled.recall("lunch"))["tracking_id"], "ids": ["n:5", "n:6"]}
+    for outcome in ("helpful", "neutral") * 6:
+        await filled.post("/api/reinforce", outcome=outcome, **named)
+    memory = await filled.get("/api/memory/n:6")
+    assert (memory["uses"], memory["links"][0]["uses"]) == (2, 1.25)
+
+
+async def test_a_lesson_loses_its_query_with_the_last_memory_that_holds_a_word_of_it(filled):
+    private = await filled.remember("Zorblax has diabetes.")
+    await judge(filled, "Zorblax lunch", "helpful", "n:6")
+    await judge(filled, "kitchen", "helpful", "n:6")
+    await filled.request("DELETE", f"/api/memory/{private}")
+    assert [len(row[0]) for row in await filled.sql("SELECT terms FROM feedback ORDER BY id")] == [
+        0,
+        1,
+    ]
+
+
+async def test_a_dead_link_does_not_outweigh_a_live_one_when_notes_become_one(timed, clock):
+    clock.now = datetime.now(UTC) - timedelta(days=200)
+    pair = [
+        await timed.remember("Deploys need Docker 24."),
+        await timed.remember("Lunch is at 12."),
+    ]
+    for _ in range(2):
+        await timed.post("/api/reinforce", ids=pair, outcome="helpful")
+    clock.advance(200)
+    repeat = await timed.remember("deploys need docker 24")
+    await timed.post("/api/reinforce", ids=[repeat, pair[1]], outcome="helpful")
+    await timed.drain()
+    assert await links_of(timed, pair[0]) == {pair[1]: (0.5, False)}

@@ -26,7 +26,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Only say what would change.")
 @commands.command()
 def similar(
     id: Id,
-    threshold: Annotated[float | None, Option(help="From 0 to 1. Default: 0.7.")] = None,
+    threshold: Annotated[float | None, Option(help="From 0 to 1. Default: 0.65.")] = None,
     limit: Annotated[int | None, Option("--limit", "-n", help="At most this many.")] = None,
     user: User = DEFAULT_USER,
     as_json: Json = False,

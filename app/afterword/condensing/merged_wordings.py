@@ -24,6 +24,18 @@ async def write(db: Connection, scope: Scope, folded: int, into: int, body: str)
     return True
 
 
+async def written_into(db: Connection, user_id: str, folded: Sequence[int]) -> list[str]:
+    """The ids of the other notes that got these notes' words."""
+    found = await db.fetch(
+        """
+        SELECT DISTINCT 'n:' || into_id FROM merged_wordings
+        WHERE user_id = $1 AND memory_id = ANY($2) AND into_id <> ALL($2)
+        """,
+        *(user_id, folded),
+    )
+    return [row[0] for row in found]
+
+
 async def take_back(db: Connection, scope: Scope, folded: Sequence[int]) -> bool:
     """Removes every wording that an LLM made of these notes, or of such a wording.
 

@@ -54,6 +54,7 @@ async def fold(db: Connection, scope: Scope, numbers: Sequence[int]) -> int:
             """,
             *(user_id, former, kept),
         )
+        await links.prune(db, scope, [former, kept])
         await redirect(db, user_id, former, kept)
         await rows.erase(db, user_id, [former])
     return kept

@@ -16,6 +16,11 @@ _NEAREST = 300
 # The most passages that may hold the words by which look-alikes are sought.
 _POSTINGS = 3_000
 _BODY = TypeAdapter(Statement)
+STILL_HOLDS = """NOT EXISTS (
+    SELECT FROM statements WHERE (user_id, source_id) = (m.user_id, m.id) AND ended_at IS NOT NULL
+    AND m.kind = 'episode'
+)"""
+"""SQL for `memories m`: it is no turn that says something which has since ended."""
 # What the user merged by hand can be undone, so it is never made one with another for good.
 _UNFOLDED = """AND NOT EXISTS (
     SELECT FROM memories WHERE user_id = $1 AND id = s.source_id AND merged_into IS NOT NULL

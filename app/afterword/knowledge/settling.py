@@ -9,6 +9,7 @@ from afterword.knowledge.derived_rows import Settled
 from afterword.knowledge.periods import Period, contradicts, periods_of
 from afterword.knowledge.statements import Entered
 from afterword.memory import note_rows, rows
+from afterword.strength import links
 
 
 async def settle(db: Connection, scope: Scope, changed: Sequence[Entered]) -> list[int]:
@@ -47,6 +48,7 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[Entered]) -> li
     unused = derived.difference(numbers)
     for former, heir in {own.memory_id: homes[own.id] for own in statements}.items():
         if former and former in unused:
+            await links.prune(db, scope, [former, heir])
             await folding.redirect(db, user_id, former, heir)
     await note_rows.unlink(db, user_id, list(unused))
     await rows.erase(db, user_id, list(unused))

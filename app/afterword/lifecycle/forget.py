@@ -65,8 +65,12 @@ async def _destroy(
     loss = await upkeep.loss_of(db, user_id, numbers)
     condensed = await summary_rows.loss_of(db, user_id, numbers)
     derived, siblings = loss.orphans | condensed.summaries, await _merged_into(db, user_id, numbers)
+    hints = [f"Merged into these, and so shown again: {', '.join(siblings)}."] * bool(siblings)
     if ids and not dry_run:
-        await merged_wordings.take_back(db, scope, numbers)
+        asked = await retrievals.stored_words(db, user_id)
+        reworded = await merged_wordings.written_into(db, user_id, numbers)
+        if not await merged_wordings.take_back(db, scope, numbers) and reworded:
+            hints.append(f"{reworded[0]} was edited after a merge, and may still hold these words.")
         await summary_rows.withdraw(db, user_id, numbers, condensed)
         numbers += pages
         await identities.bury(db, user_id, [*numbers, *loss.orphans])
@@ -74,7 +78,7 @@ async def _destroy(
         await note_rows.unlink(db, user_id, numbers)
         await projects.unlearn_folders(db, user_id, numbers)
         await rows.erase(db, user_id, numbers)
-        await retrievals.withdraw(db, user_id, [*numbers, *derived])
+        await retrievals.withdraw(db, user_id, [*numbers, *derived], asked)
         await projects.drop_empty(db, user_id)
     chosen = [str(memory_id) for memory_id in ids if memory_id.number not in derived]
     return Forgotten(
@@ -82,7 +86,7 @@ async def _destroy(
         derived=len(pages | derived),
         ids=chosen,
         dry_run=dry_run,
-        hint=f"Merged into these, and so shown again: {', '.join(siblings)}." if siblings else None,
+        hint=" ".join(hints) or None,
     )
 
 

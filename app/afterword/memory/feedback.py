@@ -1,5 +1,6 @@
 """Learns from whether memories helped."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Literal
 from uuid import UUID, uuid4
@@ -46,7 +47,8 @@ async def record(database: Database, scope: Scope, feedback: Feedback) -> Record
     async with database.writing(scope.user_id) as db:
         ids, skipped = await records.existing(db, scope.user_id, feedback.ids)
         if not feedback.tracking_id:
-            retrieval = await retrievals.behind(db, scope, [own.number for own in ids])
+            numbers, may_guess = [own.number for own in ids], feedback.outcome == "helpful"
+            retrieval = await retrievals.behind(db, scope, numbers, may_guess=may_guess)
         elif not (retrieval := await retrievals.by_id(db, scope, feedback.tracking_id)):
             raise NotFound(
                 f"tracking_id: no recall of the last {retrievals.KEPT.days} days has it; "
@@ -76,10 +78,12 @@ async def _learn(
     user_id, outcome, named = scope.user_id, feedback.outcome, bool(feedback.ids)
     occasion = feedback.tracking_id or uuid4()
     rows = await db.fetch(
-        "SELECT memory_id, outcome, named FROM feedback WHERE user_id = $1 AND occasion = $2",
+        "SELECT memory_id, outcome, named, spent FROM feedback"
+        " WHERE user_id = $1 AND occasion = $2",
         *(user_id, occasion),
     )
-    before = {number: (verdict, was_named) for number, verdict, was_named in rows}
+    before = {row[0]: (row["outcome"], row["named"]) for row in rows}
+    spent = defaultdict(float, {row[0]: row["spent"] for row in rows})
     # A verdict on the list leaves alone those that were judged by name.
     kept = {(outcome, named), *((verdict, True) for verdict, _ in before.values() if not named)}
     new = [number for number in judged if before.get(number) not in kept]
@@ -92,11 +96,13 @@ async def _learn(
             DELETE FROM feedback WHERE user_id = $1 AND occasion = $3 AND memory_id = ANY($2)
         )
         INSERT INTO feedback
-            (user_id, memory_id, occasion, outcome, at, credit, named, terms, weights)
-        SELECT $1, unnest($2::bigint[]), $3, $4, $5, $6, $7, $8, $9
+            (user_id, memory_id, occasion, outcome, at, credit, named, terms, weights, spent)
+        SELECT $1, own.id, $3, $4, $5, $6, $7, $8, $9, own.spent
+        FROM unnest($2::bigint[], $10::float8[]) own (id, spent)
         """,
         *(user_id, new, occasion, outcome, scope.now, credit, named),
         *((retrieval.terms, retrieval.weights) if retrieval else ([], [])),
+        [max(spent[number], credit * (outcome == "helpful")) for number in new],
     )
     await uses.tally(db, user_id, new)
     if outcome == "misleading":
@@ -104,7 +110,6 @@ async def _learn(
         return await links.weaken(db, scope, new, credit, among)
     if outcome == "neutral":
         return 0
-    helped = [number for number, (verdict, _) in before.items() if verdict == "helpful"]
-    await uses.count(db, scope, [number for number in new if number not in helped])
-    earlier = [number for number in helped if before[number][1]]
-    return await links.strengthen(db, scope, new, credit**2, earlier)
+    await uses.count(db, scope, [number for number in new if not spent[number]])
+    earlier = [number for number, verdict in before.items() if verdict == ("helpful", True)]
+    return await links.strengthen(db, scope, [n for n in new if spent[n] < credit], credit, earlier)

@@ -16,6 +16,7 @@ from afterword.inference.local import Embedder, Vector
 from afterword.memory import level_rows, rows
 from afterword.memory.importance import MemoryType
 from afterword.memory.records import note_text
+from afterword.strength import uses
 
 NoteType = Literal["user", "feedback", "project", "reference"]
 Embedded = Mapping[str, Vector]
@@ -104,6 +105,7 @@ async def save(
     if not is_new and await _is_reworded(db, user_id, note):
         await level_rows.outdate(db, user_id, [note.id], given_too=True)
         await rows.unfold(db, user_id, [note.id])
+        await uses.pardon(db, user_id, note.id)
     row = rows.MemoryRow(
         id=note.id,
         kind="note",
@@ -148,6 +150,22 @@ async def supersede(db: Connection, user_id: str, old: NoteState, new: NoteState
         *(user_id, old.id, new.id, new.at),
     )
     await unfold_successors(db, user_id, [old.id])
+
+
+async def unfold_strays(db: Connection, user_id: str, number: int) -> None:
+    """Ends this note's merges where the one that stayed no longer stands for the other.
+
+    That is where it is of another project, or for this note, where it was superseded.
+    """
+    await db.execute(
+        """
+        UPDATE memories m SET merged_into = NULL FROM memories kept
+        WHERE m.user_id = $1 AND (m.id = $2 OR m.merged_into = $2)
+          AND (kept.user_id, kept.id) = ($1, m.merged_into)
+          AND (kept.project_id NOT IN (0, m.project_id) OR m.id = $2 AND kept.superseded_by > 0)
+        """,
+        *(user_id, number),
+    )
 
 
 async def unfold_successors(db: Connection, user_id: str, ended: Sequence[int]) -> None:

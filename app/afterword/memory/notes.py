@@ -146,6 +146,7 @@ async def change(
             await note_rows.save(db, scope, new, embedded, is_new=False)
         if new.wording != old.wording and not edit.at:
             await uses.refresh(db, scope, new.id)
+        await note_rows.unfold_strays(db, scope.user_id, new.id)
         marked = await _mark(db, scope, new.id, edit)
         return _reply(new, "updated" if new != old or marked else "unchanged")
 
@@ -232,6 +233,10 @@ async def _store(
     new = _with_labels(new, note, scope)
     if new != old:
         await note_rows.save(db, scope, new, embedded, is_new=old is None)
+    if outcome == "unchanged" and not (note.at or note.origin):
+        # It was worth saying again.
+        await uses.refresh(db, scope, new.id)
+        await note_rows.unfold_strays(db, user_id, new.id)
     if replaced and replaced.id != new.id:
         await note_rows.supersede(db, user_id, replaced, new)
         outcome = "superseded"

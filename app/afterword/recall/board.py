@@ -14,6 +14,7 @@ from afterword.core.scope import Scope
 from afterword.core.settings import Settings
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import Selection
+from afterword.knowledge.ledger import STILL_HOLDS
 from afterword.knowledge.shadows import shadowed
 from afterword.memory import projects, records, viewing
 from afterword.recall.layout import Section, lay_out, one_line
@@ -183,7 +184,7 @@ async def _pinned(db: Connection, asked: _Asked) -> Section:
 async def _faded(db: Connection, asked: _Asked) -> Section:
     param, scope = Params(), asked.scope
     chosen = f"""
-        m.kind IN ('episode', 'note') AND NOT m.derived
+        m.kind IN ('episode', 'note') AND NOT m.derived AND {STILL_HOLDS}
         AND {conditions.is_salient(param, scope, asked.floor)}
         AND {conditions.level(param, scope)} > 0
         -- A turn that only names many things has said nothing that lasts.

@@ -10,6 +10,7 @@ from afterword.core.requests import ProjectRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import LISTED, Selection
+from afterword.knowledge.ledger import STILL_HOLDS
 from afterword.knowledge.shadows import shadowed
 from afterword.memory import projects, viewing
 from afterword.memory.filters import Filter
@@ -61,7 +62,7 @@ async def context_summary(
     chosen += f" AND m.id <> ALL({param(await shadowed(db, selection, 'note'))}::bigint[])"
     if not request.kinds:
         # As on the board, a third party's text is given only to who asks.
-        chosen += f" AND {LISTED} AND m.kind <> 'web'"
+        chosen += f" AND {LISTED} AND m.kind <> 'web' AND {STILL_HOLDS}"
     total, groups = await _strongest(
         db, scope, param, chosen, "m.memory_type", request.max_items, show
     )

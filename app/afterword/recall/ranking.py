@@ -85,17 +85,16 @@ async def rank(
         more, evidence = await _gather(db, selection, probe, evidence, beside - found)
         memories += more
     leg = fact_leg.weigh(memories, evidence, hops, selection, is_on=recipe.knowledge)
-    taught = Learned(scope, pulls, graph, [own for own in memories if own.sources])
     folded = [own.id for own in memories if own.trace.folded and hides_folded]
+    heirs = await siblings.survivors(db, selection, folded) if folded else {}
+    pulls |= {number: pulls[heir] for number, heir in heirs.items() if heir in pulls}
+    taught = Learned(scope, pulls, graph, [own for own in memories if own.sources])
     spare = most + len(folded)
     ranked = fusion.rank(leg.standing, evidence, question, scope.zone, spare, leg.lifts, taught)
     known = NOTHING_KNOWN
     if recipe.knowledge:
         ranked, known = await _with_knowledge(db, selection, probe, evidence, question, ranked, leg)
-    found_by: dict[int, int] = {}
-    if folded:
-        heirs = await siblings.survivors(db, selection, folded)
-        ranked, found_by = siblings.in_their_places(ranked, heirs)
+    ranked, found_by = siblings.in_their_places(ranked, heirs)
     ids = [result.id for result in ranked[:most]]
     behind = [
         own for number, own in (*known.stands_for.items(), *found_by.items()) if number in ids

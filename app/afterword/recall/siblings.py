@@ -9,42 +9,42 @@ from afterword.recall.candidates import describe
 from afterword.recall.fusion import Ranked
 from afterword.recall.serving import Served
 
+_MOST_STEPS = 100
 
-async def survivors(
-    db: Connection, selection: Selection, folded: Sequence[int]
-) -> dict[int, int | None]:
-    """None where that one was superseded. One whose sibling the filter leaves out has no entry."""
+
+async def survivors(db: Connection, selection: Selection, folded: Sequence[int]) -> dict[int, int]:
+    """For each, the one that stayed, or what superseded that.
+
+    Where the filter selects neither, it has no entry, and stands for itself.
+    """
     rows = await db.fetch(
         """
-        WITH RECURSIVE line (folded, id) AS (
-            SELECT id, merged_into FROM memories WHERE user_id = $1 AND id = ANY($2)
-            UNION
-            SELECT folded, (SELECT merged_into FROM memories WHERE user_id = $1 AND id = line.id)
-            FROM line WHERE id IS NOT NULL
+        WITH RECURSIVE line (folded, id, steps) AS (
+            SELECT id, merged_into, 0 FROM memories WHERE user_id = $1 AND id = ANY($2)
+            UNION ALL
+            SELECT folded, (
+                SELECT coalesce(merged_into, superseded_by) FROM memories
+                WHERE user_id = $1 AND id = line.id
+            ), steps + 1
+            FROM line WHERE id IS NOT NULL AND steps < $3
         )
-        SELECT folded, m.id, m.superseded_by IS NOT NULL FROM line, LATERAL (
-            SELECT * FROM memories WHERE user_id = $1 AND id = line.id LIMIT 1
-        ) m WHERE m.merged_into IS NULL
+        SELECT folded, id FROM line WHERE id IS NOT NULL ORDER BY steps DESC
         """,
-        *(selection.user_id, folded),
+        *(selection.user_id, folded, _MOST_STEPS),
     )
     found = await describe(db, replace(selection, folded_too=False), {row[1] for row in rows})
     selected = {memory.id for memory in found}
-    return {
-        number: heir if heir in selected else None
-        for number, heir, is_superseded in rows
-        if heir in selected or is_superseded
-    }
+    return {number: heir for number, heir in rows if heir in selected}
 
 
 def in_their_places(
-    ranked: Sequence[Ranked], heirs: Mapping[int, int | None]
+    ranked: Sequence[Ranked], heirs: Mapping[int, int]
 ) -> tuple[list[Ranked], dict[int, int]]:
     """Also gives, for a sibling, the folded memory that matched better than it did."""
     placed: dict[int, Ranked] = {}
     found_by = {}
     for hit in ranked:
-        if (number := heirs.get(hit.id, hit.id)) and number not in placed:
+        if (number := heirs.get(hit.id, hit.id)) not in placed:
             placed[number] = hit._replace(id=number)
             if number != hit.id:
                 found_by[number] = hit.id

@@ -78,7 +78,9 @@ async def similar(
 def _text(memory: Whole) -> str:
     voices = voices_of(memory)
     each = _COMPARED_CHARS // max(len(voices), 1)
-    return "\n".join(voice.text[:each] for voice in voices) or memory.text[:_COMPARED_CHARS]
+    said = "\n".join(voice.text[:each] for voice in voices)
+    # A turn may be nothing but code, and a note may open with blanks.
+    return said if any(map(str.isalnum, said)) else f"{memory.text[:_COMPARED_CHARS]}."
 
 
 def _is_same(one: str, other: str) -> bool:

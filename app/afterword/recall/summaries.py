@@ -5,26 +5,32 @@ from dataclasses import replace
 
 from afterword.condensing import summary_rows
 from afterword.core.ids import MemoryId
-from afterword.db.connection import Connection
+from afterword.db.connection import Connection, Params
 from afterword.index.passages import Passage
 from afterword.index.selection import Selection
 from afterword.memory import records
+from afterword.recall.candidates import describe
 from afterword.recall.fusion import Ranked
 from afterword.recall.serving import Served
-from afterword.strength import standing
 
 TURNS_READ = 200
-_CONDENSED = """m.kind <> 'episode' OR EXISTS (
-    SELECT FROM summary_sources
-    WHERE (user_id, source_id) = (m.user_id, m.id) AND memory_id IS NOT NULL
-)"""
 
 
 def through_turns(selection: Selection) -> Selection:
-    if "episode" in selection.kinds:
-        return selection
-    conditions = (*selection.conditions, lambda _: _CONDENSED)
-    return replace(selection, kinds=(*selection.kinds, "episode"), conditions=conditions)
+    """What it selects, and the turns of the summaries that it selects."""
+    own = replace(selection, folded_too=True)
+
+    def condition(param: Params) -> str:
+        summaries = (
+            f"SELECT m.id FROM memories m WHERE {own.memories(param)} AND m.kind = 'summary'"
+        )
+        return f"""({own.memories(param)}) OR m.id IN (
+            SELECT source_id FROM summary_sources
+            WHERE user_id = {param(own.user_id)} AND memory_id IN ({summaries})
+        )"""
+
+    kinds = (*own.kinds, "episode")
+    return Selection(own.user_id, own.project_ids, kinds, as_of=own.as_of, conditions=(condition,))
 
 
 async def in_place_of_turns(
@@ -33,13 +39,14 @@ async def in_place_of_turns(
     """Each takes the place of its best turn, or follows it if turns were asked for too."""
     by_id = {memory.id: memory for memory in served}
     homes = await summary_rows.of_turns(db, selection.user_id, by_id)
-    loaded = await records.load(db, selection.user_id, list(set(homes.values())))
-    traces = await standing.traces(db, selection.user_id, set(homes.values()))
+    found = await describe(db, replace(selection, folded_too=True), {*by_id, *homes.values()})
+    traces = {memory.id: memory.trace for memory in found}
+    loaded = await records.load(db, selection.user_id, list(traces.keys() & homes.values()))
     waiting = {MemoryId.parse(summary.id).number: summary for summary in loaded}
     placed: list[tuple[Ranked, Served]] = []
     for hit in (own for own in ranked if own.id in by_id):
         turn = by_id[hit.id]
-        if turn.kind in selection.kinds:
+        if hit.id in traces:
             placed.append((hit, turn))
         if summary := waiting.pop(number := homes.get(hit.id, 0), None):
             shown = turn._replace(id=number, kind="summary", at=summary.at, turn_id=None, tags=[])

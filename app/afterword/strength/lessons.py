@@ -3,13 +3,14 @@
 So a memory that often helps gains nothing on other questions, and cannot crowd their answers out.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from datetime import datetime, timedelta
 from itertools import accumulate, islice
 from typing import NamedTuple
 
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection
+from afterword.db.connection import Connection, Params
+from afterword.index.scan import rows_of
 from afterword.strength.decay import retention
 
 Cue = Mapping[int, float]
@@ -42,6 +43,14 @@ def likeness(asked: Cue, learned: Cue) -> float:
     return max(1 - 2 * new - dropped, 0) ** 2
 
 
+def carries_over(asked: Cue, learned: Cue, outcome: str, held: Set[int]) -> bool:
+    """Not if the words in which the queries differ are what the memory, with `held`, is about."""
+    new, dropped = asked.keys() - learned.keys(), learned.keys() - asked.keys()
+    if not held.isdisjoint(new):
+        return outcome == "helpful"
+    return not new or held.isdisjoint(dropped) or outcome != "helpful"
+
+
 def pulled(
     value: float, outcome: str, share: float, idle: timedelta, half_life: timedelta
 ) -> float:
@@ -65,11 +74,33 @@ async def pulls(db: Connection, scope: Scope, cue: Cue) -> dict[int, Pull]:
         """,
         *(scope.user_id, rarest[:needed]),
     )
+    cues = [dict(zip(row["terms"], row["weights"], strict=True)) for row in rows]
+    alike = [(row, own) for row, own in zip(rows, cues, strict=True) if likeness(cue, own)]
+    differing = {term for _, own in alike for term in own.keys() ^ cue.keys()}
+    held = await _held(db, scope.user_id, {row[0] for row, _ in alike}, differing)
     found: dict[int, Pull] = {}
-    for number, outcome, credit, at, terms, weights in reversed(rows):
-        if share := credit * likeness(cue, dict(zip(terms, weights, strict=True))):
-            before = found[number].value if number in found else 0
+    for (number, outcome, credit, at, *_), own in reversed(alike):
+        if credit and carries_over(cue, own, outcome, held.get(number, set())):
+            before, share = found.get(number, Pull(0, at)).value, credit * likeness(cue, own)
             found[number] = Pull(
                 pulled(before, outcome, share, scope.now - at, scope.half_life), at
             )
     return found
+
+
+async def _held(
+    db: Connection, user_id: str, ids: set[int], terms: set[int]
+) -> dict[int, set[int]]:
+    """Which of these terms each memory holds."""
+    if not terms:
+        return {}
+    param = Params()
+    rows = await db.fetch(
+        f"""
+        SELECT memory_id, array_agg(term)
+        FROM {rows_of(param, "passage_terms", user_id, ids)} t, unnest(t.terms) term
+        WHERE term = ANY({param(list(terms))}) GROUP BY 1
+        """,
+        *param,
+    )
+    return {row[0]: set(row[1]) for row in rows}

@@ -87,10 +87,14 @@ async def weaken(
     return await _save(db, scope.user_id, changed)
 
 
-async def prune(db: Connection, scope: Scope, *, dry_run: bool = False) -> int:
-    """Removes the rows of links that are gone."""
+async def prune(
+    db: Connection, scope: Scope, of: Sequence[int] = (), *, dry_run: bool = False
+) -> int:
+    """Removes the rows of links that are gone: all, or those `of` some memories."""
     param = Params()
     gone = f"l.user_id = {param(scope.user_id)} AND {weight(param, scope)} < {hebb.FAINTEST}"
+    if of:
+        gone += f" AND (low_id = ANY({param(of)}) OR high_id = ANY({param(of)}))"
     done = await db.execute(
         f"{'SELECT' if dry_run else 'DELETE'} FROM links l WHERE {gone}", *param
     )
@@ -98,7 +102,7 @@ async def prune(db: Connection, scope: Scope, *, dry_run: bool = False) -> int:
 
 
 async def inherit(db: Connection, user_id: str, former: int, heir: int) -> None:
-    """Where both have a link to a third, the one that was used more stays."""
+    """Where both have a link to a third, the one that was used more stays. Prune theirs first."""
     await db.execute(
         """
         INSERT INTO links AS l (user_id, low_id, high_id, weight, at, uses)

@@ -51,19 +51,28 @@ async def by_id(db: Connection, scope: Scope, tracking_id: UUID) -> Retrieval | 
     return Retrieval(*row) if row else None
 
 
-async def behind(db: Connection, scope: Scope, ids: Sequence[int]) -> Retrieval | None:
-    """The last one, if it returned any of these memories, and else the one that led with them."""
-    row = await db.fetchrow(
+async def behind(
+    db: Connection, scope: Scope, ids: Sequence[int], *, may_guess: bool
+) -> Retrieval | None:
+    """The recall that returned any of these, of those since the feedback on an earlier one.
+
+    Of several for different queries, the guess is the one that led with them: lifting them there
+    changes the least. There is no such safe guess for sinking them.
+    """
+    rows = await db.fetch(
         f"""
-        SELECT {_COLUMNS} FROM retrievals WHERE user_id = $1 AND at >= $3 AND memory_ids && $2
-        ORDER BY at = (SELECT max(at) FROM retrievals WHERE user_id = $1) DESC,
-                 (SELECT sum(1.0 / array_position(memory_ids, own)) FROM unnest($2) own) DESC,
+        SELECT {_COLUMNS} FROM retrievals WHERE user_id = $1 AND memory_ids && $2
+        AND at >= greatest($3, (
+            SELECT max(at) FROM feedback WHERE user_id = $1 AND at >= $3
+            AND at < (SELECT max(at) FROM retrievals WHERE user_id = $1)
+        ) + '1 microsecond')
+        ORDER BY (SELECT sum(1.0 / array_position(memory_ids, own)) FROM unnest($2) own) DESC,
                  at DESC
-        LIMIT 1
         """,
         *(scope.user_id, ids, scope.now - _LATELY),
     )
-    return Retrieval(*row) if row else None
+    queries = {frozenset(row["terms"]) for row in rows}
+    return Retrieval(*rows[0]) if rows and (may_guess or len(queries) == 1) else None
 
 
 async def expire(db: Connection, user_id: str, now: datetime, *, dry_run: bool = False) -> int:
@@ -74,19 +83,50 @@ async def expire(db: Connection, user_id: str, now: datetime, *, dry_run: bool =
     return int(done.split()[-1])
 
 
-async def withdraw(db: Connection, user_id: str, going: Sequence[int]) -> None:
-    """A query that found a forgotten memory may hold its words, so that goes too."""
+async def stored_words(db: Connection, user_id: str) -> list[int]:
+    """The terms of kept queries that some memory holds too."""
+    found = await db.fetch(
+        """
+        SELECT term FROM term_counts WHERE user_id = $1 AND term = ANY(ARRAY(
+            SELECT unnest(terms) FROM feedback WHERE user_id = $1
+            UNION SELECT unnest(terms) FROM retrievals WHERE user_id = $1
+        ))
+        """,
+        user_id,
+    )
+    return [row[0] for row in found]
+
+
+async def withdraw(
+    db: Connection, user_id: str, going: Sequence[int], words: Sequence[int]
+) -> None:
+    """After a forget, with the `stored_words` from before it.
+
+    A query goes if it found a forgotten memory, or holds a word that only those held.
+    """
     await db.execute(
         """
-        WITH emptied AS (
+        WITH gone AS (
+            SELECT ARRAY(
+                SELECT unnest($3::integer[])
+                EXCEPT SELECT term FROM term_counts WHERE user_id = $1 AND term = ANY($3)
+            ) AS terms
+        ),
+        taught AS (
+            UPDATE feedback SET terms = '{}', weights = '{}'
+            WHERE user_id = $1 AND terms && (SELECT terms FROM gone)
+        ),
+        emptied AS (
             DELETE FROM retrievals WHERE user_id = $1 AND NOT EXISTS (
                 SELECT FROM memories WHERE user_id = $1 AND id = ANY(memory_ids)
             )
             RETURNING id
         )
         UPDATE retrievals SET terms = '{}', weights = '{}'
-        WHERE user_id = $1 AND id NOT IN (TABLE emptied) AND terms <> '{}'
-          AND EXISTS (SELECT FROM unnest(memory_ids) own WHERE own IN (SELECT unnest($2::bigint[])))
+        WHERE user_id = $1 AND id NOT IN (TABLE emptied) AND terms <> '{}' AND (
+            terms && (SELECT terms FROM gone)
+            OR EXISTS (SELECT FROM unnest(memory_ids) n WHERE n IN (SELECT unnest($2::bigint[])))
+        )
         """,
-        *(user_id, going),
+        *(user_id, going, words),
     )

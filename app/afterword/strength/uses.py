@@ -58,10 +58,24 @@ async def tally(db: Connection, user_id: str, ids: Sequence[int]) -> None:
     )
 
 
+async def pardon(db: Connection, user_id: str, number: int) -> None:
+    """What misled was a text that has since been corrected."""
+    await db.execute(
+        """
+        UPDATE feedback SET credit = 0
+        WHERE user_id = $1 AND memory_id = $2 AND outcome = 'misleading'
+        """,
+        *(user_id, number),
+    )
+    await tally(db, user_id, [number])
+
+
 async def pin(db: Connection, scope: Scope, number: int, *, pinned: bool) -> bool:
     """Says whether that is a change. Without its pin, a memory fades on from where it was."""
     resumed = "greatest(at, active_at) + greatest($3 - greatest(pinned_at, at, active_at), '0')"
-    change = "pinned_at = $3" if pinned else f"pinned_at = NULL, active_at = {resumed}"
+    # To pin a memory that was merged away is to want it shown.
+    held = "pinned_at = $3, merged_into = NULL"
+    change = held if pinned else f"pinned_at = NULL, active_at = {resumed}"
     done = await db.execute(
         f"UPDATE memories SET {change} WHERE user_id = $1 AND id = $2 AND (pinned_at IS NULL) = $4",
         *(scope.user_id, number, scope.now, pinned),
