@@ -9,11 +9,18 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable
+
+# Not from `typing`, which takes longer to load than a tool's hook may.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _CLIENTS = ("claude-code", "codex", "cursor")
 _SHIPPING_EVENTS = ("Stop", "PreCompact", "SessionEnd")
+_TOOL_EVENTS = ("PostToolUse", "PostToolUseFailure")
 _START_SECONDS = 14.0
+_CUE_SECONDS = 3.0
+_RECEIPT_SECONDS = 2.0
 _COMMAND_SECONDS = 25.0
 _PROMPT_SECONDS = 1.5
 _CURSOR_SECONDS = 3.0
@@ -29,6 +36,8 @@ def main(arguments: list[str]) -> None:
         from afterword_hooks.bridge import Bridge
 
         return Bridge().serve()
+    if words[:1] == ["git"]:
+        return _for_git(words[1], words[2:])
     raw = sys.stdin.buffer.read()
     given = json.loads(raw.decode(json.detect_encoding(raw), "replace"), strict=False)
     if words[0] not in _CLIENTS:
@@ -40,6 +49,12 @@ def main(arguments: list[str]) -> None:
 
         hand_over(words[0], given)
         return None
+    if given["hook_event_name"] in _TOOL_EVENTS:
+        from afterword_hooks.watching import may_match
+
+        # Cursor runs Claude Code's hooks too.
+        if "cursor_version" in given or not may_match(words[0], given):
+            return None
     return _in_foreground(words[0], given)
 
 
@@ -62,7 +77,9 @@ def _in_background(client: str, given: dict[str, object], size: int, wait: float
 
 
 def _in_foreground(client: str, given: dict[str, object]) -> None:
-    from afterword_hooks import HookError, foreground
+    from contextlib import suppress
+
+    from afterword_hooks import HookError, cueing, foreground
     from afterword_hooks.config import Config
     from afterword_hooks.event import Event
     from afterword_hooks.speaking import Speech
@@ -79,6 +96,8 @@ def _in_foreground(client: str, given: dict[str, object]) -> None:
             ]
         elif client == "cursor":
             hook, seconds = foreground.cursor_event, _CURSOR_SECONDS
+        elif event.name in _TOOL_EVENTS:
+            hook, seconds = cueing.after_tool, _CUE_SECONDS
         elif event.name == "UserPromptSubmit":
             hook = foreground.prompt_submit
             seconds = config.number("PROMPT_RECALL_SECONDS", _PROMPT_SECONDS)
@@ -89,9 +108,27 @@ def _in_foreground(client: str, given: dict[str, object]) -> None:
     except Exception as error:
         # Once a session is enough.
         said.append(foreground.broken(error) if is_start else Speech())
-    if output := said[-1].output(client, event.name):
-        sys.stdout.buffer.write(json.dumps(output).encode() + b"\n")
-        sys.stdout.buffer.flush()
+    speech = said[-1]
+    if output := speech.output(client, event.name):
+        _write(json.dumps(output))
+    if speech.receipt:
+        with suppress(HookError):
+            _within(_RECEIPT_SECONDS, speech.receipt)
+
+
+def _for_git(hook: str, arguments: list[str]) -> None:
+    from afterword_hooks.git_events import said_after
+
+    def report() -> None:
+        if said := said_after(hook, arguments):
+            _write(said)
+
+    _within(_CUE_SECONDS, report)
+
+
+def _write(line: str) -> None:
+    sys.stdout.buffer.write(line.encode(errors="replace") + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def _within(seconds: float, work: Callable[[], object]) -> None:

@@ -5,46 +5,64 @@ from __future__ import annotations
 import os
 import re
 import sys
-from pathlib import Path
 
 from afterword_hooks import HookError
 
+# A tool's hook reads the settings, and has no time to load `pathlib` or `typing`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+
 PREFIX = "AFTERWORD_"
-_LINE = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:'([^']*)'|"((?:\\.|[^"\\])*)"|(.*))""",
-    re.MULTILINE,
-)
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_LINE = r"""(?m)^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:'([^']*)'|"((?:\\.|[^"\\])*)"|(.*))"""
+_VARIABLE = r"\$\{(\w+)(?::-([^}]*))?\}"
 _YES, _NO = ("1", "true", "t", "yes", "y", "on"), ("0", "false", "f", "no", "n", "off")
 
 
 def config_folder() -> Path:
-    return _folder("XDG_CONFIG_HOME", ".config")
+    return _as_path(_folder("XDG_CONFIG_HOME", ".config"))
 
 
-def _folder(variable: str, default: str) -> Path:
+def _as_path(name: str) -> Path:
+    from pathlib import Path
+
+    return Path(name)
+
+
+def _folder(variable: str, default: str) -> str:
     """As platformdirs has it."""
+    home = os.path.expanduser("~")
     if sys.platform == "win32":
-        return Path(os.environ.get("LOCALAPPDATA") or Path.home(), "afterword", "afterword")
+        return os.path.join(os.environ.get("LOCALAPPDATA") or home, "afterword", "afterword")
     usual = "Library/Application Support" if sys.platform == "darwin" else default
     named = os.environ.get(variable, "").strip()
-    return (Path(named) if Path(named).is_absolute() else Path.home() / usual) / "afterword"
+    return os.path.join(named if os.path.isabs(named) else os.path.join(home, usual), "afterword")
 
 
 class Config:
     def __init__(self, env_file: Path | None = None) -> None:
         named = env_file or os.environ.get(f"{PREFIX}ENV_FILE")
-        path = Path(named) if named else config_folder() / ".env"
+        path = str(named or os.path.join(_folder("XDG_CONFIG_HOME", ".config"), ".env"))
         own = {name.upper(): value for name, value in os.environ.items() if value}
         self._values = _read_env_file(path, required=bool(named)) | own
-        self.home = self.path("HOME") or _folder("XDG_DATA_HOME", ".local/share")
-        self.state = self.home / "hooks"
+        self.home_name = self._located("HOME") or _folder("XDG_DATA_HOME", ".local/share")
+
+    @property
+    def home(self) -> Path:
+        return _as_path(self.home_name)
+
+    @property
+    def state(self) -> Path:
+        return self.home / "hooks"
 
     def text(self, name: str, default: str = "") -> str:
         return self._values.get(PREFIX + name, "").strip() or default
 
     def path(self, name: str) -> Path | None:
-        return Path(self.text(name)).expanduser().resolve() if self.text(name) else None
+        return _as_path(located) if (located := self._located(name)) else None
+
+    def _located(self, name: str) -> str:
+        return self.text(name) and os.path.realpath(os.path.expanduser(self.text(name)))
 
     def flag(self, name: str, default: bool) -> bool:
         value = self.text(name, str(default)).lower()
@@ -59,9 +77,10 @@ class Config:
             raise HookError(f"{PREFIX}{name} must be a number.") from None
 
 
-def _read_env_file(path: Path, *, required: bool) -> dict[str, str]:
+def _read_env_file(path: str, *, required: bool) -> dict[str, str]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with open(path, encoding="utf-8") as file:
+            text = file.read().removeprefix("\ufeff")
     except (OSError, UnicodeDecodeError) as error:
         if isinstance(error, FileNotFoundError) and not required:
             return {}
@@ -71,7 +90,7 @@ def _read_env_file(path: Path, *, required: bool) -> dict[str, str]:
     def expand(match: re.Match[str]) -> str:
         return values.get(match[1].upper()) or os.environ.get(match[1]) or match[2] or ""
 
-    for name, single, double, bare in _LINE.findall(text):
+    for name, single, double, bare in re.findall(_LINE, text):
         value = single or re.sub(r'\\([\\"])', r"\1", double) or re.sub(r"\s+#.*", "", bare)
-        values[name.upper()] = _VARIABLE.sub(expand, value)
+        values[name.upper()] = re.sub(_VARIABLE, expand, value)
     return values

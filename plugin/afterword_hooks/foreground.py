@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import HookError, commands, describe, files, journal, speech
+from afterword_hooks import HookError, commands, cueing, describe, files, journal, speech, watching
 from afterword_hooks.admission import admit, is_doubled, keep_turns_out
 from afterword_hooks.background import fault_file
 from afterword_hooks.config import Config
@@ -20,6 +20,7 @@ from afterword_hooks.repository import branch_of
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import Server
 from afterword_hooks.speaking import Speech
+from afterword_hooks.spool import Spool
 
 # A warm start takes a few seconds. The first one downloads, and goes on in the background.
 _START_SECONDS = 10.0
@@ -48,7 +49,7 @@ def session_start(config: Config, event: Event) -> Speech:
         hand_over(event.client, event.given).wait(_CATCH_UP_SECONDS)
     board = server.get(
         "/context",
-        spool.project(event.folder, afresh=False),
+        spool.project(event.folder, afresh=False) and cueing.project_at(spool, event.folder),
         branch=event.folder and branch_of(Path(event.folder)),
         directory=event.folder,
         exclude_session=event.session,
@@ -56,10 +57,11 @@ def session_start(config: Config, event: Event) -> Speech:
         max_tokens=config.text("BOARD_TOKENS"),
     ).decode(errors="replace")
     spool.note("shown", _SHOWN_WHOLE.findall(board))
+    receipt = cueing.receipt(server, spool, event, board)
     if (fault := files.read_json(fault_file(config))).get("at", 0) >= started:
         line = broken(HookError(fault["cause"]))
-        return Speech(f"{line.context}\n\n{board}".strip(), line.notice)
-    return Speech(board)
+        return Speech(f"{line.context}\n\n{board}".strip(), line.notice, receipt)
+    return Speech(board, receipt=receipt)
 
 
 def broken(error: Exception) -> Speech:
@@ -73,9 +75,18 @@ def prompt_submit(config: Config, event: Event) -> Speech:
     if prompt.startswith(OWN_COMMAND):
         return Speech() if is_doubled(event) else commands.run(config, event, prompt)
     spool = admit(config, event)
-    if not (spool and prompt and speech.is_human(prompt) and config.flag("PROMPT_RECALL", True)):
+    if not spool:
         return Speech()
-    reply = Server(config).post(
+    server = Server(config)
+    due = cueing.due(server, spool, event)
+    is_wanted = prompt and speech.is_human(prompt) and config.flag("PROMPT_RECALL", True)
+    recalled = _recalled(server, spool, event, prompt) if is_wanted else ""
+    receipt = cueing.receipt(server, spool, event, due) if due else None
+    return Speech("\n\n".join(filter(None, (due, recalled))), receipt=receipt)
+
+
+def _recalled(server: Server, spool: Spool, event: Event, prompt: str) -> str:
+    reply = server.post(
         "/api/recall/prompt",
         spool.project(event.folder, afresh=False) or [event.folder],
         prompt=prompt[:_QUERY_CHARS],
@@ -83,7 +94,7 @@ def prompt_submit(config: Config, event: Event) -> Speech:
         exclude_ids=spool.noted("shown")[-_MOST_EXCLUDED:],
     )
     spool.note("shown", (result["id"] for result in reply["results"]))
-    return Speech(reply["context"])
+    return str(reply["context"])
 
 
 def cursor_event(config: Config, event: Event) -> Speech:
@@ -91,6 +102,8 @@ def cursor_event(config: Config, event: Event) -> Speech:
         journal.write_down(config, spool, event)
         if event.name in (*journal.ENDING_EVENTS, "preCompact", "afterAgentResponse"):
             hand_over(event.client, event.given)
+        elif event.name == "postToolUse" and watching.may_match(event.client, event.given):
+            return cueing.after_tool(config, event)
     elif event.name == "beforeSubmitPrompt":
         keep_turns_out(event)
         journal.break_off(config, event)

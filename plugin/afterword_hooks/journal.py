@@ -95,6 +95,9 @@ def _record(event: Event) -> Json | None:
         return _ENDED
     if event.name == "afterAgentResponse":
         block: Json = {"type": "text", "text": bounded(string(given, "text") or "")}
+    elif event.name == "postToolUse" and given.get("tool_name") in ("Write", "Shell"):
+        # Each has an event of its own.
+        return None
     elif event.name in _TOOL_EVENTS and not given.get("is_interrupt"):
         own = {name: excerpt(string(given, name) or "") for name in _TOOL_KEYS}
         error = excerpt(string(given, "error_message") or "")

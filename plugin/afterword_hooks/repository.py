@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from afterword_hooks.address import without_credentials as without_credentials
+
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:]+)(?::\d*)?/*(.*)", re.DOTALL)
 _SCP = re.compile(r"(?:[^/]*@([^/:]+)|([^/:@]+\.[^/:@]+)):/*(.+)", re.DOTALL)
-_CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
 # Most repositories have these, so they say nothing of which one a folder was.
 _COMMON_BRANCHES = re.compile(
     r"HEAD|main|master|trunk|dev(elop(ment)?)?|staging|production|release|next|test|wip|gh-pages"
@@ -59,10 +60,6 @@ def in_main_checkout(path: str) -> str:
 
 def is_remote(url: str) -> bool:
     return ":" in url[2:] and not url.startswith("file:")
-
-
-def without_credentials(url: str) -> str:
-    return _CREDENTIALS.sub("", url)
 
 
 def host_and_path(name: str) -> str:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ipaddress
 import json
-import os
-import sys
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from http.client import HTTPException
@@ -14,6 +12,8 @@ from urllib.parse import quote, unquote_to_bytes, urlencode, urlsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from afterword_hooks import HookError, files
+from afterword_hooks.address import local_url as local_url
+from afterword_hooks.address import server_url
 from afterword_hooks.config import Config
 from afterword_hooks.files import Json
 from afterword_hooks.repository import without_credentials
@@ -39,12 +39,6 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def local_url(host: str, port: int) -> str:
-    """Where this machine reaches a server that listens on `host`."""
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
 def project_headers(project: Sequence[str]) -> dict[str, str]:
     names = [quote(without_credentials(name), safe="/:@", errors="replace") for name in project]
     return {PROJECT_HEADER: names[0], ALIASES_HEADER: ",".join(names[1:])} if names else {}
@@ -60,13 +54,7 @@ class Server:
 
     @property
     def url(self) -> str:
-        config = self._config
-        if named := config.text("URL"):
-            return without_credentials(named if "://" in named else f"http://{named}").rstrip("/")
-        running = files.read_json(config.home / "server.json")
-        if running.get("url") and _runs(running.get("pid")):
-            return str(running["url"])
-        return local_url(config.text("HOST", "127.0.0.1"), int(config.number("PORT", 8765)))
+        return server_url(self._config)
 
     @property
     def name(self) -> str:
@@ -165,14 +153,3 @@ class Server:
                 f"The server at {url} did not reply ({type(cause).__name__}). Run "
                 "`afterword doctor`."
             ) from None
-
-
-def _runs(pid: Any) -> bool:
-    # On Windows any signal ends the process, and no server runs there.
-    if sys.platform == "win32" or not isinstance(pid, int):
-        return False
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 # Claude Code swaps a longer text for a preview.
@@ -13,6 +14,8 @@ class Speech(NamedTuple):
     """For the agent."""
     notice: str = ""
     """For the user."""
+    receipt: Callable[[], object] | None = None
+    """It tells the server that the client has the context."""
 
     def output(self, client: str, event: str) -> dict[str, Any]:
         context = self.context.encode("utf-16-le", "replace")[: 2 * _MOST_CHARS]

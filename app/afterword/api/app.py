@@ -9,7 +9,17 @@ from afterword import __version__
 from afterword.api import problems
 from afterword.api.guard import Guard
 from afterword.api.metrics import Observe
-from afterword.api.routes import find, forget, inside, knowledge, learn, operate, session, write
+from afterword.api.routes import (
+    find,
+    forget,
+    inside,
+    intentions,
+    knowledge,
+    learn,
+    operate,
+    session,
+    write,
+)
 from afterword.core import limits
 from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER
 from afterword.mcp.tools import create_mcp
@@ -51,6 +61,7 @@ def create_app(resources: Resources) -> FastAPI:
         knowledge.router,
         learn.router,
         inside.router,
+        intentions.router,
         operate.router,
         operate.upkeep_router,
     ):

@@ -11,7 +11,15 @@ from afterword.core.errors import AfterwordError, Forbidden, Malformed, Unauthor
 from afterword.core.settings import is_loopback
 
 # These show no user's text.
-OPEN_PATHS = ("/health", "/health/live", "/health/ready", "/metrics", "/docs", "/openapi.json")
+OPEN_PATHS = (
+    "/health",
+    "/health/live",
+    "/health/ready",
+    "/health/cues",
+    "/metrics",
+    "/docs",
+    "/openapi.json",
+)
 
 
 class Guard:

@@ -12,6 +12,7 @@ from afterword.cli import (
     connecting,
     examining,
     importing,
+    intentions,
     knowledge,
     memories,
     projects,
@@ -38,6 +39,8 @@ app.add_typer(importing.commands)
 app.add_typer(memories.commands)
 app.add_typer(strength.commands)
 app.add_typer(knowledge.commands)
+app.add_typer(intentions.intent, name="intent")
+app.add_typer(intentions.script, name="script")
 app.add_typer(projects.commands, name="project")
 
 

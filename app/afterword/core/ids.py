@@ -30,3 +30,14 @@ class MemoryId(NamedTuple):
         if not match or (full and not match[1]):
             raise ValueError(f"{text[:40]!r} is not a full id, such as e:12 or n:7")
         return cls(_KINDS[match[1] or "e"], int(match[2]))
+
+
+def loop_id(text: str) -> str:
+    """An intention's id. The eight digits alone will do."""
+    if not (found := re.fullmatch(r"(?:loop-)?([0-9a-f]{8})", text.strip().lower())):
+        raise ValueError(f"{text[:40]!r} is not an id such as loop-a1b2c3d4")
+    return f"loop-{found[1]}"
+
+
+def names_a_loop(text: str) -> bool:
+    return text.strip().lower().startswith("loop-")

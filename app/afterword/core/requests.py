@@ -3,6 +3,7 @@
 import difflib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -119,6 +120,16 @@ def _as_list(value: Any) -> Any:
         except (ValueError, RecursionError):
             pass
     return [item for item in value.split(",") if item.strip()]
+
+
+def as_items(value: Any) -> Any:
+    """As `Listed`, for items that may hold commas: a text has one on each line."""
+    if not isinstance(value, str):
+        return value
+    with suppress(ValueError, RecursionError):
+        if value.lstrip().startswith("[") and isinstance(json.loads(value), list):
+            return _as_list(value)
+    return [line for line in value.splitlines() if line.strip()]
 
 
 def _as_text(value: Any) -> Any:

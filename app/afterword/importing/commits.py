@@ -11,6 +11,7 @@ from afterword.core import limits
 from afterword.core.errors import AfterwordError
 from afterword.remote.client import Client
 from afterword_hooks import files
+from afterword_hooks.patterns import closed_by
 from afterword_hooks.repository import git, git_environment, project_names
 from afterword_hooks.rules import Rules, load_rules
 
@@ -39,15 +40,33 @@ async def send(client: Client, folder: Path, most: int = _CATCH_UP, *, again: bo
         for start in range(0, len(entries), _AT_ONCE):
             reply = await client.post("/api/timeline", entries=entries[start : start + _AT_ONCE])
             new += sum(own["outcome"] == "created" for own in reply["results"])
+        for commit, loops in _markers(folder, tips, known):
+            await client.post("/api/intentions/commit", commit=commit, closes=loops)
         files.write(sent, "\n".join(dict.fromkeys(tips)).encode())
     return new
 
 
+def _markers(
+    folder: Path, tips: Sequence[str], known: Sequence[str]
+) -> list[tuple[str, list[str]]]:
+    """The commits that close loops, with those. Merges and long messages count too."""
+    options = ["-z", "--format=%H %B", "--regexp-ignore-case", "--grep=loop-[0-9a-f]"]
+    records = _git_log(folder, tips, known, _CATCH_UP, options).split("\0")
+    found = ((record.partition(" ")[0], closed_by(record.partition(" ")[2])) for record in records)
+    return [(commit, loops[: limits.IDS]) for commit, loops in found if loops]
+
+
 def _log(folder: Path, tips: Sequence[str], known: Sequence[str], most: int) -> str:
+    options = ["-z", "--name-only", "--no-merges", "--no-renames", f"--format={_FORMAT}"]
+    return _git_log(folder, tips, known, most, options)
+
+
+def _git_log(
+    folder: Path, tips: Sequence[str], known: Sequence[str], most: int, options: list[str]
+) -> str:
     if not (tips and most):
         return ""
-    options = ["-z", "--name-only", "--no-merges", "--no-renames", "--no-show-signature"]
-    options += ["--encoding=UTF-8", f"--max-count={most}", f"--format={_FORMAT}", "--reverse"]
+    options += ["--no-show-signature", "--encoding=UTF-8", f"--max-count={most}", "--reverse"]
     done = subprocess.run(
         ["git", "-C", str(folder), "log", "--ignore-missing", *options, "--stdin", "--"],
         input="\n".join([*tips, *(f"^{tip}" for tip in known), ""]).encode(),

@@ -10,6 +10,11 @@ from afterword_hooks.places import application_folder, claude_folder, plugin_is_
 
 # Each event with its timeout in seconds, which is past the hook's own deadline.
 EVENTS = {"SessionStart": 20, "UserPromptSubmit": 30, "Stop": 10, "PreCompact": 10, "SessionEnd": 3}
+EVENTS |= {"PostToolUse": 10, "PostToolUseFailure": 10}
+MATCHERS = {
+    "PostToolUse": "Read|Edit|MultiEdit|Write|NotebookEdit|Bash",
+    "PostToolUseFailure": "Bash|PowerShell",
+}
 
 _PACKAGED = Path(__file__).parent / "commands"
 _COMMANDS = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "plugin" / "commands"
@@ -48,7 +53,7 @@ class ClaudeCode(Client):
     def _wire(self, edits: Edits, wanted: Wanted | None) -> None:
         with edits.json(claude_folder() / "settings.json") as settings:
             command = wanted and wanted.hook(self.name, **{FROM_SETTINGS: "1"})
-            set_hooks(settings, grouped(command, EVENTS) if command else {})
+            set_hooks(settings, grouped(command, EVENTS, MATCHERS) if command else {})
         set_server(edits, _state_file(), {"type": "stdio"} | wanted.mcp() if wanted else None)
         for path in sorted(_COMMANDS.glob("*.md")):
             text = path.read_text(encoding="utf-8") if wanted else None

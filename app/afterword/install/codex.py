@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from afterword.install.claude import EVENTS
+from afterword.install import claude
 from afterword.install.edits import Edits, read_json, read_toml, text_of
 from afterword.install.wiring import (
     SECRETS,
@@ -20,6 +20,9 @@ from afterword_hooks.places import codex_folder
 from afterword_hooks.readers.base import mapping
 from afterword_hooks.repository import git, is_remote, plain_name, project_names
 
+# Its PostToolUse comes after a failed command too.
+EVENTS = {name: seconds for name, seconds in claude.EVENTS.items() if name != "PostToolUseFailure"}
+_MATCHERS = {"PostToolUse": "Bash|apply_patch"}
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
 
 
@@ -43,7 +46,7 @@ class Codex(Client):
             edits.block(path, content if path == read else None)
         if not wanted.capture:
             with edits.json(codex_folder() / "hooks.json") as hooks:
-                set_hooks(hooks, grouped(wanted.hook(self.name), EVENTS))
+                set_hooks(hooks, grouped(wanted.hook(self.name), EVENTS, _MATCHERS))
             steps.append("Trust the hooks when Codex asks, or in /hooks. Until then, none runs.")
         if root and not _is_trusted(root):
             steps.append(f"Trust {root} when Codex asks. Until then, it has no memory tools there.")

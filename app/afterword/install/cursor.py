@@ -23,7 +23,7 @@ class Cursor(Client):
         with edits.json(cursor_folder() / "hooks.json") as hooks:
             hooks.setdefault("version", 1)
             entries = {e: {"command": command, "timeout": s} for e, s in EVENTS.items()}
-            entries["postToolUse"]["matcher"] = "Read"
+            entries["postToolUse"]["matcher"] = "Read|Write|Shell"
             set_hooks(hooks, entries)
         set_server(
             edits, cursor_folder() / "mcp.json", wanted.mcp("--directory", "${workspaceFolder}")

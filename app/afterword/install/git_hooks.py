@@ -10,17 +10,30 @@ from afterword.install.wiring import Wanted
 from afterword_hooks import files
 from afterword_hooks.repository import git
 
-HOOKS = ("post-commit", "post-merge")
 _SETTING = "afterword.sync"
-# A hooks folder may be tracked, or shared by many repositories. So the block holds no path, and
-# does nothing where the repository's own config lacks the command. It lets go of git's pipes
+_LOOPS_SETTING = "afterword.loops"
+# A hooks folder may be tracked, or shared by many repositories. So a block holds no path, and
+# does nothing where the repository's own config lacks the command. The sync lets go of git's pipes
 # for good, or an editor would wait for it.
-_BLOCK = f"""# afterword:begin (managed by `afterword install git`)
-if afterword_sync=$(git config --local --get {_SETTING}); then
+_SYNC = f"""if afterword_sync=$(git config --local --get {_SETTING}); then
   (exec </dev/null >/dev/null 2>&1; eval "$afterword_sync" &)
 fi
-# afterword:end
-""".encode()
+"""
+# Git waits for this one, which prints. A checkout's status is its hook's, so it never fails.
+_LOOPS = f"""if afterword_loops=$(git config --local --get {_LOOPS_SETTING}); then
+  (eval "$afterword_loops"' {{}} "$@"') </dev/null 2>/dev/null || :
+fi
+"""
+_BEGIN = "# afterword:begin (managed by `afterword install git`)\n"
+_BLOCKS = {
+    name: f"{_BEGIN}{lines}# afterword:end\n".encode()
+    for name, lines in {
+        "post-commit": _LOOPS.format("post-commit") + _SYNC,
+        "post-merge": _SYNC,
+        "post-checkout": _LOOPS.format("post-checkout"),
+    }.items()
+}
+HOOKS = tuple(_BLOCKS)
 _ANY_BLOCK = re.compile(rb"^# afterword:begin.*?^# afterword:end\r?\n?", re.DOTALL | re.MULTILINE)
 _SHELL = re.compile(rb"#![^\n]*\b(?:ba|da|z|k)?sh\b[^\n]*\n")
 _SHEBANG = b"#!/bin/sh\n"
@@ -32,13 +45,17 @@ def install(wanted: Wanted) -> tuple[list[Path], list[str]]:
     """The files that changed, and what the user should know."""
     folder, config = _paths(wanted.folder)
     variables = [f"{name}={value}" for name, value in wanted.pinned().items()]
-    command = shlex.join(["env", *variables, *python("afterword", "git-sync")])
+    commands = {
+        _SETTING: shlex.join(["env", *variables, *python("afterword", "git-sync")]),
+        _LOOPS_SETTING: shlex.join(wanted.hook_words("git")),
+    }
     changed = [hook for name in HOOKS if _add(hook := folder / name)]
-    if _command(wanted.folder) != [command]:
-        git(wanted.folder, "config", "--local", _SETTING, command)
-        if _command(wanted.folder) != [command]:
-            raise AfterwordError(f"git could not write {config}.")
-        changed.append(config)
+    for setting, command in commands.items():
+        if _command(wanted.folder, setting) != [command]:
+            git(wanted.folder, "config", "--local", setting, command)
+            if _command(wanted.folder, setting) != [command]:
+                raise AfterwordError(f"git could not write {config}.")
+            changed += [config] * (config not in changed)
     shared = f"{folder} is set by core.hooksPath. The hooks act only in this repository."
     return changed, [shared] * _is_shared(folder, config)
 
@@ -54,8 +71,8 @@ def uninstall(wanted: Wanted) -> tuple[list[Path], list[str]]:
     return [hook for name in HOOKS if _remove(hook := folder / name)] + changed, []
 
 
-def _command(folder: Path) -> list[str]:
-    return git(folder, "config", "--local", "--get", _SETTING)
+def _command(folder: Path, setting: str = _SETTING) -> list[str]:
+    return git(folder, "config", "--local", "--get", setting)
 
 
 def _paths(folder: Path) -> tuple[Path, Path]:
@@ -73,19 +90,19 @@ def _is_shared(hooks: Path, config: Path) -> bool:
 
 def _add(hook: Path) -> bool:
     old = hook.read_bytes() if hook.exists() else b""
-    if _BLOCK in old:
+    if (block := _BLOCKS[hook.name]) in old:
         return False
     shell = _SHELL.match(old)
     if shell and not hook.is_symlink() and hook.stat().st_mode & 0o100:
         # First, since the script may end in `exit` or `exec`.
-        new = shell[0] + _BLOCK + _ANY_BLOCK.sub(b"", old[shell.end() :])
+        new = shell[0] + block + _ANY_BLOCK.sub(b"", old[shell.end() :])
     elif old or hook.is_symlink():
         if (aside := hook.with_name(hook.name + _ASIDE)).exists():
             raise AfterwordError(f"{aside} is in the way. Merge it into {hook.name}, or remove it.")
         hook.rename(aside)
-        new = _SHEBANG + _BLOCK + _CHAIN
+        new = _SHEBANG + block + _CHAIN
     else:
-        new = _SHEBANG + _BLOCK
+        new = _SHEBANG + block
     files.write(hook, new, 0o755)
     hook.chmod(hook.stat().st_mode | 0o100)
     return True

@@ -51,10 +51,13 @@ class Wanted:
         pinned = self.pinned()
         return {"command": command, "args": own} | ({"env": pinned} if pinned else {})
 
+    def hook_words(self, client: str, **more: str) -> list[str]:
+        pairs = [f"{name}={value}" for name, value in (self.pinned() | more).items()]
+        return [sys.executable, "-E", "-P", "-m", "afterword_hooks", client, *pairs]
+
     def hook(self, client: str, **more: str) -> str:
         """A shell's command line. It exits 0 even if this Python is gone."""
-        pairs = [f"{name}={value}" for name, value in (self.pinned() | more).items()]
-        words = [sys.executable, "-E", "-P", "-m", "afterword_hooks", client, *pairs]
+        words = self.hook_words(client, **more)
         if sys.platform == "win32":
             return subprocess.list2cmdline([word.replace("\\", "/") for word in words])
         return f"{shlex.join(words)}; exit 0"
@@ -152,10 +155,13 @@ def set_hooks(document: Json, entries: Mapping[str, Json]) -> None:
         del document["hooks"]
 
 
-def grouped(command: str, events: Mapping[str, int]) -> dict[str, Json]:
-    """Entries in Claude Code's shape, from each event's timeout in seconds."""
+def grouped(
+    command: str, events: Mapping[str, int], matchers: Mapping[str, str] | None = None
+) -> dict[str, Json]:
+    """Entries in Claude Code's shape, from each event's timeout in seconds, and its tools."""
     return {
-        event: {"hooks": [{"type": "command", "command": command, "timeout": seconds}]}
+        event: ({"matcher": matchers[event]} if matchers and event in matchers else {})
+        | {"hooks": [{"type": "command", "command": command, "timeout": seconds}]}
         for event, seconds in events.items()
     }
 

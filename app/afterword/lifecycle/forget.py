@@ -1,14 +1,16 @@
 """Forgetting: the one operation that destroys, and it destroys completely."""
 
 from dataclasses import replace
+from itertools import filterfalse
 
 from pydantic import BaseModel, Field
 
 from afterword.condensing import merged_wordings, summary_rows
-from afterword.core.ids import MemoryId
+from afterword.core.ids import MemoryId, names_a_loop
 from afterword.core.requests import Skipped, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database, Params
+from afterword.intentions import rows as intentions
 from afterword.knowledge import upkeep
 from afterword.lifecycle.selectors import ByPattern, Everything, Selector
 from afterword.memory import identities, note_rows, projects, records, rows, web_pages
@@ -17,7 +19,7 @@ from afterword.strength import retrievals
 
 class ByIds(UserRequest):
     ids: records.Ids
-    """Full ids, such as `e:12`."""
+    """Full ids, such as `e:12` or `loop-a1b2c3d4`."""
     dry_run: bool = False
 
 
@@ -44,21 +46,30 @@ async def forget(database: Database, scope: Scope, selector: Selector) -> Forgot
             f"SELECT m.kind, m.id FROM memories m WHERE {chosen} ORDER BY m.id", *param
         )
         ids = await selector.narrow(db, scope, [MemoryId(*row) for row in found])
-        reply = await _destroy(db, scope, ids, dry_run=selector.dry_run)
+        loops = await selector.intentions(db, selection)
+        reply = await _destroy(db, scope, ids, dry_run=selector.dry_run, loops=loops)
     return reply.model_copy(update={"hint": hint or reply.hint})
 
 
 async def forget_ids(database: Database, scope: Scope, request: ByIds) -> Forgotten:
-    for text in request.ids:
+    named = {intentions.parse_id(text, "ids") for text in request.ids if names_a_loop(text)}
+    for text in filterfalse(names_a_loop, request.ids):
         records.parse_id(text, "ids", full=True)
     async with database.writing(scope.user_id) as db:
         ids, skipped = await records.existing(db, scope.user_id, request.ids)
-        reply = await _destroy(db, scope, ids, dry_run=request.dry_run)
+        found = await intentions.select(db, scope.user_id, "i.id = ANY($2)", list(named))
+        loops = [own.id for own in found]
+        reply = await _destroy(db, scope, ids, dry_run=request.dry_run, loops=loops)
+    skipped = [
+        skip.model_copy(update={"reason": "there is no such loop"}) if names_a_loop(text) else skip
+        for skip in skipped
+        if (text := request.ids[skip.index]).strip().lower() not in loops
+    ]
     return reply.model_copy(update={"skipped": skipped})
 
 
 async def _destroy(
-    db: Connection, scope: Scope, ids: list[MemoryId], *, dry_run: bool
+    db: Connection, scope: Scope, ids: list[MemoryId], *, dry_run: bool, loops: list[str]
 ) -> Forgotten:
     user_id, numbers = scope.user_id, [memory_id.number for memory_id in ids]
     pages = set(await web_pages.read_in(db, user_id, numbers)).difference(numbers)
@@ -79,8 +90,10 @@ async def _destroy(
         await projects.unlearn_folders(db, user_id, numbers)
         await rows.erase(db, user_id, numbers)
         await retrievals.withdraw(db, user_id, [*numbers, *derived], asked)
+    if (ids or loops) and not dry_run:
+        await intentions.erase(db, user_id, loops)
         await projects.drop_empty(db, user_id)
-    chosen = [str(memory_id) for memory_id in ids if memory_id.number not in derived]
+    chosen = [str(memory_id) for memory_id in ids if memory_id.number not in derived] + loops
     return Forgotten(
         forgotten=len(chosen),
         derived=len(pages | derived),

@@ -3,18 +3,20 @@
 import asyncio
 from dataclasses import replace
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated
 
-import re2
 from pydantic import Field, StringConstraints, field_validator
 
 from afterword.core import limits
 from afterword.core.errors import Invalid
 from afterword.core.ids import MemoryId
+from afterword.core.patterns import compile_pattern
 from afterword.core.requests import Name, NotEmpty, Number, Tags
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index.selection import Selection
+from afterword.intentions import rows as intention_rows
+from afterword.intentions.states import Stored
 from afterword.memory import records
 from afterword.memory.filters import DateRange, Filter, Importance
 
@@ -28,6 +30,18 @@ class Selector(Filter):
     async def narrow(self, db: Connection, scope: Scope, ids: list[MemoryId]) -> list[MemoryId]:
         """Drops from the selected memories those that SQL alone cannot rule out."""
         return ids
+
+    async def intentions(self, db: Connection, selection: Selection) -> list[str]:
+        """The loops and scripts that go too."""
+        return []
+
+
+async def _intentions(db: Connection, selection: Selection) -> list[Stored]:
+    """A filter is on memories, so any but the project leaves them all out."""
+    if selection.narrows:
+        return []
+    chosen = "(project_id = ANY($2) OR $2 IS NULL)"
+    return await intention_rows.select(db, selection.user_id, chosen, selection.project_ids)
 
 
 class _SparingPins(Selector):
@@ -90,6 +104,9 @@ class Everything(Selector):
             raise Invalid.field("confirm", f"must be the user_id, {scope.user_id!r}")
         return super().selection(scope, project_ids)
 
+    async def intentions(self, db: Connection, selection: Selection) -> list[str]:
+        return [own.id for own in await _intentions(db, selection)]
+
 
 class ByPattern(Selector):
     pattern: Annotated[str, StringConstraints(max_length=limits.PATTERN_CHARS), NotEmpty]
@@ -98,7 +115,7 @@ class ByPattern(Selector):
     @field_validator("pattern")
     @classmethod
     def _selects_something(cls, pattern: str) -> str:
-        if _compile(pattern).search(""):
+        if compile_pattern(pattern).search(""):
             raise ValueError("it matches an empty text, and so everything; use /forget/all")
         return pattern
 
@@ -110,17 +127,11 @@ class ByPattern(Selector):
             matching += await asyncio.to_thread(self._matching, memories)
         return matching
 
+    async def intentions(self, db: Connection, selection: Selection) -> list[str]:
+        pattern = compile_pattern(self.pattern)
+        found = await _intentions(db, selection)
+        return [own.id for own in found if any(map(pattern.search, own.texts()))]
+
     def _matching(self, memories: list[records.Whole]) -> list[MemoryId]:
-        pattern = _compile(self.pattern)
+        pattern = compile_pattern(self.pattern)
         return [MemoryId.parse(m.id) for m in memories if any(map(pattern.search, m.texts()))]
-
-
-def _compile(pattern: str) -> Any:
-    options = re2.Options()
-    # RE2 would print the pattern, which is the user's text.
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise ValueError(f"not an RE2 regular expression: {cause[:200]}") from None

@@ -9,8 +9,10 @@ from mcp.types import ToolAnnotations
 from pydantic import BeforeValidator, Field
 
 from afterword.core.errors import AfterwordError
-from afterword.core.requests import Listed
+from afterword.core.ids import names_a_loop
+from afterword.core.requests import Listed, as_items
 from afterword.remote.client import Client
+from afterword.remote.paths import intention_path
 
 LIMIT = 10
 _MOST_IDS = 20
@@ -42,6 +44,15 @@ Time = Annotated[Text, Field(description="An ISO 8601 date or time.")]
 Group = Annotated[Text, Field(description="personal or technical. Omit for both.")]
 Ids = Annotated[Texts, Field(description="Ids such as e:12 or n:7.")]
 Outcome = Annotated[Text, Field(description="helpful, misleading or neutral.")]
+Cues = Annotated[
+    list[Text],
+    BeforeValidator(lambda value: as_items(value or [])),
+    Field(
+        description="When it comes back: event:file_open:src/auth.py (from the project's root), "
+        "event:branch_switch:main, event:error_pattern:<regex>, time:<ISO 8601, or +2h>, "
+        "cron:0 9 * * 1."
+    ),
+]
 TrackingId = Annotated[Text, Field(description="Of the search that it is about, if not the last.")]
 Limit = Annotated[int, BeforeValidator(lambda value: LIMIT if value is None else value)]
 Offset = Annotated[
@@ -67,8 +78,27 @@ class Routes:
     async def fetch(self, ids: list[str], offset: int) -> Reply:
         if len(ids) > _MOST_IDS:
             raise ToolError(f"ids: give at most {_MOST_IDS} at a time")
-        reply = await self.post("/api/fetch", ids=ids, use=not offset)
-        return reply | {"results": [_readable(memory, offset) for memory in reply["results"]]}
+        loops = [_brief(await self._intention(own)) for own in ids if names_a_loop(own)]
+        if loops and len(loops) == len(ids):
+            return {"results": loops, "skipped": []}
+        others = [own for own in ids if not names_a_loop(own)]
+        reply = await self.post("/api/fetch", ids=others, use=not offset)
+        return reply | {"results": [_readable(own, offset) for own in reply["results"]] + loops}
+
+    async def intend(self, text: str, cues: list[str], close: str, **more: str) -> Reply:
+        if close.strip():
+            if text.strip() or cues:
+                raise ToolError("close: give it alone, and open a new loop in another call")
+            return _brief(
+                await self._call(lambda client: client.post(intention_path(close, "close")))
+            )
+        if text.strip() or cues:
+            return _brief(await self.post("/api/intentions", text=text, cues=cues, **more))
+        reply = await self.get("/api/intentions", project=more["project"] or None)
+        return {"results": list(map(_brief, reply["results"]))}
+
+    async def _intention(self, given: str) -> Reply:
+        return await self._call(lambda client: client.get(intention_path(given)))
 
     async def _call(self, call: Callable[[Client], Awaitable[Reply]]) -> Reply:
         try:
@@ -103,6 +133,11 @@ def _readable(memory: Reply, offset: int) -> Reply:
     repeated = ("user", "assistant", "parts", "body", "revisions", "uuid", "parser_version")
     fading = ("category", "tier", "level", "levels", "last_active_at")
     return _without(memory | page, *repeated, *fading)
+
+
+def _brief(intention: Reply) -> Reply:
+    cues = [own["cue"] for own in intention["cues"]]
+    return _without(intention | {"cues": cues}, "salience", "fired_at", "closed_at")
 
 
 def _without(fields: Reply, *names: str) -> Reply:

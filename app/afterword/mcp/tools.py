@@ -17,6 +17,7 @@ from afterword.mcp.fields import (
     LIMIT,
     NONE,
     READS,
+    Cues,
     Group,
     Ids,
     Limit,
@@ -120,6 +121,20 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
     async def feedback(ids: Ids, outcome: Outcome, tracking_id: TrackingId = "") -> Reply:
         """Say that memories helped or misled, so that recall learns. Only once that is clear."""
         return await post("/api/reinforce", ids=ids, outcome=outcome, tracking_id=tracking_id)
+
+    @server.tool(annotations=ADDS)
+    async def intend(
+        text: Annotated[Text, Field(description="What is left to do, able to stand alone.")] = "",
+        cues: Cues = NONE,
+        close: Annotated[Text, Field(description="The id of a loop that is done.")] = "",
+        expires: Annotated[Text, Field(description="A date, or a delay such as 14d.")] = "",
+        project: Annotated[Text, Field(description="Omit for the current one.")] = "",
+    ) -> Reply:
+        """Open a loop: unfinished work, or a reminder, that later sessions get on a cue.
+
+        With `close` it closes one instead, and with nothing it lists those that are open.
+        """
+        return await routes.intend(text, cues, close, expires=expires, project=project)
 
     @server.tool(annotations=DESTROYS)
     async def forget(ids: Ids) -> Reply:

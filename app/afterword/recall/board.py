@@ -17,6 +17,7 @@ from afterword.index.selection import Selection
 from afterword.knowledge.ledger import STILL_HOLDS
 from afterword.knowledge.shadows import shadowed
 from afterword.memory import projects, records, viewing
+from afterword.recall.cued import open_loops
 from afterword.recall.layout import Section, lay_out, one_line
 from afterword.strength import conditions, standing
 
@@ -77,6 +78,10 @@ async def board(db: Connection, settings: Settings, scope: Scope, request: Board
     floor = settings.board_salience if request.min_salience is None else request.min_salience
     asked = _Asked(scope, selection, request, most, await shadowed(db, selection, "note"), floor)
     return lay_out(_LEAD, [await section(db, asked) for section in _SECTIONS], tokens)
+
+
+async def _loops(db: Connection, asked: _Asked) -> Section:
+    return await open_loops(db, asked.scope, asked.request.directory, asked.most)
 
 
 async def _preferences(db: Connection, asked: _Asked) -> Section:
@@ -225,6 +230,7 @@ def _dated_lines(
 
 
 _SECTIONS: tuple[Callable[[Connection, _Asked], Awaitable[Section]], ...] = (
+    _loops,
     _preferences,
     _notes,
     _last_session,

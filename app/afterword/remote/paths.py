@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from afterword.core.errors import Invalid
-from afterword.core.ids import MemoryId
+from afterword.core.ids import MemoryId, loop_id
 
 
 def memory_path(id: str, action: str = "") -> str:
@@ -13,6 +13,13 @@ def memory_path(id: str, action: str = "") -> str:
     except ValueError as error:
         raise Invalid.field("id", str(error)) from None
     return f"/api/memory/{segment(str(id).strip())}{action and '/'}{action}"
+
+
+def intention_path(id: str, action: str = "") -> str:
+    try:
+        return f"/api/intentions/{loop_id(id)}{action and '/'}{action}"
+    except ValueError as error:
+        raise Invalid.field("id", str(error)) from None
 
 
 def segment(text: str) -> str:

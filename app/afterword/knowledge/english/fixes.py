@@ -37,9 +37,14 @@ _FIX_CHARS = 320
 def error_in(turn: Turn) -> str | None:
     """The line that names it: in the user's paste, or else the last that a command gave."""
     for text in (turn.user, *reversed(turn.texts("error"))):
-        if found := _ERROR.findall(text if len(text) < 6000 else f"{text[:3000]}\n{text[-3000:]}"):
-            return " ".join(found[-1].split())[:_ERROR_CHARS]
+        if found := errors_of(text):
+            return found[-1]
     return None
+
+
+def errors_of(text: str) -> list[str]:
+    found = _ERROR.findall(text if len(text) < 6000 else f"{text[:3000]}\n{text[-3000:]}")
+    return [" ".join(line.split())[:_ERROR_CHARS] for line in found]
 
 
 def fix_in(turn: Turn, earlier: Sequence[Turn]) -> list[Statement]:

@@ -1,0 +1,114 @@
+"""Routes for open loops, scripts and their cues."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.context import Call
+from afterword.core.errors import NotFound
+from afterword.core.paging import Page
+from afterword.core.requests import UserRequest
+from afterword.intentions import arming, closing, firing, listing, rows
+from afterword.intentions.shapes import CueState, Intention
+from afterword.lifecycle.forget import ByIds, Forgotten, forget_ids
+from afterword.recall import cued
+from afterword_hooks.watching import STAMP_PATH
+
+router = APIRouter(tags=["intentions"], route_class=JsonRoute)
+ForUser = Annotated[UserRequest, Query()]
+
+
+class Stamp(BaseModel):
+    stamp: str
+
+
+@router.post("/api/intentions")
+async def open_loop(call: Call, body: arming.NewIntention) -> arming.Armed:
+    """Opens a loop, or with `name` and `steps` saves a script."""
+    return await arming.arm(call.database, call.scope(body), body)
+
+
+@router.get("/api/intentions")
+async def list_intentions(
+    call: Call, query: Annotated[listing.IntentionsQuery, Query()]
+) -> Page[Intention]:
+    async with call.database.connection() as db:
+        return await listing.list_intentions(db, call.scope(query), query)
+
+
+@router.post("/api/intentions/commit")
+async def report_commit(call: Call, body: closing.NewCommit) -> closing.Committed:
+    """Closes the loops that a commit names, and suggests those that are about its files."""
+    return await cued.on_commit(call.database, call.scope(body), body)
+
+
+@router.get("/api/intentions/{id}")
+async def get_intention(call: Call, id: str, query: ForUser) -> Intention:
+    scope = call.scope(query)
+    async with call.database.connection() as db:
+        return Intention.of(await rows.one(db, scope.user_id, id), scope)
+
+
+@router.delete("/api/intentions/{id}")
+async def forget_intention(call: Call, id: str, query: ForUser) -> Forgotten:
+    """For good. A loop that is only closed stays in the archive."""
+    wanted = rows.parse_id(id)
+    reply = await forget_ids(call.database, call.scope(query), ByIds(ids=[wanted]))
+    if not reply.forgotten:
+        raise NotFound(f"id: there is no loop or script {wanted}")
+    return reply
+
+
+@router.post("/api/intentions/{id}/close")
+async def close_loop(call: Call, id: str, body: closing.Close) -> Intention:
+    return await closing.close(call.database, call.scope(body), id, body)
+
+
+@router.post("/api/intentions/{id}/fire")
+async def fire_intention(call: Call, id: str, body: UserRequest) -> Intention:
+    """Makes it due until a session has received it."""
+    return await firing.fire_by_hand(call.database, call.scope(body), id)
+
+
+@router.delete("/api/intentions/{id}/cues/{cue_id}")
+async def remove_cue(call: Call, id: str, cue_id: int, query: ForUser) -> Intention:
+    return await arming.remove_cue(call.database, call.scope(query), id, cue_id)
+
+
+@router.post("/api/cues")
+async def add_cues(call: Call, body: arming.NewCues) -> Intention:
+    return await arming.add_cues(call.database, call.scope(body), body)
+
+
+@router.get("/api/cues")
+async def list_cues(call: Call, query: Annotated[listing.CuesQuery, Query()]) -> Page[CueState]:
+    async with call.database.connection() as db:
+        return await listing.list_cues(db, call.scope(query), query)
+
+
+@router.get("/api/cues/files")
+async def file_cues(call: Call, query: ForUser) -> listing.FileCues:
+    """The paths that live cues wait for, in all projects. A hook reports no other file."""
+    async with call.database.connection() as db:
+        return await listing.file_cues(db, call.scope(query).user_id)
+
+
+@router.get(STAMP_PATH)
+async def cues_stamp(call: Call) -> Stamp:
+    """It changes when `/api/cues/files` may have. It needs no key."""
+    async with call.database.connection() as db:
+        return Stamp(stamp=await listing.stamp(db))
+
+
+@router.post("/api/cues/resolve")
+async def resolve_cues(call: Call, body: firing.Resolve) -> cued.Resolved:
+    """Ends what has expired, and fires what is due."""
+    return await cued.resolve(call.database, call.scope(body), body)
+
+
+@router.post("/api/events")
+async def report_event(call: Call, body: firing.Event) -> cued.Fired:
+    """Fires the cues that match, each once a session."""
+    return await cued.on_event(call, call.scope(body), body)

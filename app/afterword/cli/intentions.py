@@ -1,0 +1,235 @@
+"""Commands for open loops and scripts."""
+
+import asyncio
+import os
+from datetime import tzinfo
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from afterword.cli.common import EnvFile, Json, Reply, User, Yes, local_project, report
+from afterword.cli.memories import Project, Session, client_here
+from afterword.cli.render import when
+from afterword.core.errors import AfterwordError, NotFound
+from afterword.core.scope import DEFAULT_USER
+from afterword.core.settings import Settings, load_settings
+from afterword.remote.connect import connect
+from afterword.remote.paths import intention_path
+from afterword_hooks.repository import checkout_of
+
+intent = typer.Typer(help="Open loops: work that comes back on a cue.", no_args_is_help=True)
+script = typer.Typer(help="Routines with steps, which a cue raises.", no_args_is_help=True)
+
+Id = Annotated[str, Argument(help="Such as loop-a1b2c3d4.")]
+Cues = Annotated[
+    list[str] | None,
+    Option(
+        "--cue",
+        help="time:<ISO or +2h>, cron:<5 fields>, event:file_open:<path from the project's root>, "
+        "event:branch_switch:<branch> or event:error_pattern:<regex>. Repeat it.",
+    ),
+]
+Files = Annotated[list[str] | None, Option("--file", help="A cue on this file, from here.")]
+Directory = Annotated[str | None, Option("--directory", "--dir", help="It comes up only there.")]
+Expires = Annotated[str | None, Option(help="A date, a time, or a delay such as 14d.")]
+
+
+@intent.command("add")
+def add_loop(
+    text: Annotated[list[str], Argument(help="What is left to do.")],
+    cues: Cues = None,
+    files: Files = None,
+    directory: Directory = None,
+    expires: Expires = None,
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Open a loop. The same text adds the cues to the one that is open."""
+    fields = _placed(cues, files, directory, project) | {"expires": expires, "user_id": user}
+    _arm(load_settings(env_file), as_json, text=" ".join(text), **fields)
+
+
+@intent.command("list")
+def list_loops(
+    status: Annotated[str, Option(help="open, armed, fired, closed, expired or all.")] = "open",
+    everything: Annotated[bool, Option("--all", help="The same as --status all.")] = False,
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """List the loops, the due ones first."""
+    settings = load_settings(env_file)
+    reply = _listed(settings, "loop", project, user, "all" if everything else status)
+    report(reply, as_json, lambda _: _blocks(reply["results"], settings.zone) or "No loops.")
+
+
+@intent.command()
+def close(
+    id: Id,
+    commit: Annotated[str | None, Option(help="The SHA of the commit that finished it.")] = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Close a loop, and cancel its cues."""
+    client = connect(load_settings(env_file))
+    reply = asyncio.run(client.post(intention_path(id, "close"), commit=commit, user_id=user))
+    report(reply, as_json, lambda _: f"Closed {reply['id']}: {_first_line(reply)}")
+
+
+@intent.command()
+def fire(
+    id: Id, user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = None
+) -> None:
+    """Make a loop or a script due, so that the next session or prompt gets it."""
+    client = connect(load_settings(env_file))
+    reply = asyncio.run(client.post(intention_path(id, "fire"), user_id=user))
+    report(reply, as_json, lambda _: f"{reply['id']} is due until a session has received it.")
+
+
+@intent.command()
+def resolve(
+    session: Session = None,
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """End what has expired, and fire what is due. Without --session, that stays due."""
+    settings = load_settings(env_file)
+    call = client_here(settings).post(
+        "/api/cues/resolve", session_id=session, project=local_project(project), user_id=user
+    )
+
+    def for_people(reply: Reply) -> str:
+        expired = [f"Expired: {', '.join(reply['expired'])}"] * bool(reply["expired"])
+        return "\n".join([_blocks(reply["fired"], settings.zone) or "Nothing is due.", *expired])
+
+    report(asyncio.run(call), as_json, for_people)
+
+
+@script.command("add")
+def add_script(
+    name: Annotated[str, Argument(help="The same name replaces that script.")],
+    given: Annotated[list[str] | None, Argument(metavar="[steps]...", help="In order.")] = None,
+    steps: Annotated[list[str] | None, Option("--step", help="The same, as an option.")] = None,
+    text: Annotated[str | None, Option("--text", "--description", help="What it is for.")] = None,
+    cues: Cues = None,
+    files: Files = None,
+    directory: Directory = None,
+    expires: Expires = None,
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Save a routine."""
+    if given and steps:
+        raise AfterwordError("Give the steps as arguments or with --step, not in both ways.")
+    fields = _placed(cues, files, directory, project) | {"expires": expires, "user_id": user}
+    _arm(load_settings(env_file), as_json, name=name, steps=given or steps, text=text, **fields)
+
+
+@script.command("list")
+def list_scripts(
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """List the scripts, with their steps."""
+    settings = load_settings(env_file)
+    reply = _listed(settings, "script", project, user, "open")
+    report(reply, as_json, lambda _: _blocks(reply["results"], settings.zone) or "No scripts.")
+
+
+@script.command()
+def remove(
+    name: Annotated[str, Argument(help="Its name or id.")],
+    project: Project = None,
+    user: User = DEFAULT_USER,
+    yes: Yes = False,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Delete a script for good."""
+    settings, wanted = load_settings(env_file), " ".join(name.lower().split())
+    scripts = _listed(settings, "script", project, user, "all")["results"]
+    found = [own for own in scripts if wanted in (own["id"], own["name"].lower())]
+    if not found:
+        raise NotFound(f"There is no script {name} here. `afterword script list` shows them.")
+    if found[1:]:
+        named = ", ".join(f"{own['id']} ({own['project'] or 'global'})" for own in found)
+        raise AfterwordError(f"Several scripts have that name. Give the id: {named}.")
+    reply = asyncio.run(connect(settings).post("/forget/ids", ids=[found[0]["id"]], user_id=user))
+    report(reply, as_json, lambda _: f"Removed:\n{_blocks(found, settings.zone)}")
+
+
+def _placed(
+    cues: list[str] | None, files: list[str] | None, directory: str | None, project: str | None
+) -> dict[str, Any]:
+    """The server knows nothing of this working directory, so paths are resolved here."""
+    own = [f"event:file_open:{_from_root(path)}" for path in files or []]
+    folder = directory and _from_root(directory)
+    if directory and folder == ".":
+        folder = os.path.abspath(directory)  # noqa: PTH100
+    return {"cues": (cues or []) + own, "directory": folder, "project": local_project(project)}
+
+
+def _from_root(given: str) -> str:
+    path = Path(os.path.normpath(Path(given).expanduser().absolute()))
+    top = checkout_of(str(path))
+    return (path.relative_to(top) if top else path).as_posix()
+
+
+def _arm(settings: Settings, as_json: bool, **fields: Any) -> None:
+    reply = asyncio.run(client_here(settings).post("/api/intentions", **fields))
+    report(reply, as_json, lambda _: _blocks([reply], settings.zone))
+
+
+def _listed(settings: Settings, kind: str, project: str | None, user: str, status: str) -> Reply:
+    chosen = {"kind": kind, "status": status, "project": local_project(project), "user_id": user}
+    get = partial(client_here(settings).get, "/api/intentions", limit=1000, **chosen)
+    reply = page = asyncio.run(get())
+    while page["cursor"]:
+        page = asyncio.run(get(cursor=page["cursor"]))
+        reply = page | {"results": reply["results"] + page["results"]}
+    return reply
+
+
+def _first_line(intention: Reply) -> str:
+    return " ".join(intention["text"].split())
+
+
+def _blocks(intentions: list[Reply], zone: tzinfo) -> str:
+    return "\n".join(line for own in intentions for line in _lines(own, zone))
+
+
+def _lines(own: Reply, zone: tzinfo) -> list[str]:
+    title = _first_line(own)
+    title = title if own.get("name", title) == title else f"{own['name']}: {title}"
+    facts = [
+        own["project"] or "global",
+        own["directory"] and f"in {own['directory']}",
+        own["expires"] and f"until {when(own['expires'], zone)}",
+        own["commit"] and f"by commit {own['commit'][:12]}",
+    ]
+    return [
+        f"{own['id']}  {'due' if own['due_since'] else own['status']:<7}  {title}",
+        f"  {', '.join(filter(None, facts))}",
+        *(f"  {_cue(cue, zone)}" for cue in own["cues"]),
+        *(f"  {number}. {step}" for number, step in enumerate(own.get("steps", []), 1)),
+    ]
+
+
+def _cue(cue: Reply, zone: tzinfo) -> str:
+    if cue["kind"] == "time":
+        return f"time:{when(cue['cue'].partition(':')[2], zone)}  ({cue['status']})"
+    coming = f", next at {when(cue['next_at'], zone)}" if cue["next_at"] else ""
+    return f"{cue['cue']}  ({cue['status']}{coming * (cue['status'] == 'armed')})"

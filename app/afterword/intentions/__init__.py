@@ -1,0 +1,1 @@
+"""What is to come back unasked: open loops, scripts, and the cues that raise them."""

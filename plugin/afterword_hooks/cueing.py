@@ -1,0 +1,100 @@
+"""Reports what an agent did to the server's cues, and says what those raise."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from afterword_hooks import HookError, files, watching
+from afterword_hooks.admission import admit
+from afterword_hooks.config import Config
+from afterword_hooks.event import Event
+from afterword_hooks.patterns import LOOP_ID
+from afterword_hooks.repository import checkout_of
+from afterword_hooks.rules import load_rules
+from afterword_hooks.server import NotListening, Server
+from afterword_hooks.speaking import Speech
+from afterword_hooks.speech import string
+from afterword_hooks.spool import Spool
+
+_DUE = re.compile(rf"^- ({LOOP_ID}) \(due ", re.MULTILINE)
+_MOST_FILES = 5
+_MOST_EXCLUDED = 1_000
+_ERROR_CHARS = 20_000
+_PATIENCE_SECONDS = 1.0
+
+
+def project_at(spool: Spool, folder: str) -> list[str]:
+    """Its names, and the top of this checkout, where the paths of its cues start."""
+    names = spool.project(folder, afresh=False)
+    tops = (checkout_of(folder), checkout_of(os.path.realpath(folder))) if names else (folder,)
+    return list(dict.fromkeys([*names, *filter(None, tops)]))
+
+
+def after_tool(config: Config, event: Event) -> Speech:
+    server = Server(config, _PATIENCE_SECONDS)
+    try:
+        paths = watching.cued(watching.paths_of(event.given), _file_cues(config, server))
+    except NotListening:
+        return Speech()
+    error = watching.error_of(event.client, event.given)
+    if not ((paths or error) and (spool := admit(config, event))):
+        return Speech()
+    # What a subagent is told, the session is not.
+    session = "/".join(filter(None, (event.session, string(event.given, "agent_id"))))
+    happened = {"session_id": session[-256:], "directory": event.folder or None}
+    rules, said = load_rules(), []
+    for path in paths[:_MOST_FILES]:
+        top = checkout_of(path)
+        folder = top if top and top != checkout_of(event.folder) else event.folder
+        project = project_at(spool, folder)
+        if not (rules.ignores([path]) or rules.refusal(folder, project)):
+            reply = server.post("/api/events", project, type="file_open", value=path, **happened)
+            said.append(reply["context"])
+    if error:
+        half = _ERROR_CHARS // 2
+        value = f"{error[:half]}\n{error[half:][-half:]}".strip()
+        project = project_at(spool, event.folder)
+        shown = spool.noted("shown")[-_MOST_EXCLUDED:]
+        reply = server.post(
+            "/api/events", project, type="error", value=value, exclude_ids=shown, **happened
+        )
+        spool.note("shown", (fix["id"] for fix in reply["fixes"] if session == event.session))
+        said.append(reply["context"])
+    return Speech("\n\n".join(filter(None, said)))
+
+
+def due(server: Server, spool: Spool, event: Event) -> str:
+    """Nothing from a server that is too old to have cues."""
+    with suppress(HookError):
+        project = project_at(spool, event.folder)
+        asked = {"session_id": event.session, "directory": event.folder or None, "dry_run": True}
+        return str(server.post("/api/cues/resolve", project, **asked)["context"])
+    return ""
+
+
+def receipt(server: Server, spool: Spool, event: Event, context: str) -> Callable[[], object]:
+    """To be sent once the client has the context. Until then, what is due stays so."""
+    received = {"session_id": event.session, "directory": event.folder or None}
+    project, ids = project_at(spool, event.folder), _DUE.findall(context)
+    return lambda: server.post("/api/cues/resolve", project, ids=ids, **received)
+
+
+def _file_cues(config: Config, server: Server) -> list[str]:
+    """Brings the kept ones up to date. A server that fails is left alone for a while."""
+    path, kept = Path(watching.cues_file(config)), {"url": server.url, "at": time.time()}
+    config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        reply = files.parse_json(server.get("/api/cues/files"))
+    except NotListening:
+        files.write_json(path, kept)
+        raise
+    except HookError:
+        files.write_json(path, kept | {"unanswered": True})
+        raise
+    files.write_json(path, kept | reply)
+    return list(reply["cues"])

@@ -1,0 +1,34 @@
+"""What the hooks and the server must read alike: a cue's path, and a commit's marker."""
+
+from __future__ import annotations
+
+import re
+
+LOOP_ID = r"loop-[0-9a-f]{8}\b"
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_MARKER = (
+    rf"(?i)(?<!not )(?<!n't )\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd])?|resolve[sd]?)[:\s]+"
+    rf"((?:[#`]?{LOOP_ID}`?(?:[\s,&]|and\b)*)+)"
+)
+
+
+def path_matches(pattern: str, path: str, *, anywhere: bool = False) -> bool:
+    """The pattern is a file, a folder or a glob, in any letter case. Brackets are no wildcards.
+
+    It starts where the path does, unless `anywhere`, or it is like `*.sql`.
+    """
+    pattern, path = pattern.casefold().rstrip("/"), path.replace("\\", "/").casefold()
+    if "*" not in pattern and "?" not in pattern:
+        own, whole = f"/{pattern.lstrip('/')}/", f"/{path.lstrip('/')}/"
+        return own in whole if anywhere else whole.startswith(own)
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
+    start = "(?:.*/)?" * (anywhere or "/" not in pattern)
+    own = "".join(_WILDCARDS.get(part) or re.escape(part) for part in parts)
+    return bool(re.match(f"{start}{own}(?:/|$)", path))
+
+
+def closed_by(message: str) -> list[str]:
+    """The loops that a commit's message closes. A revert only quotes another's subject."""
+    own = re.sub(r'(?m)^Revert ".*"$', "", message)
+    found = (i for ids in re.findall(_MARKER, own) for i in re.findall(LOOP_ID, ids.lower()))
+    return list(dict.fromkeys(found))

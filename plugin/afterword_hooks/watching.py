@@ -1,0 +1,121 @@
+"""Decides at once whether a tool call may match a cue. It runs after each, so it imports little.
+
+The file cues are kept in a file. One request without a key or a text says whether that is current.
+"""
+
+from __future__ import annotations
+
+import _socket
+import json
+import os
+import re
+import time
+
+from afterword_hooks import address
+from afterword_hooks.config import Config
+from afterword_hooks.patterns import path_matches
+
+STAMP_PATH = "/health/cues"
+# A server on another machine is asked only this often.
+_TRUSTED_SECONDS = 15
+_ANSWER_SECONDS = 0.5
+_PATH_FIELDS = ("file_path", "notebook_path", "path", "target_file")
+_MOST_WORDS = 200
+_READ_CHARS = 20_000
+_LOOPBACK = r"http://(?:(127\.\d+\.\d+\.\d+)|localhost|\[(::1)\]):(\d+)"
+_WORDS = r"""(?m)^\*\*\* (?:\w+ File|Move to): (.+)$|"([^"\n]+)"|'([^'\n]+)'|([^\s;|&<>()='"]+)"""
+# Codex does not say whether a command failed.
+_LOOKS_FAILED = (
+    r"(?m)^(?:Traceback |(?i:error|fatal|panic)\b[^ ]*:|npm (?:ERR|error)|FAILED |make.*\*\*\* )"
+    r"|^[\w.]*(?:Error|Exception)(?::| \[)|^E {3}|: (?:error|command not found|Permission denied)"
+    r"|: No such file|^(?:Exit code:?|Process exited with code) [1-9]"
+)
+_ONLY_READS = r"\s*(?:cat|sed|head|tail|less|nl|rg|grep|git (?:diff|show|log|grep|blame))\b"
+
+
+def cues_file(config: Config) -> str:
+    return os.path.join(config.home_name, "hooks", "file-cues.json")
+
+
+def may_match(client: str, given: dict[str, object]) -> bool:
+    """True also if the cues must be read again."""
+    paths, is_failure = paths_of(given), bool(error_of(client, given))
+    if not (paths or is_failure):
+        return False
+    config = Config()
+    url, kept = address.server_url(config), address.read_object(cues_file(config))
+    if kept.get("url") != url:
+        return True
+    is_recent = abs(time.time() - float(str(kept.get("at", 0)))) < _TRUSTED_SECONDS
+    if is_recent and kept.get("unanswered"):
+        return False
+    try:
+        stamp = current_stamp(url)
+    except ConnectionError:
+        return False
+    except OSError:
+        return True
+    is_current = is_recent if stamp is None else stamp == kept.get("stamp")
+    return is_failure or not is_current or bool(cued(paths, kept.get("cues")))
+
+
+def cued(paths: list[str], cues: object) -> list[str]:
+    """The paths that may match. Only the server knows where each cue's project starts."""
+    own = cues if isinstance(cues, list) else []
+    return [path for path in paths if any(path_matches(cue, path, anywhere=True) for cue in own)]
+
+
+def current_stamp(url: str) -> str | None:
+    """None for a server that is not on this machine. Python's HTTP client takes 30 ms to load."""
+    if not (local := re.fullmatch(_LOOPBACK, url)):
+        return None
+    connection = _socket.socket(_socket.AF_INET6 if local[2] else _socket.AF_INET)
+    try:
+        connection.settimeout(_ANSWER_SECONDS)
+        connection.connect(((local[1] or local[2] or "127.0.0.1").encode(), int(local[3])))
+        connection.sendall(f"GET {STAMP_PATH} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
+        reply = b""
+        while len(reply) < 10_000 and (more := connection.recv(4096)):
+            reply += more
+    finally:
+        connection.close()
+    stamp = re.search(rb'"stamp": ?"([\w-]*)"', reply)
+    return stamp[1].decode() if stamp else None
+
+
+def paths_of(given: dict[str, object]) -> list[str]:
+    """The files that a tool opened, or that its command names."""
+    arguments = given.get("tool_input")
+    if not isinstance(arguments, dict):
+        return []
+    folder = str(arguments.get("workdir") or arguments.get("working_directory") or "")
+    folder = os.path.join(str(given.get("cwd") or ""), folder)
+    named = [own for name in _PATH_FIELDS if isinstance(own := arguments.get(name), str)]
+    paths = [os.path.normpath(os.path.join(folder, name)) for name in named]
+    if isinstance(command := arguments.get("command"), str):
+        words = dict.fromkeys("".join(own) for own in re.findall(_WORDS, command[:_READ_CHARS]))
+        for before, word in zip(["", *words], list(words)[:_MOST_WORDS]):
+            path = os.path.normpath(os.path.join(folder, os.path.expanduser(word)))
+            folder = path if before == "cd" else folder
+            paths += [path] * os.path.isfile(path)
+    return list(dict.fromkeys(paths))
+
+
+def error_of(client: str, given: dict[str, object]) -> str:
+    """A failed command's output, or nothing."""
+    if given.get("hook_event_name") == "PostToolUseFailure":
+        is_command = given.get("tool_name") in ("Bash", "PowerShell")
+        return str(given.get("error") or "") if is_command and not given.get("is_interrupt") else ""
+    arguments = given.get("tool_input")
+    command = arguments.get("command") if isinstance(arguments, dict) else None
+    if client == "claude-code" or not command or given.get("tool_name") == "apply_patch":
+        return ""
+    result = given.get("tool_response") or given.get("tool_output") or ""
+    if isinstance(result, str) and client == "cursor" and result.startswith("{"):
+        result = json.loads(result)
+    if isinstance(result, dict):
+        texts = (str(result.get(name) or "") for name in ("output", "stdout", "stderr"))
+        return "\n".join(texts).strip() if result.get("exitCode") or result.get("exit_code") else ""
+    output = str(result)
+    is_failure = re.search(_LOOKS_FAILED, output[-_READ_CHARS:])
+    return output if is_failure and not re.match(_ONLY_READS, str(command)) else ""
