@@ -1,0 +1,67 @@
+"""Routes that draft skills, and that decide on them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.context import Call
+from afterword.core.paging import Page
+from afterword.core.requests import ProjectRequest, UserRequest
+from afterword.dreaming import skills
+from afterword.dreaming.dream import Dreamed, dream
+from afterword.dreaming.skills import Skill
+
+router = APIRouter(tags=["skills"], route_class=JsonRoute)
+
+# With one more call at its default timeout, this is within the 300 s that the command waits.
+_LLM_SECONDS = 100
+
+
+@router.post("/api/dream")
+async def dream_now(call: Call, body: ProjectRequest) -> Dreamed:
+    """Drafts and revises skills from what recurs across sessions. It installs nothing."""
+    return await dream(call.database, call.models.llm, call.scope(body), llm_seconds=_LLM_SECONDS)
+
+
+@router.get("/api/skills")
+async def list_skills(call: Call, query: Annotated[skills.SkillQuery, Query()]) -> Page[Skill]:
+    async with call.database.connection() as db:
+        return await skills.list_skills(db, call.scope(query), query)
+
+
+@router.post("/api/skills")
+async def add_skill(call: Call, body: skills.NewSkill) -> Skill:
+    """Stores a skill of the user's own, as accepted."""
+    return await skills.add(call.database, call.scope(body), body)
+
+
+@router.get("/api/skills/{name}")
+async def get_skill(call: Call, name: str, query: Annotated[UserRequest, Query()]) -> Skill:
+    async with call.database.connection() as db:
+        return await skills.get(db, call.scope(query), name)
+
+
+@router.put("/api/skills/{name}")
+async def edit_skill(call: Call, name: str, body: skills.Edit) -> Skill:
+    """No dream overwrites a text that was edited."""
+    return await skills.edit(call.database, call.scope(body), name, body)
+
+
+@router.post("/api/skills/{name}/accept")
+async def accept_skill(call: Call, name: str, body: skills.Acceptance) -> Skill:
+    return await skills.accept(call.database, call.scope(body), name, body)
+
+
+@router.post("/api/skills/{name}/reject")
+async def reject_skill(call: Call, name: str, body: skills.Rejection) -> Skill:
+    """Rejects its revision if one waits, and otherwise the skill."""
+    return await skills.reject(call.database, call.scope(body), name, body)
+
+
+@router.delete("/api/skills/{name}")
+async def delete_skill(
+    call: Call, name: str, query: Annotated[UserRequest, Query()]
+) -> skills.Deleted:
+    """Deletes its texts for good. It is not drafted again."""
+    return await skills.delete(call.database, call.scope(query), name)

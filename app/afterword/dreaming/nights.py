@@ -1,0 +1,42 @@
+"""Whose nightly dream is due."""
+
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from typing import NamedTuple
+
+from afterword.db.connection import Connection
+
+
+class Claim(NamedTuple):
+    user_id: str
+    before: datetime | None
+    """When the user last dreamed."""
+
+
+def last_due(now: datetime, hour: int, zone: tzinfo) -> datetime:
+    """An hour that the clocks repeat counts once, and one that they skip comes an hour later."""
+    today = now.astimezone(zone).date()
+    days = (today - timedelta(days=back) for back in range(3))
+    moments = (datetime.combine(day, time(hour), zone).astimezone(UTC) for day in days)
+    return next(moment for moment in moments if moment <= now)
+
+
+async def claim(db: Connection, now: datetime, due: datetime) -> Claim | None:
+    """A user who has not dreamed since `due`, and is now no other worker's."""
+    row = await db.fetchrow(
+        """
+        WITH chosen AS (
+            SELECT user_id, dreamed_at FROM users
+            -- After a clock that was set too far ahead, the last dream is in the future.
+            WHERE coalesce(dreamed_at, created_at) < $2 OR dreamed_at > $3
+            ORDER BY dreamed_at NULLS FIRST LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+        )
+        UPDATE users u SET dreamed_at = $1 FROM chosen WHERE u.user_id = chosen.user_id
+        RETURNING u.user_id, chosen.dreamed_at
+        """,
+        *(now, due, now + timedelta(days=1)),
+    )
+    return Claim(*row) if row else None
+
+
+async def hand_back(db: Connection, claimed: Claim) -> None:
+    await db.execute("UPDATE users SET dreamed_at = $2 WHERE user_id = $1", *claimed)

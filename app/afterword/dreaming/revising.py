@@ -1,0 +1,145 @@
+"""Brings the drafts in line with what a dream found. The caller holds the user's lock."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.dreaming import drafting, skill_rows
+from afterword.dreaming.drafting import Cited, Wording
+from afterword.dreaming.evidence import MOST_SOURCES, Finding, are_alike
+from afterword.dreaming.skill_rows import Stored
+from afterword.index.selection import GLOBAL
+from afterword.memory import identities
+
+MOST_WAITING = 20
+"""Nobody reads more drafts than this. Further ones come as these are accepted or rejected."""
+
+
+class Drafted(NamedTuple):
+    name: str
+    finding: Finding
+    gist: bytes
+
+
+@dataclass
+class Revised:
+    new: list[str] = field(default_factory=list)
+    revised: list[str] = field(default_factory=list)
+    held_back: int = 0
+    plain: list[Drafted] = field(default_factory=list)
+    """Drafts that an LLM has yet to be asked about."""
+
+
+async def revise(db: Connection, scope: Scope, findings: list[Finding]) -> Revised:
+    user_id, outcome = scope.user_id, Revised()
+    key, skills = await identities.hash_key(db, user_id), await skill_rows.load(db, user_id)
+    names = dict(await _projects(db, user_id))
+    marked = [(own, [identities.named(key, "mark", m) for m in own.marks]) for own in findings]
+    seen: set[int] = set()
+    for finding, marks in marked:
+        sources = await cited(db, scope, finding.source_ids)
+        # A forget or a merge may have landed since the turns were read.
+        if len(sources) < len(finding.source_ids) or finding.project_id not in (GLOBAL, *names):
+            continue
+        alike = sorted((own for own in skills if _is_same(own, finding, marks)), key=_precedence)
+        skill = next((own for own in alike if own.project_id == finding.project_id), None)
+        if skill is None and alike:
+            # A project's skill stands in for a global one, and the other way round.
+            continue
+        if skill is None:
+            if sum(own.waits for own in skills) >= MOST_WAITING:
+                outcome.held_back += 1
+                continue
+            project = names.get(finding.project_id)
+            name = drafting.name_for(finding, project, {own.name or "" for own in skills})
+            skill = await skill_rows.create(db, user_id, finding.project_id, name, finding.kind)
+            skill.project = project
+            skills.append(skill)
+        for twin in alike:
+            # A merge of two projects leaves each one's draft.
+            if twin is not skill and twin.project_id == skill.project_id and _is_unseen(twin):
+                await skill_rows.erase(db, user_id, twin)
+                skills.remove(twin)
+        if skill.id not in seen:
+            seen.add(skill.id)
+            gist = identities.named(key, "gist", *finding.gist)
+            await _revise(db, scope, skill, Drafted(skill.name or "", finding, gist), marks, outcome)
+    return outcome
+
+
+async def _revise(
+    db: Connection, scope: Scope, skill: Stored, new: Drafted, marks: list[bytes], outcome: Revised
+) -> None:
+    draft, finding = skill.draft, new.finding
+    if skill.rejected or new.gist in skill.settled or (draft and draft.author == "user"):
+        return
+    if draft is None or draft.gist != new.gist:
+        (outcome.revised if skill.texts else outcome.new).append(new.name)
+        skill.marks = sorted(marks)
+        await skill_rows.save(db, scope.user_id, skill)
+        await write_draft(db, scope, skill, new)
+    elif not finding.source_ids.issubset(draft.source_ids):
+        had = await cited(db, scope, set(draft.source_ids))
+        if len({source.session_id for source in had}) < MOST_SOURCES:
+            source_ids = finding.source_ids.union(draft.source_ids)
+            text = drafting.with_sources(draft.text, await cited(db, scope, source_ids))
+            await skill_rows.put_text(db, scope, skill, text, draft.author, new.gist, source_ids)
+            outcome.revised.append(new.name)
+    if is_plain(skill, new) and new.gist not in skill.asked:
+        outcome.plain.append(new)
+
+
+def is_plain(skill: Stored, drafted: Drafted) -> bool:
+    """Whether this draft still waits, as the rules wrote it."""
+    draft = skill.draft
+    return bool(skill.waits and draft and (draft.author, draft.gist) == ("rules", drafted.gist))
+
+
+async def write_draft(
+    db: Connection, scope: Scope, skill: Stored, drafted: Drafted, wording: Wording | None = None
+) -> bool:
+    """Says whether all of its sources are still there, and writes nothing otherwise."""
+    name, finding, gist = drafted
+    sources = await cited(db, scope, finding.source_ids)
+    if len(sources) < len(finding.source_ids):
+        return False
+    text = drafting.text_of(finding, name, skill.project, sources, wording)
+    author: skill_rows.Author = "llm" if wording else "rules"
+    await skill_rows.put_text(db, scope, skill, text, author, gist, finding.source_ids)
+    return True
+
+
+async def cited(db: Connection, scope: Scope, source_ids: set[int]) -> list[Cited]:
+    rows = await db.fetch(
+        "SELECT id, session_id, at FROM memories WHERE user_id = $1 AND id = ANY($2) ORDER BY 3, 1",
+        *(scope.user_id, list(source_ids)),
+    )
+    return [Cited(id, session, at.astimezone(scope.zone).date()) for id, session, at in rows]
+
+
+def _is_same(skill: Stored, finding: Finding, marks: list[bytes]) -> bool:
+    meets = skill.project_id == finding.project_id or GLOBAL in (
+        skill.project_id,
+        finding.project_id,
+    )
+    if not meets or skill.kind != finding.kind:
+        return False
+    held, found = frozenset(skill.marks), frozenset(marks)
+    # However much it grew, the same turns with all of its steps are the same procedure.
+    grew = held <= found and any(finding.source_ids.issuperset(t.source_ids) for t in skill.texts)
+    return grew or are_alike(held, found)
+
+
+def _precedence(skill: Stored) -> tuple[bool, bool, int]:
+    return skill.rejected or not skill.accepted, _is_unseen(skill), skill.id
+
+
+def _is_unseen(skill: Stored) -> bool:
+    """A draft that the user has done nothing with."""
+    return skill.waits and not skill.accepted and skill.texts[0].author != "user"
+
+
+async def _projects(db: Connection, user_id: str) -> list[tuple[int, str]]:
+    rows = await db.fetch("SELECT id, name FROM projects WHERE user_id = $1", user_id)
+    return [(row["id"], row["name"]) for row in rows]

@@ -1,0 +1,115 @@
+"""The steps that a message spells out in prose. No I/O."""
+
+import re
+from collections.abc import Iterator
+
+from afterword.dreaming import grouping, programs, shell
+from afterword.dreaming.evidence import Step
+from afterword.knowledge.english import lexicon, prose
+
+_LONGEST_STEP = 200
+_MOST_STEPS = 30
+# A longer one is a pasted plan, for one task.
+_LONGEST_PROMPT = 2_000
+_SPECIFIC, _VAGUE = 1.25, 0.4
+
+_SHELL_BLOCK = re.compile(r"(?m)^[ \t]*```(?:ba|z)?sh(?:ell)?\n((?:(?![ \t]*```).*\n){1,30})\s*```")
+_MAY_HOLD_STEPS = re.compile(r"(?m)^\s*(?:\d+[.)]|[-*•]) |\b[Tt]hen\b|`|->|→|[,;].+[,;]|,.+ and ")
+_ITEM = re.compile(r"\s*(?:(?:step )?(\d{1,2})[.):]|[-*•])\s+(?:\[[ xX]\]\s+)?", re.IGNORECASE)
+_INLINE_ITEM = re.compile(r"(?<=\S) +(?=\(?\d[.)] +[A-Za-z`])\(?")
+_CODE = re.compile(r"`([^`]+)`")
+_JOINT = re.compile(r"`[^`]*`|(\s*(?:[,;:]\s|->|→|\band\b|\bthen\b|\bafter that\b)\s*)")
+_LEAD = re.compile(
+    r"(?i)(?:(?:and|then|first|second|third|next|finally|lastly|after that|afterwards|now|also"
+    r"|please|always|ok|okay|so|just|i|we|you|i['’]ve|i['’]ll|have|must|should|need to|have to"
+    r"|let['’]s|can you|could you)\b[\s,]*)+"
+)
+_NO_STEP = re.compile(r"(?i)\b(?:fail(?:s|ed)|didn['’]t|couldn['’]t|could not|did not)\b|…")
+_VERBS = lexicon.words(
+    """bump publish regenerate rebuild reinstall restore seed smoke-test upload announce drain flush
+    invalidate clone copy dump purge prune vacuum revoke unlock reindex recreate redeploy rerun
+    scaffold register provision attach fill paste ssh cd warm wipe rollback snapshot"""
+)
+_HABITS = grouping.words_of("commit push add stage changes git code branch remote origin")
+_EVERYDAY = _HABITS | grouping.words_of(
+    """fix update test tests check verify read write file files bug issue docs documentation pass
+    review look find remove implement create open pr lint build error errors comment comments unit
+    function explain show tell summarize work continue plan"""
+)
+_PROGRAMS = lexicon.words(
+    """git gh npm pnpm yarn bun npx uv pip poetry make cargo go docker kubectl helm terraform python
+    python3 node pytest ruff mypy alembic twine mvn gradle dotnet bundle rake rails mise just aws
+    gcloud az fly flyctl vercel psql ssh rsync curl systemctl brew prisma bash sh"""
+)
+
+
+def steps_told(message: str, *, by_agent: bool) -> list[Step]:
+    """The code blocks in a user's message are pastes, and an agent's are its own."""
+    if (len(message) > _LONGEST_PROMPT and not by_agent) or not _MAY_HOLD_STEPS.search(message):
+        return []
+    text = prose.own_words(_SHELL_BLOCK.sub(_as_items, message) if by_agent else message)
+    steps = [step for line in text.splitlines() for step in _of_line(line.replace("**", ""))]
+    is_enough = len(steps) >= 3 or sum(bool(step.key) for step in steps) >= 2
+    return steps[:_MOST_STEPS] if is_enough else []
+
+
+def is_command(code: str) -> bool:
+    first, _, rest = code.strip().partition(" ")
+    is_script = first.startswith("./") or first.endswith(".sh")
+    return is_script or bool(rest and first in _PROGRAMS)
+
+
+def _as_items(block: re.Match[str]) -> str:
+    lines = (line.strip().removeprefix("$ ") for line in block[1].replace("\\\n", "").splitlines())
+    return "".join(f"- `{line}`\n" for line in lines if line and "`" not in line)
+
+
+def _of_line(line: str) -> Iterator[Step]:
+    if len(line) > 10 * _LONGEST_STEP:
+        return
+    is_list = bool(re.search(r"(?:^|[ (])1[.)] .* \(?2[.)] ", line))
+    for part in _INLINE_ITEM.split(line) if is_list else [line]:
+        item = _ITEM.match(part)
+        if not item and part.startswith(("    ", "\t", "#", "|")):
+            continue
+        for sentence in prose.split(part[item.end() if item else 0 :].strip()):
+            if not _NO_STEP.search(sentence):
+                for piece in _pieces(sentence):
+                    yield from _of_piece(piece)
+
+
+def _pieces(sentence: str) -> list[str]:
+    """It is cut before each verb that follows a comma, an "and" or a "then"."""
+    starts, ends = [0], []
+    for joint in _JOINT.finditer(sentence):
+        if joint[1] and _acts(_bare(sentence[joint.end() :])):
+            ends.append(joint.start())
+            starts.append(joint.end())
+    cuts = zip(starts, [*ends, len(sentence)], strict=True)
+    return [_bare(sentence[start:end]).rstrip(" ,;:.!?") for start, end in cuts]
+
+
+def _bare(text: str) -> str:
+    lead = _LEAD.match(text)
+    return text[lead.end() if lead else 0 :]
+
+
+def _acts(text: str) -> bool:
+    if code := _CODE.match(text):
+        return is_command(code[1]) or " " in code[1]
+    word = text.partition(" ")[0].lower().rstrip(",.")
+    lemma, forms = lexicon.verb(word)
+    is_verb = bool(forms & {"base", "past"}) and lemma not in lexicon.PASSING - {"make"}
+    return word in _VERBS or is_command(text) or (is_verb and word not in lexicon.AUXILIARIES)
+
+
+def _of_piece(text: str) -> Iterator[Step]:
+    if not _acts(text) or len(text) > _LONGEST_STEP:
+        return
+    is_run = bool(re.match(r"(?i)(?:run|ran|execute) `", text))
+    if lines := [code for code in _CODE.findall(text) if is_run or is_command(code)]:
+        yield from (step for line in lines for step in shell.steps_in(line))
+    elif own := grouping.words_of(text):
+        weight = programs.HABIT if own <= _HABITS else _VAGUE if own <= _EVERYDAY else _SPECIFIC
+        # Its key is its group's, which takes all the messages to find.
+        yield Step("", weight, tuple(text.split()), is_command=False)
