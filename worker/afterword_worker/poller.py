@@ -16,6 +16,7 @@ from afterword.index import changeover
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
+from afterword_worker.dreams import keep_dreaming
 from afterword_worker.running import run_step
 from afterword_worker.schedule import keep_sweeping
 from afterword_worker.steps import QUICK, SLOW, Step
@@ -62,6 +63,7 @@ async def run_jobs(database: Database, models: Models) -> None:
         for steps in filter(None, lanes):
             tasks.create_task(_Lane(database, models, steps).keep_running())
         tasks.create_task(keep_sweeping(database, models.settings))
+        tasks.create_task(keep_dreaming(database, models))
         await changeover.see_through(database, await models.wait_for_embedder())
 
 

@@ -18,6 +18,7 @@ from afterword.api.routes import (
     learn,
     operate,
     session,
+    skills,
     write,
 )
 from afterword.core import limits
@@ -60,6 +61,7 @@ def create_app(resources: Resources) -> FastAPI:
         *routers,
         knowledge.router,
         learn.router,
+        skills.router,
         inside.router,
         intentions.router,
         operate.router,

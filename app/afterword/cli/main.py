@@ -17,6 +17,7 @@ from afterword.cli import (
     memories,
     projects,
     running,
+    skills,
     strength,
 )
 from afterword.cli.common import EnvFile, printable
@@ -42,6 +43,8 @@ app.add_typer(knowledge.commands)
 app.add_typer(intentions.intent, name="intent")
 app.add_typer(intentions.script, name="script")
 app.add_typer(projects.commands, name="project")
+app.add_typer(skills.dreaming)
+app.add_typer(skills.commands, name="skills")
 
 
 @app.callback(invoke_without_command=True)

@@ -31,6 +31,7 @@ from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import Settings, load_settings
 from afterword.remote.client import Client
 from afterword.remote.connect import connect
+from afterword.remote.paths import segment
 from afterword.remote.repository import project_names
 
 commands = typer.Typer()
@@ -245,7 +246,9 @@ def forget(
     reply = asyncio.run(client.post(path, **body, dry_run=dry_run or not yes))
     if here and not (ids or project):
         reply["hint"] = _ONLY_HERE
-    if not (dry_run or yes) and reply["ids"]:
+    if not (dry_run or yes) and (reply["ids"] or reply.get("skills")):
+        for line in render.skills_lost(reply):
+            typer.echo(printable(line), err=True)
         _confirm(client, user, reply["ids"], settings.zone)
         reply = asyncio.run(_forget_exactly(client, user, reply))
     report(reply, as_json, render.forgotten)
@@ -254,6 +257,9 @@ def forget(
 
 
 def _confirm(client: Client, user: str, ids: list[str], zone: tzinfo) -> None:
+    if not ids:
+        confirm("Forget these skills for good?", "Nothing was forgotten.")
+        return
     some = asyncio.run(client.post("/api/fetch", ids=ids[:10], use=False, user_id=user))["results"]
     preview = render.listed({"results": some, "cursor": None}, zone)
     typer.echo(printable(preview), err=True)
@@ -263,6 +269,8 @@ def _confirm(client: Client, user: str, ids: list[str], zone: tzinfo) -> None:
 async def _forget_exactly(client: Client, user: str, preview: dict[str, Any]) -> dict[str, Any]:
     """Forgets what the user agreed to, and nothing that has come to match since."""
     gone = []
+    for name in preview.get("skills", []):
+        await client.delete(f"/api/skills/{segment(name)}", user_id=user)
     for start in range(0, len(preview["ids"]), _IDS_AT_ONCE):
         some = preview["ids"][start : start + _IDS_AT_ONCE]
         gone += (await client.post("/forget/ids", ids=some, user_id=user))["ids"]

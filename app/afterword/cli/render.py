@@ -82,7 +82,15 @@ def forgotten(reply: Reply) -> str:
     verb = "Would forget" if reply["dry_run"] else "Forgot"
     ids = ", ".join(reply["ids"][:20]) + (", …" if reply["ids"][20:] else "")
     derived = f", with {reply['derived']} derived from them" if reply["derived"] else ""
-    return f"{verb} {count(reply['forgotten'])}{derived}{': ' + ids if ids else '.'}"
+    said = f"{verb} {count(reply['forgotten'])}{derived}{': ' + ids if ids else '.'}"
+    return "\n".join([said, *skills_lost(reply)])
+
+
+def skills_lost(reply: Reply) -> list[str]:
+    return [f"The skill {name} goes too." for name in reply.get("skills", [])] + [
+        f"The skill {name} loses the text that was drafted from these."
+        for name in reply.get("derived_skills", [])
+    ]
 
 
 def status(reply: Reply) -> str:
@@ -96,6 +104,8 @@ def status(reply: Reply) -> str:
         f"Jobs:     {reply['pending_jobs']} pending, {reply['failed_jobs']} failed",
         *map(_job_group, reply.get("jobs", [])),
     ]
+    if drafts := reply.get("skill_drafts"):
+        lines.append(f"Skills:   {count(drafts, 'draft')} to read; see `afterword skills list`")
     if reply["failed_jobs"]:
         lines.append("`afterword retry` tries the parked jobs again.")
     return "\n".join(lines)

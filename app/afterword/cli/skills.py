@@ -165,7 +165,9 @@ def sync(
     """
     from afterword.install.skill_sync import Choices
 
-    choices = Choices(names or (), upload or (), prefer.value if prefer else None, allow_code, dry_run)
+    choices = Choices(
+        names or (), upload or (), prefer.value if prefer else None, allow_code, dry_run
+    )
     reply = _sync(load_settings(env_file), user, choices)
     report(reply, as_json, _synced)
     _require_all(reply)

@@ -254,6 +254,8 @@ class Forgotten(Reply):
     ids: list[str]
     dry_run: bool
     skipped: list[Skipped] = []
+    skills: list[str] = []
+    derived_skills: list[str] = []
     hint: str | None = None
 
 
@@ -363,3 +365,4 @@ class Status(Reply):
     reranker: ModelState | None = None
     llm: LlmState | None = None
     worker: bool = True
+    skill_drafts: int = 0

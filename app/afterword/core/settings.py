@@ -108,6 +108,7 @@ class Settings(BaseSettings):
 
     half_life_days: float = Field(default=HALF_LIFE.days, ge=1e-6, le=36_500)
     sweep_interval_seconds: float = Field(default=3600, ge=0, le=366 * 86_400)
+    dream_hour: int | Literal["off"] = 3
 
     url: str | None = None
     token: SecretStr | None = None
@@ -132,6 +133,16 @@ class Settings(BaseSettings):
             if known.lower() == name.lower():
                 return known
         raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Paris")
+
+    @field_validator("dream_hour", mode="before")
+    @classmethod
+    def _hour_or_off(cls, given: object) -> int | str:
+        text = str(given).strip().lower()
+        if text in ("off", "false", "no", "never"):
+            return "off"
+        if not (text.isdecimal() and int(text) < 24):
+            raise ValueError("expected an hour from 0 to 23, or off")
+        return int(text)
 
     @field_validator("url", "public_url", "llm_url", "embed_url", "rerank_url")
     @classmethod

@@ -69,8 +69,9 @@ def may_run_code(text: str) -> bool:
     found = _FRONTMATTER.match(text)
     if not found:
         return bool(_LOOSE_FRONTMATTER.match(text))
-    named = re.search(r"hooks|allowed.tools", re.sub(r"(?m)^description: .*", "", found[1]))
-    return bool(named or _fields(text).keys() - _HARMLESS_FIELDS)
+    # By its lines too: where it is not valid YAML, another parser may find more fields than ours.
+    starts = {line.partition(":")[0] for line in found[1].splitlines() if line[:1] not in " #"}
+    return bool((starts | _fields(text).keys()) - _HARMLESS_FIELDS)
 
 
 def _fields(text: str) -> dict[Any, Any]:

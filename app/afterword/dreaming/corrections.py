@@ -15,7 +15,8 @@ _LONGEST_SENTENCE = 200
 _MOST_WORDINGS = 3
 
 _OBJECTS = re.compile(
-    r"(?i)^(?:(?:no+|nope|nah|wrong|stop|wait|again|ugh)(?:[,.!:;]+| [-—–]+|$)\s*"
+    r"(?i)^(?:(?:no+|nope|nah|(?:that['’]?s )?wrong|stop|wait|again|ugh|actually)"
+    r"(?:[,.!:;]+| [-—–]+|$)\s*"
     r"|no (?=use|don|we |you |run )|not like that\W+"
     r"|(?:i (?:already |just )?(?:told you|said)|as i said|like i said|how many times)\b"
     r"(?: before| already| again)?(?: to| that)?\W*|you forgot(?: to)? |remember(?: to|[,:]) )+"
@@ -23,14 +24,14 @@ _OBJECTS = re.compile(
 _RULES = re.compile(
     r"(?i)(?:^|[,;:] )(?:(?:oh|ok|and|but|also|please|hey|you|we|should|must),? )*"
     r"(?:don['’]?t|do not|never|always|avoid|(?:stop|quit) \w+ing)\b"
-    r"|^(?:please |we )?use \S+ not\b|\bfrom now on\b"
+    r"|^(?:please |we )?use \S+ not\b|^no (?:more \w|\w+ (?:in|on) )|\bfrom now on\b"
 )
 # Only in an order or a few words: programs say "instead" too, in the messages that get pasted.
 _CONTRASTS = re.compile(r"(?i)\binstead\b|\brather than\b|\w`?, not \S")
 _FEW_WORDS = 6
 _MAY_CORRECT = re.compile(
     r"(?i)\b(?:no+|nope|nah|wrong|stop|wait|again|ugh|not|told|said|times|forgot|remember|don['’]?t"
-    r"|never|always|avoid|quit|instead|rather|from now)\b"
+    r"|actually|never|always|avoid|quit|instead|rather|from now)\b"
 )
 _PASSING = re.compile(
     r"(?i)\b(?:this time|for now|this once|right now|today|yet|never ?mind|worry|know|think"
@@ -44,7 +45,7 @@ _CHOICE = re.compile(r"(?i)\bus(?:e|es|ing) `?(\w[\w.+-]*\w)")
 _EMPTY = grouping.words_of(
     """instead rather told said remember forgot wrong right work works working good bad mean meant
     forget ever wait thanks fix change continue keep leave same doesn't didn't isn't still broken
-    project repo"""
+    project repo file files code"""
 )
 
 
@@ -63,10 +64,16 @@ def corrections_in(message: str, origin: Origin, *, is_aside: bool) -> Iterator[
     for sentence in speech.meant(message):
         objection = _OBJECTS.match(sentence.text)
         text = sentence.text[objection.end() if objection else 0 :]
-        first = re.sub(r"(?i)^(?:(?:please|let['’]s|we|you|should|just) )+", "", text).partition(" ")[0].lower()
+        first = (
+            re.sub(r"(?i)^(?:(?:please|let['’]s|we|you|should|just) )+", "", text)
+            .partition(" ")[0]
+            .lower()
+        )
         orders = "base" in lexicon.verb(first)[1]
         contrasts = (orders or len(text.split()) <= _FEW_WORDS) and _CONTRASTS.search(text)
-        is_meant = objection or objected or (orders and is_aside) or contrasts or _RULES.search(text)
+        is_meant = (
+            objection or objected or (orders and is_aside) or contrasts or _RULES.search(text)
+        )
         objected = bool(objection and not text)
         if not is_meant or len(text) > _LONGEST_SENTENCE or _PASSING.search(text):
             continue
@@ -154,5 +161,9 @@ def _likeness(one: Words, other: Words) -> float:
     if chosen and others:
         return float(bool(chosen & others))
     one, other = one - chosen, other - others
-    # "Don't touch the lockfile" and "don't touch the tests" share only their verb.
-    return grouping.share(one, other) if len(one & other) > 1 or one <= other or other <= one else 0
+    shared, share = one & other, grouping.share(one, other)
+    own, others = ({word[0] for word in words - shared} for words in (one, other))
+    # "Don't touch the lockfile" and "don't touch the tests" are one frame, filled in two ways.
+    if own & others:
+        return share if share > 0.5 else 0
+    return max(share, 0.5) if len(shared) > 1 and share >= 1 / 3 else share

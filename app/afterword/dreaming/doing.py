@@ -8,6 +8,7 @@ from afterword.dreaming import shell
 from afterword.dreaming.evidence import Step
 
 _MOST_COMMANDS = 100
+_MOST_STEPS = 40
 # A part does not say which tool failed, and these are the errors of tools that run no command.
 _OTHER_TOOL = re.compile(
     r"File |String to replace|Found \d+ matches|Path does not|Directory does not|No changes to make"
@@ -30,7 +31,8 @@ def steps_done(parts: Sequence[Part], *, from_transcript: bool) -> list[Step]:
             and after.kind != "aside"
             and (after.kind != "error" or _OTHER_TOOL.match(after.text))
         ]
-    return [step for line in lines[-_MOST_COMMANDS:] for step in shell.steps_in(line)]
+    steps = [step for line in lines[-_MOST_COMMANDS:] for step in shell.steps_in(line)]
+    return steps[-_MOST_STEPS:]
 
 
 def _not_blamed(parts: Sequence[Part]) -> list[str]:

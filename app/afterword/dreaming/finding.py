@@ -12,6 +12,8 @@ from afterword.dreaming.evidence import Finding, Origin, Taken, are_alike
 from afterword.index.selection import GLOBAL
 from afterword.knowledge.english import prose
 
+# Claude Code opens a session with the agent's own plan, as if the user had typed it.
+_HANDED_PLAN = "Implement the following plan:"
 _LONGEST_REQUEST = 120
 _EVERYWHERE_PROJECTS = 3
 
@@ -38,6 +40,7 @@ class Evidence:
 
     def _add(self, turn: ReadTurn) -> None:
         said = [part for part in turn.parts if part.kind in ("prompt", "aside")]
+        said = [part for part in said if not part.text.startswith(_HANDED_PLAN)]
         done = doing.steps_done(turn.parts, from_transcript=turn.from_transcript)
         told = [step for part in said for step in telling.steps_told(part.text, by_agent=False)]
         # Where there are commands, they say better than the reply what the agent did.

@@ -7,9 +7,11 @@ Claude Code rewrites a skill's body before the model reads it, code blocks inclu
 import re
 import unicodedata
 
+from afterword.dreaming.placeholders import PLACEHOLDER
+
 _ARGUMENT = re.compile(r"(\\*)\$(?=ARGUMENTS|\d)")
 _VARIABLE = re.compile(r"\$\{(?=CLAUDE_)(?:(\w+)\})?")
-_MARKUP = re.compile(r"`[^`]+`|<[a-z]+>|([<\[\]`]|^[#>])")
+_MARKUP = re.compile(rf"(?<![`\\])`[^`]+`(?!`)|{PLACEHOLDER.pattern}|([<\[\]`\\]|^[#>~=*+_-])")
 
 
 def prose(text: str) -> str:

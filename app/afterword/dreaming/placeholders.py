@@ -1,15 +1,15 @@
 """Writes one step from the ways that it was taken, with placeholders where they differ. No I/O."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from afterword.dreaming import grouping
 from afterword.dreaming.evidence import Line, Step
 
-PLACEHOLDER = re.compile(r"<[a-z]+>")
+PLACEHOLDER = re.compile(r"<(?:version|branch|path|url|number|message|title|text|value|secret)>")
 _VERSION = re.compile(r"(?<![\d.])\d+\.\d+(?:\.\d+)?(?:-?(?:rc|alpha|beta)\.?\d*)?(?![\d])")
 _WITHHELD = re.compile(r"\[(?:redacted|private)\]")
 _AFTER_FLAG = {"--message": "message", "--title": "title", "--body": "text", "--notes": "text"}
@@ -43,7 +43,9 @@ def line_of(steps: Sequence[Step]) -> Line:
 def _most_typical(ways: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
     lengths = Counter(map(len, ways))
     counts = Counter(word for way in ways for word in set(way))
-    return max(reversed(ways), key=lambda way: (lengths[len(way)], sum(map(counts.__getitem__, way))))
+    return max(
+        reversed(ways), key=lambda way: (lengths[len(way)], sum(map(counts.__getitem__, way)))
+    )
 
 
 def _aligned(model: Sequence[str], words: Sequence[str]) -> list[tuple[int, str]]:
@@ -66,10 +68,12 @@ def _varying(seen: list[str], key: str, before: str) -> str:
         return versions.pop()
     if before in _AFTER_FLAG or (key.startswith("git") and re.fullmatch(r"-[a-z]*m", before)):
         return f'"<{_AFTER_FLAG.get(before, "message")}>"'
+    columns = takewhile(lambda own: len(set(own)) == 1, zip(*seen, strict=False))
+    shared = "".join(column[0] for column in columns)
     if any(word[-1] in "\"'" for word in seen):
-        named = re.match(r"[\w-]+=", os.path.commonprefix(seen))
+        named = re.match(r"[\w-]+=", shared)
         return f'{named[0] if named else ""}"<text>"'
-    start = re.sub(r"[^/=:@]*$", "", os.path.commonprefix(seen))
+    start = re.sub(r"[^/=:@]*$", "", shared)
     rests = [word[len(start) :] for word in seen]
     if all(re.fullmatch(r"#?\d+", rest) for rest in rests):
         return f"{start}<number>"

@@ -118,7 +118,8 @@ def _finding(candidate: _Candidate, project_id: int) -> Finding:
         project_id=project_id,
         lines=tuple(lines),
         marks=frozenset(marks),
-        gist=tuple(gist),
+        # Checks come in another order every week, and that is no news.
+        gist=tuple(sorted(gist) if candidate.only_checks else gist),
         label=asked_for or tuple(own[1] for own in named if own in heaviest),
         origins=tuple(dict.fromkeys(taken.origin for own in run for taken in own)),
         sessions=candidate.sessions,

@@ -52,6 +52,10 @@ _CHECKS = re.compile(
 )
 _ONE_TEST = re.compile(r"(?:^| )(?:-run|-k|-t|--grep)\b|::|test_\w+\.py|[._](?:test|spec)\.\w+")
 _INSTALLS = re.compile(r"(?:npm|pnpm|yarn|bun|pip3?|uv|go|cargo) (?:i|install|add|sync|ci|get)$")
+# Known by the last word of its path.
+_CHANGING_REQUEST = re.compile(
+    r"(?=.*-X ?(?:POST|PUT|DELETE)\b).*?(?:://|localhost)\S*/([A-Za-z][\w-]*)"
+)
 _PROGRAM = re.compile(r"[A-Za-z.][\w.+-]*")
 _VERB = re.compile(r"[a-z][a-z0-9]*(?:[-_:][a-z][a-z0-9]*)*")
 
@@ -72,6 +76,8 @@ def known_as(command: Sequence[str]) -> tuple[str, float] | None:
         return None
     if {"--help", "--version"}.intersection(rest[-1:]) or first.startswith("/tmp/"):
         return None
+    if program == "curl" and (address := _CHANGING_REQUEST.match(" ".join(rest))):
+        return f"curl {address[1].lower()}", TELLING
     verbs = [] if is_edit else _verbs(program, rest)
     if _only_looks(program, verbs, rest):
         return None

@@ -64,7 +64,9 @@ async def revise(db: Connection, scope: Scope, findings: list[Finding]) -> Revis
         if skill.id not in seen:
             seen.add(skill.id)
             gist = identities.named(key, "gist", *finding.gist)
-            await _revise(db, scope, skill, Drafted(skill.name or "", finding, gist), marks, outcome)
+            await _revise(
+                db, scope, skill, Drafted(skill.name or "", finding, gist), marks, outcome
+            )
     return outcome
 
 

@@ -136,7 +136,14 @@ async def edit(database: Database, scope: Scope, name: str, request: Edit) -> Sk
         if text != old.text:
             _require_unchanged(old, request)
             await skill_rows.put_text(
-                db, scope, skill, text, "user", old.gist, old.source_ids, accepted=old is not skill.draft
+                db,
+                scope,
+                skill,
+                text,
+                "user",
+                old.gist,
+                old.source_ids,
+                accepted=old is not skill.draft,
             )
         return await get(db, scope, name)
 

@@ -1,19 +1,12 @@
 """What a forget takes from skills, in its own transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from afterword.db.connection import Connection
 from afterword.dreaming import skill_rows
 from afterword.dreaming.skill_rows import Stored
-
-
-class Reach(NamedTuple):
-    """The skills that a forget selects for themselves."""
-
-    project_ids: tuple[int, ...] | None
-    matches: Callable[[str], object] | None = None
-    """None takes all of them, and the marks of those that were deleted before."""
+from afterword.memory.reach import Reach
 
 
 class Loss(NamedTuple):
@@ -30,7 +23,7 @@ async def withdraw(
     for skill in await skill_rows.load(db, user_id) if going or reach else []:
         lost = [text for text in skill.texts if not gone.isdisjoint(text.source_ids)]
         left = [text.text for text in skill.texts if text not in lost]
-        if reach and _selects(reach, skill, left):
+        if reach and reach.takes(skill.project_id, left and [skill.name or "", *left]):
             loss.selected.extend([skill.name] if skill.name else [])
             if not dry_run:
                 await (skill_rows.bury if reach.matches else skill_rows.erase)(db, user_id, skill)
@@ -39,12 +32,6 @@ async def withdraw(
             if not dry_run:
                 await _take_texts(db, user_id, skill, lost)
     return loss
-
-
-def _selects(reach: Reach, skill: Stored, texts: list[str]) -> bool:
-    if reach.project_ids is not None and skill.project_id not in reach.project_ids:
-        return False
-    return not reach.matches or bool(texts and any(map(reach.matches, (skill.name or "", *texts))))
 
 
 async def _take_texts(

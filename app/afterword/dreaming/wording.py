@@ -25,7 +25,6 @@ Add no step, command, option, path, address or fact. Write in the record's langu
 _CODE = re.compile(r"`([^`]*)`")
 # An option, a path, an address, a file, a variable or a shell's operator.
 _CODE_LIKE = re.compile(r"^--?\w|^[~.]?/|/.*/|://|\w\.[a-z]{2,}|[|&$>_=\\]")
-_ORDINARY_WORDS = ("go", "make", "just", "bundle", "fly", "brew", "node")
 
 
 class _Reply(BaseModel):
@@ -59,7 +58,7 @@ def invents(text: str, known: str) -> bool:
         and (
             _CODE_LIKE.search(word)
             or word in ("sudo", "rm", "wget", "chmod")
-            or (telling.is_command(f"{word} x") and word not in _ORDINARY_WORDS)
+            or (telling.is_command(f"{word} x") and word not in telling.ALSO_WORDS)
         )
         for word in words
     )

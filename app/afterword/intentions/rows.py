@@ -14,6 +14,7 @@ from afterword.db.connection import Connection, Row
 from afterword.intentions.cues import Cue
 from afterword.intentions.states import Stored, StoredCue
 from afterword.memory import project_names
+from afterword.memory.reach import Reach
 
 
 def parse_id(text: str, field: str = "id") -> str:
@@ -95,6 +96,11 @@ async def end(db: Connection, scope: Scope, intention_id: str, ending: str) -> N
         """,
         *arguments,
     )
+
+
+async def reached(db: Connection, user_id: str, reach: Reach) -> list[str]:
+    found = await select(db, user_id, "true")
+    return [own.id for own in found if reach.takes(own.project_id, own.texts())]
 
 
 async def erase(db: Connection, user_id: str, ids: Sequence[str]) -> None:

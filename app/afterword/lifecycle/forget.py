@@ -10,10 +10,12 @@ from afterword.core.ids import MemoryId, names_a_loop
 from afterword.core.requests import Skipped, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database, Params
+from afterword.dreaming import upkeep as skills
 from afterword.intentions import rows as intentions
 from afterword.knowledge import upkeep
 from afterword.lifecycle.selectors import ByPattern, Everything, Selector
 from afterword.memory import identities, note_rows, projects, records, rows, web_pages
+from afterword.memory.reach import Reach
 from afterword.strength import retrievals
 
 
@@ -30,6 +32,10 @@ class Forgotten(BaseModel):
     ids: list[str]
     dry_run: bool
     skipped: list[Skipped] = Field(default=[], exclude_if=lambda skipped: not skipped)
+    skills: list[str] = Field(default=[], exclude_if=lambda names: not names)
+    """Skills that were selected themselves."""
+    derived_skills: list[str] = Field(default=[], exclude_if=lambda names: not names)
+    """Skills that lost a text with its source. A later dream drafts them from what is left."""
     hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
 
 
@@ -46,8 +52,10 @@ async def forget(database: Database, scope: Scope, selector: Selector) -> Forgot
             f"SELECT m.kind, m.id FROM memories m WHERE {chosen} ORDER BY m.id", *param
         )
         ids = await selector.narrow(db, scope, [MemoryId(*row) for row in found])
-        loops = await selector.intentions(db, selection)
-        reply = await _destroy(db, scope, ids, dry_run=selector.dry_run, loops=loops)
+        # A filter is on memories, so any but the project leaves out all that is none.
+        reach = None if selection.narrows else selector.reach(project_ids)
+        loops = await intentions.reached(db, scope.user_id, reach) if reach else []
+        reply = await _destroy(db, scope, ids, loops, reach, dry_run=selector.dry_run)
     return reply.model_copy(update={"hint": hint or reply.hint})
 
 
@@ -59,7 +67,7 @@ async def forget_ids(database: Database, scope: Scope, request: ByIds) -> Forgot
         ids, skipped = await records.existing(db, scope.user_id, request.ids)
         found = await intentions.select(db, scope.user_id, "i.id = ANY($2)", list(named))
         loops = [own.id for own in found]
-        reply = await _destroy(db, scope, ids, dry_run=request.dry_run, loops=loops)
+        reply = await _destroy(db, scope, ids, loops, dry_run=request.dry_run)
     skipped = [
         skip.model_copy(update={"reason": "there is no such loop"}) if names_a_loop(text) else skip
         for skip in skipped
@@ -69,7 +77,13 @@ async def forget_ids(database: Database, scope: Scope, request: ByIds) -> Forgot
 
 
 async def _destroy(
-    db: Connection, scope: Scope, ids: list[MemoryId], *, dry_run: bool, loops: list[str]
+    db: Connection,
+    scope: Scope,
+    ids: list[MemoryId],
+    loops: list[str],
+    reach: Reach | None = None,
+    *,
+    dry_run: bool,
 ) -> Forgotten:
     user_id, numbers = scope.user_id, [memory_id.number for memory_id in ids]
     pages = set(await web_pages.read_in(db, user_id, numbers)).difference(numbers)
@@ -77,6 +91,7 @@ async def _destroy(
     condensed = await summary_rows.loss_of(db, user_id, numbers)
     derived, siblings = loss.orphans | condensed.summaries, await _merged_into(db, user_id, numbers)
     hints = [f"Merged into these, and so shown again: {', '.join(siblings)}."] * bool(siblings)
+    lost = await skills.withdraw(db, user_id, numbers, reach, dry_run=dry_run)
     if ids and not dry_run:
         asked = await retrievals.stored_words(db, user_id)
         reworded = await merged_wordings.written_into(db, user_id, numbers)
@@ -90,7 +105,7 @@ async def _destroy(
         await projects.unlearn_folders(db, user_id, numbers)
         await rows.erase(db, user_id, numbers)
         await retrievals.withdraw(db, user_id, [*numbers, *derived], asked)
-    if (ids or loops) and not dry_run:
+    if (ids or loops or lost.selected) and not dry_run:
         await intentions.erase(db, user_id, loops)
         await projects.drop_empty(db, user_id)
     chosen = [str(memory_id) for memory_id in ids if memory_id.number not in derived] + loops
@@ -99,6 +114,8 @@ async def _destroy(
         derived=len(pages | derived),
         ids=chosen,
         dry_run=dry_run,
+        skills=lost.selected,
+        derived_skills=lost.derived,
         hint=" ".join(hints) or None,
     )
 

@@ -15,10 +15,9 @@ from afterword.core.requests import Name, NotEmpty, Number, Tags
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index.selection import Selection
-from afterword.intentions import rows as intention_rows
-from afterword.intentions.states import Stored
 from afterword.memory import records
 from afterword.memory.filters import DateRange, Filter, Importance
+from afterword.memory.reach import Reach
 
 _READ_AT_ONCE = 200
 
@@ -31,17 +30,9 @@ class Selector(Filter):
         """Drops from the selected memories those that SQL alone cannot rule out."""
         return ids
 
-    async def intentions(self, db: Connection, selection: Selection) -> list[str]:
-        """The loops and scripts that go too."""
-        return []
-
-
-async def _intentions(db: Connection, selection: Selection) -> list[Stored]:
-    """A filter is on memories, so any but the project leaves them all out."""
-    if selection.narrows:
-        return []
-    chosen = "(project_id = ANY($2) OR $2 IS NULL)"
-    return await intention_rows.select(db, selection.user_id, chosen, selection.project_ids)
+    def reach(self, project_ids: tuple[int, ...] | None) -> Reach | None:
+        """The loops, scripts and skills that it selects."""
+        return None
 
 
 class _SparingPins(Selector):
@@ -104,8 +95,8 @@ class Everything(Selector):
             raise Invalid.field("confirm", f"must be the user_id, {scope.user_id!r}")
         return super().selection(scope, project_ids)
 
-    async def intentions(self, db: Connection, selection: Selection) -> list[str]:
-        return [own.id for own in await _intentions(db, selection)]
+    def reach(self, project_ids: tuple[int, ...] | None) -> Reach:
+        return Reach(project_ids)
 
 
 class ByPattern(Selector):
@@ -127,10 +118,8 @@ class ByPattern(Selector):
             matching += await asyncio.to_thread(self._matching, memories)
         return matching
 
-    async def intentions(self, db: Connection, selection: Selection) -> list[str]:
-        pattern = compile_pattern(self.pattern)
-        found = await _intentions(db, selection)
-        return [own.id for own in found if any(map(pattern.search, own.texts()))]
+    def reach(self, project_ids: tuple[int, ...] | None) -> Reach:
+        return Reach(project_ids, compile_pattern(self.pattern).search)
 
     def _matching(self, memories: list[records.Whole]) -> list[MemoryId]:
         pattern = compile_pattern(self.pattern)

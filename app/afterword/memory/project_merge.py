@@ -54,7 +54,7 @@ async def merge(
 
 async def _move(db: Connection, user_id: str, old: int, new: int) -> None:
     await passages.move(db, user_id, old, new)
-    for table in ("memories", "statements", "intentions", "project_aliases"):
+    for table in ("memories", "statements", "intentions", "skills", "project_aliases"):
         await db.execute(
             f"UPDATE {table} SET project_id = $3 WHERE user_id = $1 AND project_id = $2",
             *(user_id, old, new),

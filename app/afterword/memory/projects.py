@@ -177,6 +177,9 @@ async def drop_empty(db: Connection, user_id: str) -> None:
         DELETE FROM projects p WHERE user_id = $1
         AND NOT EXISTS (SELECT FROM memories WHERE user_id = $1 AND project_id = p.id)
         AND NOT EXISTS (SELECT FROM intentions WHERE user_id = $1 AND project_id = p.id)
+        AND NOT EXISTS (
+            SELECT FROM skills WHERE user_id = $1 AND project_id = p.id AND name IS NOT NULL
+        )
         """,
         user_id,
     )

@@ -32,6 +32,12 @@ class Client:
         # With ASCII escapes, since a command line can hold bytes that are not text.
         return await self._request("POST", path, content=json.dumps(_given(body)))
 
+    async def put(self, path: str, **body: Any) -> dict[str, Any]:
+        return await self._request("PUT", path, content=json.dumps(_given(body)))
+
+    async def delete(self, path: str, **query: Any) -> dict[str, Any]:
+        return await self._request("DELETE", path, params=_given(query))
+
     async def _request(self, method: str, path: str, **arguments: Any) -> dict[str, Any]:
         try:
             async with self._http() as http:

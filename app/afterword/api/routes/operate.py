@@ -15,6 +15,7 @@ from afterword.core.errors import Unavailable
 from afterword.core.paging import Page
 from afterword.core.requests import UserRequest
 from afterword.db import jobs
+from afterword.dreaming.skill_rows import count_drafts
 from afterword.index import upkeep
 from afterword.inference import report
 from afterword.memory.listing import Source, count_by_kind, list_sources
@@ -60,6 +61,8 @@ class Status(BaseModel):
     """Null unless a provider was chosen."""
     worker: bool = True
     """Whether one listens for jobs."""
+    skill_drafts: int = 0
+    """New skills and revisions that wait to be accepted or rejected."""
 
 
 @router.get("/health/live")
@@ -93,6 +96,7 @@ async def status(call: Call, query: Annotated[UserRequest, Query()]) -> Status:
         groups = await jobs.waiting(db, user_id)
         has_worker = await jobs.has_worker(db)
         llm = await report.llm_state(db, call.models)
+        drafts = await count_drafts(db, user_id)
     return Status(
         pending_jobs=backlog.pending,
         failed_jobs=backlog.failed,
@@ -104,6 +108,7 @@ async def status(call: Call, query: Annotated[UserRequest, Query()]) -> Status:
         reranker=report.reranker_state(call.models),
         llm=llm,
         worker=has_worker,
+        skill_drafts=drafts,
     )
 
 

@@ -1,0 +1,3 @@
+from tests.cli.test_strength import run
+
+__all__ = ["run"]
