@@ -1,5 +1,7 @@
 """Real parts: one embedded Postgres and one set of models a run, and a cloned database a test."""
 
+import asyncio
+import io
 import itertools
 import os
 import re
@@ -10,6 +12,7 @@ import hypothesis
 import pytest
 
 from afterword.api.app import create_app
+from afterword.cli.main import main
 from afterword.core.processes import background
 from afterword.core.settings import load_settings
 from afterword.db import schema
@@ -158,6 +161,31 @@ async def served(api):
     """This test's database behind a real port."""
     async with listening(api.resources) as served:
         yield served
+
+
+@pytest.fixture
+def run(served, tmp_path, monkeypatch, capsys):
+    """A command's standard output, or with `ok=False` its standard error.
+
+    It runs in this process, since starting Python would be most of each command's time.
+    """
+    monkeypatch.setenv("AFTERWORD_URL", served.url)
+    monkeypatch.chdir(tmp_path)
+
+    def exit_code():
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code
+
+    async def run(*words, ok=True, stdin=""):
+        monkeypatch.setattr("sys.argv", ["afterword", *words])
+        monkeypatch.setattr("sys.stdin", io.StringIO(stdin))
+        code = await asyncio.to_thread(exit_code)
+        out, err = capsys.readouterr()
+        assert (code == 0) == ok, out + err
+        return out if ok else err
+
+    return run
 
 
 @pytest.fixture

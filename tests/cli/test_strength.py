@@ -1,38 +1,10 @@
-import asyncio
-import io
 import json
 import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from afterword.cli.main import main
 from tests.support.api import turn
-
-
-@pytest.fixture
-def run(served, tmp_path, monkeypatch, capsys):
-    """A command's standard output, or with `ok=False` its standard error.
-
-    It runs in this process, since starting Python would be most of each command's time.
-    """
-    monkeypatch.setenv("AFTERWORD_URL", served.url)
-    monkeypatch.chdir(tmp_path)
-
-    def exit_code():
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code
-
-    async def run(*words, ok=True, stdin=""):
-        monkeypatch.setattr("sys.argv", ["afterword", *words])
-        monkeypatch.setattr("sys.stdin", io.StringIO(stdin))
-        code = await asyncio.to_thread(exit_code)
-        out, err = capsys.readouterr()
-        assert (code == 0) == ok, out + err
-        return out if ok else err
-
-    return run
 
 
 @pytest.fixture

@@ -1,8 +1,14 @@
 """The rules, on sessions that are given as their turns' parts."""
 
+import random
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from afterword.capture.turns import Part
+from afterword.core import skill_files
+from afterword.dreaming import drafting
 from afterword.dreaming.evidence import Origin
 from afterword.dreaming.finding import Evidence, ReadTurn, findings_in
 
@@ -16,7 +22,11 @@ def found(*sessions, from_transcript=True):
             origin = Origin(order, 1, str(number), order, place, "")
             has_report = any(part.kind == "report" for part in parts)
             evidence.add([ReadTurn(origin, parts, from_transcript, has_report)])
-    return [[line.text for line in finding.lines] for finding in findings_in(evidence)]
+    findings = findings_in(evidence)
+    for own in findings:
+        name = skill_files.checked_name(drafting.name_for(own, None, ()))
+        skill_files.checked_text(drafting.text_of(own, name, None, []))
+    return [[line.text for line in finding.lines] for finding in findings]
 
 
 def ran(*commands):
@@ -89,6 +99,14 @@ def test_a_rare_procedure_is_found_among_the_checks_of_every_day():
     assert found(*daily, *[[ran(*rare)]] * 3) == [rare]
 
 
+def test_steps_that_meet_by_chance_are_no_procedure():
+    draw, daily = random.Random(1), ["pytest", "mypy", "git pull", "git push", "rm a", "git add ."]
+    sessions = [draw.choices(daily, k=30) for _ in range(120)]
+    for number, commands in enumerate(sessions):
+        commands.insert(15, f"make chore{number % 30}")
+    assert found(*([ran(*commands)] for commands in sessions)) == []
+
+
 def test_an_attempt_that_failed_or_was_refused_is_no_step():
     failed, other_tool = Part("error", "Exit code 1\nno"), Part("error", "File does not exist.")
     refused = Part("aside", "hm")
@@ -126,7 +144,7 @@ def test_steps_need_no_backticks_no_verbs_and_not_one_message():
     )
     assert found(*said(*texts)) == [["npm test", "npm run build", "npm publish"]]
     steps = ["Changelog entry", "Version in pyproject.toml", "PyPI upload"]
-    assert found(*said(*["1. {}\n2. {}\n3. {}".format(*steps)] * 3)) == [steps]
+    assert found(*said(*["Release checklist:\n1. {}\n2. {}\n3. {}".format(*steps)] * 3)) == [steps]
     steps = ["Bump the version", "Update the changelog", "Tag the release"]
     assert found(*[[[Part("prompt", step)] for step in steps]] * 3) == [steps]
 
@@ -188,3 +206,20 @@ def test_a_correction_recurs_in_any_wording():
 )
 def test_these_are_no_recurring_correction(texts):
     assert found(*said(*texts)) == []
+
+
+PIECES = [
+    *("make a", "git tag", "git", "npm run", "./x.sh", "curl -X POST", "cd", "sudo", "python"),
+    *("-m", "-", "v1.2", "a/b", "=", "&&", "|", ";", '"', "'", "`", "\\", "\n", "\t", "$(", "缓存"),
+    *("no,", "don't", "use", "run", "bump it", ", then", "1.", "2)", ":", ".", "[redacted]"),
+]
+TEXTS = st.lists(st.sampled_from(PIECES), max_size=8).map(" ".join)
+
+
+@given(st.lists(TEXTS, min_size=3, max_size=3), st.lists(TEXTS, min_size=3, max_size=3))
+def test_whatever_is_said_or_run_gives_valid_skills(shared, own):
+    def session(text):
+        commands = ran("make up", f"make down {text}", *(f"{line} {text}" for line in shared))
+        return [[Part("aside", f"{line} {text}") for line in shared], *[[]] * 5, commands]
+
+    assert all(all(lines) for lines in found(*map(session, own)))

@@ -64,6 +64,8 @@ async def test_from_a_dream_to_an_installed_skill_by_the_command_line(api, root,
     assert "dry run" in await run("skills", "sync", "--dry-run")
     assert not root.exists()
     assert "installed at" in await run("skills", "accept", NAME, "--install")
+    shutil.rmtree(root / NAME)
+    assert "installed at" in await run("skills", "accept", NAME, "--install")
     assert (root / NAME / "SKILL.md").read_text() == shown
     await released(api, (4, 5, 6), ["fly deploy"])
     assert json.loads(await run("dream", "--json"))["revised"] == [NAME]

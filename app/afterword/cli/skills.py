@@ -110,7 +110,7 @@ def accept(
     )
     reply = asyncio.run(call)
     if install:
-        reply["sync"] = _sync(settings, user, Choices(only=[new_name or name]))
+        reply["sync"] = _sync(settings, user, Choices(only=[new_name or name], reinstall=True))
     report(reply, as_json, _accepted)
     _require_all(reply.get("sync", {"results": []}))
 

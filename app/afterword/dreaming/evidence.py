@@ -1,5 +1,6 @@
 """What a dream works with, from one step that a turn took to what several sessions share."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -73,7 +74,7 @@ class Finding:
         return {origin.memory_id for origin in self.origins}
 
 
-def are_alike(one: frozenset[object], other: frozenset[object]) -> bool:
+def are_alike(one: Set[object], other: Set[object]) -> bool:
     """One may have grown from the other. Two that only begin with the same steps are not."""
     shared, together = len(one & other), len(one | other)
     is_part = shared == min(len(one), len(other))

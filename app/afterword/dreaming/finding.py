@@ -78,7 +78,8 @@ def findings_in(evidence: Evidence, *, across_projects: bool = True) -> list[Fin
         return found
     shared = [own for own in _within(evidence, GLOBAL) if own.projects > 1]
     widely = [own for own in shared if own.projects >= _EVERYWHERE_PROJECTS]
-    return [*widely, *found, *(own for own in shared if own.projects < _EVERYWHERE_PROJECTS)]
+    found = sorted([*widely, *found], key=lambda own: -own.sessions)
+    return [*found, *(own for own in shared if own.projects < _EVERYWHERE_PROJECTS)]
 
 
 def _within(evidence: Evidence, project_id: int) -> list[Finding]:

@@ -56,17 +56,16 @@ async def revise(db: Connection, scope: Scope, findings: list[Finding]) -> Revis
             skill = await skill_rows.create(db, user_id, finding.project_id, name, finding.kind)
             skill.project = project
             skills.append(skill)
-        for twin in alike:
-            # A merge of two projects leaves each one's draft.
-            if twin is not skill and twin.project_id == skill.project_id and _is_unseen(twin):
+        if skill.id in seen:
+            continue
+        seen.add(skill.id)
+        # A merge of two projects leaves each one's draft.
+        for twin in [own for own in alike if own.id not in seen and _is_untouched(own)]:
+            if twin.project_id == skill.project_id and are_alike({*twin.marks}, {*marks}):
                 await skill_rows.erase(db, user_id, twin)
                 skills.remove(twin)
-        if skill.id not in seen:
-            seen.add(skill.id)
-            gist = identities.named(key, "gist", *finding.gist)
-            await _revise(
-                db, scope, skill, Drafted(skill.name or "", finding, gist), marks, outcome
-            )
+        drafted = Drafted(skill.name or "", finding, identities.named(key, "gist", *finding.gist))
+        await _revise(db, scope, skill, drafted, marks, outcome)
     return outcome
 
 
@@ -134,10 +133,10 @@ def _is_same(skill: Stored, finding: Finding, marks: list[bytes]) -> bool:
 
 
 def _precedence(skill: Stored) -> tuple[bool, bool, int]:
-    return skill.rejected or not skill.accepted, _is_unseen(skill), skill.id
+    return skill.rejected or not skill.accepted, _is_untouched(skill), skill.id
 
 
-def _is_unseen(skill: Stored) -> bool:
+def _is_untouched(skill: Stored) -> bool:
     """A draft that the user has done nothing with."""
     return skill.waits and not skill.accepted and skill.texts[0].author != "user"
 

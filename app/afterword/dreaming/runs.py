@@ -1,13 +1,12 @@
 """Finds runs of steps that several sessions took in the same order. No I/O.
 
 A run grows from one step, its seed, by whichever step most of the seed's sessions took nearby.
-That keeps out steps that meet only because both are frequent, and it is linear where a search of
-all subsequences is not.
+That is linear, where a search of all subsequences is not.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from math import ceil
+from math import ceil, comb
 from typing import NamedTuple
 
 from afterword.dreaming import programs
@@ -22,6 +21,8 @@ _GAP_STEPS = 6
 _GAP_TURNS = 4
 # Of a seed's sessions. Less finds more variants, and more coincidences.
 _AGREEING = 0.6
+# A frequent step is near a rare one by chance. Over all the seeds, this often is put up with.
+_COINCIDENCES = 0.1
 
 Run = list[list[Taken]]
 """For each session that took it, oldest first, its steps."""
@@ -32,6 +33,36 @@ class _Match(NamedTuple):
     places: tuple[int, ...]
 
 
+class _Odds(NamedTuple):
+    """What tells a step that belongs to a run from one that is everywhere."""
+
+    counts: Counter[str]
+    steps: int
+    sessions: int
+    """The seed's."""
+    most_chance: float
+
+    def rule_out_chance(self, key: str, joining: dict[_Match, int]) -> bool:
+        nearest: dict[int, int] = {}
+        for (session, places), place in joining.items():
+            distance = min(abs(place - held) for held in places)
+            nearest[session] = min(distance, nearest.get(session, distance))
+        distances = sorted(nearest.values())
+        if distances == [1] * self.sessions:
+            return True
+        own = sum(len(match.places) + 1 for match in joining)
+        rate = max(self.counts[key] - len(joining), 0) / max(self.steps - own, self.counts[key])
+        return any(
+            _at_least(count, self.sessions, 1 - (1 - rate) ** distance) <= self.most_chance
+            for distance, count in {own: n for n, own in enumerate(distances, 1)}.items()
+        )
+
+
+def _at_least(hits: int, tries: int, chance: float) -> float:
+    counts = range(hits, tries + 1)
+    return sum(comb(tries, n) * chance**n * (1 - chance) ** (tries - n) for n in counts)
+
+
 def runs_in(sessions: Sequence[Sequence[Taken]]) -> Iterator[tuple[Run, int]]:
     """Each with an estimate of its sessions, since only a seed's latest are compared."""
     places: defaultdict[str, dict[int, list[int]]] = defaultdict(dict)
@@ -40,6 +71,7 @@ def runs_in(sessions: Sequence[Sequence[Taken]]) -> Iterator[tuple[Run, int]]:
             if step.weight >= programs.CHECK:
                 places[step.key].setdefault(session, []).append(place)
     seeds = [key for key, own in places.items() if len(own) >= LEAST_SESSIONS]
+    counts = Counter(step.key for taken in sessions for step, _ in taken)
     for seed in sorted(seeds, key=lambda key: (-len(places[key]), key))[:_MOST_SEEDS]:
         latest = list(places[seed].items())[-_MOST_SESSIONS:]
         matches = [
@@ -47,8 +79,8 @@ def runs_in(sessions: Sequence[Sequence[Taken]]) -> Iterator[tuple[Run, int]]:
             for session, own in latest
             for place in own[-_MOST_TRIES_A_SESSION:]
         ]
-        least = max(LEAST_SESSIONS, ceil(_AGREEING * len(latest)))
-        while len(matches[0].places) < _MOST_STEPS and (more := _grown(sessions, matches, least)):
+        odds = _Odds(counts, counts.total(), len(latest), _COINCIDENCES / len(seeds))
+        while len(matches[0].places) < _MOST_STEPS and (more := _grown(sessions, matches, odds)):
             matches = more
         if len(matches[0].places) > 1:
             last = {match.session: match.places for match in matches}
@@ -56,7 +88,7 @@ def runs_in(sessions: Sequence[Sequence[Taken]]) -> Iterator[tuple[Run, int]]:
             yield run, len(run) * len(places[seed]) // len(latest)
 
 
-def _grown(sessions: Sequence[Sequence[Taken]], matches: list[_Match], least: int) -> list[_Match]:
+def _grown(sessions: Sequence[Sequence[Taken]], matches: list[_Match], odds: _Odds) -> list[_Match]:
     """With one more step: before the others, between two of them or after."""
     longer: defaultdict[tuple[int, tuple[str, int]], dict[_Match, int]] = defaultdict(dict)
     for match in matches:
@@ -66,8 +98,10 @@ def _grown(sessions: Sequence[Sequence[Taken]], matches: list[_Match], least: in
             if (identity := _identity(taken[place])) not in held:
                 longer[slot, identity].setdefault(match, place)
     counts = {new: len({match.session for match in own}) for new, own in longer.items()}
-    best = max(counts, key=lambda new: (counts[new], new), default=None)
-    if best is None or counts[best] < least:
+    least = max(LEAST_SESSIONS, ceil(_AGREEING * odds.sessions))
+    agreed = sorted((new for new in counts if counts[new] >= least), key=lambda n: (-counts[n], n))
+    best = next((new for new in agreed if odds.rule_out_chance(new[1][0], longer[new])), None)
+    if best is None:
         return []
     slot = best[0]
     return [

@@ -38,7 +38,8 @@ _HABITS = grouping.words_of("commit push add stage changes git code branch remot
 _EVERYDAY = _HABITS | grouping.words_of(
     """fix update test tests check verify read write file files bug issue docs documentation pass
     review look find remove implement create open pr lint build error errors comment comments unit
-    function let do try start stop wait help yes save write merge rebase pull explain show tell summarize work continue plan"""
+    function let do try start stop wait help yes save merge rebase pull explain show tell
+    summarize work continue plan"""
 )
 _PROGRAMS = lexicon.words(
     """git gh npm pnpm yarn bun npx uv pip poetry make cargo go docker kubectl helm terraform python
@@ -89,13 +90,13 @@ def _of_line(line: str, *, by_agent: bool) -> Iterator[Step]:
         is_step = bool(item and item[1] and not by_agent)
         for sentence in prose.split(part[item.end() if item else 0 :].strip()):
             if not _NO_STEP.search(sentence):
-                for piece in _pieces(sentence):
+                for piece in _pieces(sentence, may_be_titled=not item):
                     if is_step or _acts(piece):
                         yield from _of_piece(piece)
                     is_step = False
 
 
-def _pieces(sentence: str) -> list[str]:
+def _pieces(sentence: str, *, may_be_titled: bool) -> list[str]:
     """It is cut before each verb that follows a comma, an "and" or a "then"."""
     starts, ends = [0], []
     for joint in _JOINT.finditer(sentence):
@@ -103,7 +104,12 @@ def _pieces(sentence: str) -> list[str]:
             ends.append(joint.start())
             starts.append(joint.end())
     cuts = zip(starts, [*ends, len(sentence)], strict=True)
-    return [_bare(sentence[start:end]).rstrip(" ,;:.!?") for start, end in cuts]
+    return [
+        _bare(sentence[start:end]).rstrip(" ,;:.!?")
+        for start, end in cuts
+        # What comes before a colon names the procedure, and is no step of it.
+        if not (may_be_titled and sentence[start : end + 1].endswith(":"))
+    ]
 
 
 def _bare(text: str) -> str:

@@ -44,6 +44,8 @@ class Choices:
     prefer: Side | None = None
     allow_code: bool = False
     dry_run: bool = False
+    reinstall: bool = False
+    """A file that was deleted is written again, and rejects nothing."""
 
 
 class Synced(NamedTuple):
@@ -117,6 +119,8 @@ class Sync:
             action = "uploaded" if choices.prefer == "local" else "updated"
         elif action in ("local_only", "released") and name in choices.upload:
             action = "uploaded"
+        elif action == "rejected" and choices.reinstall:
+            action = "installed"
         brings_code = action in ("installed", "updated") and may_run_code(server or "")
         if brings_code and not choices.allow_code:
             raise AfterwordError(

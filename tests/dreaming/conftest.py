@@ -1,3 +1,0 @@
-from tests.cli.test_strength import run
-
-__all__ = ["run"]
