@@ -24,6 +24,7 @@ _START = datetime(2026, 1, 1, tzinfo=UTC)
 _TURNS = 10_000
 _TURNS_A_SESSION = 50
 _HOOK_RUNS = 50
+_LOOPS = 100
 _LARGE_BYTES = 500 * 10**6
 
 
@@ -78,30 +79,48 @@ def imported(api: Api, path: Path, env: dict[str, str], last: int) -> list[str]:
     return [f"{stored:,}", f"{size / 10**6:.0f}", f"{seconds:.1f}", str(peak)]
 
 
+def hook_cases(prompt: str) -> dict[str, Json]:
+    def used(event: str, tool: str, **arguments: str) -> Json:
+        return {"hook_event_name": event, "tool_name": tool, "tool_input": arguments}
+
+    events = ("Stop", "PreCompact", "SessionEnd", "UserPromptSubmit", "SessionStart")
+    error = {"error": "Exit code 1\nModuleNotFoundError: No module named 'stripe_mock'"}
+    return {event: {"hook_event_name": event, "prompt": prompt} for event in events} | {
+        "A command that names no file": used("PostToolUse", "Bash", command="git status"),
+        "A file that no cue waits for": used("PostToolUse", "Read", file_path="/shop/src/cart.py"),
+        "A file that one waits for": used("PostToolUse", "Read", file_path="/shop/src/part_7.py"),
+        "A failed command": used("PostToolUseFailure", "Bash", command="pytest") | error,
+    }
+
+
 def hook_times(env: dict[str, str], transcript: Path, prompt: str) -> Iterator[list[str]]:
     """As Claude Code runs the plugin's: through a shell, until both pipes are closed."""
     hooks = json.loads((_PLUGIN / "hooks" / "hooks.json").read_text())["hooks"]
-    commands = {"python3 -c pass": "python3 -I -S -c pass"}
-    commands |= {event: own[0]["hooks"][0]["command"] for event, own in hooks.items()}
     given = {"session_id": transcript.stem, "transcript_path": str(transcript), "cwd": "/shop"}
-    for event, command in commands.items():
-        stdin = json.dumps(given | {"hook_event_name": event, "prompt": prompt}).encode()
-        times = []
-        for _ in range(_HOOK_RUNS):
+    runs = {"`python3 -c pass`": ("python3 -I -S -c pass", b"")}
+    for name, case in hook_cases(prompt).items():
+        command = hooks[case["hook_event_name"]][0]["hooks"][0]["command"]
+        runs[name] = command, json.dumps(given | case).encode()
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(_HOOK_RUNS):
+        for name, (command, stdin) in runs.items():
             started = time.perf_counter()
             subprocess.run(
                 ["sh", "-c", command], input=stdin, env=env, capture_output=True, check=True
             )
-            times.append(1000 * (time.perf_counter() - started))
+            times[name].append(1000 * (time.perf_counter() - started))
             # The detached process has ended by then, as it has between a user's turns.
-            time.sleep(0.4)
-        slow = statistics.quantiles(times, n=20)[-1]
-        yield [event, f"{statistics.median(times):.0f}", f"{slow:.0f}"]
+            time.sleep(0.1 if b"ToolUse" in stdin else 0.4)
+    bare = min(map(statistics.median, times.values()))
+    for name, own in times.items():
+        median, slow = statistics.median(own), statistics.quantiles(own, n=20)[-1]
+        yield [name, f"{median:.0f}", f"{slow:.0f}", f"{median / bare:.1f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the folder of suites, for the turns' texts")
+    parser.add_argument("--no-import", action="store_true")
     given = parser.parse_args()
     answered = [t for h in read_histories(given.folder) for t in h.turns if t["assistant"]]
     turns = list(islice(cycle(answered), _TURNS))
@@ -118,10 +137,15 @@ def main() -> None:
         write(earlier := home / "earlier.jsonl", turns[_TURNS_A_SESSION:200], 30_000, 2_000)
         imported(api, earlier, env, 30_000)
         api.wait_for_worker("default")
+        for number in range(_LOOPS):
+            cue = f"event:file_open:src/part_{number}.py"
+            api.post("/api/intentions", text=f"Finish part {number}", cues=[cue], project="/shop")
         table(
-            ["Hook", "Median ms", "95th percentile"],
+            ["Hook", "Median ms", "95th percentile", "Times the quickest"],
             hook_times(env, session, turns[99]["user"]),
         )
+        if given.no_import:
+            return
 
         for first in range(0, len(turns), _TURNS_A_SESSION):
             write(

@@ -1,32 +1,9 @@
 import asyncio
-import subprocess
 
 import pytest
 
 from tests.support.knowing import events, say
-
-
-class Repository:
-    def __init__(self, machine):
-        self.machine, self.folder = machine, machine.home / "my shop"
-        self.hooks = self.folder / ".git" / "hooks"
-        self.folder.mkdir()
-        self.git("init", "-b", "main")
-        self.git("remote", "add", "origin", "git@git.example:acme/shop.git")
-
-    def git(self, *arguments, **env):
-        named = ["-c", "user.name=Ada", "-c", "user.email=ada@example.com"]
-        own = {"cwd": self.folder, "env": self.machine.env | env}
-        return subprocess.run(["git", *named, *arguments], capture_output=True, check=True, **own)
-
-    def commit(self, message, name="a.txt", day=2, **env):
-        (self.folder / name).parent.mkdir(exist_ok=True)
-        (self.folder / name).write_text(message)
-        self.git("add", name)
-        self.git("commit", "-m", message, f"--date=2026-03-{day:02}T09:00:00Z", **env)
-
-    async def run(self, *arguments, **options):
-        return await self.machine.run(*arguments, cwd=self.folder, **options)
+from tests.support.repository import Repository
 
 
 @pytest.fixture
@@ -43,22 +20,24 @@ async def subjects(api, count):
 
 
 async def test_the_log_is_backfilled_and_each_commit_follows(repository, api):
-    repository.commit("Add the cart $(touch x) 🎉\n\nTOKEN=abcd1234efgh5678ijkl", "src/café.py")
+    await repository.commit(
+        "Add the cart $(touch x) 🎉\n\nTOKEN=abcd1234efgh5678ijkl", "src/café.py"
+    )
     assert "Added 1 commit" in await repository.run("install", "git")
     [entry] = await events(api, files="café.py")
     assert (entry["project"], entry["at"]) == ("git.example/acme/shop", "2026-03-02T09:00:00Z")
     assert (entry["author"], entry["group_id"], len(entry["commit"])) == ("Ada", "technical", 40)
     assert "abcd1234" not in await api.dump()
-    repository.commit("Missed while it was down", day=3, AFTERWORD_HOOKS="false")
-    repository.commit("Fix the checkout", day=4)
+    await repository.commit("Missed while it was down", day=3, AFTERWORD_HOOKS="false")
+    await repository.commit("Fix the checkout", day=4)
     assert (await subjects(api, 3))[1:] == ["Missed while it was down", "Fix the checkout"]
     shown = await repository.run("timeline", "checkout")
     assert ("2026-03-04 09:00" in shown, "cart" in shown) == (True, False)
 
 
 async def test_a_rewritten_or_forgotten_commit_is_not_added_again(repository, api):
-    repository.commit("Add the walrus")
-    repository.commit("Add the cart", day=3)
+    await repository.commit("Add the walrus")
+    await repository.commit("Add the cart", day=3)
     await repository.run("install", "git")
     await api.post("/forget/pattern", pattern="walrus")
     repository.git("-c", "core.hooksPath=none", "commit", "--amend", "-m", "Add the cart\n\nWhy.")
@@ -68,7 +47,7 @@ async def test_a_rewritten_or_forgotten_commit_is_not_added_again(repository, ap
 
 
 async def test_a_turn_that_retells_a_commit_joins_it(repository, api):
-    repository.commit("Migrate the orders table to Postgres")
+    await repository.commit("Migrate the orders table to Postgres")
     await repository.run("install", "git")
     await api.drain()
     said = "Yesterday I migrated the orders table to Postgres."
@@ -89,16 +68,16 @@ async def test_an_existing_hook_still_runs_and_is_given_back(repository, api, sc
     hook.chmod(0o755)
     await repository.run("install", "git", "--backfill", "0")
     assert str(repository.machine.home) not in hook.read_text()
-    repository.commit("First")
+    await repository.commit("First")
     assert ((repository.folder / "ran").exists(), await subjects(api, 1)) == (True, ["First"])
     await repository.run("uninstall", "git")
     assert (hook.read_text(), list(hook.parent.glob("post-[cm]*"))) == (script, [hook])
 
 
 async def test_the_users_rules_bind_commits_too(repository, api, tmp_path):
-    repository.commit("Private work", "clients/a.txt")
-    repository.commit("In a pause", day=5)
-    repository.commit("Public work", day=7)
+    await repository.commit("Private work", "clients/a.txt")
+    await repository.commit("In a pause", day=5)
+    await repository.commit("Public work", day=7)
     repository.machine.rules(ignore=["shop"])
     assert "ignored" in await repository.run("install", "git", ok=False)
     pause = ["2026-03-05T00:00:00Z", "2026-03-06T00:00:00Z"]

@@ -60,6 +60,7 @@ async def test_the_tools_work_in_the_connections_project(client, server, project
             ("recall_timeline", True, False),
             ("recall_episodes", True, False),
             ("feedback", False, False),
+            ("intend", False, False),
             ("forget", False, True),
         ]
         for tool in tools:
@@ -95,6 +96,20 @@ async def test_tags_come_in_three_forms_and_a_note_like_json_stays_text(server, 
             note = (await call(client, "remember", content=content, tags=tags))["id"]
             [stored] = (await call(client, "fetch", ids=[note]))["results"]
             assert (stored["text"], stored["tags"]) == (content, ["db", "ops"])
+
+
+async def test_an_agent_opens_lists_fetches_and_closes_a_loop(server, project):
+    async with over_http(server, {"X-Afterword-Project": project}) as client:
+        made = await call(client, "intend", text="Triage", cues="cron:0 9 * * 1,4", close=None)
+        loop = made["id"]
+        assert (made["project"], made["cues"]) == (project, ["cron:0 9 * * 1,4"])
+        refusal = await client.call_tool("intend", {"text": "x", "cues": '["cron:0 99 * * *"]'})
+        assert (refusal.is_error, "hour field" in refusal.content[0].text) == (True, True)
+        assert [own["id"] for own in (await call(client, "intend"))["results"]] == [loop]
+        await call(client, "intend", close=loop)
+        assert (await call(client, "intend"))["results"] == []
+        assert (await call(client, "fetch", ids=loop))["results"][0]["status"] == "closed"
+        assert (await call(client, "forget", ids=loop))["ids"] == [loop]
 
 
 async def test_a_long_memory_is_fetched_in_pages(server, project):

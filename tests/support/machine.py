@@ -63,11 +63,14 @@ class Machine:
         content = (
             given if isinstance(given, bytes) else json.dumps(given, ensure_ascii=False).encode()
         )
-        done = await self._run(["sh", "-c", command], content, env)
+        done = await self.execute(["sh", "-c", command], content, env)
         assert done.returncode == 0
         if settle:
-            assert not await asyncio.to_thread(wait_until_gone, self.detached(), 120)
+            await self.settle()
         return json.loads(done.stdout or "{}")
+
+    async def settle(self):
+        assert not await asyncio.to_thread(wait_until_gone, self.detached(), 120)
 
     def detached(self):
         found = []
@@ -80,7 +83,7 @@ class Machine:
 
     async def run(self, *arguments, ok=True, stdin="", env=None, cwd=None):
         """Standard output, or with `ok=False` standard error."""
-        done = await self._run(python("afterword", *arguments), stdin.encode(), env, cwd)
+        done = await self.execute(python("afterword", *arguments), stdin.encode(), env, cwd)
         out, err = done.stdout.decode(), done.stderr.decode()
         assert (done.returncode == 0) == ok, out + err
         assert "Traceback" not in err, err
@@ -95,7 +98,7 @@ class Machine:
     def rules(self, **rules):
         save(self.home / ".config" / "afterword" / "capture.json", json.dumps(rules))
 
-    async def _run(self, command, given, env, cwd=None):
+    async def execute(self, command, given=b"", env=None, cwd=None):
         return await asyncio.to_thread(
             subprocess.run,
             command,
@@ -113,11 +116,13 @@ class Listening:
     def __init__(self, resources):
         self._app = create_app(resources)
         self.url = None
+        self.paths = []
         self.bodies = []
         self.refuse = lambda body: False
         """Says which ingests get a 503."""
 
     async def __call__(self, scope, receive, send):
+        self.paths.append(scope.get("path"))
         if scope.get("path") != "/ingest":
             return await self._app(scope, receive, send)
         messages = [await receive()]

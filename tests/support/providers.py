@@ -45,6 +45,13 @@ class CutOff(str):
     """A text that ended at the limit of tokens."""
 
 
+class ToolCall(NamedTuple):
+    """For an agent, which streams."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
 @dataclass
 class FakeProvider:
     url: str = ""
@@ -63,8 +70,10 @@ class FakeProvider:
         said = self.reply(request)
         if isinstance(said, Http):
             return said
-        text = said if isinstance(said, str) else json.dumps(said)
         route = request.path.partition("?")[0].rpartition("/")[2]
+        if isinstance(said, ToolCall):
+            return _events(_called(said, route, f"call_{len(self.requests)}"))
+        text = said if isinstance(said, str) else json.dumps(said)
         if route == "responses":
             return _events(_response_events(text))
         if route == "messages":
@@ -112,6 +121,20 @@ def _response_events(text):
         "response.created": {"response": {"id": "resp_1"}},
         "response.output_item.done": {"item": item},
     } | end
+
+
+def _called(call, route, call_id):
+    arguments = json.dumps(call.arguments)
+    if route == "responses":
+        item = {"type": "function_call", "call_id": call_id, "name": call.name}
+        done = {"response.output_item.done": {"item": item | {"arguments": arguments}}}
+        return _response_events("") | done
+    block = {"type": "tool_use", "id": call_id, "name": call.name, "input": {}}
+    delta = {"type": "input_json_delta", "partial_json": arguments}
+    return _streamed(_message("") | {"id": f"msg_{call_id}", "stop_reason": "tool_use"}) | {
+        "content_block_start": {"index": 0, "content_block": block},
+        "content_block_delta": {"index": 0, "delta": delta},
+    }
 
 
 def _events(events):

@@ -13,6 +13,7 @@ from afterword.client.arguments import (
 )
 from afterword.client.replies import Forgotten
 from afterword.client.session import Session
+from afterword.core.ids import names_a_loop
 from afterword.remote.paths import memory_path
 
 
@@ -24,7 +25,7 @@ class Forgetting:
         self, ids: Words, *, dry_run: bool = False, **scope: Unpack[ForUser]
     ) -> Forgotten:
         """By full ids. One id that is unknown is `NotFound`; in a list, it is `skipped`."""
-        if isinstance(ids, str) and "," not in ids:
+        if isinstance(ids, str) and "," not in ids and not names_a_loop(ids):
             return await self._session.delete(Forgotten, memory_path(ids), dry_run=dry_run, **scope)
         return await self._forget("ids", ids=ids, dry_run=dry_run, **scope)
 
