@@ -116,20 +116,16 @@ def _diagnosed(api: Api, history: History, question: Json, **options: object) ->
     return api.post("/recall", include_diagnostics=True, **asked, **options)
 
 
-def _is_answered(history: History) -> bool:
-    return any(turn["assistant"] for turn in history.turns)
-
-
 def report_ranking(api: Api, histories: Sequence[History]) -> None:
     cases = {h.user: [case_of(api, h, question) for question in h.questions] for h in histories}
 
     def fit(answered: bool, without: str = "") -> Array:
-        alike = [h.user for h in histories if _is_answered(h) == answered and h.user != without]
+        alike = [h.user for h in histories if h.is_answered == answered and h.user != without]
         return fit_ranking([case for user in alike for case in cases[user]], answered)
 
     recalls: dict[str, list[float]] = defaultdict(list)
     for history in histories:
-        weights = fit(_is_answered(history), without=history.user)
+        weights = fit(history.is_answered, without=history.user)
         recalls[history.suite] += [case.recall(weights) for case in cases[history.user]]
     for suite, own in recalls.items():
         print(f"# {suite}: evidence recall@10 of {np.mean(own):.3f}, cross-validated")

@@ -1,14 +1,16 @@
 """Histories with known evidence, and a real server to put them in.
 
-A folder holds one subfolder a suite, and each of those one gzipped JSON file a history:
+A folder holds one subfolder a suite, and each of those one JSON file a history, plain or
+gzipped:
 
     {"turns": [{"id", "session", "at", "user", "assistant"}],
-     "questions": [{"question", "evidence"}]}
+     "questions": [{"kind", "question", "evidence"}]}
 """
 
 import argparse
 import gzip
 import json
+import statistics
 import sys
 import tempfile
 import time
@@ -35,6 +37,10 @@ class History(NamedTuple):
     questions: list[Json]
     """Those that have evidence."""
 
+    @property
+    def is_answered(self) -> bool:
+        return any(turn["assistant"] for turn in self.turns)
+
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
@@ -45,13 +51,14 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 def read_histories(folder: Path) -> list[History]:
     histories = []
-    for path in sorted(folder.glob("*/*.json.gz")):
-        data = json.loads(gzip.decompress(path.read_bytes()))
+    for path in sorted([*folder.glob("*/*.json.gz"), *folder.glob("*/*.json")]):
+        raw = path.read_bytes()
+        data = json.loads(gzip.decompress(raw) if path.suffix == ".gz" else raw)
         questions = [question for question in data["questions"] if question["evidence"]]
-        user = f"{path.parent.name}-{path.name.removesuffix('.json.gz')}"
+        user = f"{path.parent.name}-{path.name.removesuffix('.gz').removesuffix('.json')}"
         histories.append(History(path.parent.name, user, data["turns"], questions))
     if not histories:
-        sys.exit(f"{folder} holds no SUITE/HISTORY.json.gz file.")
+        sys.exit(f"{folder} holds no SUITE/HISTORY.json or .json.gz file.")
     return histories
 
 
@@ -75,6 +82,16 @@ class Api:
         reply: Json = self._http.post(path, json=body).raise_for_status().json()
         return reply
 
+    def timed(self, path: str, user: str, **body: Any) -> tuple[Json, float]:
+        """With the milliseconds that it took."""
+        started = time.perf_counter()
+        reply = self.post(path, user_id=user, **body)
+        return reply, 1000 * (time.perf_counter() - started)
+
+    def status(self, user: str) -> Json:
+        status: Json = self._http.get("/api/status", params={"user_id": user}).json()
+        return status
+
     def ingest(self, user: str, turns: Iterable[Json]) -> None:
         for session, group in groupby(turns, key=lambda turn: turn["session"]):
             own = [{key: turn[key] for key in ("id", "at", "user", "assistant")} for turn in group]
@@ -85,7 +102,7 @@ class Api:
 
     def wait_for_worker(self, user: str) -> None:
         while True:
-            status = self._http.get("/api/status", params={"user_id": user}).json()
+            status = self.status(user)
             if status["failed_jobs"] or status["retrieval_mode"] != "hybrid":
                 sys.exit(f"{user} cannot be embedded: {status}")
             if not status["pending_jobs"]:
@@ -118,6 +135,12 @@ def served(home: Path | None, *kept: str, **changes: Any) -> Iterator[Api]:
         finally:
             if not was_running:
                 stop(settings)
+
+
+def spread(milliseconds: Sequence[float]) -> list[str]:
+    """The median and the 95th percentile."""
+    slow = statistics.quantiles(milliseconds, n=20)[-1]
+    return [f"{statistics.median(milliseconds):.1f}", f"{slow:.1f}"]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
