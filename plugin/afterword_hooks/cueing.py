@@ -14,7 +14,7 @@ from afterword_hooks.admission import admit
 from afterword_hooks.config import Config
 from afterword_hooks.event import Event
 from afterword_hooks.patterns import LOOP_ID
-from afterword_hooks.repository import checkout_of
+from afterword_hooks.repository import branch_of, checkout_of
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import NotListening, Server
 from afterword_hooks.speaking import Speech
@@ -71,17 +71,20 @@ def after_tool(config: Config, event: Event) -> Speech:
 def due(server: Server, spool: Spool, event: Event) -> str:
     """Nothing from a server that is too old to have cues."""
     with suppress(HookError):
-        project = project_at(spool, event.folder)
-        asked = {"session_id": event.session, "directory": event.folder or None, "dry_run": True}
-        return str(server.post("/api/cues/resolve", project, **asked)["context"])
+        project, asked = project_at(spool, event.folder), _receiver(event)
+        return str(server.post("/api/cues/resolve", project, dry_run=True, **asked)["context"])
     return ""
 
 
 def receipt(server: Server, spool: Spool, event: Event, context: str) -> Callable[[], object]:
     """To be sent once the client has the context. Until then, what is due stays so."""
-    received = {"session_id": event.session, "directory": event.folder or None}
     project, ids = project_at(spool, event.folder), _DUE.findall(context)
-    return lambda: server.post("/api/cues/resolve", project, ids=ids, **received)
+    return lambda: server.post("/api/cues/resolve", project, ids=ids, **_receiver(event))
+
+
+def _receiver(event: Event) -> dict[str, object]:
+    branch = branch_of(Path(event.folder)) if event.folder else None
+    return {"session_id": event.session, "directory": event.folder or None, "branch": branch}
 
 
 def _file_cues(config: Config, server: Server) -> list[str]:

@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 1.0
 def said_after(hook: str, arguments: list[str]) -> str:
     config, folder = Config(), Path.cwd()
     # A rebase checks out and commits many times. The log is read afterwards for its markers.
-    if not config.flag("HOOKS", True) or "rebase" in os.environ.get("GIT_REFLOG_ACTION", ""):
+    if not config.flag("HOOKS", True) or _is_rebasing(folder):
         return ""
     branch = branch_of(folder)
     # The third argument is 0 where only files were checked out.
@@ -34,6 +34,11 @@ def said_after(hook: str, arguments: list[str]) -> str:
     else:
         reply = server.post("/api/intentions/commit", project, **_commit(folder, rules))
     return str(reply["context"])
+
+
+def _is_rebasing(folder: Path) -> bool:
+    states = git(folder, "rev-parse", "--git-path", "rebase-merge", "--git-path", "rebase-apply")
+    return any(os.path.isdir(state) for state in states)
 
 
 def _commit(folder: Path, rules: Rules) -> dict[str, object]:

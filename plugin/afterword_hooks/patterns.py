@@ -6,9 +6,15 @@ import re
 
 LOOP_ID = r"loop-[0-9a-f]{8}\b"
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+# "Closes" states it anywhere. "Close" does so only at a sentence's start, and "fix:" is a label.
+_VERB = (
+    r"(?<!partially )(?<!partly )(?<!that )(?<!which )(?<!almost )(?<!never )(?<!half )"
+    r"\b(?:closes|fixes|resolves):?"
+    r"|(?:\A|\n\s*\n|[.;!] |\()(?:closed?|fix(?:ed)?|resolved?)"
+)
 _MARKER = (
-    rf"(?i)(?<!not )(?<!n't )\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd])?|resolve[sd]?)[:\s]+"
-    rf"((?:[#`]?{LOOP_ID}`?(?:[\s,&]|and\b)*)+)"
+    rf"(?i)(?:{_VERB})(?:[ \t]*\r?\n[ \t]*|[ \t]+)"
+    rf"((?:(?:[-*] )?[#`\[]?(?:{LOOP_ID}|\d+\b)[`\]]?(?:[ \t,&]|and\b|\r?\n(?=[-*] ))*)+)"
 )
 
 
@@ -25,6 +31,11 @@ def path_matches(pattern: str, path: str, *, anywhere: bool = False) -> bool:
     start = "(?:.*/)?" * (anywhere or "/" not in pattern)
     own = "".join(_WILDCARDS.get(part) or re.escape(part) for part in parts)
     return bool(re.match(f"{start}{own}(?:/|$)", path))
+
+
+def without_place(path: str) -> str:
+    """Of `a.py:42`, `a.py#L42` or `a.py::test_b`, the file."""
+    return re.sub(r"(?:(?::\d+)+(?:-\d+)?|#L\d+(?:-L?\d+)?|::.*)$", "", path)
 
 
 def closed_by(message: str) -> list[str]:

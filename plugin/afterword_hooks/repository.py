@@ -76,7 +76,9 @@ def plain_name(name: str) -> str:
 
 
 def branch_of(folder: Path) -> str | None:
-    return next(iter(git(folder, "symbolic-ref", "--short", "-q", "HEAD")), None)
+    # With `--short`, a branch that has a tag's name would be `heads/…`.
+    names = git(folder, "symbolic-ref", "-q", "HEAD")
+    return names[0].removeprefix("refs/heads/") if names else None
 
 
 def git_environment() -> dict[str, str]:

@@ -13,17 +13,17 @@ import time
 
 from afterword_hooks import address
 from afterword_hooks.config import Config
-from afterword_hooks.patterns import path_matches
+from afterword_hooks.patterns import path_matches, without_place
 
 STAMP_PATH = "/health/cues"
 # A server on another machine is asked only this often.
 _TRUSTED_SECONDS = 15
 _ANSWER_SECONDS = 0.5
 _PATH_FIELDS = ("file_path", "notebook_path", "path", "target_file")
-_MOST_WORDS = 200
+_MOST_WORDS = 500
 _READ_CHARS = 20_000
 _LOOPBACK = r"http://(?:(127\.\d+\.\d+\.\d+)|localhost|\[(::1)\]):(\d+)"
-_WORDS = r"""(?m)^\*\*\* (?:\w+ File|Move to): (.+)$|"([^"\n]+)"|'([^'\n]+)'|([^\s;|&<>()='"]+)"""
+_WORDS = r"""(?m)^\*\*\* (?:\w+ File|Move to): (.+)$|"([^"\n]*)"|'([^'\n]*)'|([^\s;|&<>()='"]+)"""
 # Codex does not say whether a command failed.
 _LOOKS_FAILED = (
     r"(?m)^(?:Traceback |(?i:error|fatal|panic)\b[^ ]*:|npm (?:ERR|error)|FAILED |make.*\*\*\* )"
@@ -93,10 +93,12 @@ def paths_of(given: dict[str, object]) -> list[str]:
     named = [own for name in _PATH_FIELDS if isinstance(own := arguments.get(name), str)]
     paths = [os.path.normpath(os.path.join(folder, name)) for name in named]
     if isinstance(command := arguments.get("command"), str):
-        words = dict.fromkeys("".join(own) for own in re.findall(_WORDS, command[:_READ_CHARS]))
-        for before, word in zip(["", *words], list(words)[:_MOST_WORDS]):
-            path = os.path.normpath(os.path.join(folder, os.path.expanduser(word)))
-            folder = path if before == "cd" else folder
+        words = ["".join(own) for own in re.findall(_WORDS, command[:_READ_CHARS])]
+        for before, word in zip(["", *words], words[:_MOST_WORDS]):
+            name = os.path.expanduser(without_place(word))
+            path = os.path.normpath(os.path.join(folder, name))
+            # The client may name the folder that the command has already moved to.
+            folder = path if before == "cd" and os.path.isdir(path) else folder
             paths += [path] * os.path.isfile(path)
     return list(dict.fromkeys(paths))
 

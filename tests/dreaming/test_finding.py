@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from afterword.capture.turns import Part
 from afterword.core import skill_files
-from afterword.dreaming import drafting
+from afterword.dreaming import drafting, placeholders, shell
 from afterword.dreaming.evidence import Origin
 from afterword.dreaming.finding import Evidence, ReadTurn, findings_in
 
@@ -51,7 +51,7 @@ def test_a_run_may_span_turns_have_others_between_and_differ_in_its_values():
         [
             "git checkout -b release/<version>",
             "./bump.sh <version> <path>",
-            "cd web && pnpm run build",
+            "(cd web && pnpm run build)",
             'git commit -am "<message>"',
             "git tag v<version>",
             "gh release create v<version>",
@@ -223,3 +223,9 @@ def test_whatever_is_said_or_run_gives_valid_skills(shared, own):
         return [[Part("aside", f"{line} {text}") for line in shared], *[[]] * 5, commands]
 
     assert all(all(lines) for lines in found(*map(session, own)))
+
+
+def test_a_step_keeps_its_folder_and_leaves_the_shell_where_it_was():
+    steps = shell.steps_in_turn(["cd backend", "alembic upgrade head", "cd ..", "make test"])
+    lines = [placeholders.line_of([step]).text for step in steps]
+    assert lines == ["(cd backend && alembic upgrade head)", "make test"]

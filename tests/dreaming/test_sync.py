@@ -178,3 +178,11 @@ async def test_a_text_that_can_run_code_is_installed_only_on_request(api, file, 
 def test_frontmatter_that_does_more_than_describe_counts_as_code(fields):
     assert skill_files.may_run_code(f"---\ndescription: x\n{fields}\n---\n")
     assert not skill_files.may_run_code("---\nname: git-hooks\ndescription: On hooks\n---\n")
+
+
+async def test_a_skill_that_is_accepted_under_a_new_name_is_installed_once(api, root, run):
+    await released(api)
+    await api.post("/api/dream")
+    await run("skills", "accept", NAME, "--install")
+    await run("skills", "accept", NAME, "--as", "ship", "--install")
+    assert [path.parent.name for path in root.glob("*/SKILL.md")] == ["ship"]

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from afterword.install import git_hooks
+from afterword_hooks.watching import paths_of
 from tests.support.loops import arm, failed, opened, state
 from tests.support.machine import context_of, save, stranger
 from tests.support.repository import Repository
@@ -157,10 +159,48 @@ async def test_codex_and_cursor_get_the_loop_too(machine, shop, api):
 async def test_a_checkout_reports_its_branch_and_the_next_session_gets_the_loop(machine, shop, api):
     loop = await arm(api, "Rebase the retries", "event:branch_switch:fix/*", project=SHOP)
     await shop.run("install", "git")
+    shop.git("tag", "fix/retry")
     assert "Rebase the retries" in await shop.said("switch", "-c", "fix/retry")
     assert "afterword" not in await shop.said("checkout", "--", "src/auth.py")
+    shop.git("-c", "core.hooksPath=none", "worktree", "add", tree := machine.home / "tree")
+    assert await machine.hook("UserPromptSubmit", session_in(tree, "other"), prompt="yes") == {}
     told = await machine.hook("UserPromptSubmit", session_in(shop.folder), prompt="yes")
     assert f"{loop} (due since" in context_of(told)
+
+
+async def test_a_rebase_waits_for_no_hook(shop, api):
+    shop.git("switch", "-c", "next")
+    await shop.commit("Change auth", "src/auth.py")
+    await arm(api, "Split auth", AUTH, project=SHOP)
+    await shop.run("install", "git")
+    assert "afterword" not in await shop.said("rebase", "--force-rebase", "main")
+    assert "afterword intent close" in await shop.said("commit", "--amend", "--no-edit")
+    shop.git("config", "--unset", "afterword.loops")
+    assert git_hooks.is_outdated(shop.folder)
+
+
+async def test_the_commands_take_paths_from_where_they_run(machine, shop, run, monkeypatch):
+    other = Repository(machine, "other")
+    monkeypatch.chdir(shop.folder / "src")
+    added = await run("intent", "add", "x", "--cue", "file_open:./db.py", "--file", "../a.py:4")
+    assert ("file_open:src/db.py " in added, "file_open:a.py " in added) == (True, True)
+    for path, cause in {str(other.folder / "a.py"): "another repository", "": "missing"}.items():
+        assert cause in await run("intent", "add", "y", "--file", path, ok=False)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd .git; ls; cd ../src; cat auth.py",
+        "pytest src/auth.py::test_login",
+        'grep -n "" src/auth.py | grep "x"',
+        "cd gone-into-already && cat src/auth.py",
+    ],
+)
+def test_a_file_is_seen_in_a_command(tmp_path, command):
+    file = save(tmp_path / "src/auth.py", "")
+    (tmp_path / ".git").mkdir()
+    assert paths_of({"cwd": str(tmp_path), "tool_input": {"command": command}}) == [str(file)]
 
 
 async def test_no_hook_fails_git_and_a_marker_missed_is_caught_up(shop, api):

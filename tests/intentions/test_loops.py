@@ -143,6 +143,20 @@ async def test_paths_and_directories_hold_in_every_clone(api):
         assert (web in await api.board(directory=place)) == is_there
 
 
+async def test_a_short_name_opens_the_loop_in_the_project_that_it_ends(api):
+    await api.remember("Lunch is at noon.", project=SHOP)
+    loop = await arm(api, "Split auth", AUTH, project="shop")
+    assert await fired(api, "file_open", "src/auth.py", project=SHOP) == [loop]
+
+
+async def test_what_is_too_long_for_the_context_is_named(api):
+    long = {"steps": ["x" * 200] * 8, "cues": [AUTH]}
+    made = [await api.post("/api/intentions", name=f"r{n}", **long) for n in range(7)]
+    told = await api.post("/api/events", type="file_open", value="src/auth.py", session_id="a")
+    assert len(told["context"]) < 9_000
+    assert all(own["id"] in told["context"] for own in made)
+
+
 async def test_the_same_loop_again_gains_cues_and_a_bad_cue_stores_nothing(api):
     loop = await arm(api, "Split auth", AUTH)
     again = await api.post("/api/intentions", text="Split auth", cues=f"{AUTH}\r\n\r\ncron:@daily")
@@ -154,6 +168,7 @@ async def test_the_same_loop_again_gains_cues_and_a_bad_cue_stores_nothing(api):
     }.items():
         assert "cues[1]: the hour field '99'" in await api.refused(path, cues=bad, **own)
     assert "expiry" in await api.refused("/api/intentions", text="x", cues="time:3d", expires="1d")
+    assert "has passed" in await api.refused("/api/intentions", text="x", expires="2020-01-01")
     await api.post("/api/cues", intention_id=loop, cue="event:branch_switch:main")
     await api.request("DELETE", f"/api/intentions/{loop}/cues/{again['cues'][0]['id']}")
     assert [own["kind"] for own in (await api.get("/api/cues"))["results"]] == [

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.api import counts, ids, turn
+from tests.support.loops import arm, fired
 from tests.support.routines import released
 from tests.support.transcripts import three_turns
 
@@ -117,6 +118,8 @@ async def test_forgetting_all_empties_every_table_but_the_tombstones_and_the_spe
     await filled.drain()
     await released(filled)
     await filled.post("/api/dream")
+    await arm(filled, "Split auth", "event:file_open:a.py")
+    await fired(filled, "file_open", "a.py")
     await filled.ingest(turn(4, "waits for its jobs"))
     await filled.sql("INSERT INTO llm_spend VALUES ('default', '2026-03-02', 1)")
     rows = await filled.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")

@@ -4,9 +4,11 @@ import asyncio
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 from urllib.parse import urlencode
 
 import httpx
+import psutil
 import pytest
 
 from afterword.core.settings import load_settings
@@ -80,7 +82,9 @@ def test_pid_files_that_name_a_stranger_stop_nothing_and_harm_no_one(service):
     family = [server, *server.children(recursive=True)]
     postmaster = service.child("bin/postgres").pid
     for process in family:
-        process.kill()
+        # A backend ends by itself once its client has.
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     with subprocess.Popen(["sleep", "300"], cwd=service.home / "postgres") as stranger:
         try:
             for name, pid in (("postgres/postmaster.pid", postmaster), ("server.json", server.pid)):

@@ -52,7 +52,8 @@ def install_handlers(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def no_route(request: Request, error: HTTPException) -> JSONResponse:
         detail = (
-            f"{request.method} {request.url.path[:200]}: {error.detail}. /docs lists the routes."
+            f"{request.method} {request.url.path[:200]}: {error.detail}. /docs lists the routes. "
+            "After an upgrade, `afterword stop` ends the older server."
         )
         return _response(error.status_code, detail, (), error.headers or {})
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from datetime import tzinfo
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,8 @@ from afterword_hooks.repository import checkout_of
 
 intent = typer.Typer(help="Open loops: work that comes back on a cue.", no_args_is_help=True)
 script = typer.Typer(help="Routines with steps, which a cue raises.", no_args_is_help=True)
+
+_FROM_HERE = re.compile(r"(?i)^\s*(?:event:)?file.open:\s*(\.\.?/.*)")
 
 Id = Annotated[str, Argument(help="Such as loop-a1b2c3d4.")]
 Cues = Annotated[
@@ -175,16 +178,23 @@ def _placed(
     cues: list[str] | None, files: list[str] | None, directory: str | None, project: str | None
 ) -> dict[str, Any]:
     """The server knows nothing of this working directory, so paths are resolved here."""
-    own = [f"event:file_open:{_from_root(path)}" for path in files or []]
-    folder = directory and _from_root(directory)
+    given = [_FROM_HERE.sub(lambda own: _file_cue(own[1], project), cue) for cue in cues or []]
+    given += [_file_cue(path, project) for path in files or []]
+    folder = directory and _from_root(directory, project)
     if directory and folder == ".":
         folder = os.path.abspath(directory)  # noqa: PTH100
-    return {"cues": (cues or []) + own, "directory": folder, "project": local_project(project)}
+    return {"cues": given, "directory": folder, "project": local_project(project)}
 
 
-def _from_root(given: str) -> str:
+def _file_cue(path: str, project: str | None) -> str:
+    return f"event:file_open:{path.strip() and _from_root(path, project)}"
+
+
+def _from_root(given: str, project: str | None) -> str:
     path = Path(os.path.normpath(Path(given).expanduser().absolute()))
-    top = checkout_of(str(path))
+    top, here = checkout_of(str(path)), checkout_of(str(Path.cwd()))
+    if top and not project and not (here and Path(top).samefile(here)):
+        raise AfterwordError(f"{given} is in another repository. Run this in {top}.")
     return (path.relative_to(top) if top else path).as_posix()
 
 

@@ -110,7 +110,8 @@ def accept(
     )
     reply = asyncio.run(call)
     if install:
-        reply["sync"] = _sync(settings, user, Choices(only=[new_name or name], reinstall=True))
+        choices = Choices(only=[new_name or name], former=name, reinstall=True)
+        reply["sync"] = _sync(settings, user, choices)
     report(reply, as_json, _accepted)
     _require_all(reply.get("sync", {"results": []}))
 

@@ -31,7 +31,7 @@ def steps_done(parts: Sequence[Part], *, from_transcript: bool) -> list[Step]:
             and after.kind != "aside"
             and (after.kind != "error" or _OTHER_TOOL.match(after.text))
         ]
-    steps = [step for line in lines[-_MOST_COMMANDS:] for step in shell.steps_in(line)]
+    steps = shell.steps_in_turn(lines[-_MOST_COMMANDS:])
     return steps[-_MOST_STEPS:]
 
 

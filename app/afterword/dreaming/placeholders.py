@@ -36,8 +36,10 @@ def line_of(steps: Sequence[Step]) -> Line:
             word = _varying(seen, steps[0].key, model[place - 1] if place else "")
             words += [] if [word] == words[-1:] == ["<path>"] else [word]
     folder, count = Counter(step.folder for step in steps).most_common(1)[0]
-    opening = f"cd {folder} && " if folder and 2 * count > len(steps) else ""
-    return Line(opening + _WITHHELD.sub("<secret>", " ".join(words)), is_command=True)
+    text = _WITHHELD.sub("<secret>", " ".join(words))
+    # In brackets, so that the next step starts from the root again.
+    is_elsewhere = folder and 2 * count > len(steps)
+    return Line(f"(cd {folder} && {text})" if is_elsewhere else text, is_command=True)
 
 
 def _most_typical(ways: Sequence[tuple[str, ...]]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from afterword.dreaming import programs
 from afterword.dreaming.evidence import Step
@@ -19,6 +19,16 @@ _TOKEN = re.compile(
 _SCRIPTING = frozenset(("for", "while", "until", "if", "case", "function", "do", "{"))
 _ELSEWHERE = re.compile(r"\bgit -C [/~]\S*")
 _QUIETING = re.compile(r"[12&]?>(?:&[12]|/dev/null)")
+
+
+def steps_in_turn(lines: Iterable[str]) -> list[Step]:
+    """A `cd` that is a whole command holds for those after it."""
+    steps, moved = [], ""
+    for line in lines:
+        steps += steps_in(moved + line)
+        if re.match(r"\s*cd\b", line):
+            moved = f"{line}\n" if re.fullmatch(r"\s*cd \w[\w./-]*\s*", line) else ""
+    return steps
 
 
 def steps_in(line: str) -> list[Step]:

@@ -71,6 +71,10 @@ def uninstall(wanted: Wanted) -> tuple[list[Path], list[str]]:
     return [hook for name in HOOKS if _remove(hook := folder / name)] + changed, []
 
 
+def is_outdated(folder: Path) -> bool:
+    return bool(_command(folder) and not _command(folder, _LOOPS_SETTING))
+
+
 def _command(folder: Path, setting: str = _SETTING) -> list[str]:
     return git(folder, "config", "--local", "--get", setting)
 

@@ -46,6 +46,8 @@ class Choices:
     dry_run: bool = False
     reinstall: bool = False
     """A file that was deleted is written again, and rejects nothing."""
+    former: str | None = None
+    """The name that the only one had. Its file goes, if it was installed."""
 
 
 class Synced(NamedTuple):
@@ -100,7 +102,8 @@ class Sync:
                 f"{unknown[0]} is neither accepted nor in {self.folder.root}. Check its name."
             )
         results = []
-        for name in sorted({*choices.only, *choices.upload} if choices.only else names):
+        chosen = {*choices.only, *choices.upload, *(n for n in self._bases if n == choices.former)}
+        for name in sorted(chosen if choices.only else names):
             if name not in (*accepted, *self._bases, *choices.upload):
                 results.append(Synced(name, "local_only"))
                 continue

@@ -69,7 +69,7 @@ async def arm(database: Database, scope: Scope, new: NewIntention) -> Armed:
     expires, steps = _expiry(new.expires, scope), list(map(tidy, new.steps))
     wanted, directory = _parsed(new.cues, scope, expires), _directory(new.directory)
     async with database.writing(user_id) as db:
-        project_id = await projects.for_writing(db, user_id, scope.project)
+        project_id = await projects.for_writing(db, user_id, await projects.in_full(db, scope))
         twins = await rows.select(
             db,
             user_id,
@@ -139,7 +139,10 @@ def _parsed(given: Sequence[str], scope: Scope, expires: datetime | None) -> lis
 
 def _expiry(text: str | None, scope: Scope) -> datetime | None:
     try:
-        return cues.moment(text, scope, end_of_day=True) if text else None
+        expires = cues.moment(text, scope, end_of_day=True) if text else None
+        if expires and expires <= scope.now:
+            raise ValueError("that time has passed")
+        return expires
     except ValueError as error:
         raise Invalid.field("expires", str(error)) from None
 

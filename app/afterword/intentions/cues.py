@@ -12,6 +12,7 @@ from afterword.capture.redaction import redact
 from afterword.core import limits
 from afterword.core.patterns import compile_pattern
 from afterword.core.scope import Scope
+from afterword_hooks.patterns import without_place
 
 CueKind = Literal["time", "cron", "file_open", "branch_switch", "error_pattern"]
 EVENT_KINDS: tuple[CueKind, ...] = ("file_open", "branch_switch", "error_pattern")
@@ -56,14 +57,16 @@ def parse(text: str, scope: Scope) -> Cue:
             raise ValueError(f"the event's type {kind[:40]!r} is unknown; {cure}")
     elif kind not in ("time", "cron", *EVENT_KINDS):
         raise ValueError(f"the kind {kind[:40]!r} is unknown; write {_FORMS}")
-    if not value:
+    if kind != "error_pattern":
+        value = value.strip("\"'`")
+    if not branch_of(value):
         raise ValueError(f"the value after {kind}: is missing")
     if kind == "time":
         return Cue("time", moment(value, scope).isoformat().replace("+00:00", "Z"))
     if kind == "cron":
         return Cue("cron", _cron(value, scope))
     if kind == "file_open":
-        return Cue("file_open", _glob(path_of(value)))
+        return Cue("file_open", _glob(path_of(without_place(value))))
     if kind == "branch_switch":
         return Cue("branch_switch", _glob(_branch(value)))
     if compile_pattern(value).search(""):
@@ -112,13 +115,15 @@ def _branch(text: str) -> str:
 
 
 def _glob(pattern: str) -> str:
+    if re.search(r"\{[^{}]*,[^{}]*\}", pattern):
+        raise ValueError("braces are no wildcards; give a cue for each choice")
     if len(re.findall(r"\*\*?", pattern)) > _MOST_WILDCARDS:
         raise ValueError(f"it has over {_MOST_WILDCARDS} wildcards")
     return pattern
 
 
 def _cron(text: str, scope: Scope) -> str:
-    fields = _CRON_NAMES.get(text.lower(), text.strip("\"'")).split()
+    fields = _CRON_NAMES.get(text.lower(), text).split()
     if len(fields) != len(_CRON_FIELDS):
         raise ValueError(f"cron takes 5 fields ({', '.join(_CRON_FIELDS)}), not {len(fields)}")
     expression = " ".join(fields).upper()

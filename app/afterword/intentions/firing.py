@@ -53,6 +53,8 @@ class Resolve(ProjectRequest):
     session_id: Name | None = None
     """The session that receives them. Without one, they stay due."""
     directory: PathText | None = None
+    branch: PathText | None = None
+    """The session's. What waits for another branch stays due."""
     ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] | None = None
     """Only these were received. Omitted, all that are due are."""
     dry_run: bool = False
@@ -68,7 +70,8 @@ async def on_event(database: Database, scope: Scope, event: Event) -> list[Raise
     folder = matching.place_of(event.directory, roots) if event.directory else None
     raised = []
     for known in found:
-        is_here = matching.applies_in(known, file if kind == "file_open" else folder)
+        places = filter(None, (file, folder)) if kind == "file_open" else [folder]
+        is_here = any(matching.applies_in(known, place) for place in places)
         hit = {own.id for own in known.cues if matching.fires(own.cue, kind, value, file)}
         # The user has left the branch that one was waiting on.
         left = {c.id for c in known.cues if c.due_at and c.cue.kind == kind == "branch_switch"}
@@ -142,7 +145,8 @@ async def _receive(
             "UPDATE cues SET since = $3 WHERE user_id = $1 AND intention_id = $2 AND since > $3",
             *(scope.user_id, own.id, scope.now),
         )
-    due = await _new_to(db, scope, own, own.due_cues(scope), request.session_id)
+    due = [cue for cue in own.due_cues(scope) if matching.holds_on(cue.cue, request.branch)]
+    due = await _new_to(db, scope, own, due, request.session_id)
     if not (is_wanted and (due or own.raised_at)):
         return None
     if request.dry_run:

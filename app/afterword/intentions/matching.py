@@ -69,6 +69,10 @@ def fires(cue: Cue, kind: CueKind, value: str, file: Place) -> bool:
     return bool(compile_pattern(f"(?m){cue.value}").search(plain(value)))
 
 
+def holds_on(cue: Cue, branch: str | None) -> bool:
+    return not (branch and cue.kind == "branch_switch") or fnmatchcase(branch, cue.value)
+
+
 def plain(output: str) -> str:
     return _COLOURS.sub("", output).replace("\r\n", "\n")
 

@@ -131,6 +131,15 @@ async def for_reading(db: Connection, scope: Scope) -> Resolved:
     return Resolved((GLOBAL,), _hint(seen[0], known))
 
 
+async def in_full(db: Connection, scope: Scope) -> Sequence[str]:
+    """The scope's names, with a unique suffix replaced by the name that it ends."""
+    if not (seen := _named(scope.project)) or await _find(db, scope.user_id, seen, enclosing=True):
+        return scope.project
+    known = await _all(db, scope.user_id)
+    endings = [p.name for p in known if p.name.lower().endswith(f"/{seen[0]}")]
+    return endings if len(endings) == len(seen) == 1 else scope.project
+
+
 async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
     """Exactly the project that is named, without the global memories."""
     if not (seen := _named(scope.project)):

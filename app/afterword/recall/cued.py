@@ -24,6 +24,7 @@ _FIX_CHARS = 600
 _MOST_CHARS = 6_000
 _FAINT_SALIENCE = 5
 _MOST_SUGGESTED = 5
+_MOST_NAMED = 20
 
 
 class Fired(BaseModel):
@@ -89,7 +90,8 @@ def _block(title: str, raised: Sequence[Intention], scope: Scope) -> str:
     lines = [_LEAD.format(title)]
     for place, own in enumerate(raised):
         if sum(map(len, lines)) > _MOST_CHARS:
-            lines.append(f"({len(raised) - place} more)")
+            left = ", ".join(own.id for own in raised[place:][:_MOST_NAMED])
+            lines.append(f"({len(raised) - place} more, which `fetch` gives: {left})")
             break
         lines.append(_item(own, scope))
     is_loop = any(own.kind == "loop" for own in raised)

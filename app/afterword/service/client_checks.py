@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from afterword.core.errors import AfterwordError
+from afterword.install import git_hooks
 from afterword.install.clients import CLIENTS
 from afterword.install.wiring import Client
 from afterword_hooks import HookError, files
@@ -49,7 +50,11 @@ def capture_check(config: Config, folder: Path) -> Check:
 
 def client_checks(folder: Path, captured: Mapping[str, str] | None, zone: tzinfo) -> list[Check]:
     """`captured` is when each client last sent a turn, or None if the server did not say."""
-    return [_client_check(client, folder, captured, zone) for client in CLIENTS.values()]
+    checks = [_client_check(client, folder, captured, zone) for client in CLIENTS.values()]
+    if git_hooks.is_outdated(folder):
+        cure = "Run `afterword install git` again."
+        checks.append(Check("git", "warning", f"Its hooks know nothing of loops. {cure}"))
+    return checks
 
 
 def _client_check(
