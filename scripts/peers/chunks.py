@@ -1,0 +1,18 @@
+"""Traces a chunk of a transcript back to its turns."""
+
+
+def turns_holding(chunk: str, texts: dict[str, str]) -> list[str]:
+    """Every turn that the chunk overlaps. `texts` are a session's, by turn id and in order."""
+    wanted, bare = _bare(chunk), {turn_id: _bare(text) for turn_id, text in texts.items()}
+    start = "".join(bare.values()).index(wanted)
+    found, at = [], 0
+    for turn_id, text in bare.items():
+        if at < start + len(wanted) and start < at + len(text):
+            found.append(turn_id)
+        at += len(text)
+    return found
+
+
+def _bare(text: str) -> str:
+    """A chunker may trim white space."""
+    return "".join(text.split())

@@ -1,0 +1,62 @@
+"""mempalace as `mine --mode convos` uses it: a transcript a session, which it cuts into drawers."""
+
+import json
+import os
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from mempalace.convo_miner import file_conversation_exchange, mine_convos
+from mempalace.palace import get_backend_for_palace, get_collection
+from mempalace.searcher import search_memories
+
+from peers.child import EMBED_MODEL, EMBED_URL_VARIABLE, STORE, Hit, Json, serve
+from peers.chunks import turns_holding
+
+_WING = "history"
+
+
+class Palace:
+    def __init__(self, folder: Path, candidate_strategy: str) -> None:
+        self._path = str(folder / STORE)
+        self._transcripts, self._sessions = folder / "transcripts", folder / "sessions"
+        self._strategy = candidate_strategy
+
+    def add(self, turns: list[Json]) -> None:
+        self._transcripts.mkdir(exist_ok=True)
+        self._sessions.mkdir(exist_ok=True)
+        first = len(list(self._sessions.iterdir()))
+        for number, (_, own) in enumerate(groupby(turns, key=lambda t: t["session"]), first):
+            texts = {turn["id"]: f"> {turn['user']}\n{turn['assistant']}".strip() for turn in own}
+            (self._transcripts / f"{number}.txt").write_text("\n\n".join(texts.values()), "utf-8")
+            (self._sessions / f"{number}.txt").write_text(json.dumps(texts))
+        mine_convos(str(self._transcripts), self._path, wing=_WING)
+
+    def remember(self, sentence: str) -> None:
+        place = {"wing": _WING, "room": "general", "source_file": "note", "agent": "compare"}
+        file_conversation_exchange(get_collection(self._path), text=sentence, **place)
+
+    def search(self, query: str, limit: int) -> Any:
+        return search_memories(
+            query, self._path, n_results=limit, candidate_strategy=self._strategy
+        )
+
+    def hits(self, found: Any) -> Iterable[Hit]:
+        if "error" in found or "fallback" in found:
+            raise RuntimeError(found)
+        for own in found["results"]:
+            if (session := self._sessions / own["source_file"]).exists():
+                yield Hit(turns_holding(own["text"], json.loads(session.read_text())), own["text"])
+            else:
+                yield Hit([], own["text"])
+
+    def close(self) -> None:
+        get_backend_for_palace(self._path).close_palace(self._path)
+
+
+if __name__ == "__main__":
+    os.environ["MEMPALACE_EMBEDDING_MODEL"] = "openai-compat"
+    os.environ["MEMPALACE_EMBEDDING_API_URL"] = os.environ[EMBED_URL_VARIABLE]
+    os.environ["MEMPALACE_EMBEDDING_API_MODEL"] = EMBED_MODEL
+    serve(Palace)
