@@ -36,6 +36,19 @@ async def test_the_worker_makes_up_for_a_night_that_it_missed(api):
         await api.until("SELECT FROM skill_texts")
 
 
+async def test_a_user_who_is_writing_dreams_when_the_write_ends(api):
+    await released(api)
+    await api.sql("UPDATE users SET created_at = now() - interval '2 days'")
+    database, models = api.resources.database, api.resources.models
+    async with database.writing("default"):
+        dreaming = asyncio.create_task(dream_due(database, models, datetime.now(UTC)))
+        await api.until(
+            "SELECT FROM pg_stat_activity"
+            " WHERE datname = current_database() AND wait_event_type = 'Lock'"
+        )
+    assert await dreaming == 1
+
+
 @pytest.mark.parametrize("start", ["2026-03-27T12:00Z", "2026-10-23T12:00Z"])
 def test_a_clock_change_neither_skips_nor_doubles_a_night(start):
     times = (datetime.fromisoformat(start) + timedelta(minutes=30 * n) for n in range(4 * 48))

@@ -21,14 +21,17 @@ def last_due(now: datetime, hour: int, zone: tzinfo) -> datetime:
 
 
 async def claim(db: Connection, now: datetime, due: datetime) -> Claim | None:
-    """A user who has not dreamed since `due`, and is now no other worker's."""
+    """A user who has not dreamed since `due`, and is now no other worker's.
+
+    It waits for a locked user: the sweep wakes at the same moments, and takes the same lock.
+    """
     row = await db.fetchrow(
         """
         WITH chosen AS (
             SELECT user_id, dreamed_at FROM users
             -- After a clock that was set too far ahead, the last dream is in the future.
             WHERE coalesce(dreamed_at, created_at) < $2 OR dreamed_at > $3
-            ORDER BY dreamed_at NULLS FIRST LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+            ORDER BY dreamed_at NULLS FIRST LIMIT 1 FOR NO KEY UPDATE
         )
         UPDATE users u SET dreamed_at = $1 FROM chosen WHERE u.user_id = chosen.user_id
         RETURNING u.user_id, chosen.dreamed_at
