@@ -1,10 +1,12 @@
 """Real parts: one embedded Postgres and one set of models a run, and a cloned database a test."""
 
 import asyncio
+import gc
 import io
 import itertools
 import os
 import re
+from collections import defaultdict
 from contextlib import AsyncExitStack
 
 import httpx
@@ -37,6 +39,12 @@ _THE_DEVELOPERS = (
     r"AFTERWORD_(?!CACHE|CONDA_CHANNEL)|GIT_(DIR|INDEX|WORK)"
     r"|(ANTHROPIC|OPENAI|VOYAGE)_API_KEY|CLAUDE_CODE_OAUTH_TOKEN"
 )
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays, so the collector need not walk it again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -93,15 +101,25 @@ async def database(cluster, new_database):
         await db.execute(f"DROP DATABASE {database.address.arguments['database']} WITH (FORCE)")
 
 
+@pytest.fixture(scope="session")
+def spare_apps():
+    """By their keys. Building one is most of a short test's time."""
+    return defaultdict(list)
+
+
 @pytest.fixture
-def make_api(settings, database, models):
+def make_api(settings, database, models, spare_apps, request):
     """The REST door on this test's database, with some settings changed."""
 
     def make(database=database, own_models=None, clock=None, **changes):
         own = load_settings(**({"home": settings.home, "timezone": "UTC"} | changes))
         own_models = own_models or (models.sharing(own) if own.models else Models(own))
         resources = Resources(own, database, own_models, **({"clock": clock} if clock else {}))
-        transport = httpx.ASGITransport(create_app(resources))
+        spare = spare_apps[tuple(own.keys())]
+        app = spare.pop() if spare else create_app(resources)
+        app.state.resources = resources
+        request.addfinalizer(lambda: spare.append(app))
+        transport = httpx.ASGITransport(app)
         return Api(httpx.AsyncClient(transport=transport, base_url="http://localhost"), resources)
 
     return make

@@ -29,6 +29,8 @@ def test_the_examples_in_the_docs_run(server, tmp_path):
         subprocess.check_output([sys.executable, "-c", code], env=server.env, cwd=tmp_path)
         for code in EXAMPLES
     ]
+    # Other tests share the server, and a global note would be in all of their results.
+    assert server.post("/forget/tags", tags=["deploy"])["forgotten"] == 1
     expected = (b"Deploys need Docker 24", b"8080.\n1\n", b"there is no memory")
     for output, words in zip(printed, expected, strict=True):
         assert words in output
