@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +85,9 @@ class Reranker:
     def __init__(self, cache: Path, threads: int, folder: Path | None = None) -> None:
         """`folder` holds another model than the default."""
         max_tokens = Usage.of(folder).max_tokens if folder else RERANKER.max_tokens
-        self._model = Network(folder or RERANKER.folder(cache), max_tokens, threads)
+        # A text a thread is faster than all threads on each text.
+        self._model = Network(folder or RERANKER.folder(cache), max_tokens, threads=1)
+        self._pool = ThreadPoolExecutor(threads, "rerank")
         self.calibrated = folder is None
         if folder and self._model.run(("a query", "a passage")).size > 2:
             raise CannotStart("it gives no single score, so it is not a reranker")
@@ -94,6 +97,8 @@ class Reranker:
 
     def score(self, query: str, passages: Sequence[str]) -> list[float]:
         """One logit a passage, from about -11 (unrelated) to 11."""
-        outputs = (self._model.run((query, passage)).ravel() for passage in passages)
+        outputs = self._pool.map(
+            lambda passage: self._model.run((query, passage)).ravel(), passages
+        )
         # Some models give two: for "unrelated" and for "related".
         return [float(logits[-1] - logits[:-1].sum()) for logits in outputs]

@@ -14,7 +14,7 @@ from afterword.recall.serving import Served
 READ = 10
 """The best results that are judged, however few the caller asked for."""
 # Among few passages, none is near a query by chance. That counts between these numbers of them.
-_FEW, _MANY = 8, 500
+_FEW, _MANY = 8, 2_000
 
 
 def on_scale(ranked: Sequence[Ranked], scale: Scale) -> list[Ranked]:

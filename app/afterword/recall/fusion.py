@@ -25,6 +25,8 @@ _USUAL_SPREAD = 0.08
 _MOST_LENT = 4.0
 _MOST_LIFT = 8.0
 _SHORT_CHARS = 100
+_REPLY_CHARS = 40
+_ASKING_HITS = 3
 # In a scope with fewer passages even a clear match is few deviations out, and priors count less.
 _FULL_PRIORS_FROM = 300
 
@@ -106,6 +108,8 @@ def rank(
         name: share * answered + (1 - share) * unanswered
         for name, (answered, unanswered) in FITTED_WEIGHTS.items()
     }
+    features["short_reply"] = np.zeros(len(ids))
+    features["short_reply"] = _short_replies(memories, _weighed(features, weights)[1])
     table, sums = _weighed(features, weights)
     if learned:
         features |= learned.features(memories, sums)
@@ -152,6 +156,22 @@ def _context(memories: Sequence[Candidate], bases: Column) -> Features:
         "next": following,
         "session": np.array([session_bests[session] for session in sessions]),
     }
+
+
+def _short_replies(memories: Sequence[Candidate], scores: Column) -> Column:
+    """For a "yes" or a "the second one", the way to the score of a best match that asked for it."""
+    asking = {
+        memories[place].id: scores[place]
+        for place in np.argsort(-scores)[:_ASKING_HITS]
+        if memories[place].traits & Trait.ASKS_LATE
+    }
+    asked = [
+        asking.get(own.before[0], -np.inf)
+        if own.before and 0 < own.user_chars <= _REPLY_CHARS
+        else -np.inf
+        for own in memories
+    ]
+    return np.asarray((asked - scores).clip(0, _MOST_LIFT))
 
 
 def _matches(

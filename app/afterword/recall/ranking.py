@@ -136,18 +136,28 @@ async def _gather(
 
 
 async def rerank(
-    reranker: Reranks, query: str, ranked: list[Ranked], served: list[Served], recipe: Recipe
+    reranker: Reranks,
+    query: str,
+    ranked: list[Ranked],
+    served: list[Served],
+    recipe: Recipe,
+    texts: list[str] | None = None,
+    answered: float = 1,
 ) -> tuple[list[Ranked], list[float]]:
-    """Adds the cross-encoder's opinion of the best passages. Returns its logits, if any."""
-    read = served[: recipe.reranked]
-    logits = await reranker.logits(query, [own.found_by or own.passages[0].text for own in read])
+    """Adds the cross-encoder's opinion of the best memories. Returns its logits, if any.
+
+    `texts` stand for the first of them, in place of their best passages.
+    """
+    texts = texts or [own.passages[0].text for own in served[: recipe.reranked]]
+    read, logits = served[: len(texts)], await reranker.logits(query, texts)
     if not logits:
         return ranked, []
+    weight = answered * recipe.rerank_weight + (1 - answered) * recipe.unanswered_rerank_weight
     # Measured from the lowest, so that no memory falls behind one that was not read.
     gains = {memory.id: logit - min(logits) for memory, logit in zip(read, logits, strict=True)}
     rescored = [
         result._replace(
-            score=result.score + recipe.rerank_weight * gain,
+            score=result.score + weight * gain,
             features=result.features | {"rerank": gain},
         )
         for result in ranked

@@ -18,6 +18,7 @@ from afterword.core.settings import Effort
 from afterword.index import bm25
 from afterword.index.passages import Role
 from afterword.index.terms import query_terms
+from afterword.inference.local import Reranker
 from afterword.memory import projects
 from afterword.memory.filters import Filter, LevelNumber
 from afterword.recall import budget, confidence, escalation, history, ranking, summaries
@@ -25,6 +26,7 @@ from afterword.recall.fusion import Ranked
 from afterword.recall.knowing import NOTHING_KNOWN, Known
 from afterword.recall.question import Question, read_question
 from afterword.recall.ranking import Mode, Ranking
+from afterword.recall.readings import affordable, readings
 from afterword.recall.recipes import RECIPES
 from afterword.recall.resources import Resources
 from afterword.recall.serving import Served
@@ -148,14 +150,20 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
                 db, selection, found.ranked, found.served
             )
             found = replace(found, ranked=hits[:most], served=served[:most])
+        if reranker:
+            read = found.served[: recipe.reranked]
+            texts = await readings(db, scope.user_id, read, set(question.terms))
     if embedder and embedding and await embedding is not None:
         found = replace(found, ranked=confidence.on_scale(found.ranked, embedder.scale))
     else:
         mode = "lexical"
     logits: list[float] = []
     if reranker:
+        if isinstance(reranker, Reranker):
+            texts = affordable(texts, recipe.rerank_tokens)
+        answered = found.survey.answered
         ranked, logits = await ranking.rerank(
-            reranker, request.query, found.ranked, found.served, recipe
+            reranker, request.query, found.ranked, found.served, recipe, texts, answered
         )
         found = replace(found, ranked=history.keep_ahead(ranked, found.known.ahead_of))
         # Another reranker's logits say how many it read, and nothing about confidence.

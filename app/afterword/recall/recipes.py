@@ -27,14 +27,18 @@ class Recipe:
     knowledge: bool = True
     """The fact leg and the history leg."""
     reranked: int = 0
-    """Memories that the cross-encoder reads, at 5 to 20 ms each."""
+    """The most memories that the cross-encoder reads."""
     rerank_weight: float = 0.0
     """What a point of its logit adds. It is one more score, never the whole order."""
+    unanswered_rerank_weight: float = 0.0
+    """The same where turns have no assistant's answer."""
+    rerank_tokens: int = 1_600
+    """What a local one reads in all. It takes about 0.1 ms a token."""
 
 
 RECIPES: Mapping[Effort, Recipe] = {
     "fast": Recipe(),
-    "deep": Recipe(reranked=20, rerank_weight=0.15),
+    "deep": Recipe(reranked=24, rerank_weight=0.1, unanswered_rerank_weight=0.3),
 }
 
 # A feature's weight where turns have an assistant's answer, and where they have none: notes, or
@@ -67,6 +71,8 @@ SET_WEIGHTS: Mapping[str, float] = {
     "only_identifier": 100.0,
     "focus": 2.0,
     "fact": 0.3,
+    # Under 1, so the reply comes behind its question.
+    "short_reply": 0.9,
 }
 
 # `learned.py` defines the features, and `scripts/benchmark_strength.py` measures the weights.
