@@ -5,7 +5,8 @@ Postgres stays the only truth: a copy is checked against it at every use.
 
 import asyncio
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from afterword.db.connection import Connection, Params
 from afterword.index import vectors
 from afterword.index.graphs import DEFAULT_WIDTH
 from afterword.index.passages import Census
-from afterword.index.scan import Scan
+from afterword.index.scan import Column, Scan
 from afterword.index.selection import Selection
 from afterword.inference.local import Vector
 
@@ -38,6 +39,12 @@ _PACKED = """
 """
 
 
+class Centre(NamedTuple):
+    mean: Vector
+    products: Column
+    """Of each row with the mean."""
+
+
 @dataclass(frozen=True)
 class Rows:
     """Rows of `passage_vectors`. It never changes, so recalls can share it."""
@@ -46,41 +53,53 @@ class Rows:
     blocks: tuple[Vector, ...]
     """The vectors, in the order of `keys`. New ones are a new block, so nothing is copied."""
     live: Mask
+    _centres: dict[tuple[int, ...], Centre] = field(default_factory=dict, init=False)
 
     def scan(self, memory_ids: Collection[int] | None, **queries: Vector) -> Scan:
         """The inner products with these memories' passages, or with all, and their positions."""
         chosen = self.live if memory_ids is None else self._of(memory_ids)
-        stacked = np.array(list(queries.values()))
-        # Unlike a matrix product, `vecdot` starts no threads and rounds equal rows equally.
-        products = [
-            np.vecdot(block[mask, None], stacked)
-            if mask.mean() < _COPIED_SHARE
-            else np.vecdot(block[:, None], stacked)[mask]
-            for block, mask in self._by_block(chosen)
-        ]
-        table = np.concatenate([np.empty((0, len(queries))), *products])
-        columns = dict(zip(queries, table.T, strict=True))
+        columns = {name: self._products(chosen, query) for name, query in queries.items()}
         return Scan(
-            self.keys["memory_id"][chosen].astype(np.int64),
+            self._memory_ids[chosen],
             self.keys["from_user"][chosen],
             columns | {"position": self.keys["position"][chosen]},
         )
 
     def mean(self, memory_ids: Collection[int], passages: int) -> Vector | None:
-        """Of these memories' first passages."""
-        chosen = self._of(memory_ids) & (self.keys["position"] < passages)
-        if not chosen.any():
-            return None
-        own = [block[mask] for block, mask in self._by_block(chosen)]
-        mean: Vector = np.concatenate(own).mean(axis=0)
-        return mean
+        """Of these memories' first passages. The last one is kept, with its products."""
+        if (key := (passages, *memory_ids)) not in self._centres:
+            chosen = self._of(memory_ids) & (self.keys["position"] < passages)
+            if not chosen.any():
+                return None
+            own = [block[mask] for block, mask in self._by_block(chosen)]
+            mean = np.concatenate(own).mean(axis=0)
+            self._centres.clear()
+            self._centres[key] = Centre(mean, self._products(np.ones_like(self.live), mean))
+        return self._centres[key].mean
+
+    def _products(self, chosen: Mask, query: Vector) -> Column:
+        for centre in self._centres.values():
+            if centre.mean is query:
+                return centre.products[chosen]
+        # Unlike a matrix product, `vecdot` starts no threads and rounds equal rows equally.
+        products = [
+            np.vecdot(block[mask], query)
+            if np.count_nonzero(mask) < _COPIED_SHARE * len(mask)
+            else np.vecdot(block, query)[mask]
+            for block, mask in self._by_block(chosen)
+        ]
+        return np.concatenate([np.empty(0), *products])
+
+    @cached_property
+    def _memory_ids(self) -> NDArray[np.int64]:
+        return self.keys["memory_id"].astype(np.int64)
 
     def _by_block(self, chosen: Mask) -> Iterable[tuple[Vector, Mask]]:
         ends = list(accumulate(map(len, self.blocks)))
         return zip(self.blocks, np.split(chosen, ends), strict=False)
 
     def _of(self, memory_ids: Collection[int]) -> Mask:
-        return self.live & np.isin(self.keys["memory_id"], list(memory_ids))
+        return self.live & np.isin(self._memory_ids, list(memory_ids))
 
 
 _NO_ROWS = Rows(np.empty(0, _KEY), (), np.empty(0, bool))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from afterword.db.connection import Connection, Params
 
 Column = NDArray[np.float64]
+Ids = Sequence[int] | NDArray[np.int64]
 ZERO = "0"
 """The SQL of a column that need not be computed."""
 
@@ -63,11 +64,12 @@ class Scores:
 
     @classmethod
     def highest(cls, memory_ids: NDArray[np.int64], **columns: Column) -> "Scores":
-        ids, places = np.unique(memory_ids, return_inverse=True)
-        highest = {name: np.full(len(ids), np.nan) for name in columns}
-        for name, values in columns.items():
-            np.fmax.at(highest[name], places, values)
-        return cls(ids, highest)
+        # A memory's rows mostly lie together, and a stable sort is quick on such runs.
+        order = np.argsort(memory_ids, kind="stable")
+        ids = memory_ids[order]
+        starts = np.flatnonzero(np.diff(ids, prepend=ids[:1] - 1))
+        highest = {name: np.fmax.reduceat(own[order], starts) for name, own in columns.items()}
+        return cls(ids[starts], highest)
 
     def lacking(self, ids: Collection[int]) -> list[int]:
         return [int(number) for number in np.setdiff1d(list(ids), self.ids, assume_unique=True)]
@@ -76,9 +78,10 @@ class Scores:
         both = {name: np.append(own, other.columns[name]) for name, own in self.columns.items()}
         return Scores.highest(np.append(self.ids, other.ids), **both)
 
-    def of(self, ids: Sequence[int], name: str, missing: float = np.nan) -> Column:
+    def of(self, ids: Ids, name: str, missing: float = np.nan) -> Column:
         if not len(self.ids):
             return np.full(len(ids), missing)
+        ids = np.asarray(ids, np.int64)
         places = np.minimum(np.searchsorted(self.ids, ids), len(self.ids) - 1)
         values = self.columns[name][places]
         return np.where((self.ids[places] == ids) & ~np.isnan(values), values, missing)

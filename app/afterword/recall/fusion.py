@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.index.scan import Column, Scores
+from afterword.index.scan import Column, Ids, Scores
 from afterword.index.traits import Trait
 from afterword.recall.candidates import Candidate
 from afterword.recall.learned import Learned
@@ -47,13 +47,16 @@ class Evidence:
     words: Scores
     meanings: Scores
     survey: Survey
+    _ordinary: dict[str, tuple[float, float]] = field(default_factory=dict, init=False)
+    """Each leg's mean and deviation in the sample, once it was needed."""
 
     def legs(self, ids: Sequence[int]) -> Features:
         """How far above the scope's ordinary memory each scores, in standard deviations."""
         legs: Features = {}
+        wanted = np.asarray(ids, np.int64)
         for voice in ("", "user_"):
-            words = self._standardised(self.words, f"{voice}words", ids, missing=0)
-            meaning = self._standardised(self.meanings, f"{voice}meaning", ids, missing=np.nan)
+            words = self._standardised(self.words, f"{voice}words", wanted, missing=0)
+            meaning = self._standardised(self.meanings, f"{voice}meaning", wanted, missing=np.nan)
             legs[f"{voice}words"] = words
             # Until a memory is embedded, its words stand in for its meaning.
             legs[f"{voice}meaning"] = np.where(
@@ -69,14 +72,14 @@ class Evidence:
         bases = _base(self.legs([memory.id for memory in memories]))
         return [memories[place] for place in np.argsort(-bases)[:most]]
 
-    def _standardised(
-        self, scores: Scores, name: str, ids: Sequence[int], missing: float
-    ) -> Column:
-        sample = scores.of(self.survey.sample, name, missing)
-        sample = sample[~np.isnan(sample)]
-        mean = float(sample.sum()) / max(len(sample), 1)
-        squares = ((sample - mean) ** 2).sum() + _PRIOR_MEMORIES * _USUAL_SPREAD**2
-        deviation = math.sqrt(squares / (len(sample) + _PRIOR_MEMORIES))
+    def _standardised(self, scores: Scores, name: str, ids: Ids, missing: float) -> Column:
+        if name not in self._ordinary:
+            sample = scores.of(self.survey.sample, name, missing)
+            sample = sample[~np.isnan(sample)]
+            mean = float(sample.sum()) / max(len(sample), 1)
+            squares = ((sample - mean) ** 2).sum() + _PRIOR_MEMORIES * _USUAL_SPREAD**2
+            self._ordinary[name] = mean, math.sqrt(squares / (len(sample) + _PRIOR_MEMORIES))
+        mean, deviation = self._ordinary[name]
         return (scores.of(ids, name, missing) - mean) / deviation
 
 
