@@ -79,17 +79,17 @@ async def test_an_exact_rare_term_comes_first(api, embedded, answers):
         assert (reply["results"][0]["text"], reply["confident"]) == (text, True)
 
 
-async def test_a_short_reply_is_found_through_the_question_before_it(api):
+@pytest.mark.parametrize("effort", ["fast", "deep"])
+async def test_a_short_reply_is_found_through_the_question_before_it(api, effort):
     turns = chatter(30)
+    for number in range(20, 25):
+        turns[number]["user"] = f"The broker on host {number} needs more disk for its Kafka logs."
     turns[10] |= {"user": "We need a broker.", "assistant": "Should the broker be Kafka or NATS?"}
     turns[11] |= {"user": "the second one", "assistant": "Done."}
     await api.ingest(*turns)
     await api.drain()
-    found = [
-        r["turn_id"] for r in (await api.recall("Kafka or NATS as broker", limit=3))["results"]
-    ]
-    assert found[0] == "t10"
-    assert "t11" in found
+    reply = await api.recall("Kafka or NATS as broker", effort=effort)
+    assert [result["turn_id"] for result in reply["results"][:2]] == ["t10", "t11"]
 
 
 async def test_replies_that_say_nothing_do_not_match_every_query(api):

@@ -89,14 +89,14 @@ LEARNED_WEIGHTS: Mapping[str, float] = {
 
 # The log-odds that the store holds an answer: an intercept, and a weight for each sign of it.
 CONFIDENCE: Mapping[str, Mapping[str, float]] = {
-    "lexical": {"intercept": -1.94, "smallness": 0.37, "coverage": 8.05},
-    "hybrid": {"intercept": -15.77, "smallness": 0.58, "coverage": 5.32, "cosine": 31.05},
+    "lexical": {"intercept": -2.25, "smallness": 0.32, "coverage": 8.2},
+    "hybrid": {"intercept": -16.91, "smallness": 0.51, "coverage": 5.41, "cosine": 32.55},
     "reranked": {
-        "intercept": -6.54,
-        "smallness": 0.64,
-        "coverage": 1.29,
-        "cosine": 16.03,
-        "logit": 0.34,
+        "intercept": -7.38,
+        "smallness": 0.53,
+        "coverage": 1.3,
+        "cosine": 16.98,
+        "logit": 0.32,
     },
 }
 
