@@ -1,6 +1,8 @@
+import asyncio
 import shutil
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from afterword.core.processes import background
 from afterword.inference.catalogue import EMBEDDER, RERANKER
 from afterword.inference.models import Models
+from tests.support.service import eventually
 
 
 async def test_the_reranker_gives_the_figures_on_its_model_card(models):
@@ -25,6 +28,18 @@ def test_the_embedder_matches_by_meaning_and_takes_any_text(models):
     vectors = np.array(models.embedder.embed_passages(texts))
     assert np.linalg.norm(vectors, axis=1) == pytest.approx([1, 1, 1, 0], abs=1e-4)
     assert np.argmax(vectors @ models.embedder.embed_subject("which database do we use")) == 0
+
+
+async def test_an_idle_extraction_model_is_unloaded_and_comes_back(settings, models):
+    own = Models(settings)
+    loaded = weakref.ref(await own.ner())
+    own.put_away_idle()
+    assert await own.ner() is loaded()
+    own.put_away_idle()
+    own.put_away_idle()
+    # The thread that loaded it lets go of its result a moment later.
+    await asyncio.to_thread(eventually, lambda: loaded() is None)
+    assert (await own.ner()).entities("She moved to Berlin.")
 
 
 async def test_a_damaged_model_is_built_again(settings, models, tmp_path):

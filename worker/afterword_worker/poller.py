@@ -44,6 +44,7 @@ async def work(settings: Settings) -> None:
         Database(address) as database,
         background(models.keep_ready()),
         background(models.keep_reading_ready()),
+        background(models.keep_lean()),
     ):
         await run_jobs(database, models)
 

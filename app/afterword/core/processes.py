@@ -1,6 +1,7 @@
 """Starts and ends child processes."""
 
 import asyncio
+import ctypes
 import signal
 import sys
 import time
@@ -56,6 +57,12 @@ def _runs(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what a process has freed, until it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 @asynccontextmanager

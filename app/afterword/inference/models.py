@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from afterword.core.logs import describe
-from afterword.core.processes import child, python
+from afterword.core.processes import child, python, return_freed_memory
 from afterword.core.settings import Settings
 from afterword.db.jobs import Hopeless, Later
 from afterword.inference import catalogue
@@ -32,6 +32,7 @@ _LAST_RETRY_SECONDS = 300
 # A provider that hangs holds up the start no longer than this.
 _CONNECT_WAIT_SECONDS = 5
 _MOST_THREADS = 4
+IDLE_SECONDS = 60
 
 
 class Models:
@@ -44,6 +45,7 @@ class Models:
         self._remote_embedder = remote_embedder(settings)
         self._remote_reranker = remote_reranker(settings)
         self._on_demand: dict[Path, Any] = {}
+        self._asked_for: set[Path] = set()
         self._earlier: dict[str, Embedder | None] = {}
         self._unfetched: dict[ModelSpec, str] = {}
         self._loading = asyncio.Lock()
@@ -103,6 +105,19 @@ class Models:
 
     def drop_earlier_embedder(self) -> None:
         self._earlier = {}
+
+    def put_away_idle(self) -> None:
+        """Unloads the extraction models that were not asked for since the last call."""
+        for folder in {spec.folder(self.settings.cache) for spec in READERS} - self._asked_for:
+            self._on_demand.pop(folder, None)
+        self._asked_for.clear()
+
+    async def keep_lean(self) -> None:
+        """Runs until it is cancelled. Those models are 230 MB, and load in a second."""
+        while True:
+            await asyncio.sleep(IDLE_SECONDS)
+            self.put_away_idle()
+            return_freed_memory()
 
     def release_providers(self) -> None:
         """Lets the next call through, however long an outage would have held it back."""
@@ -210,7 +225,7 @@ class Models:
         return None
 
     async def _once(self, spec: ModelSpec, load: Callable[[Path, int], Model]) -> Model | None:
-        folder = spec.folder(self.settings.cache)
+        self._asked_for.add(folder := spec.folder(self.settings.cache))
         async with self._loading:
             if self._on_demand.get(folder) is None and self.settings.models:
                 self._on_demand[folder] = await self._load(spec, load)

@@ -51,6 +51,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         database = await stack.enter_async_context(Database(locate(settings)))
         models = Models(settings)
         await stack.enter_async_context(background(models.keep_ready()))
+        await stack.enter_async_context(background(models.keep_lean()))
         with suppress(TimeoutError):
             await asyncio.wait_for(models.tried.wait(), _MODEL_WAIT_SECONDS)
         if settings.worker:
