@@ -1,0 +1,53 @@
+"""Serves a sentence-transformers ONNX export in OpenAI's shape, and prints where.
+
+`python -m comparison.embedding_server FOLDER` runs until its standard input closes.
+"""
+
+import json
+import os
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+
+from afterword.inference.runtime import Network
+
+# Where sentence-transformers and Chroma cut a text for all-MiniLM-L6-v2.
+_MAX_TOKENS = 256
+
+
+def main(folder: Path) -> None:
+    network = Network(folder, _MAX_TOKENS, os.cpu_count() or 1)
+
+    def embed(text: str) -> object:
+        vector = network.run(text).mean(axis=0)
+        return (vector / np.linalg.norm(vector)).tolist()
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        # Otherwise a kept connection waits 40 ms for an acknowledgement before each body.
+        disable_nagle_algorithm = True
+
+        def do_POST(self) -> None:
+            texts = json.loads(self.rfile.read(int(self.headers["content-length"])))["input"]
+            data = [{"index": n, "embedding": embed(text)} for n, text in enumerate(texts)]
+            body = json.dumps({"object": "list", "data": data}).encode()
+            self.send_response(200)
+            self.send_header("content-type", "application/json")
+            self.send_header("content-length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        print(f"http://127.0.0.1:{server.server_port}/v1", flush=True)
+        sys.stdin.read()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
