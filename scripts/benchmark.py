@@ -1,11 +1,14 @@
 """Measures recall's quality and speed through the HTTP API, and prints Markdown tables."""
 
+import random
 import statistics
-import time
-from collections.abc import Iterator, Sequence
+import sys
+from collections import Counter
+from collections.abc import Sequence
 from itertools import groupby
 
-from afterword.index.cutting import cut
+import benchmark_speed
+from afterword.index.terms import identifier_terms, terms_of, tokens_of
 from histories import (
     Api,
     History,
@@ -18,17 +21,14 @@ from histories import (
     table,
 )
 
-_LARGE_USER = "large-store"
-_TIMED_CALLS = 200
+_EXACT_QUERIES = 20
 
 
 def quality(api: Api, histories: Sequence[History], options: Json) -> list[str]:
     recalls, doubted, strangers_doubted, milliseconds = [], [], [], []
     for history in histories:
         for question in history.questions:
-            reply, took = _timed(
-                api, "/recall", history.user, query=question["question"], **options
-            )
+            reply, took = api.timed("/recall", history.user, query=question["question"], **options)
             recalls.append(evidence_recall(question, (r["turn_id"] for r in reply["results"])))
             doubted.append(not reply["confident"])
             milliseconds.append(took)
@@ -40,43 +40,30 @@ def quality(api: Api, histories: Sequence[History], options: Json) -> list[str]:
         str(len(recalls)),
         f"{statistics.mean(recalls):.3f}",
         *shares,
+        exact(api, histories, options),
         f"{statistics.median(milliseconds):.0f}",
     ]
 
 
-def speed(api: Api, histories: Sequence[History], passages: int) -> Iterator[list[str]]:
-    """Times calls against one user who holds `passages` of the histories' passages."""
-    api.ingest(_LARGE_USER, _turns_holding(histories, passages))
-    api.wait_for_worker(_LARGE_USER)
-    questions = [q["question"] for history in histories for q in history.questions][:_TIMED_CALLS]
-    notes = [
-        f"The service on port {8000 + n} must be restarted after a deploy." for n in range(200)
-    ]
-    calls: dict[str, list[Json]] = {
-        "/recall": [{"query": question} for question in questions],
-        "/api/remember": [{"content": note, "tags": ["timed"]} for note in notes],
-    }
-    for path, bodies in calls.items():
-        times = [_timed(api, path, _LARGE_USER, **body)[1] for body in bodies]
-        slow = statistics.quantiles(times, n=20)[-1]
-        yield [f"`{path}`", str(len(times)), f"{statistics.median(times):.1f}", f"{slow:.1f}"]
-    api.post("/forget/tags", user_id=_LARGE_USER, tags=["timed"])
-
-
-def _turns_holding(histories: Sequence[History], passages: int) -> Iterator[Json]:
+def exact(api: Api, histories: Sequence[History], options: Json) -> str:
+    """Asks for identifiers, paths and error codes that one turn holds, and counts first places."""
+    firsts = []
     for history in histories:
-        for turn in history.turns:
-            yield turn | {"session": f"{history.user}-{turn['session']}"}
-            passages -= len(cut(turn["user"])) + len(cut(turn["assistant"]))
-            if passages <= 0:
-                return
-    raise SystemExit(f"The histories are {passages} passages short; lower --passages.")
-
-
-def _timed(api: Api, path: str, user: str, **body: object) -> tuple[Json, float]:
-    started = time.perf_counter()
-    reply = api.post(path, user_id=user, **body)
-    return reply, 1000 * (time.perf_counter() - started)
+        texts = {turn["id"]: f"{turn['user']}\n{turn['assistant']}" for turn in history.turns}
+        holders = Counter(term for text in texts.values() for term in set(terms_of(text)))
+        unique = {
+            token: turn_id
+            for turn_id, text in texts.items()
+            for token in tokens_of(text)
+            for terms, share in [identifier_terms(token)]
+            if share == 1 and holders[terms[0]] == 1
+        }
+        for token in random.Random(1).sample(sorted(unique), min(len(unique), _EXACT_QUERIES)):
+            reply = api.post("/recall", user_id=history.user, query=token, limit=1, **options)
+            firsts.append([own["turn_id"] for own in reply["results"]] == [unique[token]])
+            if not firsts[-1]:
+                print(f"{history.user}: {token} did not come first", file=sys.stderr)
+    return f"{sum(firsts)} of {len(firsts)}"
 
 
 def main() -> None:
@@ -96,16 +83,15 @@ def main() -> None:
         api.load(histories)
         header = ["Suite", "Recall", "Questions", "Evidence recall@10"]
         table(
-            [*header, "Own doubted", "Others' doubted", "Median ms"],
+            [*header, "Own doubted", "Others' doubted", "Identifier first", "Median ms"],
             (
                 [suite, name, *quality(api, own, settings[name])]
                 for name in given.recall
                 for suite, own in suites.items()
             ),
         )
-        if given.passages:
-            header = [f"At {given.passages:,} passages", "Calls", "Median ms", "95th percentile"]
-            table(header, speed(api, histories, given.passages))
+    if given.passages:
+        benchmark_speed.measure(given.home, histories, given.passages)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,178 @@
+"""Measures recall in a large store: its latency, and how much of an exact scan's ten it keeps.
+
+The histories hold too few passages, and embedding enough would take hours. So each passage joins
+the starts of two from one history, and its vector is the mean of theirs.
+"""
+
+import asyncio
+import random
+import statistics
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+from pgvector import HalfVector
+
+from afterword.index import graphs
+from afterword.inference.local import Embedder, Vector
+from afterword.recall.recipes import RECIPES
+from histories import History, Json, arguments, read_histories, served, spread, table
+from stores import Copy, opened
+
+_USER = "large"
+_START = datetime(2026, 1, 1, tzinfo=UTC)
+# Two of them are just under a passage, so that an answer is cut where they were joined.
+_HALF_CHARS = 280
+_ANSWER_PASSAGES = 7
+_SESSION_TURNS = 10
+_QUESTIONS = 100
+# Of each hundred sessions, how many each project gets.
+_PROJECTS = {"small": 1, "medium": 19, "large": 80}
+_SCOPES = {"All": None} | {f"A project with {own}%": name for name, own in _PROJECTS.items()}
+
+
+class Piece(NamedTuple):
+    text: str
+    vector: Vector
+
+
+Pool = dict[tuple[str, bool], list[Piece]]
+"""By history, and whether the user said it."""
+
+
+async def pool_of(store: Copy, histories: Sequence[History]) -> Pool:
+    async with store.resources.database.connection() as db:
+        rows = await db.fetch(
+            """
+            SELECT user_id, from_user, text, embedding
+            FROM passages JOIN passage_vectors USING (user_id, memory_id, position)
+            WHERE user_id = ANY($1) AND length(text) >= CASE WHEN from_user THEN 100 ELSE 400 END
+              AND l2_norm(embedding) > 0
+            ORDER BY user_id, memory_id, position
+            """,
+            [history.user for history in histories],
+        )
+    pool: Pool = defaultdict(list)
+    for user, from_user, text, vector in rows:
+        pool[user, from_user].append(Piece(" ".join(text.split())[:_HALF_CHARS], vector.to_numpy()))
+    return pool
+
+
+def made_up_turns(pool: Pool) -> Iterator[list[Piece]]:
+    """The user's passage, and then the assistant's. A session stays near one place in a history."""
+    draw, users = random.Random(1), [user for user, from_user in pool if not from_user]
+    while True:
+        [user] = draw.choices(users, [len(pool[own, False]) for own in users])
+        near = draw.random()
+        for _ in range(_SESSION_TURNS):
+            near, turn = near + draw.random() / 100, []
+            for place in range(1 + _ANSWER_PASSAGES):
+                own = pool[user, place == 0]
+                one, other = own[(int(near * len(own)) + place) % len(own)], draw.choice(own)
+                vector = one.vector.astype(np.float32) + other.vector
+                turn.append(Piece(f"{one.text} {other.text}", vector / np.linalg.norm(vector)))
+            yield turn
+
+
+async def fill(store: Copy, pool: Pool, passages: int) -> None:
+    turns, vectors = made_up_turns(pool), {}
+    projects = [name for name, share in _PROJECTS.items() for _ in range(share)]
+    minutes = count()
+    for session in range(passages // (_SESSION_TURNS * (1 + _ANSWER_PASSAGES))):
+        said = []
+        for _, turn in zip(range(_SESSION_TURNS), turns, strict=False):
+            at = _START + timedelta(minutes=(number := next(minutes)))
+            answer = "\n\n".join(piece.text for piece in turn[1:])
+            said.append({"id": str(number), "at": at.isoformat(), "user": turn[0].text})
+            said[-1]["assistant"] = answer
+            vectors[str(number)] = [HalfVector(piece.vector) for piece in turn]
+        project = projects[session % len(projects)]
+        await store.post("/ingest", user_id=_USER, session_id=session, project=project, turns=said)
+    await _store_vectors(store, vectors)
+
+
+async def _store_vectors(store: Copy, vectors: dict[str, list[HalfVector]]) -> None:
+    columns = ["user_id", "memory_id", "project_id", "position", "from_user"]
+    async with store.resources.database.connection() as db:
+        rows = await db.fetch(
+            f"SELECT turn_id, {', '.join(columns)} FROM passage_terms"
+            " JOIN episodes USING (user_id, memory_id) ORDER BY memory_id, position"
+        )
+        await db.execute(f"DELETE FROM jobs; DROP INDEX {graphs.name_of(Embedder.name)}")
+        await db.copy_records_to_table(
+            "passage_vectors",
+            columns=[*columns, "model", "embedding"],
+            records=(
+                (*row[1:], Embedder.name, vectors[row[0]][min(row["position"], _ANSWER_PASSAGES)])
+                for row in rows
+            ),
+        )
+        await db.execute("SET maintenance_work_mem = '1GB'")
+        await graphs.ensure(db, Embedder.name, graphs.DEFAULT_WIDTH)
+        await db.execute("VACUUM ANALYZE")
+
+
+async def kept(store: Copy, asked: Sequence[Json]) -> float:
+    """The exact scan scores every vector, and every passage that holds a word of the query."""
+
+    async def tens() -> list[set[str]]:
+        replies = [await store.post("/recall", user_id=_USER, **body) for body in asked]
+        return [{result["id"] for result in reply["results"]} for reply in replies]
+
+    found, everything = await tens(), 10**9
+    exact = replace(
+        RECIPES["fast"], graph_share=everything, least_postings=everything, most_postings=everything
+    )
+    with patch.dict(RECIPES, fast=exact):
+        wanted = await tens()
+    return statistics.mean(len(a & b) / len(b) for a, b in zip(found, wanted, strict=True))
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--passages", type=int, default=200_000)
+    parser.add_argument("--large-home", type=Path, help="keep the large store here")
+    given = parser.parse_args()
+    histories = [own for own in read_histories(given.folder) if own.is_answered]
+    questions = [own["question"] for history in histories for own in history.questions]
+    questions = random.Random(1).sample(questions, min(_QUESTIONS, len(questions)))
+    asked = {
+        name: [{"query": question, "project": project} for question in questions]
+        for name, project in _SCOPES.items()
+    }
+
+    async def build(home: Path, large: Path) -> None:
+        async with opened(home, models=False) as stores, stores.original() as store:
+            pool = await pool_of(store, histories)
+        async with opened(large, models=False) as stores, stores.original() as store:
+            await fill(store, pool, given.passages)
+
+    async def compare(large: Path) -> dict[str, float]:
+        async with opened(large) as stores, stores.original() as store:
+            return {name: await kept(store, bodies) for name, bodies in asked.items()}
+
+    with tempfile.TemporaryDirectory() as scratch:
+        home = given.home or Path(scratch, "histories")
+        if not (large := given.large_home or Path(scratch, "large")).exists():
+            with served(home) as api:
+                api.load(histories)
+            asyncio.run(build(home, large))
+        shares = asyncio.run(compare(large))
+        with served(large, sweep_interval_seconds=0) as api:
+            rows = [
+                [name, *spread([api.timed("/recall", _USER, **own)[1] for own in bodies])]
+                for name, bodies in asked.items()
+            ]
+    header = ["Scope", "Median ms", "95th percentile", "Of the exact ten"]
+    table(header, ([*row, f"{shares[row[0]]:.3f}"] for row in rows))
+
+
+if __name__ == "__main__":
+    main()

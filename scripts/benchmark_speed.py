@@ -1,0 +1,112 @@
+"""Measures one user's latency, idle and during an import, and what the service uses at rest."""
+
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from uuid import uuid4
+
+import psutil
+
+from afterword.core.runfile import running_server
+from afterword.index.cutting import cut
+from afterword.inference.models import IDLE_SECONDS
+from comparison.measuring import memory_bytes
+from comparison.systems import family
+from histories import Api, History, Json, arguments, read_histories, served, spread, table
+
+_USER = "large-store"
+_CALLS = 200
+_IMPORTED_PASSAGES = 1_500
+_RESTING_SECONDS = 30
+
+
+def latencies(api: Api, histories: Sequence[History]) -> Iterator[list[str]]:
+    def timed(path: str, bodies: list[Json]) -> list[str]:
+        return spread([api.timed(path, _USER, **body)[1] for body in bodies])
+
+    asked = [{"query": own["question"]} for history in histories for own in history.questions]
+    yield ["`/recall`", *timed("/recall", asked[:_CALLS])]
+    note = "The service on port {} must be restarted after a deploy."
+    notes = [{"content": note.format(8000 + n), "tags": ["timed"]} for n in range(_CALLS)]
+    yield ["`/api/remember`", *timed("/api/remember", notes)]
+    api.wait_for_worker(_USER)
+    api.post("/forget/tags", user_id=_USER, tags=["timed"])
+
+    # With a new name, no tombstone of an earlier run keeps them out.
+    run = uuid4().hex
+    turns = [
+        turn | {"id": f"{run}-{number}", "session": run, "user": f"{run} {turn['user']}"}
+        for number, turn in enumerate(turns_holding(histories, _IMPORTED_PASSAGES))
+    ]
+    api.ingest(_USER, turns)
+    queued = api.status(_USER)["pending_jobs"]
+    while api.status(_USER)["pending_jobs"] == queued:
+        time.sleep(0.2)
+    times = timed("/recall", asked[:_CALLS])
+    if not api.status(_USER)["pending_jobs"]:
+        sys.exit("The import ended before the recalls did.")
+    yield ["`/recall` while an import is embedded", *times]
+    api.wait_for_worker(_USER)
+    imported = api.post("/recall", user_id=_USER, query=run, session_id=run, limit=200)
+    while ids := [result["id"] for result in imported["results"]]:
+        api.post("/forget/ids", user_id=_USER, ids=ids)
+        imported = api.post("/recall", user_id=_USER, query=run, session_id=run, limit=200)
+
+
+def at_rest(server: psutil.Process) -> Iterator[list[str]]:
+    """Once the idle models have been unloaded."""
+
+    def milliseconds_used() -> Counter[str]:
+        used = Counter[str]()
+        for process in family(server):
+            used[part_of(process)] += round(1000 * sum(process.cpu_times()[:4]))
+        return used
+
+    def part_of(process: psutil.Process) -> str:
+        if process == server:
+            return "Server"
+        return "Postgres" if process.name() == "postgres" else "Worker"
+
+    time.sleep(2 * IDLE_SECONDS + 1 - _RESTING_SECONDS)
+    before = milliseconds_used()
+    time.sleep(_RESTING_SECONDS)
+    for part, used in milliseconds_used().items():
+        size = memory_bytes(own for own in family(server) if part_of(own) == part)
+        share = (used - before[part]) / 1000 / _RESTING_SECONDS
+        yield [part, f"{size / 10**6:.0f}", f"{share:.1%}"]
+
+
+def turns_holding(histories: Sequence[History], passages: int) -> Iterator[Json]:
+    for history in histories:
+        for turn in history.turns:
+            yield turn | {"session": f"{history.user}-{turn['session']}"}
+            passages -= len(cut(turn["user"])) + len(cut(turn["assistant"]))
+            if passages <= 0:
+                return
+    sys.exit(f"The histories are {passages} passages short; lower --passages.")
+
+
+def measure(home: Path | None, histories: Sequence[History], passages: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        home = (home or Path(scratch)).resolve()
+        with served(home) as api:
+            api.ingest(_USER, turns_holding(histories, passages))
+            api.wait_for_worker(_USER)
+            header = [f"At {passages:,} passages", "Median ms", "95th percentile"]
+            table(header, latencies(api, histories))
+            if running := running_server(home):
+                table(["At rest", "MB", "Of a core"], at_rest(running.process))
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--passages", type=int, default=10_000)
+    given = parser.parse_args()
+    measure(given.home, read_histories(given.folder), given.passages)
+
+
+if __name__ == "__main__":
+    main()
