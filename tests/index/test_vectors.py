@@ -1,5 +1,6 @@
 """Synthetic vectors in real tables: these tests are about plans, not meaning."""
 
+import asyncio
 from dataclasses import replace
 
 import numpy as np
@@ -125,3 +126,8 @@ async def test_recall_through_the_graph_still_scores_what_only_words_found(api, 
     note = await api.remember("Orders are stored in Postgres.", project="large")
     assert ids(await api.recall("which database holds purchases?"))[0] == note
     assert (await api.best("large 1234"))["text"] == "large 1234"
+
+    # More than the pool has connections, and each would like two.
+    async with asyncio.timeout(60):
+        replies = await asyncio.gather(*(api.recall("purchases database") for _ in range(25)))
+    assert {ids(reply)[0] for reply in replies} == {note}

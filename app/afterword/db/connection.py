@@ -20,6 +20,8 @@ else:
 Row: TypeAlias = asyncpg.Record
 
 _POOL_SIZE = 10
+# If every holder of a connection waited for a second, none would get one.
+_MOST_DOUBLING = 2
 _CONNECT_SECONDS = 10
 _SESSION = {
     "application_name": "afterword",
@@ -79,6 +81,8 @@ class Database:
             init=_register_types,
             reset=_keep_session,
         )
+        self.doubling = asyncio.Semaphore(_MOST_DOUBLING)
+        """For a caller that holds a connection and waits for another."""
         self._writers: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> "Database":

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection
+from afterword.db.alongside import alongside
+from afterword.db.connection import Connection, Database
 from afterword.index.resident import Resident
+from afterword.index.scan import Scores
 from afterword.index.selection import Selection
 from afterword.inference.local import Vector
 from afterword.inference.protocols import Reranks
@@ -22,7 +24,7 @@ from afterword.recall.question import Question
 from afterword.recall.recipes import Recipe
 from afterword.recall.serving import Served
 from afterword.recall.survey import Survey, survey
-from afterword.recall.words import by_words, look_up
+from afterword.recall.words import Words, by_words, look_up, of_memories
 from afterword.strength import lessons
 from afterword.strength.lessons import Cue
 
@@ -48,27 +50,35 @@ async def rank(
     embedding: asyncio.Future[Vector | None] | None,
     recipe: Recipe,
     most: int,
+    database: Database | None = None,
 ) -> Ranking:
     """`embedding` is awaited last, so the words leg runs while the query is embedded.
 
-    If it comes to None, the ranking is by words alone.
+    If it comes to None, the ranking is by words alone. `database` may lend a second connection.
     """
     hides_folded, selection = not selection.folded_too, replace(selection, folded_too=True)
     surveyed = await survey(db, selection, recipe)
     words = await look_up(db, scope.user_id, question, surveyed, recipe)
-    word_scores, found = await by_words(db, selection, words, surveyed, recipe)
-    pulls = await lessons.pulls(db, scope, words.cue)
-    found |= {number for number, pull in pulls.items() if pull.value > 0}
-    probe, meanings = None, meaning.no_meanings()
-    if embedding:
-        laid_out = await meaning.lay_out(db, resident, selection, surveyed, recipe)
-        if (subject := await embedding) is not None:
-            probe = laid_out.probe(subject)
-            meanings, near = await meaning.by_meaning(
-                db, selection, laid_out, probe, surveyed, recipe
-            )
-            found |= near
+
+    async def by_meaning(db: Connection) -> tuple[Probe | None, Scores, set[int]]:
+        if embedding:
+            laid_out = await meaning.lay_out(db, resident, selection, surveyed, recipe)
+            if (subject := await embedding) is not None:
+                own = laid_out.probe(subject)
+                return own, *await meaning.by_meaning(
+                    db, selection, laid_out, own, surveyed, recipe
+                )
+        return None, meaning.no_meanings(), set()
+
+    # In a large scope both legs are Postgres's work, which two connections do on two cores.
+    is_large = embedding and surveyed.census.in_scope >= recipe.graph_from
+    async with alongside(db, by_meaning, database if is_large else None) as meaning_leg:
+        word_scores, found = await by_words(db, selection, words, surveyed, recipe)
+        pulls = await lessons.pulls(db, scope, words.cue)
+        probe, meanings, near = await meaning_leg()
+    found |= near | {number for number, pull in pulls.items() if pull.value > 0}
     evidence = Evidence(word_scores, meanings, surveyed)
+    evidence = await _rescored(db, selection, words, evidence, found.union(surveyed.sample))
     memories, evidence = await _gather(db, selection, probe, evidence, found)
     derived = [own for own in memories if own.sources]
     best = evidence.best([own for own in memories if not own.sources], recipe.widened)
@@ -82,6 +92,7 @@ async def rank(
         beside = beside.union(hops, *(own.sources for own in derived))
         beside = beside.union(*(own.sources for own in hops.values()))
     if beside - found:
+        evidence = await _rescored(db, selection, words, evidence, beside - found)
         more, evidence = await _gather(db, selection, probe, evidence, beside - found)
         memories += more
     leg = fact_leg.weigh(memories, evidence, hops, selection, is_on=recipe.knowledge)
@@ -123,6 +134,15 @@ async def _with_knowledge(
     general = {hit.id for hit in ranked} & leg.general
     hidden = await shadowed(db, selection, among=general)
     return [hit for hit in ranked if hit.id not in hidden], known
+
+
+async def _rescored(
+    db: Connection, selection: Selection, words: Words, evidence: Evidence, ids: set[int]
+) -> Evidence:
+    if not words.rescored:
+        return evidence
+    more = await of_memories(db, selection.user_id, words, ids)
+    return replace(evidence, words=evidence.words.joined(more))
 
 
 async def _gather(

@@ -143,7 +143,7 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
         if "summary" in selection.kinds:
             searched, wanted = summaries.through_turns(selection), summaries.TURNS_READ
         found = await ranking.rank(
-            db, resident, scope, searched, question, embedding, recipe, wanted
+            db, resident, scope, searched, question, embedding, recipe, wanted, resources.database
         )
         if "summary" in selection.kinds:
             hits, served = await summaries.in_place_of_turns(

@@ -18,7 +18,7 @@ class Recipe:
     """Of the passages, what the words leg may read. It finds by the rarest terms that fit."""
     least_postings: int = 3_000
     most_postings: int = 20_000
-    graph_from: int = 20_000
+    graph_from: int = 40_000
     """Passages from which a scope's vectors are left in Postgres, where HNSW may search them."""
     graph_share: float = 0.5
     """The share of the index that a search must cover, or HNSW would miss its rows."""
@@ -34,6 +34,8 @@ class Recipe:
     """The same where turns have no assistant's answer."""
     rerank_tokens: int = 1_600
     """What a local one reads in all. It takes about 0.1 ms a token."""
+    rescored_from: int = 20_000
+    """Passages from which the candidates are also scored on the terms that did not find them."""
 
 
 RECIPES: Mapping[Effort, Recipe] = {

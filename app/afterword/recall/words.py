@@ -1,12 +1,13 @@
 """The words leg: BM25, and whether a passage holds an identifier, a focus term or every term."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from afterword.db.connection import Connection, Params
 from afterword.index import bm25
-from afterword.index.scan import Scores, scan
+from afterword.index.scan import ZERO, Scores, rows_of, scan
 from afterword.index.selection import Selection
 from afterword.recall.question import Question
 from afterword.recall.recipes import Recipe
@@ -28,9 +29,13 @@ class Words:
     """The rare ones."""
     focus: list[int]
     find_by: list[int]
-    """The rarest terms that fit the budget. A passage with none of them scores 0."""
+    """The rarest terms that fit the budget."""
     cue: Cue = field(default_factory=dict)
     """Of all its terms, also those that no passage holds."""
+    reads_scope: bool = False
+    """The index of terms knows no projects, so a small one is quicker to read whole."""
+    rescored: bool = False
+    """Too many terms are left out of `find_by`, so the candidates are scored again."""
 
 
 async def look_up(
@@ -53,16 +58,29 @@ async def look_up(
     if question.identifier_share == 1:
         rare = survey.passages
     identifiers = [term for term in identifiers if 0 < known.get(term, 0) <= rare]
-    postings = max(recipe.least_postings, recipe.postings_share * survey.passages)
-    budget = min(postings, recipe.most_postings) * survey.passages / max(survey.selected, 1)
+    budget = _budget(survey, recipe)
+    find_by = [*bm25.rarest(known, budget), *bm25.rarest(known_focus, budget), *identifiers]
+    otherwise = min(sum(frequencies.values()), recipe.most_postings, survey.passages / 2)
+    reads_scope = survey.census.in_scope < otherwise
+    is_whole = reads_scope or known.keys() <= set(find_by)
     return Words(
         weights={term: idfs[term] / total for term in known},
         all_terms=terms if len(known) == len(idfs) else [],
         identifiers=identifiers,
         focus=list(known_focus),
-        find_by=[*bm25.rarest(known, budget), *bm25.rarest(known_focus, budget), *identifiers],
+        find_by=find_by,
         cue=cue_of(idfs),
+        reads_scope=reads_scope,
+        rescored=not is_whole and survey.passages >= recipe.rescored_from,
     )
+
+
+def _budget(survey: Survey, recipe: Recipe) -> float:
+    """The postings to read. Those of other projects, and those that a filter drops, are wasted."""
+    in_scope = max(survey.census.in_scope, 1)
+    wanted = max(recipe.least_postings, recipe.postings_share * survey.passages)
+    unfiltered = min(wanted * survey.passages / in_scope, recipe.most_postings)
+    return unfiltered * in_scope / max(survey.selected, 1)
 
 
 async def by_words(
@@ -70,23 +88,39 @@ async def by_words(
 ) -> tuple[Scores, set[int]]:
     """The scores, and the memories that they put forward."""
     param = Params()
+    if words.reads_scope:
+        source = bm25.in_scope(param, selection, also=survey.sample)
+    else:
+        source = bm25.holding(param, selection, words.find_by, also=survey.sample)
+    scores = await _scores(db, param, source, words, bm25.holds_all(param, words.all_terms))
+    return scores, scores.best(
+        ("words", "user_words", "with_identifier"), recipe.per_leg, survey.unselected
+    )
+
+
+async def of_memories(db: Connection, user_id: str, words: Words, ids: Collection[int]) -> Scores:
+    """Of all their passages. One with every term holds a rare one, so `by_words` has found it."""
+    param = Params()
+    source = f"{rows_of(param, 'passage_terms', user_id, ids)} t"
+    return await _scores(db, param, source, replace(words, identifiers=[]), ZERO)
+
+
+async def _scores(
+    db: Connection, param: Params, source: str, words: Words, all_terms: str
+) -> Scores:
     columns = {
         "words": bm25.score(param, words.weights),
-        "all_terms": bm25.holds_all(param, words.all_terms),
+        "all_terms": all_terms,
         "identifier": bm25.holds_any(param, words.identifiers),
         "focus": bm25.holds_any(param, words.focus),
     }
-    source = bm25.holding(param, selection, words.find_by, also=survey.sample)
     passages = await scan(db, param, source, columns)
     own = passages.columns
     matching = np.where(own["words"] > 0, own["words"], np.nan)
-    scores = Scores.highest(
+    return Scores.highest(
         passages.memory_ids,
         **{**own, "words": matching},
         user_words=passages.users_only(matching),
         # Many passages full of an identifier's parts can outscore the one that holds it whole.
         with_identifier=np.where(own["identifier"], matching, np.nan),
-    )
-    return scores, scores.best(
-        ("words", "user_words", "with_identifier"), recipe.per_leg, survey.unselected
     )
