@@ -1,3 +1,4 @@
+from datetime import datetime
 from statistics import median
 
 import pytest
@@ -138,6 +139,29 @@ async def test_focus_and_a_named_month_lift_and_never_filter(api):
         results = (await api.recall("broker", **options))["results"]
         assert (tool in results[0]["text"], len(results)) == (True, 3)
     assert "NATS" in (await api.best("which broker did we try in April?"))["text"]
+
+
+async def test_a_day_or_a_week_in_any_form_lifts_what_happened_then(make_api, clock):
+    api = make_api(clock=clock, timezone="Asia/Tokyo")
+    clock.now = datetime.fromisoformat("2026-03-19T10:00+09:00")
+    await api.ingest(*chatter(100)[32:], turn(100, "It failed yesterday too."))
+    for day, said in ((11, "Rotate the keys."), (16, "Prune the logs."), (18, "Bump the driver.")):
+        await api.ingest(turn(day, said, "Done.", at=f"2026-03-{day}T01:00+09:00"), session_id=day)
+    await api.drain()
+    for query, sessions in {
+        "what did we do yesterday?": {"18"},
+        "What did we do on Monday": {"16"},
+        "what happened 3 days ago": {"16"},
+        "what did we work on last week?": {"11"},
+        "work on 2026-03-11": {"11"},
+        "what did we do on 16 March?": {"16"},
+        "what did we do on March 18th, 2026?": {"18"},
+        "what have we done since Monday?": {"16", "18"},
+    }.items():
+        results = (await api.recall(query, limit=len(sessions), kinds=["episode"]))["results"]
+        assert {result["session_id"] for result in results} == sessions, query
+    # The day may be misremembered.
+    assert (await api.best("did we rotate the keys yesterday?"))["session_id"] == "11"
 
 
 async def test_the_operator_can_set_and_enforce_the_floor(api, make_api):

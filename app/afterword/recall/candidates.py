@@ -11,6 +11,7 @@ from afterword.strength.conditions import TRACE
 from afterword.strength.decay import Trace
 
 _NO_TRACE = Trace(0, datetime.min.replace(tzinfo=UTC))
+_MOST_WITHIN = 2_000
 
 
 class Candidate(NamedTuple):
@@ -54,3 +55,21 @@ async def describe(db: Connection, selection: Selection, ids: Collection[int]) -
         *param,
     )
     return [Candidate._make((*row[:11], Trace(*row[11:]))) for row in rows]
+
+
+async def within(
+    db: Connection, selection: Selection, period: tuple[datetime, datetime]
+) -> list[int]:
+    """The latest selected memories of that time."""
+    param = Params()
+    ids: list[int] = await db.fetchval(
+        f"""
+        SELECT ARRAY(
+            SELECT m.id FROM memories m WHERE {selection.memories(param)} AND NOT m.derived
+              AND m.at >= {param(period[0])} AND m.at < {param(period[1])}
+            ORDER BY m.at DESC LIMIT {_MOST_WITHIN}
+        )
+        """,
+        *param,
+    )
+    return ids

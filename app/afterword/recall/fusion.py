@@ -188,6 +188,7 @@ def _matches(
         "only_identifier": identifier * (question.identifier_share == 1),
         "focus": words.of(ids, "focus", 0),
         "in_period": np.array([question.names_the_month_of(m.at, zone) for m in memories]),
+        "on_date": np.array([question.names_the_time_of(m.at) for m in memories]),
     }
 
 

@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
+from afterword.core.scope import Scope
 from afterword.index.terms import identifier_terms, query_terms
 from afterword.index.traits import MONTHS
+from afterword.knowledge.english import dates
 from afterword.knowledge.english.names import entities_of
 
 # A pasted log is searched by this many of its distinct terms, from its start.
@@ -42,6 +44,13 @@ class Question:
     asks_when: bool
     entities: tuple[str, ...] = ()
     asks_of_the_past: bool = False
+    period: tuple[datetime, datetime] | None = None
+    """From the start of a day, a week or the like that it names, up to but without its end."""
+    undated: str = ""
+    """The query, less words such as "yesterday"."""
+
+    def names_the_time_of(self, moment: datetime) -> bool:
+        return self.period is not None and self.period[0] <= moment < self.period[1]
 
     def names_the_month_of(self, moment: datetime, zone: tzinfo) -> bool:
         if not self.months:
@@ -50,12 +59,20 @@ class Question:
         return local.month in self.months and (not self.years or local.year in self.years)
 
 
-def read_question(query: str, focus: list[str]) -> Question:
+def read_question(query: str, focus: list[str], scope: Scope | None = None) -> Question:
+    """With a scope's clock and zone, it also reads days and words such as "last week"."""
     lowered = query.lower()
     identifiers, share = identifier_terms(query)
     months = {MONTHS.index("".join(groups)) + 1 for groups in _MONTH.findall(lowered)}
+    period, worded = None, query
+    dated = scope and dates.find(query[:_ENTITY_CHARS], scope.now, scope.zone)
+    # A month's name has its own, fitted weight.
+    if scope and dated and not (months and dated.span.precision == "month"):
+        period = dated.span.start, scope.now if "since" in dated.words else dated.span.end
+        # Another turn's "yesterday" is another day, but its "3 March" is the same.
+        worded = query if months or _YEAR.search(dated.words) else dates.without(query) or query
     return Question(
-        terms=query_terms(query)[:_MOST_TERMS],
+        terms=query_terms(worded)[:_MOST_TERMS],
         identifiers=identifiers[:_MOST_TERMS],
         identifier_share=share,
         focus=query_terms(" ".join(focus))[:_MOST_TERMS],
@@ -63,5 +80,9 @@ def read_question(query: str, focus: list[str]) -> Question:
         years=frozenset(map(int, _YEAR.findall(lowered))),
         asks_when=bool(_ASKS_WHEN.search(lowered)),
         entities=tuple(own.key for own in entities_of(query[:_ENTITY_CHARS])),
-        asks_of_the_past=bool(months or _PAST.search(lowered)),
+        asks_of_the_past=bool(
+            months or _PAST.search(lowered) or (scope and period and period[1] < scope.now)
+        ),
+        period=period,
+        undated=worded,
     )

@@ -14,7 +14,7 @@ from afterword.inference.local import Vector
 from afterword.inference.protocols import Reranks
 from afterword.knowledge.shadows import shadowed
 from afterword.recall import fact_leg, fusion, history, knowing, learned, meaning, serving, siblings
-from afterword.recall.candidates import Candidate, describe
+from afterword.recall.candidates import Candidate, describe, within
 from afterword.recall.fact_leg import Hop, Leg
 from afterword.recall.fusion import Evidence, Ranked
 from afterword.recall.knowing import NOTHING_KNOWN, Known
@@ -78,6 +78,9 @@ async def rank(
         probe, meanings, near = await meaning_leg()
     found |= near | {number for number, pull in pulls.items() if pull.value > 0}
     evidence = Evidence(word_scores, meanings, surveyed)
+    if question.period:
+        bases = evidence.bases(await within(db, selection, question.period))
+        found.update(sorted(bases, key=bases.__getitem__, reverse=True)[: recipe.per_leg])
     evidence = await _rescored(db, selection, words, evidence, found.union(surveyed.sample))
     memories, evidence = await _gather(db, selection, probe, evidence, found)
     derived = [own for own in memories if own.sources]

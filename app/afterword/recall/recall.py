@@ -128,10 +128,10 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
     embedder, resident = await resources.embedder_for(scope.user_id)
     mode = request.mode if embedder else "lexical"
     reranker = await models.reranker() if recipe.reranked and mode != "lexical" else None
+    question = read_question(request.query, request.session_focus, scope)
     embedding = None
     if embedder and mode != "lexical":
-        embedding = asyncio.create_task(embedder.subject(request.query))
-    question = read_question(request.query, request.session_focus)
+        embedding = asyncio.create_task(embedder.subject(question.undated))
     if mode == "semantic" and embedding and await embedding is not None:
         question = replace(question, terms=[], identifiers=[])
 

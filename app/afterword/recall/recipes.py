@@ -73,6 +73,8 @@ SET_WEIGHTS: Mapping[str, float] = {
     "only_identifier": 100.0,
     "focus": 2.0,
     "fact": 0.3,
+    # More than a vague match has, and less than a clear one.
+    "on_date": 3.0,
     # Under 1, so the reply comes behind its question.
     "short_reply": 0.9,
 }
