@@ -32,7 +32,8 @@ def markdown(figures: Json) -> str:
 
 def _sections(figures: Json) -> Iterator[str]:
     rows = figures["rows"]
-    yield f"{figures['machine']}."
+    yield "# afterword and its peers"
+    yield f"Written by `scripts/compare.py` on {figures['machine']}."
     yield _table(
         ["Suite", "Histories", "Turns", "Questions"],
         ([name, *(f"{n:,}" for n in size.values())] for name, size in figures["suites"].items()),
