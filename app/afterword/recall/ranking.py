@@ -171,7 +171,7 @@ async def rerank(
 
     `texts` stand for the first of them, in place of their best passages.
     """
-    texts = texts or [own.passages[0].text for own in served[: recipe.reranked]]
+    texts = texts or [own.found_by or own.passages[0].text for own in served[: recipe.reranked]]
     read, logits = served[: len(texts)], await reranker.logits(query, texts)
     if not logits:
         return ranked, []

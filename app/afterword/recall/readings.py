@@ -8,7 +8,7 @@ from afterword.memory.records import neighbours
 from afterword.recall import budget
 from afterword.recall.serving import Served
 
-# A reranker's time grows with the length, and beyond this its order got no better.
+# A reranker's time grows with the length.
 _MOST_TOKENS = 130
 _SHORT_TOKENS = 90
 _BEFORE_CHARS = 150
