@@ -114,7 +114,8 @@ async def _store_vectors(store: Copy, vectors: dict[str, list[HalfVector]]) -> N
                 for row in rows
             ),
         )
-        await db.execute("SET maintenance_work_mem = '1GB'")
+        # A graph that does not fit takes hours. It needs under 2 kB a vector.
+        await db.execute(f"SET maintenance_work_mem = '{2 * len(rows) + 2**16}kB'")
         await graphs.ensure(db, Embedder.name, graphs.DEFAULT_WIDTH)
         await db.execute("VACUUM ANALYZE")
 

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import httpx
+import numpy as np
 
 from afterword.core.runfile import running_server
 from afterword.core.settings import Settings, load_settings
@@ -137,10 +138,13 @@ def served(home: Path | None, *kept: str, **changes: Any) -> Iterator[Api]:
                 stop(settings)
 
 
+def slow(milliseconds: Sequence[float]) -> float:
+    """The 95th percentile."""
+    return float(np.percentile(milliseconds, 95))
+
+
 def spread(milliseconds: Sequence[float]) -> list[str]:
-    """The median and the 95th percentile."""
-    slow = statistics.quantiles(milliseconds, n=20)[-1]
-    return [f"{statistics.median(milliseconds):.1f}", f"{slow:.1f}"]
+    return [f"{statistics.median(milliseconds):.1f}", f"{slow(milliseconds):.1f}"]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from comparison.systems import ROWS
-from comparison.tables import slow, suites, values
-from histories import Json
+from comparison.tables import suites, values
+from histories import Json, slow
 
 # The background is transparent, so each colour has a contrast of four with white and with
 # GitHub's dark page.

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import mean, median
 
-import numpy as np
-
-from histories import Json
+from histories import Json, slow
 
 _MB = 10**6
 
@@ -20,10 +18,6 @@ def values(row: Json, field: str, **where: str) -> list[float]:
         for question in row["questions"]
         if field in question and where.items() <= question.items()
     ]
-
-
-def slow(milliseconds: Sequence[float]) -> float:
-    return float(np.percentile(milliseconds, 95))
 
 
 def markdown(figures: Json) -> str:

@@ -164,6 +164,13 @@ async def test_a_day_or_a_week_in_any_form_lifts_what_happened_then(make_api, cl
     assert (await api.best("did we rotate the keys yesterday?"))["session_id"] == "11"
 
 
+async def test_the_digits_of_a_date_match_no_other_number(api):
+    await api.remember("Ticket 11 is about 03 retries.", at="2025-01-05")
+    freeze = await api.remember("The freeze starts on 2026-03-11.", at="2025-01-05")
+    assert ids(await api.recall("2026-03-11", mode="lexical")) == [freeze]
+    assert len(ids(await api.recall("11 2026-03-11", mode="lexical"))) == 2
+
+
 async def test_the_operator_can_set_and_enforce_the_floor(api, make_api):
     await api.remember("Orders are stored in Postgres.")
     enforced = make_api(enforce_confidence_floor=True)

@@ -20,6 +20,7 @@ _MONTH = re.compile(
 )
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _ISO_MONTH = re.compile(r"\b(?:19|20)\d\d-(0[1-9]|1[0-2])\b")
+_ISO_DAY = re.compile(r"\b(?:19|20)\d\d-\d\d-\d\d\b")
 _ASKS_WHEN = re.compile(
     r"\b(?:when|how long|(?:what|which) (?:date|day|week|month|year)"
     r"|how many (?:days|weeks|months|years))\b"
@@ -72,7 +73,7 @@ def read_question(query: str, focus: list[str], scope: Scope | None = None) -> Q
         # Another turn's "yesterday" is another day, but its "3 March" is the same.
         worded = query if months or _YEAR.search(dated.words) else dates.without(query) or query
     return Question(
-        terms=query_terms(worded)[:_MOST_TERMS],
+        terms=_terms(worded)[:_MOST_TERMS],
         identifiers=identifiers[:_MOST_TERMS],
         identifier_share=share,
         focus=query_terms(" ".join(focus))[:_MOST_TERMS],
@@ -86,3 +87,11 @@ def read_question(query: str, focus: list[str], scope: Scope | None = None) -> Q
         period=period,
         undated=worded,
     )
+
+
+def _terms(query: str) -> list[str]:
+    """A date counts whole: the 11 of 2026-03-11 is not that of "ticket 11"."""
+    days = _ISO_DAY.findall(query)
+    parts = {part for day in days for part in day.split("-")}
+    parts -= set(query_terms(_ISO_DAY.sub(" ", query))) if days else set()
+    return [term for term in query_terms(query) if term not in parts]
