@@ -25,6 +25,7 @@ from afterword.inference.models import Models
 from afterword.recall.resources import Resources
 from tests.support.api import Api
 from tests.support.clock import Clock
+from tests.support.github import fake_github
 from tests.support.machine import Machine, listening
 from tests.support.providers import fake_provider
 from tests.support.service import Service
@@ -115,7 +116,7 @@ def make_api(settings, database, models, spare_apps, request):
         own = load_settings(**({"home": settings.home, "timezone": "UTC"} | changes))
         own_models = own_models or (models.sharing(own) if own.models else Models(own))
         resources = Resources(own, database, own_models, **({"clock": clock} if clock else {}))
-        spare = spare_apps[tuple(own.keys())]
+        spare = spare_apps[own.has_sign_in and own.base_url, *own.keys()]
         app = spare.pop() if spare else create_app(resources)
         app.state.resources = resources
         request.addfinalizer(lambda: spare.append(app))
@@ -159,6 +160,12 @@ def timed(make_api, clock):
 def provider():
     """A paid API's stand-in. Set its `reply` to a function of the request."""
     with fake_provider() as fake:
+        yield fake
+
+
+@pytest.fixture
+def github():
+    with fake_github() as fake:
         yield fake
 
 

@@ -15,6 +15,7 @@ from afterword_hooks import HookError, files
 from afterword_hooks.address import local_url as local_url
 from afterword_hooks.address import server_url
 from afterword_hooks.config import Config
+from afterword_hooks.credentials import stored_token
 from afterword_hooks.files import Json
 from afterword_hooks.repository import without_credentials
 
@@ -96,8 +97,8 @@ class Server:
     def refusal(self, status: int, content: bytes) -> HookError:
         if status == 401:
             return HookError(
-                f"The server at {self.url} wants a valid key. Set AFTERWORD_TOKEN, or the "
-                "plugin's token."
+                f"The server at {self.url} wants a valid key. Run `afterword login`, or set "
+                "AFTERWORD_TOKEN or the plugin's token."
             )
         detail = str(files.parse_json(content).get("detail", "no reason given")).rstrip(".")
         cure = "Upgrade the server." if status == 404 else "Run `afterword doctor`."
@@ -106,7 +107,8 @@ class Server:
 
     def _key(self) -> str:
         config = self._config
-        if (token := config.text("TOKEN")) or not (self.is_own or self._is_local()):
+        token = config.text("TOKEN") or stored_token(self.url)
+        if token or not (self.is_own or self._is_local()):
             return token
         # The server's own keys go to this machine only.
         keys = [key.strip("[]\"' ") for key in config.text("API_KEYS").split(",")]

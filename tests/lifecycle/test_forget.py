@@ -4,8 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.api import counts, ids, turn
-from tests.support.loops import arm, fired
-from tests.support.routines import released
+from tests.support.everything import fill, tables, tables_in_use
 from tests.support.transcripts import three_turns
 
 
@@ -100,37 +99,17 @@ async def test_after_a_forget_a_dump_holds_no_trace(api):
     assert await api.sql("SELECT * FROM term_counts ORDER BY term") == counters
 
 
-async def test_forgetting_all_empties_every_table_but_the_tombstones_and_the_spend(filled):
-    await filled.request("PUT", "/api/memory/n:1", content="revised")
-    await filled.ingest(turn(2, "waits for its vector"))
-    page = {"url": "https://example.com", "text": "read"}
-    await filled.ingest(turn(2, "look it up", pages=[page]))
-    await filled.post("/api/fragments", content="an answer", actor="agent", reply_to="e:3")
-    await filled.post("/api/reinforce", ids=["e:3", "n:2"], outcome="helpful")
-    await filled.recall("said")
-    await filled.recall("nothing", kinds=["web"], since="2999-01-01")
-    await filled.request("PUT", "/api/memory/e:3/levels", L1="in short")
-    await filled.post("/api/consolidate")
-    await filled.sql("INSERT INTO merged_wordings VALUES ('default', 1, 2, '', '')")
-    await filled.ingest(turn(3, "Yesterday we switched the cache to Valkey."))
-    await filled.remember("Deploys need Docker 24.")
-    await filled.remember("deploys need docker 24")
-    await filled.drain()
-    await released(filled)
-    await filled.post("/api/dream")
-    await arm(filled, "Split auth", "event:file_open:a.py")
-    await fired(filled, "file_open", "a.py")
-    await filled.ingest(turn(4, "waits for its jobs"))
-    await filled.sql("INSERT INTO llm_spend VALUES ('default', '2026-03-02', 1)")
-    rows = await filled.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-    tables = {row[0] for row in rows}
-
-    async def in_use():
-        return {table for table in tables if await filled.sql(f"SELECT FROM {table} LIMIT 1")}
-
-    assert await in_use() == tables, "this test must put a row in every table"
-    await filled.post("/forget/all", confirm="default")
-    assert await in_use() == {"alembic_version", "users", "turn_identities", "llm_spend"}
+async def test_forgetting_all_empties_every_table_but_tombstones_spend_and_tokens(make_api):
+    api = make_api(api_keys="root")
+    issued = await api.post("/api/tokens", headers={"X-API-Key": "root"})
+    api.http.headers["X-API-Key"] = issued["token"]
+    await fill(api)
+    await api.recall("nothing", kinds=["web"], since="2999-01-01")
+    await api.ingest(turn(20, "waits for its jobs"))
+    assert await tables_in_use(api) == await tables(api), "`fill` must put a row in every table"
+    await api.post("/forget/all", confirm="default")
+    kept = {"alembic_version", "users", "turn_identities", "llm_spend", "tokens"}
+    assert await tables_in_use(api) == kept
 
 
 async def test_a_forgotten_turn_does_not_return_by_a_resend_or_a_fork(api):

@@ -16,9 +16,12 @@ from afterword.api.routes import (
     intentions,
     knowledge,
     learn,
+    move,
     operate,
     session,
+    sign_in,
     skills,
+    tokens,
     write,
 )
 from afterword.core import limits
@@ -66,10 +69,17 @@ def create_app(resources: Resources) -> FastAPI:
         intentions.router,
         operate.router,
         operate.upkeep_router,
+        move.router,
+        move.uploads,
+        tokens.router,
+        sign_in.router,
     ):
         app.include_router(router)
     app.router.routes.append(Route("/mcp", mcp))
     problems.install_handlers(app)
-    app.add_middleware(Guard, keys=resources.settings.keys())
+    github_at = resources.settings.base_url if resources.settings.has_sign_in else None
+    if github_at:
+        app.router.routes += sign_in.oauth_routes(lambda: app.state.resources)
+    app.add_middleware(Guard, keys=resources.settings.keys(), github_at=github_at)
     app.add_middleware(Observe)
     return app

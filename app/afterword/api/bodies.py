@@ -1,7 +1,7 @@
 """Reads a request's body within the limits, as JSON whatever its Content-Type says."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from fastapi import Request, Response
@@ -28,7 +28,7 @@ class JsonRoute(APIRoute):
         handler = super().get_route_handler()
 
         async def handle(request: Request) -> Response:
-            raw = await _read(request)
+            raw = await read_body(request)
             if request.method not in ("POST", "PUT"):
                 if raw.strip() not in (b"", b"{}"):
                     raise Invalid.field("body", f"a {request.method} takes its fields in the URL")
@@ -97,20 +97,25 @@ class _Parsed(Request):
         return self._value
 
 
-async def _read(request: Request) -> bytes:
-    too_large = TooLarge(
-        f"the body is over the limit of {limits.BODY_BYTES // 2**20} MiB; send it in parts"
-    )
-    if int(request.headers.get("content-length", 0)) > limits.BODY_BYTES:
+async def read_body(request: Request, most_bytes: int | None = None) -> bytes:
+    most = most_bytes or limits.BODY_BYTES
+    limit = f"{most:,} bytes" if most_bytes else f"{most // 2**20} MiB; send it in parts"
+    too_large = TooLarge(f"the body is over the limit of {limit}")
+    if int(request.headers.get("content-length", 0)) > most:
         raise too_large
+    body = bytearray()
+    async for chunk in chunks_of(request):
+        body += chunk
+        if len(body) > most:
+            raise too_large
+    return bytes(body)
+
+
+async def chunks_of(request: Request) -> AsyncIterator[bytes]:
     if request.headers.get("content-encoding", "identity") != "identity":
         raise Malformed("Content-Encoding: a compressed body is not supported")
-    body = bytearray()
     try:
         async for chunk in request.stream():
-            body += chunk
-            if len(body) > limits.BODY_BYTES:
-                raise too_large
+            yield chunk
     except ClientDisconnect:
         raise Malformed("the client left before the end of the body") from None
-    return bytes(body)

@@ -6,13 +6,16 @@ from urllib.parse import unquote_to_bytes
 
 from fastapi import Depends, Request
 
+from afterword.access.callers import Caller
 from afterword.core import limits
 from afterword.core.errors import Forbidden, Invalid
 from afterword.core.jsontext import storable
 from afterword.core.requests import UserRequest
-from afterword.core.scope import ALIASES_HEADER, DEFAULT_USER, PROJECT_HEADER, Scope
+from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER, Scope
 from afterword.recall.resources import Resources
 
+CALLER = "afterword.caller"
+"""Its key in a request's ASGI scope."""
 Asked = TypeVar("Asked", bound=UserRequest)
 
 
@@ -20,10 +23,16 @@ Asked = TypeVar("Asked", bound=UserRequest)
 class _Call(Resources):
     request: Request
 
+    @property
+    def caller(self) -> Caller:
+        """The guard found it. A route that needs no key has none."""
+        caller: Caller = self.request.scope[CALLER]
+        return caller
+
     def scope(self, body: UserRequest) -> Scope:
         named = getattr(body, "project", None)
         project = (named,) if named else self._connection_project()
-        return self.settings.scope(body.user_id or DEFAULT_USER, self.clock(), project)
+        return self.settings.scope(self.caller.user(body.user_id), self.clock(), project)
 
     def _connection_project(self) -> tuple[str, ...]:
         headers = self.request.headers

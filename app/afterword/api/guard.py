@@ -1,14 +1,21 @@
-"""Who may come in: a key where one is set, and otherwise only this machine's own programs."""
+"""Who may come in: a key or a token, or on a server without those, this machine's programs."""
 
 import hmac
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from afterword.access import tokens
+from afterword.access.callers import ADMIN, ANYONE, Caller
+from afterword.api.context import CALLER
 from afterword.api.problems import problem
+from afterword.api.routes import sign_in
 from afterword.core.errors import AfterwordError, Forbidden, Malformed, Unauthorized
 from afterword.core.settings import is_loopback
+from afterword.recall.resources import Resources
+from afterword_hooks.credentials import user_of
 
 # These show no user's text.
 OPEN_PATHS = (
@@ -16,6 +23,7 @@ OPEN_PATHS = (
     "/health/live",
     "/health/ready",
     "/health/cues",
+    "/health/access",
     "/metrics",
     "/docs",
     "/openapi.json",
@@ -23,38 +31,59 @@ OPEN_PATHS = (
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, keys: list[str]) -> None:
+    def __init__(self, app: ASGIApp, keys: list[str], github_at: str | None = None) -> None:
+        """`github_at` is this server's URL, if it signs users in."""
         self._app = app
         self._keys = [key.encode() for key in keys]
+        self._github_at = github_at
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             try:
-                self._check(scope)
+                await self._check(scope)
             except AfterwordError as error:
-                return await problem(error)(scope, receive, send)
+                return await self._refusal(scope, error)(scope, receive, send)
         return await self._app(scope, receive, send)
 
-    def _check(self, scope: Scope) -> None:
+    async def _check(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
-        if not self._keys:
+        if not (self._keys or self._github_at):
             _refuse_web_pages(headers)
-        elif scope["path"] not in OPEN_PATHS:
-            self._require_key(headers)
+            scope[CALLER] = ANYONE
+        elif scope["path"] not in (*OPEN_PATHS, *sign_in.PATHS):
+            scope[CALLER] = await self._caller(scope, headers)
         if "\x00" in scope["path"] or b"%00" in scope["query_string"]:
             raise Malformed("the URL holds a NUL character")
 
-    def _require_key(self, headers: Headers) -> None:
+    async def _caller(self, scope: Scope, headers: Headers) -> Caller:
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         given = [headers.get("x-api-key", ""), bearer if scheme.lower() == "bearer" else ""]
-        offered = [key.strip().encode("latin-1") for key in given if key.strip()]
-        if not offered:
+        if not (offered := [key.strip() for key in given if key.strip()]):
             raise Unauthorized(
                 "This server needs a key. Send it in X-API-Key or as a Bearer token; the command "
-                "line reads it from AFTERWORD_TOKEN."
+                f"line reads it from AFTERWORD_TOKEN{self._or_sign_in}."
             )
-        if not any(hmac.compare_digest(one, key) for one in offered for key in self._keys):
+        # The narrower of two wins, in case a proxy adds an admin key to every request.
+        if token := next(filter(user_of, offered), None):
+            held: Resources = scope["app"].state.resources
+            allowed = held.settings.allowed_logins
+            return await tokens.caller_of(held.database, token, held.clock(), allowed)
+        sent = [key.encode("latin-1") for key in offered]
+        if not any(hmac.compare_digest(one, key) for one in sent for key in self._keys):
             raise Unauthorized("The key is not one of this server's AFTERWORD_API_KEYS.")
+        return ADMIN
+
+    @property
+    def _or_sign_in(self) -> str:
+        return ", or gets one by `afterword login`" if self._github_at else ""
+
+    def _refusal(self, scope: Scope, error: AfterwordError) -> Response:
+        """An MCP client learns from a 401 where to sign in (RFC 9728)."""
+        response = problem(error)
+        if self._github_at and isinstance(error, Unauthorized):
+            path = sign_in.RESOURCE_PATH + "/mcp" * (scope["path"] == "/mcp")
+            response.headers["WWW-Authenticate"] += f', resource_metadata="{self._github_at}{path}"'
+        return response
 
 
 def _refuse_web_pages(headers: Headers) -> None:

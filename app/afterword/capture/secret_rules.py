@@ -20,6 +20,7 @@ _TOKEN = "|".join(
         r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}",
         r"gh[pousr]_[A-Za-z0-9]{20,}",
         r"github_pat_\w{22,}",
+        r"awt_[\w-]+\.[\w-]{43}",
         r"gl(?:pat|dt|rt|ptt|cbt)-[\w.-]{20,}",
         r"sk-(?:ant|proj|svcacct|admin|or|live|test)-[\w-]{16,}",
         r"sk-[A-Za-z0-9]{20,}[\w-]*",

@@ -16,7 +16,10 @@ EnvFile = Annotated[
     Path | None,
     typer.Option("--env-file", help="Read settings from this file, not the config folder's .env."),
 ]
-User = Annotated[str, typer.Option("--user", "--user-id", help="Whose memory.")]
+User = Annotated[
+    str | None,
+    typer.Option("--user", "--user-id", help="Whose memory. Default: the token's, or `default`."),
+]
 Since = Annotated[str | None, typer.Option(help="A date or time.")]
 Until = Annotated[str | None, typer.Option(help="A date, which is included, or a time.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from afterword.cli import memories, render
 from afterword.cli.common import EnvFile, Json, Reply, User, report
-from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import load_settings
 from afterword.remote.connect import connect
 
@@ -31,7 +30,7 @@ def doctor(
 
 
 @commands.command()
-def retry(user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = None) -> None:
+def retry(user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
     """Try the parked jobs again, and those that wait for a provider."""
     reply = asyncio.run(connect(load_settings(env_file)).post("/api/retry", user_id=user))
     report(reply, as_json, render.retried)
@@ -40,7 +39,7 @@ def retry(user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = 
 @commands.command()
 def inspect(
     id: Annotated[str | None, Argument(help="A memory, to show that in its place.")] = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:

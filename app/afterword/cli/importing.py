@@ -27,7 +27,6 @@ from afterword.cli.common import (
     report,
 )
 from afterword.core.errors import AfterwordError
-from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import load_settings
 from afterword.core.times import parse_time
 from afterword.remote.launch import ensure_answering
@@ -69,7 +68,7 @@ def import_history(
     forgotten: Annotated[bool, Option("--include-forgotten", help="Bring those back.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what there is.")] = False,
     yes: Yes = False,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:

@@ -15,7 +15,6 @@ from afterword.cli.common import EnvFile, Json, Reply, User, Yes, local_project,
 from afterword.cli.memories import Project, Session, client_here
 from afterword.cli.render import when
 from afterword.core.errors import AfterwordError, NotFound
-from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import Settings, load_settings
 from afterword.remote.connect import connect
 from afterword.remote.paths import intention_path
@@ -48,7 +47,7 @@ def add_loop(
     directory: Directory = None,
     expires: Expires = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -62,7 +61,7 @@ def list_loops(
     status: Annotated[str, Option(help="open, armed, fired, closed, expired or all.")] = "open",
     everything: Annotated[bool, Option("--all", help="The same as --status all.")] = False,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -76,7 +75,7 @@ def list_loops(
 def close(
     id: Id,
     commit: Annotated[str | None, Option(help="The SHA of the commit that finished it.")] = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -87,9 +86,7 @@ def close(
 
 
 @intent.command()
-def fire(
-    id: Id, user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = None
-) -> None:
+def fire(id: Id, user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
     """Make a loop or a script due, so that the next session or prompt gets it."""
     client = connect(load_settings(env_file))
     reply = asyncio.run(client.post(intention_path(id, "fire"), user_id=user))
@@ -100,7 +97,7 @@ def fire(
 def resolve(
     session: Session = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -128,7 +125,7 @@ def add_script(
     directory: Directory = None,
     expires: Expires = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -142,7 +139,7 @@ def add_script(
 @script.command("list")
 def list_scripts(
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -156,7 +153,7 @@ def list_scripts(
 def remove(
     name: Annotated[str, Argument(help="Its name or id.")],
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     yes: Yes = False,
     as_json: Json = False,
     env_file: EnvFile = None,
@@ -203,7 +200,9 @@ def _arm(settings: Settings, as_json: bool, **fields: Any) -> None:
     report(reply, as_json, lambda _: _blocks([reply], settings.zone))
 
 
-def _listed(settings: Settings, kind: str, project: str | None, user: str, status: str) -> Reply:
+def _listed(
+    settings: Settings, kind: str, project: str | None, user: str | None, status: str
+) -> Reply:
     chosen = {"kind": kind, "status": status, "project": local_project(project), "user_id": user}
     get = partial(client_here(settings).get, "/api/intentions", limit=1000, **chosen)
     reply = page = asyncio.run(get())

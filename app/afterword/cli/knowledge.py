@@ -23,7 +23,6 @@ from afterword.cli.common import (
     report,
 )
 from afterword.cli.memories import Group, Limit, Project, client_here
-from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import load_settings
 
 commands = typer.Typer()
@@ -43,7 +42,7 @@ def facts(
     limit: Limit = 50,
     cursor: Cursor = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -73,7 +72,7 @@ def timeline(
     limit: Limit = 20,
     cursor: Cursor = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -98,7 +97,7 @@ def extract(
     since: Since = None,
     until: Until = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     yes: Yes = False,
     as_json: Json = False,
     env_file: EnvFile = None,

@@ -9,12 +9,14 @@ import typer
 
 from afterword import __version__
 from afterword.cli import (
+    access,
     connecting,
     examining,
     importing,
     intentions,
     knowledge,
     memories,
+    moving,
     projects,
     running,
     skills,
@@ -35,8 +37,11 @@ app = typer.Typer(
 )
 app.add_typer(running.commands)
 app.add_typer(examining.commands)
+app.add_typer(access.commands)
+app.add_typer(access.token, name="token")
 app.add_typer(connecting.commands)
 app.add_typer(importing.commands)
+app.add_typer(moving.commands)
 app.add_typer(memories.commands)
 app.add_typer(strength.commands)
 app.add_typer(knowledge.commands)

@@ -27,10 +27,9 @@ from afterword.cli.common import (
 )
 from afterword.core.errors import AfterwordError, NotFound
 from afterword.core.jsontext import decode
-from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import Settings, load_settings
 from afterword.remote.client import Client
-from afterword.remote.connect import connect
+from afterword.remote.connect import connect, own_user
 from afterword.remote.paths import segment
 from afterword.remote.repository import project_names
 
@@ -73,7 +72,7 @@ def remember(
     at: Annotated[str | None, Option(help="Backdate it.")] = None,
     tags: Tags = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -112,7 +111,7 @@ def recall(
     since: Since = None,
     until: Until = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -131,7 +130,7 @@ def recall(
         max_level=max_level,
         min_salience=min_salience,
         min_recalls=min_recalls,
-        **_filter(user, project, kinds, tags, session, since, until),
+        **filter_of(user, project, kinds, tags, session, since, until),
     )
     report(asyncio.run(call), as_json, partial(render.recalled, zone=settings.zone))
 
@@ -149,20 +148,20 @@ def list_memories(
     since: Since = None,
     until: Until = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
     """List memories, newest first."""
-    chosen = _filter(user, project, kinds, tags, session, since, until)
+    chosen = filter_of(user, project, kinds, tags, session, since, until)
     chosen |= {"max_level": max_level, "min_salience": min_salience, "min_recalls": min_recalls}
     settings = load_settings(env_file)
     call = client_here(settings).post("/api/search/advanced", limit=limit, cursor=cursor, **chosen)
     report(asyncio.run(call), as_json, partial(render.listed, zone=settings.zone))
 
 
-def _filter(
-    user: str,
+def filter_of(
+    user: str | None,
     project: str | None,
     kinds: list[str] | None,
     tags: list[str] | None,
@@ -184,7 +183,7 @@ def _filter(
 @commands.command()
 def show(
     id: Annotated[str, Argument(help="Such as e:12 or n:7.")],
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -195,7 +194,7 @@ def show(
 
 
 @commands.command()
-def status(user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = None) -> None:
+def status(user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
     """Say what is stored, and what work is waiting."""
     client = connect(load_settings(env_file))
     reply = asyncio.run(client.get("/api/status", user_id=user))
@@ -216,11 +215,12 @@ def forget(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
     yes: Yes = False,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
     """Delete memories for good, by id or by one selector."""
+    settings, here = load_settings(env_file), project_names(Path.cwd())
     selectors: dict[str, dict[str, Any]] = {
         "ids": {"ids": ids or None},
         "pattern": {"pattern": pattern},
@@ -229,7 +229,7 @@ def forget(
         "tags": {"tags": _commas(tags)},
         "session": {"session_id": session},
         "date": {"start": since, "end": until},
-        "all": {"confirm": user if everything else None},
+        "all": {"confirm": (user or own_user(settings)) if everything else None},
     }
     given = [name for name, own in selectors.items() if any(v is not None for v in own.values())]
     if len(given) != 1:
@@ -237,7 +237,6 @@ def forget(
             "Say what to forget in one way: ids, --pattern, --older-than, --below-importance, "
             "--tag, --session, --since and --until, or --all."
         )
-    settings, here = load_settings(env_file), project_names(Path.cwd())
     client, path = connect(settings, here), f"/forget/{given[0]}"
     body = selectors[given[0]] | {
         "user_id": user,
@@ -256,7 +255,7 @@ def forget(
         raise NotFound(f"There is no memory {', '.join(missing)}. `afterword list` shows the ids.")
 
 
-def _confirm(client: Client, user: str, ids: list[str], zone: tzinfo) -> None:
+def _confirm(client: Client, user: str | None, ids: list[str], zone: tzinfo) -> None:
     if not ids:
         confirm("Forget these skills for good?", "Nothing was forgotten.")
         return
@@ -266,7 +265,9 @@ def _confirm(client: Client, user: str, ids: list[str], zone: tzinfo) -> None:
     confirm(f"Forget {count(len(ids))} for good?", "Nothing was forgotten.")
 
 
-async def _forget_exactly(client: Client, user: str, preview: dict[str, Any]) -> dict[str, Any]:
+async def _forget_exactly(
+    client: Client, user: str | None, preview: dict[str, Any]
+) -> dict[str, Any]:
     """Forgets what the user agreed to, and nothing that has come to match since."""
     gone = []
     for name in preview.get("skills", []):

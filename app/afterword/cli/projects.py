@@ -23,7 +23,6 @@ from afterword.cli.common import (
     report,
 )
 from afterword.core.errors import AfterwordError, NotFound
-from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import load_settings
 from afterword.remote.connect import connect
 from afterword_hooks.repository import is_remote, plain_name, project_names
@@ -38,9 +37,7 @@ Remove = Annotated[bool, Option("--remove", "--undo", help="Take them off the li
 
 
 @commands.command("list")
-def list_projects(
-    user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = None
-) -> None:
+def list_projects(user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
     """List the projects, and what is kept out."""
     settings, rules = load_settings(env_file), load_rules()
     client = connect(settings)
@@ -58,7 +55,7 @@ def merge(
     project: Annotated[str, Argument(help="The project that ends.")],
     into: Annotated[str, Argument(help="The one that takes its memories and its names.")],
     yes: Yes = False,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:

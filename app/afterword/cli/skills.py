@@ -22,9 +22,8 @@ from afterword.cli.common import (
     report,
 )
 from afterword.core.errors import AfterwordError, Conflict, Invalid
-from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import Settings, load_settings
-from afterword.remote.connect import connect
+from afterword.remote.connect import connect, own_user
 
 if TYPE_CHECKING:
     from afterword.install.skill_sync import Choices
@@ -54,7 +53,7 @@ class Side(StrEnum):
 @dreaming.command()
 def dream(
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -69,7 +68,7 @@ def dream(
 def list_skills(
     status: Annotated[str | None, Option(help="draft, accepted or rejected.")] = None,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -81,9 +80,7 @@ def list_skills(
 
 
 @commands.command()
-def show(
-    name: Name, user: User = DEFAULT_USER, as_json: Json = False, env_file: EnvFile = None
-) -> None:
+def show(name: Name, user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
     """Print a skill's SKILL.md, and what a waiting revision would change."""
     call = connect(load_settings(env_file)).get(_path(name), user_id=user)
     report(asyncio.run(call), as_json, _shown)
@@ -97,7 +94,7 @@ def accept(
     replace_edits: Annotated[
         bool, Option("--replace-edits", help="Let a revision replace a text that you edited.")
     ] = False,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -120,7 +117,7 @@ def accept(
 def reject(
     name: Name,
     whole: Annotated[bool, Option("--whole", help="The skill, and not its revision.")] = False,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -133,7 +130,7 @@ def reject(
 def delete(
     name: Name,
     yes: Yes = False,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -156,7 +153,7 @@ def sync(
         bool, Option("--allow-code", help="Also install skills with hooks, tools or inline shell.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -174,10 +171,11 @@ def sync(
     _require_all(reply)
 
 
-def _sync(settings: Settings, user: str, choices: "Choices") -> Reply:
+def _sync(settings: Settings, user: str | None, choices: "Choices") -> Reply:
     # Imported late, here and above: YAML and the rules for secrets would slow every command.
     from afterword.install.skill_sync import Sync
 
+    user = user or own_user(settings)
     run = Sync(connect(settings), settings.url or str(settings.home), user, choices)
     results = [result._asdict() for result in asyncio.run(run.run())]
     return {"results": results, "folder": str(run.folder.root), "dry_run": choices.dry_run}

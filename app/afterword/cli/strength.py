@@ -11,10 +11,9 @@ from afterword.cli import strength_wording as wording
 from afterword.cli.common import EnvFile, Json, Reply, User, local_project, report
 from afterword.cli.memories import Project, Session, client_here
 from afterword.core.errors import AfterwordError, NotFound
-from afterword.core.scope import DEFAULT_USER
 from afterword.core.settings import load_settings
 from afterword.remote.client import Client
-from afterword.remote.connect import connect
+from afterword.remote.connect import connect, own_user
 from afterword.remote.paths import memory_path, segment
 
 commands = typer.Typer()
@@ -28,7 +27,7 @@ def similar(
     id: Id,
     threshold: Annotated[float | None, Option(help="From 0 to 1. Default: 0.65.")] = None,
     limit: Annotated[int | None, Option("--limit", "-n", help="At most this many.")] = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -48,7 +47,7 @@ def merge(
         bool, Option("--llm", help="Have the LLM rewrite the note to say both.")
     ] = False,
     undo: Annotated[bool, Option("--undo", help="Take a merged memory out again.")] = False,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -67,7 +66,7 @@ def merge(
 def pin(
     ids: Annotated[list[str], Argument(help="Such as e:12 or n:7.")],
     off: Annotated[bool, Option("--off", help="Let them fade again.")] = False,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -77,7 +76,7 @@ def pin(
     _require_all(reply)
 
 
-async def _pin(client: Client, user: str, ids: list[str], *, pinned: bool) -> Reply:
+async def _pin(client: Client, user: str | None, ids: list[str], *, pinned: bool) -> Reply:
     """An unknown id costs only itself."""
     found = await client.post("/api/fetch", ids=ids, use=False, user_id=user)
     paths = [memory_path(memory["id"], "pin") for memory in found["results"]]
@@ -89,7 +88,7 @@ def feedback(
     outcome: Annotated[str, Option(help="helpful, misleading or neutral.")],
     ids: Annotated[list[str] | None, Argument(help="Such as e:12 or n:7.")] = None,
     tracking_id: Annotated[str | None, Option(help="A recall's, from its --json.")] = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -112,7 +111,7 @@ def _require_all(reply: Reply) -> None:
 @commands.command()
 def decay(
     dry_run: DryRun = False,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -127,7 +126,7 @@ def consolidate(
     session: Session = None,
     dry_run: DryRun = False,
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -146,13 +145,14 @@ def consolidate(
 @commands.command()
 def stats(
     project: Project = None,
-    user: User = DEFAULT_USER,
+    user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
     """Count the memories by kind, type, tier and level, and their links."""
     settings = load_settings(env_file)
     get = partial(client_here(settings).get, project=local_project(project))
+    user = user or own_user(settings)
     reply = asyncio.run(get(f"/api/users/{segment(user)}/stats"))
     reply["graph"] = asyncio.run(get(f"/api/graph/{segment(user)}/stats"))
     report(reply, as_json, partial(wording.stats, zone=settings.zone))

@@ -52,7 +52,7 @@ class Memory:
         timeout: float | None = 300,
     ) -> None:
         target = Target(url, api_key, storage_path, project, timeout)
-        self._session = Session(BlockingWire(target), user_id)
+        self._session = Session(BlockingWire(target), user_id, target.user)
         self._methods = Methods(self._session)
         _run(self._session.start())
 

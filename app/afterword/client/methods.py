@@ -277,7 +277,7 @@ class AsyncMemory(Methods):
         timeout: float | None = 300,
     ) -> None:
         target = Target(url, api_key, storage_path, project, timeout)
-        super().__init__(Session(AsyncWire(target), user_id))
+        super().__init__(Session(AsyncWire(target), user_id, target.user))
 
     async def close(self) -> None:
         """Closes the connections, and lets go of a store's server."""

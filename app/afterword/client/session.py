@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -21,7 +21,11 @@ Shape = TypeVar("Shape", bound=Reply)
 
 
 class Session:
-    def __init__(self, wire: Wire, user_id: str | None) -> None:
+    def __init__(
+        self, wire: Wire, user_id: str | None, otherwise: Callable[[], str] = lambda: DEFAULT_USER
+    ) -> None:
+        """`otherwise` gives the user that the key stands for."""
+        self._otherwise = otherwise
         self.wire = wire
         self._user_id = user_id
         self._closed = False
@@ -40,7 +44,7 @@ class Session:
 
     def user(self, fields: ForUser) -> str:
         """For a route that must name the user."""
-        named = (fields.get("user_id"), self._user_id, DEFAULT_USER)
+        named = (fields.get("user_id"), self._user_id, self._otherwise())
         user = str(next(name for name in named if name is not None)).strip()
         if not user:
             raise Invalid.field("user_id", "must not be empty")

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from afterword.client.arguments import Place
 from afterword.core.errors import CannotStart, Invalid
 from afterword.core.settings import Settings, load_settings
-from afterword.remote.connect import headers_for, server_url
+from afterword.remote.connect import headers_for, own_user, server_url
 from afterword.remote.holding import Hold
 from afterword.remote.repository import names_of
 
@@ -19,6 +19,8 @@ from afterword.remote.repository import names_of
 _OWN_STORE = {
     "url": None,
     "public_url": None,
+    "github_client_id": None,
+    "github_client_secret": None,
     "host": "127.0.0.1",
     "port": 0,
     "database_url": None,
@@ -66,6 +68,9 @@ class Target:
 
     def headers(self, url: str) -> httpx.Headers:
         return headers_for(self._settings, url, self._project)
+
+    def user(self) -> str:
+        return own_user(self._settings)
 
     def release(self) -> None:
         if self._hold:

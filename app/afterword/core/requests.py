@@ -176,7 +176,7 @@ TimeText = Annotated[str, BeforeValidator(_datetime_as_text), AfterValidator(_ti
 
 class UserRequest(Strict):
     user_id: Name | None = None
-    """The tenant. Omitted, it is `default`."""
+    """The tenant. Omitted, it is the token's user, or else `default`."""
 
 
 class ProjectRequest(UserRequest):

@@ -21,9 +21,11 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from afterword.core.allowlist import users_by_login
 from afterword.core.errors import CannotStart
 from afterword.core.requests import Listed, any_case, faults_of
 from afterword.core.scope import HALF_LIFE, Scope
+from afterword_hooks.address import local_url
 from afterword_hooks.server import is_loopback as is_loopback
 
 _PREFIX = "AFTERWORD_"
@@ -63,6 +65,11 @@ class Settings(BaseSettings):
     public_url: str | None = None
     api_keys: Annotated[list[SecretStr], NoDecode, Listed] = []
     api_key_file: Location | None = None
+
+    github_client_id: str | None = None
+    github_client_secret: SecretStr | None = None
+    github_allowlist: Annotated[list[str], NoDecode, Listed] = []
+    github_url: str = "https://github.com"
 
     database_url: SecretStr | None = None
     database_password_file: Location | None = None
@@ -144,7 +151,7 @@ class Settings(BaseSettings):
             raise ValueError("expected an hour from 0 to 23, or off")
         return int(text)
 
-    @field_validator("url", "public_url", "llm_url", "embed_url", "rerank_url")
+    @field_validator("url", "public_url", "github_url", "llm_url", "embed_url", "rerank_url")
     @classmethod
     def _http_url(cls, url: str | None) -> str | None:
         if url is None:
@@ -153,6 +160,19 @@ class Settings(BaseSettings):
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("expected a URL such as http://127.0.0.1:8765")
         return parts.geturl().rstrip("/")
+
+    @field_validator("github_client_secret")
+    @classmethod
+    def _with_its_id(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if bool(secret) != bool(info.data.get("github_client_id")):
+            raise ValueError("set both it and AFTERWORD_GITHUB_CLIENT_ID, or neither")
+        return secret
+
+    @field_validator("github_allowlist")
+    @classmethod
+    def _logins(cls, entries: list[str]) -> list[str]:
+        users_by_login(entries)
+        return entries
 
     @field_validator("rerank_url")
     @classmethod
@@ -196,6 +216,25 @@ class Settings(BaseSettings):
         except (KeyError, ValueError):
             return UTC
 
+    @property
+    def base_url(self) -> str:
+        """Where a browser finds this server."""
+        return self.public_url or local_url(self.host, self.port)
+
+    @property
+    def has_sign_in(self) -> bool:
+        return self.github_client_secret is not None
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether a request needs a key or a token."""
+        return self.has_sign_in or bool(self.keys())
+
+    @cached_property
+    def allowed_logins(self) -> dict[str, str]:
+        """Each GitHub login that may sign in, with its user."""
+        return users_by_login(self.github_allowlist) if self.has_sign_in else {}
+
     def scope(self, user_id: str, now: datetime, project: tuple[str, ...] = ()) -> Scope:
         return Scope(user_id, now, self.zone, project, timedelta(days=self.half_life_days))
 
@@ -221,16 +260,21 @@ def _as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def settings_file(given: Path | None = None) -> Path:
+    """One that is named must exist."""
+    if given is None and (named := os.environ.get(f"{_PREFIX}ENV_FILE")):
+        given = Path(named)
+    if given and not given.exists():
+        raise CannotStart(f"The settings file {given} does not exist.")
+    return given or platformdirs.user_config_path("afterword") / ".env"
+
+
 def load_settings(env_file: Path | None = None, **overrides: Any) -> Settings:
     """Settings from `overrides`, then the environment, then `env_file` or the config folder's.
 
     The working directory's `.env` is never read: a cloned repository must not redirect a token.
     """
-    if env_file is None and (named := os.environ.get(f"{_PREFIX}ENV_FILE")):
-        env_file = Path(named)
-    if env_file and not env_file.exists():
-        raise CannotStart(f"The settings file {env_file} does not exist.")
-    env_file = env_file or platformdirs.user_config_path("afterword") / ".env"
+    env_file = settings_file(env_file)
     given = {name: value for name, value in overrides.items() if value is not None}
     try:
         return Settings(_env_file=env_file, **given)

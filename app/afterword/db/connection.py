@@ -22,6 +22,8 @@ Row: TypeAlias = asyncpg.Record
 _POOL_SIZE = 10
 # If every holder of a connection waited for a second, none would get one.
 _MOST_DOUBLING = 2
+_MOST_SNAPSHOTS = 3
+_STALLED = "5min"
 _CONNECT_SECONDS = 10
 _SESSION = {
     "application_name": "afterword",
@@ -83,6 +85,7 @@ class Database:
         )
         self.doubling = asyncio.Semaphore(_MOST_DOUBLING)
         """For a caller that holds a connection and waits for another."""
+        self._snapshots = asyncio.Semaphore(_MOST_SNAPSHOTS)
         self._writers: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> "Database":
@@ -99,6 +102,17 @@ class Database:
                 db = cast("Connection", pooled)
                 with _outages_named(db):
                     yield db
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Connection]:
+        """For a long read, of one moment. Few run at once, and one that stalls is ended."""
+        async with (
+            self._snapshots,
+            self.connection() as db,
+            db.transaction(isolation="repeatable_read", readonly=True),
+        ):
+            await db.execute(f"SET LOCAL idle_in_transaction_session_timeout = '{_STALLED}'")
+            yield db
 
     async def ping(self) -> None:
         async with self.connection() as db:

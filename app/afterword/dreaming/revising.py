@@ -36,8 +36,10 @@ async def revise(db: Connection, scope: Scope, findings: list[Finding]) -> Revis
     key, skills = await identities.hash_key(db, user_id), await skill_rows.load(db, user_id)
     names = dict(await _projects(db, user_id))
     marked = [(own, [identities.named(key, "mark", m) for m in own.marks]) for own in findings]
+    gists = [identities.named(key, "gist", *own.gist) for own in findings]
+    _respell(skills, [*gists, *(mark for _, marks in marked for mark in marks)])
     seen: set[int] = set()
-    for finding, marks in marked:
+    for (finding, marks), gist in zip(marked, gists, strict=True):
         sources = await cited(db, scope, finding.source_ids)
         # A forget or a merge may have landed since the turns were read.
         if len(sources) < len(finding.source_ids) or finding.project_id not in (GLOBAL, *names):
@@ -64,9 +66,18 @@ async def revise(db: Connection, scope: Scope, findings: list[Finding]) -> Revis
             if twin.project_id == skill.project_id and are_alike({*twin.marks}, {*marks}):
                 await skill_rows.erase(db, user_id, twin)
                 skills.remove(twin)
-        drafted = Drafted(skill.name or "", finding, identities.named(key, "gist", *finding.gist))
-        await _revise(db, scope, skill, drafted, marks, outcome)
+        await _revise(db, scope, skill, Drafted(skill.name or "", finding, gist), marks, outcome)
     return outcome
+
+
+def _respell(skills: list[Stored], digests: list[bytes]) -> None:
+    """A restored skill's hashes are under the key of the store that it came from."""
+    own = {spelling: digest for digest in digests for spelling in identities.spellings(digest)}
+    for skill in skills:
+        for held in (skill.marks, skill.settled, skill.asked):
+            held[:] = [own.get(digest, digest) for digest in held]
+        if skill.draft and skill.draft.gist:
+            skill.draft = skill.draft._replace(gist=own.get(skill.draft.gist, skill.draft.gist))
 
 
 async def _revise(

@@ -70,7 +70,9 @@ async def load(db: Connection, user_id: str, name: str | None = None) -> list[St
     return list(skills.values())
 
 
-async def create(db: Connection, user_id: str, project_id: int, name: str, kind: Kind) -> Stored:
+async def create(
+    db: Connection, user_id: str, project_id: int, name: str | None, kind: Kind
+) -> Stored:
     number = await db.fetchval(
         "INSERT INTO skills (user_id, project_id, name, kind) VALUES ($1, $2, $3, $4) RETURNING id",
         *(user_id, project_id, name, kind),

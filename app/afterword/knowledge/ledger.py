@@ -134,8 +134,8 @@ async def add(db: Connection, user_id: str, new: Sequence[Entered]) -> None:
     await db.executemany(
         """
         INSERT INTO statements (user_id, source_id, context_ids, memory_id, project_id, kind, key,
-                                marks, aims, by_llm, at, recorded_at, body, error_id)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+                                marks, aims, by_llm, at, recorded_at, body, error_id, ended_at)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
         """,
         [
             (
@@ -143,7 +143,7 @@ async def add(db: Connection, user_id: str, new: Sequence[Entered]) -> None:
                 *(own.project_id, own.statement.kind, own.key),
                 *(_marks(user_id, own) + _words(user_id, own), _aims(user_id, own)),
                 *(own.by_llm, own.at, own.recorded_at, _BODY.dump_json(own.statement).decode()),
-                own.statement.error_id,
+                *(own.statement.error_id, own.ended_at),
             )
             for own in new
         ],

@@ -92,6 +92,8 @@ async def _destroy(
     derived, siblings = loss.orphans | condensed.summaries, await _merged_into(db, user_id, numbers)
     hints = [f"Merged into these, and so shown again: {', '.join(siblings)}."] * bool(siblings)
     lost = await skills.withdraw(db, user_id, numbers, reach, dry_run=dry_run)
+    if (ids or loops) and not dry_run:
+        await _keep_from_restores(db, user_id, numbers, loops)
     if ids and not dry_run:
         asked = await retrievals.stored_words(db, user_id)
         reworded = await merged_wordings.written_into(db, user_id, numbers)
@@ -118,6 +120,20 @@ async def _destroy(
         derived_skills=lost.derived,
         hint=" ".join(hints) or None,
     )
+
+
+async def _keep_from_restores(
+    db: Connection, user_id: str, numbers: list[int], loops: list[str]
+) -> None:
+    key = await identities.hash_key(db, user_id)
+    found = await db.fetch(
+        """
+        SELECT uuid FROM memories WHERE user_id = $1 AND id = ANY($2)
+        UNION ALL SELECT uuid FROM intentions WHERE user_id = $1 AND id = ANY($3)
+        """,
+        *(user_id, numbers, loops),
+    )
+    await identities.add_tombstones(db, user_id, [identities.of_uuid(key, row[0]) for row in found])
 
 
 async def _merged_into(db: Connection, user_id: str, going: list[int]) -> list[str]:

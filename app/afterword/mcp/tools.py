@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastmcp import FastMCP
+from fastmcp.exceptions import ToolError
 from pydantic import Field
 
 from afterword import __version__
@@ -35,6 +36,7 @@ from afterword.mcp.fields import (
     events,
 )
 from afterword.mcp.routine import RECALL_ROUTINE
+from afterword.mcp.unlisted import Unlisted
 from afterword.remote.client import Client
 
 
@@ -141,4 +143,13 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         """Delete memories for good, by their full ids. Only when the user asks."""
         return await post("/forget/ids", ids=ids)
 
+    @server.tool(annotations=ADDS_EACH_TIME)
+    async def issue_machine_token(name: Text = "") -> Reply:
+        """Make a lasting token for this user's hooks and scripts. It is shown only now."""
+        # An agent that holds a key must not be talked into handing out more.
+        if (await routes.get("/api/whoami"))["credential"] != "connector":
+            raise ToolError("This needs a sign-in by OAuth. Run `afterword token create` instead.")
+        return await post("/api/tokens", name=name)
+
+    server.add_middleware(Unlisted(issue_machine_token.__name__))
     return server

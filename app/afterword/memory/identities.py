@@ -3,9 +3,24 @@
 import hmac
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from uuid import UUID
 
 from afterword.capture.turns import Turn
 from afterword.db.connection import Connection
+
+MOST_KEYS = 64
+
+
+class Key(bytes):
+    adopted: Sequence[bytes] = ()
+    """Those of the stores that a file was restored from."""
+
+
+class _Name(bytes):
+    """Hashed with the user's own key."""
+
+    others: Sequence[bytes] = ()
+    """With each adopted key."""
 
 
 def identities_of(turn: Turn, key: bytes) -> list[bytes]:
@@ -21,24 +36,56 @@ def identities_of(turn: Turn, key: bytes) -> list[bytes]:
 
 
 def named(key: bytes, *name: str | None) -> bytes:
-    return hmac.digest(key, json.dumps(name).encode(), "sha256")[:16]
+    keys, text = [key, *(key.adopted if isinstance(key, Key) else ())], json.dumps(name).encode()
+    own, *others = (hmac.digest(each, text, "sha256")[:16] for each in keys)
+    digest = _Name(own)
+    digest.others = others
+    return digest
 
 
-async def hash_key(db: Connection, user_id: str) -> bytes:
-    key: bytes = await db.fetchval("SELECT hash_key FROM users WHERE user_id = $1", user_id)
+def of_uuid(key: bytes, uuid: UUID) -> bytes:
+    """Any memory or loop leaves this tombstone, which keeps a restore from bringing it back."""
+    return named(key, "uuid", str(uuid))
+
+
+def spellings(digest: bytes) -> list[bytes]:
+    """A name's digest under each of the user's keys."""
+    return [digest, *(digest.others if isinstance(digest, _Name) else ())]
+
+
+async def hash_key(db: Connection, user_id: str) -> Key:
+    """It is empty until the user's first write."""
+    row = await db.fetchrow("SELECT hash_key, adopted_keys FROM users WHERE user_id = $1", user_id)
+    key = Key(row[0] if row else b"")
+    key.adopted = row[1] if row else ()
     return key
+
+
+async def adopt(db: Connection, user_id: str, keys: Sequence[bytes]) -> bool:
+    """Says whether there was room for them."""
+    own = await hash_key(db, user_id)
+    adopted = [key for key in dict.fromkeys([*own.adopted, *keys]) if key != own]
+    await db.execute("UPDATE users SET adopted_keys = $2 WHERE user_id = $1", user_id, adopted)
+    return len(adopted) < MOST_KEYS
 
 
 async def known(
     db: Connection, user_id: str, digests: Iterable[bytes], *, forgotten_too: bool = True
 ) -> dict[bytes, int | None]:
     """For each digest that was seen before: its memory, or None if that was forgotten."""
+    wanted = [(digest, spelling) for digest in digests for spelling in spellings(digest)]
     rows = await db.fetch(
         "SELECT digest, memory_id FROM turn_identities WHERE user_id = $1 AND digest = ANY($2)",
         user_id,
-        list(digests),
+        [spelling for _, spelling in wanted],
     )
-    return {row["digest"]: row["memory_id"] for row in rows if row["memory_id"] or forgotten_too}
+    stored = {row["digest"]: row["memory_id"] for row in rows if row["memory_id"] or forgotten_too}
+    found: dict[bytes, int | None] = {}
+    for digest, spelling in wanted:
+        if spelling in stored:
+            # A tombstone from another store never hides what is stored here.
+            found[digest] = found.get(digest) or stored[spelling]
+    return found
 
 
 async def record(db: Connection, user_id: str, new: Mapping[bytes, int | None]) -> None:
@@ -53,6 +100,17 @@ async def record(db: Connection, user_id: str, new: Mapping[bytes, int | None]) 
             list(new),
             list(new.values()),
         )
+
+
+async def add_tombstones(db: Connection, user_id: str, digests: Sequence[bytes]) -> None:
+    """A name that a memory has stays that memory's."""
+    await db.execute(
+        """
+        INSERT INTO turn_identities (user_id, digest) SELECT $1, unnest($2::bytea[])
+        ON CONFLICT DO NOTHING
+        """,
+        *(user_id, digests),
+    )
 
 
 async def bury(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:

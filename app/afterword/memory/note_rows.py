@@ -52,6 +52,10 @@ class Wording:
     def text(self) -> str:
         return note_text(self.hook, self.body)
 
+    def digests(self) -> tuple[bytes | None, bytes]:
+        """By which a note is found: of a hook that was given, and of the text."""
+        return _digest(self.own_hook.casefold()) if self.own_hook else None, _digest(self.text)
+
     def passages(self) -> list[Passage]:
         # Whether the user or their agent wrote a note is not known.
         return passages.passages_of([("mixed", self.text)])
@@ -128,9 +132,7 @@ async def save(
         SET (revision, type, hook, body, hook_digest, text_digest)
           = (n.revision + 1, $3, $4, $5, $6, $7)
         """,
-        *(user_id, note.id, note.type, wording.hook, wording.body),
-        _digest(wording.own_hook.casefold()) if wording.own_hook else None,
-        _digest(wording.text),
+        *(user_id, note.id, note.type, wording.hook, wording.body, *wording.digests()),
     )
     indexed = Indexed(note.id, note.project_id, wording.passages())
     if is_new:

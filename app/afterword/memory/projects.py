@@ -38,10 +38,7 @@ async def for_writing(db: Connection, user_id: str, given: Sequence[str]) -> int
         return GLOBAL
     project = await _find(db, user_id, seen, enclosing=True)
     if project is None:
-        new_id = await db.fetchval(
-            "INSERT INTO projects (user_id, name) VALUES ($1, $2) RETURNING id", user_id, seen[0]
-        )
-        project = _Known(new_id, seen[0])
+        project = _Known(await _create(db, user_id, seen[0]), seen[0])
     elif names.strength(seen[0]) > names.strength(project.name):
         await db.execute(
             "UPDATE projects SET name = $3 WHERE user_id = $1 AND id = $2",
@@ -69,6 +66,30 @@ async def for_writing(db: Connection, user_id: str, given: Sequence[str]) -> int
     return project.id
 
 
+async def adopt(db: Connection, user_id: str, given: Sequence[str]) -> int:
+    """For a project of another store, with its name first. It takes no alias from one here."""
+    seen = list(dict.fromkeys(map(names.canonical, given)))
+    project = await _find(db, user_id, seen[:1], enclosing=False)
+    project_id: int = project.id if project else await _create(db, user_id, seen[0])
+    await _add_aliases(db, user_id, project_id, seen)
+    return project_id
+
+
+async def _create(db: Connection, user_id: str, name: str) -> int:
+    query = "INSERT INTO projects (user_id, name) VALUES ($1, $2) RETURNING id"
+    return int(await db.fetchval(query, user_id, name))
+
+
+async def _add_aliases(db: Connection, user_id: str, project_id: int, aliases: list[str]) -> None:
+    await db.execute(
+        """
+        INSERT INTO project_aliases (user_id, alias, project_id)
+        SELECT $1, unnest($2::text[]), $3 ON CONFLICT DO NOTHING
+        """,
+        *(user_id, aliases, project_id),
+    )
+
+
 async def learn_folders(
     db: Connection, user_id: str, project_id: int, folders: Sequence[str]
 ) -> None:
@@ -77,15 +98,8 @@ async def learn_folders(
         p for p in names.by_strength(folders) if names.is_path(p) and not names.is_container(p)
     ]
     if paths and project_id != GLOBAL:
-        await db.execute(
-            """
-            INSERT INTO project_aliases (user_id, alias, project_id)
-            SELECT $1, unnest($2::text[]), $3 ON CONFLICT DO NOTHING
-            """,
-            user_id,
-            [path for path in paths if not set(names.enclosing(path)).intersection(paths)],
-            project_id,
-        )
+        outermost = [path for path in paths if not set(names.enclosing(path)).intersection(paths)]
+        await _add_aliases(db, user_id, project_id, outermost)
 
 
 async def unlearn_folders(db: Connection, user_id: str, going: Sequence[int]) -> None:

@@ -1,7 +1,8 @@
 """Calls the REST API, and turns whatever goes wrong into one line."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import httpx
@@ -38,14 +39,42 @@ class Client:
     async def delete(self, path: str, **query: Any) -> dict[str, Any]:
         return await self._request("DELETE", path, params=_given(query))
 
+    async def form(self, path: str, **fields: str) -> dict[str, Any]:
+        """For OAuth's routes. Their errors are replies too."""
+        async with self.stream("POST", path, data=fields, refused_too=True) as response:
+            await response.aread()
+        with suppress(ValueError, TypeError):
+            if response.is_client_error and "error" in response.json():
+                return dict(response.json())
+        return self._document(response)
+
+    async def upload(self, path: str, chunks: AsyncIterable[bytes], **query: Any) -> dict[str, Any]:
+        """It waits for as long as the server takes."""
+        patient = httpx.Timeout(None, connect=_TIMEOUT.connect)
+        given = {"content": chunks, "params": _given(query), "timeout": patient}
+        return await self._request("POST", path, **given)
+
     async def _request(self, method: str, path: str, **arguments: Any) -> dict[str, Any]:
+        async with self.stream(method, path, **arguments) as response:
+            await response.aread()
+        return self._document(response)
+
+    @asynccontextmanager
+    async def stream(
+        self, method: str, path: str, *, refused_too: bool = False, **arguments: Any
+    ) -> AsyncIterator[httpx.Response]:
+        """A reply whose body is still to be read."""
         try:
             async with self._http() as http:
                 # Neither the key nor the text goes to a stranger that has taken the port.
                 health = await http.get("/health/live", timeout=10)
                 if self._document(health).get("service") != "afterword":
                     raise self._stranger(health)
-                response = await http.request(method, path, headers=self._headers, **arguments)
+                async with http.stream(method, path, headers=self._headers, **arguments) as reply:
+                    if not (reply.is_success or refused_too):
+                        await reply.aread()
+                        self._document(reply)
+                    yield reply
         except httpx.ConnectError as error:
             raise NoServer(
                 f"No server answers at {self.url} ({error}). Start one with `afterword serve`, "
@@ -56,7 +85,6 @@ class Client:
                 f"The server at {self.url} did not reply ({type(error).__name__}). Try again, or "
                 "run `afterword doctor`."
             ) from None
-        return self._document(response)
 
     def _http(self) -> httpx.AsyncClient:
         # A client with a transport of its own ignores the proxy variables.
@@ -72,7 +100,8 @@ class Client:
         if isinstance(document, dict) and response.is_success:
             return document
         if isinstance(document, dict) and {"title", "detail"} <= document.keys():
-            raise AfterwordError(document["detail"])
+            kind = Unavailable if response.status_code == Unavailable.status else AfterwordError
+            raise kind(document["detail"])
         raise self._stranger(response)
 
     def _stranger(self, response: httpx.Response) -> AfterwordError:

@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from urllib.parse import urlsplit
 
 import uvicorn
 
@@ -68,11 +69,25 @@ async def running(settings: Settings) -> AsyncIterator[str]:
 def _require_key(settings: Settings) -> None:
     if settings.api_key_file and make_secret(settings.api_key_file):
         logger.info("Made an API key in %s.", settings.api_key_file)
-    if not settings.keys() and (settings.public_url or not is_loopback(settings.host)):
+    if not settings.is_guarded and (settings.public_url or not is_loopback(settings.host)):
         raise CannotStart(
             f"Serving on {settings.public_url or settings.host} needs a key. Set "
             "AFTERWORD_API_KEYS, or keep to 127.0.0.1."
         )
+    if settings.has_sign_in:
+        _require_callback(settings)
+
+
+def _require_callback(settings: Settings) -> None:
+    url = urlsplit(settings.base_url)
+    is_local = url.hostname in ("localhost", "127.0.0.1", "::1") and url.port != 0
+    if not (url.scheme == "https" or is_local) or url.path or url.query or url.username:
+        raise CannotStart(
+            "Signing in with GitHub needs AFTERWORD_PUBLIC_URL to be an https address without a "
+            "path, or a fixed port of 127.0.0.1."
+        )
+    if not settings.allowed_logins:
+        logger.warning("AFTERWORD_GITHUB_ALLOWLIST is empty, so nobody can sign in.")
 
 
 @contextmanager

@@ -23,7 +23,7 @@ State = dict[str, Any]
 _ROUTES = ("status", "index", "sources", "projects")
 
 
-async def state(settings: Settings, env_file: Path | None, user_id: str) -> State:
+async def state(settings: Settings, env_file: Path | None, user_id: str | None) -> State:
     config, folder = Config(env_file), Path.cwd()
     # Pydantic writes a secret as asterisks.
     shown = settings.model_dump(mode="json")
@@ -66,7 +66,7 @@ def _client(client: Client, folder: Path) -> State:
     }
 
 
-async def _server(settings: Settings, user_id: str) -> State:
+async def _server(settings: Settings, user_id: str | None) -> State:
     client = connect(settings)
     own: State = {"url": client.url}
     try:

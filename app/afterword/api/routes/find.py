@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query
-from pydantic import model_validator
+from pydantic import BaseModel, model_validator
 
 from afterword.api.bodies import JsonRoute
 from afterword.api.context import Call, for_user
@@ -17,12 +17,18 @@ from afterword.recall.search import SearchRequest, search
 router = APIRouter(tags=["find"], route_class=JsonRoute)
 
 
-class ListQuery(listing.ListRequest):
+class InQuery(BaseModel):
+    """For a request with lists that comes in a URL."""
+
     @model_validator(mode="before")
     @classmethod
     def _commas(cls, data: dict[str, Any]) -> dict[str, Any]:
         """`?tags=a,b` arrives as a list of one text."""
         return {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in data.items()}
+
+
+class ListQuery(listing.ListRequest, InQuery):
+    pass
 
 
 class PageQuery(UserRequest):

@@ -1,0 +1,38 @@
+"""What a credential lets its holder do. No I/O."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from afterword.core.errors import Forbidden
+from afterword.core.scope import DEFAULT_USER
+
+TokenKind = Literal["machine", "login", "connector", "dashboard"]
+"""Made on request, by `afterword login`, for an OAuth client, or for a browser's tab."""
+
+
+class Account(NamedTuple):
+    """On GitHub. A login can pass to another person, and an id cannot."""
+
+    login: str
+    id: int
+
+
+@dataclass(frozen=True)
+class Caller:
+    credential: Literal["none", "admin"] | TokenKind
+    user_id: str | None = None
+    """The one user that it reaches. None is every user."""
+    token_id: str | None = None
+    account: Account | None = None
+    expires_at: datetime | None = None
+
+    def user(self, named: str | None) -> str:
+        if self.user_id and named not in (None, self.user_id):
+            raise Forbidden(f"user_id: this token reaches only the user {self.user_id!r}")
+        return named or self.user_id or DEFAULT_USER
+
+
+ANYONE = Caller("none")
+"""On a server that has neither keys nor sign-in."""
+ADMIN = Caller("admin")

@@ -1,0 +1,88 @@
+"""Routes that take a user's memory out, and bring it back."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from afterword.api.bodies import JsonRoute, chunks_of
+from afterword.api.context import Call
+from afterword.api.routes.find import InQuery
+from afterword.api.routes.session import Markdown
+from afterword.core.errors import Unavailable
+from afterword.core.paging import Page
+from afterword.core.requests import any_case
+from afterword.lifecycle.archive.export import export
+from afterword.lifecycle.archive.restore import Restored, RestoreRequest, restore
+from afterword.memory.filters import Filter
+from afterword.recall.pages import ProjectPage, pages
+
+router = APIRouter(tags=["move data"], route_class=JsonRoute)
+uploads = APIRouter(tags=["move data"])
+
+Format = Literal["jsonl", "markdown"]
+_JSONL = "application/jsonl"
+_FILE = {"content": {_JSONL: {"schema": {"type": "string", "format": "binary"}}}}
+
+
+class FilterQuery(Filter, InQuery):
+    pass
+
+
+class ExportQuery(FilterQuery):
+    format: Annotated[Format, any_case(Format)] = "jsonl"
+
+
+class _Lines(StreamingResponse):
+    """It ends the export's transaction however the reply ends."""
+
+    def __init__(self, first: bytes, rest: AsyncGenerator[bytes]) -> None:
+        async def whole() -> AsyncGenerator[bytes]:
+            yield first
+            async for piece in rest:
+                yield piece
+
+        name = {"Content-Disposition": 'attachment; filename="afterword.jsonl"'}
+        super().__init__(whole(), headers=name, media_type=_JSONL)
+        self._rest = rest
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(self._rest):
+            await super().__call__(scope, receive, send)
+
+
+@router.get("/api/export", response_class=Response, responses={200: _FILE})
+async def export_memory(call: Call, query: Annotated[ExportQuery, Query()]) -> Response:
+    """Everything but vectors, as JSON lines that end with their count; or pages to read."""
+    if query.format == "markdown":
+        return Markdown("\n".join(p.markdown for p in (await export_pages(call, query)).results))
+    pieces = export(call.database, call.scope(query), query)
+    return _Lines(await anext(pieces), pieces)
+
+
+@router.get("/api/export/pages")
+async def export_pages(call: Call, query: Annotated[FilterQuery, Query()]) -> Page[ProjectPage]:
+    """The Markdown export, a page a project."""
+    async with call.database.connection() as db:
+        return Page(results=await pages(db, call.scope(query), query))
+
+
+@uploads.post("/api/restore", openapi_extra={"requestBody": _FILE | {"required": True}})
+async def restore_memory(
+    call: Call, request: Request, query: Annotated[RestoreRequest, Query()]
+) -> Restored:
+    """The body is an export file. All of it is applied, or nothing."""
+    scope = call.settings.scope(call.scope(query).user_id, call.clock())
+    # It is received whole first, so that a slow link never holds the user's lock.
+    try:
+        with tempfile.TemporaryFile(dir=call.settings.home) as file:
+            async for chunk in chunks_of(request):
+                await asyncio.to_thread(file.write, chunk)
+            return await restore(call.database, scope, query, file)
+    except OSError as error:
+        raise Unavailable(f"The server cannot hold the file ({error.strerror}).") from None

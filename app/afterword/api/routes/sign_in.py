@@ -1,0 +1,143 @@
+"""Routes that need no key, since they lead to one."""
+
+import secrets
+from collections.abc import Callable
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+from mcp.server.auth.routes import create_auth_routes, create_protected_resource_routes
+from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
+from pydantic import AnyHttpUrl
+from starlette.routing import Route
+
+from afterword.access import browser, device
+from afterword.access.github import CALLBACK_PATH, Refused
+from afterword.access.provider import Held, Provider
+from afterword.api import pages
+from afterword.api.bodies import read_body
+from afterword.api.context import Call
+from afterword.core import limits
+from afterword.core.errors import AfterwordError, Forbidden
+from afterword.core.jsontext import storable
+from afterword.core.oauth import DEVICE_GRANT
+from afterword.core.settings import Settings
+
+# They speak forms and OAuth's own errors, and docs/sign-in.md describes them.
+router = APIRouter(include_in_schema=False)
+
+RESOURCE_PATH = "/.well-known/oauth-protected-resource"
+PATHS = (
+    *("/authorize", "/token", "/register", "/revoke", "/.well-known/oauth-authorization-server"),
+    *(RESOURCE_PATH, f"{RESOURCE_PATH}/mcp", browser.CONSENT_PATH, CALLBACK_PATH),
+    *("/auth/device", "/auth/device/token"),
+)
+_FORM_BYTES = 20_000
+_NO_STORE = {"Cache-Control": "no-store"}
+_DEVICE_ERRORS = {"token_expired": "expired_token", "incorrect_device_code": "invalid_grant"}
+
+
+def oauth_routes(held: Callable[[], Held]) -> list[Route]:
+    """Discovery, registration, authorization, tokens and revocation, as MCP specifies them."""
+    base = held().settings.base_url
+    issuer = AnyHttpUrl(base)
+    routes = create_auth_routes(
+        Provider(held),
+        issuer,
+        client_registration_options=ClientRegistrationOptions(enabled=True),
+        revocation_options=RevocationOptions(enabled=True),
+    )
+    for resource in (base, f"{base}/mcp"):
+        routes += create_protected_resource_routes(AnyHttpUrl(resource), [issuer])
+    return routes
+
+
+async def _form(request: Request) -> dict[str, str]:
+    pairs = parse_qsl((await read_body(request, _FORM_BYTES)).decode(errors="replace"))
+    return {name: storable(value) for name, value in pairs}
+
+
+Form = Annotated[dict[str, str], Depends(_form)]
+
+
+@router.post("/auth/device")
+async def start_device_flow(call: Call, form: Form) -> Response:
+    name = form.get("name", "").strip()[: limits.NAME_CHARS] or "afterword login"
+    try:
+        code = await device.start(call.settings, name, call.clock())
+    except Refused as error:
+        return _oauth_error(error.code, str(error))
+    return JSONResponse(code.model_dump(), headers=_NO_STORE)
+
+
+@router.post("/auth/device/token")
+async def poll_device_flow(call: Call, form: Form) -> Response:
+    if form.get("grant_type") != DEVICE_GRANT:
+        return _oauth_error("unsupported_grant_type", f"grant_type must be {DEVICE_GRANT}")
+    try:
+        code = form.get("device_code", "")
+        issued = await device.finish(call.database, call.settings, code, call.clock())
+    except Refused as error:
+        more = {"interval": error.interval} if isinstance(error.interval, int) else {}
+        return _oauth_error(_DEVICE_ERRORS.get(error.code, error.code), str(error), **more)
+    except Forbidden as error:
+        return _oauth_error("access_denied", str(error))
+    return JSONResponse({"access_token": issued.token, "token_type": "Bearer"}, headers=_NO_STORE)
+
+
+@router.get(browser.CONSENT_PATH)
+async def ask_for_consent(call: Call, request: str = "") -> Response:
+    try:
+        asked = browser.asked_for(call.settings, request, call.clock())
+    except AfterwordError as error:
+        return pages.failure(str(error), error.status)
+    uri, nonce = asked.params.redirect_uri, secrets.token_urlsafe()
+    destination = uri.host if uri.scheme in ("http", "https") else f"the application {uri.scheme}:"
+    page = pages.consent(asked.name, destination or "", request, nonce)
+    return _with_cookie(page, call.settings, nonce)
+
+
+@router.post(browser.CONSENT_PATH)
+async def take_consent(call: Call, form: Form) -> Response:
+    try:
+        browser.require_same(form.get("nonce", ""), _cookie(call))
+        asked = browser.asked_for(call.settings, form.get("request", ""), call.clock())
+    except AfterwordError as error:
+        return pages.failure(str(error), error.status)
+    if form.get("answer") != "yes":
+        return RedirectResponse(asked.redirect(error="access_denied"), 303)
+    url, cookie = browser.to_github(call.settings, asked, call.clock())
+    return _with_cookie(RedirectResponse(url, 303), call.settings, cookie)
+
+
+@router.get(CALLBACK_PATH)
+async def back_from_github(call: Call, state: str = "", code: str = "") -> Response:
+    try:
+        cookie = _cookie(call) or ""
+        url = await browser.from_github(
+            call.database, call.settings, cookie, state, code, call.clock()
+        )
+    except AfterwordError as error:
+        return pages.failure(str(error), error.status)
+    return _with_cookie(RedirectResponse(url, 303, _NO_STORE), call.settings, "")
+
+
+def _oauth_error(code: str, cause: str, **more: int) -> Response:
+    return JSONResponse({"error": code, "error_description": cause, **more}, 400, _NO_STORE)
+
+
+def _cookie_name(settings: Settings) -> str:
+    """With the prefix, a neighbour under a tunnel's domain cannot set it."""
+    return "__Host-" * settings.base_url.startswith("https:") + "afterword-sign-in"
+
+
+def _cookie(call: Call) -> str | None:
+    return call.request.cookies.get(_cookie_name(call.settings))
+
+
+def _with_cookie(response: Response, settings: Settings, value: str) -> Response:
+    name, seconds = _cookie_name(settings), int(browser.FLOW_TIME.total_seconds()) * bool(value)
+    is_secure = settings.base_url.startswith("https:")
+    response.set_cookie(name, value, seconds, secure=is_secure, httponly=True, samesite="lax")
+    return response

@@ -1,0 +1,67 @@
+"""Routes for the caller's own credential, and for a user's tokens."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from afterword.access import tokens
+from afterword.api.bodies import JsonRoute
+from afterword.api.context import Call
+from afterword.core.paging import Page
+from afterword.core.requests import UserRequest
+
+router = APIRouter(tags=["access"], route_class=JsonRoute)
+ForUser = Annotated[UserRequest, Query()]
+
+
+class Whoami(BaseModel):
+    user_id: str
+    credential: str
+    """`none` on a server without keys, `admin`, or the token's kind."""
+    token_id: str | None
+    login: str | None
+
+
+class Ways(BaseModel):
+    needs_key: bool
+    github: bool
+    url: str
+    """Where a browser must be to sign in with GitHub."""
+
+
+@router.get("/api/whoami")
+async def whoami(call: Call, query: ForUser) -> Whoami:
+    caller = call.caller
+    return Whoami(
+        user_id=call.scope(query).user_id,
+        credential=caller.credential,
+        token_id=caller.token_id,
+        login=caller.account.login if caller.account else None,
+    )
+
+
+@router.get("/health/access")
+async def ways_to_sign_in(call: Call) -> Ways:
+    """It needs no key."""
+    settings = call.settings
+    return Ways(needs_key=settings.is_guarded, github=settings.has_sign_in, url=settings.base_url)
+
+
+@router.post("/api/tokens")
+async def create_token(call: Call, body: tokens.NewToken) -> tokens.Issued:
+    """A machine token, which reaches only this user."""
+    async with call.database.connection() as db:
+        return await tokens.create(db, call.scope(body), call.caller, body)
+
+
+@router.get("/api/tokens")
+async def list_tokens(call: Call, query: ForUser) -> Page[tokens.Token]:
+    async with call.database.connection() as db:
+        return await tokens.list_tokens(db, call.scope(query))
+
+
+@router.delete("/api/tokens/{id}")
+async def revoke_token(call: Call, id: str, query: ForUser) -> tokens.Token:
+    async with call.database.connection() as db:
+        return await tokens.revoke(db, call.scope(query), id)

@@ -1,0 +1,1 @@
+"""The export file: its format, writing it, and restoring from it."""

@@ -1,0 +1,197 @@
+"""Writes a user's memory as lines, from one snapshot of the database, a batch at a time."""
+
+import json
+from collections import defaultdict
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic_core import to_json
+
+from afterword import __version__
+from afterword.core.errors import Invalid, NotFound
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Database, Params
+from afterword.index.selection import Selection
+from afterword.lifecycle.archive import lines
+from afterword.lifecycle.archive.lines import Line, Shape
+from afterword.memory import identities, projects
+from afterword.memory.filters import Filter
+
+Json = dict[str, Any]
+_BATCH = 200
+_JSON_COLUMNS = {"episodes": "parts", "statements": "body"}
+# Where an empty list or a null is not the default.
+_NEVER_LEFT_OUT = ("parts", "digests")
+
+
+async def selected(db: Connection, scope: Scope, request: Filter) -> Selection:
+    """As in a forget, a project is exact: a file to hand on must not hold the global memories."""
+    project_ids, hint = await projects.for_forgetting(db, scope)
+    if project_ids == ():
+        raise NotFound(f"project: {hint}")
+    return request.selection(scope, project_ids)
+
+
+async def export(database: Database, scope: Scope, request: Filter) -> AsyncGenerator[bytes]:
+    """A bad request fails before the first piece."""
+    if request.kinds and not {"episode", "note", "timeline"}.intersection(request.kinds):
+        raise Invalid.field("kinds", "these go with their turns, so add `episode`")
+    async with database.snapshot() as db:
+        selection = replace(await selected(db, scope, request), superseded_too=True)
+        writer = _Writer(db, selection)
+        await writer.choose()
+        yield _line(await writer.header(scope))
+        count = 0
+        async for kind, rows in writer.batches():
+            count += len(rows)
+            yield b"".join(_line({"type": kind.line} | _sparse(row)) for row in rows)
+        yield _line({"type": lines.End.line, "lines": count})
+
+
+class _Writer:
+    def __init__(self, db: Connection, selection: Selection) -> None:
+        self._db = db
+        self._selection = selection
+        self._user_id = selection.user_id
+        self._is_whole = selection.project_ids is None and not selection.narrows
+        self._ids: list[int] = []
+        """Of the memories, each after those that it came from."""
+        self._chosen: set[int | None] = {None}
+        self._project_ids: set[int] = set(selection.project_ids or ())
+
+    async def choose(self) -> None:
+        """What came from a turn goes with it, unless it may hold the words of one that stays."""
+        param = Params()
+        self._take(
+            await self._db.fetch(
+                f"""
+                SELECT m.id, m.project_id FROM memories m WHERE {self._selection.memories(param)}
+                AND NOT m.derived AND m.kind <> 'web' ORDER BY m.id
+                """,
+                *param,
+            )
+        )
+        following = await self._db.fetch(
+            """
+            SELECT m.id, m.project_id, ARRAY(
+                SELECT unnest(source_id || context_ids) FROM statements
+                WHERE user_id = $1 AND memory_id = m.id
+                UNION SELECT source_id FROM summary_sources WHERE user_id = $1 AND memory_id = m.id
+                UNION SELECT source_id FROM web_pages WHERE user_id = $1 AND memory_id = m.id
+            )
+            FROM memories m WHERE m.user_id = $1 AND (m.derived OR m.kind = 'web') ORDER BY m.id
+            """,
+            self._user_id,
+        )
+        self._take([row for row in following if row[2] and self._chosen.issuperset(row[2])])
+
+    def _take(self, rows: Sequence[Any]) -> None:
+        self._ids += [row[0] for row in rows]
+        self._chosen.update(row[0] for row in rows)
+        self._project_ids.update(row[1] for row in rows)
+
+    async def header(self, scope: Scope) -> Json:
+        former = "SELECT max(former_id) FROM former_ids WHERE user_id = $1"
+        key = await identities.hash_key(self._db, self._user_id)
+        return {
+            "format": lines.FORMAT,
+            "version": lines.VERSION,
+            "release": __version__,
+            "exported_at": scope.now,
+            "user_id": self._user_id,
+            "whole": self._is_whole,
+            "last_id": max([await self._db.fetchval(former, self._user_id) or 0, *self._ids]),
+            "hash_keys": [bytes(key), *key.adopted] if key else [],
+        }
+
+    async def batches(self) -> AsyncIterator[tuple[type[Line], list[Json]]]:
+        named = await self._rows(lines.Project)
+        yield lines.Project, [p for p in named if self._is_whole or p["id"] in self._project_ids]
+        parts = [self._ids[start : start + _BATCH] for start in range(0, len(self._ids), _BATCH)]
+        for ids in parts:
+            yield lines.Memory, await self._memories(ids)
+        async for rows in self._all(lines.Said, "id"):
+            yield lines.Said, [self._detached(row) for row in rows if self._has_sources(row)]
+        for kind, ends in lines.RELATIONS.items():
+            async for rows in self._all(kind, ", ".join(ends)):
+                yield kind, [row for row in rows if self._chosen.issuperset(map(row.get, ends))]
+        # A filter is on memories, so any but the project leaves out all that is none.
+        if not self._selection.narrows:
+            yield lines.Intention, await self._in_projects(lines.Intention, "intention_id")
+            skills = await self._in_projects(lines.Skill, "skill_id")
+            yield lines.Skill, list(filter(self._keeps_a_text, skills))
+        query = "SELECT digest FROM turn_identities WHERE user_id = $1 AND memory_id IS NULL"
+        buried = await self._db.cursor(f"{query} ORDER BY digest", self._user_id)
+        while some := await buried.fetch(_BATCH):
+            yield lines.Tombstones, [{"digests": [row[0] for row in some]}]
+
+    async def _memories(self, ids: list[int]) -> list[Json]:
+        memories = {row["id"]: row for row in await self._rows(lines.Memory, "id", ids)}
+        for name, shape in lines.Memory.nested.items():
+            for owner, rows in (await self._owned(shape, "memory_id", ids)).items():
+                memories[owner][name] = rows if name in lines.PARTS else rows[0]
+        for own in memories.values():
+            own["made_of"] = [group for [group] in own["made_of"]]
+        return [memories[number] for number in ids]
+
+    async def _in_projects(self, kind: type[Line], owner: str) -> list[Json]:
+        wanted = self._selection.project_ids
+        rows = [row for row in await self._rows(kind) if not wanted or row["project_id"] in wanted]
+        for name, shape in kind.nested.items():
+            owned = await self._owned(shape, owner, [row["id"] for row in rows])
+            rows = [row | {name: owned[row["id"]]} for row in rows]
+        return rows
+
+    def _has_sources(self, statement: Json) -> bool:
+        return self._chosen.issuperset([statement["source_id"], *statement["context_ids"]])
+
+    def _detached(self, statement: Json) -> Json:
+        """Without its memory, a restore makes one for it."""
+        return statement | ({} if statement["memory_id"] in self._chosen else {"memory_id": None})
+
+    def _keeps_a_text(self, skill: Json) -> bool:
+        texts = skill["texts"]
+        skill["texts"] = [
+            own for own in texts if self._chosen.issuperset(own.get("source_ids", ()))
+        ]
+        return bool(skill["texts"] or not texts)
+
+    async def _rows(self, shape: Shape, by: str = "", ids: Collection[object] = ()) -> list[Json]:
+        chosen = f"AND {by} = ANY($2)" if by else ""
+        # By `id` where there is one, and otherwise by the first field.
+        order = "r.id" if shape.table in ("cues", "feedback", "skill_texts") else "1"
+        query = f"{_select(shape, by)} {chosen} ORDER BY {order}"
+        rows = await self._db.fetch(query, self._user_id, *([ids] if by else []))
+        return [_parsed(shape, dict(row)) for row in rows]
+
+    async def _owned(self, shape: Shape, owner: str, ids: list[Any]) -> dict[Any, list[Json]]:
+        owned = defaultdict(list)
+        for row in await self._rows(shape, owner, ids):
+            owned[row.pop(owner)].append(_sparse(row))
+        return owned
+
+    async def _all(self, shape: Shape, order: str) -> AsyncIterator[list[Json]]:
+        cursor = await self._db.cursor(f"{_select(shape)} ORDER BY {order}", self._user_id)
+        while rows := await cursor.fetch(_BATCH):
+            yield [_parsed(shape, dict(row)) for row in rows]
+
+
+def _select(shape: Shape, also: str = "") -> str:
+    stored = [f'r."{name}"' for name in dict.fromkeys([*shape.columns(), also]) if name]
+    computed = [f"{sql} AS {name}" for name, sql in shape.computed.items()]
+    return f"SELECT {', '.join(stored + computed)} FROM {shape.table} r WHERE r.user_id = $1"
+
+
+def _parsed(shape: Shape, row: Json) -> Json:
+    if column := _JSON_COLUMNS.get(shape.table):
+        row[column] = json.loads(row[column])
+    return row
+
+
+def _sparse(row: Json) -> Json:
+    return {k: v for k, v in row.items() if v not in (None, []) or k in _NEVER_LEFT_OUT}
+
+
+def _line(row: Json) -> bytes:
+    return to_json(row, bytes_mode="hex", fallback=str) + b"\n"

@@ -1,0 +1,213 @@
+"""Restores memories. One that is here already stays, and takes what is later in the file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from afterword.capture.turns import Part, Turn
+from afterword.index import passages, vectors
+from afterword.index.passages import Indexed, Passage
+from afterword.lifecycle.archive import lines
+from afterword.lifecycle.archive.lines import Memory, Row
+from afterword.lifecycle.archive.restoring import Restoring, Unfit
+from afterword.memory import episodes, identities, note_rows, rows
+from afterword.memory.note_rows import Wording
+from afterword.memory.records import page_text
+
+_LATER = {"superseded_by": None, "superseded_at": None, "inferred_end": False, "merged_into": None}
+
+
+class Memories:
+    def __init__(self, run: Restoring) -> None:
+        self._run = run
+        self._seen: set[int] = set()
+        self._made: set[int] = set()
+        """By their ids here."""
+        self._ends: list[Memory] = []
+        """Those that name another, which may come later."""
+
+    async def restore(self, batch: Sequence[Memory]) -> None:
+        run = self._run
+        stored = await run.db.fetch(
+            "SELECT uuid, id, kind, updated_at FROM memories WHERE user_id = $1 AND uuid = ANY($2)",
+            *(run.user_id, [own.uuid for own in batch]),
+        )
+        by_uuid = {row["uuid"]: row for row in stored}
+        names = {own.id: self._names(own) for own in batch if own.uuid not in by_uuid}
+        digests = [name for own in names.values() for name in own]
+        known = await identities.known(run.db, run.user_id, digests)
+        spare = iter([] if run.keeps_ids else await rows.new_ids(run.db, len(names)))
+        new, present = [], []
+        for own in batch:
+            self._require_sound(own)
+            matches = [known[name] for name in names.get(own.id, ()) if name in known]
+            if row := by_uuid.get(own.uuid):
+                run.here[own.id] = row["id"]
+                present += [own] * (row["kind"] == own.kind and own.updated_at > row["updated_at"])
+            elif twin := next(filter(None, matches), None) or await self._same_note(own):
+                run.here[own.id] = twin
+                run.twins.add(own.id)
+                present += [own] * bool(own.episode)
+            elif matches and not run.forgotten_too:
+                run.counts["forgotten"] += 1
+                continue
+            elif self._has_sources(own):
+                run.here[own.id] = own.id if run.keeps_ids else next(spare)
+                run.new.add(own.id)
+                new.append(own)
+            else:
+                continue
+            run.counts[own.kind if own.id in run.new else "present"] += 1
+            self._ends += [_bare(own)] * bool(own.superseded_by or own.merged_into)
+        await self._insert(new)
+        # A twin, or a memory that this one is folded into, goes by its UUID too from now on.
+        met = [own for own in batch if own.id in names and own.id in run.here and not own.derived]
+        also = {names[own.id][0]: run.here[own.id] for own in met if not run.keeps_ids}
+        await identities.record(run.db, run.user_id, also)
+        await self._update(present)
+
+    async def finish(self) -> None:
+        """What is here already is ended only by a request's word, and by a note that is new."""
+        run = self._run
+        await run.db.executemany(
+            """
+            UPDATE memories SET (superseded_by, superseded_at, inferred_end) = ($3, $4, $5)
+            WHERE user_id = $1 AND id = $2 AND superseded_by IS NULL AND id <> $3
+            """,
+            [
+                (run.user_id, run.here[own.id], heir, own.superseded_at, own.inferred_end)
+                for own in self._ends
+                if (heir := run.here.get(own.superseded_by or 0))
+                and (own.id in run.new or (own.superseded_by in run.new and not own.inferred_end))
+            ],
+        )
+        await run.db.executemany(
+            "UPDATE memories SET merged_into = $3 WHERE user_id = $1 AND id = $2 AND id <> $3",
+            [
+                (run.user_id, run.here[own.id], sibling)
+                for own in self._ends
+                if own.id in run.new and (sibling := run.here.get(own.merged_into or 0))
+            ],
+        )
+
+    def _require_sound(self, own: Memory) -> None:
+        if own.id in self._seen:
+            raise Unfit(f"two memories have the id {own.id}")
+        if max([own.id, *own.former_ids]) > self._run.header.last_id:
+            raise Unfit(f"the memory {own.id} has an id above the header's `last_id`")
+        self._seen.add(own.id)
+
+    def _names(self, own: Memory) -> list[bytes]:
+        """The first is of its UUID. Those made again match under any key, and not only its own."""
+        key, again = self._run.key, []
+        if own.episode:
+            again = identities.identities_of(_turn(own, own.episode), key)
+        elif own.timeline and own.timeline.commit:
+            again = [identities.named(key, "commit", own.timeline.commit.lower())]
+        # A turn that came without a time was never known by its time and its words.
+        had = [name for name in again if set(identities.spellings(name)) & set(own.identities)]
+        return [identities.of_uuid(key, own.uuid), *had, *own.identities]
+
+    async def _same_note(self, own: Memory) -> int | None:
+        run = self._run
+        if run.keeps_ids or own.derived or own.superseded_by or not own.note:
+            return None
+        project_id = run.project(own.project_id)
+        same = await note_rows.by_text(run.db, run.user_id, project_id, _wording(own.note))
+        return same.id if same and not same.derived and same.id not in self._made else None
+
+    def _has_sources(self, own: Memory) -> bool:
+        run = self._run
+        if own.web:
+            return own.web.source_id in run.here and own.web.source_id not in run.twins
+        if own.summary:
+            return any(all(run.supports([n]) for n in group) for group in own.made_of)
+        return not own.derived or any(map(run.supports, own.made_of))
+
+    async def _insert(self, new: Sequence[Memory]) -> None:
+        run, here = self._run, self._run.here
+        db, user_id = run.db, run.user_id
+        self._made.update(here[own.id] for own in new)
+        await run.insert(
+            (own, {"id": here[own.id], "project_id": run.project(own.project_id)} | _LATER)
+            for own in new
+        )
+        for kind in lines.BODIES:
+            await run.insert(self._body(own) for own in new if own.kind == kind)
+        for name in lines.PARTS:
+            await run.insert(
+                (part, {"memory_id": here[own.id]})
+                for own in new
+                if self._keeps(own, name)
+                for part in getattr(own, name)
+            )
+        await db.executemany(
+            "INSERT INTO former_ids (user_id, former_id, memory_id) VALUES ($1, $2, $3)",
+            [(user_id, n, own.id) for own in new if run.keeps_ids for n in own.former_ids],
+        )
+        names = {digest: here[own.id] for own in new for digest in own.identities}
+        await identities.record(db, user_id, names)
+        indexed = [Indexed(here[m.id], run.project(m.project_id), _passages(m)) for m in new]
+        await passages.add(db, user_id, indexed)
+        await vectors.embed_later(db, user_id, [own.memory_id for own in indexed if own.passages])
+        unread = [here[own.id] for own in new if own.unread or own.id in run.redacted]
+        await rows.extract_later(db, user_id, unread)
+
+    def _keeps(self, own: Memory, part: str) -> bool:
+        """Not what may hold a secret that was removed, or the words of a turn that was left out."""
+        if part == "mentions":
+            return own.id not in self._run.redacted
+        is_whole = own.summary or all(map(self._run.supports, own.made_of))
+        return part == "feedback" or bool(is_whole)
+
+    def _body(self, own: Memory) -> tuple[Row, dict[str, Any]]:
+        columns: dict[str, Any] = {"memory_id": self._run.here[own.id]}
+        if own.note:
+            wording = _wording(own.note)
+            columns["hook_digest"], columns["text_digest"] = wording.digests()
+            columns["hook"] = wording.hook
+        if own.web:
+            columns["source_id"] = self._run.here[own.web.source_id]
+        return getattr(own, own.kind), columns
+
+    async def _update(self, later: Sequence[Memory]) -> None:
+        """A turn grows, and a note that was edited since gains a revision."""
+        run = self._run
+        if turns := [_turn(own, own.episode) for own in later if own.episode]:
+            outcomes = await episodes.store_turns(run.db, run.scope, turns)
+            run.counts["updated"] += outcomes.count("updated")
+        for own in later:
+            old = own.note and await note_rows.by_id(run.db, run.user_id, run.here[own.id])
+            if old and own.note and not own.derived:
+                new = replace(old, wording=_wording(own.note), type=own.note.type, tags=own.tags)
+                new = replace(new, memory_type=own.memory_type, at=own.at, derived=False)
+                if new != old:
+                    await note_rows.save(run.db, run.scope, new, {}, is_new=False)
+                    run.counts["updated"] += 1
+
+
+def _bare(own: Memory) -> Memory:
+    """Without its texts, which are not kept until the end."""
+    return own.model_copy(update=dict.fromkeys(Memory.nested))
+
+
+def _wording(note: lines.Note) -> Wording:
+    return Wording(note.body, note.hook if note.own_hook else None)
+
+
+def _turn(own: Memory, episode: lines.Episode) -> Turn:
+    parts = [Part(*part) for part in episode.parts]
+    turn = Turn(own.session_id or "", episode.turn_id, own.at, episode.source, parts, own.files)
+    placed = replace(turn, branch=episode.branch, directory=episode.directory)
+    return replace(placed, parent_id=episode.parent_id, parser_version=episode.parser_version)
+
+
+def _passages(own: Memory) -> list[Passage]:
+    if own.episode:
+        return episodes.passages_of(_turn(own, own.episode))
+    if own.note:
+        return _wording(own.note).passages()
+    if page := own.web:
+        return passages.passages_of([("assistant", page_text(page.url, page.title, page.body))])
+    said = own.fact or own.timeline
+    return passages.passages_of([(said.role, said.text)]) if said else []

@@ -1,0 +1,81 @@
+"""What one restore knows as it goes, and its way of writing rows."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.index.selection import GLOBAL
+from afterword.lifecycle.archive.lines import Header, Row
+from afterword.memory.identities import Key
+
+
+class Unfit(Exception):
+    """A line does not fit the ones before it. The message holds no user's text."""
+
+
+@dataclass
+class Restoring:
+    """The caller holds the user's lock. An id is the file's, unless it says `here`."""
+
+    db: Connection
+    scope: Scope
+    header: Header
+    key: Key
+    forgotten_too: bool
+    keeps_ids: bool
+    """The user has never had a memory, so no id can clash."""
+    projects: dict[int, int] = field(default_factory=lambda: {GLOBAL: GLOBAL})
+    here: dict[int, int] = field(default_factory=dict)
+    """For each memory that is now stored, its id here."""
+    new: set[int] = field(default_factory=set)
+    twins: set[int] = field(default_factory=set)
+    """Those that were stored here by themselves, under another UUID."""
+    redacted: set[int] = field(default_factory=set)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def user_id(self) -> str:
+        return self.scope.user_id
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the memory is now just as it was in the exported store."""
+        return self.keeps_ids and self.header.whole and not self.redacted
+
+    def project(self, project_id: int) -> int:
+        if project_id not in self.projects:
+            raise Unfit(f"no earlier line has the project {project_id}")
+        return self.projects[project_id]
+
+    def supports(self, sources: Sequence[int]) -> bool:
+        """Whether what was read from the first of these, with words of the others, is restored.
+
+        A turn that was here before has been read here.
+        """
+        are_here = all(own in self.here and own not in self.redacted for own in sources)
+        return are_here and sources[0] in self.new
+
+    async def insert(self, rows: Iterable[tuple[Row, Mapping[str, Any]]], ending: str = "") -> None:
+        """Rows of one table, each with the columns that it lacks or that differ here."""
+        if not (given := list(rows)):
+            return
+        shape = type(given[0][0])
+        stored = shape.columns()
+        columns = list(dict.fromkeys([*stored, *given[0][1]]))
+        names = ", ".join(f'"{name}"' for name in columns)
+        places = ", ".join(f"${place + 2}" for place in range(len(columns)))
+        await self.db.executemany(
+            f"INSERT INTO {shape.table} (user_id, {names}) VALUES ($1, {places}) {ending}",
+            [
+                (self.user_id, *(own[n] if n in own else _value(row, n) for n in columns))
+                for row, own in given
+            ],
+        )
+
+
+def _value(row: Row, name: str) -> Any:
+    return json.dumps(getattr(row, name)) if name == "parts" else getattr(row, name)
