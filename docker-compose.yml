@@ -11,8 +11,21 @@ x-afterword: &afterword
     AFTERWORD_DATABASE_URL: postgresql://afterword@postgres/afterword
     AFTERWORD_DATABASE_PASSWORD_FILE: /secrets/postgres-password
     AFTERWORD_WORKER: "false"
+    AFTERWORD_WORKER_METRICS_PORT: "8766"
+    AFTERWORD_LOG_FORMAT: ${AFTERWORD_LOG_FORMAT:-json}
     AFTERWORD_TIMEZONE: ${AFTERWORD_TIMEZONE:-UTC}
     # Each is passed on if the shell, or a .env beside this file, sets it.
+    AFTERWORD_PUBLIC_URL:
+    AFTERWORD_API_KEYS:
+    AFTERWORD_GITHUB_CLIENT_ID:
+    AFTERWORD_GITHUB_CLIENT_SECRET:
+    AFTERWORD_GITHUB_ALLOWLIST:
+    AFTERWORD_GITHUB_URL:
+    AFTERWORD_SKIP_SCHEMA_CHECK:
+    AFTERWORD_LOG_LEVEL:
+    AFTERWORD_OTLP_URL:
+    AFTERWORD_OTLP_HEADERS:
+    AFTERWORD_LOGFIRE_TOKEN:
     AFTERWORD_MULTILINGUAL:
     AFTERWORD_LLM_PROVIDER:
     AFTERWORD_LLM_MODEL:
@@ -95,7 +108,29 @@ services:
       interval: 30s
       start_period: 3m
 
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+
+  # Start it with `--env-file deploy/local-inference.env`, which also has afterword use it.
+  llm:
+    profiles: [local-inference]
+    image: ghcr.io/ggml-org/llama.cpp:server
+    restart: unless-stopped
+    environment:
+      LLAMA_ARG_HF_REPO: ${LOCAL_LLM:-unsloth/Qwen3-4B-Instruct-2507-GGUF:Q4_K_M}
+      LLAMA_ARG_HOST: 0.0.0.0
+      LLAMA_ARG_PORT: "8080"
+      LLAMA_ARG_CTX_SIZE: "16384"
+      LLAMA_CACHE: /models
+    volumes: ["llm:/models"]
+
 volumes:
+  prometheus:
+  llm:
   postgres:
   secrets:
   data:

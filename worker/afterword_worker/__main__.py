@@ -23,14 +23,18 @@ def _stop_when_stdin_closes() -> None:
 def main() -> int:
     # On Linux each thread has its own priority, so this comes before any import that starts one.
     os.nice(_NICENESS)
+    from afterword.core import traces
+    from afterword_worker.exposing import serve_metrics
     from afterword_worker.poller import work
 
-    if "--until-stdin-closes" in sys.argv:
+    if is_the_servers := "--until-stdin-closes" in sys.argv:
         threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
     try:
         settings = load_settings()
-        start_logging("worker", settings.log_level)
-        run_until_signalled(work(settings))
+        start_logging("worker", settings.log_level, settings.log_format)
+        serve_metrics(settings, for_the_server=is_the_servers)
+        with traces.exporting(settings, "worker"):
+            run_until_signalled(work(settings))
     except AfterwordError as error:
         print(f"afterword worker: {error}", file=sys.stderr)
         return 1

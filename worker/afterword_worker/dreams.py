@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from afterword.core.errors import Unavailable
+from afterword.core.metrics import upkeep
 from afterword.db.connection import Database
 from afterword.dreaming import nights
 from afterword.dreaming.dream import dream
@@ -39,7 +40,8 @@ async def dream_due(database: Database, models: Models, now: datetime) -> int:
         if claimed is None:
             break
         try:
-            await dream(database, models.llm, settings.scope(claimed.user_id, now))
+            with upkeep("dream"):
+                await dream(database, models.llm, settings.scope(claimed.user_id, now))
         except (asyncio.CancelledError, Unavailable):
             with suppress(Unavailable):
                 async with database.connection() as db:

@@ -38,7 +38,7 @@ _MOST_LULLS = 5
 async def work(settings: Settings) -> None:
     """Runs until it is cancelled. Jobs whose model is missing wait, and use up no attempts."""
     address = locate(settings)
-    await schema.check(address)
+    await schema.require(settings)
     models = Models(settings, share_of_cores=0.5)
     async with (
         Database(address) as database,
@@ -52,8 +52,9 @@ async def work(settings: Settings) -> None:
 async def run_jobs(database: Database, models: Models) -> None:
     """Runs until it is cancelled."""
     async with database.connection() as db:
-        # A paid call that failed is made again only when the user asks.
-        await jobs.retry_failed(db, kinds=list(QUICK))
+        # A paid call that failed is made again only when the user asks. So is a job that kills
+        # its worker: two of those would free each other for ever.
+        await jobs.retry_failed(db, kinds=list(QUICK), killers_too=False)
         await jobs.hasten(db)
     logger.info("Ready for jobs.")
     lanes = [dict(QUICK), SLOW if models.llm else {}]

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from afterword.core.errors import Unavailable
 from afterword.core.logs import describe
+from afterword.core.metrics import job_step
 from afterword.core.processes import background
 from afterword.db import jobs
 from afterword.db.connection import Database
@@ -22,32 +23,46 @@ async def run_step(database: Database, models: Models, kind: str, step: Step) ->
         job = await jobs.claim(db, kind)
     if job is None:
         return False
+    with job_step(kind) as run:
+        run.outcome = await _attempt(database, models, job, step)
+        logger.debug("A step of %s: %s.", kind, run.outcome, extra=_about(job, run.outcome))
+    return True
+
+
+async def _attempt(database: Database, models: Models, job: Job, step: Step) -> str:
+    """Gives the outcome."""
     try:
         async with background(jobs.keep_leased(database, [job])):
             done = await step(database, models, job)
     except Unavailable:
         raise
     except Exception as error:
-        await _record(database, job, error)
+        return await _record(database, job, error)
     except asyncio.CancelledError:
         # Handed back, so that the next worker need not wait for the lease to end.
         with suppress(Unavailable):
             async with database.connection() as db:
                 await jobs.release(db, job)
         raise
-    else:
-        async with database.connection() as db:
-            await (jobs.finish if done else jobs.release)(db, job)
-    return True
+    async with database.connection() as db:
+        await (jobs.finish if done else jobs.release)(db, job)
+    return "ok"
 
 
-async def _record(database: Database, job: Job, error: Exception) -> None:
+async def _record(database: Database, job: Job, error: Exception) -> str:
     async with database.connection() as db:
         if isinstance(error, Later):
             await jobs.postpone(db, job, error)
-        elif isinstance(error, Hopeless):
-            logger.error("The %s job of memory %d is parked. %s", job.kind, job.memory_id, error)
+            return "postponed"
+        which, fields = f"The {job.kind} job of memory {job.memory_id}", _about(job, "error")
+        if isinstance(error, Hopeless):
+            logger.error("%s is parked. %s", which, error, extra=fields)
             await jobs.park(db, job, str(error))
         else:
-            logger.error("The %s job of memory %d failed.", job.kind, job.memory_id, exc_info=error)
+            logger.error("%s failed.", which, exc_info=error, extra=fields)
             await jobs.fail(db, job, describe(error))
+        return "error"
+
+
+def _about(job: Job, outcome: str) -> dict[str, object]:
+    return {"kind": job.kind, "memory_id": job.memory_id, "outcome": outcome}

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from afterword.condensing import sweep
 from afterword.core.errors import Unavailable
+from afterword.core.metrics import upkeep
 from afterword.core.settings import Settings
 from afterword.db.connection import Database
 
@@ -35,5 +36,6 @@ async def sweep_due(database: Database, settings: Settings, now: datetime) -> in
             user_id = await sweep.claim(db, now, interval)
         if user_id is None:
             return swept
-        await sweep.sweep(database, settings.scope(user_id, now))
+        with upkeep("sweep"):
+            await sweep.sweep(database, settings.scope(user_id, now))
         swept += 1

@@ -56,6 +56,8 @@ def create_app(resources: Resources) -> FastAPI:
         version=__version__,
         lifespan=mcp.lifespan,
         redoc_url=None,
+        # Its spans and logs would hold URLs and errors' messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": {"model": problems.Problem, "description": "A problem document."}},
     )
     app.state.resources = resources

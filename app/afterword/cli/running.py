@@ -63,7 +63,7 @@ def serve(
             listening(url)
             await asyncio.Event().wait()
 
-    start_logging("server", settings.log_level)
+    start_logging("server", settings.log_level, settings.log_format)
     run_until_signalled(run())
 
 
@@ -100,7 +100,9 @@ def migrate(as_json: Json = False, env_file: EnvFile = None) -> None:
     from afterword.db.schema import REVISIONS
     from afterword.service.store import migrate
 
-    changed = run_until_signalled(migrate(load_settings(env_file)))
+    settings = load_settings(env_file)
+    start_logging("migrate", settings.log_level, settings.log_format)
+    changed = run_until_signalled(migrate(settings))
     if changed is None:
         raise typer.Exit(130)
     said = f"{'Migrated to' if changed else 'Already at'} revision {REVISIONS[-1]}."

@@ -7,6 +7,10 @@ from typing import NamedTuple
 
 import psutil
 
+_SERVER_FILE = "server.json"
+WORKER_FILE = "worker.json"
+"""The same for its worker, which listens only for a scrape of its metrics."""
+
 
 class Running(NamedTuple):
     process: psutil.Process
@@ -14,21 +18,22 @@ class Running(NamedTuple):
     """None until it listens."""
 
 
-def announce(home: Path, url: str | None) -> None:
-    draft = home / "server.json.draft"
+def announce(home: Path, url: str | None, name: str = _SERVER_FILE) -> None:
+    draft = home / f"{name}.draft"
     started = _started(psutil.Process())
     draft.write_text(json.dumps({"pid": os.getpid(), "started": started, "url": url}))
-    draft.replace(home / "server.json")
+    draft.replace(home / name)
 
 
 def withdraw(home: Path) -> None:
-    (home / "server.json").unlink(missing_ok=True)
+    for name in (WORKER_FILE, _SERVER_FILE):
+        (home / name).unlink(missing_ok=True)
 
 
-def running_server(home: Path) -> Running | None:
+def running_server(home: Path, name: str = _SERVER_FILE) -> Running | None:
     """After a crash the file stays and its pid may be reused, so the start time must match too."""
     try:
-        announced = json.loads((home / "server.json").read_bytes())
+        announced = json.loads((home / name).read_bytes())
         process = psutil.Process(announced["pid"])
         if abs(_started(process) - announced["started"]) < 1 and (
             process.status() != psutil.STATUS_ZOMBIE

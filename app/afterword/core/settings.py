@@ -29,12 +29,14 @@ from afterword_hooks.address import local_url
 from afterword_hooks.server import is_loopback as is_loopback
 
 _PREFIX = "AFTERWORD_"
+URLS = ("url", "public_url", "github_url", "otlp_url", "llm_url", "embed_url", "rerank_url")
 
 Effort = Literal["fast", "deep"]
 LlmProvider = Literal["none", "anthropic", "claude-agent-sdk", "openai", "codex"]
 EmbedProvider = Literal["local", "voyage", "openai"]
 RerankProvider = Literal["local", "voyage", "cohere", "tei", "infinity", "none"]
 LogLevel = Literal["debug", "info", "warning", "error"]
+LogFormat = Literal["text", "json"]
 Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
 
@@ -59,6 +61,11 @@ class Settings(BaseSettings):
     cache: Location = Field(default_factory=lambda: platformdirs.user_cache_path("afterword"))
     timezone: str | None = None
     log_level: Annotated[LogLevel, any_case(LogLevel)] = "info"
+    log_format: Annotated[LogFormat, any_case(LogFormat)] = "text"
+    worker_metrics_port: int | None = Field(default=None, ge=1, le=65535)
+    otlp_url: str | None = None
+    otlp_headers: SecretStr | None = None
+    logfire_token: SecretStr | None = None
 
     host: str = "127.0.0.1"
     port: int = Field(default=8765, ge=0, le=65535)
@@ -75,6 +82,8 @@ class Settings(BaseSettings):
     database_password_file: Location | None = None
     conda_channel: str = "conda-forge"
     postgres_account: str = "nobody"
+    backup_before_migration: bool = True
+    skip_schema_check: bool = False
 
     models: bool = True
     model_threads: int | None = Field(default=None, ge=1)
@@ -151,7 +160,7 @@ class Settings(BaseSettings):
             raise ValueError("expected an hour from 0 to 23, or off")
         return int(text)
 
-    @field_validator("url", "public_url", "github_url", "llm_url", "embed_url", "rerank_url")
+    @field_validator(*URLS)
     @classmethod
     def _http_url(cls, url: str | None) -> str | None:
         if url is None:

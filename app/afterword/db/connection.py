@@ -35,6 +35,7 @@ _SESSION = {
     "hnsw.ef_search": "200",
     "hnsw.iterative_scan": "relaxed_order",
 }
+_DISK_FULL = "The database's disk is full, so this was not stored. Make room, and try again."
 _OUTAGES = (
     OSError,
     asyncpg.PostgresConnectionError,
@@ -154,6 +155,8 @@ def _outages_named(db: Connection | None = None) -> Iterator[None]:
     except (*_OUTAGES, asyncpg.InterfaceError) as error:
         if isinstance(error, asyncpg.InterfaceError) and not _is_lost(db):
             raise
+        if isinstance(error, asyncpg.DiskFullError):
+            raise Unavailable(_DISK_FULL) from None
         raise Unavailable(
             f"The database is not available: {describe(error)}. Try again, or run "
             "`afterword doctor`."

@@ -46,6 +46,14 @@ class Backlog(NamedTuple):
     failed: int
 
 
+class Queue(NamedTuple):
+    kind: str
+    pending: int
+    failed: int
+    oldest_seconds: float
+    """Since the job that has been due for longest became so."""
+
+
 class Waiting(NamedTuple):
     """Jobs of one kind that are in the same state."""
 
@@ -159,15 +167,23 @@ async def parked(db: Connection, user_id: str, kind: str) -> list[int]:
 
 
 async def retry_failed(
-    db: Connection, user_id: str | None = None, kinds: Sequence[str] | None = None
+    db: Connection,
+    user_id: str | None = None,
+    kinds: Sequence[str] | None = None,
+    *,
+    killers_too: bool = True,
 ) -> int:
-    """Gives parked jobs their attempts back, and says how many there were."""
+    """Gives parked jobs their attempts back, and says how many there were.
+
+    A job that was parked because its worker died each time still has its lease.
+    """
     done = await db.execute(
         """
         UPDATE jobs SET failed = false, attempts = 0, run_at = now(), lease = NULL, error = NULL
         WHERE failed AND (user_id = $1 OR $1 IS NULL) AND (kind = ANY($2) OR $2 IS NULL)
+          AND ($3 OR lease IS NULL)
         """,
-        *(user_id, kinds),
+        *(user_id, kinds, killers_too),
     )
     return int(done.split()[-1])
 
@@ -238,3 +254,18 @@ async def backlog(db: Connection, user_id: str | None = None) -> Backlog:
         user_id,
     )
     return Backlog(*row)
+
+
+async def queues(db: Connection) -> list[Queue]:
+    """Of all users."""
+    rows = await db.fetch(
+        """
+        SELECT kind, count(*) FILTER (WHERE NOT failed), count(*) FILTER (WHERE failed),
+               min(run_at) FILTER (WHERE NOT failed), now()
+        FROM jobs GROUP BY kind
+        """
+    )
+    return [
+        Queue(kind, pending, failed, max((now - (first or now)).total_seconds(), 0))
+        for kind, pending, failed, first, now in rows
+    ]

@@ -1,19 +1,51 @@
 """Compares the database's schema with this release's, and migrates it."""
 
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afterword.core.errors import CannotStart
+from afterword.core.settings import Settings
+from afterword.db import citus
 from afterword.db.connection import Address, Connection
+from afterword.db.locate import locate
 
 if TYPE_CHECKING:
     import sqlalchemy
+
+logger = logging.getLogger(__name__)
 
 _PACKAGED = Path(__file__).parent / "migrations"
 _MIGRATIONS = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "alembic"
 # A revision's file starts with its number, so the check at each start need not load Alembic.
 REVISIONS = sorted(path.name.partition("_")[0] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
 _MIGRATION_LOCK = int.from_bytes(b"afterwrd")
+
+
+@cache
+def _declared() -> str:
+    return "".join(own.read_text() for own in sorted(_MIGRATIONS.glob("versions/[0-9]*.py")))
+
+
+def tables() -> list[str]:
+    """In the order of their foreign keys."""
+    return re.findall(r"CREATE TABLE (\w+)", _declared())
+
+
+def indexes() -> dict[str, str]:
+    """Each that backs no key, with what follows `ON` in its definition."""
+    return dict(re.findall(r'CREATE INDEX (\w+) ON ([^;"]+)', _declared()))
+
+
+async def require(settings: Settings) -> None:
+    """`check`, unless the settings skip it."""
+    if settings.skip_schema_check:
+        logger.warning("The schema is not checked (AFTERWORD_SKIP_SCHEMA_CHECK).")
+    else:
+        await check(locate(settings))
 
 
 async def check(address: Address) -> None:
@@ -27,15 +59,21 @@ async def check(address: Address) -> None:
         )
 
 
-async def migrate(address: Address) -> bool:
-    """Brings the schema up to date in one transaction, and says whether that changed it."""
+async def migrate(
+    address: Address, before: Callable[[str], Awaitable[object]] | None = None
+) -> bool:
+    """Brings the schema up to date in one transaction, and says whether that changed it.
+
+    `before` gets the revision of a store that is about to change.
+    """
     async with address.connected() as db:
         await db.execute("SELECT pg_advisory_lock($1)", _MIGRATION_LOCK)
-        if await _known_revision(db) == REVISIONS[-1]:
-            return False
-        await _check_pgvector(db)
-        await _upgrade(address)
-    return True
+        if is_behind := (found := await _known_revision(db)) != REVISIONS[-1]:
+            await _check_pgvector(db)
+            if found and before:
+                await before(found)
+            await _upgrade(address)
+        return await citus.distribute(db, tables()) or is_behind
 
 
 async def _known_revision(db: Connection) -> str | None:

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from afterword.db import jobs
+from afterword.db import jobs, schema
 from afterword.db.connection import Connection, Database
 from afterword.index import graphs, languages, vectors
 from afterword.index.graphs import DEFAULT_WIDTH
@@ -10,7 +10,6 @@ from afterword.index.searching import sampled_models
 from afterword.inference.catalogue import EMBEDDER
 from afterword.inference.models import Models
 
-_BY_TERM = "passage_terms USING gin (terms) WITH (gin_pending_list_limit = 256)"
 _WAITING = (
     "memory_id IN (SELECT memory_id FROM jobs WHERE user_id = $1 AND kind = $3 AND NOT failed)"
 )
@@ -48,7 +47,7 @@ async def readiness(
         """,
         *(user_id, model, vectors.EMBED_JOB),
     )
-    broken = await _broken_indexes(db, _search_indexes(model, width))
+    broken = await broken_indexes(db, _search_indexes(model, width))
     return Readiness(
         passages=passages,
         waiting=waiting,
@@ -64,7 +63,7 @@ async def repair(
 ) -> Readiness:
     """Builds the broken indexes again, and queues the stranded passages and failed jobs."""
     async with database.writing(user_id) as db:
-        for name in await _broken_indexes(db, _search_indexes(model, width)):
+        for name in await broken_indexes(db, _search_indexes(model, width)):
             await db.execute(f"DROP INDEX IF EXISTS {name}")
             await db.execute(f"CREATE INDEX {name} ON {_search_indexes(model, width)[name]}")
         rows = await db.fetch(
@@ -81,10 +80,10 @@ async def repair(
 def _search_indexes(model: str, width: int | None) -> dict[str, str]:
     """Without these a search still answers, but reads every row."""
     graph = {graphs.name_of(model): graphs.definition(model, width)} if width else {}
-    return {"passage_terms_by_term": _BY_TERM} | graph
+    return schema.indexes() | graph
 
 
-async def _broken_indexes(db: Connection, indexes: dict[str, str]) -> list[str]:
+async def broken_indexes(db: Connection, indexes: dict[str, str]) -> list[str]:
     rows = await db.fetch(
         """
         SELECT name FROM unnest($1::text[]) name

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 
+from afterword.core.metrics import provider_call
 from afterword.core.settings import Settings
 from afterword.db.connection import Database
 from afterword.db.jobs import Hopeless, Later
@@ -65,7 +66,8 @@ async def _call(database: Database, llm: Llm, user_id: str, question: Question) 
                 llm.breaker.hold(midnight, cause)
                 raise Later(midnight, cause)
         try:
-            completion = await llm.provider.complete(question)
+            with provider_call("llm"):
+                completion = await llm.provider.complete(question)
         except Outage as outage:
             # A long outage must not use up the calls for when it ends.
             if not outage.began:

@@ -16,6 +16,7 @@ from filelock import FileLock
 from safetensors.numpy import load_file
 
 from afterword.core.errors import CannotStart
+from afterword.inference import integrity
 from afterword.inference.catalogue import EMBEDDER, RERANKER, ModelSpec
 from afterword.inference.graph import build_graph
 from afterword.inference.local import Embedder, Reranker
@@ -37,6 +38,7 @@ def fetch(spec: ModelSpec, cache: Path) -> None:
             if not spec.is_default:
                 # A model that does not run must fail here, where the cause can be told.
                 (Reranker if spec.head == "classifier" else Embedder)(cache, 1, draft)
+            integrity.verify(draft)
             draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)

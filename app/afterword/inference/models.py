@@ -16,7 +16,7 @@ from afterword.core.logs import describe
 from afterword.core.processes import child, python, return_freed_memory
 from afterword.core.settings import Settings
 from afterword.db.jobs import Hopeless, Later
-from afterword.inference import catalogue
+from afterword.inference import catalogue, integrity
 from afterword.inference.catalogue import EMBEDDER, ENTAILMENT, NER, READERS, RERANKER, ModelSpec
 from afterword.inference.local import Embedder, Reranker
 from afterword.inference.protocols import Embeds, Reranks
@@ -236,6 +236,7 @@ class Models:
         if not folder.exists():
             return None
         try:
+            await asyncio.to_thread(integrity.verify, folder)
             return await asyncio.to_thread(load, self.settings.cache, self._threads)
         except Exception as error:
             logger.warning("%s is damaged (%s), and will be rebuilt.", folder, describe(error))

@@ -12,13 +12,15 @@ from pydantic import BaseModel, Field, StringConstraints
 from afterword.capture.redaction import redact
 from afterword.core import limits
 from afterword.core.ids import Kind, MemoryId
+from afterword.core.metrics import recall_stage
 from afterword.core.requests import Listed, NotEmpty, PathText, any_case
 from afterword.core.scope import Scope
 from afterword.core.settings import Effort
 from afterword.index import bm25
 from afterword.index.passages import Role
 from afterword.index.terms import query_terms
-from afterword.inference.local import Reranker
+from afterword.inference.local import Reranker, Vector
+from afterword.inference.protocols import Embeds
 from afterword.memory import projects
 from afterword.memory.filters import Filter, LevelNumber
 from afterword.recall import budget, confidence, escalation, history, ranking, summaries
@@ -131,7 +133,7 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
     question = read_question(request.query, request.session_focus, scope)
     embedding = None
     if embedder and mode != "lexical":
-        embedding = asyncio.create_task(embedder.subject(question.undated))
+        embedding = asyncio.create_task(_embedded(embedder, question.undated))
     if mode == "semantic" and embedding and await embedding is not None:
         question = replace(question, terms=[], identifiers=[])
 
@@ -169,6 +171,11 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
         # Another reranker's logits say how many it read, and nothing about confidence.
         logits = logits if reranker.calibrated else [math.nan] * len(logits)
     return Found(found, logits, question, mode, hint)
+
+
+async def _embedded(embedder: Embeds, query: str) -> Vector | None:
+    with recall_stage("embed"):
+        return await embedder.subject(query)
 
 
 async def recall(

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from afterword.api.app import create_app
-from afterword.core import runfile
+from afterword.core import runfile, traces
 from afterword.core.errors import CannotStart
 from afterword.core.processes import background
 from afterword.core.settings import Settings, is_loopback
@@ -41,6 +41,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
     _require_key(settings)
     async with AsyncExitStack() as stack:
         stack.enter_context(owning_home(settings))
+        stack.enter_context(traces.exporting(settings, "server"))
         runfile.announce(settings.home, None)
         # So that a plugin, which has no afterword of its own, can start this one.
         files.write_json(settings.home / LAUNCHER, {"python": sys.executable})

@@ -7,7 +7,7 @@ from typing import Any
 
 from afterword import __version__
 from afterword.core.errors import AfterwordError
-from afterword.core.settings import Settings
+from afterword.core.settings import URLS, Settings
 from afterword.install import login_service
 from afterword.install.clients import CLIENTS
 from afterword.install.wiring import Client
@@ -29,9 +29,7 @@ async def state(settings: Settings, env_file: Path | None, user_id: str | None) 
     shown = settings.model_dump(mode="json")
     # Some gateways take their key in the query.
     shown |= {
-        name: without_credentials(shown[name]).partition("?")[0]
-        for name in ("url", "public_url", "llm_url", "embed_url", "rerank_url")
-        if shown[name]
+        name: without_credentials(shown[name]).partition("?")[0] for name in URLS if shown[name]
     }
     return {
         "version": __version__,

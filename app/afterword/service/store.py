@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 
 from filelock import FileLock, Timeout
 
@@ -9,8 +10,9 @@ from afterword.core.errors import CannotStart
 from afterword.core.runfile import running_server
 from afterword.core.settings import Settings
 from afterword.db import schema
+from afterword.db.backups import back_up
 from afterword.db.embedded import EmbeddedPostgres
-from afterword.db.locate import locate
+from afterword.db.locate import data_folder, locate
 from afterword.remote.launch import make_home
 
 
@@ -47,18 +49,26 @@ def owning_home(settings: Settings) -> Iterator[None]:
 async def open_store(settings: Settings) -> AsyncIterator[EmbeddedPostgres | None]:
     """Starts and migrates the embedded database, or checks the one that the settings name."""
     if settings.database_url:
-        await schema.check(locate(settings))
+        await schema.require(settings)
         yield None
     else:
+        is_new = not data_folder(settings).exists()
         async with EmbeddedPostgres(settings) as postgres:
-            await schema.migrate(locate(settings))
+            await (schema.require if settings.skip_schema_check and not is_new else _migrate)(
+                settings
+            )
             yield postgres
 
 
 async def migrate(settings: Settings) -> bool:
     """Says whether the schema changed. An embedded database is started for it, if need be."""
     if settings.database_url or running_server(settings.home):
-        return await schema.migrate(locate(settings))
+        return await _migrate(settings)
     with owning_home(settings):
         async with EmbeddedPostgres(settings):
-            return await schema.migrate(locate(settings))
+            return await _migrate(settings)
+
+
+async def _migrate(settings: Settings) -> bool:
+    copies = settings.backup_before_migration and not settings.database_url
+    return await schema.migrate(locate(settings), partial(back_up, settings) if copies else None)

@@ -4,13 +4,13 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
 from afterword import __version__
-from afterword.api import metrics
 from afterword.api.bodies import JsonRoute
 from afterword.api.context import Call
+from afterword.api.scrape import scrape
 from afterword.core.errors import Unavailable
 from afterword.core.paging import Page
 from afterword.core.requests import UserRequest
@@ -148,13 +148,4 @@ async def repair_index(call: Call, body: UserRequest) -> upkeep.Readiness:
 
 @router.get("/metrics", response_class=Response)
 async def prometheus(call: Call) -> Response:
-    metrics.HYBRID.set(call.models.retrieval_mode == "hybrid")
-    try:
-        async with call.database.connection() as db:
-            backlog = await jobs.backlog(db)
-        metrics.DATABASE_UP.set(1)
-        for state, count in backlog._asdict().items():
-            metrics.JOBS.labels(state).set(count)
-    except Unavailable:
-        metrics.DATABASE_UP.set(0)
-    return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
+    return Response(await scrape(call), media_type=CONTENT_TYPE_LATEST)

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from afterword.capture.redaction import redact
+from afterword.core.metrics import provider_call
 from afterword.inference import calibration
 from afterword.inference.catalogue import MOST_DIMENSIONS, TOO_WIDE
 from afterword.inference.outages import Breaker, Outage
@@ -126,7 +127,7 @@ class RemoteEmbedder:
         body = {"model": self._model.model, "input": texts, **self._options}
         if self._model.provider == "voyage":
             body["input_type"] = role
-        with self.breaker.guard(hash(tuple(texts))):
+        with self.breaker.guard(hash(tuple(texts))), provider_call("embed"):
             try:
                 reply = await self._endpoint.post(body, _Reply)
             except Outage:
