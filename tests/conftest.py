@@ -8,6 +8,7 @@ import os
 import re
 from collections import defaultdict
 from contextlib import AsyncExitStack
+from urllib.parse import urlencode
 
 import httpx
 import hypothesis
@@ -92,6 +93,18 @@ def new_database(cluster):
         return Address(cluster.arguments | {"database": name})
 
     return create
+
+
+@pytest.fixture
+def external():
+    """Gives a test's database as an `AFTERWORD_DATABASE_URL`."""
+
+    def url(address):
+        where = address.arguments
+        query = urlencode({"host": where["host"][0], "user": where["user"]})
+        return f"postgresql+asyncpg:///{where['database']}?{query}"
+
+    return url
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 import asyncio
 
+from afterword.core.processes import background
 from afterword.db import jobs
-from afterword_worker.poller import run_one
+from afterword_worker.poller import run_jobs, run_one
 from tests.support.api import turn
 
 
@@ -31,6 +32,11 @@ async def test_a_dead_workers_job_returns_and_one_that_keeps_killing_is_parked(a
     assert not await claim(database)
     status = await api.get("/api/status")
     assert (status["pending_jobs"], status["failed_jobs"]) == (0, 1)
+    async with background(run_jobs(database, api.resources.models)):
+        await api.remember("A job for the next worker.")
+        await api.until("SELECT FROM jobs HAVING bool_and(failed) IS NOT false")
+    assert (await api.get("/api/status"))["failed_jobs"] == 1, "only the user frees it"
+    assert (await api.post("/api/retry"))["parked"] == 1
 
 
 async def test_a_turn_that_grows_while_it_is_embedded_is_embedded_again(api, database):

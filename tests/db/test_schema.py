@@ -10,6 +10,7 @@ from afterword.db import schema
 from afterword.db.connection import Database
 from afterword.memory.importance import MemoryType, importance_of
 from tests.support.api import turn
+from tests.support.everything import tables
 from tests.support.knowing import holding
 
 
@@ -32,6 +33,17 @@ async def test_every_key_starts_with_the_user_and_no_trigger_is_needed(api):
     )
     assert [row[0] for row in first_columns] == ["user_id"]
     assert await api.sql("SELECT FROM pg_trigger WHERE NOT tgisinternal") == []
+
+
+async def test_every_table_and_index_is_known_by_name(api):
+    indexes = await api.sql(
+        """
+        SELECT indexname FROM pg_indexes WHERE schemaname = 'public'
+        EXCEPT SELECT conname FROM pg_constraint
+        """
+    )
+    assert {row[0] for row in indexes} == schema.indexes().keys()
+    assert await tables(api) == {"alembic_version", *schema.tables()}
 
 
 async def copy_what_it_has_columns_for(source, target):

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 from contextlib import suppress
-from urllib.parse import urlencode
 
 import httpx
 import psutil
@@ -134,10 +133,8 @@ def test_a_data_folder_is_never_initialised_again(service, name, cause):
     assert [path.name for path in folder.iterdir()] == [name]
 
 
-async def test_an_external_database_must_be_migrated_first(service, new_database):
-    where = (await new_database("template0")).arguments
-    query = urlencode({"host": where["host"][0], "user": where["user"]})
-    service.env["AFTERWORD_DATABASE_URL"] = f"postgresql+asyncpg:///{where['database']}?{query}"
+async def test_an_external_database_must_be_migrated_first(service, new_database, external):
+    service.env["AFTERWORD_DATABASE_URL"] = external(await new_database("template0"))
     assert "afterword migrate" in service.run("serve", ok=False)
     assert [service.json("migrate")["changed"] for _ in range(2)] == [True, False]
     service.start(AFTERWORD_WORKER="false")

@@ -27,7 +27,8 @@ uploads = APIRouter(tags=["move data"])
 
 Format = Literal["jsonl", "markdown"]
 _JSONL = "application/jsonl"
-_FILE = {"content": {_JSONL: {"schema": {"type": "string", "format": "binary"}}}}
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+_UPLOAD = {"requestBody": {"content": {"application/octet-stream": _BYTES}, "required": True}}
 
 
 class FilterQuery(Filter, InQuery):
@@ -56,7 +57,7 @@ class _Lines(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
-@router.get("/api/export", response_class=Response, responses={200: _FILE})
+@router.get("/api/export", response_class=Response, responses={200: {"content": {_JSONL: _BYTES}}})
 async def export_memory(call: Call, query: Annotated[ExportQuery, Query()]) -> Response:
     """Everything but vectors, as JSON lines that end with their count; or pages to read."""
     if query.format == "markdown":
@@ -72,7 +73,7 @@ async def export_pages(call: Call, query: Annotated[FilterQuery, Query()]) -> Pa
         return Page(results=await pages(db, call.scope(query), query))
 
 
-@uploads.post("/api/restore", openapi_extra={"requestBody": _FILE | {"required": True}})
+@uploads.post("/api/restore", openapi_extra=_UPLOAD)
 async def restore_memory(
     call: Call, request: Request, query: Annotated[RestoreRequest, Query()]
 ) -> Restored:

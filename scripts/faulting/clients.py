@@ -1,0 +1,129 @@
+"""Clients that write, forget and read without a pause, and keep a book of what they were told."""
+
+import json
+import random
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import httpx
+
+from faulting.rig import Rig, require
+from histories import Json
+
+USERS = ("default", "second")
+_TOOLS = ("Redis", "Valkey", "Memcached")
+_COUNTERS_OFF = """
+    SELECT FROM term_counts FULL JOIN (
+        SELECT user_id, term, count(*) FROM passage_terms, unnest(terms) term GROUP BY 1, 2
+    ) counted USING (user_id, term) WHERE passages IS DISTINCT FROM count
+"""
+
+
+@dataclass
+class Book:
+    """Each write holds a mark of its own."""
+
+    acknowledged: set[str] = field(default_factory=set)
+    forgotten: set[str] = field(default_factory=set)
+    in_doubt: set[str] = field(default_factory=set)
+    """The reply to its write, or to its forget, never came."""
+    statuses: Counter[int] = field(default_factory=Counter)
+    """0 is no reply."""
+
+    def audit(self, rig: Rig) -> None:
+        """Once the service has settled."""
+        for user in USERS:
+            require(not rig.settle(user)["failed_jobs"], "no job is parked")
+            require(rig.get("/api/index", user_id=user)["ready"], "every passage has its vector")
+        stored = Counter(mark for user in USERS for mark in _marks(rig, user))
+        kept = self.acknowledged - self.forgotten - self.in_doubt
+        require(kept, "some write was acknowledged")
+        require(not (lost := kept - stored.keys()), f"no acknowledged write is lost: {lost}")
+        twice = [mark for mark, times in stored.items() if times > 1]
+        require(not twice, f"no write is there twice: {twice}")
+        require(not (back := self.forgotten & stored.keys()), f"what is forgotten is gone: {back}")
+        require(not rig.sql(_COUNTERS_OFF), "the counters agree with the passages")
+        require(self.statuses.keys() <= {0, 200, 503}, f"a refusal is a 503: {self.statuses}")
+
+
+def _marks(rig: Rig, user: str) -> Iterator[str]:
+    export = rig.http.get("/api/export", params={"user_id": user}).raise_for_status()
+    for line in map(json.loads, export.text.splitlines()):
+        if line.get("kind") in ("episode", "note") and not line["derived"]:
+            text = line["note"]["body"] if "note" in line else line["episode"]["parts"][0][1]
+            yield from (word for word in text.split() if word.startswith("mark-"))
+
+
+class _Client:
+    def __init__(self, url: str, book: Book, name: str, user: str, ending: threading.Event) -> None:
+        self._http = httpx.Client(base_url=url, trust_env=False, timeout=60)
+        self._book = book
+        self._name = name
+        self._user = user
+        self._ending = ending
+        self._draw = random.Random(name)
+
+    def run(self, pause: float) -> None:
+        number = 0
+        while not self._ending.wait(self._draw.uniform(0, 2 * pause)):
+            number += 1
+            mark, action = f"mark-{self._name}-{number}", self._draw.random()
+            if action < 0.4:
+                self._write(mark, "/ingest", self._turn(mark, number))
+            elif action < 0.55:
+                self._write(mark, "/api/remember", {"content": f"Ticket {mark} is open."})
+            elif action < 0.65 and self._write(mark, "/ingest", self._turn(mark, number)):
+                self._forget(mark)
+            else:
+                self._send("/recall", {"query": f"which cache does service {number % 5} use?"})
+
+    def _turn(self, mark: str, number: int) -> Json:
+        said = (
+            f"See {mark} . Service {number % 5} now uses {self._draw.choice(_TOOLS)} as its cache."
+        )
+        turn = {"id": mark, "user": said, "assistant": "Noted."}
+        return {"session_id": self._name, "turns": [turn], "project": f"project-{number % 2}"}
+
+    def _write(self, mark: str, path: str, body: Json) -> bool:
+        """Most are sent until they are acknowledged, as a hook's are. The rest are given up."""
+        insists = self._draw.random() < 0.8
+        while not (is_stored := self._send(path, body)) and insists and not self._ending.wait(0.1):
+            pass
+        (self._book.acknowledged if is_stored else self._book.in_doubt).add(mark)
+        return is_stored
+
+    def _forget(self, mark: str) -> None:
+        is_gone = self._send("/forget/pattern", {"pattern": f"{mark} "})
+        (self._book.forgotten if is_gone else self._book.in_doubt).add(mark)
+
+    def _send(self, path: str, body: Json) -> bool:
+        try:
+            status = self._http.post(path, json=body | {"user_id": self._user}).status_code
+        except httpx.TransportError:
+            status = 0
+        self._book.statuses[status] += 1
+        return status == httpx.codes.OK
+
+
+@contextmanager
+def working(urls: list[str], book: Book, seed: object, count: int, pause: float) -> Iterator[None]:
+    """`pause` is a client's mean wait between calls, in seconds."""
+    ending = threading.Event()
+    clients = (
+        _Client(
+            urls[n // len(USERS) % len(urls)], book, f"{seed}-{n}", USERS[n % len(USERS)], ending
+        )
+        for n in range(count)
+    )
+    threads = [threading.Thread(target=client.run, args=[pause]) for client in clients]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        ending.set()
+        for thread in threads:
+            thread.join()
