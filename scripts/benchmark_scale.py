@@ -1,4 +1,4 @@
-"""Measures recall in a large store: its latency, and how much of an exact scan's ten it keeps.
+"""Measures a large store: its size, recall's speed, and how much of an exact scan's ten it keeps.
 
 The histories hold too few passages, and embedding enough would take hours. So each passage joins
 the starts of two from one history, and its vector is the mean of theirs.
@@ -20,10 +20,11 @@ from unittest.mock import patch
 import numpy as np
 from pgvector import HalfVector
 
+from afterword.db import schema
 from afterword.index import graphs
 from afterword.inference.local import Embedder, Vector
 from afterword.recall.recipes import RECIPES
-from histories import History, Json, arguments, read_histories, served, spread, table
+from histories import CROWD, History, Json, arguments, read_histories, served, spread, table
 from stores import Copy, opened
 
 _USER = "large"
@@ -136,9 +137,20 @@ async def kept(store: Copy, asked: Sequence[Json]) -> float:
     return statistics.mean(len(a & b) / len(b) for a, b in zip(found, wanted, strict=True))
 
 
+async def sizes(store: Copy) -> list[list[str]]:
+    async with store.resources.database.connection() as db:
+        query = (
+            "SELECT own, pg_total_relation_size(own) FROM unnest($1::text[]) own ORDER BY 2 DESC"
+        )
+        rows = [(name, size / 10**6) for name, size in await db.fetch(query, schema.tables())]
+    largest = [*rows[:5], ("All", sum(size for _, size in rows))]
+    return [[name, f"{size:,.0f}"] for name, size in largest]
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--passages", type=int, default=200_000)
+    parser.add_argument("--exact", type=int, default=_QUESTIONS, help="questions to scan exactly")
     parser.add_argument("--large-home", type=Path, help="keep the large store here")
     given = parser.parse_args()
     histories = [own for own in read_histories(given.folder) if own.is_answered]
@@ -155,9 +167,15 @@ def main() -> None:
         async with opened(large, models=False) as stores, stores.original() as store:
             await fill(store, pool, given.passages)
 
+    async def measure(large: Path) -> list[list[str]]:
+        async with opened(large, models=False) as stores, stores.original() as store:
+            return await sizes(store)
+
     async def compare(large: Path) -> dict[str, float]:
         async with opened(large) as stores, stores.original() as store:
-            return {name: await kept(store, bodies) for name, bodies in asked.items()}
+            return {
+                name: await kept(store, bodies[: given.exact]) for name, bodies in asked.items()
+            }
 
     with tempfile.TemporaryDirectory() as scratch:
         home = given.home or Path(scratch, "histories")
@@ -165,12 +183,15 @@ def main() -> None:
             with served(home) as api:
                 api.load(histories)
             asyncio.run(build(home, large))
+        table(["Table, with its indexes", "MB"], asyncio.run(measure(large)))
         shares = asyncio.run(compare(large))
         with served(large, sweep_interval_seconds=0) as api:
             rows = [
                 [name, *spread([api.timed("/recall", _USER, **own)[1] for own in bodies])]
                 for name, bodies in asked.items()
             ]
+            crowds = [[name, *api.crowded("/recall", _USER, own)] for name, own in asked.items()]
+    table(CROWD, crowds)
     header = ["Scope", "Median ms", "95th percentile", "Of the exact ten"]
     table(header, ([*row, f"{shares[row[0]]:.3f}"] for row in rows))
 

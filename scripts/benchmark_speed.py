@@ -15,7 +15,7 @@ from afterword.index.cutting import cut
 from afterword.inference.models import IDLE_SECONDS
 from comparison.measuring import memory_bytes
 from comparison.systems import family
-from histories import Api, History, Json, arguments, read_histories, served, spread, table
+from histories import CROWD, Api, History, Json, arguments, read_histories, served, spread, table
 
 _USER = "large-store"
 _CALLS = 200
@@ -54,6 +54,14 @@ def latencies(api: Api, histories: Sequence[History]) -> Iterator[list[str]]:
     while ids := [result["id"] for result in imported["results"]]:
         api.post("/forget/ids", user_id=_USER, ids=ids)
         imported = api.post("/recall", user_id=_USER, query=run, session_id=run, limit=200)
+
+
+def crowds(api: Api, histories: Sequence[History]) -> Iterator[list[str]]:
+    asked = [{"query": own["question"]} for history in histories for own in history.questions]
+    yield ["`/recall`", *api.crowded("/recall", _USER, asked)]
+    notes = [{"content": f"Ticket {n} is open.", "tags": ["timed"]} for n in range(10**5)]
+    yield ["`/api/remember`", *api.crowded("/api/remember", _USER, notes)]
+    api.post("/forget/tags", user_id=_USER, tags=["timed"])
 
 
 def at_rest(server: psutil.Process) -> Iterator[list[str]]:
@@ -97,6 +105,7 @@ def measure(home: Path | None, histories: Sequence[History], passages: int) -> N
             api.wait_for_worker(_USER)
             header = [f"At {passages:,} passages", "Median ms", "95th percentile"]
             table(header, latencies(api, histories))
+            table(CROWD, crowds(api, histories))
             if running := running_server(home):
                 table(["At rest", "MB", "Of a core"], at_rest(running.process))
 

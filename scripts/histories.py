@@ -15,8 +15,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import cycle, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +30,9 @@ from afterword.remote.launch import ensure_running
 from afterword.service.stop import stop
 
 Json = dict[str, Any]
+CLIENTS = 32
+CROWD = [f"{CLIENTS} clients", "Requests a second", "Median ms", "95th percentile"]
+_CROWD_SECONDS = 15
 
 
 class History(NamedTuple):
@@ -88,6 +92,22 @@ class Api:
         started = time.perf_counter()
         reply = self.post(path, user_id=user, **body)
         return reply, 1000 * (time.perf_counter() - started)
+
+    def crowded(self, path: str, user: str, bodies: Sequence[Json]) -> list[str]:
+        """Requests a second, and their spread, while each of many clients waits for its last."""
+        left, ending, times = cycle(bodies), time.monotonic() + _CROWD_SECONDS, list[float]()
+
+        def ask() -> None:
+            with httpx.Client(base_url=self._http.base_url, trust_env=False, verify=False) as http:
+                http.timeout = self._http.timeout
+                while time.monotonic() < ending:
+                    times.append(Api(http).timed(path, user, **next(left))[1])
+
+        started = time.monotonic()
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            for client in [pool.submit(ask) for _ in range(CLIENTS)]:
+                client.result()
+        return [f"{len(times) / (time.monotonic() - started):.0f}", *spread(times)]
 
     def status(self, user: str) -> Json:
         status: Json = self._http.get("/api/status", params={"user_id": user}).json()

@@ -6,7 +6,9 @@ from collections import defaultdict
 import asyncpg
 import pytest
 
+from afterword.db import schema
 from tests.support.api import ids, turn
+from tests.support.everything import fill
 
 PROJECT = "github.com/acme/shop"
 # Tables that grow with the memories, and that a request must never read for a whole user.
@@ -23,28 +25,45 @@ def nodes(plan):
 
 
 @pytest.fixture
-def planned(api, monkeypatch):
+def explained(api, monkeypatch):
+    """For a request, each statement with each node of its plan."""
+
+    async def explain(request):
+        sent = []
+
+        def recording(execute, first):
+            async def record(db, query, arguments, *more, **options):
+                sent.extend((query, own) for own in ([*arguments][:1] if first else [arguments]))
+                return await execute(db, query, arguments, *more, **options)
+
+            return record
+
+        with monkeypatch.context() as patch:
+            for name in ("_execute", "_executemany"):
+                execute = getattr(asyncpg.Connection, name)
+                patch.setattr(asyncpg.Connection, name, recording(execute, name.endswith("many")))
+            await request
+        found = []
+        for query, arguments in sent:
+            [(plan,)] = await api.sql(f"EXPLAIN (FORMAT JSON) {query}", *arguments)
+            found += [(query, node) for node in nodes(json.loads(plan)[0]["Plan"])]
+        return found
+
+    return explain
+
+
+@pytest.fixture
+def planned(api, explained):
     """For a request, each table's indexes with their conditions. A scan has the index None."""
 
     async def plan(path, **body):
-        sent, execute = [], asyncpg.Connection._execute
-
-        async def recording(db, query, arguments, *more, **options):
-            sent.append((query, arguments))
-            return await execute(db, query, arguments, *more, **options)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(asyncpg.Connection, "_execute", recording)
-            await api.post(path, **body)
         tables = dict(await api.sql("SELECT indexname, tablename FROM pg_indexes"))
         used = defaultdict(set)
-        for query, arguments in sent:
-            [(explained,)] = await api.sql(f"EXPLAIN (FORMAT JSON) {query}", *arguments)
-            for node in nodes(json.loads(explained)[0]["Plan"]):
-                if index := node.get("Index Name"):
-                    used[tables[index]].add((index, node.get("Index Cond", "")))
-                elif node["Node Type"] == "Seq Scan":
-                    used[node["Relation Name"]].add((None, ""))
+        for _, node in await explained(api.post(path, **body)):
+            if index := node.get("Index Name"):
+                used[tables[index]].add((index, node.get("Index Cond", "")))
+            elif node["Node Type"] == "Seq Scan":
+                used[node["Relation Name"]].add((None, ""))
         return used
 
     return plan
@@ -87,3 +106,35 @@ async def test_recall_and_remember_look_rows_up(api, make_api, planned):
         "feedback_by_term",
     }
     assert not read_whole(await planned("/api/remember", content="Use tabs.", project=PROJECT))
+
+
+async def test_each_hot_statement_names_its_user_for_each_table(api, explained):
+    """So Citus sends it whole to the one node that has that user."""
+    await fill(api)
+    here, session = {"project": PROJECT}, {"session_id": "new"}
+
+    async def hot():
+        await api.ingest(turn(50, "Our cache is Redis."), **session, **here)
+        await api.remember("Use tabs.", hook="tabs", **here)
+        for filters in ({}, here, {"tags": ["x"], "as_of": "2030-01-01", "effort": "deep"}):
+            await api.recall("which cache did we switch to on 2 March 2026?", **filters)
+        await api.recall("squash walrus")
+        await api.post("/api/recall/prompt", prompt="which cache do we use?", **here)
+        await api.post("/api/events", type="file_open", value="a.py", **session, **here)
+        await api.post("/api/cues/resolve", **session, **here)
+        await api.post("/api/fetch", ids=["n:1", "e:3"])
+        await api.post("/api/reinforce", ids=["n:1", "e:3"], outcome="helpful")
+        await api.board(**here)
+        await api.listed(**here)
+
+    scans = [
+        (query, node)
+        for query, node in await explained(hot())
+        if node["Node Type"].endswith("Scan") and node.get("Relation Name") in schema.tables()
+    ]
+    assert len(scans) > 200
+    for query, node in scans:
+        conditions = " ".join(
+            node.get(name, "") for name in ("Index Cond", "Recheck Cond", "Filter")
+        )
+        assert "user_id = 'default'" in conditions, (node["Relation Name"], query)

@@ -50,21 +50,24 @@ async def write(
     await db.execute(
         """
         WITH grouped AS (
-            UPDATE memories SET personal = $5 WHERE user_id = $1 AND id = $2 AND personal <> $5
-        ),
-        said AS (
-            INSERT INTO summaries (user_id, memory_id, text, by_llm) VALUES ($1, $2, $3, false)
-            ON CONFLICT (user_id, memory_id) DO UPDATE SET (text, by_llm) = ($3, false)
+            UPDATE memories SET personal = $4 WHERE user_id = $1 AND id = $2 AND personal <> $4
         )
+        INSERT INTO summaries (user_id, memory_id, text, by_llm) VALUES ($1, $2, $3, false)
+        ON CONFLICT (user_id, memory_id) DO UPDATE SET (text, by_llm) = ($3, false)
+        """,
+        *(user_id, number, text),
+        2 * sum(turn.group_id == "personal" for turn in turns) > len(turns),
+    )
+    await db.execute(
+        """
         INSERT INTO summary_sources AS s (user_id, source_id, memory_id, updated_at, importance)
-        SELECT $1, id, $2, updated_at, importance FROM memories WHERE user_id = $1 AND id = ANY($4)
+        SELECT $1, id, $2, updated_at, importance FROM memories WHERE user_id = $1 AND id = ANY($3)
         ON CONFLICT (user_id, source_id) DO UPDATE
         SET (memory_id, updated_at, importance) = ($2, excluded.updated_at, excluded.importance)
         WHERE (s.memory_id, s.updated_at, s.importance)
            <> ($2, excluded.updated_at, excluded.importance)
         """,
-        *(user_id, number, text, sources),
-        2 * sum(turn.group_id == "personal" for turn in turns) > len(turns),
+        *(user_id, number, sources),
     )
 
 

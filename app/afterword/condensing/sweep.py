@@ -35,16 +35,19 @@ async def sweep(database: Database, scope: Scope, *, dry_run: bool = False) -> S
 
 async def claim(db: Connection, now: datetime, interval: timedelta) -> str | None:
     """A user whose sweep is due, and is now no other worker's. One that is writing has to wait."""
-    user_id: str | None = await db.fetchval(
-        """
-        UPDATE users SET swept_at = $1 WHERE user_id = (
-            SELECT user_id FROM users
-            -- After a clock that was set too far ahead, the last sweep is in the future.
-            WHERE coalesce(swept_at, created_at) <= $2 OR swept_at > $3
-            ORDER BY swept_at NULLS FIRST LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-        )
-        RETURNING user_id
-        """,
-        *(now, now - interval, now + interval),
-    )
-    return user_id
+    # After a clock that was set too far ahead, the last sweep is in the future.
+    due = "(coalesce(swept_at, created_at) <= $1 OR swept_at > $2)"
+    times = (now - interval, now + interval)
+    waiting = f"SELECT user_id FROM users WHERE {due} ORDER BY swept_at NULLS FIRST LIMIT 100"
+    for [user_id] in await db.fetch(waiting, *times):
+        if await db.fetchval(
+            f"""
+            UPDATE users SET swept_at = $4 WHERE user_id = $3 AND EXISTS (
+                SELECT FROM users WHERE user_id = $3 AND {due} FOR NO KEY UPDATE SKIP LOCKED
+            )
+            RETURNING true
+            """,
+            *(*times, user_id, now),
+        ):
+            return str(user_id)
+    return None

@@ -17,6 +17,8 @@ RETRY = "retry"
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 5
 _MOST_CAUSES = 50
+# Due jobs that a claim tries in turn, while other workers take them.
+_MOST_TRIED = 32
 
 
 class Later(Exception):
@@ -76,7 +78,8 @@ async def enqueue(db: Connection, user_id: str, kind: str, memory_ids: Sequence[
                 INSERT INTO jobs (user_id, memory_id, kind, event_at)
                 SELECT user_id, id, $2, at FROM memories WHERE user_id = $1 AND id = ANY($3)
                 ON CONFLICT (user_id, memory_id, kind) DO UPDATE
-                SET run_at = now(), lease = NULL, attempts = 0, failed = false, error = NULL
+                SET run_at = excluded.run_at, lease = NULL, attempts = 0, failed = false,
+                    error = NULL
             )
             SELECT pg_notify($4, cardinality($3)::text)
             """,
@@ -92,21 +95,25 @@ async def claim(db: Connection, kind: str) -> Job | None:
 
     The attempt is counted here, so that a job that kills its worker runs out of attempts too.
     """
-    row = await db.fetchrow(
-        """
-        UPDATE jobs
-        SET lease = $2, run_at = now() + $3, attempts = attempts + 1, failed = attempts >= $4
-        WHERE kind = $1 AND (user_id, memory_id) = (
-            SELECT user_id, memory_id FROM jobs
-            WHERE kind = $1 AND NOT failed AND run_at <= now()
-            ORDER BY event_at DESC LIMIT 1
-            FOR UPDATE SKIP LOCKED
+    due = "kind = $1 AND NOT failed AND run_at <= now()"
+    # In two steps, since Citus locks rows only in a statement that names one user.
+    newest = f"SELECT user_id, memory_id FROM jobs WHERE {due} ORDER BY event_at DESC LIMIT $2"
+    for user_id, memory_id in await db.fetch(newest, kind, _MOST_TRIED):
+        row = await db.fetchrow(
+            f"""
+            UPDATE jobs
+            SET lease = $4, run_at = now() + $5, attempts = attempts + 1, failed = attempts >= $6
+            WHERE kind = $1 AND user_id = $2 AND memory_id = (
+                SELECT memory_id FROM jobs WHERE {due} AND user_id = $2 AND memory_id = $3
+                FOR UPDATE SKIP LOCKED
+            )
+            RETURNING user_id, memory_id, kind, lease, attempts, failed
+            """,
+            *(kind, user_id, memory_id, uuid4(), LEASE, MAX_ATTEMPTS),
         )
-        RETURNING user_id, memory_id, kind, lease, attempts, failed
-        """,
-        *(kind, uuid4(), LEASE, MAX_ATTEMPTS),
-    )
-    return None if row is None or row["failed"] else Job(*row[:5])
+        if row and not row["failed"]:
+            return Job(*row[:5])
+    return None
 
 
 _HELD = "(user_id, memory_id, kind, lease) = ($1, $2, $3, $4)"

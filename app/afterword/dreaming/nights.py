@@ -25,20 +25,24 @@ async def claim(db: Connection, now: datetime, due: datetime) -> Claim | None:
 
     It waits for a locked user: the sweep wakes at the same moments, and takes the same lock.
     """
-    row = await db.fetchrow(
+    while row := await db.fetchrow(
         """
-        WITH chosen AS (
-            SELECT user_id, dreamed_at FROM users
-            -- After a clock that was set too far ahead, the last dream is in the future.
-            WHERE coalesce(dreamed_at, created_at) < $2 OR dreamed_at > $3
-            ORDER BY dreamed_at NULLS FIRST LIMIT 1 FOR NO KEY UPDATE
-        )
-        UPDATE users u SET dreamed_at = $1 FROM chosen WHERE u.user_id = chosen.user_id
-        RETURNING u.user_id, chosen.dreamed_at
+        SELECT user_id, dreamed_at FROM users
+        -- After a clock that was set too far ahead, the last dream is in the future.
+        WHERE coalesce(dreamed_at, created_at) < $1 OR dreamed_at > $2
+        ORDER BY dreamed_at NULLS FIRST LIMIT 1
         """,
-        *(now, due, now + timedelta(days=1)),
-    )
-    return Claim(*row) if row else None
+        *(due, now + timedelta(days=1)),
+    ):
+        if await db.fetchval(
+            """
+            UPDATE users SET dreamed_at = $3
+            WHERE user_id = $1 AND dreamed_at IS NOT DISTINCT FROM $2 RETURNING true
+            """,
+            *(*row, now),
+        ):
+            return Claim(*row)
+    return None
 
 
 async def hand_back(db: Connection, claimed: Claim) -> None:

@@ -84,11 +84,12 @@ def holds_any(param: Params, terms: Sequence[int]) -> str:
     return f"(t.terms && {param(terms)}::integer[])::integer" if terms else ZERO
 
 
-def holds_all(param: Params, terms: Sequence[int]) -> str:
+def holds_all(param: Params, terms: Sequence[int], user_id: str | None = None) -> str:
     """Like `holds_any`. It asks the index once, which takes half the time of testing each row."""
     if not terms:
         return ZERO
     found = f"SELECT ctid FROM passage_terms WHERE terms @> {param(terms)}::integer[]"
+    found += f' AND user_id = {param(user_id)} COLLATE "C"' if user_id else ""
     return f"(t.ctid IN ({found}))::integer"
 
 

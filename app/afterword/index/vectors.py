@@ -62,22 +62,26 @@ async def store(
     """
     stored = await db.fetch(
         """
+        -- Apart from the insert, whose sequence would keep Citus from sending it to one node.
+        WITH fresh AS MATERIALIZED (
+            SELECT p.memory_id, t.project_id, p.position, t.from_user, new.embedding
+            FROM unnest($3::bigint[], $4::integer[], $5::text[], $6::halfvec[])
+                AS new (memory_id, position, text, embedding),
+            LATERAL (
+                SELECT memory_id, position FROM passages
+                WHERE (user_id, memory_id, position, text)
+                    = ($1, new.memory_id, new.position, new.text)
+                FOR KEY SHARE SKIP LOCKED
+            ) p,
+            LATERAL (
+                SELECT project_id, from_user FROM passage_terms
+                WHERE (user_id, memory_id, position) = ($1, p.memory_id, p.position) LIMIT 1
+            ) t
+        )
         INSERT INTO passage_vectors
-            (user_id, memory_id, project_id, position, from_user, model, embedding)
-        SELECT $1, p.memory_id, t.project_id, p.position, t.from_user, $2, new.embedding
-        FROM unnest($3::bigint[], $4::integer[], $5::text[], $6::halfvec[])
-            AS new (memory_id, position, text, embedding),
-        LATERAL (
-            SELECT memory_id, position FROM passages
-            WHERE (user_id, memory_id, position, text) = ($1, new.memory_id, new.position, new.text)
-            FOR KEY SHARE SKIP LOCKED
-        ) p,
-        LATERAL (
-            SELECT project_id, from_user FROM passage_terms
-            WHERE (user_id, memory_id, position) = ($1, p.memory_id, p.position) LIMIT 1
-        ) t
-        ON CONFLICT DO NOTHING
-        RETURNING 1
+            (user_id, model, memory_id, project_id, position, from_user, embedding)
+        SELECT $1, $2, * FROM fresh
+        ON CONFLICT DO NOTHING RETURNING 1
         """,
         user_id,
         model,

@@ -23,17 +23,22 @@ _WEIGHTS: dict[MemoryType, float] = {
 _PER_ENTITY, _MOST_ENTITIES = 0.02, 5
 
 Category = Literal["episodic", "semantic", "procedural"]
-CATEGORY = """CASE
+_CATEGORY = """CASE
     WHEN m.kind IN ('episode', 'timeline', 'summary') THEN 'episodic'
     WHEN m.kind <> 'note' THEN 'semantic'
     WHEN m.memory_type IN ('Pattern', 'Task') OR (
         -- A correction of how to work, or the fix for an error.
         SELECT type = 'feedback' OR (m.derived AND type = 'reference') FROM notes
-        WHERE (user_id, memory_id) = (m.user_id, m.id)
+        WHERE (user_id, memory_id) = ({user}, m.id)
     ) THEN 'procedural'
     ELSE 'semantic'
 END"""
-"""SQL for whether `memories m` says what happened, what is so, or how a thing is done."""
+CATEGORY = _CATEGORY.format(user="m.user_id")
+
+
+def category(user: str) -> str:
+    """SQL for whether `memories m` says what happened, what is so, or how a thing is done."""
+    return _CATEGORY.format(user=user)
 
 
 def as_type(name: str) -> MemoryType:
@@ -48,5 +53,6 @@ def importance_of(memory_type: MemoryType) -> float:
 
 def with_entities(memory_type: str, entities: str) -> str:
     """SQL for the importance, given SQL for a type and for the number of entities."""
-    types = " ".join(f"WHEN '{name}' THEN {importance_of(name)}" for name in _WEIGHTS)
-    return f"CASE {memory_type} {types} END + {_PER_ENTITY} * least({entities}, {_MOST_ENTITIES})"
+    # Citus garbles the shorter `CASE $1 WHEN`.
+    types = " ".join(f"WHEN {memory_type} = '{n}' THEN {importance_of(n)}" for n in _WEIGHTS)
+    return f"CASE {types} END + {_PER_ENTITY} * least({entities}, {_MOST_ENTITIES})"

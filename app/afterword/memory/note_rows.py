@@ -234,7 +234,7 @@ async def _one(db: Connection, condition: str, *arguments: object) -> NoteState 
                m.derived, m.inferred_end, n.body,
                CASE WHEN n.hook_digest IS NOT NULL THEN n.hook END AS own_hook
         FROM notes n, LATERAL (
-            SELECT * FROM memories WHERE (user_id, id) = (n.user_id, n.memory_id) LIMIT 1
+            SELECT * FROM memories WHERE (user_id, id) = ($1, n.memory_id) LIMIT 1
         ) m
         WHERE n.user_id = $1 AND {condition} ORDER BY m.id DESC LIMIT 1
         """,

@@ -51,18 +51,14 @@ async def for_writing(db: Connection, user_id: str, given: Sequence[str]) -> int
     await db.execute(
         # A path follows the repository that is there now. A fork leaves the commit with the first.
         """
-        INSERT INTO project_aliases AS a (user_id, alias, project_id)
-        SELECT $1, unnest($2::text[]), $3
-        ON CONFLICT (user_id, alias) DO UPDATE SET project_id = $3
-        WHERE a.project_id <> $3 AND a.alias = ANY($4) AND NOT EXISTS (
+        UPDATE project_aliases a SET project_id = $2
+        WHERE user_id = $1 AND alias = ANY($3) AND project_id <> $2 AND NOT EXISTS (
             SELECT FROM projects WHERE (user_id, id, name) = ($1, a.project_id, a.alias)
         )
         """,
-        user_id,
-        seen,
-        project.id,
-        list(filter(names.is_path, seen)),
+        *(user_id, project.id, list(filter(names.is_path, seen))),
     )
+    await _add_aliases(db, user_id, project.id, seen)
     return project.id
 
 

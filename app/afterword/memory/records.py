@@ -13,7 +13,7 @@ from afterword.core.errors import Invalid, NotFound
 from afterword.core.ids import Kind, MemoryId
 from afterword.core.requests import Listed, Name, Skipped, UserRequest
 from afterword.db.connection import Connection
-from afterword.memory.importance import CATEGORY
+from afterword.memory.importance import category
 from afterword.memory.shapes import Episode as Episode
 from afterword.memory.shapes import EpisodePart as EpisodePart
 from afterword.memory.shapes import Fact, Happening, Summary
@@ -142,7 +142,7 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Who
                 WHERE user_id = $1 AND memory_id = ANY(m.id || condensed.ids)
                 ORDER BY entity, memory_id
             ) named) AS named,
-            {CATEGORY} AS category, {_ids("merged_into = m.id")} AS merged,
+            {category("$1")} AS category, {_ids("merged_into = m.id")} AS merged,
             ({_ids("id = m.merged_into")})[1] AS survivor,
             (SELECT json_agg(own ORDER BY level) FROM level_texts own
              WHERE user_id = $1 AND memory_id = m.id) AS written,

@@ -11,7 +11,7 @@ from afterword.db.connection import Connection, Params
 from afterword.index.selection import LISTED, Selection
 from afterword.memory import projects
 from afterword.memory.feedback import Outcome
-from afterword.memory.importance import CATEGORY, Category
+from afterword.memory.importance import Category, category
 from afterword.strength import conditions, hebb, links, standing
 from afterword.strength.decay import LEVELS, Tier
 
@@ -63,7 +63,8 @@ async def stats(db: Connection, scope: Scope) -> Stats:
     param = Params()
     rows = await db.fetch(
         f"""
-        SELECT {LISTED} AS listed, m.kind, m.memory_type, {CATEGORY} AS category,
+        SELECT {LISTED} AS listed, m.kind, m.memory_type,
+               {category(param(scope.user_id))} AS category,
                {conditions.level(param, scope)} AS level,
                {await standing.tier(db, param, scope)} AS tier,
                count(*), count(m.pinned_at) AS pinned, sum(m.uses) AS uses,

@@ -92,7 +92,8 @@ async def by_words(
         source = bm25.in_scope(param, selection, also=survey.sample)
     else:
         source = bm25.holding(param, selection, words.find_by, also=survey.sample)
-    scores = await _scores(db, param, source, words, bm25.holds_all(param, words.all_terms))
+    all_terms = bm25.holds_all(param, words.all_terms, selection.user_id)
+    scores = await _scores(db, param, source, words, all_terms)
     return scores, scores.best(
         ("words", "user_words", "with_identifier"), recipe.per_leg, survey.unselected
     )
