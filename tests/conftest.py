@@ -29,7 +29,7 @@ from tests.support.clock import Clock
 from tests.support.github import fake_github
 from tests.support.machine import Machine, listening
 from tests.support.providers import fake_provider
-from tests.support.service import Service
+from tests.support.service import Service, free_port
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, database=None
@@ -199,6 +199,19 @@ async def served(api):
     """This test's database behind a real port."""
     async with listening(api.resources) as served:
         yield served
+
+
+@pytest.fixture
+async def hub(make_api, github, clock):
+    """A server on a port, with an admin key and with sign-in."""
+    port = free_port()
+    resources = make_api(clock=clock, api_keys="root", port=port, **github.settings()).resources
+    async with AsyncExitStack() as stack:
+        served = await stack.enter_async_context(listening(resources, port))
+        http = httpx.AsyncClient(base_url=served.url, trust_env=False)
+        api = Api(await stack.enter_async_context(http), resources)
+        api.url = served.url
+        yield api
 
 
 @pytest.fixture

@@ -41,8 +41,8 @@ def kills(rig: Rig, seed: int, times: int) -> str:
             until(lambda: _is_whole(rig, victim, name), f"the {name} comes back")  # noqa: B023
             waits[name].append(time.monotonic() - killed)
         _until_written(book, 3)
-    book.audit(rig)
     rig.require_no_fault_logged()
+    book.audit(rig)
     back = ", ".join(f"{name} {median(own):.1f} s" for name, own in waits.items() if own)
     return f"{times} kills, {_told(book)}; back after a median of: {back}"
 

@@ -1,6 +1,7 @@
 """A real service in a folder of its own, whose parts can be reached and ended."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -87,5 +88,5 @@ class Rig:
 
     def require_no_fault_logged(self) -> None:
         log = (self.home / "server.log").read_text(errors="replace")
-        faults = [line for line in log.splitlines() if " ERROR " in line and "failed" in line]
-        require(not faults, f"no request or job fails for an unknown cause: {faults[:3]}")
+        faults = re.findall(r" ERROR .* failed\.?\n(?:  .*\n)*.*", log)
+        require(not faults, "\n".join(["nothing fails for an unknown cause", *faults[:3]]))

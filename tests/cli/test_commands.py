@@ -1,8 +1,11 @@
 import http.server
+import re
+import signal
 import subprocess
 import sys
 import threading
 
+import httpx
 import pytest
 
 from tests.support.service import git, repository
@@ -100,6 +103,21 @@ def test_the_command_line_loads_no_model_or_database_code():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "typer" in loaded.split()
     assert not {"asyncpg", "numpy", "onnxruntime", "fastapi", "fastmcp"} & set(loaded.split())
+
+
+def test_the_demo_can_stay_open_with_its_dashboard_until_ctrl_c(service, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    demo = service.spawn("demo", "--dashboard", env={"TMPDIR": str(scratch)})
+    try:
+        url = re.search(r"http\S+", next(line for line in demo.stdout if "dashboard" in line))[0]
+        with httpx.Client(base_url=url, trust_env=False) as http:
+            assert "<title>afterword</title>" in http.get("/").text
+            for path in ("facts", "intentions", "skills", "duplicates"):
+                assert http.get(f"/api/{path}").json()["results"], path
+    finally:
+        demo.send_signal(signal.SIGINT)
+        demo.communicate(timeout=60)
+    assert (demo.returncode, list(scratch.glob("afterword*"))) == (0, [])
 
 
 def test_the_demo_answers_from_its_transcript_and_leaves_nothing(service, tmp_path):

@@ -6,7 +6,7 @@ from fastmcp.server.dependencies import get_http_request
 from starlette.routing import Route
 
 from afterword import __version__
-from afterword.api import problems
+from afterword.api import dashboard, problems
 from afterword.api.guard import Guard
 from afterword.api.metrics import Observe
 from afterword.api.routes import (
@@ -77,7 +77,7 @@ def create_app(resources: Resources) -> FastAPI:
         sign_in.router,
     ):
         app.include_router(router)
-    app.router.routes.append(Route("/mcp", mcp))
+    app.router.routes += [Route("/mcp", mcp), *dashboard.routes()]
     problems.install_handlers(app)
     github_at = resources.settings.base_url if resources.settings.has_sign_in else None
     if github_at:

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterword.access import tokens
 from afterword.access.callers import ADMIN, ANYONE, Caller
+from afterword.api import dashboard
 from afterword.api.context import CALLER
 from afterword.api.problems import problem
 from afterword.api.routes import sign_in
@@ -50,7 +51,9 @@ class Guard:
         if not (self._keys or self._github_at):
             _refuse_web_pages(headers)
             scope[CALLER] = ANYONE
-        elif scope["path"] not in (*OPEN_PATHS, *sign_in.PATHS):
+        elif not (
+            scope["path"] in (*OPEN_PATHS, *sign_in.PATHS) or dashboard.is_own(scope["path"])
+        ):
             scope[CALLER] = await self._caller(scope, headers)
         if "\x00" in scope["path"] or b"%00" in scope["query_string"]:
             raise Malformed("the URL holds a NUL character")

@@ -144,12 +144,14 @@ def checks(reply: Reply) -> str:
 
 def demo(reply: Reply, zone: tzinfo) -> str:
     answers = [f"? {answer['question']}\n{_best(answer, zone)}" for answer in reply["answers"]]
+    end = ", and the store is gone again. `afterword serve` starts one that stays."
+    if "url" in reply:
+        end = f". The dashboard is at {reply['url']} until Ctrl-C, which deletes the store."
     return "\n\n".join(
         [
             f"Stored {count(reply['ingested']['stored'], 'turn')} from {reply['transcript']}",
             *answers,
-            f"Recall was {reply['retrieval_mode']}, and the store is gone again. "
-            "`afterword serve` starts one that stays.",
+            f"Recall was {reply['retrieval_mode']}{end}",
         ]
     )
 

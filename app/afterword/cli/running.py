@@ -12,7 +12,7 @@ import typer
 from typer import Option
 
 from afterword.cli import render
-from afterword.cli.common import EnvFile, Json, report
+from afterword.cli.common import EnvFile, Json, Reply, report
 from afterword.cli.examining import doctor as doctor
 from afterword.cli.examining import report_checks
 from afterword.core.errors import CannotStart
@@ -110,17 +110,31 @@ def migrate(as_json: Json = False, env_file: EnvFile = None) -> None:
 
 
 @commands.command()
-def demo(as_json: Json = False, env_file: EnvFile = None) -> None:
+def demo(
+    as_json: Json = False,
+    env_file: EnvFile = None,
+    dashboard: Annotated[
+        bool, Option("--dashboard", help="Keep the store, and serve its dashboard until Ctrl-C.")
+    ] = False,
+) -> None:
     """Ingest an example transcript into a throw-away store, and ask it questions."""
     _require_unix()
     from afterword.service.demo import run_demo
 
     start_logging("demo", "warning")
     settings = load_settings(env_file)
-    reply = run_until_signalled(run_demo(settings, partial(typer.echo, err=True)))
-    if reply is None:
+    show = partial(report, as_json=as_json, for_people=partial(render.demo, zone=settings.zone))
+
+    async def stay(reply: Reply) -> None:
+        show(reply)
+        sys.stdout.flush()
+        await asyncio.Event().wait()
+
+    say = partial(typer.echo, err=True)
+    if reply := run_until_signalled(run_demo(settings, say, stay if dashboard else None)):
+        show(reply)
+    elif not dashboard:
         raise typer.Exit(130)
-    report(reply, as_json, partial(render.demo, zone=settings.zone))
 
 
 @commands.command()

@@ -102,6 +102,7 @@ class Hit(_Memory):
     shown_at: str | None = None
     folded: Folded | None = None
     diagnostics: dict[str, float] | None = None
+    why: dict[str, float] | None = None
 
 
 class Recalled(Results[Hit]):

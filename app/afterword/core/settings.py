@@ -1,144 +1,49 @@
-"""The `AFTERWORD_*` settings."""
+"""Reads the `AFTERWORD_*` settings, checks them, and says what follows from them."""
 
 import os
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
 import platformdirs
 import tzlocal
 from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    Field,
     SecretStr,
     ValidationError,
     ValidationInfo,
     field_validator,
 )
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import SettingsConfigDict
 
 from afterword.core.allowlist import users_by_login
 from afterword.core.errors import CannotStart
-from afterword.core.requests import Listed, any_case, faults_of
-from afterword.core.scope import HALF_LIFE, Scope
+from afterword.core.requests import faults_of
+from afterword.core.scope import Scope
+from afterword.core.setting_fields import PREFIX, SettingFields
+from afterword.core.setting_fields import Effort as Effort
+from afterword.core.setting_fields import EmbedProvider as EmbedProvider
+from afterword.core.setting_fields import LlmProvider as LlmProvider
+from afterword.core.setting_fields import Location as Location
+from afterword.core.setting_fields import LogLevel as LogLevel
+from afterword.core.setting_fields import RerankProvider as RerankProvider
 from afterword_hooks.address import local_url
 from afterword_hooks.server import is_loopback as is_loopback
 
-_PREFIX = "AFTERWORD_"
 URLS = ("url", "public_url", "github_url", "otlp_url", "llm_url", "embed_url", "rerank_url")
 
-Effort = Literal["fast", "deep"]
-LlmProvider = Literal["none", "anthropic", "claude-agent-sdk", "openai", "codex"]
-EmbedProvider = Literal["local", "voyage", "openai"]
-RerankProvider = Literal["local", "voyage", "cohere", "tei", "infinity", "none"]
-LogLevel = Literal["debug", "info", "warning", "error"]
-LogFormat = Literal["text", "json"]
-Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
-
-def _usual(name: str) -> Any:
-    """A setting that also goes by the name that other programs know."""
-    return Field(default=None, validation_alias=AliasChoices(f"{_PREFIX}{name}", name))
-
-
-class Settings(BaseSettings):
-    """Each is described in `.env.example`."""
-
+class Settings(SettingFields):
     model_config = SettingsConfigDict(
-        env_prefix=_PREFIX,
+        env_prefix=PREFIX,
         env_ignore_empty=True,
         env_file_encoding="utf-8-sig",
         extra="ignore",
         frozen=True,
         validate_by_name=True,
     )
-
-    home: Location = Field(default_factory=lambda: platformdirs.user_data_path("afterword"))
-    cache: Location = Field(default_factory=lambda: platformdirs.user_cache_path("afterword"))
-    timezone: str | None = None
-    log_level: Annotated[LogLevel, any_case(LogLevel)] = "info"
-    log_format: Annotated[LogFormat, any_case(LogFormat)] = "text"
-    worker_metrics_port: int | None = Field(default=None, ge=1, le=65535)
-    otlp_url: str | None = None
-    otlp_headers: SecretStr | None = None
-    logfire_token: SecretStr | None = None
-
-    host: str = "127.0.0.1"
-    port: int = Field(default=8765, ge=0, le=65535)
-    public_url: str | None = None
-    api_keys: Annotated[list[SecretStr], NoDecode, Listed] = []
-    api_key_file: Location | None = None
-
-    github_client_id: str | None = None
-    github_client_secret: SecretStr | None = None
-    github_allowlist: Annotated[list[str], NoDecode, Listed] = []
-    github_url: str = "https://github.com"
-
-    database_url: SecretStr | None = None
-    database_password_file: Location | None = None
-    conda_channel: str = "conda-forge"
-    postgres_account: str = "nobody"
-    backup_before_migration: bool = True
-    skip_schema_check: bool = False
-
-    models: bool = True
-    model_threads: int | None = Field(default=None, ge=1)
-    worker: bool = True
-
-    llm_provider: Annotated[LlmProvider, any_case(LlmProvider)] = "none"
-    llm_model: str | None = None
-    llm_url: str | None = None
-    llm_key: SecretStr | None = None
-    llm_daily_calls: int = Field(default=500, ge=0)
-    llm_max_tokens: int = Field(default=4096, ge=16)
-    llm_timeout_seconds: float = Field(default=180, gt=0, le=3600)
-    llm_idle_seconds: float = Field(default=600, ge=0, le=30 * 86_400)
-
-    multilingual: bool = False
-    embed_provider: Annotated[EmbedProvider, any_case(EmbedProvider)] = "local"
-    embed_model: str | None = None
-    embed_url: str | None = None
-    embed_key: SecretStr | None = None
-    embed_dimensions: int | None = Field(default=None, ge=8)
-    embed_query_prefix: str | None = None
-    embed_passage_prefix: str | None = None
-    rerank_provider: Annotated[RerankProvider, any_case(RerankProvider)] = "local"
-    rerank_model: str | None = None
-    rerank_url: str | None = None
-    rerank_key: SecretStr | None = None
-    provider_deadline_seconds: float = Field(default=1, gt=0, le=60)
-
-    # Each is used only once its provider is chosen.
-    anthropic_api_key: SecretStr | None = _usual("ANTHROPIC_API_KEY")
-    claude_code_oauth_token: SecretStr | None = _usual("CLAUDE_CODE_OAUTH_TOKEN")
-    openai_api_key: SecretStr | None = _usual("OPENAI_API_KEY")
-    voyage_api_key: SecretStr | None = _usual("VOYAGE_API_KEY")
-
-    recall_effort: Annotated[Effort, any_case(Effort)] = "fast"
-    confidence_floor: float = Field(default=0.5, ge=0, le=1)
-    enforce_confidence_floor: bool = False
-
-    half_life_days: float = Field(default=HALF_LIFE.days, ge=1e-6, le=36_500)
-    sweep_interval_seconds: float = Field(default=3600, ge=0, le=366 * 86_400)
-    dream_hour: int | Literal["off"] = 3
-
-    url: str | None = None
-    token: SecretStr | None = None
-
-    board_items: int = Field(default=10, ge=0, le=1000)
-    board_tokens: int = Field(default=1500, ge=0)
-    board_salience: float = Field(default=60, ge=0, le=100)
-
-    # The hooks read these for themselves. Here they are checked, and shown by `inspect`.
-    hooks: bool = True
-    headless: bool = False
-    autostart: bool = True
-    prompt_recall: bool = True
-    prompt_recall_seconds: float = Field(default=1.5, gt=0, le=25)
 
     @field_validator("timezone")
     @classmethod
@@ -256,9 +161,9 @@ class Settings(BaseSettings):
 
     def environment(self) -> dict[str, str]:
         """The environment in which a child process has exactly these settings."""
-        inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(_PREFIX)}
-        own = {f"{_PREFIX}{name.upper()}": _as_text(value) for name, value in self}
-        return inherited | own | {f"{_PREFIX}ENV_FILE": os.devnull}
+        inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(PREFIX)}
+        own = {f"{PREFIX}{name.upper()}": _as_text(value) for name, value in self}
+        return inherited | own | {f"{PREFIX}ENV_FILE": os.devnull}
 
 
 def _as_text(value: Any) -> str:
@@ -271,7 +176,7 @@ def _as_text(value: Any) -> str:
 
 def settings_file(given: Path | None = None) -> Path:
     """One that is named must exist."""
-    if given is None and (named := os.environ.get(f"{_PREFIX}ENV_FILE")):
+    if given is None and (named := os.environ.get(f"{PREFIX}ENV_FILE")):
         given = Path(named)
     if given and not given.exists():
         raise CannotStart(f"The settings file {given} does not exist.")
@@ -289,6 +194,6 @@ def load_settings(env_file: Path | None = None, **overrides: Any) -> Settings:
         return Settings(_env_file=env_file, **given)
     except ValidationError as error:
         field, cause = faults_of(error.errors())[0]
-        raise CannotStart(f"{_PREFIX}{field.upper()}: {cause}") from None
+        raise CannotStart(f"{PREFIX}{field.upper()}: {cause}") from None
     except UnicodeDecodeError:
         raise CannotStart(f"The settings file {env_file} is not UTF-8; save it as such.") from None

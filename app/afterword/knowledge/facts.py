@@ -4,6 +4,8 @@ import asyncio
 from dataclasses import replace
 from datetime import datetime
 
+from pydantic import BaseModel
+
 from afterword.core.ids import MemoryId
 from afterword.core.paging import Limit, Page, make_cursor, offset_of, page_of
 from afterword.core.requests import Name, ProjectRequest, TimeText
@@ -35,6 +37,11 @@ class FactsRequest(ProjectRequest):
     cursor: Name | None = None
 
 
+class Span(BaseModel):
+    since: datetime | None
+    """When the earliest fact became true. Null if there is none."""
+
+
 async def list_facts(db: Connection, scope: Scope, request: FactsRequest) -> Page[Fact]:
     """The latest to become true comes first."""
     project_ids, hint = await projects.for_reading(db, scope)
@@ -53,6 +60,14 @@ async def list_facts(db: Connection, scope: Scope, request: FactsRequest) -> Pag
         page = Page(results=await _load(db, scope.user_id, ids[: request.limit]), cursor=following)
     results = await viewing.with_standing(db, scope, page.results)
     return Page(results=results, cursor=page.cursor, hint=hint)
+
+
+async def span(db: Connection, scope: Scope) -> Span:
+    project_ids, _ = await projects.for_reading(db, scope)
+    param = Params()
+    chosen = Selection(scope.user_id, project_ids, ("fact",), superseded_too=True).memories(param)
+    since = await db.fetchval(f"SELECT min(m.at) FROM memories m WHERE {chosen}", *param)
+    return Span(since=since)
 
 
 async def _ids(

@@ -41,6 +41,7 @@ LevelNumber = Annotated[int, Field(ge=0, le=4), Number, BeforeValidator(_level_n
 
 class Filter(ProjectRequest):
     kinds: Annotated[list[Annotated[Kind, any_case(Kind)]], Listed] = []
+    """Without it, a list leaves out facts, mined timeline entries and summaries."""
     tags: Tags = []
     """Any one of them matches."""
     files: Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), Listed] = []
@@ -49,16 +50,19 @@ class Filter(ProjectRequest):
     session_id: Name | None = None
     exclude_session: Name | None = None
     since: TimeText | None = None
+    """By when it happened, not when it was stored."""
     until: TimeText | None = None
     """A date alone includes that day."""
     as_of: TimeText | None = None
     """Hides what happened later, and shows a note or a fact that was superseded later."""
     group_id: Group | None = None
     min_importance: Importance | None = None
+    """From 0 to 1, before any fading."""
     max_importance: Importance | None = None
     max_level: LevelNumber | None = None
     """Faded no further than this. 4, or `L4`, adds the memories that were merged into others."""
     min_salience: Annotated[float, Field(ge=0, le=100), Number] | None = None
+    """Its strength now, from 0 to 100."""
     min_recalls: Annotated[int, Field(ge=0, le=10**9), Number] | None = None
     """Uses: fetches, helpful feedback and citations."""
     pinned: bool | None = None

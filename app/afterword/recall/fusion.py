@@ -106,11 +106,7 @@ def rank(
     features |= _context(memories, bases)
     features |= _matches(memories, evidence.words, question, zone)
     features |= _priors(memories, question, evidence.survey)
-    share = evidence.survey.answered
-    weights = dict(SET_WEIGHTS) | {
-        name: share * answered + (1 - share) * unanswered
-        for name, (answered, unanswered) in FITTED_WEIGHTS.items()
-    }
+    weights = weights_for(evidence.survey.answered)
     features["short_reply"] = np.zeros(len(ids))
     features["short_reply"] = _short_replies(memories, _weighed(features, weights)[1])
     table, sums = _weighed(features, weights)
@@ -125,6 +121,14 @@ def rank(
         Ranked(ids[i], scores[i], dict(zip(weights, table[i].tolist(), strict=True)), cosines[i])
         for i in order[:most]
     ]
+
+
+def weights_for(share: float) -> dict[str, float]:
+    """In a scope where this share of the memories has an assistant's answer."""
+    return dict(SET_WEIGHTS) | {
+        name: share * answered + (1 - share) * unanswered
+        for name, (answered, unanswered) in FITTED_WEIGHTS.items()
+    }
 
 
 def _weighed(features: Features, weights: Mapping[str, float]) -> tuple[Column, Column]:

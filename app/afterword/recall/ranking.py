@@ -195,7 +195,7 @@ async def rerank(
         read, logits = served[: len(texts)], await reranker.logits(query, texts)
     if not logits:
         return ranked, []
-    weight = answered * recipe.rerank_weight + (1 - answered) * recipe.unanswered_rerank_weight
+    weight = recipe.rerank_weight_for(answered)
     # Measured from the lowest, so that no memory falls behind one that was not read.
     gains = {memory.id: logit - min(logits) for memory, logit in zip(read, logits, strict=True)}
     rescored = [

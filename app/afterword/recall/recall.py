@@ -23,7 +23,7 @@ from afterword.inference.local import Reranker, Vector
 from afterword.inference.protocols import Embeds
 from afterword.memory import projects
 from afterword.memory.filters import Filter, LevelNumber
-from afterword.recall import budget, confidence, escalation, history, ranking, summaries
+from afterword.recall import budget, confidence, escalation, history, ranking, reasons, summaries
 from afterword.recall.fusion import Ranked
 from afterword.recall.knowing import NOTHING_KNOWN, Known
 from afterword.recall.question import Question, read_question
@@ -45,6 +45,7 @@ class RecallOptions(Filter):
     effort: Annotated[Effort, any_case(Effort)] | None = None
     """`deep` adds the cross-encoder. The default is a setting, and `fast` if that is unset."""
     mode: Annotated[Mode, any_case(Mode)] = "hybrid"
+    """`lexical` searches by words alone, and `semantic` by meaning."""
     session_focus: Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), Listed] = []
     """Terms that lift the memories which hold them. They never filter."""
     knowledge: bool = True
@@ -57,6 +58,7 @@ class RecallRequest(RecallOptions):
     max_tokens: Annotated[int, Field(ge=1)] = 2000
     """For all the texts together, at four bytes a token."""
     include_diagnostics: bool = False
+    """Adds `why` to each result, and the features behind that."""
     start_level: Annotated[LevelNumber, Field(le=3)] = 0
     """From 1 to 3, results are shown at that level, and only those that match in full."""
 
@@ -101,6 +103,8 @@ class Result(BaseModel):
     folded: Folded | None = Field(default=None, exclude_if=lambda own: own is None)
     """The words that matched, where they are those of a memory that was merged into this one."""
     diagnostics: dict[str, float] | None = Field(default=None, exclude_if=lambda d: d is None)
+    why: dict[str, float] | None = Field(default=None, exclude_if=lambda why: why is None)
+    """With diagnostics: the score as a sum of `words`, `meaning`, `context` and other parts."""
 
 
 class Recalled(BaseModel):
@@ -204,6 +208,9 @@ async def recall(
                 db, scope.user_id, ranked, served, level, confident=confident
             )
     results = results_of(request, question.terms, ranked, served, found.known, scope)
+    for result in results if request.include_diagnostics else ():
+        recipe, features = RECIPES[request.effort or settings.recall_effort], result.diagnostics
+        result.why = reasons.why(result.score, features or {}, found.survey.answered, recipe)
     return Recalled(
         results=results,
         confident=confident,

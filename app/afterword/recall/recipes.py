@@ -37,6 +37,9 @@ class Recipe:
     rescored_from: int = 20_000
     """Passages from which the candidates are also scored on the terms that did not find them."""
 
+    def rerank_weight_for(self, answered: float) -> float:
+        return answered * self.rerank_weight + (1 - answered) * self.unanswered_rerank_weight
+
 
 RECIPES: Mapping[Effort, Recipe] = {
     "fast": Recipe(),

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from afterword.condensing.voices import voices_of
@@ -25,12 +26,14 @@ from afterword.memory.shapes import Whole
 from afterword.recall.recall import RecallRequest, find
 from afterword.recall.resources import Resources
 
+THRESHOLD = 0.65
+Score = TypeVar("Score", float, NDArray[np.float32])
 _LEAST_COMPARED = 20
 _COMPARED_CHARS = 2 * PASSAGE_CHARS
 
 
 class SimilarRequest(UserRequest):
-    threshold: Annotated[float, Field(ge=0, le=1), Number] = 0.65
+    threshold: Annotated[float, Field(ge=0, le=1), Number] = THRESHOLD
     """About 0 for unrelated texts, up to 0.6 for one subject, and more for a restatement."""
     limit: Annotated[int, Field(ge=1, le=100)] = 10
 
@@ -61,18 +64,22 @@ async def similar(
         others = [own for own in await viewing.view(db, scope, numbers) if own.kind == memory.kind]
     texts = list(map(_text, others))
     meanings = await _by_meaning(resources.models.embedder, text, texts) or [0.0] * len(texts)
-    # A small model misses some restatements, and words miss others, so either sign counts.
-    scores = [1 - (1 - m) * (1 - w) for m, w in zip(meanings, _by_words(text, texts), strict=True)]
+    scores = [either(*own) for own in zip(meanings, _by_words(text, texts), strict=True)]
     near = [own for own in zip(scores, others, texts, strict=True) if own[0] >= request.threshold]
     near = sorted(near, key=lambda own: -own[0])[: request.limit]
     async with resources.database.connection() as db:
         shown = await resources.show(db, scope, [other for _, other, _ in near])
     return Page(
         results=[
-            Similar(**dict(item), similarity=round(score, 3), same=_is_same(text, own))
+            Similar(**dict(item), similarity=round(score, 3), same=is_same(text, own))
             for item, (score, _, own) in zip(shown, near, strict=True)
         ]
     )
+
+
+def either(by_meaning: Score, by_words: Score) -> Score:
+    """A small model misses some restatements, and words miss others, so either sign counts."""
+    return 1 - (1 - by_meaning) * (1 - by_words)
 
 
 def _text(memory: Whole) -> str:
@@ -83,7 +90,7 @@ def _text(memory: Whole) -> str:
     return said if any(map(str.isalnum, said)) else f"{memory.text[:_COMPARED_CHARS]}."
 
 
-def _is_same(one: str, other: str) -> bool:
+def is_same(one: str, other: str) -> bool:
     is_short = max(len(one), len(other)) <= likeness.LONGEST_CHARS
     return one == other or (is_short and likeness.may_be_same(one, other))
 
@@ -92,15 +99,19 @@ async def _by_meaning(embedder: Embeds | None, text: str, others: Sequence[str])
     """The cosine, from what this embedder gives unrelated texts up to 1. Empty if it is down."""
     if not (embedder and others):
         return []
-    known = _unrelated(embedder)
-    vectors = await embedder.passages_now([text, *others, *([] if known else PASSAGES)])
-    if not vectors:
+    unrelated = await unrelated_cosine(embedder)
+    if unrelated is None or not (vectors := await embedder.passages_now([text, *others])):
         return []
-    if not known:
-        cosines = await asyncio.to_thread(np.inner, *[vectors[-len(PASSAGES) :]] * 2)
+    own = np.array(vectors[1:]) @ vectors[0]
+    return list(map(float, ((own - unrelated) / max(1 - unrelated, 0.01)).clip(0, 1)))
+
+
+async def unrelated_cosine(embedder: Embeds) -> float | None:
+    """None while the embedder is down."""
+    if not (known := _unrelated(embedder)) and (vectors := await embedder.passages_now(PASSAGES)):
+        cosines = await asyncio.to_thread(np.inner, vectors, vectors)
         known.append(float(cosines[~np.eye(len(PASSAGES), dtype=bool)].mean()))
-    own = np.array(vectors[1 : 1 + len(others)]) @ vectors[0]
-    return list(map(float, ((own - known[0]) / max(1 - known[0], 0.01)).clip(0, 1)))
+    return next(iter(known), None)
 
 
 @lru_cache(maxsize=2)

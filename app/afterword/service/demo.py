@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import tempfile
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,13 @@ from afterword.core.settings import Settings
 from afterword.remote.client import Client
 from afterword.remote.connect import connect
 from afterword.service.server import running
+from afterword.service.story import tell
 
 _PACKAGED = Path(__file__).parent / "examples"
 _EXAMPLES = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "examples"
 TRANSCRIPT = _EXAMPLES / "session.jsonl"
+STORY = _EXAMPLES / "story.yaml"
+PROJECT = "github.com/acme/shop"
 
 _QUESTIONS = (
     "Why were customers billed twice?",
@@ -27,30 +30,48 @@ _QUESTIONS = (
 )
 
 
-async def run_demo(settings: Settings, say: Callable[[str], object]) -> dict[str, Any]:
-    """Of the user's settings it takes only where and how to get Postgres and the models."""
+async def run_demo(
+    settings: Settings,
+    say: Callable[[str], object],
+    stay: Callable[[dict[str, Any]], Awaitable[object]] | None = None,
+) -> dict[str, Any]:
+    """Of the user's settings it takes only where and how to get Postgres and the models.
+
+    `stay` gets the answers with the dashboard's `url`, and the store lasts until it returns.
+    """
     with tempfile.TemporaryDirectory(prefix="afterword-demo-") as folder:
         kept = {"cache", "conda_channel", "postgres_account", "models", "model_threads"}
         own = Settings.model_construct(
             **settings.model_dump(include=kept),
             home=Path(folder).resolve(),
             port=0,
-            api_keys=[SecretStr(secrets.token_hex())],
+            api_keys=[] if stay else [SecretStr(secrets.token_hex())],
             log_level="warning",
         )
         say("Starting a throw-away store…")
-        async with running(own):
-            return await _converse(connect(own), say)
+        async with running(own) as url:
+            reply = await _converse(client := connect(own), say)
+            if stay:
+                await tell(client, STORY, PROJECT)
+                await _settled(client)
+                await stay(reply | {"url": f"{url}/"})
+            return reply
+
+
+async def _settled(client: Client) -> dict[str, Any]:
+    """The status, once the worker has done what it can."""
+    status = await client.get("/api/status")
+    while status["pending_jobs"] and status["retrieval_mode"] == "hybrid":
+        await asyncio.sleep(0.1)
+        status = await client.get("/api/status")
+    return status
 
 
 async def _converse(client: Client, say: Callable[[str], object]) -> dict[str, Any]:
     say("Reading the transcript…\n")
     records = TRANSCRIPT.read_text(encoding="utf-8")
-    ingested = await client.post("/ingest", records=records, project="github.com/acme/shop")
-    status = await client.get("/api/status")
-    while status["pending_jobs"] and status["retrieval_mode"] == "hybrid":
-        await asyncio.sleep(0.1)
-        status = await client.get("/api/status")
+    ingested = await client.post("/ingest", records=records, project=PROJECT)
+    status = await _settled(client)
     return {
         "transcript": str(TRANSCRIPT),
         "ingested": ingested,

@@ -11,6 +11,7 @@ from afterword.core.paging import Limit, Page, page_of
 from afterword.core.requests import Name, UserRequest
 from afterword.memory import listing, projects, records, viewing
 from afterword.memory.listing import Listed
+from afterword.recall import sessions
 from afterword.recall.recall import Recalled, RecallRequest, recall
 from afterword.recall.search import SearchRequest, search
 
@@ -45,11 +46,13 @@ async def recall_memories(call: Call, body: RecallRequest) -> Recalled:
 
 @router.post("/api/recall/tags")
 async def recall_by_tags(call: Call, body: listing.TagsRequest) -> Page[Listed]:
+    """The memories that have any of these tags, newest first."""
     return await _list(call, body)
 
 
 @router.post("/api/recall/date")
 async def recall_by_date(call: Call, body: listing.DateRequest) -> Page[Listed]:
+    """The memories of a period, newest first."""
     return await _list(call, body)
 
 
@@ -75,12 +78,30 @@ async def fetch(call: Call, body: records.FetchRequest) -> records.Fetched:
 
 @router.get("/api/memory/{id}")
 async def get_memory(call: Call, id: str, query: Annotated[UserRequest, Query()]) -> records.Whole:
+    """One memory whole. Looking counts as no use."""
     async with call.database.connection() as db:
         return await viewing.get(db, call.scope(query), id)
 
 
+@router.get("/api/sessions")
+async def list_sessions(call: Call, query: Annotated[ListQuery, Query()]) -> Page[sessions.Session]:
+    """The latest to end comes first."""
+    async with call.database.connection() as db:
+        return await sessions.list_sessions(db, call.scope(query), query)
+
+
+@router.get("/api/sessions/replay")
+async def replay_session(
+    call: Call, query: Annotated[sessions.ReplayRequest, Query()]
+) -> sessions.Replay:
+    """A session's turns in order, each with what came of it."""
+    async with call.database.connection() as db:
+        return await sessions.replay(db, call.scope(query), query)
+
+
 @router.get("/api/projects")
 async def list_projects(call: Call, query: Annotated[PageQuery, Query()]) -> Page[projects.Project]:
+    """With their aliases and counts."""
     async with call.database.connection() as db:
         found = await projects.list_projects(db, call.scope(query).user_id)
     return page_of(found, query.limit, query.cursor)

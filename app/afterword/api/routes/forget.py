@@ -19,32 +19,39 @@ class DeleteQuery(UserRequest):
     dry_run: bool = False
 
 
-def _add_route(name: str, selector: type[selectors.Selector]) -> None:
+def _add_route(name: str, selector: type[selectors.Selector], which: str) -> None:
     async def endpoint(call: Call, body: selectors.Selector) -> Forgotten:
         return await forget(call.database, call.scope(body), body)
 
     endpoint.__annotations__["body"] = selector
+    endpoint.__doc__ = f"Deletes for good {which}."
     for prefix in ("", "/api"):
         router.post(f"{prefix}/forget/{name}", name=f"forget_by_{name}")(endpoint)
 
 
-_add_route("age", selectors.ByAge)
-_add_route("importance", selectors.ByImportance)
-_add_route("pattern", selectors.ByPattern)
-_add_route("tags", selectors.ByTags)
-_add_route("date", selectors.ByDate)
-_add_route("session", selectors.BySession)
-_add_route("all", selectors.Everything)
+_add_route("age", selectors.ByAge, "what happened more than `days` ago, unless it is pinned")
+_add_route(
+    "importance",
+    selectors.ByImportance,
+    "what is less important than `threshold`, unless it is pinned",
+)
+_add_route("pattern", selectors.ByPattern, "what the pattern is found in")
+_add_route("tags", selectors.ByTags, "what has any of these tags")
+_add_route("date", selectors.ByDate, "what happened in the period")
+_add_route("session", selectors.BySession, "a session's turns")
+_add_route("all", selectors.Everything, "all of the user's or the project's memory")
 
 
 @router.post("/forget/ids")
 @router.post("/api/forget/ids")
 async def forget_by_ids(call: Call, body: ByIds) -> Forgotten:
+    """Deletes these memories or loops for good."""
     return await forget_ids(call.database, call.scope(body), body)
 
 
 @router.delete("/api/memory/{id}")
 async def forget_one(call: Call, id: str, query: Annotated[DeleteQuery, Query()]) -> Forgotten:
+    """Deletes it for good, with all that only it supported."""
     wanted = str(parse_id(id, "id", full=True))
     request = ByIds(ids=[wanted], dry_run=query.dry_run)
     reply = await forget_ids(call.database, call.scope(query), request)

@@ -33,6 +33,7 @@ async def brain(
 async def user_stats(
     call: Call, user_id: UserId, query: Annotated[ProjectRequest, Query()]
 ) -> statistics.Stats:
+    """Counts by kind, type, tier and level."""
     async with call.database.connection() as db:
         return await statistics.stats(db, call.scope(for_user(user_id, query)))
 
@@ -41,5 +42,6 @@ async def user_stats(
 async def graph_stats(
     call: Call, user_id: UserId, query: Annotated[ProjectRequest, Query()]
 ) -> statistics.GraphStats:
+    """Counts of links, entities and facts."""
     async with call.database.connection() as db:
         return await statistics.graph_stats(db, call.scope(for_user(user_id, query)))

@@ -34,6 +34,7 @@ async def open_loop(call: Call, body: arming.NewIntention) -> arming.Armed:
 async def list_intentions(
     call: Call, query: Annotated[listing.IntentionsQuery, Query()]
 ) -> Page[Intention]:
+    """Loops and scripts: the due first, and then the most salient."""
     async with call.database.connection() as db:
         return await listing.list_intentions(db, call.scope(query), query)
 
@@ -46,6 +47,7 @@ async def report_commit(call: Call, body: closing.NewCommit) -> closing.Committe
 
 @router.get("/api/intentions/{id}")
 async def get_intention(call: Call, id: str, query: ForUser) -> Intention:
+    """With its cues."""
     scope = call.scope(query)
     async with call.database.connection() as db:
         return Intention.of(await rows.one(db, scope.user_id, id), scope)
@@ -63,6 +65,7 @@ async def forget_intention(call: Call, id: str, query: ForUser) -> Forgotten:
 
 @router.post("/api/intentions/{id}/close")
 async def close_loop(call: Call, id: str, body: closing.Close) -> Intention:
+    """Ends its cues. It stays in the archive."""
     return await closing.close(call.database, call.scope(body), id, body)
 
 
@@ -74,16 +77,19 @@ async def fire_intention(call: Call, id: str, body: UserRequest) -> Intention:
 
 @router.delete("/api/intentions/{id}/cues/{cue_id}")
 async def remove_cue(call: Call, id: str, cue_id: int, query: ForUser) -> Intention:
+    """The loop or script stays."""
     return await arming.remove_cue(call.database, call.scope(query), id, cue_id)
 
 
 @router.post("/api/cues")
 async def add_cues(call: Call, body: arming.NewCues) -> Intention:
+    """Gives an open loop or a script more cues."""
     return await arming.add_cues(call.database, call.scope(body), body)
 
 
 @router.get("/api/cues")
 async def list_cues(call: Call, query: Annotated[listing.CuesQuery, Query()]) -> Page[CueState]:
+    """Each with its state, and when it is next due."""
     async with call.database.connection() as db:
         return await listing.list_cues(db, call.scope(query), query)
 
@@ -97,7 +103,7 @@ async def file_cues(call: Call, query: ForUser) -> listing.FileCues:
 
 @router.get(STAMP_PATH)
 async def cues_stamp(call: Call) -> Stamp:
-    """It changes when `/api/cues/files` may have. It needs no key."""
+    """It changes when `/api/cues/files` may have."""
     async with call.database.connection() as db:
         return Stamp(stamp=await listing.stamp(db))
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from afterword.api.bodies import JsonRoute
 from afterword.api.context import Call
 from afterword.core.paging import Page
+from afterword.core.requests import ProjectRequest
 from afterword.knowledge import facts, rereading
 from afterword.knowledge import timeline as entries
 from afterword.memory.shapes import Fact
@@ -22,8 +23,16 @@ async def list_facts(call: Call, query: Annotated[facts.FactsRequest, Query()]) 
         return await facts.list_facts(db, call.scope(query), query)
 
 
+@router.get("/api/facts/span")
+async def span_of_facts(call: Call, query: Annotated[ProjectRequest, Query()]) -> facts.Span:
+    """How far back `as_of` can find anything."""
+    async with call.database.connection() as db:
+        return await facts.span(db, call.scope(query))
+
+
 @router.post("/api/timeline")
 async def add_to_timeline(call: Call, body: entries.TimelineWrite) -> entries.AddedEntries:
+    """Stores dated events, such as commits."""
     return await entries.add(call.database, call.scope(body), body)
 
 

@@ -9,9 +9,9 @@ from afterword.api.context import Call
 from afterword.condensing import consolidation, levels, merging, sweep
 from afterword.core.paging import Page
 from afterword.core.requests import UserRequest
-from afterword.memory import viewing
+from afterword.memory import curves, viewing
 from afterword.memory.shapes import Whole
-from afterword.recall import statistics
+from afterword.recall import duplicates, statistics
 from afterword.recall.recall import Recalled, RecallRequest, recall
 from afterword.recall.similar import Similar, SimilarRequest, similar
 
@@ -42,11 +42,13 @@ async def use_memory(call: Call, id: str, body: UserRequest) -> Whole:
 
 @router.post("/api/memory/{id}/pin")
 async def pin_memory(call: Call, id: str, body: viewing.Pin) -> Whole:
+    """Keeps it from fading, and from a forget by age or importance."""
     return await viewing.pin(call.database, call.scope(body), id, body)
 
 
 @router.post("/api/memory/{id}/similar")
 async def similar_memories(call: Call, id: str, body: SimilarRequest) -> Page[Similar]:
+    """The memories of its kind that are nearest to it."""
     return await similar(call, call.scope(body), id, body)
 
 
@@ -58,7 +60,32 @@ async def merge_memory(call: Call, id: str, body: merging.MergeRequest) -> mergi
 
 @router.post("/api/memory/{id}/unmerge")
 async def unmerge_memory(call: Call, id: str, body: UserRequest) -> merging.Merged:
+    """Undoes its merge."""
     return await merging.unmerge(call.database, call.scope(body), id)
+
+
+@router.get("/api/duplicates")
+async def near_duplicates(
+    call: Call, query: Annotated[duplicates.DuplicatesRequest, Query()]
+) -> Page[duplicates.Pair]:
+    """Pairs of notes that may say the same, the nearest first."""
+    return await duplicates.duplicates(call, call.scope(query), query)
+
+
+@router.get("/api/merges")
+async def list_merges(
+    call: Call, query: Annotated[duplicates.MergesRequest, Query()]
+) -> Page[duplicates.Pair]:
+    """Each memory that was merged away, with the one that stayed."""
+    async with call.database.connection() as db:
+        return await duplicates.merges(db, call.scope(query), query)
+
+
+@router.get("/api/memory/{id}/curve")
+async def decay_curve(call: Call, id: str, query: Annotated[UserRequest, Query()]) -> curves.Curve:
+    """Its salience and level from its last use on, if it is not used again."""
+    async with call.database.connection() as db:
+        return await curves.curve(db, call.scope(query), id)
 
 
 @router.get("/api/memory/{id}/levels")
@@ -70,6 +97,7 @@ async def get_levels(call: Call, id: str, query: Annotated[UserRequest, Query()]
 
 @router.put("/api/memory/{id}/levels")
 async def give_levels(call: Call, id: str, body: levels.GivenLevels) -> levels.Levels:
+    """Sets what is shown of it as it fades, in place of the summariser's."""
     return await levels.give(call.database, call.scope(body), id, body)
 
 

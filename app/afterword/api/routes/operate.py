@@ -89,6 +89,7 @@ async def health(call: Call) -> Health:
 
 @router.get("/api/status")
 async def status(call: Call, query: Annotated[UserRequest, Query()]) -> Status:
+    """The user's counts and jobs, and the state of the models and the worker."""
     user_id = call.scope(query).user_id
     async with call.database.connection() as db:
         backlog = await jobs.backlog(db, user_id)
@@ -130,6 +131,7 @@ async def sources(call: Call, query: Annotated[UserRequest, Query()]) -> Page[So
 
 @upkeep_router.get("/api/index")
 async def index(call: Call, query: Annotated[UserRequest, Query()]) -> upkeep.Readiness:
+    """Passages without vectors, and indexes that are missing."""
     user_id = call.scope(query).user_id
     async with call.database.connection() as db:
         model, width = await upkeep.embedder_of(db, user_id, call.models)
@@ -138,6 +140,7 @@ async def index(call: Call, query: Annotated[UserRequest, Query()]) -> upkeep.Re
 
 @upkeep_router.post("/api/index/repair")
 async def repair_index(call: Call, body: UserRequest) -> upkeep.Readiness:
+    """Builds the missing indexes, and queues what has no vector."""
     user_id = call.scope(body).user_id
     async with call.database.connection() as db:
         model, width = await upkeep.embedder_of(db, user_id, call.models)
@@ -148,4 +151,5 @@ async def repair_index(call: Call, body: UserRequest) -> upkeep.Readiness:
 
 @router.get("/metrics", response_class=Response)
 async def prometheus(call: Call) -> Response:
+    """In Prometheus's text format, with those of this server's own worker."""
     return Response(await scrape(call), media_type=CONTENT_TYPE_LATEST)

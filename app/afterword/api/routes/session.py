@@ -36,6 +36,7 @@ async def recall_for_prompt(call: Call, body: PromptRequest) -> Reminders:
 
 @router.post("/api/fragments")
 async def save_fragment(call: Call, body: fragments.NewFragment) -> fragments.SavedFragment:
+    """Stores one utterance, for an agent that has no hooks."""
     return await fragments.save(call.database, call.scope(body), body)
 
 

@@ -26,6 +26,7 @@ async def dream_now(call: Call, body: ProjectRequest) -> Dreamed:
 
 @router.get("/api/skills")
 async def list_skills(call: Call, query: Annotated[skills.SkillQuery, Query()]) -> Page[Skill]:
+    """Drafts, and accepted and rejected skills."""
     async with call.database.connection() as db:
         return await skills.list_skills(db, call.scope(query), query)
 
@@ -38,6 +39,7 @@ async def add_skill(call: Call, body: skills.NewSkill) -> Skill:
 
 @router.get("/api/skills/{name}")
 async def get_skill(call: Call, name: str, query: Annotated[UserRequest, Query()]) -> Skill:
+    """With its accepted text and its draft."""
     async with call.database.connection() as db:
         return await skills.get(db, call.scope(query), name)
 
@@ -50,6 +52,7 @@ async def edit_skill(call: Call, name: str, body: skills.Edit) -> Skill:
 
 @router.post("/api/skills/{name}/accept")
 async def accept_skill(call: Call, name: str, body: skills.Acceptance) -> Skill:
+    """Accepts its draft. `afterword skills sync` then installs it."""
     return await skills.accept(call.database, call.scope(body), name, body)
 
 

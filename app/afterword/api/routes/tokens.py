@@ -32,6 +32,7 @@ class Ways(BaseModel):
 
 @router.get("/api/whoami")
 async def whoami(call: Call, query: ForUser) -> Whoami:
+    """The user that a request reaches, and by what credential."""
     caller = call.caller
     return Whoami(
         user_id=call.scope(query).user_id,
@@ -43,7 +44,7 @@ async def whoami(call: Call, query: ForUser) -> Whoami:
 
 @router.get("/health/access")
 async def ways_to_sign_in(call: Call) -> Ways:
-    """It needs no key."""
+    """Whether a request needs a key, and whether there is sign-in."""
     settings = call.settings
     return Ways(needs_key=settings.is_guarded, github=settings.has_sign_in, url=settings.base_url)
 
@@ -57,11 +58,13 @@ async def create_token(call: Call, body: tokens.NewToken) -> tokens.Issued:
 
 @router.get("/api/tokens")
 async def list_tokens(call: Call, query: ForUser) -> Page[tokens.Token]:
+    """Those that work, without their secrets."""
     async with call.database.connection() as db:
         return await tokens.list_tokens(db, call.scope(query))
 
 
 @router.delete("/api/tokens/{id}")
 async def revoke_token(call: Call, id: str, query: ForUser) -> tokens.Token:
+    """It ends at once, on every server."""
     async with call.database.connection() as db:
         return await tokens.revoke(db, call.scope(query), id)

@@ -20,11 +20,13 @@ async def ingest_turns(call: Call, body: ingest.IngestRequest) -> ingest.Ingeste
 
 @router.post("/api/remember")
 async def remember(call: Call, body: notes.NewNote) -> notes.Remembered:
+    """Stores a note, and embeds it before the reply."""
     return await notes.remember(call.database, call.models.embedder, call.scope(body), body)
 
 
 @router.post("/api/batch_remember")
 async def batch_remember(call: Call, body: notes.NoteBatch) -> notes.RememberedBatch:
+    """Stores several notes. A bad one costs only itself."""
     return await notes.remember_batch(call.database, call.scope(body), body)
 
 
@@ -42,4 +44,5 @@ async def reinforce(call: Call, body: feedback.Feedback) -> feedback.Recorded:
 
 @router.post("/api/projects/merge")
 async def merge_projects(call: Call, body: project_merge.MergeRequest) -> project_merge.Merged:
+    """Moves one project's memories and names into another, for good."""
     return await project_merge.merge(call.database, call.scope(body), body, settle_project)

@@ -1,0 +1,70 @@
+// Draws a memory's decay with uPlot, which is loaded when the first curve is shown.
+import { LEVELS, day } from "./format.js";
+import { html, useEffect, useRef } from "./lib.js";
+import { colour, theme } from "./theme.js";
+
+const HEIGHT = 190;
+let loading;
+
+function library() {
+  loading ??= new Promise((loaded) => {
+    const sheet = { rel: "stylesheet", href: new URL("vendor/uplot/uPlot.min.css", import.meta.url) };
+    document.head.append(Object.assign(document.createElement("link"), sheet, { onload: loaded }));
+  }).then(() => import("./vendor/uplot/uPlot.esm.js"));
+  return loading;
+}
+
+function draw(Plot, box, { now, points }) {
+  const all = [...points, now].sort((one, other) => new Date(one.at) - new Date(other.at));
+  const today = all.indexOf(now);
+  const axis = { stroke: colour("soft"), grid: { stroke: colour("line"), width: 1 }, ticks: { show: false } };
+  const line = { stroke: colour("accent"), width: 2, points: { show: false } };
+  const date = { month: "short", day: "numeric" };
+  const dates = (_, ticks) => ticks.map((at) => new Date(at * 1000).toLocaleDateString(undefined, date));
+  const options = {
+    width: box.clientWidth,
+    height: HEIGHT,
+    legend: { show: false },
+    cursor: { show: false },
+    scales: { y: { range: [0, 100] } },
+    axes: [{ ...axis, space: 70, size: 30, values: dates }, { ...axis, size: 34 }],
+    series: [
+      {},
+      { ...line, fill: colour("accent-wash") },
+      { ...line, dash: [5, 4] },
+      { points: { show: true, size: 10, fill: colour("accent") }, stroke: colour("accent") },
+    ],
+  };
+  const part = (has) => all.map((point, place) => (has(place) ? point.salience : null));
+  const columns = [part((n) => n <= today), part((n) => n >= today), part((n) => n === today)];
+  return new Plot(options, [all.map((point) => new Date(point.at) / 1000), ...columns], box);
+}
+
+export function Curve({ curve }) {
+  const box = useRef();
+  useEffect(() => {
+    let plot;
+    let isGone = false;
+    const sizes = new ResizeObserver(() => plot?.setSize({ width: box.current?.clientWidth, height: HEIGHT }));
+    library().then(({ default: Plot }) => {
+      if (isGone) return;
+      plot = draw(Plot, box.current, curve);
+      sizes.observe(box.current);
+    });
+    return () => {
+      isGone = true;
+      sizes.disconnect();
+      plot?.destroy();
+    };
+  }, [curve, theme.use()]);
+
+  const last = curve.points.at(-1);
+  const next = curve.points.find((own) => new Date(own.at) > new Date(curve.now.at) && own.level !== curve.now.level);
+  const ahead = `Left alone, it falls to ${Math.round(last.salience)} by ${day(last.at)}`;
+  const shorter = next ? `, and is shown as ${LEVELS[next.level].toLowerCase()} by ${day(next.at)}` : "";
+  const isLevel = last.salience === curve.now.salience;
+  return html`<figure class="curve">
+    <div ref=${box} aria-hidden="true"></div>
+    <figcaption class="soft">${isLevel ? "It fades no further." : `${ahead}${shorter}.`} Its text always stays.</figcaption>
+  </figure>`;
+}

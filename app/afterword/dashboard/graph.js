@@ -1,0 +1,81 @@
+// Draws a graph with Cytoscape, which is loaded when the first one is shown.
+import { html, useEffect, useRef, useState } from "./lib.js";
+import { colour, theme } from "./theme.js";
+
+const MOST_ZOOM_TO_FIT = 1.15;
+const PADDING = 28;
+
+function baseStyle() {
+  const label = {
+    color: colour("ink"),
+    "font-family": getComputedStyle(document.body).fontFamily,
+    "font-size": 12,
+    "text-valign": "bottom",
+    "text-margin-y": 4,
+    "text-outline-color": colour("surface"),
+    "text-outline-width": 2,
+    "min-zoomed-font-size": 7,
+  };
+  return [
+    { selector: "node", style: label },
+    { selector: "edge", style: { "line-color": colour("edge"), width: 1.5, "curve-style": "straight" } },
+  ];
+}
+
+/** A node's data has `hint`, which is shown under the pointer, and `link`. `style` is a function. */
+export function Graph({ elements, style, layout, label }) {
+  const box = useRef();
+  const [graph, setGraph] = useState();
+  const [hint, setHint] = useState();
+  const colours = theme.use();
+
+  useEffect(() => {
+    let own;
+    let isGone = false;
+    import("./vendor/cytoscape/cytoscape.esm.min.mjs").then(({ default: cytoscape }) => {
+      if (isGone) return;
+      own = cytoscape({ container: box.current, userZoomingEnabled: false, autounselectify: true });
+      own.on("tap", "node[link]", (event) => (location.hash = event.target.data("link")));
+      own.on("mouseover", "node", (event) => setHint(event.target.data("hint")));
+      own.on("mouseout", "node", () => setHint(null));
+      own.on("resize", () => fit(own));
+      setGraph(own);
+    });
+    return () => {
+      isGone = true;
+      own?.destroy();
+    };
+  }, []);
+
+  useEffect(() => {
+    graph?.style([...baseStyle(), ...style()]);
+  }, [graph, colours]);
+
+  useEffect(() => {
+    if (!graph) return;
+    graph.elements().remove();
+    graph.add(structuredClone(elements));
+    graph.layout({ ...layout, animate: false, fit: false }).run();
+    fit(graph);
+    box.current.dataset.nodes = graph.nodes().length;
+  }, [graph, JSON.stringify(elements)]);
+
+  const zoom = (by) => () => {
+    graph.zoom({ level: graph.zoom() * by, renderedPosition: { x: graph.width() / 2, y: graph.height() / 2 } });
+  };
+  return html`<figure class="graph">
+    <div class="canvas" ref=${box} role="img" aria-label=${label}></div>
+    <div class="row zoom">
+      <button aria-label="Zoom in" onClick=${zoom(1.4)}>+</button>
+      <button aria-label="Zoom out" onClick=${zoom(1 / 1.4)}>−</button>
+      <button onClick=${() => fit(graph)}>Fit</button>
+    </div>
+    ${hint && html`<figcaption>${hint}</figcaption>`}
+  </figure>`;
+}
+
+function fit(graph) {
+  graph.fit(undefined, PADDING);
+  graph.zoom(Math.min(graph.zoom(), MOST_ZOOM_TO_FIT));
+  graph.center();
+}

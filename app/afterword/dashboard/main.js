@@ -1,0 +1,100 @@
+// The frame around every view: who is signed in, the project, and the way to the others.
+import { Dialog, Toast } from "./acting.js";
+import { get, key, send } from "./api.js";
+import { html, render, useEffect, useRef } from "./lib.js";
+import { Choice, Empty, Filters, Input, Loaded } from "./parts.js";
+import { SignIn, finishSignIn, signOut } from "./signin.js";
+import { href, route, useLoad } from "./state.js";
+import { switchTheme, theme } from "./theme.js";
+import { Facts } from "./views/facts.js";
+import { Health } from "./views/health.js";
+import { Loops } from "./views/loops.js";
+import { MemoryMap } from "./views/map.js";
+import { Memory } from "./views/memory.js";
+import { Merge } from "./views/merge.js";
+import { Search } from "./views/search.js";
+import { Sessions } from "./views/sessions.js";
+import { Timeline } from "./views/timeline.js";
+
+const LISTED = {
+  search: ["Search", Search],
+  sessions: ["Sessions", Sessions],
+  map: ["Map", MemoryMap],
+  facts: ["Facts", Facts],
+  timeline: ["Timeline", Timeline],
+  loops: ["Loops", Loops],
+  merge: ["Merge", Merge],
+  health: ["Health", Health],
+};
+const VIEWS = new Map(Object.entries({ ...LISTED, memory: ["Memory", Memory] }));
+
+const Missing = () =>
+  html`<${Empty} title="There is no such page."><a href=${href("search")}>Go to the search.</a><//>`;
+
+function Scope({ query, me, projects }) {
+  const names = new Set([...projects.map((own) => own.name), query.project].filter(Boolean));
+  const options = { "": "All projects", ...Object.fromEntries([...names].map((own) => [own, own])) };
+  return html`<${Filters} class="scope">
+    <${Choice} label="Project" name="project" options=${options} value=${query.project} />
+    ${!me.token_id && html`<${Input} label="User" name="user" placeholder="default" value=${query.user} />`}
+  <//>`;
+}
+
+function Frame({ me }) {
+  const { view, query } = route.use();
+  const [title, View] = VIEWS.get(view) ?? ["Not found", Missing];
+  const projects = useLoad(() => get("/api/projects")).data?.results ?? [];
+  const main = useRef();
+  const toContent = () => (main.current.querySelector("[autofocus]") ?? main.current).focus({ preventScroll: true });
+  useEffect(() => {
+    document.title = `${title} · afterword`;
+    scrollTo(0, 0);
+    document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+    if (matchMedia("(pointer: fine)").matches) toContent();
+  }, [view, query.id, query.cursor]);
+  return html`
+    <button class="skip" onClick=${toContent}>Skip to the content</button>
+    <aside>
+      <a class="brand" href=${href("search")}><img src="dashboard/icon.svg" alt="" />afterword</a>
+      <nav aria-label="Views">
+        ${Object.entries(LISTED).map(
+          ([name, [words]]) =>
+            html`<a href=${href(name)} aria-current=${name === view ? "page" : null}>${words}</a>`,
+        )}
+      </nav>
+      <${Scope} query=${query} me=${me} projects=${projects} />
+      <div class="account">
+        <button class="link" onClick=${switchTheme}>${theme.use() === "dark" ? "Light" : "Dark"} theme</button>
+        ${me.credential !== "none" &&
+        html`<button class="link" onClick=${() => signOut(me)}>Sign out ${me.token_id && (me.login ?? me.user_id)}</button>`}
+      </div>
+    </aside>
+    <main ref=${main} tabindex="-1">
+      <${View} key=${query.user} query=${query} user=${query.user ?? me.user_id} projects=${projects} />
+    </main>
+    <${Dialog} /><${Toast} />
+  `;
+}
+
+async function whoIsHere() {
+  const ways = await send("GET", "/health/access");
+  return { ways, me: ways.needs_key && !key.get() ? null : await send("GET", "/api/whoami") };
+}
+
+function App({ failure }) {
+  const held = key.use();
+  const state = useLoad(whoIsHere, held);
+  if (state.data && !(state.data.me && (held || !state.data.ways.needs_key))) {
+    return html`<${SignIn} ways=${state.data.ways} failure=${failure} />`;
+  }
+  return state.data ? html`<${Frame} me=${state.data.me} />` : html`<main><${Loaded} state=${state} /></main>`;
+}
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.closest("input, textarea, select, dialog")) return;
+  event.preventDefault();
+  if (route.get().view === "search") document.querySelector("[name=q]")?.focus();
+  else location.hash = href("search");
+});
+
+render(html`<${App} failure=${await finishSignIn()} />`, document.getElementById("app"));

@@ -1,0 +1,133 @@
+// Search, with why each result ranked. Without a query it lists the latest.
+import { Action, say } from "../acting.js";
+import { fetched, post } from "../api.js";
+import { KINDS, TYPES, count, day, headline } from "../format.js";
+import { html } from "../lib.js";
+import { Choice, Empty, Filters, Heading, Input, Loaded, Meta, Pager, Said, Strength, Text, turnLink } from "../parts.js";
+import { href, useLoad } from "../state.js";
+
+const PAGE = 20;
+const FILTERS = ["kinds", "memory_type", "tags", "files", "since", "until", "max_level", "pinned"];
+const REASONS = {
+  words: "It holds the query's words, or an identifier of it.",
+  meaning: "It is near the query in meaning.",
+  context: "The turns around it, or its session, match.",
+  graph: "A fact, a link or an entity leads to it.",
+  rerank: "The cross-encoder's opinion, with deep effort.",
+  time: "It is from the time that the query names.",
+  feedback: "It has helped, or misled, before.",
+  other: "Its place among the candidates, and signs such as stating a rule.",
+};
+const ALWAYS_SHOWN = ["words", "meaning", "context", "graph", "rerank"];
+
+async function search(query) {
+  const filter = Object.fromEntries(["project", ...FILTERS].map((name) => [name, query[name]]));
+  if (!query.q?.trim()) return post("/api/search/advanced", { ...filter, limit: PAGE, cursor: query.cursor });
+  const asked = { query: query.q, effort: query.effort, limit: PAGE, max_tokens: 10000 };
+  const reply = await post("/recall", { ...filter, ...asked, include_diagnostics: true });
+  const derived = await fetched(reply.results.filter((own) => own.kind !== "episode").map((own) => own.id));
+  const turns = await fetched([...derived.values()].map((own) => own.sources?.[0]));
+  const results = reply.results.map((own) => ({ ...own, source: turns.get(derived.get(own.id)?.sources?.[0]) }));
+  return { ...reply, results };
+}
+
+function Why({ why, longest }) {
+  const parts = Object.entries(why).filter(([name, value]) => ALWAYS_SHOWN.includes(name) || Math.abs(value) >= 0.05);
+  const signed = (value) => (Math.abs(value) < 0.05 ? "0" : `${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(1)}`);
+  return html`<div class="why">
+    <div class="stack" aria-hidden="true">
+      ${parts.map(([name, value]) => html`<span class=${name} style=${{ width: `${(100 * Math.max(value, 0)) / longest}%` }}></span>`)}
+    </div>
+    <ul aria-label="Why it ranked">
+      ${parts.map(
+        ([name, value]) =>
+          html`<li title=${REASONS[name]} class=${signed(value) === "0" ? "none" : ""}><i class=${name}></i>${name} <b>${signed(value)}</b></li>`,
+      )}
+    </ul>
+  </div>`;
+}
+
+function Voices({ result }) {
+  if (result.kind !== "episode") return html`<${Text} text=${result.text} />`;
+  if (!result.role) return html`<${Text} text=${headline(result, 400)} />`;
+  const voices = [result, result.counterpart].filter(Boolean);
+  voices.sort((one, other) => (other.role === "user") - (one.role === "user"));
+  return voices.map(({ role, text }) => html`<${Said} role=${role} text=${text} />`);
+}
+
+function Result({ result, longest, trackingId }) {
+  const turn = result.kind === "episode" ? result : result.source;
+  // The list is not read again, which would reorder it under the pointer.
+  const judge = (outcome) => async () => {
+    await post("/api/reinforce", { ids: [result.id], outcome, tracking_id: trackingId });
+    say(`Noted: ${result.id} was ${outcome} for this query.`);
+  };
+  return html`<li class="card result">
+    <${Meta} memory=${result}><${Strength} memory=${result} /><//>
+    <${Voices} result=${result} />
+    ${result.outdated?.map(
+      ({ now }) => html`<p class="notice warn"><span>Since ${day(now.valid_from)}: <a href=${href("memory", { id: now.id })}>${now.text || now.id}</a></span></p>`,
+    )}
+    ${result.replaced?.map((old) => html`<p class="soft">Before: <span class="ended">${old.text || old.id}</span></p>`)}
+    ${result.why && html`<${Why} why=${result.why} longest=${longest} />`}
+    <div class="row foot">
+      ${turn && html`<a href=${turnLink(turn)}>${turn === result ? "Open in its session" : `Source turn: ${headline(turn, 80)}`}</a>`}
+      ${trackingId &&
+      html`<span class="row end">
+        <${Action} class="link" work=${judge("helpful")}>Helpful<//>
+        <${Action} class="link" work=${judge("misleading")}>Misleading<//>
+      </span>`}
+    </div>
+  </li>`;
+}
+
+function Results({ reply, query, isFiltered }) {
+  if (!reply.results.length) {
+    return query.q || isFiltered || query.project
+      ? html`<${Empty} title="Nothing matches.">Try fewer filters, or <a href=${href("search", { q: query.q, project: null })}>search everything</a>.<//>`
+      : html`<${Empty} title="Your memory is empty." command=${"afterword install claude-code\nafterword import"}>
+          Connect an agent, and bring in your earlier sessions:
+        <//>`;
+  }
+  const gained = (why = {}) => Object.values(why).reduce((sum, value) => sum + Math.max(value, 0), 0);
+  const longest = Math.max(...reply.results.map((own) => gained(own.why)), 0.01);
+  const found = `The best ${count(reply.results.length, "match", "matches")}`;
+  return html`
+    ${reply.confident === false && html`<p class="notice warn">Your memory probably holds nothing on this. These are the nearest.</p>`}
+    <p class="soft" role="status">
+      ${reply.tracking_id ? found : "The latest first"}${reply.retrieval_mode === "lexical" && ", by words alone"}.
+    </p>
+    <ol class="cards">
+      ${reply.results.map((own) => html`<${Result} key=${own.id} result=${own} longest=${longest} trackingId=${reply.tracking_id} />`)}
+    </ol>
+    <${Pager} query=${query} next=${reply.cursor} />
+  `;
+}
+
+export function Search({ query }) {
+  const state = useLoad(() => search(query), query);
+  const isFiltered = [...FILTERS, "effort"].some((name) => query[name]);
+  const choice = (label, name, options) => html`<${Choice} ...${{ label, name, options }} value=${query[name]} />`;
+  const input = (label, name, type = "text") => html`<${Input} ...${{ label, name, type }} value=${query[name]} />`;
+  return html`
+    <${Heading} title="Search" about="What your agent gets when it asks, and why." />
+    <${Filters} role="search">
+      <div class="row query">
+        <input name="q" type="search" aria-label="Query" autofocus key=${query.q} defaultValue=${query.q ?? ""} placeholder="A question, an error code or a path" />
+        <button class="solid">Search</button>
+      </div>
+      <details open=${isFiltered}>
+        <summary>Filters</summary>
+        <div class="fields">
+          ${choice("Kind", "kinds", { "": "Any", ...KINDS })}
+          ${choice("Type", "memory_type", { "": "Any", ...Object.fromEntries(TYPES.map((own) => [own, own])) })}
+          ${choice("Faded at most to", "max_level", { "": "Any", L0: "Full", L1: "Summary", L2: "Essentials", L4: "Merged too" })}
+          ${choice("Pinned", "pinned", { "": "Either", true: "Only pinned" })}
+          ${choice("Effort", "effort", { "": "Default", fast: "Fast", deep: "Deep, with reranking" })}
+          ${input("Tags", "tags")} ${input("File", "files")} ${input("Since", "since", "date")} ${input("Until", "until", "date")}
+        </div>
+      </details>
+    <//>
+    <${Loaded} state=${state}>${(reply) => html`<${Results} ...${{ reply, query, isFiltered }} />`}<//>
+  `;
+}

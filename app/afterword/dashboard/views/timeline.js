@@ -1,0 +1,56 @@
+// Dated events and commits, the latest first.
+import { post } from "../api.js";
+import { day, moment, month, projectName } from "../format.js";
+import { html } from "../lib.js";
+import { Choice, Empty, Filters, Heading, Input, Loaded, Pager, Text } from "../parts.js";
+import { href, useLoad } from "../state.js";
+
+const GROUPS = { "": "All", technical: "Technical", personal: "Personal" };
+const DATES = { time: moment, day, week: (at) => `Week of ${day(at)}`, month, year: (at) => new Date(at).getFullYear() };
+
+const Entry = ({ entry }) => html`
+  <li>
+    <div class="meta">
+      <time datetime=${entry.at}>${DATES[entry.precision](entry.at)}</time>
+      <a class="id" href=${href("memory", { id: entry.id })}>${entry.id}</a>
+      <span title=${entry.project}>${projectName(entry.project)}</span>
+      ${entry.commit && html`<code>${entry.commit.slice(0, 8)}</code>`}${entry.author && html`<span>${entry.author}</span>`}
+      ${entry.sources[0] && html`<a href=${href("memory", { id: entry.sources[0] })}>Source turn</a>`}
+    </div>
+    <${Text} text=${entry.text} />
+  </li>
+`;
+
+function Entries({ reply, query, isFiltered }) {
+  if (!reply.results.length) {
+    return isFiltered
+      ? html`<${Empty} title="Nothing happened that matches."><a href=${href("timeline")}>Show everything.</a><//>`
+      : html`<${Empty} title="No events yet." command="afterword install git">They come from what you say happened, and from your commits:<//>`;
+  }
+  const months = new Map();
+  for (const entry of reply.results.toReversed()) months.set(month(entry.at), [...(months.get(month(entry.at)) ?? []), entry]);
+  return html`
+    ${[...months].map(([name, entries]) => html`<h2>${name}</h2><ol class="events">${entries.map((own) => html`<${Entry} entry=${own} />`)}</ol>`)}
+    <${Pager} query=${query} next=${reply.cursor} more="Earlier" />
+  `;
+}
+
+export function Timeline({ query }) {
+  const filter = { query: query.q?.trim(), since: query.since, until: query.until, group_id: query.group };
+  const asked = { ...filter, project: query.project, cursor: query.cursor, limit: 50 };
+  const state = useLoad(() => post("/api/recall/timeline", asked), asked);
+  const isFiltered = Object.values(filter).some(Boolean);
+  return html`
+    <${Heading} title="Timeline" about="What happened, in order." />
+    <${Filters}>
+      <div class="fields">
+        <${Input} label="About" name="q" type="search" value=${query.q} />
+        <${Input} label="Since" name="since" type="date" value=${query.since} />
+        <${Input} label="Until" name="until" type="date" value=${query.until} />
+        <${Choice} label="Group" name="group" options=${GROUPS} value=${query.group} />
+        <button>Apply</button>
+      </div>
+    <//>
+    <${Loaded} state=${state}>${(reply) => html`<${Entries} ...${{ reply, query, isFiltered }} />`}<//>
+  `;
+}

@@ -1,0 +1,232 @@
+"""In Chromium, against a real server."""
+
+import re
+
+import pytest
+from playwright.async_api import expect
+
+from afterword.remote.connect import connect
+from afterword.service.demo import PROJECT, STORY
+from afterword.service.story import tell
+from tests.support.api import turn
+from tests.support.routines import released
+
+VIEWS = ("search", "sessions", "map", "facts", "timeline", "loops", "merge", "health")
+MARKUP = (
+    "<img src=x onerror=alert(1)><script>alert(2)</script>\"'><svg/onload=alert(3)>"
+    "[a](javascript:alert(4))${alert(5)}"
+)
+
+
+@pytest.fixture
+async def story(api, served):
+    await tell(
+        connect(api.resources.settings.model_copy(update={"url": served.url})), STORY, PROJECT
+    )
+    await api.drain()
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+async def test_from_a_search_to_its_source_and_through_time(api, story, visit, page):
+    loaded = []
+    page.on("request", lambda sent: loaded.append(sent.url))
+    main = await visit("search")
+    await page.keyboard.type("which port does the API run on")
+    await page.keyboard.press("Enter")
+    await expect(main.get_by_role("status")).to_contain_text("The best")
+    await main.get_by_text("Filters").click()
+    await main.get_by_label("Effort").select_option("deep")
+    best = main.locator(".result").first
+    await expect(best).to_contain_text("9090")
+    await expect(best.get_by_label("Why it ranked")).to_contain_text(
+        re.compile(r"words \+.*meaning \+.*context.*graph.*rerank \+")
+    )
+    assert not [url for url in loaded if re.search("cytoscape|uplot|which", url, re.IGNORECASE)]
+    await page.reload()
+    await expect(main.get_by_label("Effort")).to_have_value("deep")
+    await button(best, "Helpful").click()
+    await api.until("SELECT FROM feedback WHERE terms <> '{}'")
+
+    await best.locator(".foot a").click()
+    await expect(page.locator(".step:focus")).to_contain_text("Turn 2")
+    await expect(page.locator(".step:focus .came")).to_contain_text("The API now runs on port 9090")
+    await page.keyboard.press("k")
+    await expect(page.locator(".step:focus")).to_contain_text("Checkout times out")
+
+    await visit("facts")
+    facts = main.locator(".facts")
+    await expect(facts).to_contain_text("Valkey")
+    await expect(facts).not_to_contain_text("Our cache is Redis")
+    await expect(main.locator(".canvas")).to_have_attribute(
+        "data-nodes", re.compile(r"^[5-9]|\d\d")
+    )
+    await main.get_by_label("Time").press("Home")
+    await expect(facts).to_contain_text(
+        re.compile(r"Our cache is Redis.*Replaced on .* by .*Valkey")
+    )
+    await expect(facts).not_to_contain_text("Terraform")
+    assert "at=" in page.url
+
+    await visit("timeline?q=released")
+    await expect(main.locator(".events")).to_contain_text("We released version 2.15.0")
+    await visit(f"map?tier=long_term&project={PROJECT}")
+    await expect(main.get_by_role("heading", level=2)).to_have_text(["Long-term"])
+    await visit("health")
+    await expect(main.get_by_role("row", name="codex")).to_contain_text("just now")
+    board = await api.board(project=PROJECT, branch="fix/checkout-timeout")
+    assert await main.locator(".board").text_content() == board
+    assert not await api.sql("SELECT FROM memories WHERE uses > 0 AND kind = 'episode' OFFSET 1")
+
+    await page.set_viewport_size({"width": 360, "height": 740})
+    for link in (*VIEWS, "search?q=cache", "sessions?id=story-2", "memory?id=e:1"):
+        await visit(link)
+        assert await page.evaluate("document.documentElement.scrollWidth") == 360, link
+
+
+async def test_a_memory_is_pinned_edited_reinforced_and_forgotten(api, visit, page):
+    note = await api.remember("Use tabs.", at="2020-01-01")
+    await api.ingest(turn(1, "Our cache is Redis."), turn(2, "And so on."))
+    await api.drain()
+    main = await visit(f"memory?id={note}")
+    await expect(main.locator(".curve canvas")).to_be_visible()
+    await expect(main.locator(".figures")).to_contain_text("Long-term")
+    await button(main, "Reinforce").click()
+    await expect(main.locator(".figures")).to_contain_text("Working")
+    await button(main, "Pin").click()
+    await expect(main).to_contain_text("It fades no further.")
+    await button(main, "Edit").click()
+    await main.get_by_role("textbox", name="Text").fill("Use spaces.")
+    await button(main, "Save").click()
+    await expect(main).to_contain_text("1 earlier revision")
+    stored = await api.get(f"/api/memory/{note}")
+    assert (stored["hook"], stored["pinned"], stored["uses"]) == ("Use spaces.", True, 1)
+
+    await visit("memory?id=e:2")
+    dialog = page.get_by_role("dialog")
+    for key in ("Escape", "Enter"):
+        await button(main, "Forget…").press("Enter")
+        await expect(dialog).to_contain_text(re.compile("1 memory that came of it.*Fact"))
+        await page.keyboard.press(key)
+        await expect(dialog).to_have_count(0)
+    assert len(await api.listed()) == 3, "Enter is Cancel"
+    await button(main, "Forget…").click()
+    await button(dialog, "Forget for good").click()
+    await expect(page.get_by_text("e:2 is forgotten")).to_be_visible()
+    await expect(await visit("memory?id=e:2")).to_contain_text("It is not here.")
+    await visit("sessions?id=s1")
+    await button(main, "Forget…").click()
+    await button(dialog, "Forget for good").click()
+    await expect(main).to_contain_text("No sessions yet.")
+    assert await api.texts() == {"Use spaces."}
+
+
+async def test_loops_skills_merges_and_failed_jobs(api, visit, page):
+    await released(api)
+    await released(api, (4, 5, 6), project="other")
+    await api.post("/api/dream")
+    main = await visit("loops")
+    form, dialog = main.get_by_label("A new loop"), page.get_by_role("dialog")
+    await form.get_by_label("What is left to do").fill("Split auth")
+    await form.get_by_label("Bring it up when").select_option("cron")
+    await form.get_by_label("Path, branch").fill("99 * * * *")
+    await button(form, "Add the loop").click()
+    await expect(page.locator(".toast.bad")).to_contain_text("minute")
+    await form.get_by_label("Path, branch").fill("0 9 * * 1")
+    await button(form, "Add the loop").click()
+    await expect(main.get_by_label("Cues")).to_contain_text("cron:0 9 * * 1")
+    await button(main, "Close…").click()
+    await button(dialog, "Close it").click()
+    await expect(main).to_contain_text("No open loops.")
+    await button(main, "Accept").first.click()
+    await expect(button(main, "Accept")).to_have_count(1)
+    await button(main, "Reject…").click()
+    await button(dialog, "Reject it").click()
+    await expect(main).to_contain_text("No drafts wait.")
+    skills = (await api.get("/api/skills"))["results"]
+    assert sorted(skill["status"] for skill in skills) == ["accepted", "rejected"]
+
+    kept = await api.remember("Staging is reset every Monday at 06:00.")
+    other = await api.remember("Staging is reset every Monday at 07:00.")
+    await visit("merge")
+    await expect(main.locator("mark")).to_have_text(["07", "06"])
+    await expect(main).to_contain_text("may differ")
+    await main.get_by_label(f"Keep {kept}").click()
+    await expect(main).to_contain_text("No two notes are that alike.")
+    assert (await api.get(f"/api/memory/{other}"))["merged_into"] == kept
+    await main.get_by_role("link", name="Merged").click()
+    await button(main, "Undo the merge").click()
+    await expect(main).to_contain_text("Nothing has been merged.")
+
+    await api.sql("UPDATE jobs SET failed = true, error = 'It broke.'")
+    await expect(await visit("health")).to_contain_text("It broke.")
+    await button(main, "Retry now").click()
+    await api.until("SELECT FROM jobs WHERE NOT failed")
+
+
+async def test_a_memory_full_of_markup_is_only_ever_text(api, visit, page):
+    for view in VIEWS:
+        await expect((await visit(view)).locator(".empty").first).to_be_visible()
+    mine = {"project": f"/{MARKUP}"}
+    said = turn(1, f"Our cache is Redis. {MARKUP}", MARKUP, branch=MARKUP)
+    said |= dict.fromkeys(("files", "commands", "errors"), (MARKUP,))
+    said["pages"] = [{"url": f"https://example.com/{MARKUP}", "title": MARKUP, "text": MARKUP}]
+    await api.ingest(said, session_id=MARKUP, source=MARKUP, **mine)
+    for number in (1, 2):
+        await api.remember(f"{MARKUP} {number}", hook=f"{number} {MARKUP}", tags=[MARKUP], **mine)
+    await api.post("/api/timeline", text=MARKUP, author=MARKUP, commit="abcdef1", **mine)
+    await api.post("/api/intentions", text=MARKUP, cues=["event:error_pattern:<img src=x>"], **mine)
+    await released(api, more=[f"make '{MARKUP}'"])
+    await api.post("/api/dream")
+    await api.drain()
+    await api.sql("UPDATE facts SET text = $1", MARKUP)
+    await api.sql("UPDATE mentions SET name = $1", MARKUP)
+
+    await page.reload()
+    for link in (*VIEWS, "search?q=alert", "memory?id=e:1", "memory?id=w:2", "memory?id=n:3"):
+        await expect(main := await visit(link)).to_contain_text("<img src=x onerror")
+        assert not await main.locator("img, script, svg, [href^=javascript]").count(), link
+    await (await visit("sessions")).get_by_role("link", name="Our cache").click()
+    await expect(page.locator(".said.assistant .text")).to_have_text(MARKUP)
+    await expect(await visit("memory?id=../../forget/all")).to_contain_text("no id")
+    for link in ("constructor", "facts?at=never", "search?user=" + "x" * 300):
+        await page.reload()
+        await expect((await visit(link)).locator(".empty, .notice").first).to_be_visible()
+
+    policy = (await api.http.get("/")).headers["content-security-policy"]
+    assert ("default-src 'none'" in policy, "unsafe" in policy) == (True, False)
+
+
+async def test_the_theme_follows_the_system_until_it_is_chosen(visit, page):
+    body = page.locator("body")
+    await visit("search")
+    light = await body.evaluate("own => getComputedStyle(own).backgroundColor")
+    await page.emulate_media(color_scheme="dark")
+    await expect(body).not_to_have_css("background-color", light)
+    await button(page, "Light theme").click()
+    await page.reload()
+    await expect(button(page, "Dark theme")).to_be_visible()
+    await expect(body).to_have_css("background-color", light)
+
+
+async def test_signing_in_with_a_key_and_with_github_keeps_the_link(hub, page):
+    for user in ("first", "default"):
+        note = {"content": f"A note of {user}.", "user_id": user}
+        await hub.post("/api/remember", **note, headers={"X-API-Key": "root"})
+    await page.goto(f"{hub.url}/#/search?q=note")
+    for key, shown in (("wrong", "not one of this server's"), ("root", "A note of default.")):
+        await page.get_by_label("Key or token").fill(key)
+        await page.keyboard.press("Enter")
+        await expect(page.get_by_text(shown)).to_be_visible()
+    await button(page, "Sign out").click()
+
+    await button(page, "Sign in with GitHub").click()
+    await button(page, "Continue with GitHub").click()
+    await expect(page.get_by_text("A note of first.")).to_be_visible()
+    assert page.url == f"{hub.url}/#/search?q=note"
+    await expect(page.get_by_label("User")).to_have_count(0)
+    await button(page, "Sign out octo-cat").click()
+    await expect(page.get_by_label("Key or token")).to_be_visible()
+    assert [row[0] for row in await hub.sql("SELECT revoked_at IS NOT NULL FROM tokens")] == [True]

@@ -1,0 +1,79 @@
+"""The routes that the dashboard reads."""
+
+import pytest
+
+from tests.support.api import turn
+from tests.support.knowing import day, say
+
+
+@pytest.mark.parametrize("effort", ["fast", "deep"])
+async def test_a_results_reasons_are_the_parts_of_its_score(api, effort):
+    await api.ingest(turn(1, "Why does ERR_POOL_77 come?"), turn(2, "Bicycles."), turn(3, "Hats."))
+    await api.drain()
+    reply = await api.recall("ERR_POOL_77 again", include_diagnostics=True, effort=effort)
+    best, beside = (result["why"] for result in reply["results"][:2])
+    assert (max(best, key=best.get), max(beside, key=beside.get)) == ("words", "context")
+    assert (best["rerank"] > 0, abs(best["other"]) < 0.1) == (effort == "deep", True)
+    assert sum(best.values()) == pytest.approx(reply["results"][0]["score"], abs=0.001)
+    assert "why" not in await api.best("ERR_POOL_77")
+
+
+async def test_sessions_are_listed_and_replayed_in_pages(api):
+    turns = [turn(n, f"Turn {n}.", branch=f"b{n}") for n in range(5)]
+    await api.ingest(*turns[::-1], session_id="a/b", project="shop", source="codex")
+    said = await say(api, 3, "Our cache is Redis.", project="other")
+    first = await api.get("/api/sessions", limit=1)
+    [older] = (await api.get("/api/sessions", cursor=first["cursor"]))["results"]
+    names = ("session_id", "turns", "title", "branch", "project", "source")
+    assert [older[name] for name in names] == ["a/b", 5, "Turn 0.", "b4", "shop", "codex"]
+    assert (await api.get("/api/sessions", project="shop"))["results"] == [older]
+
+    async def replayed(**query):
+        reply = await api.get("/api/sessions/replay", session_id="a/b", limit=2, **query)
+        return reply, [step["turn"]["turn_id"] for step in reply["results"]]
+
+    middle, shown = await replayed(around="e:2")
+    assert (shown, middle["start"], middle["total"]) == (["t2", "t3"], 2, 5)
+    assert (await replayed(cursor=middle["previous_cursor"]))[1] == ["t0", "t1"]
+    assert (await replayed(cursor=middle["cursor"]))[1] == ["t4"]
+    [step] = (await api.get("/api/sessions/replay", session_id="s3other"))["results"]
+    assert (step["turn"]["id"], [own["kind"] for own in step["derived"]]) == (said, ["fact"])
+    assert await api.get("/api/facts/span") == {"since": day(3)}
+    assert await api.get("/api/facts/span", project="shop") == {"since": None}
+    await api.get("/api/sessions/replay", session_id="none", status=404)
+
+
+async def test_the_curve_is_what_the_memory_will_be(timed, clock):
+    note = await timed.remember("Use tabs.", at=clock.ago(3))
+    curve = await timed.get(f"/api/memory/{note}/curve")
+    for point in (curve["now"], *curve["points"][5::30]):
+        clock.now = clock.now.fromisoformat(point["at"])
+        then = await timed.get(f"/api/memory/{note}")
+        assert (then["salience"], then["level"]) == (
+            pytest.approx(point["salience"], abs=0.6),
+            point["level"],
+        )
+    assert then["salience"] < curve["now"]["salience"] / 5
+
+
+@pytest.mark.parametrize("with_models", [True, False])
+async def test_near_duplicates_are_pairs_that_can_be_merged(make_api, with_models):
+    api = make_api(models=with_models)
+    assert (await api.get("/api/duplicates"))["results"] == []
+    for project, text in (
+        ("a", "Staging is reset every Monday."),
+        ("a", "Staging is reset every Tuesday."),
+        ("b", "Staging is reset every Monday."),
+        ("a", "Wombats dig burrows."),
+    ):
+        await api.remember(text, project=project)
+    [pair] = (await api.get("/api/duplicates"))["results"]
+    assert (pair["one"]["id"], pair["other"]["id"], pair["same"]) == ("n:2", "n:1", False)
+    [similar] = [
+        s for s in (await api.post("/api/memory/n:1/similar"))["results"] if s["id"] == "n:2"
+    ]
+    assert pair["similarity"] == pytest.approx(similar["similarity"], abs=0.01)
+    await api.post("/api/memory/n:2/merge", into="n:1")
+    assert (await api.get("/api/duplicates"))["results"] == []
+    [merged] = (await api.get("/api/merges", project="a"))["results"]
+    assert (merged["one"]["id"], merged["other"]["id"]) == ("n:2", "n:1")
