@@ -41,6 +41,8 @@ _OUTAGES = (
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
+    # The driver's state between a dying backend's last words and the end of its socket.
+    asyncpg.InternalClientError,
 )
 
 
