@@ -1,4 +1,4 @@
-"""Tokens, and the hash keys that came with a restored file."""
+"""Tokens, and what a restore needs: other stores' hash keys, and a skill's lasting name."""
 
 from alembic import op
 
@@ -8,6 +8,8 @@ down_revision = "0007"
 _STATEMENTS = """
 -- A keyed hash cannot be made again under another key, so a restored tombstone brings its own.
 ALTER TABLE users ADD adopted_keys bytea[] NOT NULL DEFAULT '{}';
+
+ALTER TABLE skills ADD uuid uuid NOT NULL DEFAULT gen_random_uuid();
 
 -- A token names its user, so it is looked up within that user's rows.
 CREATE TABLE tokens (

@@ -158,5 +158,6 @@ async def test_the_command_line_and_python_take_their_user_from_the_token(hub, r
     assert "1 memory" in await run("forget", "--all", "--yes")
     own, kind, name = (await run("token", "list")).split()[:3]
     assert (kind, name) == ("machine", "laptop")
+    assert "revokes no other" in await run("token", "revoke", "token-0123", ok=False)
     await run("token", "revoke", own)
     assert "revoked" in await run("status", ok=False)

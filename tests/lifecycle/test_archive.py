@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from afterword.db.connection import Database
 from afterword.lifecycle.archive import lines
 from tests.support.api import counts, ids, turn
+from tests.support.archives import exported, restored
 from tests.support.everything import fill, rows_of, tables, tables_in_use
 from tests.support.knowing import holding, say
 from tests.support.loops import arm, listed
@@ -40,16 +41,6 @@ async def elsewhere(new_database, make_api, clock):
             return make_api(database=database, clock=clock)
 
         yield make
-
-
-async def exported(api, **query):
-    return (await api.http.get("/api/export", params=query)).raise_for_status().content
-
-
-async def restored(api, file, status=200, **query):
-    reply = await api.http.post("/api/restore", content=file, params=query)
-    assert reply.status_code == status, reply.text
-    return reply.json()
 
 
 async def seen(api, user="default"):
@@ -123,7 +114,7 @@ async def test_a_file_of_version_1_opens(api, request):
     """The fixture is never written again."""
     file = request.path.with_name("version_1.jsonl").read_bytes()
     reply = await restored(api, file)
-    assert sum(reply["restored"].values()) == file.count(b'"uuid":') + 1
+    assert sum(reply["restored"].values()) == file.count(b'"uuid":')
     assert "Valkey" in (await api.best("which cache do we use"))["text"]
     assert counts(await api.ingest(turn(11, "the doomed turn"))) == (0, 0, 0, 1)
 
@@ -133,7 +124,8 @@ async def test_a_damaged_file_is_refused_whole(api, request):
     rows = file.splitlines(keepends=True)
     for damaged, cause in (
         *((file[:size], "cut off") for size in (len(rows[0]), len(file) // 2, -len(rows[-1]), -5)),
-        (b"", "no export"),
+        *((file[:size], "cut off") for size in (0, 9, 60)),
+        (gzip.compress(file), "gzipped"),
         (b'{"type": "user", "message": {}}', "use `import`"),
         (file.replace(b'"version":1', b'"version":2'), "newer afterword"),
         (b"".join(rows[:-2] + rows[-1:]), "lines were written"),
@@ -278,3 +270,9 @@ async def test_the_commands(run, api, tmp_path):
     assert "Wrote 2 pages" in await run("export", "--markdown", "pages")
     assert sorted(own.name for own in tmp_path.iterdir()) == ["all.jsonl.gz", "pages"]
     assert len(list((tmp_path / "pages").iterdir())) == 2
+    assert "Nothing was written" in await run("export", "--markdown", "pages", ok=False)
+    assert "is a file" in await run("export", "--markdown", "all.jsonl.gz", ok=False)
+    assert "Check `--user`" in await run("export", "empty.jsonl", "--user", "nobody", "--json")
+    file = await exported(api)
+    path.write_bytes(gzip.compress(file[:99]) + gzip.compress(file[99:]))
+    assert "Here already: 2." in await run("restore", "all.jsonl.gz")

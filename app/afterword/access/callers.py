@@ -29,7 +29,10 @@ class Caller:
 
     def user(self, named: str | None) -> str:
         if self.user_id and named not in (None, self.user_id):
-            raise Forbidden(f"user_id: this token reaches only the user {self.user_id!r}")
+            raise Forbidden(
+                f"user_id: this token reaches only the user {self.user_id!r}. For another, set "
+                "AFTERWORD_TOKEN to an admin key."
+            )
         return named or self.user_id or DEFAULT_USER
 
 

@@ -77,13 +77,18 @@ async def create(db: Connection, scope: Scope, caller: Caller, request: NewToken
             "This server lets every local program in, so a token would bind nobody. Set "
             "AFTERWORD_API_KEYS first."
         )
-    if caller.credential == "machine":
-        # Otherwise a stolen one would outlive its revocation.
-        raise Forbidden(
-            "A machine token makes no other. Use an admin key, or run `afterword login`."
-        )
+    # Otherwise a stolen one would outlive its end.
+    _require_in_charge(caller, "makes")
     lifetime = timedelta(days=request.expires_in_days) if request.expires_in_days else None
     return await issue(db, scope, Grant("machine", request.name, caller.account, lifetime=lifetime))
+
+
+def _require_in_charge(caller: Caller, verb: str) -> None:
+    if caller.credential in ("machine", "dashboard"):
+        raise Forbidden(
+            f"A {caller.credential} token {verb} no other. Use an admin key, or run "
+            "`afterword login`."
+        )
 
 
 async def issue(db: Connection, scope: Scope, grant: Grant) -> Issued:
@@ -178,13 +183,15 @@ async def list_tokens(db: Connection, scope: Scope) -> Page[Token]:
     return Page(results=[Token(**row) for row in await db.fetch(query, scope.user_id, scope.now)])
 
 
-async def revoke(db: Connection, scope: Scope, token_id: str) -> Token:
+async def revoke(db: Connection, scope: Scope, caller: Caller, token_id: str) -> Token:
+    if (token_id := token_id.strip().lower()) != caller.token_id:
+        _require_in_charge(caller, "revokes")
     row = await db.fetchrow(
         f"""
         UPDATE tokens SET revoked_at = coalesce(revoked_at, $2) WHERE user_id = $1 AND id = $3
         RETURNING {_SHOWN}
         """,
-        *(scope.user_id, scope.now, token_id.strip().lower()),
+        *(scope.user_id, scope.now, token_id),
     )
     if row is None:
         raise NotFound("id: there is no such token; `afterword token list` shows the ids")

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import webbrowser
-from contextlib import suppress
 from datetime import tzinfo
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from typer import Argument, Option
 
 from afterword.cli import render
 from afterword.cli.common import EnvFile, Json, Reply, User, printable, report
-from afterword.core.errors import AfterwordError
+from afterword.core.errors import AfterwordError, Unauthorized
 from afterword.core.settings import Settings, load_settings, settings_file
 from afterword.remote.connect import connect, server_url, with_token
 from afterword.remote.paths import segment
@@ -65,13 +64,15 @@ async def _sign_in(settings: Settings, *, browser: bool) -> str:
 
 
 async def _hand_in(settings: Settings, old: str) -> bool:
-    """Says whether the server revoked it."""
-    with suppress(AfterwordError):
-        if old:
-            client = with_token(settings, old)
-            await client.delete(f"/api/tokens/{(await client.get('/api/whoami'))['token_id']}")
-            return True
-    return False
+    """Says whether the server now refuses it."""
+    if not old:
+        return False
+    client = with_token(settings, old)
+    try:
+        await client.delete(f"/api/tokens/{(await client.get('/api/whoami'))['token_id']}")
+    except AfterwordError as error:
+        return isinstance(error, Unauthorized)
+    return True
 
 
 def _use_from_now_on(url: str, path: Path) -> None:

@@ -66,13 +66,14 @@ def export(
         raise AfterwordError("Name a file, as in `afterword export memory.jsonl`, or pipe it.")
     asyncio.run(ensure_answering(settings, sys.stderr.write))
     if markdown:
-        return _pages(
-            asyncio.run(connect(settings).get("/api/export/pages", **chosen)), path, as_json
-        )
+        pages = asyncio.run(connect(settings).get("/api/export/pages", **chosen))
+        return _pages(pages, path, as_json, yes=yes)
     with _progress("Exporting") as seen:
         lines = asyncio.run(archives.download(connect(settings), path, seen, **chosen))
     said = f"Wrote {count(lines, 'line')} to {path}."
-    return report({"path": str(path), "lines": lines}, as_json, lambda _: said) if path else None
+    hint = None if lines else "Nothing matches. Check `--user` and the filters."
+    reply = {"path": str(path), "lines": lines, "hint": hint}
+    return report(reply, as_json, lambda _: said) if path else None
 
 
 def _require_free(path: Path, *, yes: bool) -> None:
@@ -83,12 +84,17 @@ def _require_free(path: Path, *, yes: bool) -> None:
         confirm(f"Replace {path}?", "Nothing was written.")
 
 
-def _pages(reply: Reply, folder: Path | None, as_json: bool) -> None:
+def _pages(reply: Reply, folder: Path | None, as_json: bool, *, yes: bool) -> None:
     if not reply["results"]:
         reply["hint"] = "There are no notes, facts or timeline entries to put on a page."
     if folder is None:
         return report(reply, as_json, lambda _: "\n".join(p["markdown"] for p in reply["results"]))
-    paths = archives.save_pages(folder, reply["results"])
+    if folder.is_file():
+        raise AfterwordError(f"{folder} is a file. Name a folder for the pages.")
+    paths = archives.page_paths(folder, reply["results"])
+    if (taken := [path.name for path in paths if path.exists()]) and not yes:
+        confirm(f"Replace {', '.join(taken)} in {folder}?", "Nothing was written.")
+    archives.save_pages(folder, reply["results"])
     said = f"Wrote {count(len(paths), 'page')} to {folder}."
     return report({"paths": list(map(str, paths)), "hint": reply["hint"]}, as_json, lambda _: said)
 

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from dateutil import parser
 
+FIRST_YEAR, LAST_YEAR = 1000, 9000
 TICK = timedelta(microseconds=1)
 """The least step between two stored times."""
 _EPOCH = re.compile(r"\d{9,10}(\.\d+)?|\d{12,13}")
@@ -33,7 +34,7 @@ def parse_time(
         raise ValueError(
             f"{text[:40]!r} is not a time; write it as 2026-03-02 or 2026-03-02T09:00:00Z"
         ) from None
-    if not 1000 <= moment.year <= 9000:
+    if not FIRST_YEAR <= moment.year <= LAST_YEAR:
         raise ValueError(f"the year {moment.year} is out of range")
     return moment
 

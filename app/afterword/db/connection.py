@@ -23,7 +23,7 @@ _POOL_SIZE = 10
 # If every holder of a connection waited for a second, none would get one.
 _MOST_DOUBLING = 2
 _MOST_SNAPSHOTS = 3
-_STALLED = "5min"
+STALLED_SECONDS = 300
 _CONNECT_SECONDS = 10
 _SESSION = {
     "application_name": "afterword",
@@ -109,13 +109,20 @@ class Database:
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Connection]:
         """For a long read, of one moment. Few run at once, and one that stalls is ended."""
-        async with (
-            self._snapshots,
-            self.connection() as db,
-            db.transaction(isolation="repeatable_read", readonly=True),
-        ):
-            await db.execute(f"SET LOCAL idle_in_transaction_session_timeout = '{_STALLED}'")
-            yield db
+        try:
+            await asyncio.wait_for(self._snapshots.acquire(), _CONNECT_SECONDS)
+        except TimeoutError:
+            raise Unavailable(f"{_MOST_SNAPSHOTS} exports are running. Try again later.") from None
+        try:
+            async with (
+                self.connection() as db,
+                db.transaction(isolation="repeatable_read", readonly=True),
+            ):
+                stalled = f"SET LOCAL idle_in_transaction_session_timeout = '{STALLED_SECONDS}s'"
+                await db.execute(stalled)
+                yield db
+        finally:
+            self._snapshots.release()
 
     async def ping(self) -> None:
         async with self.connection() as db:

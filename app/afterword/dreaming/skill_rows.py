@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
+from afterword.memory import identities
 
 Author = Literal["rules", "llm", "user"]
 Kind = Literal["procedure", "correction", "written"]
@@ -130,13 +131,20 @@ async def bury(db: Connection, user_id: str, skill: Stored) -> None:
     """Leaves only its marks, so that it is not drafted again."""
     if not skill.marks:
         return await erase(db, user_id, skill)
+    await _keep_from_restores(db, user_id, skill)
     await drop_texts(db, user_id, [text.id for text in skill.texts])
     skill.name, skill.rejected, skill.settled, skill.asked = None, True, [], []
     return await save(db, user_id, skill)
 
 
 async def erase(db: Connection, user_id: str, skill: Stored) -> None:
+    await _keep_from_restores(db, user_id, skill)
     await db.execute("DELETE FROM skills WHERE user_id = $1 AND id = $2", user_id, skill.id)
+
+
+async def _keep_from_restores(db: Connection, user_id: str, skill: Stored) -> None:
+    query = "SELECT uuid FROM skills WHERE user_id = $1 AND id = $2"
+    await identities.bury_uuids(db, user_id, [await db.fetchval(query, user_id, skill.id)])
 
 
 async def count_drafts(db: Connection, user_id: str) -> int:

@@ -57,6 +57,11 @@ def parse(text: str, scope: Scope) -> Cue:
             raise ValueError(f"the event's type {kind[:40]!r} is unknown; {cure}")
     elif kind not in ("time", "cron", *EVENT_KINDS):
         raise ValueError(f"the kind {kind[:40]!r} is unknown; write {_FORMS}")
+    return checked(kind, value, scope)
+
+
+def checked(kind: str, value: str, scope: Scope) -> Cue:
+    """For a kind that is known."""
     if kind != "error_pattern":
         value = value.strip("\"'`")
     if not branch_of(value):

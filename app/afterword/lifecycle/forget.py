@@ -125,7 +125,6 @@ async def _destroy(
 async def _keep_from_restores(
     db: Connection, user_id: str, numbers: list[int], loops: list[str]
 ) -> None:
-    key = await identities.hash_key(db, user_id)
     found = await db.fetch(
         """
         SELECT uuid FROM memories WHERE user_id = $1 AND id = ANY($2)
@@ -133,7 +132,7 @@ async def _keep_from_restores(
         """,
         *(user_id, numbers, loops),
     )
-    await identities.add_tombstones(db, user_id, [identities.of_uuid(key, row[0]) for row in found])
+    await identities.bury_uuids(db, user_id, [row[0] for row in found])
 
 
 async def _merged_into(db: Connection, user_id: str, going: list[int]) -> list[str]:

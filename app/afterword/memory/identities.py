@@ -44,7 +44,7 @@ def named(key: bytes, *name: str | None) -> bytes:
 
 
 def of_uuid(key: bytes, uuid: UUID) -> bytes:
-    """Any memory or loop leaves this tombstone, which keeps a restore from bringing it back."""
+    """The tombstone of any memory, loop or skill, which keeps a restore from bringing it back."""
     return named(key, "uuid", str(uuid))
 
 
@@ -119,3 +119,8 @@ async def bury(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:
         user_id,
         memory_ids,
     )
+
+
+async def bury_uuids(db: Connection, user_id: str, uuids: Iterable[UUID]) -> None:
+    key = await hash_key(db, user_id)
+    await add_tombstones(db, user_id, [of_uuid(key, uuid) for uuid in uuids])

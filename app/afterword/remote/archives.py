@@ -40,20 +40,35 @@ async def upload(client: Client, file: IO[bytes], seen: Progress, **query: Any) 
 
     async def pieces() -> AsyncIterator[bytes]:
         piece = file.read(_PIECE_BYTES)
-        unzip = zlib.decompressobj(wbits=31) if piece.startswith(b"\x1f\x8b") else None
+        unzip = _Unzipper() if piece.startswith(b"\x1f\x8b") else bytes
         while piece:
             seen(len(piece))
-            try:
-                yield unzip.decompress(piece) if unzip else piece
-            except zlib.error:
-                raise AfterwordError("The gzip file is damaged. Nothing was restored.") from None
+            yield unzip(piece)
             piece = file.read(_PIECE_BYTES)
 
     return await client.upload("/api/restore", pieces(), **query)
 
 
-def save_pages(folder: Path, pages: list[dict[str, Any]]) -> list[Path]:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+class _Unzipper:
+    """Takes a gzip file piece by piece. It may have several members, as `bgzip` writes them."""
+
+    def __init__(self) -> None:
+        self._member = zlib.decompressobj(wbits=31)
+
+    def __call__(self, piece: bytes) -> bytes:
+        parts = []
+        while piece:
+            if self._member.eof:
+                self._member = zlib.decompressobj(wbits=31)
+            try:
+                parts.append(self._member.decompress(piece))
+            except zlib.error:
+                raise AfterwordError("The gzip file is damaged. Nothing was restored.") from None
+            piece = self._member.unused_data
+        return b"".join(parts)
+
+
+def page_paths(folder: Path, pages: list[dict[str, Any]]) -> list[Path]:
     paths: list[Path] = []
     for page in pages:
         project = page["project"]
@@ -61,9 +76,14 @@ def save_pages(folder: Path, pages: list[dict[str, Any]]) -> list[Path]:
         if not name or folder / f"{name}.md" in paths or (project and name == "global"):
             name += f"-{hashlib.sha256(project.encode()).hexdigest()[:8]}"
         paths.append(folder / f"{name}.md")
-        with _written(paths[-1]) as file:
-            file.write(page["markdown"].encode())
     return paths
+
+
+def save_pages(folder: Path, pages: list[dict[str, Any]]) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for path, page in zip(page_paths(folder, pages), pages, strict=True):
+        with _written(path) as file:
+            file.write(page["markdown"].encode())
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from afterword.core.errors import AfterwordError, Unavailable
+from afterword.core.errors import AfterwordError, Unauthorized, Unavailable
 from afterword_hooks.repository import without_credentials
 
 _TIMEOUT = httpx.Timeout(300, connect=5)
@@ -100,8 +100,8 @@ class Client:
         if isinstance(document, dict) and response.is_success:
             return document
         if isinstance(document, dict) and {"title", "detail"} <= document.keys():
-            kind = Unavailable if response.status_code == Unavailable.status else AfterwordError
-            raise kind(document["detail"])
+            kinds = {kind.status: kind for kind in (Unauthorized, Unavailable)}
+            raise kinds.get(response.status_code, AfterwordError)(document["detail"])
         raise self._stranger(response)
 
     def _stranger(self, response: httpx.Response) -> AfterwordError:

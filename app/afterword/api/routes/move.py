@@ -1,27 +1,32 @@
 """Routes that take a user's memory out, and bring it back."""
 
 import asyncio
+import logging
 import tempfile
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Annotated, Literal
 
+import anyio
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from afterword.api.bodies import JsonRoute, chunks_of
 from afterword.api.context import Call
 from afterword.api.routes.find import InQuery
 from afterword.api.routes.session import Markdown
 from afterword.core.errors import Unavailable
+from afterword.core.logs import describe
 from afterword.core.paging import Page
 from afterword.core.requests import any_case
+from afterword.db.connection import STALLED_SECONDS
 from afterword.lifecycle.archive.export import export
 from afterword.lifecycle.archive.restore import Restored, RestoreRequest, restore
 from afterword.memory.filters import Filter
 from afterword.recall.pages import ProjectPage, pages
 
+log = logging.getLogger(__name__)
 router = APIRouter(tags=["move data"], route_class=JsonRoute)
 uploads = APIRouter(tags=["move data"])
 
@@ -44,17 +49,27 @@ class _Lines(StreamingResponse):
 
     def __init__(self, first: bytes, rest: AsyncGenerator[bytes]) -> None:
         async def whole() -> AsyncGenerator[bytes]:
-            yield first
-            async for piece in rest:
+            piece = first
+            while piece:
                 yield piece
+                # A client's leaving would cancel the rollback too.
+                with anyio.CancelScope(shield=True):
+                    piece = await anext(rest, b"")
 
         name = {"Content-Disposition": 'attachment; filename="afterword.jsonl"'}
         super().__init__(whole(), headers=name, media_type=_JSONL)
         self._rest = rest
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(self._rest):
-            await super().__call__(scope, receive, send)
+        async def send_in_time(message: Message) -> None:
+            async with asyncio.timeout(STALLED_SECONDS):
+                await send(message)
+
+        try:
+            async with aclosing(self._rest):
+                await super().__call__(scope, receive, send_in_time)
+        except (TimeoutError, Unavailable) as error:
+            log.warning("An export was cut off: %s", describe(error))
 
 
 @router.get("/api/export", response_class=Response, responses={200: {"content": {_JSONL: _BYTES}}})

@@ -67,4 +67,4 @@ async def list_tokens(call: Call, query: ForUser) -> Page[tokens.Token]:
 async def revoke_token(call: Call, id: str, query: ForUser) -> tokens.Token:
     """It ends at once, on every server."""
     async with call.database.connection() as db:
-        return await tokens.revoke(db, call.scope(query), id)
+        return await tokens.revoke(db, call.scope(query), call.caller, id)

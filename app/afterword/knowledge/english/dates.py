@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
+from afterword.core.times import FIRST_YEAR
 from afterword.index.traits import MONTHS
 from afterword.knowledge.statements import Precision, Span
 
@@ -131,7 +132,11 @@ def find(text: str, said: datetime, zone: tzinfo) -> Dated | None:
                 span = span_of(*resolve(found, today), zone)
             except (ValueError, OverflowError):
                 continue
-            return Dated(span, found[0]) if span.start <= said else None
+            return (
+                Dated(span, found[0])
+                if span.start.year >= FIRST_YEAR and span.start <= said
+                else None
+            )
     return None
 
 

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from afterword import __version__
 from afterword.core.errors import Invalid, NotFound
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection, Database, Params
+from afterword.db.connection import Connection, Database, Params, Row
 from afterword.index.selection import Selection
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import Line, Shape
@@ -34,7 +34,7 @@ async def selected(db: Connection, scope: Scope, request: Filter) -> Selection:
 
 
 async def export(database: Database, scope: Scope, request: Filter) -> AsyncGenerator[bytes]:
-    """A bad request fails before the first piece."""
+    """A bad request fails before the first piece, and no piece is empty."""
     if request.kinds and not {"episode", "note", "timeline"}.intersection(request.kinds):
         raise Invalid.field("kinds", "these go with their turns, so add `episode`")
     async with database.snapshot() as db:
@@ -45,7 +45,8 @@ async def export(database: Database, scope: Scope, request: Filter) -> AsyncGene
         count = 0
         async for kind, rows in writer.batches():
             count += len(rows)
-            yield b"".join(_line({"type": kind.line} | _sparse(row)) for row in rows)
+            if rows:
+                yield b"".join(_line({"type": kind.line} | _sparse(row)) for row in rows)
         yield _line({"type": lines.End.line, "lines": count})
 
 
@@ -63,15 +64,15 @@ class _Writer:
     async def choose(self) -> None:
         """What came from a turn goes with it, unless it may hold the words of one that stays."""
         param = Params()
-        self._take(
-            await self._db.fetch(
-                f"""
-                SELECT m.id, m.project_id FROM memories m WHERE {self._selection.memories(param)}
-                AND NOT m.derived AND m.kind <> 'web' ORDER BY m.id
-                """,
-                *param,
-            )
+        own = await self._db.fetch(
+            f"""
+            SELECT m.id, m.project_id, m.superseded_by, m.superseded_at, m.inferred_end
+            FROM memories m WHERE {self._selection.memories(param)}
+            AND NOT m.derived AND m.kind <> 'web' ORDER BY m.id
+            """,
+            *param,
         )
+        self._take(own if self._is_whole else self._without_the_stale(own))
         following = await self._db.fetch(
             """
             SELECT m.id, m.project_id, ARRAY(
@@ -84,9 +85,26 @@ class _Writer:
             """,
             self._user_id,
         )
-        self._take([row for row in following if row[2] and self._chosen.issuperset(row[2])])
+        following = [row for row in following if row[2] and self._chosen.issuperset(row[2])]
+        self._take([row for row in following if self._is_wanted(row[1])])
 
-    def _take(self, rows: Sequence[Any]) -> None:
+    def _without_the_stale(self, rows: Sequence[Row]) -> Sequence[Row]:
+        """Without its successor, a note would hold again. That is right only as of `until`."""
+        until, kept = self._selection.until, {row["id"] for row in rows}
+        successors = {
+            row["id"]: row["superseded_by"]
+            for row in rows
+            if row["superseded_by"] and not row["inferred_end"]
+            if until is None or row["superseded_at"] <= until
+        }
+        while stale := {old for old in kept & successors.keys() if successors[old] not in kept}:
+            kept -= stale
+        return [row for row in rows if row["id"] in kept]
+
+    def _is_wanted(self, project_id: int) -> bool:
+        return self._selection.project_ids is None or project_id in self._selection.project_ids
+
+    def _take(self, rows: Sequence[Row]) -> None:
         self._ids += [row[0] for row in rows]
         self._chosen.update(row[0] for row in rows)
         self._project_ids.update(row[1] for row in rows)
@@ -112,7 +130,7 @@ class _Writer:
         for ids in parts:
             yield lines.Memory, await self._memories(ids)
         async for rows in self._all(lines.Said, "id"):
-            yield lines.Said, [self._detached(row) for row in rows if self._has_sources(row)]
+            yield lines.Said, [self._detached(row) for row in rows if self._belongs(row)]
         for kind, ends in lines.RELATIONS.items():
             async for rows in self._all(kind, ", ".join(ends)):
                 yield kind, [row for row in rows if self._chosen.issuperset(map(row.get, ends))]
@@ -136,15 +154,15 @@ class _Writer:
         return [memories[number] for number in ids]
 
     async def _in_projects(self, kind: type[Line], owner: str) -> list[Json]:
-        wanted = self._selection.project_ids
-        rows = [row for row in await self._rows(kind) if not wanted or row["project_id"] in wanted]
+        rows = [row for row in await self._rows(kind) if self._is_wanted(row["project_id"])]
         for name, shape in kind.nested.items():
             owned = await self._owned(shape, owner, [row["id"] for row in rows])
             rows = [row | {name: owned[row["id"]]} for row in rows]
         return rows
 
-    def _has_sources(self, statement: Json) -> bool:
-        return self._chosen.issuperset([statement["source_id"], *statement["context_ids"]])
+    def _belongs(self, statement: Json) -> bool:
+        sources = [statement["source_id"], *statement["context_ids"]]
+        return self._is_wanted(statement["project_id"]) and self._chosen.issuperset(sources)
 
     def _detached(self, statement: Json) -> Json:
         """Without its memory, a restore makes one for it."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from afterword.capture.redaction import redact
 from afterword.dreaming import skill_rows
 from afterword.intentions import cues
 from afterword.intentions import rows as intentions
@@ -22,10 +23,10 @@ async def restore_intentions(run: Restoring, batch: Sequence[lines.Intention]) -
                 ended = replace(run.scope, now=own.ended_at or run.scope.now)
                 await intentions.end(db, ended, own.id, own.ending)
                 run.counts["updated"] += 1
-        elif not run.forgotten_too and await identities.known(
-            db, user_id, [identities.of_uuid(run.key, own.uuid)]
-        ):
+        elif await _stays_forgotten(run, own):
             run.counts["forgotten"] += 1
+        elif await _name_is_taken(run, own):
+            run.counts["present"] += 1
         else:
             await run.insert([(own, {"project_id": run.project(own.project_id)})])
             for cue in own.cues:
@@ -33,10 +34,26 @@ async def restore_intentions(run: Restoring, batch: Sequence[lines.Intention]) -
             run.counts["script" if own.name else "loop"] += 1
 
 
+async def _stays_forgotten(run: Restoring, own: lines.Intention | lines.Skill) -> bool:
+    name = identities.of_uuid(run.key, own.uuid)
+    return not run.forgotten_too and bool(await identities.known(run.db, run.user_id, [name]))
+
+
+async def _name_is_taken(run: Restoring, own: lines.Intention) -> bool:
+    """A project has one script of a name."""
+    if run.keeps_ids or own.ending or not own.name:
+        return False
+    others = await intentions.unended(run.db, run.user_id, [run.project(own.project_id)])
+    names = {(other.name or "").lower() for other in others if other.is_open(run.scope.now)}
+    return own.name.lower() in names
+
+
 async def _restore_cue(run: Restoring, intention_id: str, cue: lines.Cue) -> None:
+    if redact(cue.value) != cue.value:
+        return
     try:
         if cue.kind != "time":
-            cues.parse(str(cues.Cue(cue.kind, cue.value)), run.scope)
+            cues.checked(cue.kind, cue.value, run.scope)
         elif datetime.fromisoformat(cue.value).tzinfo is None:
             raise ValueError
     except ValueError:
@@ -63,7 +80,9 @@ async def restore_skills(run: Restoring, batch: Sequence[lines.Skill]) -> None:
             for buried in [skill for skill in same if skill.name is None]:
                 await skill_rows.erase(db, user_id, buried)
                 same.remove(buried)
-        if own.name and (not texts or any(skill.name is None for skill in same)):
+        is_deleted = any(skill.name is None for skill in same)
+        is_deleted |= not same and await _stays_forgotten(run, own)
+        if own.name and (is_deleted or not texts):
             run.counts["forgotten"] += 1
         elif same:
             run.counts["present"] += bool(own.name)
@@ -73,6 +92,8 @@ async def restore_skills(run: Restoring, batch: Sequence[lines.Skill]) -> None:
             skill = await skill_rows.create(db, user_id, project_id, own.name, own.kind)
             marked = replace(skill, marks=own.marks, settled=own.settled, asked=own.asked)
             await skill_rows.save(db, user_id, replace(marked, rejected=own.rejected))
+            named = "UPDATE skills SET uuid = $3 WHERE user_id = $1 AND id = $2"
+            await db.execute(named, user_id, skill.id, own.uuid)
             for text in texts:
                 then, sources = replace(run.scope, now=text.updated_at), text.source_ids
                 said = (text.text, text.author, text.gist, {run.here[n] for n in sources})

@@ -30,7 +30,8 @@ class Statements:
         for own in batch:
             what = (own.body.kind, own.body.claim.identity)
             self._keys[digest(run.header.user_id, *what)] = digest(run.user_id, *what)
-            if run.supports([own.source_id, *own.context_ids]):
+            # A note that has left the project is still to be read again.
+            if own.project_id in run.projects and run.supports([own.source_id, *own.context_ids]):
                 said = replace(
                     own.body,
                     source_id=run.here[own.source_id],
@@ -67,7 +68,7 @@ async def restore_relations(run: Restoring, batch: Sequence[Line]) -> None:
         needed = all if isinstance(row, lines.SummarySource | lines.MergedWording) else any
         if all(n in run.here for n in numbers) and needed(n in run.new for n in numbers):
             if isinstance(row, lines.Link):
-                here = dict(zip(here, sorted(here.values()), strict=True))
+                here = dict(zip(here, sorted(run.here[n] for n in numbers), strict=True))
             rows.append((row, here))
     await run.insert(rows, "ON CONFLICT DO NOTHING")
 

@@ -99,8 +99,8 @@ class Project(Line):
         )"""
     }
     id: Annotated[Id, Field(gt=0)]
-    name: Annotated[Word, Field(pattern=r"[^\s*]")]
-    aliases: list[Annotated[Word, Field(pattern=r"[^\s*]")]] = []
+    name: Annotated[Word, Field(pattern=r"\S")]
+    aliases: list[Annotated[Word, Field(pattern=r"\S")]] = []
 
 
 class Episode(Row):
@@ -419,6 +419,7 @@ class Skill(Line):
     table = "skills"
     nested = {"texts": SkillText}
     id: Id
+    uuid: UUID
     project_id: Id
     name: Annotated[str, AfterValidator(skill_files.checked_name)] | None = None
     kind: skill_rows.Kind

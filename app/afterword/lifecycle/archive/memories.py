@@ -15,14 +15,26 @@ from afterword.memory.note_rows import Wording
 from afterword.memory.records import page_text
 
 _LATER = {"superseded_by": None, "superseded_at": None, "inferred_end": False, "merged_into": None}
+_SAME_NOTE = """
+    SELECT m.id FROM notes n JOIN memories m ON (m.user_id, m.id) = (n.user_id, n.memory_id)
+    WHERE n.user_id = $1 AND m.project_id = $2 AND n.text_digest = $3 AND NOT m.derived
+      AND (m.superseded_at < $4) IS NOT TRUE AND (m.at > $5) IS NOT TRUE
+    ORDER BY m.id
+"""
+_SAME_ENTRY = """
+    SELECT m.id FROM memories m JOIN happenings h ON (h.user_id, h.memory_id) = (m.user_id, m.id)
+    WHERE m.user_id = $1 AND m.project_id = $2 AND h.text = $3 AND m.at = $4 AND NOT m.derived
+      AND h.commit IS NOT DISTINCT FROM $5
+    ORDER BY m.id
+"""
 
 
 class Memories:
     def __init__(self, run: Restoring) -> None:
         self._run = run
         self._seen: set[int] = set()
-        self._made: set[int] = set()
-        """By their ids here."""
+        self._taken: set[int] = set()
+        """The ids here of those that stand for a memory of the file."""
         self._ends: list[Memory] = []
         """Those that name another, which may come later."""
 
@@ -43,8 +55,9 @@ class Memories:
             matches = [known[name] for name in names.get(own.id, ()) if name in known]
             if row := by_uuid.get(own.uuid):
                 run.here[own.id] = row["id"]
-                present += [own] * (row["kind"] == own.kind and own.updated_at > row["updated_at"])
-            elif twin := next(filter(None, matches), None) or await self._same_note(own):
+                may_be_later = bool(own.episode) or own.updated_at > row["updated_at"]
+                present += [own] * (row["kind"] == own.kind and may_be_later)
+            elif twin := next(filter(None, matches), None) or await self._twin(own):
                 run.here[own.id] = twin
                 run.twins.add(own.id)
                 present += [own] * bool(own.episode)
@@ -57,6 +70,7 @@ class Memories:
                 new.append(own)
             else:
                 continue
+            self._taken.add(run.here[own.id])
             run.counts[own.kind if own.id in run.new else "present"] += 1
             self._ends += [_bare(own)] * bool(own.superseded_by or own.merged_into)
         await self._insert(new)
@@ -108,13 +122,20 @@ class Memories:
         had = [name for name in again if set(identities.spellings(name)) & set(own.identities)]
         return [identities.of_uuid(key, own.uuid), *had, *own.identities]
 
-    async def _same_note(self, own: Memory) -> int | None:
+    async def _twin(self, own: Memory) -> int | None:
+        """A note or a timeline entry with the same text, in the same project at the same time."""
         run = self._run
-        if run.keeps_ids or own.derived or own.superseded_by or not own.note:
+        if run.keeps_ids or own.derived:
             return None
-        project_id = run.project(own.project_id)
-        same = await note_rows.by_text(run.db, run.user_id, project_id, _wording(own.note))
-        return same.id if same and not same.derived and same.id not in self._made else None
+        if own.note:
+            query = _SAME_NOTE
+            same: tuple[object, ...] = (_wording(own.note).digests()[1], own.at, own.superseded_at)
+        elif own.timeline:
+            query, same = _SAME_ENTRY, (own.timeline.text, own.at, own.timeline.commit)
+        else:
+            return None
+        found = await run.db.fetch(query, run.user_id, run.project(own.project_id), *same)
+        return next((row[0] for row in found if row[0] not in self._taken), None)
 
     def _has_sources(self, own: Memory) -> bool:
         run = self._run
@@ -127,7 +148,6 @@ class Memories:
     async def _insert(self, new: Sequence[Memory]) -> None:
         run, here = self._run, self._run.here
         db, user_id = run.db, run.user_id
-        self._made.update(here[own.id] for own in new)
         await run.insert(
             (own, {"id": here[own.id], "project_id": run.project(own.project_id)} | _LATER)
             for own in new
@@ -182,7 +202,9 @@ class Memories:
                 new = replace(old, wording=_wording(own.note), type=own.note.type, tags=own.tags)
                 new = replace(new, memory_type=own.memory_type, at=own.at, derived=False)
                 if new != old:
-                    await note_rows.save(run.db, run.scope, new, {}, is_new=False)
+                    # With the time of the restore, it would pass for later than a later edit.
+                    edited = replace(run.scope, now=own.updated_at)
+                    await note_rows.save(run.db, edited, new, {}, is_new=False)
                     run.counts["updated"] += 1
 
 

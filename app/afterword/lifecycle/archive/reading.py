@@ -21,6 +21,7 @@ _LINE_CHARS = 4 * limits.BODY_BYTES
 _BATCH_LINES = 500
 _BATCH_CHARS = 4 * 2**20
 _TYPE = re.compile(r'\s*\{\s*"type"\s*:\s*"(\w+)"')
+_OPENING = f'{{"format":"{lines.FORMAT}"'
 _CUT_OFF = "the file is cut off; export or copy it again"
 
 
@@ -41,9 +42,11 @@ def refusal(number: int, cause: str) -> Invalid:
 class Reader:
     def __init__(self, file: BinaryIO) -> None:
         file.seek(0)
-        encoding = json.detect_encoding(file.read(4))
+        start = file.read(4)
+        if start.startswith(b"\x1f\x8b"):
+            raise refusal(1, "the file is gzipped; unpack it, or use `afterword restore`")
         file.seek(0)
-        self._text = io.TextIOWrapper(file, encoding, newline="\n")
+        self._text = io.TextIOWrapper(file, json.detect_encoding(start), newline="\n")
         self._number = 0
         self.header = self._header()
 
@@ -66,9 +69,12 @@ class Reader:
         raise refusal(self._number, _CUT_OFF)
 
     def _header(self) -> Header:
+        text = self._next()
         try:
-            first = json.loads(text := self._next())
+            first = json.loads(text)
         except (ValueError, RecursionError):
+            if _OPENING.startswith(text[: len(_OPENING)]) and not text.endswith("\n"):
+                raise refusal(1, _CUT_OFF) from None
             first = None
         if not isinstance(first, dict) or first.get("format") != lines.FORMAT:
             raise refusal(1, "this is no export of afterword's; for transcripts, use `import`")
