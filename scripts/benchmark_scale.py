@@ -27,7 +27,7 @@ from afterword.recall.recipes import RECIPES
 from histories import CROWD, History, Json, arguments, read_histories, served, spread, table
 from stores import Copy, opened
 
-_USER = "large"
+USER = "large"
 _START = datetime(2026, 1, 1, tzinfo=UTC)
 # Two of them are just under a passage, so that an answer is cut where they were joined.
 _HALF_CHARS = 280
@@ -95,7 +95,7 @@ async def fill(store: Copy, pool: Pool, passages: int) -> None:
             said[-1]["assistant"] = answer
             vectors[str(number)] = [HalfVector(piece.vector) for piece in turn]
         project = projects[session % len(projects)]
-        await store.post("/ingest", user_id=_USER, session_id=session, project=project, turns=said)
+        await store.post("/ingest", user_id=USER, session_id=session, project=project, turns=said)
     await _store_vectors(store, vectors)
 
 
@@ -125,7 +125,7 @@ async def kept(store: Copy, asked: Sequence[Json]) -> float:
     """The exact scan scores every vector, and every passage that holds a word of the query."""
 
     async def tens() -> list[set[str]]:
-        replies = [await store.post("/recall", user_id=_USER, **body) for body in asked]
+        replies = [await store.post("/recall", user_id=USER, **body) for body in asked]
         return [{result["id"] for result in reply["results"]} for reply in replies]
 
     found, everything = await tens(), 10**9
@@ -187,10 +187,10 @@ def main() -> None:
         shares = asyncio.run(compare(large))
         with served(large, sweep_interval_seconds=0) as api:
             rows = [
-                [name, *spread([api.timed("/recall", _USER, **own)[1] for own in bodies])]
+                [name, *spread([api.timed("/recall", USER, **own)[1] for own in bodies])]
                 for name, bodies in asked.items()
             ]
-            crowds = [[name, *api.crowded("/recall", _USER, own)] for name, own in asked.items()]
+            crowds = [[name, *api.crowded("/recall", USER, own)] for name, own in asked.items()]
     table(CROWD, crowds)
     header = ["Scope", "Median ms", "95th percentile", "Of the exact ten"]
     table(header, ([*row, f"{shares[row[0]]:.3f}"] for row in rows))

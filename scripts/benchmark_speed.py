@@ -13,8 +13,7 @@ import psutil
 from afterword.core.runfile import running_server
 from afterword.index.cutting import cut
 from afterword.inference.models import IDLE_SECONDS
-from comparison.measuring import memory_bytes
-from comparison.systems import family
+from footprint import family, memory_bytes
 from histories import CROWD, Api, History, Json, arguments, read_histories, served, spread, table
 
 _USER = "large-store"

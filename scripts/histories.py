@@ -82,6 +82,7 @@ def evidence_recall(question: Json, turn_ids: Iterable[str]) -> float:
 class Api:
     def __init__(self, http: httpx.Client) -> None:
         self._http = http
+        self.url = str(http.base_url).rstrip("/")
 
     def post(self, path: str, **body: Any) -> Json:
         reply: Json = self._http.post(path, json=body).raise_for_status().json()

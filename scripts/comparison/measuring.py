@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from afterword.recall.budget import tokens
 from comparison.systems import Store, System
+from footprint import memory_bytes
 from histories import History, Json, evidence_recall
 from peers.child import Hit, text_of
 
@@ -120,13 +119,3 @@ def _turn_ids(hits: Iterable[Hit]) -> list[str]:
 
 def _turn(name: str, text: str) -> Json:
     return {"id": name, "session": name, "at": "2024-01-01T00:00Z", "user": text, "assistant": ""}
-
-
-def memory_bytes(processes: Iterable[psutil.Process]) -> int:
-    """PSS counts a shared page once among those that share it. Outside Linux it is USS."""
-    total = 0
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            used = process.memory_full_info()
-            total += getattr(used, "pss", used.uss)
-    return total

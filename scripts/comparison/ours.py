@@ -11,7 +11,7 @@ import psutil
 
 from afterword.core.runfile import running_server
 from afterword.index.vectors import EMBED_JOB
-from comparison.systems import family
+from footprint import family
 from histories import Api, History, Json, served
 from peers.child import Hit
 

@@ -18,7 +18,8 @@ from typing import Any
 import psutil
 from huggingface_hub import hf_hub_download
 
-from comparison.systems import Peer, family
+from comparison.systems import Peer
+from footprint import family
 from histories import History, Json
 from peers.child import EMBED_MODEL, EMBED_URL_VARIABLE, STORE, Hit
 

@@ -96,7 +96,3 @@ class System(Protocol):
 
     def folders(self, histories: Sequence[History]) -> list[Path]:
         """Where it keeps them."""
-
-
-def family(process: psutil.Process) -> list[psutil.Process]:
-    return [process, *process.children(recursive=True)]

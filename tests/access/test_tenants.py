@@ -138,8 +138,9 @@ async def test_a_token_ends_when_it_is_revoked_or_expires(make_api, clock):
     await api.post("/api/tokens", status=403, headers={"X-API-Key": lasting["token"]})
     clock.advance(1)
     await api.request(
-        "DELETE", f"/api/tokens/{lasting['id']}", headers={"X-API-Key": other}, status=404
+        "DELETE", f"/api/tokens/{lasting['id']}", headers={"X-API-Key": other}, status=403
     )
+    await api.request("DELETE", f"/api/tokens/{lasting['id']}", headers=ADMIN, status=404)
     assert [await status(own["token"]) for own in (lasting, brief)] == [200, 401]
     await api.request("DELETE", f"/api/tokens/{lasting['id']}?user_id=Zoë / team", headers=ADMIN)
     assert await status(lasting["token"]) == 401

@@ -1,13 +1,12 @@
-import http.server
 import re
 import signal
 import subprocess
 import sys
-import threading
 
 import httpx
 import pytest
 
+from tests.support.machine import stranger
 from tests.support.service import git, repository
 
 
@@ -76,24 +75,9 @@ def test_without_a_server_a_failure_is_one_line_with_the_cure(service):
 
 
 def test_nothing_is_sent_to_a_stranger_on_the_port(service):
-    heard = []
-
-    class Stranger(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            heard.append(f"{self.requestline} {self.headers}")
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b'{"status": "ok"}')
-
-        do_POST = do_GET
-
-    with http.server.HTTPServer(("127.0.0.1", service.port), Stranger) as stranger:
-        threading.Thread(target=stranger.serve_forever).start()
-        try:
-            refusal = service.run("remember", "x", ok=False, env={"AFTERWORD_TOKEN": "sesame"})
-            assert "AFTERWORD_PORT" in service.run("serve", ok=False)
-        finally:
-            stranger.shutdown()
+    with stranger(port=service.port) as (_, heard):
+        refusal = service.run("remember", "x", ok=False, env={"AFTERWORD_TOKEN": "sesame"})
+        assert "AFTERWORD_PORT" in service.run("serve", ok=False)
     assert "not afterword" in refusal
     assert [("POST" in request, "sesame" in request) for request in heard] == [(False, False)]
 

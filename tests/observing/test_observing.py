@@ -1,8 +1,6 @@
 import json
 import re
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -14,6 +12,7 @@ from tests.support.api import turn
 from tests.support.metrics import samples_of, total
 from tests.support.providers import Http
 from tests.support.service import eventually
+from tests.support.web import web_server
 
 ALERTS = Path(__file__).parents[2] / "deploy" / "prometheus" / "alerts.yml"
 TRACE = "0af7651916cd43dd8448eb211c80319c"
@@ -24,22 +23,13 @@ def collector():
     """Takes OTLP over HTTP. Gives its URL, and each request's path, headers and body."""
     heard = []
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["content-length"]))
-            heard.append((self.path, self.headers, body))
-            self.send_response(200)
-            self.end_headers()
+    def answer(call, body):
+        heard.append((call.path, call.headers, body))
+        call.send_response(200)
+        call.end_headers()
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", heard
-        finally:
-            server.shutdown()
+    with web_server(answer) as url:
+        yield url, heard
 
 
 def test_server_and_worker_give_metrics_logs_and_traces_without_a_users_text(service, provider):

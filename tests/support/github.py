@@ -5,13 +5,13 @@ import hashlib
 import json
 import re
 import secrets
-import threading
 from contextlib import contextmanager
 from html import unescape
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx
+
+from tests.support.web import web_server
 
 CLIENT_ID, SECRET = "Iv1.0123456789abcdef", "the-apps-own-secret"
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -83,32 +83,20 @@ class FakeGitHub:
 def fake_github():
     fake = FakeGitHub()
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            url = urlsplit(self.path)
-            form = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
-            status, said = fake.answer(url.path, dict(parse_qsl(url.query or form)), self.headers)
-            self.send_response(status)
-            if status == 302:
-                self.send_header("Location", said)
-                return self.end_headers()
-            self.end_headers()
-            as_json = "json" in self.headers.get("Accept", "") or "/api/" in url.path
-            return self.wfile.write((json.dumps if as_json else urlencode)(said).encode())
+    def answer(call, form):
+        url = urlsplit(call.path)
+        fields = dict(parse_qsl(url.query or form.decode()))
+        status, said = fake.answer(url.path, fields, call.headers)
+        call.send_response(status)
+        if status == 302:
+            call.send_header("Location", said)
+            return call.end_headers()
+        call.end_headers()
+        as_json = "json" in call.headers.get("Accept", "") or "/api/" in url.path
+        return call.wfile.write((json.dumps if as_json else urlencode)(said).encode())
 
-        def do_POST(self):
-            self.do_GET()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        fake.url = f"http://127.0.0.1:{server.server_port}"
-        try:
-            yield fake
-        finally:
-            server.shutdown()
+    with web_server(answer) as fake.url:
+        yield fake
 
 
 def form_of(page, answer="yes"):

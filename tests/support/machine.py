@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 from contextlib import asynccontextmanager, contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
@@ -18,6 +17,7 @@ import uvicorn
 from afterword.api.app import create_app
 from afterword.core.processes import python, wait_until_gone
 from tests.support.service import own_home
+from tests.support.web import web_server
 
 PLUGIN = Path(__file__).parents[2] / "plugin"
 
@@ -154,31 +154,21 @@ async def listening(resources, port=0):
 
 
 @contextmanager
-def stranger(*, hangs=False):
+def stranger(*, hangs=False, port=0):
     """Some other web server. Gives its URL, and the list of all that it was sent."""
     heard, released = [], threading.Event()
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            heard.append(f"{self.requestline}\n{self.headers}{body.decode()}")
-            if hangs:
-                released.wait()
-                return
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b'{"status": "ok"}')
+    def answer(call, body):
+        heard.append(f"{call.requestline}\n{call.headers}{body.decode()}")
+        if hangs:
+            released.wait()
+            return
+        call.send_response(200)
+        call.end_headers()
+        call.wfile.write(b'{"status": "ok"}')
 
-        def do_POST(self):
-            self.do_GET()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with web_server(answer, port) as url:
         try:
-            yield f"http://127.0.0.1:{server.server_port}", heard
+            yield url, heard
         finally:
             released.set()
-            server.shutdown()

@@ -6,10 +6,11 @@ from base64 import b64encode
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from tests.support.web import web_server
 
 
 class Request(NamedTuple):
@@ -175,29 +176,21 @@ def _chat_completion(text):
 def fake_provider(fake=None):
     fake = fake or FakeProvider()
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            headers = {name.lower(): value for name, value in self.headers.items()}
-            reply = fake.answer(Request(self.path, headers, body))
-            content = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
-            # A client that has given up is no fault of the server's.
-            with suppress(ConnectionError):
-                self.send_response(reply.status)
-                for name, value in ({"content-type": "application/json"} | reply.headers).items():
-                    self.send_header(name, value)
-                self.send_header("content-length", str(len(content.encode())))
-                self.end_headers()
-                self.wfile.write(content.encode())
+    def answer(call, body):
+        headers = {name.lower(): value for name, value in call.headers.items()}
+        reply = fake.answer(Request(call.path, headers, json.loads(body)))
+        content = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
+        # A client that has given up is no fault of the server's.
+        with suppress(ConnectionError):
+            call.send_response(reply.status)
+            for name, value in ({"content-type": "application/json"} | reply.headers).items():
+                call.send_header(name, value)
+            call.send_header("content-length", str(len(content.encode())))
+            call.end_headers()
+            call.wfile.write(content.encode())
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        fake.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with web_server(answer) as fake.url:
         try:
             yield fake
         finally:
             fake.closing.set()
-            server.shutdown()

@@ -11,8 +11,7 @@ const question = shared(null);
 const toast = shared(null);
 
 /** Resolves to whether the user agreed. */
-export const confirm = (title, verb, body) =>
-  new Promise((answer) => question.set({ title, verb, body, answer }));
+export const confirm = (title, verb, body) => new Promise((answer) => question.set({ title, verb, body, answer }));
 
 export const say = (text, more = {}) => toast.set({ text, ...more });
 
@@ -37,7 +36,9 @@ export function Action({ work, children, ...rest }) {
     await act(work);
     setBusy(false);
   };
-  return html`<button type="button" aria-disabled=${isBusy} onClick=${run} ...${rest}>${children}</button>`;
+  return html`
+    <button type="button" aria-disabled=${isBusy} onClick=${run} ...${rest}>${children}</button>
+  `;
 }
 
 /** The preview is the server's own dry run. Says whether it was forgotten. */
@@ -49,15 +50,34 @@ export async function forget(memory) {
   const skills = preview.derived_skills ?? [];
   const body = html`
     <blockquote>${headline(memory, 400)}</blockquote>
-    ${preview.derived > 0 &&
-    html`<p>${count(preview.derived, "memory that came", "memories that came")} of it will go too.</p>
-      <ul class="lines">
-        ${goes
-          .slice(0, MOST_PREVIEWED)
-          .map((own) => html`<li class="line"><${Kind} kind=${own.kind} /><span>${headline(own)}</span></li>`)}
-      </ul>`}
-    ${skills.length > 0 && html`<p>These skills lose the text that it was a source of: ${skills.join(", ")}.</p>`}
-    ${preview.hint && html`<p>${preview.hint}</p>`}
+    ${
+      preview.derived > 0 &&
+      html`
+        <p>${count(preview.derived, "memory that came", "memories that came")} of it will go too.</p>
+        <ul class="lines">
+          ${goes.slice(0, MOST_PREVIEWED).map(
+            (own) => html`
+              <li class="line">
+                <${Kind} kind=${own.kind} />
+                <span>${headline(own)}</span>
+              </li>
+            `,
+          )}
+        </ul>
+      `
+    }
+    ${
+      skills.length > 0 &&
+      html`
+        <p>These skills lose the text that it was a source of: ${skills.join(", ")}.</p>
+      `
+    }
+    ${
+      preview.hint &&
+      html`
+        <p>${preview.hint}</p>
+      `
+    }
     <p class="soft">This cannot be undone, and no import brings it back.</p>
   `;
   if (!(await confirm(`Forget ${memory.id}?`, "Forget for good", body))) return false;
@@ -86,14 +106,16 @@ export function Dialog() {
     asked.answer(dialog.current.returnValue === "yes");
     question.set(null);
   };
-  return html`<dialog ref=${dialog} onClose=${closed} aria-labelledby="question">
-    <h2 id="question">${asked.title}</h2>
-    ${asked.body}
-    <div class="row end">
-      <button autofocus onClick=${() => dialog.current.close()}>Cancel</button>
-      <button class="danger solid" onClick=${() => dialog.current.close("yes")}>${asked.verb}</button>
-    </div>
-  </dialog>`;
+  return html`
+    <dialog ref=${dialog} onClose=${closed} aria-labelledby="question">
+      <h2 id="question">${asked.title}</h2>
+      ${asked.body}
+      <div class="row end">
+        <button autofocus onClick=${() => dialog.current.close()}>Cancel</button>
+        <button class="danger solid" onClick=${() => dialog.current.close("yes")}>${asked.verb}</button>
+      </div>
+    </dialog>
+  `;
 }
 
 export function Toast() {
@@ -103,12 +125,23 @@ export function Toast() {
     const timer = setTimeout(() => toast.set(null), TOAST_MILLISECONDS);
     return () => clearTimeout(timer);
   }, [said]);
-  return html`<div class="toasts" role="status">
-    ${said &&
-    html`<div class="toast ${said.isBad ? "bad" : ""}">
-      <span>${said.text}</span>
-      ${said.undo && html`<${Action} work=${said.undo}>Undo<//>`}
-      <button aria-label="Dismiss" onClick=${() => toast.set(null)}>×</button>
-    </div>`}
-  </div>`;
+  return html`
+    <div class="toasts" role="status">
+      ${
+        said &&
+        html`
+          <div class="toast ${said.isBad ? "bad" : ""}">
+            <span>${said.text}</span>
+            ${
+              said.undo &&
+              html`
+                <${Action} work=${said.undo}>Undo<//>
+              `
+            }
+            <button aria-label="Dismiss" onClick=${() => toast.set(null)}>×</button>
+          </div>
+        `
+      }
+    </div>
+  `;
 }

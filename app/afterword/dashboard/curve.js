@@ -27,7 +27,10 @@ function draw(Plot, box, { now, points }) {
     legend: { show: false },
     cursor: { show: false },
     scales: { y: { range: [0, 100] } },
-    axes: [{ ...axis, space: 70, size: 30, values: dates }, { ...axis, size: 34 }],
+    axes: [
+      { ...axis, space: 70, size: 30, values: dates },
+      { ...axis, size: 34 },
+    ],
     series: [
       {},
       { ...line, fill: colour("accent-wash") },
@@ -63,8 +66,12 @@ export function Curve({ curve }) {
   const ahead = `Left alone, it falls to ${Math.round(last.salience)} by ${day(last.at)}`;
   const shorter = next ? `, and is shown as ${LEVELS[next.level].toLowerCase()} by ${day(next.at)}` : "";
   const isLevel = last.salience === curve.now.salience;
-  return html`<figure class="curve">
-    <div ref=${box} aria-hidden="true"></div>
-    <figcaption class="soft">${isLevel ? "It fades no further." : `${ahead}${shorter}.`} Its text always stays.</figcaption>
-  </figure>`;
+  return html`
+    <figure class="curve">
+      <div ref=${box} aria-hidden="true"></div>
+      <figcaption class="soft">
+        ${isLevel ? "It fades no further." : `${ahead}${shorter}.`} Its text always stays.
+      </figcaption>
+    </figure>
+  `;
 }

@@ -31,7 +31,12 @@ export function count(number, noun, plural = `${noun}s`) {
 }
 
 export function short(text, most) {
-  const line = [...text.slice(0, 4 * most).replace(/\s+/g, " ").trim()];
+  const line = [
+    ...text
+      .slice(0, 4 * most)
+      .replace(/\s+/g, " ")
+      .trim(),
+  ];
   return line.length > most ? `${line.slice(0, most - 1).join("")}…` : line.join("");
 }
 

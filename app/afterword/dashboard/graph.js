@@ -63,15 +63,22 @@ export function Graph({ elements, style, layout, label }) {
   const zoom = (by) => () => {
     graph.zoom({ level: graph.zoom() * by, renderedPosition: { x: graph.width() / 2, y: graph.height() / 2 } });
   };
-  return html`<figure class="graph">
-    <div class="canvas" ref=${box} role="img" aria-label=${label}></div>
-    <div class="row zoom">
-      <button aria-label="Zoom in" onClick=${zoom(1.4)}>+</button>
-      <button aria-label="Zoom out" onClick=${zoom(1 / 1.4)}>−</button>
-      <button onClick=${() => fit(graph)}>Fit</button>
-    </div>
-    ${hint && html`<figcaption>${hint}</figcaption>`}
-  </figure>`;
+  return html`
+    <figure class="graph">
+      <div class="canvas" ref=${box} role="img" aria-label=${label}></div>
+      <div class="row zoom">
+        <button aria-label="Zoom in" onClick=${zoom(1.4)}>+</button>
+        <button aria-label="Zoom out" onClick=${zoom(1 / 1.4)}>−</button>
+        <button onClick=${() => fit(graph)}>Fit</button>
+      </div>
+      ${
+        hint &&
+        html`
+          <figcaption>${hint}</figcaption>
+        `
+      }
+    </figure>
+  `;
 }
 
 function fit(graph) {

@@ -28,16 +28,24 @@ const LISTED = {
 };
 const VIEWS = new Map(Object.entries({ ...LISTED, memory: ["Memory", Memory] }));
 
-const Missing = () =>
-  html`<${Empty} title="There is no such page."><a href=${href("search")}>Go to the search.</a><//>`;
+const Missing = () => html`
+  <${Empty} title="There is no such page."><a href=${href("search")}>Go to the search.</a><//>
+`;
 
 function Scope({ query, me, projects }) {
   const names = new Set([...projects.map((own) => own.name), query.project].filter(Boolean));
   const options = { "": "All projects", ...Object.fromEntries([...names].map((own) => [own, own])) };
-  return html`<${Filters} class="scope">
-    <${Choice} label="Project" name="project" options=${options} value=${query.project} />
-    ${!me.token_id && html`<${Input} label="User" name="user" placeholder="default" value=${query.user} />`}
-  <//>`;
+  return html`
+    <${Filters} class="scope">
+      <${Choice} label="Project" name="project" options=${options} value=${query.project} />
+      ${
+        !me.token_id &&
+        html`
+          <${Input} label="User" name="user" placeholder="default" value=${query.user} />
+        `
+      }
+    <//>
+  `;
 }
 
 function Frame({ me }) {
@@ -55,24 +63,35 @@ function Frame({ me }) {
   return html`
     <button class="skip" onClick=${toContent}>Skip to the content</button>
     <aside>
-      <a class="brand" href=${href("search")}><img src="dashboard/icon.svg" alt="" />afterword</a>
+      <a class="brand" href=${href("search")}>
+        <img src="dashboard/icon.svg" alt="" />
+        afterword
+      </a>
       <nav aria-label="Views">
         ${Object.entries(LISTED).map(
-          ([name, [words]]) =>
-            html`<a href=${href(name)} aria-current=${name === view ? "page" : null}>${words}</a>`,
+          ([name, [words]]) => html`
+            <a href=${href(name)} aria-current=${name === view ? "page" : null}>${words}</a>
+          `,
         )}
       </nav>
       <${Scope} query=${query} me=${me} projects=${projects} />
       <div class="account">
         <button class="link" onClick=${switchTheme}>${theme.use() === "dark" ? "Light" : "Dark"} theme</button>
-        ${me.credential !== "none" &&
-        html`<button class="link" onClick=${() => signOut(me)}>Sign out ${me.token_id && (me.login ?? me.user_id)}</button>`}
+        ${
+          me.credential !== "none" &&
+          html`
+            <button class="link" onClick=${() => signOut(me)}>
+              Sign out ${me.token_id && (me.login ?? me.user_id)}
+            </button>
+          `
+        }
       </div>
     </aside>
     <main ref=${main} tabindex="-1">
       <${View} key=${query.user} query=${query} user=${query.user ?? me.user_id} projects=${projects} />
     </main>
-    <${Dialog} /><${Toast} />
+    <${Dialog} />
+    <${Toast} />
   `;
 }
 
@@ -85,9 +104,17 @@ function App({ failure }) {
   const held = key.use();
   const state = useLoad(whoIsHere, held);
   if (state.data && !(state.data.me && (held || !state.data.ways.needs_key))) {
-    return html`<${SignIn} ways=${state.data.ways} failure=${failure} />`;
+    return html`
+      <${SignIn} ways=${state.data.ways} failure=${failure} />
+    `;
   }
-  return state.data ? html`<${Frame} me=${state.data.me} />` : html`<main><${Loaded} state=${state} /></main>`;
+  return state.data
+    ? html`
+        <${Frame} me=${state.data.me} />
+      `
+    : html`
+        <main><${Loaded} state=${state} /></main>
+      `;
 }
 
 addEventListener("keydown", (event) => {
@@ -97,4 +124,9 @@ addEventListener("keydown", (event) => {
   else location.hash = href("search");
 });
 
-render(html`<${App} failure=${await finishSignIn()} />`, document.getElementById("app"));
+render(
+  html`
+    <${App} failure=${await finishSignIn()} />
+  `,
+  document.getElementById("app"),
+);

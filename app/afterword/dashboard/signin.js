@@ -8,7 +8,10 @@ const CLIENT = "afterword-dashboard";
 const FLOW = "afterword.flow";
 
 const base64 = (bytes) =>
-  btoa(String.fromCharCode(...bytes)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  btoa(String.fromCharCode(...bytes))
+    .replaceAll("+", "-")
+    .replaceAll("/", "_")
+    .replaceAll("=", "");
 const random = () => base64(crypto.getRandomValues(new Uint8Array(32)));
 
 async function toGitHub(url) {
@@ -54,17 +57,33 @@ export function SignIn({ ways, failure }) {
       (error) => setCause(error.message),
     );
   };
-  return html`<main class="sign-in">
-    <img src="dashboard/icon.svg" alt="" width="40" height="40" />
-    <h1>Sign in to afterword</h1>
-    ${cause && html`<p class="notice bad" role="alert">${cause}</p>`}
-    ${ways.github && html`<button class="solid" onClick=${() => toGitHub(ways.url)}>Sign in with GitHub</button>`}
-    <form onSubmit=${withKey}>
-      <${Field} label="Key or token">
-        <input name="key" type="password" required autofocus autocomplete="current-password" />
-      <//>
-      <button class=${ways.github ? "" : "solid"}>Sign in</button>
-    </form>
-    <p class="soft">It is kept in this tab only. <code>afterword token create</code> makes a token.</p>
-  </main>`;
+  return html`
+    <main class="sign-in">
+      <img src="dashboard/icon.svg" alt="" width="40" height="40" />
+      <h1>Sign in to afterword</h1>
+      ${
+        cause &&
+        html`
+          <p class="notice bad" role="alert">${cause}</p>
+        `
+      }
+      ${
+        ways.github &&
+        html`
+          <button class="solid" onClick=${() => toGitHub(ways.url)}>Sign in with GitHub</button>
+        `
+      }
+      <form onSubmit=${withKey}>
+        <${Field} label="Key or token">
+          <input name="key" type="password" required autofocus autocomplete="current-password" />
+        <//>
+        <button class=${ways.github ? "" : "solid"}>Sign in</button>
+      </form>
+      <p class="soft">
+        It is kept in this tab only.${" "}
+        <code>afterword token create</code>
+        ${" "}makes a token.
+      </p>
+    </main>
+  `;
 }

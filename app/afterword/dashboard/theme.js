@@ -19,8 +19,7 @@ export function switchTheme() {
 }
 
 /** A canvas knows no CSS variables. */
-export const colour = (name) =>
-  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 system.addEventListener("change", apply);
 apply();

@@ -11,7 +11,15 @@ const PAGE = 60;
 const STEPS = 200;
 const SETTLE_MILLISECONDS = 120;
 // From the same start each time, so that the same facts give the same picture.
-const LAYOUT = { name: "cose", randomize: false, nodeDimensionsIncludeLabels: true, idealEdgeLength: 20, nodeRepulsion: 9000, componentSpacing: 110, numIter: 600 };
+const LAYOUT = {
+  name: "cose",
+  randomize: false,
+  nodeDimensionsIncludeLabels: true,
+  idealEdgeLength: 20,
+  nodeRepulsion: 9000,
+  componentSpacing: 110,
+  numIter: 600,
+};
 
 async function load(query) {
   const asked = { project: query.project, entity: query.entity, as_of: query.at, cursor: query.cursor };
@@ -24,7 +32,11 @@ function elementsOf({ results, successors }) {
   const edges = [];
   const add = (id, classes, data) => nodes.has(id) || nodes.set(id, { classes, data: { id, ...data } });
   const addFact = (fact, classes) => {
-    add(fact.id, `fact ${classes}`, { label: short(fact.text, 56), hint: fact.text, link: href("memory", { id: fact.id }) });
+    add(fact.id, `fact ${classes}`, {
+      label: short(fact.text, 56),
+      hint: fact.text,
+      link: href("memory", { id: fact.id }),
+    });
     for (const { name } of fact.entities ?? []) {
       const id = `entity ${name.toLowerCase()}`;
       add(id, "entity", { label: short(name, 30), hint: `All about ${name}`, link: here({ entity: name }) });
@@ -38,7 +50,10 @@ function elementsOf({ results, successors }) {
     if (later) edges.push({ classes: "replaced", data: { source: fact.id, target: later.id } });
   }
   const columns = Math.ceil(Math.sqrt(2 * nodes.size));
-  const placed = (node, n) => ({ ...node, position: { x: 150 * (n % columns), y: 70 * Math.floor(n / columns) + 9 * (n % 3) } });
+  const placed = (node, n) => ({
+    ...node,
+    position: { x: 150 * (n % columns), y: 70 * Math.floor(n / columns) + 9 * (n % 3) },
+  });
   return [...[...nodes.values()].map(placed), ...edges];
 }
 
@@ -46,11 +61,42 @@ function style() {
   const warn = colour("warn");
   const words = { label: "data(label)", "text-wrap": "wrap", "text-max-width": 130 };
   return [
-    { selector: ".entity", style: { label: "data(label)", width: 22, height: 22, "font-weight": 600, "font-size": 13, "background-color": colour("accent") } },
-    { selector: ".fact", style: { ...words, width: 10, height: 10, shape: "round-rectangle", color: colour("soft"), "background-color": colour("soft") } },
+    {
+      selector: ".entity",
+      style: {
+        label: "data(label)",
+        width: 22,
+        height: 22,
+        "font-weight": 600,
+        "font-size": 13,
+        "background-color": colour("accent"),
+      },
+    },
+    {
+      selector: ".fact",
+      style: {
+        ...words,
+        width: 10,
+        height: 10,
+        shape: "round-rectangle",
+        color: colour("soft"),
+        "background-color": colour("soft"),
+      },
+    },
     { selector: ".ends", style: { "background-color": warn, color: warn } },
-    { selector: ".later", style: { "background-opacity": 0, "border-width": 1.5, "border-color": warn, "font-style": "italic" } },
-    { selector: ".replaced", style: { "line-color": warn, "line-style": "dashed", "target-arrow-shape": "triangle", "target-arrow-color": warn } },
+    {
+      selector: ".later",
+      style: { "background-opacity": 0, "border-width": 1.5, "border-color": warn, "font-style": "italic" },
+    },
+    {
+      selector: ".replaced",
+      style: {
+        "line-color": warn,
+        "line-style": "dashed",
+        "target-arrow-shape": "triangle",
+        "target-arrow-color": warn,
+      },
+    },
   ];
 }
 
@@ -59,7 +105,8 @@ function Slider({ since, at }) {
   const [start, end] = [new Date(since).getTime(), useRef(Date.now()).current];
   const placeOf = (time) => (time ? Math.round((STEPS * (new Date(time) - start)) / (end - start)) : STEPS);
   const [held, setHeld] = useState(null);
-  const timeOf = (place) => (place < STEPS ? new Date(Math.ceil(start + ((end - start) * place) / STEPS) + 1).toISOString() : null);
+  const timeOf = (place) =>
+    place < STEPS ? new Date(Math.ceil(start + ((end - start) * place) / STEPS) + 1).toISOString() : null;
   useEffect(() => {
     if (held === null) return;
     const timer = setTimeout(() => {
@@ -70,40 +117,90 @@ function Slider({ since, at }) {
   }, [held]);
   const time = held === null ? at : timeOf(held);
   const words = time ? moment(time) : "Now";
-  return html`<label class="field slider">
-    <span>As of <b>${words}</b></span>
-    <input type="range" min="0" max=${STEPS} value=${held ?? placeOf(at)} aria-label="Time" aria-valuetext=${words} onInput=${(event) => setHeld(Number(event.target.value))} />
-  </label>`;
+  return html`
+    <label class="field slider">
+      <span>
+        As of${" "}
+        <b>${words}</b>
+      </span>
+      <input
+        type="range"
+        min="0"
+        max=${STEPS}
+        value=${held ?? placeOf(at)}
+        aria-label="Time"
+        aria-valuetext=${words}
+        onInput=${(event) => setHeld(Number(event.target.value))}
+      />
+    </label>
+  `;
 }
 
 const Fact = ({ fact, successor }) => html`
   <li class="fact-row">
     <a href=${href("memory", { id: fact.id })}>${fact.text}</a>
     <div class="meta">
-      <span>Since ${day(fact.valid_from)}</span><span title=${fact.project}>${projectName(fact.project)}</span>
-      ${fact.entities?.map(({ name }) => html`<a class="chip" href=${here({ entity: name })}>${name}</a>`)}
+      <span>Since ${day(fact.valid_from)}</span>
+      <span title=${fact.project}>${projectName(fact.project)}</span>
+      ${fact.entities?.map(
+        ({ name }) => html`
+          <a class="chip" href=${here({ entity: name })}>${name}</a>
+        `,
+      )}
     </div>
-    ${fact.valid_to &&
-    html`<p class="notice warn">
-      <span>Replaced on ${day(fact.valid_to)}${successor && html` by <a href=${href("memory", { id: successor.id })}>${successor.text}</a>`}</span>
-    </p>`}
+    ${
+      fact.valid_to &&
+      html`
+        <p class="notice warn">
+          <span>
+            Replaced on${" "}
+            ${day(fact.valid_to)}${
+              successor &&
+              html`
+                ${" by "}
+                <a href=${href("memory", { id: successor.id })}>${successor.text}</a>
+              `
+            }
+          </span>
+        </p>
+      `
+    }
   </li>
 `;
 
 function Known({ reply, query }) {
   if (!reply.results.length) {
     return query.at || query.entity
-      ? html`<${Empty} title="Nothing was known of that.">Move the slider, or <a href=${href("facts")}>show all that holds now</a>.<//>`
-      : html`<${Empty} title="No facts yet.">They are read from your sessions, when you say such things as “we switched the cache to Valkey”.<//>`;
+      ? html`
+          <${Empty} title="Nothing was known of that.">
+            Move the slider, or${" "}
+            <a href=${href("facts")}>show all that holds now</a>
+            .
+          <//>
+        `
+      : html`
+          <${Empty} title="No facts yet.">
+            They are read from your sessions, when you say such things as “we switched the cache to Valkey”.
+          <//>
+        `;
   }
   return html`
-    <${Graph} elements=${elementsOf(reply)} style=${style} layout=${LAYOUT} label="The facts that are listed below, and their entities" />
+    <${Graph}
+      elements=${elementsOf(reply)}
+      style=${style}
+      layout=${LAYOUT}
+      label="The facts that are listed below, and their entities"
+    />
     <p class="soft" role="status">
       ${reply.cursor || query.cursor ? `${reply.results.length} of the facts` : count(reply.results.length, "fact")}${" "}
       that ${query.at ? "held then. An arrow leads to what replaced one." : "hold now."}
     </p>
     <ul class="card facts">
-      ${reply.results.map((fact) => html`<${Fact} fact=${fact} successor=${reply.successors.get(fact.superseded_by)} />`)}
+      ${reply.results.map(
+        (fact) => html`
+          <${Fact} fact=${fact} successor=${reply.successors.get(fact.superseded_by)} />
+        `,
+      )}
     </ul>
     <${Pager} query=${query} next=${reply.cursor} />
   `;
@@ -116,8 +213,17 @@ export function Facts({ query }) {
     <${Heading} title="Facts" about="What was true when, and what replaced it." />
     <div class="fields wide">
       <${Filters}><${Input} label="Entity" name="entity" type="search" placeholder="Any" value=${query.entity} /><//>
-      ${span.data?.since && html`<${Slider} since=${span.data.since} at=${query.at} />`}
+      ${
+        span.data?.since &&
+        html`
+          <${Slider} since=${span.data.since} at=${query.at} />
+        `
+      }
     </div>
-    <${Loaded} state=${state}>${(reply) => html`<${Known} reply=${reply} query=${query} />`}<//>
+    <${Loaded} state=${state}>
+      ${(reply) => html`
+        <${Known} reply=${reply} query=${query} />
+      `}
+    <//>
   `;
 }

@@ -8,14 +8,39 @@ import { useLoad } from "../state.js";
 
 const POLL_MILLISECONDS = 5000;
 
-const Tile = ({ name, value, note, isBad }) =>
-  html`<div class="card ${isBad ? "bad" : ""}"><dt>${name}</dt><dd>${value}</dd><dd class="note">${note}</dd></div>`;
+const Tile = ({ name, value, note, isBad }) => html`
+  <div class="card ${isBad ? "bad" : ""}">
+    <dt>${name}</dt>
+    <dd>${value}</dd>
+    <dd class="note">${note}</dd>
+  </div>
+`;
 
 const Table = ({ heads, rows }) => html`
   <div class="card table" tabindex="0">
     <table>
-      <thead><tr>${heads.map((own) => html`<th scope="col">${own}</th>`)}</tr></thead>
-      <tbody>${rows.map((row) => html`<tr>${row.map((own) => html`<td>${own}</td>`)}</tr>`)}</tbody>
+      <thead>
+        <tr>
+          ${heads.map(
+            (own) => html`
+              <th scope="col">${own}</th>
+            `,
+          )}
+        </tr>
+      </thead>
+      <tbody>
+        ${rows.map(
+          (row) => html`
+            <tr>
+              ${row.map(
+                (own) => html`
+                  <td>${own}</td>
+                `,
+              )}
+            </tr>
+          `,
+        )}
+      </tbody>
     </table>
   </div>
 `;
@@ -26,15 +51,59 @@ function Status({ status }) {
   const state = (group) => (group.parked ? "Failed" : group.next_try ? `Tried again ${ago(group.next_try)}` : "Queued");
   return html`
     <dl class="tiles">
-      <${Tile} name="Queue" value=${status.pending_jobs.toLocaleString()} note=${status.pending_jobs ? "jobs to do" : "All is done"} />
-      <${Tile} name="Failed jobs" value=${status.failed_jobs.toLocaleString()} isBad=${status.failed_jobs > 0} note=${status.failed_jobs ? "They wait for a retry" : "None"} />
-      <${Tile} name="Worker" value=${status.worker ? "Running" : "Stopped"} isBad=${!status.worker} note=${status.worker ? `Version ${status.version}` : "Run afterword doctor"} />
-      <${Tile} name="Recall" value=${mode === "hybrid" ? "Hybrid" : "Words only"} isBad=${mode !== status.configured_mode} note=${embedder.problem ?? embedder.model} />
-      ${llm && html`<${Tile} name="LLM calls today" value="${llm.today.calls} of ${llm.daily_calls}" isBad=${llm.problem} note=${llm.problem ?? llm.model} />`}
+      <${Tile}
+        name="Queue"
+        value=${status.pending_jobs.toLocaleString()}
+        note=${status.pending_jobs ? "jobs to do" : "All is done"}
+      />
+      <${Tile}
+        name="Failed jobs"
+        value=${status.failed_jobs.toLocaleString()}
+        isBad=${status.failed_jobs > 0}
+        note=${status.failed_jobs ? "They wait for a retry" : "None"}
+      />
+      <${Tile}
+        name="Worker"
+        value=${status.worker ? "Running" : "Stopped"}
+        isBad=${!status.worker}
+        note=${status.worker ? `Version ${status.version}` : "Run afterword doctor"}
+      />
+      <${Tile}
+        name="Recall"
+        value=${mode === "hybrid" ? "Hybrid" : "Words only"}
+        isBad=${mode !== status.configured_mode}
+        note=${embedder.problem ?? embedder.model}
+      />
+      ${
+        llm &&
+        html`
+          <${Tile}
+            name="LLM calls today"
+            value="${llm.today.calls} of ${llm.daily_calls}"
+            isBad=${llm.problem}
+            note=${llm.problem ?? llm.model}
+          />
+        `
+      }
     </dl>
-    ${status.jobs.length > 0 &&
-    html`<div class="row between"><h2>Jobs</h2>${status.jobs.some((own) => own.cause) && html`<${Action} work=${retry}>Retry now<//>`}</div>
-      <${Table} heads=${["Kind", "Jobs", "State", "Cause"]} rows=${status.jobs.map((own) => [own.kind, own.jobs.toLocaleString(), state(own), own.cause])} />`}
+    ${
+      status.jobs.length > 0 &&
+      html`
+        <div class="row between">
+          <h2>Jobs</h2>
+          ${
+            status.jobs.some((own) => own.cause) &&
+            html`
+              <${Action} work=${retry}>Retry now<//>
+            `
+          }
+        </div>
+        <${Table}
+          heads=${["Kind", "Jobs", "State", "Cause"]}
+          rows=${status.jobs.map((own) => [own.kind, own.jobs.toLocaleString(), state(own), own.cause])}
+        />
+      `
+    }
   `;
 }
 
@@ -44,7 +113,15 @@ function Index({ index }) {
     index.stranded > 0 && `${count(index.stranded, "passage")} will get no vector.`,
     index.broken_indexes.length > 0 && `Missing indexes: ${index.broken_indexes.join(", ")}.`,
   ].filter(Boolean);
-  return faults.length > 0 && html`<div class="notice bad"><span>${faults.join(" ")}</span><${Action} work=${repair}>Repair<//></div>`;
+  return (
+    faults.length > 0 &&
+    html`
+      <div class="notice bad">
+        <span>${faults.join(" ")}</span>
+        <${Action} work=${repair}>Repair<//>
+      </div>
+    `
+  );
 }
 
 /** A session has a project and a branch. Unless they are chosen, they are the last session's. */
@@ -59,7 +136,15 @@ const Board = ({ project, branch, text }) => html`
     <p class="soft">Word for word what the next session${project && ` in ${projectName(project)}`} starts with.</p>
     <${Filters}><${Input} label="On the branch" name="branch" value=${branch ?? ""} /><//>
   </div>
-  ${text ? html`<pre class="card board" tabindex="0">${text}</pre>` : html`<${Empty} title="The board is empty.">Loops, preferences, notes and the last session's end appear on it.<//>`}
+  ${
+    text
+      ? html`
+          <pre class="card board" tabindex="0">${text}</pre>
+        `
+      : html`
+          <${Empty} title="The board is empty.">Loops, preferences, notes and the last session's end appear on it.<//>
+        `
+  }
 `;
 
 export function Health({ query }) {
@@ -72,19 +157,47 @@ export function Health({ query }) {
   const index = useLoad(() => get("/api/index"));
   const sources = useLoad(() => get("/api/sources"));
   const next = useLoad(() => board(query), query);
-  const captured = (own) => [own.source, html`<${When} at=${own.last_captured} />`, html`<${When} at=${own.last_at} />`, own.turns.toLocaleString()];
+  const captured = (own) => [
+    own.source,
+    html`
+      <${When} at=${own.last_captured} />
+    `,
+    html`
+      <${When} at=${own.last_at} />
+    `,
+    own.turns.toLocaleString(),
+  ];
   return html`
     <${Heading} title="Health" about="Whether everything is captured and can be found." />
-    ${index.data && html`<${Index} index=${index.data} />`}
-    <${Loaded} state=${{ ...status, busy: !status.turn }}>${(own) => html`<${Status} status=${own} />`}<//>
+    ${
+      index.data &&
+      html`
+        <${Index} index=${index.data} />
+      `
+    }
+    <${Loaded} state=${{ ...status, busy: !status.turn }}>
+      ${(own) => html`
+        <${Status} status=${own} />
+      `}
+    <//>
     <h2>Capture</h2>
     <${Loaded} state=${sources}>
       ${({ results }) =>
         results.length
-          ? html`<${Table} heads=${["Client", "Last capture", "Latest turn", "Turns"]} rows=${results.map(captured)} />`
-          : html`<${Empty} title="No client has sent a turn." command="afterword install claude-code">Connect one. It may also be codex or cursor.<//>`}
+          ? html`
+              <${Table} heads=${["Client", "Last capture", "Latest turn", "Turns"]} rows=${results.map(captured)} />
+            `
+          : html`
+              <${Empty} title="No client has sent a turn." command="afterword install claude-code">
+                Connect one. It may also be codex or cursor.
+              <//>
+            `}
     <//>
     <h2>The board</h2>
-    <${Loaded} state=${next}>${(own) => html`<${Board} ...${own} />`}<//>
+    <${Loaded} state=${next}>
+      ${(own) => html`
+        <${Board} ...${own} />
+      `}
+    <//>
   `;
 }

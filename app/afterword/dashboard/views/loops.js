@@ -34,16 +34,24 @@ const submitted = (work) => (event) => {
 
 function NewLoop({ project }) {
   const add = async ({ text }, cues) => `${(await post("/api/intentions", { text, cues, project })).id} is open.`;
-  return html`<form class="card editor" onSubmit=${submitted(add)} aria-label="A new loop">
-    <${Input} label="What is left to do, in ${project ? projectName(project) : "any project"}" name="text" required />
-    <div class="fields"><${CueFields} /><button class="solid">Add the loop</button></div>
-  </form>`;
+  return html`
+    <form class="card editor" onSubmit=${submitted(add)} aria-label="A new loop">
+      <${Input} label="What is left to do, in ${project ? projectName(project) : "any project"}" name="text" required />
+      <div class="fields">
+        <${CueFields} />
+        <button class="solid">Add the loop</button>
+      </div>
+    </form>
+  `;
 }
 
 function Loop({ loop }) {
   const path = `/api/intentions/${loop.id}`;
   const isOpen = ["armed", "fired"].includes(loop.status);
-  const preview = (effect) => html`<blockquote>${loop.text}</blockquote><p class="soft">${effect}</p>`;
+  const preview = (effect) => html`
+    <blockquote>${loop.text}</blockquote>
+    <p class="soft">${effect}</p>
+  `;
   const close = async () =>
     (await confirm("Close this loop?", "Close it", preview("Its cues end, and it cannot be opened again."))) &&
     (await post(`${path}/close`)) &&
@@ -53,51 +61,113 @@ function Loop({ loop }) {
     (await remove(path)) &&
     `${loop.id} is deleted.`;
   const addCue = async (_, cues) => (await post("/api/cues", { intention_id: loop.id, cues })) && "The cue is added.";
-  return html`<li class="card">
-    <div class="meta">
-      <${Badge} tone=${loop.due_since ? "due" : ""}>${loop.due_since ? "Due" : loop.kind === "script" ? "Script" : loop.status}<//>
-      <span class="id">${loop.id}</span><span title=${loop.project}>${projectName(loop.project)}</span>
-      <${When} at=${loop.closed_at ?? loop.created_at} />${loop.expires && isOpen && html`<span>expires ${ago(loop.expires)}</span>`}
-    </div>
-    <${Text} text=${loop.text} />
-    ${loop.steps && html`<ol class="steps">${loop.steps.map((own) => html`<li>${own}</li>`)}</ol>`}
-    <ul class="row cues" aria-label="Cues">
-      ${loop.cues.map((own) => html`<li class="chip plain"><code>${own.cue}</code>${own.next_at && ago(own.next_at)}</li>`)}
-    </ul>
-    <div class="row foot">
-      ${isOpen &&
-      html`<details>
-        <summary>Add a cue</summary>
-        <form class="fields" onSubmit=${submitted(addCue)}><${CueFields} /><button>Add the cue</button></form>
-      </details>`}
-      <span class="row end">
-        ${isOpen && loop.kind === "loop" && html`<${Action} work=${close}>Close…<//>`}
-        <${Action} class="danger" work=${destroy}>Delete…<//>
-      </span>
-    </div>
-  </li>`;
+  return html`
+    <li class="card">
+      <div class="meta">
+        <${Badge} tone=${loop.due_since ? "due" : ""}>
+          ${loop.due_since ? "Due" : loop.kind === "script" ? "Script" : loop.status}
+        <//>
+        <span class="id">${loop.id}</span>
+        <span title=${loop.project}>${projectName(loop.project)}</span>
+        <${When} at=${loop.closed_at ?? loop.created_at} />
+        ${
+          loop.expires &&
+          isOpen &&
+          html`
+            <span>expires ${ago(loop.expires)}</span>
+          `
+        }
+      </div>
+      <${Text} text=${loop.text} />
+      ${
+        loop.steps &&
+        html`
+          <ol class="steps">
+            ${loop.steps.map(
+              (own) => html`
+                <li>${own}</li>
+              `,
+            )}
+          </ol>
+        `
+      }
+      <ul class="row cues" aria-label="Cues">
+        ${loop.cues.map(
+          (own) => html`
+            <li class="chip plain">
+              <code>${own.cue}</code>
+              ${own.next_at && ago(own.next_at)}
+            </li>
+          `,
+        )}
+      </ul>
+      <div class="row foot">
+        ${
+          isOpen &&
+          html`
+            <details>
+              <summary>Add a cue</summary>
+              <form class="fields" onSubmit=${submitted(addCue)}>
+                <${CueFields} />
+                <button>Add the cue</button>
+              </form>
+            </details>
+          `
+        }
+        <span class="row end">
+          ${
+            isOpen &&
+            loop.kind === "loop" &&
+            html`
+              <${Action} work=${close}>Close…<//>
+            `
+          }
+          <${Action} class="danger" work=${destroy}>Delete…<//>
+        </span>
+      </div>
+    </li>
+  `;
 }
 
 function Draft({ skill }) {
   const path = `/api/skills/${skill.name}`;
   // With the digest, a text that has changed since it was shown is not accepted.
   const accept = async () =>
-    (await post(`${path}/accept`, { digest: skill.draft.digest })) && `${skill.name} is accepted. \`afterword skills sync\` installs it.`;
-  const body = html`<blockquote>${skill.description}</blockquote><p class="soft">It is not drafted again.</p>`;
+    (await post(`${path}/accept`, { digest: skill.draft.digest })) &&
+    `${skill.name} is accepted. \`afterword skills sync\` installs it.`;
+  const body = html`
+    <blockquote>${skill.description}</blockquote>
+    <p class="soft">It is not drafted again.</p>
+  `;
   const reject = async () =>
     (await confirm(`Reject ${skill.accepted ? "the revision of " : ""}${skill.name}?`, "Reject it", body)) &&
     (await post(`${path}/reject`)) &&
     `${skill.name} is rejected.`;
   const sessions = new Set(skill.draft.sources.map((own) => own.session_id)).size;
-  return html`<li class="card">
-    <div class="meta">
-      <${Badge}>${skill.accepted ? "Revision" : "Draft"}<//><b>${skill.name}</b>
-      <span title=${skill.project}>${projectName(skill.project)}</span><span>from ${count(sessions, "session")}</span>
-    </div>
-    <pre tabindex="0">${skill.draft.text}</pre>
-    ${skill.accepted && html`<details><summary>The accepted text</summary><pre tabindex="0">${skill.accepted.text}</pre></details>`}
-    <div class="row end"><${Action} class="solid" work=${accept}>Accept<//><${Action} class="danger" work=${reject}>Reject…<//></div>
-  </li>`;
+  return html`
+    <li class="card">
+      <div class="meta">
+        <${Badge}>${skill.accepted ? "Revision" : "Draft"}<//>
+        <b>${skill.name}</b>
+        <span title=${skill.project}>${projectName(skill.project)}</span>
+        <span>from ${count(sessions, "session")}</span>
+      </div>
+      <pre tabindex="0">${skill.draft.text}</pre>
+      ${
+        skill.accepted &&
+        html`
+          <details>
+            <summary>The accepted text</summary>
+            <pre tabindex="0">${skill.accepted.text}</pre>
+          </details>
+        `
+      }
+      <div class="row end">
+        <${Action} class="solid" work=${accept}>Accept<//>
+        <${Action} class="danger" work=${reject}>Reject…<//>
+      </div>
+    </li>
+  `;
 }
 
 export function Loops({ query }) {
@@ -109,21 +179,46 @@ export function Loops({ query }) {
     <${NewLoop} project=${query.project} />
     <div class="counts" role="group" aria-label="Status">
       ${Object.entries(STATUSES).map(
-        ([status, words]) => html`<a class="chip" aria-current=${status === asked.status ? "true" : null} href=${here({ status })}>${words}</a>`,
+        ([status, words]) => html`
+          <a class="chip" aria-current=${status === asked.status ? "true" : null} href=${here({ status })}>${words}</a>
+        `,
       )}
     </div>
     <${Loaded} state=${loops}>
       ${({ results, cursor }) =>
         results.length
-          ? html`<ul class="cards">${results.map((own) => html`<${Loop} key=${own.id} loop=${own} />`)}</ul><${Pager} query=${query} next=${cursor} more="More" />`
-          : html`<${Empty} title="No ${asked.status} loops.">Add one above, or tell your agent what to bring up later.<//>`}
+          ? html`
+              <ul class="cards">
+                ${results.map(
+                  (own) => html`
+                    <${Loop} key=${own.id} loop=${own} />
+                  `,
+                )}
+              </ul>
+              <${Pager} query=${query} next=${cursor} more="More" />
+            `
+          : html`
+              <${Empty} title="No ${asked.status} loops.">Add one above, or tell your agent what to bring up later.<//>
+            `}
     <//>
     <h2>Drafted skills</h2>
     <${Loaded} state=${drafts}>
       ${({ results }) =>
         results.length
-          ? html`<ul class="cards">${results.map((own) => html`<${Draft} key=${own.name} skill=${own} />`)}</ul>`
-          : html`<${Empty} title="No drafts wait." command="afterword dream">What you do in three sessions is drafted overnight. To look now:<//>`}
+          ? html`
+              <ul class="cards">
+                ${results.map(
+                  (own) => html`
+                    <${Draft} key=${own.name} skill=${own} />
+                  `,
+                )}
+              </ul>
+            `
+          : html`
+              <${Empty} title="No drafts wait." command="afterword dream">
+                What you do in three sessions is drafted overnight. To look now:
+              <//>
+            `}
     <//>
   `;
 }

@@ -20,7 +20,10 @@ function related(memory) {
     "Came of it": [memory.derived_ids, memory.page_ids, memory.summary_id].flat(),
     "Helped together with": memory.links?.map((link) => link.id),
   };
-  return Object.entries(groups).map(([title, ids = []]) => [title, [...new Set(ids.filter(Boolean))].slice(0, MOST_RELATED)]);
+  return Object.entries(groups).map(([title, ids = []]) => [
+    title,
+    [...new Set(ids.filter(Boolean))].slice(0, MOST_RELATED),
+  ]);
 }
 
 async function load(id) {
@@ -33,22 +36,37 @@ function Editor({ note, close }) {
     event.preventDefault();
     const { body, hook, tags, memory_type } = fieldsOf(event.currentTarget);
     // A hook that was only taken from the body follows it.
-    const fields = { body, memory_type, tags: tags.split(",").filter((own) => own.trim()), hook: hook === note.hook ? null : hook };
+    const fields = {
+      body,
+      memory_type,
+      tags: tags.split(",").filter((own) => own.trim()),
+      hook: hook === note.hook ? null : hook,
+    };
     act(async () => {
       await put(memoryPath(note.id), fields);
       close();
       return "Saved. The earlier text is kept as a revision.";
     });
   };
-  return html`<form class="editor" onSubmit=${save}>
-    <${Field} label="Text"><textarea name="body" rows="8" required defaultValue=${note.body}></textarea><//>
-    <${Input} label="One line for the board" name="hook" value=${note.hook} />
-    <div class="fields">
-      <${Input} label="Tags" name="tags" value=${note.tags.join(", ")} />
-      <${Choice} label="Type" name="memory_type" value=${note.memory_type} options=${Object.fromEntries(TYPES.map((own) => [own, own]))} />
-    </div>
-    <div class="row"><button class="solid">Save</button><button type="button" onClick=${close}>Cancel</button></div>
-  </form>`;
+  return html`
+    <form class="editor" onSubmit=${save}>
+      <${Field} label="Text"><textarea name="body" rows="8" required defaultValue=${note.body}></textarea><//>
+      <${Input} label="One line for the board" name="hook" value=${note.hook} />
+      <div class="fields">
+        <${Input} label="Tags" name="tags" value=${note.tags.join(", ")} />
+        <${Choice}
+          label="Type"
+          name="memory_type"
+          value=${note.memory_type}
+          options=${Object.fromEntries(TYPES.map((own) => [own, own]))}
+        />
+      </div>
+      <div class="row">
+        <button class="solid">Save</button>
+        <button type="button" onClick=${close}>Cancel</button>
+      </div>
+    </form>
+  `;
 }
 
 /** Only a note can be reworded. Anything else is a record, and a later note overrules it. */
@@ -66,35 +84,73 @@ function Actions({ memory, edit }) {
     go(href("search"), { replace: true });
     return `${memory.id} is forgotten.`;
   };
-  return html`<div class="row">
-    ${memory.kind === "note" && html`<button onClick=${edit}>Edit</button>`}
-    <${Action} work=${pin}>${memory.pinned ? "Unpin" : "Pin"}<//>
-    <${Action} work=${reinforce}>Reinforce<//>
-    ${memory.merged_into && html`<${Action} work=${() => unmerge(memory.id)}>Undo the merge<//>`}
-    <${Action} class="danger" work=${destroy}>Forget…<//>
-  </div>`;
+  return html`
+    <div class="row">
+      ${
+        memory.kind === "note" &&
+        html`
+          <button onClick=${edit}>Edit</button>
+        `
+      }
+      <${Action} work=${pin}>${memory.pinned ? "Unpin" : "Pin"}<//>
+      <${Action} work=${reinforce}>Reinforce<//>
+      ${
+        memory.merged_into &&
+        html`
+          <${Action} work=${() => unmerge(memory.id)}>Undo the merge<//>
+        `
+      }
+      <${Action} class="danger" work=${destroy}>Forget…<//>
+    </div>
+  `;
 }
 
 function Similar({ memory }) {
   const state = useLoad(() => post(memoryPath(memory.id, "similar")), memory.id);
-  const row = (own) => html`<${Line} memory=${own}>
-    <span class="soft">${Math.round(100 * own.similarity)}%</span>
-    <${Action} class="link" work=${() => merge(own.id, memory.id)}>Merge into this<//>
-  <//>`;
-  return html`<${Loaded} state=${state}>
-    ${({ results }) => (results.length ? html`<ul class="lines">${results.map(row)}</ul>` : html`<p class="soft">Nothing is much like it.</p>`)}
-  <//>`;
+  const row = (own) => html`
+    <${Line} memory=${own}>
+      <span class="soft">${Math.round(100 * own.similarity)}%</span>
+      <${Action} class="link" work=${() => merge(own.id, memory.id)}>Merge into this<//>
+    <//>
+  `;
+  return html`
+    <${Loaded} state=${state}>
+      ${({ results }) =>
+        results.length
+          ? html`
+              <ul class="lines">
+                ${results.map(row)}
+              </ul>
+            `
+          : html`
+              <p class="soft">Nothing is much like it.</p>
+            `}
+    <//>
+  `;
 }
 
 function Body({ memory }) {
   if (memory.kind === "episode") {
-    return html`<${Turn} turn=${memory} /><p><a href=${turnLink(memory)}>Open in its session</a></p>`;
+    return html`
+      <${Turn} turn=${memory} />
+      <p><a href=${turnLink(memory)}>Open in its session</a></p>
+    `;
   }
   const until = memory.valid_to ? `until ${day(memory.valid_to)}` : "and still holds";
   return html`
     <${Text} text=${memory.text} />
-    ${memory.kind === "fact" && html`<p class="soft">True from ${day(memory.valid_from)} ${until}.</p>`}
-    ${memory.kind === "web" && html`<p class="soft">A third party's text.</p>`}
+    ${
+      memory.kind === "fact" &&
+      html`
+        <p class="soft">True from ${day(memory.valid_from)} ${until}.</p>
+      `
+    }
+    ${
+      memory.kind === "web" &&
+      html`
+        <p class="soft">A third party's text.</p>
+      `
+    }
   `;
 }
 
@@ -108,31 +164,90 @@ function Whole({ memory, curve, others }) {
     Uses: memory.uses,
     "Last active": ago(memory.last_active_at),
   };
-  const revision = (old) => html`<div class="meta">Until ${day(old.replaced_at)}</div><${Text} text=${old.body} />`;
+  const revision = (old) => html`
+    <div class="meta">Until ${day(old.replaced_at)}</div>
+    <${Text} text=${old.body} />
+  `;
   return html`
-    <${Heading} title="${KINDS[memory.kind]} ${memory.id}"><${Actions} memory=${memory} edit=${() => setEditing(true)} /><//>
+    <${Heading} title="${KINDS[memory.kind]} ${memory.id}">
+      <${Actions} memory=${memory} edit=${() => setEditing(true)} />
+    <//>
     <article class="card">
       <${Meta} memory=${memory} />
-      ${isEditing ? html`<${Editor} note=${memory} close=${() => setEditing(false)} />` : html`<${Body} memory=${memory} />`}
-      ${memory.revisions?.length > 0 &&
-      html`<details><summary>${count(memory.revisions.length, "earlier revision")}</summary>${memory.revisions.toReversed().map(revision)}</details>`}
+      ${
+        isEditing
+          ? html`
+              <${Editor} note=${memory} close=${() => setEditing(false)} />
+            `
+          : html`
+              <${Body} memory=${memory} />
+            `
+      }
+      ${
+        memory.revisions?.length > 0 &&
+        html`
+          <details>
+            <summary>${count(memory.revisions.length, "earlier revision")}</summary>
+            ${memory.revisions.toReversed().map(revision)}
+          </details>
+        `
+      }
     </article>
     <h2>How it fades</h2>
     <section class="card">
-      <dl class="figures">${Object.entries(figures).map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>
+      <dl class="figures">
+        ${Object.entries(figures).map(
+          ([name, value]) => html`
+            <div>
+              <dt>${name}</dt>
+              <dd>${value}</dd>
+            </div>
+          `,
+        )}
+      </dl>
       <${Curve} curve=${curve} />
     </section>
     ${related(memory).map(([title, ids]) => {
       const found = ids.map((id) => others.get(id)).filter(Boolean);
-      return found.length > 0 && html`<h2>${title}</h2><ul class="card lines">${found.map((own) => html`<${Line} memory=${own} />`)}</ul>`;
+      return (
+        found.length > 0 &&
+        html`
+          <h2>${title}</h2>
+          <ul class="card lines">
+            ${found.map(
+              (own) => html`
+                <${Line} memory=${own} />
+              `,
+            )}
+          </ul>
+        `
+      );
     })}
-    ${!["fact", "summary"].includes(memory.kind) &&
-    html`<h2>Similar</h2>
-      ${seeksSimilar ? html`<div class="card"><${Similar} memory=${memory} /></div>` : html`<button onClick=${() => setSeeking(true)}>Look for near-duplicates</button>`}`}
+    ${
+      !["fact", "summary"].includes(memory.kind) &&
+      html`
+        <h2>Similar</h2>
+        ${
+          seeksSimilar
+            ? html`
+                <div class="card"><${Similar} memory=${memory} /></div>
+              `
+            : html`
+                <button onClick=${() => setSeeking(true)}>Look for near-duplicates</button>
+              `
+        }
+      `
+    }
   `;
 }
 
 export function Memory({ query }) {
   const state = useLoad(() => load(query.id), query.id);
-  return html`<${Loaded} state=${state}>${(data) => html`<${Whole} key=${data.memory.id} ...${data} />`}<//>`;
+  return html`
+    <${Loaded} state=${state}>
+      ${(data) => html`
+        <${Whole} key=${data.memory.id} ...${data} />
+      `}
+    <//>
+  `;
 }

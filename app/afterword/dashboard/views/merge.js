@@ -11,35 +11,65 @@ const wordsOf = (text) => text.split(/([\p{L}\p{N}]+)/u);
 /** Marks the words that the other one lacks. */
 function Compared({ text, other }) {
   const theirs = new Set(wordsOf(other.toLowerCase()));
-  const marked = (word, place) => (place % 2 && !theirs.has(word.toLowerCase()) ? html`<mark>${word}</mark>` : word);
-  return html`<p class="text" dir="auto">${wordsOf(text).map(marked)}</p>`;
+  const marked = (word, place) =>
+    place % 2 && !theirs.has(word.toLowerCase())
+      ? html`
+          <mark>${word}</mark>
+        `
+      : word;
+  return html`
+    <p class="text" dir="auto">${wordsOf(text).map(marked)}</p>
+  `;
 }
 
 function Side({ own, other }) {
-  const cause = other.pinned ? `${other.id} is pinned.` : own.project && own.project !== other.project && "It would hide a global note.";
-  return html`<div class="side">
-    <${Meta} memory=${own} /><${Compared} text=${own.text} other=${other.text} />
-    ${cause
-      ? html`<p class="soft">This one cannot be the one to stay. ${cause}</p>`
-      : html`<${Action} aria-label="Keep ${own.id}" work=${() => merge(other.id, own.id)}>Keep this one<//>`}
-  </div>`;
+  const cause = other.pinned
+    ? `${other.id} is pinned.`
+    : own.project && own.project !== other.project && "It would hide a global note.";
+  return html`
+    <div class="side">
+      <${Meta} memory=${own} />
+      <${Compared} text=${own.text} other=${other.text} />
+      ${
+        cause
+          ? html`
+              <p class="soft">This one cannot be the one to stay. ${cause}</p>
+            `
+          : html`
+              <${Action} aria-label="Keep ${own.id}" work=${() => merge(other.id, own.id)}>Keep this one<//>
+            `
+      }
+    </div>
+  `;
 }
 
 const Candidate = ({ pair }) => html`
   <li class="card">
     <div class="meta">
       <b>${Math.round(100 * pair.similarity)}% alike</b>
-      ${!pair.same && html`<${Badge} tone="due">A name, number or negation may differ<//>`}
+      ${
+        !pair.same &&
+        html`
+          <${Badge} tone="due">A name, number or negation may differ<//>
+        `
+      }
     </div>
-    <div class="sides"><${Side} own=${pair.one} other=${pair.other} /><${Side} own=${pair.other} other=${pair.one} /></div>
+    <div class="sides">
+      <${Side} own=${pair.one} other=${pair.other} />
+      <${Side} own=${pair.other} other=${pair.one} />
+    </div>
   </li>
 `;
 
 const Merged = ({ pair }) => html`
   <li class="card sides">
-    <div class="side"><${Meta} memory=${pair.other}><${Badge}>Kept<//><//><${Text} text=${pair.other.text} /></div>
     <div class="side">
-      <${Meta} memory=${pair.one} /><${Text} text=${pair.one.text} />
+      <${Meta} memory=${pair.other}><${Badge}>Kept<//><//>
+      <${Text} text=${pair.other.text} />
+    </div>
+    <div class="side">
+      <${Meta} memory=${pair.one} />
+      <${Text} text=${pair.one.text} />
       <${Action} work=${() => unmerge(pair.one.id)}>Undo the merge<//>
     </div>
   </li>
@@ -48,21 +78,48 @@ const Merged = ({ pair }) => html`
 export function Merge({ query }) {
   const isDone = query.show === "merged";
   const asked = { project: query.project, cursor: query.cursor, threshold: isDone ? null : query.threshold };
-  const state = useLoad(async () => ({ ...(await get(isDone ? "/api/merges" : "/api/duplicates", asked)), isDone }), asked, isDone);
-  const tab = (show, words) => html`<a class="chip" aria-current=${isDone === Boolean(show) ? "true" : null} href=${here({ show })}>${words}</a>`;
+  const state = useLoad(
+    async () => ({ ...(await get(isDone ? "/api/merges" : "/api/duplicates", asked)), isDone }),
+    asked,
+    isDone,
+  );
+  const tab = (show, words) => html`
+    <a class="chip" aria-current=${isDone === Boolean(show) ? "true" : null} href=${here({ show })}>${words}</a>
+  `;
   const pairs = (reply) => {
     const Pair = reply.isDone ? Merged : Candidate;
-    const items = reply.results.map((pair) => html`<${Pair} key="${pair.one.id} ${pair.other.id}" pair=${pair} />`);
-    if (items.length) return html`<ul class="cards">${items}</ul><${Pager} query=${query} next=${reply.cursor} more="More" />`;
+    const items = reply.results.map(
+      (pair) => html`
+        <${Pair} key="${pair.one.id} ${pair.other.id}" pair=${pair} />
+      `,
+    );
+    if (items.length)
+      return html`
+        <ul class="cards">
+          ${items}
+        </ul>
+        <${Pager} query=${query} next=${reply.cursor} more="More" />
+      `;
     return reply.isDone
-      ? html`<${Empty} title="Nothing has been merged.">A merge appears here, and can be undone at any time.<//>`
-      : html`<${Empty} title="No two notes are that alike.">Plain repeats become one by themselves. A turn's own page finds those that are like it.<//>`;
+      ? html`
+          <${Empty} title="Nothing has been merged.">A merge appears here, and can be undone at any time.<//>
+        `
+      : html`
+          <${Empty} title="No two notes are that alike.">
+            Plain repeats become one by themselves. A turn's own page finds those that are like it.
+          <//>
+        `;
   };
   return html`
     <${Heading} title="Merge" about="The one that you keep stands for both. No text is lost." />
     <div class="row between">
       <div class="counts">${tab(null, "Near-duplicates")}${tab("merged", "Merged")}</div>
-      ${!isDone && html`<${Filters}><${Choice} label="At least" name="threshold" options=${THRESHOLDS} value=${query.threshold} /><//>`}
+      ${
+        !isDone &&
+        html`
+          <${Filters}><${Choice} label="At least" name="threshold" options=${THRESHOLDS} value=${query.threshold} /><//>
+        `
+      }
     </div>
     <${Loaded} state=${state}>${pairs}<//>
   `;

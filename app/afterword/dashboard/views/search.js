@@ -3,7 +3,20 @@ import { Action, say } from "../acting.js";
 import { fetched, post } from "../api.js";
 import { KINDS, TYPES, count, day, headline } from "../format.js";
 import { html } from "../lib.js";
-import { Choice, Empty, Filters, Heading, Input, Loaded, Meta, Pager, Said, Strength, Text, turnLink } from "../parts.js";
+import {
+  Choice,
+  Empty,
+  Filters,
+  Heading,
+  Input,
+  Loaded,
+  Meta,
+  Pager,
+  Said,
+  Strength,
+  Text,
+  turnLink,
+} from "../parts.js";
 import { href, useLoad } from "../state.js";
 
 const PAGE = 20;
@@ -34,25 +47,46 @@ async function search(query) {
 function Why({ why, longest }) {
   const parts = Object.entries(why).filter(([name, value]) => ALWAYS_SHOWN.includes(name) || Math.abs(value) >= 0.05);
   const signed = (value) => (Math.abs(value) < 0.05 ? "0" : `${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(1)}`);
-  return html`<div class="why">
-    <div class="stack" aria-hidden="true">
-      ${parts.map(([name, value]) => html`<span class=${name} style=${{ width: `${(100 * Math.max(value, 0)) / longest}%` }}></span>`)}
+  return html`
+    <div class="why">
+      <div class="stack" aria-hidden="true">
+        ${parts.map(
+          ([name, value]) => html`
+            <span class=${name} style=${{ width: `${(100 * Math.max(value, 0)) / longest}%` }}></span>
+          `,
+        )}
+      </div>
+      <ul aria-label="Why it ranked">
+        ${parts.map(
+          ([name, value]) => html`
+            <li title=${REASONS[name]} class=${signed(value) === "0" ? "none" : ""}>
+              <i class=${name}></i>
+              ${name}${" "}
+              <b>${signed(value)}</b>
+            </li>
+          `,
+        )}
+      </ul>
     </div>
-    <ul aria-label="Why it ranked">
-      ${parts.map(
-        ([name, value]) =>
-          html`<li title=${REASONS[name]} class=${signed(value) === "0" ? "none" : ""}><i class=${name}></i>${name} <b>${signed(value)}</b></li>`,
-      )}
-    </ul>
-  </div>`;
+  `;
 }
 
 function Voices({ result }) {
-  if (result.kind !== "episode") return html`<${Text} text=${result.text} />`;
-  if (!result.role) return html`<${Text} text=${headline(result, 400)} />`;
+  if (result.kind !== "episode")
+    return html`
+      <${Text} text=${result.text} />
+    `;
+  if (!result.role)
+    return html`
+      <${Text} text=${headline(result, 400)} />
+    `;
   const voices = [result, result.counterpart].filter(Boolean);
   voices.sort((one, other) => (other.role === "user") - (one.role === "user"));
-  return voices.map(({ role, text }) => html`<${Said} role=${role} text=${text} />`);
+  return voices.map(
+    ({ role, text }) => html`
+      <${Said} role=${role} text=${text} />
+    `,
+  );
 }
 
 function Result({ result, longest, trackingId }) {
@@ -62,43 +96,92 @@ function Result({ result, longest, trackingId }) {
     await post("/api/reinforce", { ids: [result.id], outcome, tracking_id: trackingId });
     say(`Noted: ${result.id} was ${outcome} for this query.`);
   };
-  return html`<li class="card result">
-    <${Meta} memory=${result}><${Strength} memory=${result} /><//>
-    <${Voices} result=${result} />
-    ${result.outdated?.map(
-      ({ now }) => html`<p class="notice warn"><span>Since ${day(now.valid_from)}: <a href=${href("memory", { id: now.id })}>${now.text || now.id}</a></span></p>`,
-    )}
-    ${result.replaced?.map((old) => html`<p class="soft">Before: <span class="ended">${old.text || old.id}</span></p>`)}
-    ${result.why && html`<${Why} why=${result.why} longest=${longest} />`}
-    <div class="row foot">
-      ${turn && html`<a href=${turnLink(turn)}>${turn === result ? "Open in its session" : `Source turn: ${headline(turn, 80)}`}</a>`}
-      ${trackingId &&
-      html`<span class="row end">
-        <${Action} class="link" work=${judge("helpful")}>Helpful<//>
-        <${Action} class="link" work=${judge("misleading")}>Misleading<//>
-      </span>`}
-    </div>
-  </li>`;
+  return html`
+    <li class="card result">
+      <${Meta} memory=${result}><${Strength} memory=${result} /><//>
+      <${Voices} result=${result} />
+      ${result.outdated?.map(
+        ({ now }) => html`
+          <p class="notice warn">
+            <span>
+              Since ${day(now.valid_from)}:${" "}
+              <a href=${href("memory", { id: now.id })}>${now.text || now.id}</a>
+            </span>
+          </p>
+        `,
+      )}
+      ${result.replaced?.map(
+        (old) => html`
+          <p class="soft">
+            Before:${" "}
+            <span class="ended">${old.text || old.id}</span>
+          </p>
+        `,
+      )}
+      ${
+        result.why &&
+        html`
+          <${Why} why=${result.why} longest=${longest} />
+        `
+      }
+      <div class="row foot">
+        ${
+          turn &&
+          html`
+            <a href=${turnLink(turn)}>
+              ${turn === result ? "Open in its session" : `Source turn: ${headline(turn, 80)}`}
+            </a>
+          `
+        }
+        ${
+          trackingId &&
+          html`
+            <span class="row end">
+              <${Action} class="link" work=${judge("helpful")}>Helpful<//>
+              <${Action} class="link" work=${judge("misleading")}>Misleading<//>
+            </span>
+          `
+        }
+      </div>
+    </li>
+  `;
 }
 
 function Results({ reply, query, isFiltered }) {
   if (!reply.results.length) {
     return query.q || isFiltered || query.project
-      ? html`<${Empty} title="Nothing matches.">Try fewer filters, or <a href=${href("search", { q: query.q, project: null })}>search everything</a>.<//>`
-      : html`<${Empty} title="Your memory is empty." command=${"afterword install claude-code\nafterword import"}>
-          Connect an agent, and bring in your earlier sessions:
-        <//>`;
+      ? html`
+          <${Empty} title="Nothing matches.">
+            Try fewer filters, or${" "}
+            <a href=${href("search", { q: query.q, project: null })}>search everything</a>
+            .
+          <//>
+        `
+      : html`
+          <${Empty} title="Your memory is empty." command=${"afterword install claude-code\nafterword import"}>
+            Connect an agent, and bring in your earlier sessions:
+          <//>
+        `;
   }
   const gained = (why = {}) => Object.values(why).reduce((sum, value) => sum + Math.max(value, 0), 0);
   const longest = Math.max(...reply.results.map((own) => gained(own.why)), 0.01);
   const found = `The best ${count(reply.results.length, "match", "matches")}`;
   return html`
-    ${reply.confident === false && html`<p class="notice warn">Your memory probably holds nothing on this. These are the nearest.</p>`}
+    ${
+      reply.confident === false &&
+      html`
+        <p class="notice warn">Your memory probably holds nothing on this. These are the nearest.</p>
+      `
+    }
     <p class="soft" role="status">
       ${reply.tracking_id ? found : "The latest first"}${reply.retrieval_mode === "lexical" && ", by words alone"}.
     </p>
     <ol class="cards">
-      ${reply.results.map((own) => html`<${Result} key=${own.id} result=${own} longest=${longest} trackingId=${reply.tracking_id} />`)}
+      ${reply.results.map(
+        (own) => html`
+          <${Result} key=${own.id} result=${own} longest=${longest} trackingId=${reply.tracking_id} />
+        `,
+      )}
     </ol>
     <${Pager} query=${query} next=${reply.cursor} />
   `;
@@ -107,13 +190,25 @@ function Results({ reply, query, isFiltered }) {
 export function Search({ query }) {
   const state = useLoad(() => search(query), query);
   const isFiltered = [...FILTERS, "effort"].some((name) => query[name]);
-  const choice = (label, name, options) => html`<${Choice} ...${{ label, name, options }} value=${query[name]} />`;
-  const input = (label, name, type = "text") => html`<${Input} ...${{ label, name, type }} value=${query[name]} />`;
+  const choice = (label, name, options) => html`
+    <${Choice} ...${{ label, name, options }} value=${query[name]} />
+  `;
+  const input = (label, name, type = "text") => html`
+    <${Input} ...${{ label, name, type }} value=${query[name]} />
+  `;
   return html`
     <${Heading} title="Search" about="What your agent gets when it asks, and why." />
     <${Filters} role="search">
       <div class="row query">
-        <input name="q" type="search" aria-label="Query" autofocus key=${query.q} defaultValue=${query.q ?? ""} placeholder="A question, an error code or a path" />
+        <input
+          name="q"
+          type="search"
+          aria-label="Query"
+          autofocus
+          key=${query.q}
+          defaultValue=${query.q ?? ""}
+          placeholder="A question, an error code or a path"
+        />
         <button class="solid">Search</button>
       </div>
       <details open=${isFiltered}>
@@ -124,10 +219,15 @@ export function Search({ query }) {
           ${choice("Faded at most to", "max_level", { "": "Any", L0: "Full", L1: "Summary", L2: "Essentials", L4: "Merged too" })}
           ${choice("Pinned", "pinned", { "": "Either", true: "Only pinned" })}
           ${choice("Effort", "effort", { "": "Default", fast: "Fast", deep: "Deep, with reranking" })}
-          ${input("Tags", "tags")} ${input("File", "files")} ${input("Since", "since", "date")} ${input("Until", "until", "date")}
+          ${input("Tags", "tags")} ${input("File", "files")} ${input("Since", "since", "date")}
+          ${input("Until", "until", "date")}
         </div>
       </details>
     <//>
-    <${Loaded} state=${state}>${(reply) => html`<${Results} ...${{ reply, query, isFiltered }} />`}<//>
+    <${Loaded} state=${state}>
+      ${(reply) => html`
+        <${Results} ...${{ reply, query, isFiltered }} />
+      `}
+    <//>
   `;
 }

@@ -6,7 +6,13 @@ import { Choice, Empty, Filters, Heading, Input, Loaded, Pager, Text } from "../
 import { href, useLoad } from "../state.js";
 
 const GROUPS = { "": "All", technical: "Technical", personal: "Personal" };
-const DATES = { time: moment, day, week: (at) => `Week of ${day(at)}`, month, year: (at) => new Date(at).getFullYear() };
+const DATES = {
+  time: moment,
+  day,
+  week: (at) => `Week of ${day(at)}`,
+  month,
+  year: (at) => new Date(at).getFullYear(),
+};
 
 const Entry = ({ entry }) => html`
   <li>
@@ -14,8 +20,23 @@ const Entry = ({ entry }) => html`
       <time datetime=${entry.at}>${DATES[entry.precision](entry.at)}</time>
       <a class="id" href=${href("memory", { id: entry.id })}>${entry.id}</a>
       <span title=${entry.project}>${projectName(entry.project)}</span>
-      ${entry.commit && html`<code>${entry.commit.slice(0, 8)}</code>`}${entry.author && html`<span>${entry.author}</span>`}
-      ${entry.sources[0] && html`<a href=${href("memory", { id: entry.sources[0] })}>Source turn</a>`}
+      ${
+        entry.commit &&
+        html`
+          <code>${entry.commit.slice(0, 8)}</code>
+        `
+      }${
+        entry.author &&
+        html`
+          <span>${entry.author}</span>
+        `
+      }
+      ${
+        entry.sources[0] &&
+        html`
+          <a href=${href("memory", { id: entry.sources[0] })}>Source turn</a>
+        `
+      }
     </div>
     <${Text} text=${entry.text} />
   </li>
@@ -24,13 +45,31 @@ const Entry = ({ entry }) => html`
 function Entries({ reply, query, isFiltered }) {
   if (!reply.results.length) {
     return isFiltered
-      ? html`<${Empty} title="Nothing happened that matches."><a href=${href("timeline")}>Show everything.</a><//>`
-      : html`<${Empty} title="No events yet." command="afterword install git">They come from what you say happened, and from your commits:<//>`;
+      ? html`
+          <${Empty} title="Nothing happened that matches."><a href=${href("timeline")}>Show everything.</a><//>
+        `
+      : html`
+          <${Empty} title="No events yet." command="afterword install git">
+            They come from what you say happened, and from your commits:
+          <//>
+        `;
   }
   const months = new Map();
-  for (const entry of reply.results.toReversed()) months.set(month(entry.at), [...(months.get(month(entry.at)) ?? []), entry]);
+  for (const entry of reply.results.toReversed())
+    months.set(month(entry.at), [...(months.get(month(entry.at)) ?? []), entry]);
   return html`
-    ${[...months].map(([name, entries]) => html`<h2>${name}</h2><ol class="events">${entries.map((own) => html`<${Entry} entry=${own} />`)}</ol>`)}
+    ${[...months].map(
+      ([name, entries]) => html`
+        <h2>${name}</h2>
+        <ol class="events">
+          ${entries.map(
+            (own) => html`
+              <${Entry} entry=${own} />
+            `,
+          )}
+        </ol>
+      `,
+    )}
     <${Pager} query=${query} next=${reply.cursor} more="Earlier" />
   `;
 }
@@ -51,6 +90,10 @@ export function Timeline({ query }) {
         <button>Apply</button>
       </div>
     <//>
-    <${Loaded} state=${state}>${(reply) => html`<${Entries} ...${{ reply, query, isFiltered }} />`}<//>
+    <${Loaded} state=${state}>
+      ${(reply) => html`
+        <${Entries} ...${{ reply, query, isFiltered }} />
+      `}
+    <//>
   `;
 }
