@@ -25,7 +25,7 @@ _VIEWS = {
     "A search": "search?q=why+is+the+deploy+slow",
     "Sessions": "sessions?",
     "Map": "map?",
-    "A memory": "memory/e:1?",
+    "A memory": "memory?id=e:1",
     "Facts": "facts?",
     "Timeline": "timeline?",
     "Loops": "loops?",

@@ -4,6 +4,7 @@ import { colour, theme } from "./theme.js";
 
 const MOST_ZOOM_TO_FIT = 1.15;
 const PADDING = 28;
+const LEAST_PIXELS = 10;
 
 function baseStyle() {
   const label = {
@@ -38,6 +39,7 @@ export function Graph({ elements, style, layout, label }) {
       own.on("tap", "node[link]", (event) => (location.hash = event.target.data("link")));
       own.on("mouseover", "node", (event) => setHint(event.target.data("hint")));
       own.on("mouseout", "node", () => setHint(null));
+      own.on("zoom", () => keepLegible(own));
       own.on("resize", () => fit(own));
       setGraph(own);
     });
@@ -81,7 +83,15 @@ export function Graph({ elements, style, layout, label }) {
   `;
 }
 
+/** Other labels vanish as the graph shrinks. */
+function keepLegible(graph) {
+  graph.nodes(".entity, .label").style("font-size", Math.max(13, LEAST_PIXELS / graph.zoom()));
+}
+
 function fit(graph) {
+  graph.fit(undefined, PADDING);
+  keepLegible(graph);
+  // Larger labels need more room.
   graph.fit(undefined, PADDING);
   graph.zoom(Math.min(graph.zoom(), MOST_ZOOM_TO_FIT));
   graph.center();

@@ -67,6 +67,8 @@ function style() {
         label: "data(label)",
         width: 22,
         height: 22,
+        "text-valign": "top",
+        "text-margin-y": -4,
         "font-weight": 600,
         "font-size": 13,
         "background-color": colour("accent"),
