@@ -71,12 +71,9 @@ async def _with_later(db: Connection, user_id: str, into: int, made: set[bytes])
 async def _purge(db: Connection, scope: Scope, into: int, made: set[bytes]) -> bool:
     user_id = scope.user_id
     own = "note_revisions WHERE user_id = $1 AND memory_id = $2"
-    is_made = "sha256(convert_to(body, 'UTF8')) = ANY($3)"
-    arguments = (user_id, into, list(made))
     note = await note_rows.by_id(db, user_id, into)
-    earlier = await db.fetchval(
-        f"SELECT body FROM {own} AND NOT {is_made} ORDER BY revision DESC LIMIT 1", *arguments
-    )
+    revisions = await db.fetch(f"SELECT body FROM {own} ORDER BY revision DESC", user_id, into)
+    earlier = next((body for (body,) in revisions if _digest(body) not in made), None)
     if not earlier or note is None:
         return False
     if reverts := _digest(note.wording.body) in made:
@@ -84,7 +81,9 @@ async def _purge(db: Connection, scope: Scope, into: int, made: set[bytes]) -> b
         await derived_rows.set_mentions(db, user_id, {into: []})
         restored = replace(note, wording=replace(note.wording, body=earlier))
         await note_rows.save(db, scope, restored, {}, is_new=False)
-    await db.execute(f"DELETE FROM {own} AND {is_made}", *arguments)
+    bodies = [note.wording.body, *(body for (body,) in revisions)]
+    going = [body for body in bodies if _digest(body) in made]
+    await db.execute(f"DELETE FROM {own} AND body = ANY($3)", user_id, into, going)
     return reverts
 
 

@@ -52,7 +52,7 @@ async def write(
         WITH grouped AS (
             UPDATE memories SET personal = $4 WHERE user_id = $1 AND id = $2 AND personal <> $4
         )
-        INSERT INTO summaries (user_id, memory_id, text, by_llm) VALUES ($1, $2, $3, false)
+        INSERT INTO summaries (user_id, memory_id, text, by_llm) VALUES ($1::text, $2, $3, false)
         ON CONFLICT (user_id, memory_id) DO UPDATE SET (text, by_llm) = ($3, false)
         """,
         *(user_id, number, text),

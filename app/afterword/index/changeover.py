@@ -23,11 +23,11 @@ _ROWS = 2000
 # The index by project and model finds these without reading the model's own vectors.
 _OF_OTHERS = """
     passage_counts c, LATERAL (
-        (SELECT v.ctid FROM passage_vectors v
+        (SELECT v.memory_id FROM passage_vectors v
          WHERE (v.user_id, v.project_id) = (c.user_id, c.project_id) AND v.model < $1
          ORDER BY v.model LIMIT $2)
         UNION ALL
-        (SELECT v.ctid FROM passage_vectors v
+        (SELECT v.memory_id FROM passage_vectors v
          WHERE (v.user_id, v.project_id) = (c.user_id, c.project_id) AND v.model > $1
          ORDER BY v.model LIMIT $2)
     ) old
@@ -92,11 +92,8 @@ async def _advance_user(database: Database, user_id: str, model: str, first: boo
 
 async def _drop_some(database: Database, user_id: str, model: str) -> bool:
     async with database.writing(user_id) as db:
-        dropped = await db.execute(
-            f"""
-            DELETE FROM passage_vectors WHERE user_id = $3 AND model <> $1
-              AND ctid = ANY(ARRAY(SELECT old.ctid FROM {_OF_OTHERS} WHERE c.user_id = $3 LIMIT $2))
-            """,
-            *(model, _ROWS, user_id),
-        )
-    return dropped != "DELETE 0"
+        some = f"SELECT ARRAY(SELECT old.memory_id FROM {_OF_OTHERS} WHERE c.user_id = $3 LIMIT $2)"
+        ids = await db.fetchval(some, model, _ROWS, user_id)
+        own = "passage_vectors WHERE user_id = $1 AND memory_id = ANY($2)"
+        await db.execute(f"DELETE FROM {own} AND model <> $3", user_id, ids, model)
+    return bool(ids)

@@ -4,13 +4,12 @@ A writer locks the intention's row before any of its cues.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from afterword.core.errors import Invalid, NotFound
 from afterword.core.ids import loop_id
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection, Row
+from afterword.db.connection import Connection
 from afterword.intentions.cues import Cue
 from afterword.intentions.states import Stored, StoredCue
 from afterword.memory import project_names
@@ -31,14 +30,13 @@ async def select(db: Connection, user_id: str, condition: str, *arguments: objec
         SELECT i.id, i.project_id,
                (SELECT name FROM projects WHERE user_id = $1 AND id = i.project_id) AS project,
                i.name, i.text, i.steps, i.directory, i.created_at, i.expires_at, i.fired_at,
-               i.raised_at, i.ending, i.ended_at, i.commit,
-               ARRAY(SELECT (id, kind, value, live, since, due_at, fired_at) FROM cues
-                     WHERE user_id = $1 AND intention_id = i.id ORDER BY id) AS cues
+               i.raised_at, i.ending, i.ended_at, i.commit
         FROM intentions i WHERE i.user_id = $1 AND {condition} ORDER BY i.created_at DESC, i.id
         """,
         *(user_id, *arguments),
     )
-    return [_stored(row) for row in rows]
+    cues = await _cues(db, user_id, [row["id"] for row in rows]) if rows else {}
+    return [Stored(**dict(row), cues=cues[row["id"]]) for row in rows]
 
 
 async def unended(db: Connection, user_id: str, project_ids: Sequence[int] | None) -> list[Stored]:
@@ -132,6 +130,14 @@ def _due_at(cue: Cue) -> datetime | None:
     return datetime.fromisoformat(cue.value) if cue.kind == "time" else None
 
 
-def _stored(row: Row) -> Stored:
-    cues = [StoredCue(own[0], Cue(*own[1:3]), *own[3:]) for own in row["cues"]]
-    return replace(Stored(**dict(row)), cues=cues)
+async def _cues(db: Connection, user_id: str, ids: Sequence[str]) -> dict[str, list[StoredCue]]:
+    cues: dict[str, list[StoredCue]] = {own: [] for own in ids}
+    for owner, number, kind, value, *state in await db.fetch(
+        """
+        SELECT intention_id, id, kind, value, live, since, due_at, fired_at FROM cues
+        WHERE user_id = $1 AND intention_id = ANY($2) ORDER BY id
+        """,
+        *(user_id, ids),
+    ):
+        cues[owner].append(StoredCue(number, Cue(kind, value), *state))
+    return cues

@@ -132,13 +132,13 @@ async def graph_stats(db: Connection, scope: Scope) -> GraphStats:
                    AS linked_memories,
                (SELECT count(*) FROM named) AS entities,
                (SELECT count(*) FROM own WHERE kind = 'fact') AS facts,
-               ARRAY(SELECT (name, kind, memories) FROM named ORDER BY memories DESC, name
+               ARRAY(SELECT to_json(named)::text FROM named ORDER BY memories DESC, name
                      LIMIT {_TOP_ENTITIES}) AS top
         FROM alive
         """,
         *param,
     )
-    top = [NamedEntity(name=name, kind=kind, memories=count) for name, kind, count in row["top"]]
+    top = list(map(NamedEntity.model_validate_json, row["top"]))
     return GraphStats.model_validate(
         dict(row) | {"user_id": scope.user_id, "top_entities": top, "hint": hint}
     )

@@ -72,7 +72,9 @@ async def pardon(db: Connection, user_id: str, number: int) -> None:
 
 async def pin(db: Connection, scope: Scope, number: int, *, pinned: bool) -> bool:
     """Says whether that is a change. Without its pin, a memory fades on from where it was."""
-    resumed = "greatest(at, active_at) + greatest($3 - greatest(pinned_at, at, active_at), '0')"
+    paused = "greatest($3 - greatest(pinned_at, at, active_at), '0')"
+    # Citus refuses a sum that depends on the session's zone.
+    resumed = f"timezone('UTC', timezone('UTC', greatest(at, active_at)) + {paused})"
     # To pin a memory that was merged away is to want it shown.
     held = "pinned_at = $3, merged_into = NULL"
     change = held if pinned else f"pinned_at = NULL, active_at = {resumed}"

@@ -150,7 +150,7 @@ class _Writer:
             for owner, rows in (await self._owned(shape, "memory_id", ids)).items():
                 memories[owner][name] = rows if name in lines.PARTS else rows[0]
         for own in memories.values():
-            own["made_of"] = [group for [group] in own["made_of"]]
+            own["made_of"] = list(map(json.loads, own["made_of"]))
         return [memories[number] for number in ids]
 
     async def _in_projects(self, kind: type[Line], owner: str) -> list[Json]:

@@ -234,9 +234,10 @@ class Memory(Line):
         "identities": f"ARRAY(SELECT digest FROM turn_identities {_OWN} ORDER BY 1)",
         "former_ids": f"ARRAY(SELECT former_id FROM former_ids {_OWN} ORDER BY 1)",
         "made_of": f"""ARRAY(
-            SELECT ROW(source_id || context_ids) FROM statements {_OWN} AND r.derived
+            SELECT to_json(source_id || context_ids)::text FROM statements {_OWN}
+            AND r.derived
             UNION ALL
-            SELECT ROW(array_agg(source_id ORDER BY source_id)) FROM summary_sources {_OWN}
+            SELECT json_agg(source_id ORDER BY source_id)::text FROM summary_sources {_OWN}
             HAVING count(*) > 0
         )""",
     }
