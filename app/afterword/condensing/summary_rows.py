@@ -52,7 +52,7 @@ async def write(
         WITH grouped AS (
             UPDATE memories SET personal = $4 WHERE user_id = $1 AND id = $2 AND personal <> $4
         )
-        INSERT INTO summaries (user_id, memory_id, text, by_llm) VALUES ($1::text, $2, $3, false)
+        INSERT INTO summaries (user_id, memory_id, text, by_llm) VALUES ($1, $2, $3, false)
         ON CONFLICT (user_id, memory_id) DO UPDATE SET (text, by_llm) = ($3, false)
         """,
         *(user_id, number, text),
@@ -61,11 +61,13 @@ async def write(
     await db.execute(
         """
         INSERT INTO summary_sources AS s (user_id, source_id, memory_id, updated_at, importance)
-        SELECT $1, id, $2, updated_at, importance FROM memories WHERE user_id = $1 AND id = ANY($3)
+        SELECT user_id, id, $2, updated_at, importance FROM memories
+        WHERE user_id = $1 AND id = ANY($3)
         ON CONFLICT (user_id, source_id) DO UPDATE
-        SET (memory_id, updated_at, importance) = ($2, excluded.updated_at, excluded.importance)
+        SET memory_id = excluded.memory_id, updated_at = excluded.updated_at,
+            importance = excluded.importance
         WHERE (s.memory_id, s.updated_at, s.importance)
-           <> ($2, excluded.updated_at, excluded.importance)
+           <> (excluded.memory_id, excluded.updated_at, excluded.importance)
         """,
         *(user_id, number, sources),
     )
