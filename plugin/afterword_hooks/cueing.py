@@ -23,7 +23,6 @@ from afterword_hooks.spool import Spool
 
 _DUE = re.compile(rf"^- ({LOOP_ID}) \(due ", re.MULTILINE)
 _MOST_FILES = 5
-_MOST_EXCLUDED = 1_000
 _ERROR_CHARS = 20_000
 _PATIENCE_SECONDS = 1.0
 
@@ -59,7 +58,7 @@ def after_tool(config: Config, event: Event) -> Speech:
         half = _ERROR_CHARS // 2
         value = f"{error[:half]}\n{error[half:][-half:]}".strip()
         project = project_at(spool, event.folder)
-        shown = spool.noted("shown")[-_MOST_EXCLUDED:]
+        shown = spool.lately_shown()
         reply = server.post(
             "/api/events", project, type="error", value=value, exclude_ids=shown, **happened
         )

@@ -28,7 +28,6 @@ _FIRST_START_SECONDS = 600
 # So that the board shows turns which were missed.
 _CATCH_UP_SECONDS = 2.0
 _QUERY_CHARS = 4_000
-_MOST_EXCLUDED = 1_000
 # An item that the board shortened may still be given whole, on a prompt.
 _SHOWN_WHOLE = re.compile(r"^- ([a-z]:\d+) [^…\n]*(?:\n  [^…\n]*)*$(?!\n  )", re.MULTILINE)
 
@@ -91,7 +90,7 @@ def _recalled(server: Server, spool: Spool, event: Event, prompt: str) -> str:
         spool.project(event.folder, afresh=False) or [event.folder],
         prompt=prompt[:_QUERY_CHARS],
         exclude_session=event.session,
-        exclude_ids=spool.noted("shown")[-_MOST_EXCLUDED:],
+        exclude_ids=spool.lately_shown(),
     )
     spool.note("shown", (result["id"] for result in reply["results"]))
     return str(reply["context"])

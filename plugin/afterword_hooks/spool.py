@@ -22,6 +22,8 @@ from afterword_hooks.shipping import Gate, Shipper
 
 # The hash covers this much on each side of the offset.
 _CHECKED_BYTES = 4096
+# The most ids that the server takes in one request.
+_MOST_EXCLUDED = 1_000
 
 
 @dataclass
@@ -90,6 +92,10 @@ class Spool:
         """The ids of the memories that this session was given, or hashes of its prompts."""
         path = self._sibling(f".{kind}")
         return path.read_text(errors="replace").split() if path.exists() else []
+
+    def lately_shown(self) -> list[str]:
+        """The ids for a request's `exclude_ids`."""
+        return self.noted("shown")[-_MOST_EXCLUDED:]
 
     def note(self, kind: Literal["shown", "said"], words: Iterable[str]) -> None:
         if line := " ".join(words):

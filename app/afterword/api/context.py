@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, TypeVar
 from urllib.parse import unquote_to_bytes
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 
 from afterword.access.callers import Caller
 from afterword.core import limits
@@ -17,6 +17,8 @@ from afterword.recall.resources import Resources
 CALLER = "afterword.caller"
 """Its key in a request's ASGI scope."""
 Asked = TypeVar("Asked", bound=UserRequest)
+ForUser = Annotated[UserRequest, Query()]
+"""A query string that names at most the user."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from afterword.capture.secret_rules import secret_spans
 
 SECRET = "[redacted]"
 PRIVATE = "[private]"
+WITHHELD = re.compile(f"{re.escape(SECRET)}|{re.escape(PRIVATE)}")
 
 _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?(?<!/)>", re.IGNORECASE)
 # Not the tag's name in backticks, a component with attributes, or a type as in `List<Private>`.

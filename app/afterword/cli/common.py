@@ -2,13 +2,14 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from afterword.core.errors import AfterwordError
+from afterword.core.errors import AfterwordError, CannotStart
 from afterword.remote.repository import names_of
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -46,6 +47,11 @@ def confirm(question: str, otherwise: str) -> None:
         agreed = False
     if not agreed:
         raise AfterwordError(f"{otherwise} Answer y, or pass --yes.")
+
+
+def require_unix() -> None:
+    if sys.platform == "win32":
+        raise CannotStart("On Windows, run the server with docker compose, or in WSL.")
 
 
 def local_project(given: str | None) -> str | None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli.common import EnvFile, Json, Reply, count, report
+from afterword.cli.common import EnvFile, Json, Reply, count, report, require_unix
 from afterword.core.errors import AfterwordError
 from afterword.core.settings import Settings, load_settings
 from afterword.remote.client import NoServer
@@ -159,8 +158,7 @@ def _install_git(wanted: "Wanted", backfill: int) -> tuple[list[Path], list[str]
 def _install_service(wanted: "Wanted") -> tuple[list[Path], list[str]]:
     from afterword.install import login_service
 
-    if sys.platform == "win32":
-        raise AfterwordError("On Windows, run the server with docker compose, or in WSL.")
+    require_unix()
     if not wanted.start:
         return login_service.write(wanted), ["It starts at your next login."]
     from afterword.service.stop import stop

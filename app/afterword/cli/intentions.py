@@ -82,7 +82,7 @@ def close(
     """Close a loop, and cancel its cues."""
     client = connect(load_settings(env_file))
     reply = asyncio.run(client.post(intention_path(id, "close"), commit=commit, user_id=user))
-    report(reply, as_json, lambda _: f"Closed {reply['id']}: {_first_line(reply)}")
+    report(reply, as_json, lambda _: f"Closed {reply['id']}: {_on_one_line(reply)}")
 
 
 @intent.command()
@@ -212,7 +212,7 @@ def _listed(
     return reply
 
 
-def _first_line(intention: Reply) -> str:
+def _on_one_line(intention: Reply) -> str:
     return " ".join(intention["text"].split())
 
 
@@ -221,7 +221,7 @@ def _blocks(intentions: list[Reply], zone: tzinfo) -> str:
 
 
 def _lines(own: Reply, zone: tzinfo) -> list[str]:
-    title = _first_line(own)
+    title = _on_one_line(own)
     title = title if own.get("name", title) == title else f"{own['name']}: {title}"
     facts = [
         own["project"] or "global",

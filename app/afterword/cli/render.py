@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from afterword.cli.common import Reply, count
 
 _WIDEST = 100
+_MOST_IDS = 20
 _NOUNS = {"timeline": "timeline entry", "web": "web page"}
 _SOURCES = {"web": "read in", "summary": "summary of"}
 
@@ -78,11 +79,15 @@ def kinds(counts: dict[str, int]) -> str:
     return ", ".join(count(number, _NOUNS.get(kind, kind)) for kind, number in counts.items())
 
 
+def with_ids(ids: list[str]) -> str:
+    """The end of a sentence: the first few ids, or a full stop if there are none."""
+    return f": {', '.join(ids[:_MOST_IDS])}{', …' if ids[_MOST_IDS:] else ''}" if ids else "."
+
+
 def forgotten(reply: Reply) -> str:
     verb = "Would forget" if reply["dry_run"] else "Forgot"
-    ids = ", ".join(reply["ids"][:20]) + (", …" if reply["ids"][20:] else "")
     derived = f", with {reply['derived']} derived from them" if reply["derived"] else ""
-    said = f"{verb} {count(reply['forgotten'])}{derived}{': ' + ids if ids else '.'}"
+    said = f"{verb} {count(reply['forgotten'])}{derived}{with_ids(reply['ids'])}"
     return "\n".join([said, *skills_lost(reply)])
 
 

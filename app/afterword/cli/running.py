@@ -12,21 +12,15 @@ import typer
 from typer import Option
 
 from afterword.cli import render
-from afterword.cli.common import EnvFile, Json, Reply, report
+from afterword.cli.common import EnvFile, Json, Reply, report, require_unix
 from afterword.cli.examining import doctor as doctor
 from afterword.cli.examining import report_checks
-from afterword.core.errors import CannotStart
 from afterword.core.logs import start_logging
 from afterword.core.processes import background, python, run_until_signalled
 from afterword.core.settings import load_settings
 from afterword.remote.holding import WHILE_HELD, until_unheld
 
 commands = typer.Typer()
-
-
-def _require_unix() -> None:
-    if sys.platform == "win32":
-        raise CannotStart("On Windows, run the server with docker compose, or in WSL.")
 
 
 @commands.command()
@@ -39,7 +33,7 @@ def serve(
     while_held: Annotated[bool, Option(WHILE_HELD, hidden=True)] = False,
 ) -> None:
     """Start the database, the worker and the server."""
-    _require_unix()
+    require_unix()
     settings = load_settings(env_file, host=host, port=port)
 
     def listening(url: str) -> None:
@@ -70,7 +64,7 @@ def serve(
 @commands.command()
 def stop(as_json: Json = False, env_file: EnvFile = None) -> None:
     """Stop the server, and all that it started."""
-    _require_unix()
+    require_unix()
     from afterword.service.stop import stop
 
     stopped = stop(load_settings(env_file))
@@ -84,7 +78,7 @@ def worker(
     env_file: EnvFile = None,
 ) -> None:
     """Run a worker by itself. `serve` already runs one."""
-    _require_unix()
+    require_unix()
     settings = load_settings(env_file)
     if not check:
         os.execve(sys.executable, python("afterword_worker"), settings.environment())
@@ -96,7 +90,7 @@ def worker(
 @commands.command()
 def migrate(as_json: Json = False, env_file: EnvFile = None) -> None:
     """Bring the database's schema up to date."""
-    _require_unix()
+    require_unix()
     from afterword.db.schema import REVISIONS
     from afterword.service.store import migrate
 
@@ -118,7 +112,7 @@ def demo(
     ] = False,
 ) -> None:
     """Ingest an example transcript into a throw-away store, and ask it questions."""
-    _require_unix()
+    require_unix()
     from afterword.service.demo import run_demo
 
     start_logging("demo", "warning")

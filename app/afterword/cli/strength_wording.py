@@ -5,8 +5,6 @@ from datetime import tzinfo
 from afterword.cli import render
 from afterword.cli.common import Reply, count
 
-_MOST_IDS = 20
-
 
 def similar(reply: Reply) -> str:
     rows = [
@@ -35,12 +33,12 @@ def unmerged(reply: Reply) -> str:
 
 def pinned(reply: Reply, *, off: bool) -> str:
     ids = [memory["id"] for memory in reply["results"]]
-    return f"{'Unpinned' if off else 'Pinned'} {count(len(ids))}{_ids(ids)}"
+    return f"{'Unpinned' if off else 'Pinned'} {count(len(ids))}{render.with_ids(ids)}"
 
 
 def reinforced(reply: Reply, outcome: str) -> str:
     links = f", and changed {count(reply['links'], 'link')}" if reply["links"] else ""
-    return f"Marked {count(reply['recorded'])} {outcome}{links}{_ids(reply['ids'])}"
+    return f"Marked {count(reply['recorded'])} {outcome}{links}{render.with_ids(reply['ids'])}"
 
 
 def decayed(reply: Reply) -> str:
@@ -62,9 +60,9 @@ def consolidated(reply: Reply) -> str:
         return f"Would summarise {turns} in {count(reply['summaries'], 'session')}."
     written = f"Wrote {count(reply['summaries'], 'summary')}"
     if not reply["queued"]:
-        return f"{written} of {turns}{_ids(reply['ids'])}"
+        return f"{written} of {turns}{render.with_ids(reply['ids'])}"
     left = count(reply["queued"], "more session")
-    return f"{written}{_ids(reply['ids'])}\nLeft {left} to the worker."
+    return f"{written}{render.with_ids(reply['ids'])}\nLeft {left} to the worker."
 
 
 def stats(reply: Reply, zone: tzinfo) -> str:
@@ -97,7 +95,3 @@ def _table(rows: dict[str, str]) -> str:
 
 def _shares(counts: dict[str, int]) -> str:
     return ", ".join(f"{name.replace('_', ' ')} {n:,}" for name, n in counts.items() if n)
-
-
-def _ids(ids: list[str]) -> str:
-    return f": {', '.join(ids[:_MOST_IDS])}{', …' if ids[_MOST_IDS:] else ''}" if ids else "."

@@ -37,6 +37,11 @@ def offset_of(cursor: str | None) -> int:
     return read_cursor(cursor, 1)[0] if cursor else 0
 
 
+def cursor_after(start: int, limit: int, fetched: Sequence[object]) -> str | None:
+    """For rows that were fetched from `start`, with one more than `limit` asked for."""
+    return make_cursor(start + limit) if len(fetched) > limit else None
+
+
 def page_of(items: Sequence[Item], limit: int, cursor: str | None) -> Page[Item]:
     """One page of a list that is short enough to be held whole."""
     end = offset_of(cursor) + limit

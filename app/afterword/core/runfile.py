@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import psutil
 
-_SERVER_FILE = "server.json"
+SERVER_FILE = "server.json"
 WORKER_FILE = "worker.json"
 """The same for its worker, which listens only for a scrape of its metrics."""
 
@@ -18,7 +18,7 @@ class Running(NamedTuple):
     """None until it listens."""
 
 
-def announce(home: Path, url: str | None, name: str = _SERVER_FILE) -> None:
+def announce(home: Path, url: str | None, name: str = SERVER_FILE) -> None:
     draft = home / f"{name}.draft"
     started = _started(psutil.Process())
     draft.write_text(json.dumps({"pid": os.getpid(), "started": started, "url": url}))
@@ -26,11 +26,11 @@ def announce(home: Path, url: str | None, name: str = _SERVER_FILE) -> None:
 
 
 def withdraw(home: Path) -> None:
-    for name in (WORKER_FILE, _SERVER_FILE):
+    for name in (WORKER_FILE, SERVER_FILE):
         (home / name).unlink(missing_ok=True)
 
 
-def running_server(home: Path, name: str = _SERVER_FILE) -> Running | None:
+def running_server(home: Path, name: str = SERVER_FILE) -> Running | None:
     """After a crash the file stays and its pid may be reused, so the start time must match too."""
     try:
         announced = json.loads((home / name).read_bytes())

@@ -149,6 +149,11 @@ class Database:
             yield db
 
 
+def rows_changed(status: str) -> int:
+    """From what `execute` returns, such as `UPDATE 3`."""
+    return int(status.split()[-1])
+
+
 class Params(list[Any]):
     """Collects the values of a statement that is put together from parts."""
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from uuid import UUID, uuid4
 
 from afterword.core.errors import AfterwordError, Unavailable
-from afterword.db.connection import Connection, Database
+from afterword.db.connection import Connection, Database, rows_changed
 
 CHANNEL = "afterword_jobs"
 RETRY = "retry"
@@ -192,7 +192,7 @@ async def retry_failed(
         """,
         *(user_id, kinds, killers_too),
     )
-    return int(done.split()[-1])
+    return rows_changed(done)
 
 
 async def hasten(db: Connection, user_id: str | None = None) -> int:
@@ -204,7 +204,7 @@ async def hasten(db: Connection, user_id: str | None = None) -> int:
         """,
         user_id,
     )
-    return int(done.split()[-1])
+    return rows_changed(done)
 
 
 async def retry(db: Connection, user_id: str) -> tuple[int, int]:

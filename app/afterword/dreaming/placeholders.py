@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import takewhile
 
+from afterword.capture.redaction import WITHHELD
 from afterword.dreaming import grouping
 from afterword.dreaming.evidence import Line, Step
 
 PLACEHOLDER = re.compile(r"<(?:version|branch|path|url|number|message|title|text|value|secret)>")
 _VERSION = re.compile(r"(?<![\d.])\d+\.\d+(?:\.\d+)?(?:-?(?:rc|alpha|beta)\.?\d*)?(?![\d])")
-_WITHHELD = re.compile(r"\[(?:redacted|private)\]")
 _AFTER_FLAG = {"--message": "message", "--title": "title", "--body": "text", "--notes": "text"}
 _ON_BRANCHES = ("git checkout", "git switch", "git push", "git merge", "git rebase", "git branch")
 # A word that more than this share of the sessions had is part of the step.
@@ -36,7 +36,7 @@ def line_of(steps: Sequence[Step]) -> Line:
             word = _varying(seen, steps[0].key, model[place - 1] if place else "")
             words += [] if [word] == words[-1:] == ["<path>"] else [word]
     folder, count = Counter(step.folder for step in steps).most_common(1)[0]
-    text = _WITHHELD.sub("<secret>", " ".join(words))
+    text = WITHHELD.sub("<secret>", " ".join(words))
     # In brackets, so that the next step starts from the root again.
     is_elsewhere = folder and 2 * count > len(steps)
     return Line(f"(cd {folder} && {text})" if is_elsewhere else text, is_command=True)
@@ -101,4 +101,4 @@ def _sentence(steps: Sequence[Step]) -> str:
         return "<version>" if _VERSION.search(found[0]) else "<number>"
 
     text = re.sub(rf"\bv?{_VERSION.pattern}|\b\d+\b", unless_in_all, text)
-    return _WITHHELD.sub("<secret>", text[0].upper() + text[1:])
+    return WITHHELD.sub("<secret>", text[0].upper() + text[1:])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from afterword.core.colours import without_colours
 from afterword.core.patterns import compile_pattern
 from afterword.intentions import cues
 from afterword.intentions.cues import Cue, CueKind
@@ -14,7 +15,6 @@ from afterword.memory.project_names import is_path
 from afterword_hooks.patterns import path_matches
 
 _WORKTREE = re.compile(r"^\.claude/worktrees/[^/]+(?:/|$)")
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _NAMED_FILE = re.compile(r"[\w./\[\]@-]*\w\.[A-Za-z]\w*|(?:[\w.-]+/)+[\w.-]*\w")
 
 
@@ -74,7 +74,7 @@ def holds_on(cue: Cue, branch: str | None) -> bool:
 
 
 def plain(output: str) -> str:
-    return _COLOURS.sub("", output).replace("\r\n", "\n")
+    return without_colours(output).replace("\r\n", "\n")
 
 
 def overlap(intention: Stored, files: Sequence[Place]) -> list[str]:

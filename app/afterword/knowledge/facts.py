@@ -7,7 +7,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from afterword.core.ids import MemoryId
-from afterword.core.paging import Limit, Page, make_cursor, offset_of, page_of
+from afterword.core.paging import Limit, Page, cursor_after, offset_of, page_of
 from afterword.core.requests import Name, ProjectRequest, TimeText
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
@@ -56,7 +56,7 @@ async def list_facts(db: Connection, scope: Scope, request: FactsRequest) -> Pag
     else:
         start = offset_of(request.cursor)
         ids = await _ids(db, selection, request.entity, hidden, request.limit + 1, start)
-        following = make_cursor(start + request.limit) if ids[request.limit :] else None
+        following = cursor_after(start, request.limit, ids)
         page = Page(results=await _load(db, scope.user_id, ids[: request.limit]), cursor=following)
     results = await viewing.with_standing(db, scope, page.results)
     return Page(results=results, cursor=page.cursor, hint=hint)

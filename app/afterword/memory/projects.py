@@ -125,7 +125,7 @@ async def for_reading(db: Connection, scope: Scope) -> Resolved:
     if not (seen := _named(scope.project)):
         return Resolved(None)
     known = await _all(db, scope.user_id)
-    endings = [p for p in known if p.name.lower().endswith(f"/{seen[0]}")]
+    endings = _ending_in(seen[0], known)
     project = await _find(db, scope.user_id, seen, enclosing=True)
     hint = None
     if project and (others := [p.name for p in endings if p != project]):
@@ -146,7 +146,7 @@ async def in_full(db: Connection, scope: Scope) -> Sequence[str]:
     if not (seen := _named(scope.project)) or await _find(db, scope.user_id, seen, enclosing=True):
         return scope.project
     known = await _all(db, scope.user_id)
-    endings = [p.name for p in known if p.name.lower().endswith(f"/{seen[0]}")]
+    endings = [p.name for p in _ending_in(seen[0], known)]
     return endings if len(endings) == len(seen) == 1 else scope.project
 
 
@@ -164,7 +164,7 @@ async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
 async def one(db: Connection, scope: Scope, field: str) -> tuple[int, str]:
     """The id and name of the project that is named: by an alias, or by a unique suffix."""
     seen, known = names.by_strength(scope.project), await _all(db, scope.user_id)
-    endings = [p for p in known if p.name.lower().endswith(f"/{seen[0]}")]
+    endings = _ending_in(seen[0], known)
     if project := await _find(db, scope.user_id, seen, enclosing=False):
         return project
     if len(endings) != 1:
@@ -225,6 +225,10 @@ async def _find(db: Connection, user_id: str, seen: list[str], *, enclosing: boo
         if names.strength(alias) == best or names.strength(name) < best:
             return _Known(project_id, name)
     return None
+
+
+def _ending_in(suffix: str, known: list[_Known]) -> list[_Known]:
+    return [p for p in known if p.name.lower().endswith(f"/{suffix}")]
 
 
 def _with_subfolders(

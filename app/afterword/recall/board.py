@@ -20,6 +20,7 @@ from afterword.memory import projects, records, viewing
 from afterword.recall.cued import open_loops
 from afterword.recall.layout import Section, lay_out, one_line
 from afterword.strength import conditions, standing
+from afterword.strength.decay import FAINT_SALIENCE
 
 _LEAD = (
     "# Memory from earlier sessions (afterword)\n"
@@ -36,7 +37,6 @@ _FILES = 5
 _KEPT = {"L2": 0.7, "L3": 0.45, "L4": 0.45}
 # A note is read on the board without being used, so it leaves only when little of it is left, and
 # a few such stay. The user's preferences and corrections never leave.
-_FAINT_SALIENCE = 5
 _FAINT_NOTES = 3
 _FADED = 5
 
@@ -99,7 +99,7 @@ async def _note_section(db: Connection, asked: _Asked, title: str, types: list[s
         f"""
         SELECT m.id, n.hook, length(n.body) > length(n.hook) AS has_more, count(*) OVER () AS total,
                n.type NOT IN ('user', 'feedback')
-               AND {conditions.salience(param, scope)} < {_FAINT_SALIENCE} AS is_faint
+               AND {conditions.salience(param, scope)} < {FAINT_SALIENCE} AS is_faint
         FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
         WHERE {asked.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
           AND m.id <> ALL({param(asked.shadowed)}::bigint[])

@@ -13,6 +13,7 @@ from afterword.recall import fixes
 from afterword.recall.fixes import Fix
 from afterword.recall.layout import Section, one_line
 from afterword.recall.resources import Resources
+from afterword.strength.decay import FAINT_SALIENCE
 
 _HOW_TO_CLOSE = '"Closes loop-…" in a commit, or the `intend` tool, closes one'
 _LEAD = "{} (afterword). These are the user's earlier notes, and may be out of date."
@@ -22,7 +23,6 @@ _SCRIPT_CHARS = 1_500
 _FIX_CHARS = 600
 # Clients cut a hook's context. What is due and left out comes with the next prompt.
 _MOST_CHARS = 6_000
-_FAINT_SALIENCE = 5
 _MOST_SUGGESTED = 5
 _MOST_NAMED = 20
 
@@ -79,7 +79,7 @@ async def open_loops(db: Connection, scope: Scope, directory: str | None, most: 
     kept = [
         own for own in found if own.is_open(scope.now) and (not own.name or own.due_since(scope))
     ]
-    shown = [own for own in kept if own.salience(scope) >= _FAINT_SALIENCE] or kept[:1]
+    shown = [own for own in kept if own.salience(scope) >= FAINT_SALIENCE] or kept[:1]
     lines = [_item(Intention.of(own, scope), scope) for own in shown[:most]]
     return Section(f"Open loops ({_HOW_TO_CLOSE})", lines, len(kept))
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from afterword.core.ids import MemoryId
-from afterword.core.paging import Limit, Page, make_cursor, offset_of, page_of
+from afterword.core.paging import Limit, Page, cursor_after, offset_of, page_of
 from afterword.core.requests import Name, Number, ProjectRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params, Row
@@ -18,7 +18,7 @@ from afterword.index.terms import query_terms
 from afterword.memory import projects, viewing
 from afterword.memory.listing import Listed
 from afterword.recall.resources import Resources
-from afterword.recall.similar import THRESHOLD, either, is_same, unrelated_cosine
+from afterword.recall.similar import THRESHOLD, above_unrelated, either, is_same, unrelated_cosine
 
 COMPARED = 2_000
 """The latest notes, each with each."""
@@ -99,7 +99,7 @@ def _by_meaning(notes: Sequence[Row], unrelated: float | None) -> NDArray[np.flo
         return np.zeros((len(notes), len(notes)), np.float32)
     vectors = np.zeros((len(notes), len(next(iter(stored.values())))), np.float32)
     vectors[list(stored)] = list(stored.values())
-    return ((vectors @ vectors.T - unrelated) / max(1 - unrelated, 0.01)).clip(0, 1)
+    return above_unrelated(vectors @ vectors.T, unrelated)
 
 
 def _by_words(texts: Sequence[str]) -> NDArray[np.float32]:
@@ -133,7 +133,7 @@ async def merges(db: Connection, scope: Scope, request: MergesRequest) -> Page[P
     shown = await _shown(db, scope, [number for row in page for number in row])
     return Page(
         results=[Pair(one=shown[a], other=shown[b]) for a, b in page if a in shown and b in shown],
-        cursor=make_cursor(start + request.limit) if rows[request.limit :] else None,
+        cursor=cursor_after(start, request.limit, rows),
         hint=hint,
     )
 

@@ -208,9 +208,10 @@ async def recall(
                 db, scope.user_id, ranked, served, level, confident=confident
             )
     results = results_of(request, question.terms, ranked, served, found.known, scope)
-    for result in results if request.include_diagnostics else ():
-        recipe, features = RECIPES[request.effort or settings.recall_effort], result.diagnostics
-        result.why = reasons.why(result.score, features or {}, found.survey.answered, recipe)
+    if request.include_diagnostics:
+        recipe, answered = RECIPES[request.effort or settings.recall_effort], found.survey.answered
+        for result in results:
+            result.why = reasons.why(result.score, result.diagnostics or {}, answered, recipe)
     return Recalled(
         results=results,
         confident=confident,

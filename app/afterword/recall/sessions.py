@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from afterword.core.errors import NotFound
 from afterword.core.ids import MemoryId
-from afterword.core.paging import Limit, Page, make_cursor, offset_of
+from afterword.core.paging import Limit, Page, cursor_after, make_cursor, offset_of
 from afterword.core.requests import Name, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
@@ -82,7 +82,7 @@ async def list_sessions(db: Connection, scope: Scope, request: ListRequest) -> P
         """,
         *param,
     )
-    cursor = make_cursor(start + request.limit) if rows[request.limit :] else None
+    cursor = cursor_after(start, request.limit, rows)
     return Page(results=[Session(**row) for row in rows[: request.limit]], cursor=cursor, hint=hint)
 
 

@@ -96,14 +96,19 @@ def is_same(one: str, other: str) -> bool:
 
 
 async def _by_meaning(embedder: Embeds | None, text: str, others: Sequence[str]) -> list[float]:
-    """The cosine, from what this embedder gives unrelated texts up to 1. Empty if it is down."""
+    """Empty if the embedder is down."""
     if not (embedder and others):
         return []
     unrelated = await unrelated_cosine(embedder)
     if unrelated is None or not (vectors := await embedder.passages_now([text, *others])):
         return []
     own = np.array(vectors[1:]) @ vectors[0]
-    return list(map(float, ((own - unrelated) / max(1 - unrelated, 0.01)).clip(0, 1)))
+    return list(map(float, above_unrelated(own, unrelated)))
+
+
+def above_unrelated(cosines: NDArray[np.float32], unrelated: float) -> NDArray[np.float32]:
+    """From 0, at what the embedder gives unrelated texts, up to 1."""
+    return ((cosines - unrelated) / max(1 - unrelated, 0.01)).clip(0, 1)
 
 
 async def unrelated_cosine(embedder: Embeds) -> float | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from afterword.core.errors import AfterwordError, Unavailable
-from afterword.remote.client import Client
+from afterword.remote.client import Client, without_nulls
 
 Progress = Callable[[int], object]
 """Gets the number of bytes of each piece."""
@@ -23,8 +23,7 @@ _END = re.compile(rb'\n\{"type":"end","lines":(\d+)\}\n\Z')
 async def download(client: Client, path: Path | None, seen: Progress, **query: Any) -> int:
     """Says how many lines it has. No path is standard output."""
     tail = b""
-    given = {name: value for name, value in query.items() if value is not None}
-    async with client.stream("GET", "/api/export", params=given) as reply:
+    async with client.stream("GET", "/api/export", params=without_nulls(query)) as reply:
         with _written(path) as file:
             async for piece in reply.aiter_bytes():
                 file.write(piece)

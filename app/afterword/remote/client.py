@@ -27,17 +27,17 @@ class Client:
         self._transport = transport
 
     async def get(self, path: str, **query: Any) -> dict[str, Any]:
-        return await self._request("GET", path, params=_given(query))
+        return await self._request("GET", path, params=without_nulls(query))
 
     async def post(self, path: str, **body: Any) -> dict[str, Any]:
         # With ASCII escapes, since a command line can hold bytes that are not text.
-        return await self._request("POST", path, content=json.dumps(_given(body)))
+        return await self._request("POST", path, content=json.dumps(without_nulls(body)))
 
     async def put(self, path: str, **body: Any) -> dict[str, Any]:
-        return await self._request("PUT", path, content=json.dumps(_given(body)))
+        return await self._request("PUT", path, content=json.dumps(without_nulls(body)))
 
     async def delete(self, path: str, **query: Any) -> dict[str, Any]:
-        return await self._request("DELETE", path, params=_given(query))
+        return await self._request("DELETE", path, params=without_nulls(query))
 
     async def form(self, path: str, **fields: str) -> dict[str, Any]:
         """For OAuth's routes. Their errors are replies too."""
@@ -51,7 +51,7 @@ class Client:
     async def upload(self, path: str, chunks: AsyncIterable[bytes], **query: Any) -> dict[str, Any]:
         """It waits for as long as the server takes."""
         patient = httpx.Timeout(None, connect=_TIMEOUT.connect)
-        given = {"content": chunks, "params": _given(query), "timeout": patient}
+        given = {"content": chunks, "params": without_nulls(query), "timeout": patient}
         return await self._request("POST", path, **given)
 
     async def _request(self, method: str, path: str, **arguments: Any) -> dict[str, Any]:
@@ -111,5 +111,5 @@ class Client:
         )
 
 
-def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
+def without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}

@@ -22,7 +22,7 @@ import psutil
 
 from afterword.core.errors import CannotStart
 from afterword.core.processes import python, wait_until_gone
-from afterword.core.runfile import Running, running_server
+from afterword.core.runfile import SERVER_FILE, Running, running_server
 from afterword.core.settings import Settings
 from afterword.remote.launch import ensure_running
 from afterword_hooks.files import try_lock
@@ -118,7 +118,7 @@ class Hold:
                 running.process.terminate()
             wait_until_gone([running.process], _STOP_SECONDS)
         # A server that was killed, or is stuck, leaves this file and its Postgres.
-        if self._stops_with_holders and (self._home / "server.json").exists():
+        if self._stops_with_holders and (self._home / SERVER_FILE).exists():
             stop = python("afterword", "stop")
             subprocess.run(stop, env=self._settings.environment(), capture_output=True)
 

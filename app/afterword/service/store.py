@@ -54,9 +54,10 @@ async def open_store(settings: Settings) -> AsyncIterator[EmbeddedPostgres | Non
     else:
         is_new = not data_folder(settings).exists()
         async with EmbeddedPostgres(settings) as postgres:
-            await (schema.require if settings.skip_schema_check and not is_new else _migrate)(
-                settings
-            )
+            if settings.skip_schema_check and not is_new:
+                await schema.require(settings)
+            else:
+                await _migrate(settings)
             yield postgres
 
 

@@ -22,6 +22,8 @@ GOOD_FAITH = 2
 WORKING_SIZE = 100
 LONG_TERM_BELOW = 0.5
 """The retention under which a memory is long-term."""
+FAINT_SALIENCE = 5
+"""Below it, a note or a loop gives up its place on the board."""
 
 
 class Trace(NamedTuple):

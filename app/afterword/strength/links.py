@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection, Params
+from afterword.db.connection import Connection, Params, rows_changed
 from afterword.strength import conditions, hebb
 from afterword.strength.hebb import Link
 
@@ -98,7 +98,7 @@ async def prune(
     done = await db.execute(
         f"{'SELECT' if dry_run else 'DELETE'} FROM links l WHERE {gone}", *param
     )
-    return int(done.split()[-1])
+    return rows_changed(done)
 
 
 async def inherit(db: Connection, user_id: str, former: int, heir: int) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from uuid import UUID, uuid4
 
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection, Database
+from afterword.db.connection import Connection, Database, rows_changed
 from afterword.strength.lessons import Cue
 from afterword.strength.uses import UNWRITABLE
 
@@ -80,7 +80,7 @@ async def expire(db: Connection, user_id: str, now: datetime, *, dry_run: bool =
         f"{'SELECT' if dry_run else 'DELETE'} FROM retrievals WHERE user_id = $1 AND at < $2",
         *(user_id, now - KEPT),
     )
-    return int(done.split()[-1])
+    return rows_changed(done)
 
 
 async def stored_words(db: Connection, user_id: str) -> list[int]:

@@ -7,7 +7,7 @@ import asyncpg
 
 from afterword.core.errors import Unavailable
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection, Database
+from afterword.db.connection import Connection, Database, rows_changed
 
 _USE = "UPDATE memories SET uses = uses + 1, active_at = greatest(active_at, $3) WHERE user_id = $1"
 UNWRITABLE = (Unavailable, asyncpg.ReadOnlySQLTransactionError)
@@ -82,7 +82,7 @@ async def pin(db: Connection, scope: Scope, number: int, *, pinned: bool) -> boo
         f"UPDATE memories SET {change} WHERE user_id = $1 AND id = $2 AND (pinned_at IS NULL) = $4",
         *(scope.user_id, number, scope.now, pinned),
     )
-    return done != "UPDATE 0"
+    return rows_changed(done) > 0
 
 
 async def inherit(db: Connection, user_id: str, former: int, heir: int) -> None:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, model_validator
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call, for_user
+from afterword.api.context import Call, ForUser, for_user
 from afterword.core.paging import Limit, Page, page_of
 from afterword.core.requests import Name, UserRequest
 from afterword.memory import listing, projects, records, viewing
@@ -77,7 +77,7 @@ async def fetch(call: Call, body: records.FetchRequest) -> records.Fetched:
 
 
 @router.get("/api/memory/{id}")
-async def get_memory(call: Call, id: str, query: Annotated[UserRequest, Query()]) -> records.Whole:
+async def get_memory(call: Call, id: str, query: ForUser) -> records.Whole:
     """One memory whole. Looking counts as no use."""
     async with call.database.connection() as db:
         return await viewing.get(db, call.scope(query), id)

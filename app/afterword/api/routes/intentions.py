@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call
+from afterword.api.context import Call, ForUser
 from afterword.core.errors import NotFound
 from afterword.core.paging import Page
 from afterword.core.requests import UserRequest
@@ -17,7 +17,6 @@ from afterword.recall import cued
 from afterword_hooks.watching import STAMP_PATH
 
 router = APIRouter(tags=["intentions"], route_class=JsonRoute)
-ForUser = Annotated[UserRequest, Query()]
 
 
 class Stamp(BaseModel):

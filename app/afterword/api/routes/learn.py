@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call
+from afterword.api.context import Call, ForUser
 from afterword.condensing import consolidation, levels, merging, sweep
 from afterword.core.paging import Page
 from afterword.core.requests import UserRequest
@@ -82,14 +82,14 @@ async def list_merges(
 
 
 @router.get("/api/memory/{id}/curve")
-async def decay_curve(call: Call, id: str, query: Annotated[UserRequest, Query()]) -> curves.Curve:
+async def decay_curve(call: Call, id: str, query: ForUser) -> curves.Curve:
     """Its salience and level from its last use on, if it is not used again."""
     async with call.database.connection() as db:
         return await curves.curve(db, call.scope(query), id)
 
 
 @router.get("/api/memory/{id}/levels")
-async def get_levels(call: Call, id: str, query: Annotated[UserRequest, Query()]) -> levels.Levels:
+async def get_levels(call: Call, id: str, query: ForUser) -> levels.Levels:
     """What is shown of it as it fades."""
     async with call.database.connection() as db:
         return await levels.levels_of(db, call.scope(query), id, has_llm=call.has_llm)

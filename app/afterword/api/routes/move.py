@@ -26,7 +26,7 @@ from afterword.lifecycle.archive.restore import Restored, RestoreRequest, restor
 from afterword.memory.filters import Filter
 from afterword.recall.pages import ProjectPage, pages
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 router = APIRouter(tags=["move data"], route_class=JsonRoute)
 uploads = APIRouter(tags=["move data"])
 
@@ -69,7 +69,7 @@ class _Lines(StreamingResponse):
             async with aclosing(self._rest):
                 await super().__call__(scope, receive, send_in_time)
         except (TimeoutError, Unavailable) as error:
-            log.warning("An export was cut off: %s", describe(error))
+            logger.warning("An export was cut off: %s", describe(error))
 
 
 @router.get("/api/export", response_class=Response, responses={200: {"content": {_JSONL: _BYTES}}})

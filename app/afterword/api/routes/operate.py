@@ -1,15 +1,14 @@
 """Routes that say how the service is."""
 
 from datetime import datetime
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
 from afterword import __version__
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call
+from afterword.api.context import Call, ForUser
 from afterword.api.scrape import scrape
 from afterword.core.errors import Unavailable
 from afterword.core.paging import Page
@@ -88,7 +87,7 @@ async def health(call: Call) -> Health:
 
 
 @router.get("/api/status")
-async def status(call: Call, query: Annotated[UserRequest, Query()]) -> Status:
+async def status(call: Call, query: ForUser) -> Status:
     """The user's counts and jobs, and the state of the models and the worker."""
     user_id = call.scope(query).user_id
     async with call.database.connection() as db:
@@ -123,14 +122,14 @@ async def retry(call: Call, body: UserRequest) -> Retried:
 
 
 @upkeep_router.get("/api/sources")
-async def sources(call: Call, query: Annotated[UserRequest, Query()]) -> Page[Source]:
+async def sources(call: Call, query: ForUser) -> Page[Source]:
     """Each client that has sent turns, and when it last did."""
     async with call.database.connection() as db:
         return Page(results=await list_sources(db, call.scope(query).user_id))
 
 
 @upkeep_router.get("/api/index")
-async def index(call: Call, query: Annotated[UserRequest, Query()]) -> upkeep.Readiness:
+async def index(call: Call, query: ForUser) -> upkeep.Readiness:
     """Passages without vectors, and indexes that are missing."""
     user_id = call.scope(query).user_id
     async with call.database.connection() as db:

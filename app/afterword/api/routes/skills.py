@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call
+from afterword.api.context import Call, ForUser
 from afterword.core.paging import Page
-from afterword.core.requests import ProjectRequest, UserRequest
+from afterword.core.requests import ProjectRequest
 from afterword.dreaming import skills
 from afterword.dreaming.dream import Dreamed, dream
 from afterword.dreaming.skills import Skill
@@ -38,7 +38,7 @@ async def add_skill(call: Call, body: skills.NewSkill) -> Skill:
 
 
 @router.get("/api/skills/{name}")
-async def get_skill(call: Call, name: str, query: Annotated[UserRequest, Query()]) -> Skill:
+async def get_skill(call: Call, name: str, query: ForUser) -> Skill:
     """With its accepted text and its draft."""
     async with call.database.connection() as db:
         return await skills.get(db, call.scope(query), name)
@@ -63,8 +63,6 @@ async def reject_skill(call: Call, name: str, body: skills.Rejection) -> Skill:
 
 
 @router.delete("/api/skills/{name}")
-async def delete_skill(
-    call: Call, name: str, query: Annotated[UserRequest, Query()]
-) -> skills.Deleted:
+async def delete_skill(call: Call, name: str, query: ForUser) -> skills.Deleted:
     """Deletes its texts for good. It is not drafted again."""
     return await skills.delete(call.database, call.scope(query), name)

@@ -1,18 +1,14 @@
 """Routes for the caller's own credential, and for a user's tokens."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from pydantic import BaseModel
 
 from afterword.access import tokens
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call
+from afterword.api.context import Call, ForUser
 from afterword.core.paging import Page
-from afterword.core.requests import UserRequest
 
 router = APIRouter(tags=["access"], route_class=JsonRoute)
-ForUser = Annotated[UserRequest, Query()]
 
 
 class Whoami(BaseModel):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from afterword.capture.claude_code.speech import between, string, text_of
 from afterword.capture.redaction import redact
 from afterword.capture.turns import Page, Part
+from afterword.core.colours import without_colours
 from afterword_hooks import web
 from afterword_hooks.readers import claude_code
 from afterword_hooks.readers.base import TELLING_LINE
@@ -20,7 +21,6 @@ _REFUSALS = (
 _REASON_LEAD = "the user said:"
 _ANSWER = re.compile(r'"([^"]{1,2000})"="(.{0,20000}?)"(?=[,.]|\s*$)', re.DOTALL)
 _AGENT_FOOTER = re.compile(r"^(?:agentId: \w+|<usage>)", re.MULTILINE)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # Of a longer command or output: this much of its start, of its end, and of its telling lines.
 _EXCERPT_CHARS = 1_500
 
@@ -53,7 +53,7 @@ def parts_of_result(call: Call, block: dict[str, Any], details: Any) -> list[Par
         return _reason_for_refusal(text)
     if block.get("is_error"):
         output = between(text, "tool_use_error") or text.partition("[Request interrupted")[0]
-        return [Part("error", excerpt(_COLOUR.sub("", output)))]
+        return [Part("error", excerpt(without_colours(output)))]
     if call.name == "AskUserQuestion":
         return _answers(text, details)
     if call.name in claude_code.PLAN_TOOLS:

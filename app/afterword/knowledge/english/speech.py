@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from afterword.capture.redaction import WITHHELD
 from afterword.knowledge.english import lexicon, names
 from afterword.knowledge.english.clauses import REASONS, Clause, clauses_of
 from afterword.knowledge.english.prose import Sentence, sentences_of
@@ -47,7 +48,6 @@ _TAG = re.compile(
 _AFTERTHOUGHT = re.compile(
     r"(?i),? (?:(?:if|in case) (?:that|it) (?:matters|helps|changes)\b[^,?]*|btw\W*|fwiw\W*)$"
 )
-_WITHHELD = re.compile(r"\[(?:redacted|private)\]")
 _MARKUP = re.compile(r"(?m)^#{1,4} |\*\*[^*\n]+\*\*|\w\.\w{1,3}:\d")
 _DOCUMENT_MARKS = 3
 _LONG_CHARS = 600
@@ -86,7 +86,7 @@ def meant(message: str) -> Iterator[Sentence]:
     for sentence in sentences_of(message):
         if _FICTION.search(sentence.text):
             break
-        if not (_WITHHELD.search(sentence.text) or _OPTIONS.search(sentence.lead)):
+        if not (WITHHELD.search(sentence.text) or _OPTIONS.search(sentence.lead)):
             yield sentence
 
 
