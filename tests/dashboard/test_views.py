@@ -230,3 +230,45 @@ async def test_signing_in_with_a_key_and_with_github_keeps_the_link(hub, page):
     await button(page, "Sign out octo-cat").click()
     await expect(page.get_by_label("Key or token")).to_be_visible()
     assert [row[0] for row in await hub.sql("SELECT revoked_at IS NOT NULL FROM tokens")] == [True]
+
+
+async def test_a_forget_ends_when_its_page_is_left(api, visit, page):
+    for user in ("alice", "bob"):
+        await api.ingest(turn(1, f"Said by {user}."), session_id="s1", user_id=user)
+    await visit("sessions?user=bob&id=s1")
+    main = await visit("sessions?user=alice&id=s1")
+    await button(main, "Forget…").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("Said by alice.")
+    await page.go_back()
+    await expect(page.get_by_role("dialog")).to_have_count(0)
+
+    await expect(button(main, "Forget…")).to_be_visible()
+    await page.route("**/api/sessions/replay?*", lambda _: None)
+    await page.evaluate("location.hash = '#/sessions?user=bob&id=slow'")
+    await expect(button(main, "Forget…")).to_have_count(0)
+    await page.get_by_label("User").fill("alice")
+    await page.keyboard.press("Tab")
+    await expect(page.get_by_label("User")).to_have_value("bob")
+    assert [len(await api.listed(user)) for user in ("alice", "bob")] == [1, 1]
+
+
+async def test_an_edit_saves_only_what_was_changed(api, visit, page):
+    note = await api.remember("Port 80")
+    main = await visit(f"memory?id={note}")
+    await button(main, "Edit").click()
+    await expect(main.locator("textarea")).to_be_focused()
+    await api.request("PUT", f"/api/memory/{note}", content="Port 81")
+    await main.get_by_label("Tags").fill("net")
+    await button(main, "Save").click()
+    await expect(main.get_by_role("link", name="#net")).to_be_visible()
+    assert (await api.get(f"/api/memory/{note}"))["body"] == "Port 81"
+    await expect(main).to_be_focused()
+
+
+async def test_a_date_is_the_servers_in_any_browser(api, served, browser):
+    await api.post("/api/timeline", text="Shipped", at="2026-03-01")
+    async with await browser.new_context(locale="en-US", timezone_id="Pacific/Honolulu") as far:
+        page = await far.new_page()
+        await page.goto(f"{served.url}/#/timeline")
+        await expect(page.locator("main time")).to_have_text("Mar 1, 2026")
+        await expect(page.get_by_text("Times are in")).to_be_visible()

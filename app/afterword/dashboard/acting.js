@@ -1,30 +1,46 @@
 // Changes to the memory: asking first, doing it, and saying how it went.
-import { fetched, memoryPath, post, remove } from "./api.js";
+import { fetched, key, memoryPath, post, remove } from "./api.js";
 import { count, headline } from "./format.js";
 import { html, useEffect, useRef, useState } from "./lib.js";
 import { Kind } from "./parts.js";
-import { revision, shared } from "./state.js";
+import { revision, route, shared } from "./state.js";
 
 const TOAST_MILLISECONDS = 8000;
 const MOST_PREVIEWED = 8;
 const question = shared(null);
 const toast = shared(null);
+let actingOn;
 
-/** Resolves to whether the user agreed. */
-export const confirm = (title, verb, body) => new Promise((answer) => question.set({ title, verb, body, answer }));
+/** Whether the user is still where the last action began. */
+export const hasStayed = () => actingOn === route.get();
+
+/** Resolves to whether the user agreed. To leave the page is to say no. */
+export const confirm = async (title, verb, body) =>
+  hasStayed() && new Promise((answer) => question.set({ title, verb, body, answer }));
 
 export const say = (text, more = {}) => toast.set({ text, ...more });
 
 /** `work` gives what to say, perhaps as `{ text, undo }`, or nothing if the user thought again. */
 export async function act(work) {
+  actingOn = route.get();
   try {
     const said = await work();
     if (!said) return;
     toast.set(typeof said === "string" ? { text: said } : said);
     revision.set(revision.get() + 1);
+    keepFocus();
   } catch (error) {
     say(error.message, { isBad: true });
   }
+}
+
+/** The control that was used may be gone, now or once the page is read again. */
+function keepFocus() {
+  const main = document.querySelector("main");
+  const recover = () => document.activeElement === document.body && main?.focus({ preventScroll: true });
+  const watcher = new MutationObserver(recover);
+  watcher.observe(document.body, { childList: true, subtree: true });
+  setTimeout(() => watcher.disconnect(), TOAST_MILLISECONDS);
 }
 
 /** It takes no second click while the first is under way. */
@@ -101,6 +117,9 @@ export function Dialog() {
   useEffect(() => {
     if (asked) dialog.current.showModal();
   }, [asked]);
+  useEffect(() => {
+    if (!hasStayed()) dialog.current?.close();
+  }, [route.use()]);
   if (!asked) return null;
   const closed = () => {
     asked.answer(dialog.current.returnValue === "yes");
@@ -120,6 +139,8 @@ export function Dialog() {
 
 export function Toast() {
   const said = toast.use();
+  // Its words and its Undo are one user's.
+  useEffect(() => () => toast.set(null), [route.use().query.user, key.use()]);
   useEffect(() => {
     if (!said || said.isBad || said.undo) return;
     const timer = setTimeout(() => toast.set(null), TOAST_MILLISECONDS);

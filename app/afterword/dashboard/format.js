@@ -12,7 +12,21 @@ export const TIERS = { working: "Working", session: "Session", long_term: "Long-
 export const LEVELS = { L0: "Full", L1: "Summary", L2: "Essentials", L3: "Keywords", L4: "Merged" };
 export const TYPES = "Decision Learning Error Discovery Pattern Task Context Observation".split(" ");
 
-const formatter = (options) => (at) => new Date(at).toLocaleString(undefined, options);
+const ownZone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+let timeZone = ownZone;
+
+/** Dates and filters are in the server's zone, so times are shown in it. Gives it, if it is another. */
+export function showTimesIn(name) {
+  try {
+    timeZone = new Intl.DateTimeFormat("en", { timeZone: name }).resolvedOptions().timeZone;
+  } catch {
+    timeZone = ownZone;
+  }
+  return timeZone === ownZone ? null : timeZone;
+}
+
+const formatter = (options) => (at) => new Date(at).toLocaleString(undefined, { ...options, timeZone });
+export const year = formatter({ year: "numeric" });
 export const day = formatter({ dateStyle: "medium" });
 export const moment = formatter({ dateStyle: "medium", timeStyle: "short" });
 export const month = formatter({ year: "numeric", month: "long" });

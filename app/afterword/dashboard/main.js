@@ -1,6 +1,7 @@
 // The frame around every view: who is signed in, the project, and the way to the others.
 import { Dialog, Toast } from "./acting.js";
 import { get, key, send } from "./api.js";
+import { showTimesIn } from "./format.js";
 import { html, render, useEffect, useRef } from "./lib.js";
 import { Choice, Empty, Filters, Input, Loaded } from "./parts.js";
 import { SignIn, finishSignIn, signOut } from "./signin.js";
@@ -34,6 +35,8 @@ const Missing = () => html`
 
 function Scope({ query, me, projects }) {
   const names = new Set([...projects.map((own) => own.name), query.project].filter(Boolean));
+  // A name that was typed and not entered is not the user that the page acts as.
+  const revert = (event) => (event.target.value = query.user ?? "");
   const options = { "": "All projects", ...Object.fromEntries([...names].map((own) => [own, own])) };
   return html`
     <${Filters} class="scope">
@@ -41,7 +44,7 @@ function Scope({ query, me, projects }) {
       ${
         !me.token_id &&
         html`
-          <${Input} label="User" name="user" placeholder="default" value=${query.user} />
+          <${Input} label="User" name="user" placeholder="default" value=${query.user} onBlur=${revert} />
         `
       }
     <//>
@@ -52,6 +55,7 @@ function Frame({ me }) {
   const { view, query } = route.use();
   const [title, View] = VIEWS.get(view) ?? ["Not found", Missing];
   const projects = useLoad(() => get("/api/projects")).data?.results ?? [];
+  const zone = showTimesIn(me.timezone);
   const main = useRef();
   const toContent = () => (main.current.querySelector("[autofocus]") ?? main.current).focus({ preventScroll: true });
   useEffect(() => {
@@ -76,6 +80,12 @@ function Frame({ me }) {
       </nav>
       <${Scope} query=${query} me=${me} projects=${projects} />
       <div class="account">
+        ${
+          zone &&
+          html`
+            <span class="soft">Times are in ${zone}.</span>
+          `
+        }
         <button class="link" onClick=${switchTheme}>${theme.use() === "dark" ? "Light" : "Dark"} theme</button>
         ${
           me.credential !== "none" &&
@@ -88,7 +98,12 @@ function Frame({ me }) {
       </div>
     </aside>
     <main ref=${main} tabindex="-1">
-      <${View} key=${query.user} query=${query} user=${query.user ?? me.user_id} projects=${projects} />
+      <${View}
+        key=${JSON.stringify([query.user, query.id])}
+        query=${query}
+        user=${query.user ?? me.user_id}
+        projects=${projects}
+      />
     </main>
     <${Dialog} />
     <${Toast} />
@@ -118,7 +133,7 @@ function App({ failure }) {
 }
 
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.closest("input, textarea, select, dialog")) return;
+  if (event.key !== "/" || event.target.closest("input, textarea, select, dialog, .editor")) return;
   event.preventDefault();
   if (route.get().view === "search") document.querySelector("[name=q]")?.focus();
   else location.hash = href("search");

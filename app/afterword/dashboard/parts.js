@@ -43,17 +43,19 @@ export function Loaded({ state, children }) {
       <//>
     `;
   }
-  if (state.error && !state.busy) {
-    const again = () => revision.set(revision.get() + 1);
-    return html`
+  const failure =
+    state.error &&
+    !state.busy &&
+    html`
       <div class="notice bad" role="alert">
         <span>${state.error.message}</span>
-        <button onClick=${again}>Try again</button>
+        <button onClick=${() => revision.set(revision.get() + 1)}>Try again</button>
       </div>
     `;
-  }
+  if (failure && state.data === undefined) return failure;
   return html`
     <div class="loaded" aria-busy=${state.busy}>
+      ${failure}
       ${
         state.data?.hint &&
         html`
@@ -177,11 +179,11 @@ export const Field = ({ label, children }) => html`
   </label>
 `;
 
-/** `options` maps each value to its words. */
+/** `options` maps each value to its words. A link may bring a value that is not among them. */
 export const Choice = ({ label, name, options, value = "" }) => html`
   <${Field} label=${label}>
     <select name=${name} key=${value}>
-      ${Object.entries(options).map(
+      ${Object.entries({ ...options, ...(value && !Object.hasOwn(options, value) && { [value]: value }) }).map(
         ([own, words]) => html`
           <option value=${own} selected=${own === value}>${words}</option>
         `,

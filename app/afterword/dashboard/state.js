@@ -25,7 +25,7 @@ export function shared(value) {
 // It is all in the fragment, which reaches no server's or proxy's log.
 function read() {
   const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
-  return { view: view || "search", query: Object.fromEntries(new URLSearchParams(query)) };
+  return { view: view || "search", query: given(Object.fromEntries(new URLSearchParams(query))) };
 }
 
 export const route = shared(read());
@@ -44,6 +44,8 @@ export function href(view, query = {}) {
 /** A link to this view, with some of its fields changed. Any change goes back to the first page. */
 export function here(changes) {
   const { view, query } = route.get();
+  const isAnothers = "user" in changes && changes.user !== (query.user ?? "");
+  if (isAnothers) return href(view === "memory" ? "search" : view, { user: changes.user, project: null });
   return href(view, { ...query, cursor: null, ...changes });
 }
 
@@ -63,10 +65,11 @@ export function useLoad(load, ...inputs) {
   const latest = useRef();
   useEffect(() => {
     latest.current = turn;
-    const settle = (result) => latest.current === turn && setState({ turn, ...result });
+    const settle = (result) => latest.current === turn && setState((old) => ({ turn, asked, ...result(old) }));
     load().then(
-      (data) => settle({ data }),
-      (error) => settle({ error }),
+      (data) => settle(() => ({ data })),
+      // What is on the page stays, with any draft in it, unless it is gone.
+      (error) => settle((old) => ({ error, data: old.asked === asked && error.status !== 404 ? old.data : undefined })),
     );
   }, [turn]);
   return { ...state, busy: state.turn !== turn };

@@ -17,6 +17,8 @@ class Whoami(BaseModel):
     """`none` on a server without keys, `admin`, or the token's kind."""
     token_id: str | None
     login: str | None
+    timezone: str
+    """The zone in which the server reads a date or a time that names none."""
 
 
 class Ways(BaseModel):
@@ -35,6 +37,7 @@ async def whoami(call: Call, query: ForUser) -> Whoami:
         credential=caller.credential,
         token_id=caller.token_id,
         login=caller.account.login if caller.account else None,
+        timezone=str(call.settings.zone),
     )
 
 

@@ -195,7 +195,8 @@ function Known({ reply, query }) {
     />
     <p class="soft" role="status">
       ${reply.cursor || query.cursor ? `${reply.results.length} of the facts` : count(reply.results.length, "fact")}${" "}
-      that ${query.at ? "held then. An arrow leads to what replaced one." : "hold now."}
+      that${" "}
+      ${query.at ? "held then. An arrow leads to what replaced one." : reply.results.length === 1 ? "holds now." : "hold now."}
     </p>
     <ul class="card facts">
       ${reply.results.map(

@@ -155,7 +155,7 @@ export function Health({ query }) {
   }, []);
   const status = useLoad(() => get("/api/status"), tick);
   const index = useLoad(() => get("/api/index"));
-  const sources = useLoad(() => get("/api/sources"));
+  const sources = useLoad(() => get("/api/sources"), Math.floor(tick / 60_000));
   const next = useLoad(() => board(query), query);
   const captured = (own) => [
     own.source,

@@ -15,9 +15,14 @@ const CUES = {
 };
 const STATUSES = { open: "Open", closed: "Closed", expired: "Expired" };
 
-const CueFields = () => html`
+const CueFields = ({ required }) => html`
   <${Choice} label="Bring it up when" name="kind" options=${CUES} />
-  <${Input} label="Path, branch, pattern, time or cron" name="value" placeholder="src/auth.py, 2h, 0 9 * * 1" />
+  <${Input}
+    label="Path, branch, pattern, time or cron"
+    name="value"
+    required=${required}
+    placeholder="src/auth.py, 2h, 0 9 * * 1"
+  />
 `;
 
 /** `work` gets the form's fields, and its cue as a list. */
@@ -108,7 +113,7 @@ function Loop({ loop }) {
             <details>
               <summary>Add a cue</summary>
               <form class="fields" onSubmit=${submitted(addCue)}>
-                <${CueFields} />
+                <${CueFields} required />
                 <button>Add the cue</button>
               </form>
             </details>

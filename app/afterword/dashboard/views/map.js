@@ -178,8 +178,8 @@ function Brain({ brain, query, projects }) {
       label="The memories that are listed below, by tier and level"
     />
     <p class="soft">
-      ${memories.length < brain.stats.total ? `The strongest ${memories.length} of ` : ""}${count(brain.stats.total, "memory", "memories")}.
-      A larger dot is stronger, a ring is a pin, and a line joins two that helped together.
+      ${memories.length < brain.stats.total ? `${query.tier || query.level ? "" : "The strongest "}${memories.length} of ` : ""}${count(brain.stats.total, "memory", "memories")}.
+      ${" "}A larger dot is stronger, a ring is a pin, and a line joins two that helped together.
     </p>
     ${Object.keys(TIERS).map((name) => {
       const own = memories.filter((memory) => memory.tier === name);

@@ -1,9 +1,9 @@
 // One memory: its text, where it came from, how it fades, and all that can be done to it.
-import { Action, act, forget, merge, unmerge } from "../acting.js";
+import { Action, act, forget, hasStayed, merge, unmerge } from "../acting.js";
 import { fetched, get, memoryPath, post, put } from "../api.js";
 import { Curve } from "../curve.js";
 import { KINDS, LEVELS, TIERS, TYPES, ago, count, day } from "../format.js";
-import { html, useState } from "../lib.js";
+import { html, useLayoutEffect, useRef, useState } from "../lib.js";
 import { Choice, Field, Heading, Input, Line, Loaded, Meta, Text, fieldsOf, turnLink } from "../parts.js";
 import { go, href, useLoad } from "../state.js";
 import { Turn } from "./sessions.js";
@@ -31,17 +31,21 @@ async function load(id) {
   return { memory, curve, others: await fetched(related(memory).flatMap(([, ids]) => ids)) };
 }
 
-function Editor({ note, close }) {
+function Editor({ note: latest, close }) {
+  const note = useRef(latest).current;
+  const form = useRef();
+  const opened = useRef();
+  useLayoutEffect(() => {
+    opened.current = fieldsOf(form.current);
+    form.current.elements.body.focus();
+  }, []);
   const save = (event) => {
     event.preventDefault();
-    const { body, hook, tags, memory_type } = fieldsOf(event.currentTarget);
-    // A hook that was only taken from the body follows it.
-    const fields = {
-      body,
-      memory_type,
-      tags: tags.split(",").filter((own) => own.trim()),
-      hook: hook === note.hook ? null : hook,
-    };
+    // Only what was changed here: an agent may have changed the rest since.
+    const changed = Object.entries(fieldsOf(form.current)).filter(([name, own]) => own !== opened.current[name]);
+    const fields = Object.fromEntries(changed);
+    if ("tags" in fields) fields.tags = fields.tags.split(",").filter((own) => own.trim());
+    if (!changed.length) return close();
     act(async () => {
       await put(memoryPath(note.id), fields);
       close();
@@ -49,9 +53,9 @@ function Editor({ note, close }) {
     });
   };
   return html`
-    <form class="editor" onSubmit=${save}>
+    <form class="editor" ref=${form} onSubmit=${save}>
       <${Field} label="Text"><textarea name="body" rows="8" required defaultValue=${note.body}></textarea><//>
-      <${Input} label="One line for the board" name="hook" value=${note.hook} />
+      <${Input} label="One line for the board" name="hook" required value=${note.hook} />
       <div class="fields">
         <${Input} label="Tags" name="tags" value=${note.tags.join(", ")} />
         <${Choice}
@@ -81,7 +85,7 @@ function Actions({ memory, edit }) {
   };
   const destroy = async () => {
     if (!(await forget(memory))) return null;
-    go(href("search"), { replace: true });
+    if (hasStayed()) go(href("search"), { replace: true });
     return `${memory.id} is forgotten.`;
   };
   return html`

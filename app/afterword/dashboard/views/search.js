@@ -2,7 +2,7 @@
 import { Action, say } from "../acting.js";
 import { fetched, post } from "../api.js";
 import { KINDS, TYPES, count, day, headline } from "../format.js";
-import { html } from "../lib.js";
+import { html, useRef, useState } from "../lib.js";
 import {
   Choice,
   Empty,
@@ -91,9 +91,12 @@ function Voices({ result }) {
 
 function Result({ result, longest, trackingId }) {
   const turn = result.kind === "episode" ? result : result.source;
+  const [verdict, setVerdict] = useState();
+  const isJudged = (outcome) => verdict?.outcome === outcome && verdict.trackingId === trackingId;
   // The list is not read again, which would reorder it under the pointer.
   const judge = (outcome) => async () => {
     await post("/api/reinforce", { ids: [result.id], outcome, tracking_id: trackingId });
+    setVerdict({ outcome, trackingId });
     say(`Noted: ${result.id} was ${outcome} for this query.`);
   };
   return html`
@@ -137,8 +140,8 @@ function Result({ result, longest, trackingId }) {
           trackingId &&
           html`
             <span class="row end">
-              <${Action} class="link" work=${judge("helpful")}>Helpful<//>
-              <${Action} class="link" work=${judge("misleading")}>Misleading<//>
+              <${Action} class="link" aria-pressed=${isJudged("helpful")} work=${judge("helpful")}>Helpful<//>
+              <${Action} class="link" aria-pressed=${isJudged("misleading")} work=${judge("misleading")}>Misleading<//>
             </span>
           `
         }
@@ -190,6 +193,8 @@ function Results({ reply, query, isFiltered }) {
 export function Search({ query }) {
   const state = useLoad(() => search(query), query);
   const isFiltered = [...FILTERS, "effort"].some((name) => query[name]);
+  const wasFiltered = useRef();
+  wasFiltered.current ||= isFiltered;
   const choice = (label, name, options) => html`
     <${Choice} ...${{ label, name, options }} value=${query[name]} />
   `;
@@ -211,7 +216,7 @@ export function Search({ query }) {
         />
         <button class="solid">Search</button>
       </div>
-      <details open=${isFiltered}>
+      <details open=${wasFiltered.current}>
         <summary>Filters</summary>
         <div class="fields">
           ${choice("Kind", "kinds", { "": "Any", ...KINDS })}

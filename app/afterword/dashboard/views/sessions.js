@@ -1,10 +1,10 @@
 // The conversations, and one of them turn by turn.
-import { Action, confirm } from "../acting.js";
+import { Action, confirm, hasStayed } from "../acting.js";
 import { get, post } from "../api.js";
 import { count, moment, projectName, short } from "../format.js";
 import { html, useEffect } from "../lib.js";
 import { Empty, Heading, Line, Loaded, Pager, Said, When } from "../parts.js";
-import { go, here, href, useLoad } from "../state.js";
+import { go, here, href, route, useLoad } from "../state.js";
 
 function List({ query }) {
   const asked = { project: query.project, cursor: query.cursor, limit: 30 };
@@ -103,6 +103,7 @@ const Step = ({ step: { turn, derived }, place, isAsked }) => html`
 
 async function forgetSession(id, opening) {
   const asked = { session_id: id, project: "*" };
+  const { user } = route.get().query;
   const preview = await post("/forget/session", { ...asked, dry_run: true });
   const body = html`
     <blockquote>${opening}</blockquote>
@@ -118,9 +119,9 @@ async function forgetSession(id, opening) {
   if (!(await confirm("Forget this session?", "Forget for good", body))) return null;
   // Only what was previewed, though the session may have gone on since.
   for (let start = 0; start < preview.ids.length; start += 1000) {
-    await post("/forget/ids", { ids: preview.ids.slice(start, start + 1000) });
+    await post("/forget/ids", { ids: preview.ids.slice(start, start + 1000), user_id: user });
   }
-  go(href("sessions"), { replace: true });
+  if (hasStayed()) go(href("sessions"), { replace: true });
   return "The session is forgotten.";
 }
 

@@ -1,6 +1,6 @@
 // Dated events and commits, the latest first.
 import { post } from "../api.js";
-import { day, moment, month, projectName } from "../format.js";
+import { day, moment, month, projectName, year } from "../format.js";
 import { html } from "../lib.js";
 import { Choice, Empty, Filters, Heading, Input, Loaded, Pager, Text } from "../parts.js";
 import { href, useLoad } from "../state.js";
@@ -11,7 +11,7 @@ const DATES = {
   day,
   week: (at) => `Week of ${day(at)}`,
   month,
-  year: (at) => new Date(at).getFullYear(),
+  year,
 };
 
 const Entry = ({ entry }) => html`
