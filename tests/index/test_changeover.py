@@ -70,8 +70,11 @@ async def test_a_wider_embedder_takes_over_across_a_restart_and_recall_never_sto
 
     query = await server.resources.models.embedder.subject("a feline")
     statement, *arguments = vectors.graph_query(Selection("default"), NEW, query, 5)
-    assert graphs.name_of(NEW) in str(await api.sql(f"EXPLAIN {statement}", *arguments))
-    assert 1 in {row[0] for row in await api.sql(statement, *arguments)}
+    async with api.resources.database.connection() as db, db.transaction():
+        # With statistics, which autovacuum may bring at any time, so few rows would be sorted.
+        await db.execute("ANALYZE passage_vectors; SET LOCAL enable_sort = off")
+        assert graphs.name_of(NEW) in str(await db.fetch(f"EXPLAIN {statement}", *arguments))
+        assert 1 in {row[0] for row in await db.fetch(statement, *arguments)}
 
     async with worker(await start_api()):
         await api.until(f"SELECT WHERE (SELECT count(*) FROM ({GRAPHS}) graphs) = 1")
