@@ -1,7 +1,5 @@
 """Serves the dashboard's files. They hold no data, so they need no key."""
 
-import base64
-import hashlib
 import re
 from pathlib import Path
 
@@ -10,6 +8,8 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from afterword.api.policy import hash_source
+
 PREFIX = "/dashboard/"
 _FOLDER = Path(__file__).parents[1] / "dashboard"
 # The system's own table may call these plain text.
@@ -17,10 +17,9 @@ _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css
 _PAGE = (_FOLDER / "index.html").read_text("utf-8")
 # The one script in the page is its import map.
 _MAP = re.findall(r'<script type="importmap">(.*?)</script>', _PAGE, re.DOTALL)[0]
-_MAP_HASH = base64.b64encode(hashlib.sha256(_MAP.encode()).digest()).decode()
 _POLICY = (
     "default-src 'none'",
-    f"script-src 'self' 'sha256-{_MAP_HASH}'",
+    f"script-src 'self' {hash_source(_MAP)}",
     *(f"{kind}-src 'self'" for kind in ("style", "img", "connect")),
     *(f"{use} 'none'" for use in ("base-uri", "form-action", "frame-ancestors")),
     # The browser then refuses to parse any string as HTML.

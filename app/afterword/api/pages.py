@@ -1,10 +1,10 @@
 """The few HTML pages of a sign-in. They run no script, and cannot be framed."""
 
-import base64
-import hashlib
 from html import escape
 
 from fastapi.responses import HTMLResponse
+
+from afterword.api.policy import hash_source
 
 _STYLE = (
     ":root{color-scheme:light dark}"
@@ -12,10 +12,9 @@ _STYLE = (
     "h1{font-size:1.4rem}b{overflow-wrap:anywhere}"
     "button{font:inherit;padding:.5rem 1rem;margin:.5rem .5rem 0 0;cursor:pointer}"
 )
-_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 _HEADERS = {
     "Content-Security-Policy": (
-        f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; frame-ancestors 'none'"
+        f"default-src 'none'; style-src {hash_source(_STYLE)}; frame-ancestors 'none'"
     ),
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",

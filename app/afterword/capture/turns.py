@@ -1,5 +1,6 @@
 """A turn: one prompt from the human, and all that followed until the next."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -63,6 +64,11 @@ class Turn:
         return next((part.text for part in self.parts if part.kind == "prompt"), "")
 
 
+def stored_parts(column: str) -> list[Part]:
+    """From the JSON of an episode's row."""
+    return [Part(*part) for part in json.loads(column)]
+
+
 def redacted(turn: Turn) -> Turn:
     return replace(
         turn,
@@ -81,6 +87,10 @@ def redacted(turn: Turn) -> Turn:
 def tidy(text: str) -> str:
     """A text as it is stored: redacted, with one kind of line end and no BOM."""
     return redact(text.replace("\r\n", "\n").lstrip("\ufeff")).strip()
+
+
+def tidy_tags(tags: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(redact(tag).lower() for tag in tags))
 
 
 def grown(stored: list[Part], sent: list[Part], *, same_id: bool) -> list[Part]:

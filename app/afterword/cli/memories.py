@@ -25,6 +25,8 @@ from afterword.cli.common import (
     printable,
     report,
 )
+from afterword.core import limits
+from afterword.core.batches import batches_of
 from afterword.core.errors import AfterwordError, NotFound
 from afterword.core.jsontext import decode
 from afterword.core.settings import Settings, load_settings
@@ -50,7 +52,6 @@ MaxLevel = Annotated[str | None, Option(help="Faded no further: L0 to L3. L4 add
 MinSalience = Annotated[int | None, Option(help="From 0 to 100.")]
 MinRecalls = Annotated[int | None, Option(help="Only those that were used this often.")]
 
-_IDS_AT_ONCE = 1000
 _ONLY_HERE = "Only this repository was searched. --project '*' adds the others and global memories."
 
 
@@ -272,7 +273,6 @@ async def _forget_exactly(
     gone = []
     for name in preview.get("skills", []):
         await client.delete(f"/api/skills/{segment(name)}", user_id=user)
-    for start in range(0, len(preview["ids"]), _IDS_AT_ONCE):
-        some = preview["ids"][start : start + _IDS_AT_ONCE]
+    for some in batches_of(preview["ids"], limits.IDS):
         gone += (await client.post("/forget/ids", ids=some, user_id=user))["ids"]
     return preview | {"forgotten": len(gone), "ids": gone, "dry_run": False}

@@ -5,6 +5,7 @@ import textwrap
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from afterword.cli.common import Reply, count
+from afterword.core.times import to_the_minute
 
 _WIDEST = 100
 _MOST_IDS = 20
@@ -206,7 +207,7 @@ def _heading(memory: Reply, zone: tzinfo) -> str:
 
 
 def when(at: str, zone: tzinfo) -> str:
-    return datetime.fromisoformat(at).astimezone(zone).strftime("%Y-%m-%d %H:%M")
+    return to_the_minute(datetime.fromisoformat(at), zone)
 
 
 def _one_line(text: str) -> str:

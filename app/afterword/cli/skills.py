@@ -21,7 +21,7 @@ from afterword.cli.common import (
     local_project,
     report,
 )
-from afterword.core.errors import AfterwordError, Conflict, Invalid
+from afterword.core.errors import AfterwordError, Conflict, blaming
 from afterword.core.settings import Settings, load_settings
 from afterword.remote.connect import connect, own_user
 
@@ -200,10 +200,8 @@ def _path(name: str) -> str:
     """The name is checked here, since a bad one could name another route."""
     from afterword.core.skill_files import checked_name
 
-    try:
+    with blaming("name"):
         return f"/api/skills/{checked_name(name)}"
-    except ValueError as error:
-        raise Invalid.field("name", str(error)) from None
 
 
 def _dreamed(reply: Reply) -> str:

@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field
 from afterword.condensing import summariser, summary_rows
 from afterword.condensing.summariser import SUMMARY_JOB
 from afterword.condensing.summary_rows import CONDENSE_JOB
+from afterword.core.batches import batches_of
 from afterword.core.ids import MemoryId
+from afterword.core.replies import left_out_if
 from afterword.core.requests import Name, Number, ProjectRequest
 from afterword.core.scope import Scope
 from afterword.db import jobs
@@ -49,7 +51,7 @@ class Consolidated(BaseModel):
     queued: int
     """Further sessions, which are left to the worker."""
     dry_run: bool
-    hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
+    hint: str | None = left_out_if(None)
 
 
 class Due(NamedTuple):
@@ -122,8 +124,7 @@ async def condense(
     async with database.writing(user_id) as db:
         turns, goes_on = await _turns(db, user_id, last_turn)
         free = {turn.summary_id for turn in turns if turn.summary_id}
-        for start in range(0, len(turns), _PART_TURNS):
-            part = turns[start : start + _PART_TURNS]
+        for part in batches_of(turns, _PART_TURNS):
             number = next((own.summary_id for own in part if own.summary_id in free), None)
             free.discard(number or 0)
             if part == [own for own in turns if own.summary_id == number and not own.is_due]:

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from afterword.condensing import summariser
 from afterword.condensing.summariser import CHARS, SUMMARY_JOB
-from afterword.core.ids import MemoryId
 from afterword.core.requests import UserRequest
 from afterword.core.scope import Scope
 from afterword.db import jobs
@@ -65,7 +64,7 @@ def showing(*, has_llm: bool) -> Show:
 async def ask_llm(db: Connection, scope: Scope, memories: Sequence[Whole]) -> None:
     """Has the worker write the texts that these lack. Until then the extracted ones stand."""
     wanted = [
-        MemoryId.parse(memory.id).number
+        memory.number
         for memory in memories
         if len(memory.text) > CHARS["L1"] and memory.levels.keys() != set(_CONDENSED)
     ]

@@ -8,7 +8,6 @@ from pydantic import BaseModel, StringConstraints
 from afterword.capture.turns import tidy
 from afterword.condensing import merged_wordings
 from afterword.core.errors import Conflict, Invalid, Unavailable
-from afterword.core.ids import MemoryId
 from afterword.core.requests import Name, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
@@ -61,7 +60,7 @@ async def merge(
             return Merged(id=folded.id, into=kept.id, outcome="unchanged")
         if read not in (None, (folded.text, kept.text)):
             raise Conflict("One of the notes changed while the LLM wrote. Try again.")
-        number, into = (MemoryId.parse(own.id).number for own in (folded, kept))
+        number, into = folded.number, kept.number
         await db.execute(
             "UPDATE memories SET merged_into = $3 WHERE user_id = $1 AND id = $2",
             *(user_id, number, into),
@@ -78,9 +77,8 @@ async def unmerge(database: Database, scope: Scope, memory_id: str) -> Merged:
                 others = ", ".join(memory.merged)
                 raise Conflict(f"{memory.id} is the one that stayed; undo the merge of {others}")
             return Merged(id=memory.id, into=None, outcome="unchanged")
-        number = MemoryId.parse(memory.id).number
-        await rows.unfold(db, scope.user_id, [number])
-        rewritten = await merged_wordings.take_back(db, scope, [number])
+        await rows.unfold(db, scope.user_id, [memory.number])
+        rewritten = await merged_wordings.take_back(db, scope, [memory.number])
     return Merged(id=memory.id, into=memory.merged_into, outcome="unmerged", rewritten=rewritten)
 
 
@@ -109,7 +107,7 @@ async def _pair(db: Connection, scope: Scope, memory_id: str, into: str) -> tupl
 
 async def _check_own_notes(db: Connection, user_id: str, *memories: Whole) -> None:
     for memory in memories:
-        note = await note_rows.by_id(db, user_id, MemoryId.parse(memory.id).number)
+        note = await note_rows.by_id(db, user_id, memory.number)
         if note is None or note.derived:
             raise Invalid.field("llm", f"{memory.id} is no stored note, so its text cannot change")
     if sum(len(memory.text) for memory in memories) > _MOST_LLM_CHARS:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from afterword.condensing import consolidation, summariser
-from afterword.core.ids import MemoryId
+from afterword.core.ids import number_in
 from afterword.db.connection import Database
 from afterword.db.jobs import Job
 from afterword.inference.models import Models
@@ -45,4 +45,4 @@ async def summarise_step(database: Database, models: Models, job: Job) -> bool:
 
 def _sources(memories: list[Whole]) -> list[int]:
     summaries = (memory for memory in memories if isinstance(memory, Summary))
-    return [MemoryId.parse(source).number for summary in summaries for source in summary.sources]
+    return [number_in(source) for summary in summaries for source in summary.sources]

@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from afterword.core import limits
-from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Connection
@@ -29,7 +28,7 @@ class Loss(NamedTuple):
 async def write(
     db: Connection, scope: Scope, number: int, project_id: int, turns: Sequence[Episode], text: str
 ) -> None:
-    user_id, sources = scope.user_id, [MemoryId.parse(turn.id).number for turn in turns]
+    user_id, sources = scope.user_id, [turn.number for turn in turns]
     row = rows.MemoryRow(
         id=number,
         kind="summary",

@@ -1,6 +1,7 @@
 """The errors that a user can act on. Each door renders them in its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 
@@ -54,6 +55,15 @@ class Invalid(AfterwordError):
     @classmethod
     def field(cls, field: str, cause: str) -> "Invalid":
         return cls([Fault(field, cause)])
+
+
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """Turns a `ValueError` into an `Invalid` that names the field."""
+    try:
+        yield
+    except ValueError as error:
+        raise Invalid.field(field, str(error)) from None
 
 
 class Unavailable(AfterwordError):

@@ -32,6 +32,10 @@ class MemoryId(NamedTuple):
         return cls(_KINDS[match[1] or "e"], int(match[2]))
 
 
+def number_in(memory_id: str) -> int:
+    return MemoryId.parse(memory_id).number
+
+
 def loop_id(text: str) -> str:
     """An intention's id. The eight digits alone will do."""
     if not (found := re.fullmatch(r"(?:loop-)?([0-9a-f]{8})", text.strip().lower())):

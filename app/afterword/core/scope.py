@@ -1,7 +1,7 @@
 """Who is asking, from where, and when."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 
 from afterword.core.times import parse_time
 from afterword_hooks.server import ALIASES_HEADER as ALIASES_HEADER
@@ -22,6 +22,9 @@ class Scope:
     """What the client sees of the project: a remote or a name, a root commit, a path."""
     half_life: timedelta = HALF_LIFE
     """Of an unused memory's strength, and of a link."""
+
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(self.zone).date()
 
     def time(self, text: str) -> datetime:
         return parse_time(text, self.zone, now=self.now)

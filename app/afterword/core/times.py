@@ -39,6 +39,10 @@ def parse_time(
     return moment
 
 
+def to_the_minute(moment: datetime, zone: tzinfo) -> str:
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
+
+
 class _Ambiguous(ValueError):
     pass
 

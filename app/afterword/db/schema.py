@@ -4,10 +4,10 @@ import logging
 import re
 from collections.abc import Awaitable, Callable
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afterword.core.errors import CannotStart
+from afterword.core.packaged import packaged
 from afterword.core.settings import Settings
 from afterword.db import citus
 from afterword.db.connection import Address, Connection
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_PACKAGED = Path(__file__).parent / "migrations"
-_MIGRATIONS = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "alembic"
+_MIGRATIONS = packaged("db/migrations", "alembic")
 # A revision's file starts with its number, so the check at each start need not load Alembic.
 REVISIONS = sorted(path.name.partition("_")[0] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
 _MIGRATION_LOCK = int.from_bytes(b"afterwrd")

@@ -1,11 +1,11 @@
 """Reads the latest turns for a dream, a batch at a time and under no lock."""
 
 import asyncio
-import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from afterword.capture.turns import Part
+from afterword.capture.turns import stored_parts
+from afterword.core.batches import batches_of
 from afterword.db.connection import Connection, Database, Row
 from afterword.dreaming.evidence import Origin
 from afterword.dreaming.finding import Evidence, ReadTurn
@@ -33,8 +33,7 @@ async def read(
         session = families.get(turn["session_id"], turn["session_id"])
         places[session] += 1
         origins.append(Origin(turn["id"], turn["project_id"], session, order, places[session], ""))
-    for start in range(0, len(origins), _BATCH):
-        batch = origins[start : start + _BATCH]
+    for batch in batches_of(origins, _BATCH):
         async with database.connection() as db:
             rows = await _parts(db, user_id, [origin.memory_id for origin in batch])
         await asyncio.to_thread(_add, evidence, batch, rows)
@@ -123,7 +122,7 @@ def _add(evidence: Evidence, origins: Sequence[Origin], rows: dict[int, Row]) ->
     turns = []
     for origin in origins:
         if row := rows.get(origin.memory_id):
-            parts = [Part(*part) for part in json.loads(row["parts"] or "[]")]
+            parts = stored_parts(row["parts"] or "[]")
             read_others = row["read_pages"] or any(part.kind == "report" for part in parts)
             turns.append(ReadTurn(origin, parts, row["from_transcript"], read_others))
     evidence.add(turns)

@@ -127,7 +127,7 @@ async def cited(db: Connection, scope: Scope, source_ids: set[int]) -> list[Cite
         "SELECT id, session_id, at FROM memories WHERE user_id = $1 AND id = ANY($2) ORDER BY 3, 1",
         *(scope.user_id, list(source_ids)),
     )
-    return [Cited(id, session, at.astimezone(scope.zone).date()) for id, session, at in rows]
+    return [Cited(id, session, scope.day_of(at)) for id, session, at in rows]
 
 
 def _is_same(skill: Stored, finding: Finding, marks: list[bytes]) -> bool:

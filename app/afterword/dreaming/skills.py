@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, StringConstraints
 
 from afterword.capture.redaction import redact
 from afterword.core import skill_files
-from afterword.core.errors import Conflict, Invalid, NotFound
+from afterword.core.errors import Conflict, Invalid, NotFound, blaming
 from afterword.core.paging import Limit, Page, page_of
 from afterword.core.requests import Name, ProjectRequest, UserRequest, any_case
 from afterword.core.scope import Scope
@@ -251,10 +251,8 @@ async def _settle_draft(db: Connection, user_id: str, skill: Stored) -> None:
 
 
 async def _named(db: Connection, scope: Scope, name: str) -> Stored:
-    try:
+    with blaming("name"):
         found = await skill_rows.load(db, scope.user_id, skill_files.checked_name(name))
-    except ValueError as error:
-        raise Invalid.field("name", str(error)) from None
     if not found:
         raise NotFound(f"name: there is no skill {name}. `afterword skills list` shows them.")
     return found[0]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.core import limits
+from afterword.core.batches import batches_of
 from afterword.core.errors import AfterwordError
 from afterword.remote.client import Client
 from afterword_hooks import files
@@ -37,8 +38,8 @@ async def send(client: Client, folder: Path, most: int = _CATCH_UP, *, again: bo
         tips = git(folder, "rev-parse", "--branches") + git(folder, "rev-parse", "--verify", "HEAD")
         known = sent.read_text().split() if sent.exists() and not again else []
         entries = list(_entries(folder, _log(folder, tips, known, most), load_rules()))
-        for start in range(0, len(entries), _AT_ONCE):
-            reply = await client.post("/api/timeline", entries=entries[start : start + _AT_ONCE])
+        for batch in batches_of(entries, _AT_ONCE):
+            reply = await client.post("/api/timeline", entries=batch)
             new += sum(own["outcome"] == "created" for own in reply["results"])
         for commit, loops in _markers(folder, tips, known):
             await client.post("/api/intentions/commit", commit=commit, closes=loops)

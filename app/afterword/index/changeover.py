@@ -8,6 +8,7 @@ import logging
 
 import asyncpg
 
+from afterword.core.batches import batches_of
 from afterword.core.errors import Unavailable
 from afterword.core.logs import describe
 from afterword.db import jobs
@@ -82,9 +83,9 @@ async def _advance_user(database: Database, user_id: str, model: str, first: boo
         )
     if unqueued := [number for number, is_queued in lacking if not is_queued]:
         logger.info("Embedding %d memories again, with %s.", len(unqueued), model)
-    for start in range(0, len(unqueued), _ROWS):
+    for batch in batches_of(unqueued, _ROWS):
         async with database.writing(user_id) as db:
-            await jobs.enqueue(db, user_id, vectors.EMBED_JOB, unqueued[start : start + _ROWS])
+            await jobs.enqueue(db, user_id, vectors.EMBED_JOB, batch)
     while not lacking and await _drop_some(database, user_id, model):
         pass
     return not lacking

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from afterword.core.packaged import packaged
 from afterword.install.edits import Edits, read_json
 from afterword.install.wiring import Client, Registration, Wanted, grouped, set_hooks, set_server
 from afterword_hooks.admission import FROM_SETTINGS
@@ -16,8 +17,7 @@ MATCHERS = {
     "PostToolUseFailure": "Bash|PowerShell",
 }
 
-_PACKAGED = Path(__file__).parent / "commands"
-_COMMANDS = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "plugin" / "commands"
+_COMMANDS = packaged("install/commands", "plugin/commands")
 
 
 class ClaudeCode(Client):

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from afterword.capture.redaction import redact
 from afterword.capture.turns import tidy
 from afterword.core import limits
-from afterword.core.errors import Conflict, Fault, Invalid, NotFound
+from afterword.core.errors import Conflict, Fault, Invalid, NotFound, blaming
 from afterword.core.requests import Name, NotEmpty, PathText, ProjectRequest, UserRequest, as_items
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
@@ -138,20 +138,16 @@ def _parsed(given: Sequence[str], scope: Scope, expires: datetime | None) -> lis
 
 
 def _expiry(text: str | None, scope: Scope) -> datetime | None:
-    try:
+    with blaming("expires"):
         expires = cues.moment(text, scope, end_of_day=True) if text else None
         if expires and expires <= scope.now:
             raise ValueError("that time has passed")
         return expires
-    except ValueError as error:
-        raise Invalid.field("expires", str(error)) from None
 
 
 def _directory(text: str | None) -> str | None:
-    try:
+    with blaming("directory"):
         folder = cues.path_of(redact(text or "."))
-    except ValueError as error:
-        raise Invalid.field("directory", str(error)) from None
     return None if folder == "**" else folder
 
 

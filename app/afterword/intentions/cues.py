@@ -83,7 +83,7 @@ def moment(text: str, scope: Scope, *, end_of_day: bool = False) -> datetime:
     """A time, "tomorrow", or a delay such as `+2h`."""
     if delay := _DELAY.fullmatch(text.strip()):
         return scope.now + timedelta(**{_UNITS[delay[2][0].lower()]: int(delay[1])})
-    tomorrow = scope.now.astimezone(scope.zone).date() + timedelta(days=1)
+    tomorrow = scope.day_of(scope.now) + timedelta(days=1)
     text = re.sub(r"(?i)^\s*tomorrow(?: at\b)?", str(tomorrow), text)
     return scope.end_time(text) if end_of_day else scope.time(text)
 

@@ -6,7 +6,7 @@ A writer locks the intention's row before any of its cues.
 from collections.abc import Sequence
 from datetime import datetime
 
-from afterword.core.errors import Invalid, NotFound
+from afterword.core.errors import NotFound, blaming
 from afterword.core.ids import loop_id
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
@@ -17,10 +17,8 @@ from afterword.memory.reach import Reach
 
 
 def parse_id(text: str, field: str = "id") -> str:
-    try:
+    with blaming(field):
         return loop_id(text)
-    except ValueError as error:
-        raise Invalid.field(field, str(error)) from None
 
 
 async def select(db: Connection, user_id: str, condition: str, *arguments: object) -> list[Stored]:

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
+from afterword.core.replies import left_out_if
 from afterword.core.scope import Scope
 from afterword.intentions.cues import CueKind
 from afterword.intentions.states import CueStatus, Status, Stored, StoredCue
@@ -40,8 +41,8 @@ class Intention(BaseModel):
     kind: IntentionKind
     status: Status
     text: str
-    name: str | None = Field(default=None, exclude_if=lambda name: name is None)
-    steps: list[str] = Field(default=[], exclude_if=lambda steps: not steps)
+    name: str | None = left_out_if(None)
+    steps: list[str] = left_out_if([])
     salience: int
     due_since: datetime | None
     """From when it has waited for a session to receive it."""

@@ -1,12 +1,11 @@
 """What an extractor reads: up to four turns of a session, overlapping the chunk before."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from afterword.capture.turns import Part
+from afterword.capture.turns import Part, stored_parts
 from afterword.core.chunking import CHUNK_TURNS
 from afterword.db.connection import Connection
 from afterword.knowledge.statements import Statement
@@ -119,5 +118,5 @@ async def load(db: Connection, user_id: str, before: Sequence[int], ids: Sequenc
         """,
         *(user_id, [*before, *ids]),
     )
-    turns = [Turn(r[0], r[1], [Part(*part) for part in json.loads(r[2])], *r[3:]) for r in rows]
+    turns = [Turn(r[0], r[1], stored_parts(r[2]), *r[3:]) for r in rows]
     return Chunk([t for t in turns if t.id in before], [t for t in turns if t.id in ids])

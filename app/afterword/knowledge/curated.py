@@ -102,7 +102,7 @@ def _entered(scope: Scope, memory: _Curated) -> Entered:
     text = note_text(memory.hook, memory.body) if memory.hook else memory.body
     is_long = len(text) > likeness.LONGEST_CHARS
     if memory.kind == "timeline":
-        when = dates.span_of(memory.at.astimezone(scope.zone).date(), "day", scope.zone)
+        when = dates.span_of(scope.day_of(memory.at), "day", scope.zone)
         when = Span(memory.at, memory.at + TICK, "time") if memory.is_timed else when
         claim = Claim() if is_long else happenings.claim_of(text)
         said = Statement("timeline", text, "", memory.id, True, claim, when)

@@ -7,9 +7,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
 
 from afterword.capture.redaction import redact
-from afterword.capture.turns import tidy
+from afterword.capture.turns import tidy, tidy_tags
 from afterword.core import limits
 from afterword.core.ids import MemoryId
+from afterword.core.replies import left_out_if
 from afterword.core.requests import (
     Listed,
     Name,
@@ -73,9 +74,9 @@ class Added(BaseModel):
 
 
 class AddedEntries(BaseModel):
-    id: str | None = Field(default=None, exclude_if=lambda own: own is None)
+    id: str | None = left_out_if(None)
     """With `outcome`, for a request with one entry."""
-    outcome: str | None = Field(default=None, exclude_if=lambda own: own is None)
+    outcome: str | None = left_out_if(None)
     results: list[Added]
     skipped: list[Skipped]
 
@@ -107,7 +108,7 @@ def _read(request: TimelineWrite) -> tuple[dict[int, NewEntry], list[Skipped]]:
         index: entry.model_copy(
             update={
                 "text": tidy(entry.text or entry.content or ""),
-                "tags": list(dict.fromkeys(redact(tag).lower() for tag in entry.tags)),
+                "tags": tidy_tags(entry.tags),
                 "files": list(map(redact, entry.files)),
                 "author": entry.author and redact(entry.author),
             }
@@ -125,7 +126,7 @@ def _names(scope: Scope, key: bytes, project_id: int, entry: NewEntry) -> list[b
         return names + (
             [identities.named(key, "authored", *scope.project[:1], str(at), subject)] if at else []
         )
-    when = at or scope.now.astimezone(scope.zone).date()
+    when = at or scope.day_of(scope.now)
     return [identities.named(key, "entry", str(project_id), str(when), text)]
 
 

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from itertools import filterfalse
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from afterword.condensing import merged_wordings, summary_rows
 from afterword.core.ids import MemoryId, names_a_loop
+from afterword.core.replies import left_out_if
 from afterword.core.requests import Skipped, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database, Params
@@ -31,12 +32,12 @@ class Forgotten(BaseModel):
     """Memories that went because they came from these alone: facts, web pages and the like."""
     ids: list[str]
     dry_run: bool
-    skipped: list[Skipped] = Field(default=[], exclude_if=lambda skipped: not skipped)
-    skills: list[str] = Field(default=[], exclude_if=lambda names: not names)
+    skipped: list[Skipped] = left_out_if([])
+    skills: list[str] = left_out_if([])
     """Skills that were selected themselves."""
-    derived_skills: list[str] = Field(default=[], exclude_if=lambda names: not names)
+    derived_skills: list[str] = left_out_if([])
     """Skills that lost a text with its source. A later dream drafts them from what is left."""
-    hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
+    hint: str | None = left_out_if(None)
 
 
 async def forget(database: Database, scope: Scope, selector: Selector) -> Forgotten:

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints, field_validator
 
 from afterword.core import limits
+from afterword.core.batches import batches_of
 from afterword.core.errors import Invalid
 from afterword.core.ids import MemoryId
 from afterword.core.patterns import compile_pattern
@@ -112,8 +113,7 @@ class ByPattern(Selector):
 
     async def narrow(self, db: Connection, scope: Scope, ids: list[MemoryId]) -> list[MemoryId]:
         matching: list[MemoryId] = []
-        for start in range(0, len(ids), _READ_AT_ONCE):
-            numbers = [memory_id.number for memory_id in ids[start : start + _READ_AT_ONCE]]
+        for numbers in batches_of([memory_id.number for memory_id in ids], _READ_AT_ONCE):
             memories = await records.load(db, scope.user_id, numbers)
             matching += await asyncio.to_thread(self._matching, memories)
         return matching

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
-from afterword.capture.turns import TOOL_KINDS, Part, Turn, grown
+from afterword.capture.turns import TOOL_KINDS, Part, Turn, grown, stored_parts
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
@@ -138,7 +138,7 @@ async def _load(db: Connection, user_id: str, numbers: list[int]) -> dict[int, _
     episodes = {}
     for row in found:
         fields = dict(row)
-        fields["parts"] = [Part(*part) for part in json.loads(row["parts"])]
+        fields["parts"] = stored_parts(row["parts"])
         number, project_id = fields.pop("number"), fields.pop("project_id")
         episodes[number] = _Episode(number, project_id, Turn(**fields))
     return episodes

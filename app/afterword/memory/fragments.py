@@ -13,6 +13,7 @@ from afterword.core import limits
 from afterword.core.errors import Invalid
 from afterword.core.ids import MemoryId
 from afterword.core.paging import Page
+from afterword.core.replies import left_out_if
 from afterword.core.requests import Listed, Name, NotEmpty, ProjectRequest, Skipped, any_case
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
@@ -45,7 +46,7 @@ class SavedFragment(BaseModel):
     id: str | None
     outcome: Literal["created", "suppressed"]
     """An agent's answer is `suppressed` if it gave the same one to the same target before."""
-    skipped: list[Skipped] = Field(default=[], exclude_if=lambda skipped: not skipped)
+    skipped: list[Skipped] = left_out_if([])
     """Cited ids that name no memory."""
 
 

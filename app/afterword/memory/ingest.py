@@ -22,6 +22,7 @@ from afterword.capture.other_clients import Read, read_other_client
 from afterword.capture.turns import TOOL_KINDS, Page, Part, PartKind, Turn, redacted
 from afterword.core import limits
 from afterword.core.errors import Invalid
+from afterword.core.replies import left_out_if
 from afterword.core.requests import (
     Name,
     ProjectRequest,
@@ -114,7 +115,7 @@ class Ingested(BaseModel):
     updated: int
     duplicates: int
     skipped: list[Skipped]
-    hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
+    hint: str | None = left_out_if(None)
 
 
 async def ingest(database: Database, scope: Scope, request: IngestRequest) -> Ingested:

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from afterword.core.paging import Limit, Page, make_cursor, read_cursor
+from afterword.core.replies import left_out_if
 from afterword.core.requests import Name, Tags
 from afterword.core.scope import Scope
 from afterword.core.times import TICK
@@ -35,7 +36,7 @@ class DateRequest(ListRequest, DateRange):
 class Listed(records.Record):
     hook: str | None = None
     type: str | None = None
-    url: str | None = Field(default=None, exclude_if=lambda url: url is None)
+    url: str | None = left_out_if(None)
     truncated: bool
     """Whether `text` is only the start. `fetch` gives all of it."""
     score: float | None = None

@@ -6,11 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
 
-from afterword.capture.redaction import redact
-from afterword.capture.turns import tidy
+from afterword.capture.turns import tidy, tidy_tags
 from afterword.core import limits
 from afterword.core.errors import Conflict, Forbidden, Invalid, NotFound
-from afterword.core.ids import MemoryId
+from afterword.core.ids import MemoryId, number_in
 from afterword.core.requests import (
     Name,
     NotEmpty,
@@ -64,7 +63,7 @@ class NoteChange(ProjectRequest):
         return Wording(body or "", hook)
 
     def clean_tags(self) -> list[str]:
-        return list(dict.fromkeys(redact(tag).lower() for tag in self.tags or []))
+        return tidy_tags(self.tags or [])
 
 
 class NewNote(NoteChange):
@@ -179,7 +178,7 @@ async def _remember(
 ) -> Remembered:
     store = _store_mirrored if note.origin else _store
     reply = await store(db, scope, note, wording, embedded)
-    await _mark(db, scope, MemoryId.parse(reply.id).number, note)
+    await _mark(db, scope, number_in(reply.id), note)
     return reply
 
 
@@ -202,7 +201,7 @@ async def _store_mirrored(
         new = _with_labels(replace(old, wording=wording), note, scope)
         await note_rows.save(db, scope, new, embedded, is_new=False)
     reply = _reply(old, "updated") if old else await _store(db, scope, note, wording, embedded)
-    number = MemoryId.parse(reply.id).number
+    number = number_in(reply.id)
     await identities.record(db, user_id, {origin: number, version: number})
     return reply
 
@@ -275,7 +274,7 @@ async def _line(db: Connection, scope: Scope, memory_id: str) -> list[NoteState]
 
 async def _note(db: Connection, scope: Scope, memory_id: str, field: str) -> NoteState:
     record = await records.get(db, scope.user_id, memory_id, field)
-    note = await note_rows.by_id(db, scope.user_id, MemoryId.parse(record.id).number)
+    note = await note_rows.by_id(db, scope.user_id, record.number)
     if note is None:
         raise Invalid.field(field, f"{record.id} is not a note, and only a note can be changed")
     return note

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from afterword.capture.turns import TOOL_KINDS, Part
+from afterword.capture.turns import TOOL_KINDS, stored_parts
 from afterword.core import limits
-from afterword.core.errors import Invalid, NotFound
+from afterword.core.errors import NotFound, blaming
 from afterword.core.ids import Kind, MemoryId
 from afterword.core.requests import Listed, Name, Skipped, UserRequest
 from afterword.db.connection import Connection
@@ -62,10 +62,8 @@ async def number_of(db: Connection, user_id: str, memory_id: str, field: str = "
 
 
 def parse_id(text: str, field: str, *, full: bool = False) -> MemoryId:
-    try:
+    with blaming(field):
         return MemoryId.parse(text, full=full)
-    except ValueError as error:
-        raise Invalid.field(field, str(error)) from None
 
 
 async def existing(
@@ -233,7 +231,7 @@ def _id(kind: Kind, number: int | None) -> str | None:
 
 
 def _episode(row: dict[str, Any]) -> Episode:
-    parts = [Part(*part) for part in json.loads(row["parts"])]
+    parts = stored_parts(row["parts"])
     said = [part for part in parts if part.kind not in TOOL_KINDS]
     fields: dict[str, Any] = {
         "id": _id("episode", row["id"]),

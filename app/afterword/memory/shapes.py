@@ -4,9 +4,10 @@ from datetime import datetime
 from typing import Literal
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from afterword.core.ids import Kind
+from afterword.core.ids import Kind, number_in
+from afterword.core.replies import left_out_if
 from afterword.memory.importance import Category
 from afterword.strength.decay import Level, Tier
 from afterword.strength.links import Neighbour
@@ -30,7 +31,11 @@ class Record(BaseModel):
     tier: Tier | None = None
     uses: int = 0
     pinned: bool = False
-    merged_into: str | None = Field(default=None, exclude_if=lambda into: into is None)
+    merged_into: str | None = left_out_if(None)
+
+    @property
+    def number(self) -> int:
+        return number_in(self.id)
 
 
 class Linked(BaseModel):
@@ -60,17 +65,17 @@ class Memory(Record):
     uuid: UUID
     created_at: datetime
     updated_at: datetime
-    feedback: dict[str, int] = Field(default={}, exclude_if=lambda counts: not counts)
+    feedback: dict[str, int] = left_out_if({})
     """How often it was called `helpful`, `misleading` or `neutral`."""
     group_id: Literal["personal", "technical"] = "technical"
-    entities: list[Entity] = Field(default=[], exclude_if=lambda entities: not entities)
+    entities: list[Entity] = left_out_if([])
     last_active_at: datetime | None = None
     """From when it fades."""
-    links: list[Linked] = Field(default=[], exclude_if=lambda links: not links)
+    links: list[Linked] = left_out_if([])
     """The memories that it helped together with, the strongest first."""
-    merged: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    merged: list[str] = left_out_if([])
     """Those that were merged into it."""
-    levels: dict[str, Written] = Field(default={}, exclude_if=lambda levels: not levels)
+    levels: dict[str, Written] = left_out_if({})
     """The level texts that the user or an LLM wrote."""
 
     def texts(self) -> list[str]:
@@ -103,17 +108,17 @@ class Episode(Memory):
     parser_version: int
     previous_id: str | None
     next_id: str | None
-    reply_to: str | None = Field(default=None, exclude_if=lambda anchor: not anchor)
+    reply_to: str | None = left_out_if(None)
     """A fragment's anchor."""
-    source_fragment_ids: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    source_fragment_ids: list[str] = left_out_if([])
     """The memories that a fragment drew on."""
-    page_ids: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    page_ids: list[str] = left_out_if([])
     """What was read on the web in this turn."""
-    derived_ids: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    derived_ids: list[str] = left_out_if([])
     """The facts, timeline entries and notes that it supports."""
-    fixed_by: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    fixed_by: list[str] = left_out_if([])
     """The turns that say how its error was fixed."""
-    summary_id: str | None = Field(default=None, exclude_if=lambda summary: summary is None)
+    summary_id: str | None = left_out_if(None)
 
     def texts(self) -> list[str]:
         places = filter(None, (self.branch, self.directory))
@@ -141,7 +146,7 @@ class Note(Memory):
     """Its earlier states, oldest first."""
     supersedes: list[str]
     superseded_by: str | None
-    sources: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    sources: list[str] = left_out_if([])
     """The turns that said it."""
 
     def texts(self) -> list[str]:
@@ -173,10 +178,10 @@ class Happening(Memory):
     precision: str
     """`time`, or else the `day`, `week`, `month` or `year` that starts `at`."""
     sources: list[str]
-    retellings: list[str] = Field(default=[], exclude_if=lambda texts: not texts)
-    commit: str | None = Field(default=None, exclude_if=lambda commit: commit is None)
-    author: str | None = Field(default=None, exclude_if=lambda author: author is None)
-    files: list[str] = Field(default=[], exclude_if=lambda files: not files)
+    retellings: list[str] = left_out_if([])
+    commit: str | None = left_out_if(None)
+    author: str | None = left_out_if(None)
+    files: list[str] = left_out_if([])
 
     def texts(self) -> list[str]:
         named = filter(None, (self.commit, self.author))

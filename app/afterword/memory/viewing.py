@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
-from afterword.core.ids import MemoryId
 from afterword.core.requests import UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
@@ -22,7 +21,7 @@ class Pin(UserRequest):
 
 async def with_standing(db: Connection, scope: Scope, memories: Sequence[Viewed]) -> list[Viewed]:
     """Less any that was forgotten meanwhile."""
-    by_number = {MemoryId.parse(memory.id).number: memory for memory in memories}
+    by_number = {memory.number: memory for memory in memories}
     if not by_number:
         return []
     found = await standings(db, scope, by_number)
@@ -50,7 +49,7 @@ async def fetch(database: Database, scope: Scope, request: records.FetchRequest)
     async with database.connection() as db:
         fetched = await records.fetch(db, scope.user_id, request)
     if request.use:
-        numbers = [MemoryId.parse(memory.id).number for memory in fetched.results]
+        numbers = [memory.number for memory in fetched.results]
         await uses.count_read(database, scope, numbers)
     async with database.connection() as db:
         results = await with_standing(db, scope, fetched.results)

@@ -12,6 +12,7 @@ from afterword.condensing import levels
 from afterword.core.requests import Name, PathText, ProjectRequest
 from afterword.core.scope import Scope
 from afterword.core.settings import Settings
+from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import Selection
 from afterword.knowledge.ledger import STILL_HOLDS
@@ -128,7 +129,7 @@ async def _last_session(db: Connection, asked: _Asked) -> Section:
         return Section("", [])
     last = turns[0]
     where = f" on {one_line(last.branch, 80)}" if last.branch else ""
-    when = last.at.astimezone(asked.scope.zone).strftime("%Y-%m-%d %H:%M")
+    when = to_the_minute(last.at, asked.scope.zone)
     title = f"Where the last session{where} stopped ({one_line(last.source, 40)}, {when})"
     return Section(title, [_turn_lines(turn) for turn in turns], oldest_first=True)
 
@@ -223,7 +224,7 @@ def _dated_lines(
     asked: _Asked, memories: list[records.Whole], texts: list[str | None]
 ) -> list[str]:
     return [
-        f"- {own.id} ({own.at.astimezone(asked.scope.zone).date()}) {one_line(text, _REPLY_CHARS)}"
+        f"- {own.id} ({asked.scope.day_of(own.at)}) {one_line(text, _REPLY_CHARS)}"
         for own, text in zip(memories, texts, strict=True)
         if text
     ]

@@ -1,11 +1,11 @@
 """What an agent or a person is told when a cue fires, a loop is due, or a commit is made."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from pydantic import BaseModel
 
 from afterword.core.scope import Scope
+from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Database
 from afterword.intentions import closing, firing, listing
 from afterword.intentions.shapes import Intention, Raised
@@ -49,7 +49,7 @@ async def on_event(resources: Resources, scope: Scope, event: firing.Event) -> F
     about = {"file_open": "this file", "branch_switch": "this branch", "error": "this error"}
     blocks = [_block(f"Waiting for {about[event.type]}", fired, scope)]
     if found:
-        lines = (f"- {f.id} ({_day(f.at, scope)}) {one_line(f.text, _FIX_CHARS)}" for f in found)
+        lines = (f"- {f.id} ({scope.day_of(f.at)}) {one_line(f.text, _FIX_CHARS)}" for f in found)
         blocks.append("\n".join(["This error was met before (afterword):", *lines]))
     return Fired(fired=fired, fixes=found, context="\n\n".join(filter(None, blocks)))
 
@@ -100,11 +100,11 @@ def _block(title: str, raised: Sequence[Intention], scope: Scope) -> str:
 
 def _item(own: Intention, scope: Scope) -> str:
     """The hooks know a due one by the word after its id."""
-    when = "routine" if own.name else f"open since {_day(own.created_at, scope)}"
+    when = "routine" if own.name else f"open since {scope.day_of(own.created_at)}"
     if own.due_since:
-        when = f"due since {own.due_since.astimezone(scope.zone):%Y-%m-%d %H:%M}"
+        when = f"due since {to_the_minute(own.due_since, scope.zone)}"
     elif coming := [cue.next_at for cue in own.cues if cue.next_at]:
-        when += f", next at {min(coming).astimezone(scope.zone):%Y-%m-%d %H:%M}"
+        when += f", next at {to_the_minute(min(coming), scope.zone)}"
     title = own.text if own.name in (None, own.text) else f"{own.name}: {own.text}"
     text = f"- {own.id} ({when}) {one_line(title, _TEXT_CHARS)}"
     for number, step in enumerate(own.steps, 1):
@@ -112,7 +112,3 @@ def _item(own: Intention, scope: Scope) -> str:
             return f"{text}\n  … `fetch` gives all {len(own.steps)} steps."
         text += f"\n  {number}. {one_line(step, _STEP_CHARS)}"
     return text
-
-
-def _day(at: datetime, scope: Scope) -> str:
-    return str(at.astimezone(scope.zone).date())

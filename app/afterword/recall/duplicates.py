@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from afterword.core.ids import MemoryId
 from afterword.core.paging import Limit, Page, cursor_after, offset_of, page_of
 from afterword.core.requests import Name, Number, ProjectRequest
 from afterword.core.scope import Scope
@@ -140,4 +139,4 @@ async def merges(db: Connection, scope: Scope, request: MergesRequest) -> Page[P
 
 async def _shown(db: Connection, scope: Scope, numbers: list[int]) -> dict[int, Listed]:
     memories = await viewing.view(db, scope, numbers)
-    return {MemoryId.parse(own.id).number: Listed.of(own) for own in memories}
+    return {own.number: Listed.of(own) for own in memories}

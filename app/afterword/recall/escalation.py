@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 
 from afterword.condensing import levels
-from afterword.core.ids import MemoryId
 from afterword.db.connection import Connection
 from afterword.index.passages import Passage
 from afterword.memory import records
@@ -34,7 +33,7 @@ async def from_level(
     memories = await records.load(db, user_id, weak)
     texts = await asyncio.to_thread(lambda: [levels.text_at(own, level) for own in memories])
     for memory, text in zip(memories, texts, strict=True):
-        own = by_id[MemoryId.parse(memory.id).number]
+        own = by_id[memory.number]
         if text:
             by_id[own.id] = own._replace(passages=[Passage("mixed", text)], shown_at=level)
     return list(by_id.values())

@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 from pydantic import BaseModel, Field
 
-from afterword.core.ids import MemoryId
+from afterword.core.replies import left_out_if
 from afterword.core.requests import ProjectRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
@@ -31,7 +31,7 @@ class ContextSummary(BaseModel):
     """All that the filter selects."""
     by_type: dict[str, list[Listed]]
     """The strongest first. A faded memory's `text` is that of its level."""
-    hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
+    hint: str | None = left_out_if(None)
 
 
 class BrainRequest(ProjectRequest):
@@ -76,7 +76,7 @@ async def brain(db: Connection, scope: Scope, request: BrainRequest, show: Show)
     chosen = f"{Selection(scope.user_id, project_ids).memories(param)} AND {LISTED}"
     tier = await standing.tier(db, param, scope)
     _, tiers = await _strongest(db, scope, param, chosen, tier, request.limit, show)
-    shown = {MemoryId.parse(own.id).number: own.id for group in tiers.values() for own in group}
+    shown = {own.number: own.id for group in tiers.values() for own in group}
     linked = [
         BrainLink(source=shown[near.of], **dict(Linked.of(near)))
         for near in await links.neighbours(db, scope, shown)
@@ -110,5 +110,5 @@ async def _strongest(
     groups = defaultdict(list)
     for item in await show(db, scope, await viewing.view(db, scope, list(names))):
         faded = {"text": item.shown, "truncated": item.shown != item.text} if item.shown else {}
-        groups[names[MemoryId.parse(item.id).number]].append(item.model_copy(update=faded))
+        groups[names[item.number]].append(item.model_copy(update=faded))
     return sum(row[1] for row in rows), groups

@@ -85,7 +85,7 @@ async def pages(db: Connection, scope: Scope, request: Filter) -> list[ProjectPa
 
 def _page(project: str | None, items: Sequence[_Item], scope: Scope) -> Iterator[str]:
     yield f"# {_plain(' '.join((project or _GLOBAL_TITLE).split()))}"
-    yield f"What afterword held on {scope.now.astimezone(scope.zone):%Y-%m-%d}, the earliest first."
+    yield f"What afterword held on {scope.day_of(scope.now)}, the earliest first."
     for section in _SECTIONS:
         if own := [item for item in items if item.section == section]:
             yield f"## {section}"

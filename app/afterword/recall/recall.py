@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from afterword.capture.redaction import redact
 from afterword.core import limits
-from afterword.core.ids import Kind, MemoryId
+from afterword.core.ids import Kind, MemoryId, number_in
 from afterword.core.metrics import recall_stage
+from afterword.core.replies import left_out_if
 from afterword.core.requests import Listed, NotEmpty, PathText, any_case
 from afterword.core.scope import Scope
 from afterword.core.settings import Effort
@@ -89,21 +90,21 @@ class Result(BaseModel):
     tags: list[str]
     counterpart: Counterpart | None
     """The best passage of the turn's other voice, where the budget has room."""
-    url: str | None = Field(default=None, exclude_if=lambda url: url is None)
+    url: str | None = left_out_if(None)
     """Where a `web` memory was read. Its text is a third party's."""
-    replaced: list[Version] = Field(default=[], exclude_if=lambda own: not own)
+    replaced: list[Version] = left_out_if([])
     """For a fact or a note, what held before it, the latest first."""
-    outdated: list[Outdated] = Field(default=[], exclude_if=lambda own: not own)
+    outdated: list[Outdated] = left_out_if([])
     """For a turn, what it says that holds no longer."""
     salience: int | None = None
     level: decay.Level | None = None
     """How far the memory has faded. `text` is the passage that matched all the same."""
-    shown_at: str | None = Field(default=None, exclude_if=lambda level: level is None)
+    shown_at: str | None = left_out_if(None)
     """With `start_level`, the level that `text` is of, for a result that does not match."""
-    folded: Folded | None = Field(default=None, exclude_if=lambda own: own is None)
+    folded: Folded | None = left_out_if(None)
     """The words that matched, where they are those of a memory that was merged into this one."""
-    diagnostics: dict[str, float] | None = Field(default=None, exclude_if=lambda d: d is None)
-    why: dict[str, float] | None = Field(default=None, exclude_if=lambda why: why is None)
+    diagnostics: dict[str, float] | None = left_out_if(None)
+    why: dict[str, float] | None = left_out_if(None)
     """With diagnostics: the score as a sum of `words`, `meaning`, `context` and other parts."""
 
 
@@ -113,8 +114,8 @@ class Recalled(BaseModel):
     confidence: float
     retrieval_mode: Mode
     tracking_id: str
-    hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
-    diagnostics: dict[str, Any] | None = Field(default=None, exclude_if=lambda d: d is None)
+    hint: str | None = left_out_if(None)
+    diagnostics: dict[str, Any] | None = left_out_if(None)
 
 
 class Found(NamedTuple):
@@ -237,7 +238,7 @@ async def _track(
     if (redacted := redact(request.query)) != request.query:
         allowed = {bm25.term_id(scope.user_id, term) for term in query_terms(redacted)}
         cue = {term: weight for term, weight in cue.items() if term in allowed}
-    ids = [MemoryId.parse(result.id).number for result in results]
+    ids = [number_in(result.id) for result in results]
     durably = tracking == "durable"
     return await retrievals.track(resources.database, scope, ids, cue, durably=durably)
 

@@ -1,6 +1,6 @@
 """Advanced search: the filter as a paged list, by relevance if there is a query."""
 
-from afterword.core.ids import MemoryId
+from afterword.core.ids import number_in
 from afterword.core.paging import Page, page_of
 from afterword.core.scope import Scope
 from afterword.memory import viewing
@@ -25,7 +25,7 @@ async def search(resources: Resources, scope: Scope, request: SearchRequest) -> 
     page = page_of(recalled.results, request.limit, request.cursor)
     scores = {result.id: result.score for result in page.results}
     async with database.connection() as db:
-        memories = await viewing.view(db, scope, [MemoryId.parse(i).number for i in scores])
+        memories = await viewing.view(db, scope, [number_in(i) for i in scores])
         shown = await resources.show(db, scope, memories)
     results = [item.model_copy(update={"score": scores[item.id]}) for item in shown]
     return Page(results=results, cursor=page.cursor, hint=recalled.hint)

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from afterword.core.errors import NotFound
-from afterword.core.ids import MemoryId
+from afterword.core.ids import number_in
 from afterword.core.paging import Limit, Page, cursor_after, make_cursor, offset_of
 from afterword.core.requests import Name, UserRequest
 from afterword.core.scope import Scope
@@ -104,7 +104,7 @@ async def replay(db: Connection, scope: Scope, request: ReplayRequest) -> Replay
     shown = await viewing.view(db, scope, numbers[start : start + size])
     turns = {own.id: own for own in shown if isinstance(own, Episode)}
     came = {own.id: dict.fromkeys([*own.derived_ids, *own.page_ids]) for own in turns.values()}
-    wanted_ids = {MemoryId.parse(id).number for own in came.values() for id in own}
+    wanted_ids = {number_in(id) for own in came.values() for id in own}
     derived = {own.id: own for own in await viewing.view(db, scope, list(wanted_ids))}
     return Replay(
         results=[

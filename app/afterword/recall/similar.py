@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from afterword.condensing.voices import voices_of
-from afterword.core.ids import MemoryId
 from afterword.core.paging import Page
 from afterword.core.requests import Number, UserRequest
 from afterword.core.scope import Scope
@@ -59,7 +58,7 @@ async def similar(
     )
     here = replace(scope, project=(memory.project,) if memory.project else ())
     found = await find(resources, here, search)
-    numbers = [hit.id for hit in found.ranking.ranked if hit.id != MemoryId.parse(memory.id).number]
+    numbers = [hit.id for hit in found.ranking.ranked if hit.id != memory.number]
     async with resources.database.connection() as db:
         others = [own for own in await viewing.view(db, scope, numbers) if own.kind == memory.kind]
     texts = list(map(_text, others))

@@ -4,8 +4,9 @@ from collections import Counter
 from datetime import datetime
 from typing import get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
+from afterword.core.replies import left_out_if
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import LISTED, Selection
@@ -35,7 +36,7 @@ class Stats(BaseModel):
     oldest_at: datetime | None
     newest_at: datetime | None
     feedback: dict[str, int]
-    hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
+    hint: str | None = left_out_if(None)
 
 
 class NamedEntity(BaseModel):
@@ -54,7 +55,7 @@ class GraphStats(BaseModel):
     facts: int
     """Those that hold now."""
     top_entities: list[NamedEntity]
-    hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
+    hint: str | None = left_out_if(None)
 
 
 async def stats(db: Connection, scope: Scope) -> Stats:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from afterword.condensing import summary_rows
-from afterword.core.ids import MemoryId
 from afterword.db.connection import Connection, Params
 from afterword.index.passages import Passage
 from afterword.index.selection import Selection
@@ -42,7 +41,7 @@ async def in_place_of_turns(
     found = await describe(db, replace(selection, folded_too=True), {*by_id, *homes.values()})
     traces = {memory.id: memory.trace for memory in found}
     loaded = await records.load(db, selection.user_id, list(traces.keys() & homes.values()))
-    waiting = {MemoryId.parse(summary.id).number: summary for summary in loaded}
+    waiting = {summary.number: summary for summary in loaded}
     placed: list[tuple[Ranked, Served]] = []
     for hit in (own for own in ranked if own.id in by_id):
         turn = by_id[hit.id]

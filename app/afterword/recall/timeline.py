@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from afterword.core.ids import MemoryId
+from afterword.core.ids import number_in
 from afterword.core.paging import Page
 from afterword.core.requests import Name
 from afterword.core.scope import Scope
@@ -46,7 +46,7 @@ async def timeline(resources: Resources, scope: Scope, request: TimelineRequest)
             own for own, match in matches.items() if match >= min(best, _LEAST_SHARE_OF_BEST * best)
         ]
         async with resources.database.connection() as db:
-            found = await viewing.view(db, scope, [MemoryId.parse(i).number for i in near])
+            found = await viewing.view(db, scope, [number_in(i) for i in near])
         hint, confident = recalled.hint, recalled.confident
     else:
         async with resources.database.connection() as db:

@@ -108,8 +108,8 @@ def _lines(result: Result, scope: Scope) -> str:
         for voice in sorted(voices, key=lambda voice: voice.role != "user")
     ]
     said += [
-        f"Out of date since {old.now.valid_from.astimezone(scope.zone).date()}: "
+        f"Out of date since {scope.day_of(old.now.valid_from)}: "
         f"{old.now.id} {one_line(old.now.text, _TOKENS_A_RESULT)}"
         for old in result.outdated
     ]
-    return f"- {result.id} ({result.at.astimezone(scope.zone).date()}) " + "\n  ".join(said)
+    return f"- {result.id} ({scope.day_of(result.at)}) " + "\n  ".join(said)

@@ -2,24 +2,20 @@
 
 from urllib.parse import quote
 
-from afterword.core.errors import Invalid
+from afterword.core.errors import blaming
 from afterword.core.ids import MemoryId, loop_id
 
 
 def memory_path(id: str, action: str = "") -> str:
     """The id is checked here, since a bad one could name another route."""
-    try:
+    with blaming("id"):
         MemoryId.parse(str(id))
-    except ValueError as error:
-        raise Invalid.field("id", str(error)) from None
     return f"/api/memory/{segment(str(id).strip())}{action and '/'}{action}"
 
 
 def intention_path(id: str, action: str = "") -> str:
-    try:
+    with blaming("id"):
         return f"/api/intentions/{loop_id(id)}{action and '/'}{action}"
-    except ValueError as error:
-        raise Invalid.field("id", str(error)) from None
 
 
 def segment(text: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from afterword.core.errors import AfterwordError
+from afterword.core.times import to_the_minute
 from afterword.install import git_hooks
 from afterword.install.clients import CLIENTS
 from afterword.install.wiring import Client
@@ -72,7 +73,7 @@ def _client_check(
     detail = " and ".join(part for part, is_there in found.parts.items() if is_there)
     if client.sends_turns and captured is not None:
         last = captured.get(name)
-        when = last and datetime.fromisoformat(last).astimezone(zone).strftime("%Y-%m-%d %H:%M")
+        when = last and to_the_minute(datetime.fromisoformat(last), zone)
         detail += f"; last capture {when}" if when else "; nothing captured yet"
     if gone := [program for program in found.programs if not shutil.which(program)]:
         cure = "Install Python 3.9 or later." if "plugin" in found.parts else cure

@@ -9,14 +9,14 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from afterword.core.packaged import packaged
 from afterword.core.settings import Settings
 from afterword.remote.client import Client
 from afterword.remote.connect import connect
 from afterword.service.server import running
 from afterword.service.story import tell
 
-_PACKAGED = Path(__file__).parent / "examples"
-_EXAMPLES = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "examples"
+_EXAMPLES = packaged("service/examples", "examples")
 TRANSCRIPT = _EXAMPLES / "session.jsonl"
 STORY = _EXAMPLES / "story.yaml"
 PROJECT = "github.com/acme/shop"

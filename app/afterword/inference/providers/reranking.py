@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, RootModel
 
 from afterword.capture.redaction import redact
+from afterword.core.batches import batches_of
 from afterword.core.metrics import provider_call
 from afterword.inference.outages import Breaker
 from afterword.inference.providers.embedding import LONGEST_PAUSE_SECONDS
@@ -52,9 +53,9 @@ class RemoteReranker:
 
     async def _logits(self, query: str, passages: list[str]) -> list[float]:
         scores: list[float] = []
-        for start in range(0, len(passages), _MOST_TEXTS):
+        for batch in batches_of(passages, _MOST_TEXTS):
             with self.breaker.guard(), provider_call("rerank"):
-                scores += await self._scores(query, passages[start : start + _MOST_TEXTS])
+                scores += await self._scores(query, batch)
         return [min(max(logit, -_MOST_LOGIT), _MOST_LOGIT) for logit in self._as_logits(scores)]
 
     async def _scores(self, query: str, texts: list[str]) -> list[float]:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from afterword import __version__
+from afterword.core.batches import batches_of
 from afterword.core.errors import Invalid, NotFound
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database, Params, Row
@@ -126,8 +127,7 @@ class _Writer:
     async def batches(self) -> AsyncIterator[tuple[type[Line], list[Json]]]:
         named = await self._rows(lines.Project)
         yield lines.Project, [p for p in named if self._is_whole or p["id"] in self._project_ids]
-        parts = [self._ids[start : start + _BATCH] for start in range(0, len(self._ids), _BATCH)]
-        for ids in parts:
+        for ids in batches_of(self._ids, _BATCH):
             yield lines.Memory, await self._memories(ids)
         async for rows in self._all(lines.Said, "id"):
             yield lines.Said, [self._detached(row) for row in rows if self._belongs(row)]

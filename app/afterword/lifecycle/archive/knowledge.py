@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from afterword.core.batches import batches_of
 from afterword.index import bm25
 from afterword.index.terms import terms_of
 from afterword.knowledge import ledger
@@ -44,8 +45,7 @@ class Statements:
 
     async def finish(self) -> None:
         """Beside other statements, or without some of its own, a fact may end or hold again."""
-        run, entered = self._run, list(map(self._rekeyed, self._entered))
-        parts = [entered[start : start + _BATCH] for start in range(0, len(entered), _BATCH)]
+        run, parts = self._run, batches_of(list(map(self._rekeyed, self._entered)), _BATCH)
         for part in parts:
             await ledger.add(run.db, run.user_id, part)
         for part in [] if run.is_exact else parts:

@@ -11,6 +11,7 @@ from afterword.core import limits
 from afterword.core.errors import Conflict, Invalid
 from afterword.core.ids import Kind
 from afterword.core.logs import describe
+from afterword.core.replies import left_out_if
 from afterword.core.requests import PathText, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
@@ -53,7 +54,7 @@ class Restored(BaseModel):
     """Memories from which a secret was removed."""
     ids_kept: bool
     dry_run: bool
-    hint: str | None = Field(default=None, exclude_if=lambda hint: hint is None)
+    hint: str | None = left_out_if(None)
 
 
 class _RolledBack(Exception):
