@@ -102,7 +102,8 @@ def main() -> None:
                 api.wait_for_worker(user)
                 counts += score(talk["labels"], extracted(api, user), notes)
             results += rows(path.stem, counts)
-    print("\n".join(notes) * given.errors, end="")
+    if given.errors:
+        print("\n".join(notes))
     table(["Set", "Kind", "Labelled", "Found", "Precision", "Recall"], results)
 
 

@@ -39,7 +39,8 @@ def row(api: Api, suite: Sequence[History], prompts: Sequence[str]) -> list[str]
         for question in history.questions:
             turn_ids = {result["turn_id"] for result in offered(api, history, question["question"])}
             own.append(bool(turn_ids))
-            right += [bool(turn_ids & set(question["evidence"]))] * bool(turn_ids)
+            if turn_ids:
+                right.append(bool(turn_ids & set(question["evidence"])))
     return [_share(outcomes) for outcomes in (routine, repeated, others, own, right)]
 
 

@@ -64,8 +64,11 @@ def resume() -> str:
 
 def _status(config: Config, event: Event, _: str) -> str:
     rules, server, names = load_rules(), Server(config), project_names(Path(event.folder))
-    refusal = rules.refusal(event.folder, names) or ("paused" * rules.paused_at(time.time()))
-    refusal = refusal or ("this session is kept out" * (event.session in kept_out()))
+    refusal = rules.refusal(event.folder, names)
+    if not refusal and rules.paused_at(time.time()):
+        refusal = "paused"
+    elif not refusal and event.session in kept_out():
+        refusal = "this session is kept out"
     lines = [
         f"Capture: off ({refusal})" if refusal else "Capture: on",
         f"Project: {next(iter(names), event.folder)}",

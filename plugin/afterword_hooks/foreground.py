@@ -34,8 +34,9 @@ _SHOWN_WHOLE = re.compile(r"^- ([a-z]:\d+) [^…\n]*(?:\n  [^…\n]*)*$(?!\n  )"
 
 def session_start(config: Config, event: Event) -> Speech:
     if not (spool := admit(config, event, afresh=True)):
-        is_paused = load_rules().paused_at(time.time()) and not is_doubled(event)
-        return Speech(notice="afterword is paused. `afterword resume` ends that." * is_paused)
+        if load_rules().paused_at(time.time()) and not is_doubled(event):
+            return Speech(notice="afterword is paused. `afterword resume` ends that.")
+        return Speech()
     if event.client == "cursor":
         spool.note("said", [journal.FROM_THE_START])
     server, started = Server(config), time.time()

@@ -28,7 +28,7 @@ def path_matches(pattern: str, path: str, *, anywhere: bool = False) -> bool:
         own, whole = f"/{pattern.lstrip('/')}/", f"/{path.lstrip('/')}/"
         return own in whole if anywhere else whole.startswith(own)
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
-    start = "(?:.*/)?" * (anywhere or "/" not in pattern)
+    start = "(?:.*/)?" if anywhere or "/" not in pattern else ""
     own = "".join(_WILDCARDS.get(part) or re.escape(part) for part in parts)
     return bool(re.match(f"{start}{own}(?:/|$)", path))
 

@@ -147,7 +147,7 @@ def _holds_any(entries: Sequence[str], paths: Iterable[str]) -> bool:
             # As it stands first, since a folder's name can hold a glob's brackets.
             if any(
                 (f"{own}/" in form if anywhere else form.startswith(f"{own}/"))
-                or fnmatchcase(form, f"{'*' * anywhere}{own}/*")
+                or fnmatchcase(form, f"*{own}/*" if anywhere else f"{own}/*")
                 for form in forms
             ):
                 return True

@@ -99,7 +99,8 @@ def paths_of(given: dict[str, object]) -> list[str]:
             path = os.path.normpath(os.path.join(folder, name))
             # The client may name the folder that the command has already moved to.
             folder = path if before == "cd" and os.path.isdir(path) else folder
-            paths += [path] * os.path.isfile(path)
+            if os.path.isfile(path):
+                paths.append(path)
     return list(dict.fromkeys(paths))
 
 

@@ -47,7 +47,7 @@ def _is_shown(parameter: Any) -> bool:
 def _names(parameter: Any) -> str:
     if parameter.param_type_name == "option":
         return code([*parameter.opts, *parameter.secondary_opts])
-    name = parameter.name.upper() + "…" * (parameter.nargs == -1)
+    name = parameter.name.upper() + ("…" if parameter.nargs == -1 else "")
     return code([name if parameter.required else f"[{name}]"])
 
 

@@ -42,8 +42,10 @@ def page() -> Iterator[str]:
             yield f"### `{method.upper()} {path}`"
             short = path.removeprefix("/api")
             notes = [prose(operation.get("description"))]
-            notes += [f"Also at `{short}`."] * (short != path and short in paths)
-            notes += ["No key is needed."] * (path in OPEN_PATHS)
+            if short != path and short in paths:
+                notes.append(f"Also at `{short}`.")
+            if path in OPEN_PATHS:
+                notes.append("No key is needed.")
             yield from _described(notes, operation, schemas)
 
 

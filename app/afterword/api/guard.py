@@ -84,7 +84,7 @@ class Guard:
         """An MCP client learns from a 401 where to sign in (RFC 9728)."""
         response = problem(error)
         if self._github_at and isinstance(error, Unauthorized):
-            path = sign_in.RESOURCE_PATH + "/mcp" * (scope["path"] == "/mcp")
+            path = sign_in.RESOURCE_PATH + ("/mcp" if scope["path"] == "/mcp" else "")
             response.headers["WWW-Authenticate"] += f', resource_metadata="{self._github_at}{path}"'
         return response
 

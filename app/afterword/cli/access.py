@@ -135,7 +135,7 @@ def _listed(reply: Reply, zone: tzinfo) -> str:
     for own in reply["results"]:
         times = {"made": own["created_at"], "used": own["used_at"], "expires": own["expires_at"]}
         said = [f"{verb} {render.when(at, zone)}" for verb, at in times.items() if at]
-        by = [f"by {own['login']}"] * bool(own["login"])
+        by = [f"by {own['login']}"] if own["login"] else []
         lines.append(f"{own['id']}  {own['kind']:9}  {own['name']}  ({', '.join(by + said)})")
     return "\n".join(lines) or "No tokens. `afterword token create` makes one."
 

@@ -68,7 +68,8 @@ def install(
         if client.sends_turns and not (marker := connected_file(Config(), client.name)).exists():
             wanted.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             files.write(marker, b"")
-        steps += ["`afterword import` brings in your earlier sessions."] * client.sends_turns
+        if client.sends_turns:
+            steps.append("`afterword import` brings in your earlier sessions.")
     elif target == Target.GIT:
         changed, steps = _install_git(wanted, backfill)
     else:

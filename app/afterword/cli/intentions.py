@@ -108,7 +108,7 @@ def resolve(
     )
 
     def for_people(reply: Reply) -> str:
-        expired = [f"Expired: {', '.join(reply['expired'])}"] * bool(reply["expired"])
+        expired = [f"Expired: {', '.join(reply['expired'])}"] if reply["expired"] else []
         return "\n".join([_blocks(reply["fired"], settings.zone) or "Nothing is due.", *expired])
 
     report(asyncio.run(call), as_json, for_people)
@@ -240,5 +240,6 @@ def _lines(own: Reply, zone: tzinfo) -> list[str]:
 def _cue(cue: Reply, zone: tzinfo) -> str:
     if cue["kind"] == "time":
         return f"time:{when(cue['cue'].partition(':')[2], zone)}  ({cue['status']})"
-    coming = f", next at {when(cue['next_at'], zone)}" if cue["next_at"] else ""
-    return f"{cue['cue']}  ({cue['status']}{coming * (cue['status'] == 'armed')})"
+    if cue["next_at"] and cue["status"] == "armed":
+        return f"{cue['cue']}  (armed, next at {when(cue['next_at'], zone)})"
+    return f"{cue['cue']}  ({cue['status']})"

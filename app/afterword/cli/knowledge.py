@@ -154,4 +154,4 @@ def _timeline(reply: Reply, zone: tzinfo) -> str:
 
 
 def _page(lines: list[str], reply: Reply, more: str) -> str:
-    return "\n".join(lines + [f"{more}: --cursor {reply['cursor']}"] * bool(reply["cursor"]))
+    return "\n".join([*lines, f"{more}: --cursor {reply['cursor']}"] if reply["cursor"] else lines)

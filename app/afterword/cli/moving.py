@@ -140,7 +140,8 @@ def _restored(reply: Reply) -> str:
         ("forgotten", "Left out as forgotten"),
         ("redacted", "With a secret removed"),
     ):
-        said += [f"{words}: {reply[name]:,}."] * bool(reply[name])
+        if reply[name]:
+            said.append(f"{words}: {reply[name]:,}.")
     if reply["restored"] and not reply["dry_run"]:
         said.append("They are found by their words now, and by meaning once they are embedded.")
     return "\n".join(said)

@@ -73,7 +73,7 @@ def memory(reply: Reply, zone: tzinfo) -> str:
 
 
 def _link(link: Reply) -> str:
-    return f"{link['id']} ({link['weight']:.2f}{', permanent' * link['permanent']})"
+    return f"{link['id']} ({link['weight']:.2f}{', permanent' if link['permanent'] else ''})"
 
 
 def kinds(counts: dict[str, int]) -> str:

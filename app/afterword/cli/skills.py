@@ -254,4 +254,4 @@ def _synced(reply: Reply) -> str:
     lines = lines or [f"{reply['folder']} is up to date."]
     if others := _names(reply, "local_only"):
         lines.append(f"Only on this machine: {others}. --upload NAME syncs one of them.")
-    return "\n".join(["A dry run, which changed nothing:"] * reply["dry_run"] + lines)
+    return "\n".join(["A dry run, which changed nothing:", *lines] if reply["dry_run"] else lines)

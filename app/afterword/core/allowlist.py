@@ -19,7 +19,8 @@ def users_by_login(entries: Sequence[str]) -> dict[str, str]:
         login, user = found[1].lower(), found[2] or DEFAULT_USER
         if users.setdefault(login, user) != user:
             raise ValueError(f"{login} is given two users")
-        alone |= set() if found[2] else {login}
+        if not found[2]:
+            alone.add(login)
     if len(alone) > 1:
         one, other = sorted(alone)[:2]
         raise ValueError(

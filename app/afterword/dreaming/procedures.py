@@ -57,7 +57,8 @@ def _sessions(taken: Sequence[Taken]) -> list[list[Taken]]:
         # Two `kubectl apply` in a turn are two steps. Two runs of the tests are one, tried twice.
         if step.weight == programs.TELLING:
             ways = in_turn[origin.memory_id, step.key]
-            ways += [] if step.words in ways else [step.words]
+            if step.words not in ways:
+                ways.append(step.words)
             step = step._replace(repeat=ways.index(step.words))
         if own and (own[-1].step.key, own[-1].step.repeat) == (step.key, step.repeat):
             own.pop()

@@ -245,7 +245,8 @@ def _require_unchanged(text: Text, request: _OnText) -> None:
 
 async def _settle_draft(db: Connection, user_id: str, skill: Stored) -> None:
     if draft := skill.draft:
-        skill.settled += [draft.gist] if draft.gist else []
+        if draft.gist:
+            skill.settled.append(draft.gist)
         skill.draft = None
         await skill_rows.drop_texts(db, user_id, [draft.id])
 

@@ -59,7 +59,7 @@ def summary(
     for label, group in groupby(sorted(estimates, key=by_label), by_label):
         own = list(group)
         notes = sum(e.within(first, last) for e in own if isinstance(e.source, Document))
-        times = [at for e in own for at in (*e.times, *[e.source.modified] * bool(e.beyond))]
+        times = [at for e in own for at in e.times] + [e.source.modified for e in own if e.beyond]
         sources.append(
             {
                 "source": label,

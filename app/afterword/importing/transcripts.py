@@ -116,7 +116,8 @@ def _speeches(file: IO[bytes], *, is_cursors: bool) -> Iterator[Json]:
         if is_cursors and role == "assistant":
             in_aside = bool(_CURSOR_ASIDE.match(line) or (in_aside and line[:1].isspace()))
         in_code ^= line.count("```") % 2 == 1 and not is_cursors
-        said += [] if in_aside else [line]
+        if not in_aside:
+            said.append(line)
         size += len(line)
     text.detach()
     yield {"role": role, "message": {"content": "".join(said)}}

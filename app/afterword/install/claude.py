@@ -32,9 +32,9 @@ class ClaudeCode(Client):
 
     def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
         self._wire(edits, None)
-        return [
-            "The plugin is still enabled: `claude plugin uninstall afterword`."
-        ] * plugin_is_enabled()
+        if plugin_is_enabled():
+            return ["The plugin is still enabled: `claude plugin uninstall afterword`."]
+        return []
 
     def registration(self, folder: Path) -> Registration:
         settings, found = read_json(claude_folder() / "settings.json"), Registration()
@@ -73,8 +73,9 @@ class ClaudeDesktop(Client):
 
     def install(self, edits: Edits, wanted: Wanted) -> list[str]:
         set_server(edits, self._file, wanted.mcp())
+        restart = "Quit Claude Desktop and start it again."
         saved = "It has no hooks, so it saves only notes; `--capture` has it save the chat."
-        return ["Quit Claude Desktop and start it again.", *[saved] * (not wanted.capture)]
+        return [restart] if wanted.capture else [restart, saved]
 
     def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
         set_server(edits, self._file, None)

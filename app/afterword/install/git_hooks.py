@@ -55,19 +55,19 @@ def install(wanted: Wanted) -> tuple[list[Path], list[str]]:
             git(wanted.folder, "config", "--local", setting, command)
             if _command(wanted.folder, setting) != [command]:
                 raise AfterwordError(f"git could not write {config}.")
-            changed += [config] * (config not in changed)
+            changed.append(config)
     shared = f"{folder} is set by core.hooksPath. The hooks act only in this repository."
-    return changed, [shared] * _is_shared(folder, config)
+    return list(dict.fromkeys(changed)), [shared] if _is_shared(folder, config) else []
 
 
 def uninstall(wanted: Wanted) -> tuple[list[Path], list[str]]:
     folder, config = _paths(wanted.folder)
-    changed = [config] * bool(_command(wanted.folder))
+    changed = [config] if _command(wanted.folder) else []
     git(wanted.folder, "config", "--local", "--remove-section", "afterword")
     for marker in config.parent.glob("afterword-sent*"):
         marker.unlink()
     if not folder.is_relative_to(config.parent.parent):
-        return changed, [f"The blocks in {folder} stay for other repositories."] * bool(changed)
+        return changed, [f"The blocks in {folder} stay for other repositories."] if changed else []
     return [hook for name in HOOKS if _remove(hook := folder / name)] + changed, []
 
 

@@ -47,7 +47,8 @@ class Wanted:
         return [name for name in SECRETS if os.environ.get(name)] + logins
 
     def mcp(self, *arguments: str) -> Json:
-        command, *own = python("afterword", "mcp", *arguments, *["--capture"] * self.capture)
+        options = ["--capture"] if self.capture else []
+        command, *own = python("afterword", "mcp", *arguments, *options)
         pinned = self.pinned()
         return {"command": command, "args": own} | ({"env": pinned} if pinned else {})
 
@@ -114,10 +115,9 @@ def set_server(edits: Edits, path: Path, entry: Json | None) -> None:
         servers = document.get(key, {})
         old = servers.get(SERVER_NAME, {})
         if old and "-m afterword mcp" not in " ".join(old.get("args", [])):
-            edits.remarks.append(
-                f"The `{SERVER_NAME}` server that you added to {path} stays as it is."
-                + " To have it set up for you, remove it and run this again." * bool(entry)
-            )
+            kept = f"The `{SERVER_NAME}` server that you added to {path} stays as it is."
+            cure = "To have it set up for you, remove it and run this again."
+            edits.remarks.append(f"{kept} {cure}" if entry else kept)
         elif entry:
             theirs = {k: v for k, v in old.get("env", {}).items() if not _is_pinned(k)}
             new = old | entry | {"env": theirs | entry.get("env", {})}

@@ -39,7 +39,8 @@ class Cue(NamedTuple):
     value: str
 
     def __str__(self) -> str:
-        return f"{'event:' * (self.kind in EVENT_KINDS)}{self.kind}:{self.value}"
+        cue = f"{self.kind}:{self.value}"
+        return f"event:{cue}" if self.kind in EVENT_KINDS else cue
 
 
 def parse(text: str, scope: Scope) -> Cue:

@@ -91,7 +91,7 @@ async def _destroy(
     loss = await upkeep.loss_of(db, user_id, numbers)
     condensed = await summary_rows.loss_of(db, user_id, numbers)
     derived, siblings = loss.orphans | condensed.summaries, await _merged_into(db, user_id, numbers)
-    hints = [f"Merged into these, and so shown again: {', '.join(siblings)}."] * bool(siblings)
+    hints = [f"Merged into these, and so shown again: {', '.join(siblings)}."] if siblings else []
     lost = await skills.withdraw(db, user_id, numbers, reach, dry_run=dry_run)
     if (ids or loops) and not dry_run:
         await _keep_from_restores(db, user_id, numbers, loops)

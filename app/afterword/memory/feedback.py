@@ -102,7 +102,7 @@ async def _learn(
         """,
         *(user_id, new, occasion, outcome, scope.now, credit, named),
         *((retrieval.terms, retrieval.weights) if retrieval else ([], [])),
-        [max(spent[number], credit * (outcome == "helpful")) for number in new],
+        [max(spent[number], credit if outcome == "helpful" else 0) for number in new],
     )
     await uses.tally(db, user_id, new)
     if outcome == "misleading":

@@ -140,7 +140,8 @@ async def save(
     else:
         await passages.replace(db, user_id, indexed)
     await _store_vectors(db, user_id, indexed, embedded)
-    await rows.extract_later(db, user_id, [note.id] * to_read)
+    if to_read:
+        await rows.extract_later(db, user_id, [note.id])
 
 
 async def supersede(db: Connection, user_id: str, old: NoteState, new: NoteState) -> None:

@@ -13,7 +13,7 @@ from afterword.core.requests import Name, PathText, ProjectRequest
 from afterword.core.scope import Scope
 from afterword.core.settings import Settings
 from afterword.core.times import to_the_minute
-from afterword.db.connection import Connection, Params
+from afterword.db.connection import Connection, Params, Row
 from afterword.index.selection import Selection
 from afterword.knowledge.ledger import STILL_HOLDS
 from afterword.knowledge.shadows import shadowed
@@ -114,10 +114,12 @@ async def _note_section(db: Connection, asked: _Asked, title: str, types: list[s
     )
     rows = rows[: sum(not row["is_faint"] for row in rows) + _FAINT_NOTES]
     asked.shown.update(row["id"] for row in rows)
-    lines = [f"- n:{row['id']} {one_line(row['hook'], _HOOK_CHARS)}" for row in rows]
-    for place, row in enumerate(rows):
-        lines[place] += " …" * (row["has_more"] and not lines[place].endswith("…"))
-    return Section(title, lines, rows[0]["total"] if rows else 0)
+    return Section(title, list(map(_note_line, rows)), rows[0]["total"] if rows else 0)
+
+
+def _note_line(note: Row) -> str:
+    line = f"- n:{note['id']} {one_line(note['hook'], _HOOK_CHARS)}"
+    return f"{line} …" if note["has_more"] and not line.endswith("…") else line
 
 
 async def _last_session(db: Connection, asked: _Asked) -> Section:

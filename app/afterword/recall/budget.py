@@ -58,7 +58,7 @@ def shorten(text: str, max_tokens: int, terms: Collection[str]) -> str:
     if start == end:
         return text.encode()[: max_tokens * _TOKEN_BYTES].decode(errors="ignore")
     stretch = "".join(pieces[start:end]).strip()
-    return _ELLIPSIS * (start > 0) + stretch + _ELLIPSIS * (end < len(pieces))
+    return (_ELLIPSIS if start else "") + stretch + (_ELLIPSIS if pieces[end:] else "")
 
 
 def _reach(sizes: list[int], at: int, step: int, room: int) -> int:

@@ -94,8 +94,9 @@ def _block(title: str, raised: Sequence[Intention], scope: Scope) -> str:
             lines.append(f"({len(raised) - place} more, which `fetch` gives: {left})")
             break
         lines.append(_item(own, scope))
-    is_loop = any(own.kind == "loop" for own in raised)
-    return "\n".join(lines + [f"{_HOW_TO_CLOSE}."] * is_loop)
+    if any(own.kind == "loop" for own in raised):
+        lines.append(f"{_HOW_TO_CLOSE}.")
+    return "\n".join(lines)
 
 
 def _item(own: Intention, scope: Scope) -> str:

@@ -50,5 +50,5 @@ def one_line(text: str, most: int, *, keep_end: bool = False) -> str:
 
 def _block(section: Section, count: int) -> str:
     items = section.items[:count][:: -1 if section.oldest_first else 1]
-    more = [f"({section.total - count} more)"] * (section.total > count)
+    more = [f"({section.total - count} more)"] if section.total > count else []
     return "\n".join([f"## {section.title}", *items, *more])

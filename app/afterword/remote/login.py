@@ -55,7 +55,7 @@ async def by_browser(client: Client, public_url: str, visit: Callable[[str], obj
             query = dict(parse_qsl(urlsplit(head.split()[1].decode("latin-1")).query))
             is_ours = query.get("state") == state
             status = "200 OK" if is_ours else "404 Not Found"
-            text = "You can close this tab, and go back to the terminal." * is_ours
+            text = "You can close this tab, and go back to the terminal." if is_ours else ""
             writer.write(f"HTTP/1.0 {status}\r\nContent-Type: text/plain\r\n\r\n{text}".encode())
             await writer.drain()
             if is_ours:

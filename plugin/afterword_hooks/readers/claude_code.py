@@ -202,7 +202,9 @@ class ClaudeCodeReader(Reader):
             name, given = string(block, "name") or "", mapping(block.get("input"))
             self._calls[string(block, "id") or ""] = (name, _only(given, "url", "query", "prompt"))
             places.update(filter(None, (string(given, key) for key in (*_FILE_KEYS, "path"))))
-            kept = _only(given, *_FILE_KEYS, *(("plan", "prompt") * (name in _SPEAKING_TOOLS)))
+            kept = _only(given, *_FILE_KEYS)
+            if name in _SPEAKING_TOOLS:
+                kept |= _only(given, "plan", "prompt")
             if command := string(given, "command"):
                 kept["command"] = excerpt(command)
             return _only(block, "type", "id", "name") | {"input": kept}

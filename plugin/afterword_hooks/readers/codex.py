@@ -197,7 +197,7 @@ class CodexReader(Reader):
                 folder=self._folder,
                 branch=string(self._meta.get("git"), "branch"),
                 hook_id=turn_id,
-                aliases=[f"codex:{turn_id}"] * is_unique,
+                aliases=[f"codex:{turn_id}"] if is_unique else [],
                 headless=self.headless,
                 unwanted="a subagent's" if self.is_subagent else None,
             )

@@ -92,9 +92,9 @@ class CursorReader(Reader):
         """
         is_journal = "repeat" in record
         repeat = record["repeat"] if is_journal else self._count(words)
-        names = [f"{words}#{repeat}"] * bool(repeat)
+        names = [f"{words}#{repeat}"] if repeat else []
         if at:
-            moments = (at, at - _HOOK_DELAY_SECONDS * is_journal)
+            moments = [at, at - _HOOK_DELAY_SECONDS] if is_journal else [at]
             minutes = {f"{words}@{int(moment // 60)}" for moment in moments}
             names += [f"{minute}#{self._count(minute)}" for minute in minutes]
         return [f"{self.source}:{name}" for name in names]

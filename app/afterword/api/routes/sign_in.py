@@ -129,7 +129,11 @@ def _oauth_error(code: str, cause: str, **more: int) -> Response:
 
 def _cookie_name(settings: Settings) -> str:
     """With the prefix, a neighbour under a tunnel's domain cannot set it."""
-    return "__Host-" * settings.base_url.startswith("https:") + "afterword-sign-in"
+    return "__Host-afterword-sign-in" if _is_secure(settings) else "afterword-sign-in"
+
+
+def _is_secure(settings: Settings) -> bool:
+    return settings.base_url.startswith("https:")
 
 
 def _cookie(call: Call) -> str | None:
@@ -137,7 +141,7 @@ def _cookie(call: Call) -> str | None:
 
 
 def _with_cookie(response: Response, settings: Settings, value: str) -> Response:
-    name, seconds = _cookie_name(settings), int(browser.FLOW_TIME.total_seconds()) * bool(value)
-    is_secure = settings.base_url.startswith("https:")
+    name, is_secure = _cookie_name(settings), _is_secure(settings)
+    seconds = int(browser.FLOW_TIME.total_seconds()) if value else 0
     response.set_cookie(name, value, seconds, secure=is_secure, httponly=True, samesite="lax")
     return response

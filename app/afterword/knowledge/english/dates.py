@@ -50,7 +50,7 @@ def _ago(found: re.Match[str], today: date) -> Resolved:
 
 def _last(found: re.Match[str], today: date) -> Resolved:
     precision = next(own for own in _LENGTHS if own == found[2])
-    return today - _LENGTHS[precision] * (found[1] == "last"), precision
+    return (today - _LENGTHS[precision] if found[1] == "last" else today), precision
 
 
 def _weekday(found: re.Match[str], today: date) -> Resolved:
@@ -58,7 +58,7 @@ def _weekday(found: re.Match[str], today: date) -> Resolved:
     if found[3]:
         return today - timedelta(days=today.weekday() + 7 - wanted), "day"
     back = (today.weekday() - wanted) % 7
-    return today - timedelta(days=back or 7 * (found[1] != "this")), "day"
+    return today - timedelta(days=back if found[1] == "this" else back or 7), "day"
 
 
 def _weekend(_: re.Match[str], today: date) -> Resolved:

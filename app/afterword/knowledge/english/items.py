@@ -151,7 +151,7 @@ def _number(word: str, following: str, tool: str | None) -> tuple[Value, int] | 
     count = 1 + (not unit and is_word)
     unit = unit or (following if is_word else "")
     if ":" in amount or unit in ("am", "pm"):
-        return Value(amount + unit * (unit in ("am", "pm")), f"{NUMBER} clock"), count
+        return Value(amount + unit if unit in ("am", "pm") else amount, f"{NUMBER} clock"), count
     if tool and not unit:
         return Value(amount, f"{NUMBER} version {tool}"), 1
     seconds = _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))

@@ -66,7 +66,8 @@ def of_turns(turns: Sequence[Turn], statements: Sequence[Statement]) -> dict[int
 def as_sentence(text: str) -> str:
     """A name keeps its letter case."""
     text = text.strip(" ,;:-—–")
-    text += ")" * (text.count("(") > text.count(")"))
+    if text.count("(") > text.count(")"):
+        text += ")"
     first = text.partition(" ")[0].lower().partition("'")[0]
     if first in lexicon.DETERMINERS | lexicon.PRONOUNS | lexicon.ADVERBS or lexicon.verb(first)[1]:
         text = text[:1].upper() + text[1:]

@@ -118,7 +118,7 @@ def _forms() -> dict[str, tuple[str, frozenset[Form]]]:
         regular = [f"{stem}ed" for stem in stems]
         spellings: dict[Form, list[str]] = {
             "base": [verb],
-            "s": [f"{stems[0]}es" if soft else verb + "e" * hissing + "s"],
+            "s": [f"{stems[0]}es" if soft else verb + ("es" if hissing else "s")],
             "past": irregular.get(verb, [])[:1] or regular,
             "participle": irregular.get(verb, [])[1:] or regular,
             "ing": [f"{stem}ing" for stem in (verb, *stems)],

@@ -55,12 +55,13 @@ class Memories:
             matches = [known[name] for name in names.get(own.id, ()) if name in known]
             if row := by_uuid.get(own.uuid):
                 run.here[own.id] = row["id"]
-                may_be_later = bool(own.episode) or own.updated_at > row["updated_at"]
-                present += [own] * (row["kind"] == own.kind and may_be_later)
+                if row["kind"] == own.kind and (own.episode or own.updated_at > row["updated_at"]):
+                    present.append(own)
             elif twin := next(filter(None, matches), None) or await self._twin(own):
                 run.here[own.id] = twin
                 run.twins.add(own.id)
-                present += [own] * bool(own.episode)
+                if own.episode:
+                    present.append(own)
             elif matches and not run.forgotten_too:
                 run.counts["forgotten"] += 1
                 continue
@@ -72,7 +73,8 @@ class Memories:
                 continue
             self._taken.add(run.here[own.id])
             run.counts[own.kind if own.id in run.new else "present"] += 1
-            self._ends += [_bare(own)] * bool(own.superseded_by or own.merged_into)
+            if own.superseded_by or own.merged_into:
+                self._ends.append(_bare(own))
         await self._insert(new)
         # A twin, or a memory that this one is folded into, goes by its UUID too from now on.
         met = [own for own in batch if own.id in names and own.id in run.here and not own.derived]

@@ -58,7 +58,8 @@ class Reader:
             if (own := lines.ORDER.index(kind)) < place:
                 raise refusal(self._number, f"a {kind.line} line belongs earlier in the file")
             if own > place or len(batch.rows) >= _BATCH_LINES or chars > _BATCH_CHARS:
-                yield from [batch] * bool(batch.rows)
+                if batch.rows:
+                    yield batch
                 batch, chars, place = Batch(0, [], set()), 0, own
             row = self._parsed(kind, text)
             if isinstance(row, End):
