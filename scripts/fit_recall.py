@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.recall.recall import MOST_RESULTS
 from afterword.recall.recipes import CONFIDENCE, FITTED_WEIGHTS, SET_WEIGHTS
+from afterword.recall.shapes import MOST_RESULTS
 from histories import Api, History, Json, arguments, read_histories, served, strangers
 
 Array = NDArray[np.float64]

@@ -111,7 +111,8 @@ def _import(config: Config, event: Event, arguments: str) -> str:
     command += ["import", *(os.path.expanduser(w) for w in words if w not in agreed)]
     folder = event.folder if os.path.isdir(event.folder) else os.path.expanduser("~")
     if agreed:
-        config.state.mkdir(parents=True, exist_ok=True)
+        config.make_home()
+        config.state.mkdir(exist_ok=True)
         with (log := config.state / "import.log").open("wb") as output:
             detach([*command, "--yes"], output=output, folder=folder)
         return f"The import is running in the background. Its report will be in {log}."

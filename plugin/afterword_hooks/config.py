@@ -55,6 +55,10 @@ class Config:
     def state(self) -> Path:
         return self.home / "hooks"
 
+    def make_home(self) -> None:
+        """For its owner alone, which the parents of a file that is written would not be."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+
     def text(self, name: str, default: str = "") -> str:
         return self._values.get(PREFIX + name, "").strip() or default
 

@@ -89,7 +89,7 @@ def _receiver(event: Event) -> dict[str, object]:
 def _file_cues(config: Config, server: Server) -> list[str]:
     """Brings the kept ones up to date. A server that fails is left alone for a while."""
     path, kept = Path(watching.cues_file(config)), {"url": server.url, "at": time.time()}
-    config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    config.make_home()
     try:
         reply = files.parse_json(server.get("/api/cues/files"))
     except NotListening:

@@ -30,11 +30,16 @@ def read_json(path: Path) -> Json:
 
 def parse_json(content: bytes) -> Json:
     """Empty if it is no JSON object."""
-    try:
-        value = json.loads(content)
-    except ValueError:
-        return {}
+    value = parsed(content)
     return value if isinstance(value, dict) else {}
+
+
+def parsed(text: Any) -> Any:
+    """None if it is no JSON."""
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError, RecursionError):
+        return None
 
 
 def write_json(path: Path, value: Json) -> None:

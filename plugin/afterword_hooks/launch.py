@@ -37,7 +37,7 @@ def ensure_listening(config: Config, server: Server, seconds: float) -> None:
         may_start = server.is_own and sys.platform != "win32" and config.flag("AUTOSTART", True)
         if not (command and may_start):
             raise
-    config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    config.make_home()
     log = config.home / "start.log"
     # The starter inherits this lock with its output, so many hooks at once start only one.
     with log.open("ab") as output:

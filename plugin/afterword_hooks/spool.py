@@ -85,7 +85,7 @@ class Spool:
         if transcript:
             self.about["transcript"] = str(transcript)
         if self.about != files.read_json(self._file):
-            self._config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._config.make_home()
             files.write_json(self._file, self.about)
 
     def noted(self, kind: Literal["shown", "said"]) -> list[str]:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from afterword_hooks.files import Json
+from afterword_hooks.files import Json, parsed
 from afterword_hooks.speech import string
 
 PAGE_CHARS = 20_000
@@ -46,7 +45,7 @@ def pages_of(name: str, given: Json, text: str, details: Any = None) -> list[Jso
     elif name == "WebSearch":
         found = _searched(given, text, details)
     else:
-        value = _parsed(text)
+        value = parsed(text)
         found = list(_in_json(value, _MOST_DEPTH) if value is not None else _in_text(text))
         if not found and not text.startswith(("Error", "No content")):
             own = _body(value) if isinstance(value, dict) else text
@@ -72,7 +71,7 @@ def _searched(given: Json, text: str, details: Any) -> list[tuple[str, str, str]
     results = details.get("results") if isinstance(details, dict) else None
     if not isinstance(results, list):
         commentary = _LINKS.sub("", text.partition("\n")[2]).partition("\nREMINDER:")[0]
-        results = [commentary, *({"content": _parsed(links)} for links in _LINKS.findall(text))]
+        results = [commentary, *({"content": parsed(links)} for links in _LINKS.findall(text))]
     groups = [result.get("content") for result in results if isinstance(result, dict)]
     links = [link for group in groups if isinstance(group, list) for link in group]
     titles = {url: string(link, "title") or "" for link in links if (url := string(link, "url"))}
@@ -107,10 +106,3 @@ def _body(page: Json) -> str:
         if text := "\n".join(line for line in lines if isinstance(line, str)).strip():
             return text
     return ""
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None

@@ -1,9 +1,9 @@
 """Runs each user's dream once a night, or as soon after as the worker runs."""
 
 import asyncio
-import logging
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import partial
 
 from afterword.core.errors import Unavailable
 from afterword.core.metrics import upkeep
@@ -11,23 +11,13 @@ from afterword.db.connection import Database
 from afterword.dreaming import nights
 from afterword.dreaming.dream import dream
 from afterword.inference.models import Models
-
-logger = logging.getLogger(__name__)
-
-# A timer stands still while a laptop sleeps, so the clock is read this often.
-_WAIT_SECONDS = 60
+from afterword_worker.periodic import keep_doing
 
 
 async def keep_dreaming(database: Database, models: Models) -> None:
     """Runs until it is cancelled."""
-    while models.settings.dream_hour != "off":
-        try:
-            await dream_due(database, models, datetime.now(UTC))
-        except Unavailable as error:
-            logger.warning("%s", error)
-        except Exception:
-            logger.exception("A dream failed.")
-        await asyncio.sleep(_WAIT_SECONDS)
+    if models.settings.dream_hour != "off":
+        await keep_doing("dream", partial(dream_due, database, models))
 
 
 async def dream_due(database: Database, models: Models, now: datetime) -> int:

@@ -37,12 +37,10 @@ class Client(OAuthClientInformationFull):
 
     def validate_redirect_uri(self, redirect_uri: AnyUrl | None) -> AnyUrl:
         """A native client listens on any port that is free (RFC 8252)."""
-        if redirect_uri and _is_local(redirect_uri):
-            for own in filter(_is_local, self.redirect_uris or ()):
-                if (own.host, own.path, own.query) == (
-                    *(redirect_uri.host, redirect_uri.path, redirect_uri.query),
-                ) and self.kind != "dashboard":
-                    return redirect_uri
+        if redirect_uri and _is_local(redirect_uri) and self.kind != "dashboard":
+            registered = map(_without_port, filter(_is_local, self.redirect_uris or ()))
+            if _without_port(redirect_uri) in registered:
+                return redirect_uri
         try:
             return super().validate_redirect_uri(redirect_uri)
         except InvalidRedirectUriError:
@@ -82,6 +80,10 @@ def by_id(settings: Settings, client_id: str, now: datetime) -> Client | None:
 
 def _is_local(uri: AnyUrl) -> bool:
     return uri.scheme == "http" and not uri.username and is_loopback(uri.host or "")
+
+
+def _without_port(uri: AnyUrl) -> tuple[str | None, ...]:
+    return uri.host, uri.path, uri.query
 
 
 def _seal(settings: Settings) -> Seal:

@@ -30,11 +30,28 @@ from afterword.mcp.tools import create_mcp
 from afterword.recall.resources import Resources
 from afterword.remote.client import Client
 
-_FORWARDED = [name.lower().encode() for name in (PROJECT_HEADER, ALIASES_HEADER)] + [
-    b"host",
-    b"authorization",
-    b"x-api-key",
+_FORWARDED = [
+    name.lower().encode()
+    for name in (PROJECT_HEADER, ALIASES_HEADER, "Host", "Authorization", "X-API-Key")
 ]
+_ROUTERS = (
+    find.router,
+    write.router,
+    write.transcripts,
+    session.router,
+    forget.router,
+    knowledge.router,
+    learn.router,
+    skills.router,
+    inside.router,
+    intentions.router,
+    operate.router,
+    operate.upkeep_router,
+    move.router,
+    move.uploads,
+    tokens.router,
+    sign_in.router,
+)
 
 
 def create_app(resources: Resources) -> FastAPI:
@@ -61,21 +78,7 @@ def create_app(resources: Resources) -> FastAPI:
         responses={"4XX": {"model": problems.Problem, "description": "A problem document."}},
     )
     app.state.resources = resources
-    routers = (find.router, write.router, write.transcripts, session.router, forget.router)
-    for router in (
-        *routers,
-        knowledge.router,
-        learn.router,
-        skills.router,
-        inside.router,
-        intentions.router,
-        operate.router,
-        operate.upkeep_router,
-        move.router,
-        move.uploads,
-        tokens.router,
-        sign_in.router,
-    ):
+    for router in _ROUTERS:
         app.include_router(router)
     app.router.routes += [Route("/mcp", mcp), *dashboard.routes()]
     problems.install_handlers(app)

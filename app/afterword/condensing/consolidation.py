@@ -17,7 +17,7 @@ from afterword.core.requests import Name, Number, ProjectRequest
 from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Connection, Database, Params
-from afterword.index.selection import GLOBAL, Selection
+from afterword.index.selection import Selection, without_global
 from afterword.memory import projects, records, rows
 from afterword.memory.shapes import Episode
 
@@ -74,15 +74,16 @@ async def consolidate(
 ) -> Consolidated:
     async with database.connection() as db:
         project_ids, hint = await projects.for_reading(db, scope)
-        own = project_ids and tuple(number for number in project_ids if number != GLOBAL)
+        own = without_global(project_ids)
         selection = Selection(scope.user_id, own, session_id=request.session_id)
         sessions = await due(db, selection, scope.now - timedelta(days=request.days))
     made: list[int] = []
-    queued = [] if request.dry_run else sessions[_AT_ONCE:]
-    for session in [] if request.dry_run else sessions[:_AT_ONCE]:
+    due_now = [] if request.dry_run else sessions
+    for session in due_now[:_AT_ONCE]:
         made += await condense(database, scope, session.last_turn, has_llm=has_llm, asked=True)
-    async with database.writing(scope.user_id) as db:
-        await queue(db, scope.user_id, queued)
+    if queued := due_now[_AT_ONCE:]:
+        async with database.writing(scope.user_id) as db:
+            await queue(db, scope.user_id, queued)
     return Consolidated(
         summaries=len(sessions if request.dry_run else made),
         episodes=sum(session.turns for session in sessions),

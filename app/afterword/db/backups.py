@@ -36,9 +36,10 @@ async def back_up(settings: Settings, revision: str) -> Path:
         ) from None
     copy = draft.rename(folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-revision-{revision}")
     # A migration that fails is tried at each start, and must not push an older revision's out.
-    latest = {own.name[-4:]: own for own in sorted(folder.glob("[0-9]*T*-revision-[0-9]*"))}
+    copies = sorted(folder.glob("[0-9]*T*-revision-[0-9]*"))
+    latest = {own.name.rpartition("-")[2]: own for own in copies}
     kept = [copy, *sorted(latest.values())[-_KEPT:]]
-    for old in set(folder.glob("[0-9]*T*-revision-[0-9]*")).difference(kept):
+    for old in set(copies).difference(kept):
         shutil.rmtree(old, ignore_errors=True)
     logger.info("The backup is %s.", copy)
     return copy
@@ -46,13 +47,12 @@ async def back_up(settings: Settings, revision: str) -> Path:
 
 async def _copy(settings: Settings, target: Path) -> None:
     where = locate(settings).arguments
+    [sockets] = where["host"]
     command = [str(programs_folder(settings) / "bin" / "pg_basebackup"), "--checkpoint=fast"]
     command += [f"--pgdata={target}", f"--port={where['port']}", f"--username={where['user']}"]
     # To libpq, a comma in the socket's folder would part two hosts.
-    command += [
-        "--host=/proc/self/cwd" if "," in where["host"][0] else f"--host={where['host'][0]}"
-    ]
-    own = {"cwd": where["host"][0], "env": {"PATH": os.defpath, "LC_ALL": "C"}}
+    command.append("--host=/proc/self/cwd" if "," in sockets else f"--host={sockets}")
+    own = {"cwd": sockets, "env": {"PATH": os.defpath, "LC_ALL": "C"}}
     async with child(command, stderr=subprocess.PIPE, **own) as copier:
         _, said = await copier.communicate()
     if copier.returncode:

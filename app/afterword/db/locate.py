@@ -36,7 +36,7 @@ def locate(settings: Settings) -> Address:
         )
     arguments = {"dsn": settings.database_url.get_secret_value()}
     if settings.database_password_file:
-        arguments["password"] = settings.database_password_file.read_text().strip()
+        arguments["password"] = settings.database_password_file.read_text("utf-8-sig").strip()
     return Address(arguments)
 
 

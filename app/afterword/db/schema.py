@@ -34,6 +34,7 @@ def tables() -> list[str]:
     return re.findall(r"CREATE TABLE (\w+)", _declared())
 
 
+@cache
 def indexes() -> dict[str, str]:
     """Each that backs no key, with what follows `ON` in its definition."""
     return dict(re.findall(r'CREATE INDEX (\w+) ON ([^;"]+)', _declared()))

@@ -29,6 +29,7 @@ _RULES = re.compile(
 # Only in an order or a few words: programs say "instead" too, in the messages that get pasted.
 _CONTRASTS = re.compile(r"(?i)\binstead\b|\brather than\b|\w`?, not \S")
 _FEW_WORDS = 6
+_BEFORE_AN_ORDER = re.compile(r"(?i)^(?:(?:please|let['’]s|we|you|should|just) )+")
 _MAY_CORRECT = re.compile(
     r"(?i)\b(?:no+|nope|nah|wrong|stop|wait|again|ugh|not|told|said|times|forgot|remember|don['’]?t"
     r"|actually|never|always|avoid|quit|instead|rather|from now)\b"
@@ -64,11 +65,7 @@ def corrections_in(message: str, origin: Origin, *, is_aside: bool) -> Iterator[
     for sentence in speech.meant(message):
         objection = _OBJECTS.match(sentence.text)
         text = sentence.text[objection.end() if objection else 0 :]
-        first = (
-            re.sub(r"(?i)^(?:(?:please|let['’]s|we|you|should|just) )+", "", text)
-            .partition(" ")[0]
-            .lower()
-        )
+        first = _BEFORE_AN_ORDER.sub("", text).partition(" ")[0].lower()
         orders = "base" in lexicon.verb(first)[1]
         contrasts = (orders or len(text.split()) <= _FEW_WORDS) and _CONTRASTS.search(text)
         is_meant = (

@@ -131,11 +131,8 @@ async def cited(db: Connection, scope: Scope, source_ids: set[int]) -> list[Cite
 
 
 def _is_same(skill: Stored, finding: Finding, marks: list[bytes]) -> bool:
-    meets = skill.project_id == finding.project_id or GLOBAL in (
-        skill.project_id,
-        finding.project_id,
-    )
-    if not meets or skill.kind != finding.kind:
+    are_apart = len({skill.project_id, finding.project_id} - {GLOBAL}) > 1
+    if are_apart or skill.kind != finding.kind:
         return False
     held, found = frozenset(skill.marks), frozenset(marks)
     # However much it grew, the same turns with all of its steps are the same procedure.

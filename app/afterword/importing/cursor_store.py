@@ -62,10 +62,8 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 def _keys(columns: str, prefix: str) -> tuple[str, tuple[str, str]]:
     """A range of the primary key: the table can be a hundred gigabytes."""
-    return f"SELECT {columns} FROM cursorDiskKV WHERE key > ? AND key < ?", (
-        f"{prefix}:",
-        f"{prefix};",
-    )
+    query = f"SELECT {columns} FROM cursorDiskKV WHERE key > ? AND key < ?"
+    return query, (f"{prefix}:", f"{prefix};")
 
 
 def _value(db: sqlite3.Connection, table: str, key: str) -> Json:

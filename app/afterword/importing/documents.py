@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
@@ -48,25 +49,12 @@ def is_text(path: Path) -> bool:
 def document(path: Path) -> Document:
     size, modified = path.stat().st_size, files.modified(path)
     if not is_memory_file(path):
-        return Document(
-            str(path),
-            "Plain text",
-            size,
-            modified,
-            str(path.parent),
-            lambda: _notes(path, "reference"),
-        )
+        read = partial(_notes, path, "reference")
+        return Document(str(path), "Plain text", size, modified, str(path.parent), read)
     owner = next(p.parent for p in path.parents if p.name == "memory")
     folder = _folder_of_sessions(owner) or folder_of_slug(owner.name)
-    return Document(
-        str(path),
-        "Claude Code memory",
-        size,
-        modified,
-        folder,
-        lambda: _notes(path, "project"),
-        owner.name,
-    )
+    read = partial(_notes, path, "project")
+    return Document(str(path), "Claude Code memory", size, modified, folder, read, owner.name)
 
 
 def _folder_of_sessions(owner: Path) -> str | None:

@@ -17,11 +17,15 @@ def name_of(model: str) -> str:
     return _OTHERS + hashlib.sha256(model.encode()).hexdigest()[:12]
 
 
+def literal(model: str) -> str:
+    """Its name in SQL. The planner picks a partial index only if it sees that."""
+    return "'" + model.replace("'", "''") + "'"
+
+
 def definition(model: str, width: int) -> str:
-    literal = model.replace("'", "''")
     return f"""
         passage_vectors USING hnsw ((embedding::halfvec({width})) halfvec_ip_ops)
-        WHERE model = '{literal}'
+        WHERE model = {literal(model)}
     """
 
 

@@ -15,6 +15,10 @@ Condition = Callable[[Params], str]
 """SQL on `memories m`."""
 
 
+def without_global(project_ids: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    return project_ids and tuple(number for number in project_ids if number != GLOBAL)
+
+
 @dataclass(frozen=True)
 class Selection:
     """Some of one user's memories. Its *scope* is the user and the projects; the rest narrows."""

@@ -62,10 +62,11 @@ async def repair(
     database: Database, user_id: str, model: str, width: int | None = DEFAULT_WIDTH
 ) -> Readiness:
     """Builds the broken indexes again, and queues the stranded passages and failed jobs."""
+    indexes = _search_indexes(model, width)
     async with database.writing(user_id) as db:
-        for name in await broken_indexes(db, _search_indexes(model, width)):
+        for name in await broken_indexes(db, indexes):
             await db.execute(f"DROP INDEX IF EXISTS {name}")
-            await db.execute(f"CREATE INDEX {name} ON {_search_indexes(model, width)[name]}")
+            await db.execute(f"CREATE INDEX {name} ON {indexes[name]}")
         rows = await db.fetch(
             f"""
             SELECT memory_id FROM ({vectors.LACKING}) unembedded WHERE NOT {_WAITING}

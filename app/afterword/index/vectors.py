@@ -7,6 +7,7 @@ from pgvector import HalfVector
 
 from afterword.db import jobs
 from afterword.db.connection import Connection, Params
+from afterword.index import graphs
 from afterword.index.scan import rows_of
 from afterword.index.selection import Selection
 from afterword.inference.local import Vector
@@ -141,14 +142,12 @@ def graph_query(
 ) -> tuple[str, *tuple[object, ...]]:
     param = Params()
     distance = f"v.embedding::halfvec({len(query)}) <#> {param(HalfVector(query))}"
-    # The planner must see the model's name to pick its partial index, and IS TRUE hides the scope
-    # from the other indexes.
-    literal = model.replace("'", "''")
+    # IS TRUE hides the scope from the other indexes.
     chosen = f"({selection.scope(param, 'v')}) IS TRUE AND {selection.passages(param, 'v')}"
     searches = " UNION ".join(
         f"""(SELECT memory_id FROM (
                  SELECT v.memory_id, {distance} AS distance FROM passage_vectors v
-                 WHERE v.model = '{literal}' AND {chosen} AND {which}
+                 WHERE v.model = {graphs.literal(model)} AND {chosen} AND {which}
                  ORDER BY distance LIMIT {limit}
              ) found GROUP BY memory_id ORDER BY min(distance) LIMIT {param(most)})"""
         for which, limit in (("true", max(_GRAPH_PASSAGES, most)), ("v.from_user", most))

@@ -134,7 +134,7 @@ class Models:
     async def keep_ready(self) -> None:
         """Runs until it is cancelled."""
         if self.settings.models:
-            specs = [spec for spec in (self._embedder_spec, self._reranker_spec) if spec]
+            specs = catalogue.chosen(self.settings)
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._connect(connected := asyncio.Event()))
                 with suppress(TimeoutError):

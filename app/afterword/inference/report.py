@@ -25,12 +25,11 @@ class LlmState(ModelState):
 
 def embedder_state(models: Models) -> ModelState:
     settings, spec = models.settings, catalogue.chosen_embedder(models.settings)
-    name = spec.name if spec else settings.embed_model
-    return ModelState(
-        provider=settings.embed_provider if settings.models else "none",
-        model=models.embedder.name if models.embedder else name if settings.models else None,
-        problem=models.embedder_problem,
-    )
+    if not settings.models:
+        return ModelState(provider="none", model=None, problem=None)
+    named = models.embedder or spec
+    name = named.name if named else settings.embed_model
+    return ModelState(provider=settings.embed_provider, model=name, problem=models.embedder_problem)
 
 
 def reranker_state(models: Models) -> ModelState:

@@ -164,7 +164,7 @@ async def _from_root(db: Connection, scope: Scope, stored: Stored, given: list[C
 
 
 async def _free_id(db: Connection, user_id: str) -> str:
-    while await rows.select(db, user_id, "i.id = $2", drawn := f"loop-{secrets.token_hex(4)}"):
+    while await rows.by_id(db, user_id, drawn := f"loop-{secrets.token_hex(4)}"):
         pass
     return drawn
 

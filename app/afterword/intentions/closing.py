@@ -11,6 +11,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.intentions import listing, matching, rows
 from afterword.intentions.shapes import Intention
+from afterword.intentions.states import Stored
 
 Commit = Annotated[
     str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^[0-9a-fA-F]{7,64}$")
@@ -50,7 +51,7 @@ async def close(database: Database, scope: Scope, intention_id: str, request: Cl
     async with database.connection() as db, db.transaction():
         if (own := await rows.locked(db, scope.user_id, intention_id)).name:
             raise Conflict(f"{own.id} is a script, which never closes; delete it")
-        return await _close(db, scope, own.id, request.commit)
+        return await _close(db, scope, own, request.commit)
 
 
 async def on_commit(database: Database, scope: Scope, new: NewCommit) -> Committed:
@@ -60,14 +61,9 @@ async def on_commit(database: Database, scope: Scope, new: NewCommit) -> Committ
     async with database.connection() as db:
         for intention_id in named:
             async with db.transaction():
-                if await db.fetch(
-                    """
-                    SELECT FROM intentions WHERE user_id = $1 AND id = $2 AND name IS NULL
-                    FOR UPDATE
-                    """,
-                    *(scope.user_id, intention_id),
-                ):
-                    closed.append(await _close(db, scope, intention_id, new.commit))
+                await rows.lock(db, scope.user_id, intention_id)
+                if (own := await rows.by_id(db, scope.user_id, intention_id)) and not own.name:
+                    closed.append(await _close(db, scope, own, new.commit))
         others = await listing.here(db, scope, None) if new.files else []
     files = [matching.place_of(path[: limits.PATH_CHARS], ()) for path in new.files]
     suggested = [
@@ -83,11 +79,11 @@ async def on_commit(database: Database, scope: Scope, new: NewCommit) -> Committ
     return Committed(closed=closed, unknown=unknown, suggested=suggested)
 
 
-async def _close(db: Connection, scope: Scope, intention_id: str, commit: str | None) -> Intention:
-    if (await rows.one(db, scope.user_id, intention_id)).ending != "closed":
-        await rows.end(db, scope, intention_id, "closed")
+async def _close(db: Connection, scope: Scope, loop: Stored, commit: str | None) -> Intention:
+    if loop.ending != "closed":
+        await rows.end(db, scope, loop.id, "closed")
     await db.execute(
         "UPDATE intentions SET commit = coalesce($3, commit) WHERE user_id = $1 AND id = $2",
-        *(scope.user_id, intention_id, commit),
+        *(scope.user_id, loop.id, commit),
     )
-    return Intention.of(await rows.one(db, scope.user_id, intention_id), scope)
+    return Intention.of(await rows.one(db, scope.user_id, loop.id), scope)

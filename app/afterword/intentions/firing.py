@@ -125,16 +125,13 @@ async def _holding(
     database: Database, scope: Scope, intention_id: str, *, expires: bool = False
 ) -> AsyncIterator[tuple[Connection, Stored | None]]:
     """Gives it as it is under the lock, or None if it is not open."""
-    arguments = (scope.user_id, intention_id)
     async with database.connection() as db, db.transaction():
-        await db.execute(
-            "SELECT FROM intentions WHERE (user_id, id) = ($1, $2) FOR UPDATE", *arguments
-        )
-        found = await rows.select(db, scope.user_id, "i.id = $2 AND ending IS NULL", intention_id)
-        is_open = bool(found) and found[0].is_open(scope.now)
-        if found and expires and not is_open:
+        await rows.lock(db, scope.user_id, intention_id)
+        own = await rows.by_id(db, scope.user_id, intention_id)
+        is_open = own and own.is_open(scope.now)
+        if own and expires and not (is_open or own.ending):
             await rows.end(db, scope, intention_id, "expired")
-        yield db, found[0] if is_open else None
+        yield db, own if is_open else None
 
 
 async def _receive(

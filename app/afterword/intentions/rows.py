@@ -43,16 +43,24 @@ async def unended(db: Connection, user_id: str, project_ids: Sequence[int] | Non
     return await select(db, user_id, chosen, project_ids)
 
 
+async def by_id(db: Connection, user_id: str, intention_id: str) -> Stored | None:
+    return next(iter(await select(db, user_id, "i.id = $2", intention_id)), None)
+
+
 async def one(db: Connection, user_id: str, given: str, field: str = "id") -> Stored:
-    for found in await select(db, user_id, "i.id = $2", wanted := parse_id(given, field)):
+    if found := await by_id(db, user_id, wanted := parse_id(given, field)):
         return found
     raise NotFound(f"{field}: there is no loop or script {wanted}")
 
 
-async def locked(db: Connection, user_id: str, given: str, field: str = "id") -> Stored:
+async def lock(db: Connection, user_id: str, intention_id: str) -> None:
     """For the rest of the transaction."""
     query = "SELECT FROM intentions WHERE user_id = $1 AND id = $2 FOR UPDATE"
-    await db.execute(query, user_id, parse_id(given, field))
+    await db.execute(query, user_id, intention_id)
+
+
+async def locked(db: Connection, user_id: str, given: str, field: str = "id") -> Stored:
+    await lock(db, user_id, parse_id(given, field))
     return await one(db, user_id, given, field)
 
 

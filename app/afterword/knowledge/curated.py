@@ -16,7 +16,7 @@ from afterword.knowledge.english import dates, happenings, labels, likeness, nam
 from afterword.knowledge.judges import Judge, LlmJudge
 from afterword.knowledge.statements import Entered, Span, Statement, digest
 from afterword.knowledge.upkeep import READ_JOB
-from afterword.memory.records import note_text
+from afterword.memory.shaping import note_text
 
 _ENTITY_CHARS = 600
 

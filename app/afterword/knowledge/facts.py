@@ -47,9 +47,13 @@ async def list_facts(db: Connection, scope: Scope, request: FactsRequest) -> Pag
     project_ids, hint = await projects.for_reading(db, scope)
     as_of = scope.end_time(request.as_of) if request.as_of else None
     selection = Selection(
-        scope.user_id, project_ids, ("fact",), as_of=as_of, superseded_too=request.history
+        scope.user_id,
+        project_ids,
+        ("fact",),
+        as_of=as_of,
+        superseded_too=request.history,
+        group_id=request.group_id,
     )
-    selection = replace(selection, group_id=request.group_id)
     hidden = [] if request.history else await shadowed(db, selection, "fact")
     if request.known_at:
         page = await _believed(db, selection, request, scope.end_time(request.known_at), hidden)

@@ -26,6 +26,7 @@ _KNOWN_FACTS = 15
 _MOST_ITEMS = 40
 _LONGEST_TEXT = 600
 _LEAST_QUOTE = 4
+_MARKS = str.maketrans("’“”", '\'""', "*`")
 
 
 @dataclass
@@ -137,9 +138,6 @@ def _spoken(turn: Turn) -> str:
 
 def _plain(text: str) -> str:
     return " ".join(text.translate(_MARKS).casefold().split()).strip(".")
-
-
-_MARKS = str.maketrans("’“”", '\'""', "*`")
 
 
 def _sentence_of(quote: str, turn: Turn, speaker: str) -> str | None:

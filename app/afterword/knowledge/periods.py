@@ -100,7 +100,7 @@ def _walk(key: int, statements: Sequence[Entered]) -> list[Period]:
             periods.append(Period([own]))
         elif current and current.is_ended_by(own):
             current.ender = own
-        elif own.key != key and periods and _says_it_better(own, periods[-1]):
+        elif periods and _says_it_better(own, periods[-1]):
             periods[-1].ender = own
     return periods
 
@@ -110,6 +110,5 @@ def _says_it_better(own: Entered, period: Period) -> bool:
     ender = period.ender
     if not ender or ender.statement.source_id != own.statement.source_id:
         return False
-    return bool(
-        own.statement.claim.values and not ender.statement.claim.values
-    ) and period.is_ended_by(own)
+    names_more = bool(own.statement.claim.values) and not ender.statement.claim.values
+    return names_more and period.is_ended_by(own)

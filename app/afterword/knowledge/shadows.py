@@ -29,9 +29,8 @@ async def shadowed(
     if not general:
         return []
     here = [replace(own, project_id=project) for own in general for project in projects]
-    rivals = await ledger.aiming_at(db, user_id, here, earlier_too=True) + await ledger.of_keys(
-        db, user_id, here
-    )
+    rivals = await ledger.aiming_at(db, user_id, here, earlier_too=True)
+    rivals += await ledger.of_keys(db, user_id, here)
     rows = await db.fetch(
         """
         SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2) AND superseded_by IS NULL

@@ -15,7 +15,7 @@ from afterword.index.passages import Indexed, Passage
 from afterword.inference.local import Embedder, Vector
 from afterword.memory import level_rows, rows
 from afterword.memory.importance import MemoryType
-from afterword.memory.records import note_text
+from afterword.memory.shaping import note_text
 from afterword.strength import uses
 
 NoteType = Literal["user", "feedback", "project", "reference"]

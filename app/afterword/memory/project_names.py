@@ -55,6 +55,11 @@ def by_strength(given: Iterable[str]) -> list[str]:
     return sorted(dict.fromkeys(map(canonical, given)), key=strength, reverse=True)
 
 
+def ends_in(name: str, suffix: str) -> bool:
+    """As `github.com/acme/shop` does in `shop` and in `acme/shop`."""
+    return name.lower().endswith(f"/{suffix}")
+
+
 def is_container(path: str) -> bool:
     return bool(_CONTAINER.fullmatch(path))
 

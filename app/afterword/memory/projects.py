@@ -228,7 +228,7 @@ async def _find(db: Connection, user_id: str, seen: list[str], *, enclosing: boo
 
 
 def _ending_in(suffix: str, known: list[_Known]) -> list[_Known]:
-    return [p for p in known if p.name.lower().endswith(f"/{suffix}")]
+    return [p for p in known if names.ends_in(p.name, suffix)]
 
 
 def _with_subfolders(

@@ -14,7 +14,7 @@ from afterword.core.scope import Scope
 from afterword.core.settings import Settings
 from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Params, Row
-from afterword.index.selection import Selection
+from afterword.index.selection import Selection, without_global
 from afterword.knowledge.ledger import STILL_HOLDS
 from afterword.knowledge.shadows import shadowed
 from afterword.memory import projects, records, viewing
@@ -141,14 +141,18 @@ async def _last_turns(db: Connection, asked: _Asked) -> list[int]:
     request, ids = asked.request, asked.selection.project_ids
     param = Params()
     # A global turn is no part of this project's work.
-    own = replace(asked.selection, project_ids=ids and tuple(filter(None, ids)))
-    chosen = replace(own, kinds=("episode",), exclude_session=request.exclude_session)
-    chosen = replace(chosen, until=asked.scope.now + _CLOCK_SKEW)
+    chosen = replace(
+        asked.selection,
+        project_ids=without_global(ids),
+        kinds=("episode",),
+        exclude_session=request.exclude_session,
+        until=asked.scope.now + _CLOCK_SKEW,
+    )
+    branch = param(request.branch)
     source = f"""
         memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
-        WHERE {chosen.memories(param)} AND (
-            e.branch = {param(request.branch)} OR e.branch IS NULL OR ${len(param)} IS NULL
-        )
+        WHERE {chosen.memories(param)}
+        AND (e.branch = {branch} OR e.branch IS NULL OR {branch} IS NULL)
         -- Such as /model: a command that nothing answered is no work.
         AND NOT (jsonb_array_length(e.parts) = 1 AND e.parts -> 0 ->> 1 LIKE '/%')
     """

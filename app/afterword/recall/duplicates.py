@@ -13,11 +13,17 @@ from afterword.core.requests import Name, Number, ProjectRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params, Row
 from afterword.index.selection import GLOBAL, Selection
-from afterword.index.terms import query_terms
 from afterword.memory import projects, viewing
 from afterword.memory.listing import Listed
 from afterword.recall.resources import Resources
-from afterword.recall.similar import THRESHOLD, above_unrelated, either, is_same, unrelated_cosine
+from afterword.recall.similar import (
+    THRESHOLD,
+    above_unrelated,
+    by_words,
+    either,
+    is_same,
+    unrelated_cosine,
+)
 
 COMPARED = 2_000
 """The latest notes, each with each."""
@@ -83,7 +89,7 @@ def _nearest(
 ) -> list[tuple[float, Row, Row]]:
     if not notes[1:]:
         return []
-    scores = either(_by_meaning(notes, unrelated), _by_words([own["text"] or "" for own in notes]))
+    scores = either(_by_meaning(notes, unrelated), by_words([own["text"] or "" for own in notes]))
     places = np.array([own["project_id"] for own in notes])
     may_merge = (places[:, None] == places) | (places[:, None] == GLOBAL) | (places == GLOBAL)
     scores[~may_merge | np.eye(len(notes), dtype=bool)] = -1
@@ -99,21 +105,6 @@ def _by_meaning(notes: Sequence[Row], unrelated: float | None) -> NDArray[np.flo
     vectors = np.zeros((len(notes), len(next(iter(stored.values())))), np.float32)
     vectors[list(stored)] = list(stored.values())
     return above_unrelated(vectors @ vectors.T, unrelated)
-
-
-def _by_words(texts: Sequence[str]) -> NDArray[np.float32]:
-    """Dice's coefficient."""
-    holders: dict[str, list[int]] = {}
-    sizes = np.zeros(len(texts), np.float32)
-    for place, terms in enumerate(map(query_terms, texts)):
-        sizes[place] = len(terms)
-        for term in terms:
-            holders.setdefault(term, []).append(place)
-    shared = np.zeros((len(texts), len(texts)), np.float32)
-    for own in holders.values():
-        if own[1:]:
-            shared[np.ix_(own, own)] += 2
-    return np.asarray(shared / np.maximum(sizes[:, None] + sizes, 1))
 
 
 async def merges(db: Connection, scope: Scope, request: MergesRequest) -> Page[Pair]:

@@ -11,8 +11,9 @@ from afterword.index.terms import query_terms, terms_of
 from afterword.intentions.matching import plain
 from afterword.knowledge.english.fixes import errors_of
 from afterword.memory import records
-from afterword.recall.recall import RecallRequest, find
+from afterword.recall.recall import find
 from afterword.recall.resources import Resources
+from afterword.recall.shapes import RecallRequest
 
 _MOST_FIXES = 2
 _MOST_LINES = 5

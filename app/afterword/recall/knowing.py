@@ -42,11 +42,8 @@ def arrange(
             else:
                 hits[current] = hits[stale]._replace(id=current)
     for turn in (number for number in list(hits) if number in notes):
-        if (
-            (note := notes[turn]) not in hits
-            and note not in stands_for
-            and turn not in stands_for.values()
-        ):
+        note = notes[turn]
+        if note not in hits and note not in stands_for and turn not in stands_for.values():
             stands_for[note] = turn
     heirs = {turn: number for number, turn in stands_for.items()}
     placed = [hit._replace(id=heirs.get(hit.id, hit.id)) for hit in hits.values()]

@@ -198,12 +198,9 @@ async def rerank(
     weight = recipe.rerank_weight_for(answered)
     # Measured from the lowest, so that no memory falls behind one that was not read.
     gains = {memory.id: logit - min(logits) for memory, logit in zip(read, logits, strict=True)}
-    rescored = [
-        result._replace(
-            score=result.score + weight * gain,
-            features=result.features | {"rerank": gain},
-        )
-        for result in ranked
-        for gain in [gains.get(result.id, 0)]
-    ]
+    rescored = []
+    for result in ranked:
+        gain = gains.get(result.id, 0)
+        features = result.features | {"rerank": gain}
+        rescored.append(result._replace(score=result.score + weight * gain, features=features))
     return sorted(rescored, key=lambda result: -result.score), logits

@@ -5,8 +5,9 @@ from afterword.core.paging import Page, page_of
 from afterword.core.scope import Scope
 from afterword.memory import viewing
 from afterword.memory.listing import Listed, ListRequest, list_memories
-from afterword.recall.recall import MOST_RESULTS, Query, RecallOptions, RecallRequest, recall
+from afterword.recall.recall import recall
 from afterword.recall.resources import Resources
+from afterword.recall.shapes import MOST_RESULTS, Query, RecallOptions, RecallRequest
 
 
 class SearchRequest(ListRequest, RecallOptions):

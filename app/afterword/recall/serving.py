@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from afterword.core.ids import Kind
-from afterword.db.connection import Connection, Params
+from afterword.db.connection import Connection, Params, Row
 from afterword.index import bm25
 from afterword.index.passages import Passage
 from afterword.index.scan import Column, Scan, rows_of, scan
@@ -18,6 +18,7 @@ from afterword.strength.decay import Trace
 
 # In choosing a memory's passage, a whole query's worth of words is worth this much cosine.
 _WORDS_TO_COSINE = 0.6
+_AS_STORED = ("id", "kind", "at", "project", "session_id", "turn_id", "tags", "memory_type", "url")
 
 
 class Served(NamedTuple):
@@ -64,7 +65,7 @@ async def serve(
     rows = await db.fetch(
         f"""
         SELECT m.id, m.kind, m.at,
-               (SELECT name FROM projects WHERE user_id = $1 AND id = m.project_id),
+               (SELECT name FROM projects WHERE user_id = $1 AND id = m.project_id) AS project,
                m.session_id,
                (SELECT turn_id FROM episodes WHERE user_id = $1 AND memory_id = {FIRST_SOURCE}),
                m.tags, m.memory_type, p.role, p.text, p.terms,
@@ -82,15 +83,19 @@ async def serve(
         [place.memory_id for place in chosen.values()],
         [place.position for place in chosen.values()],
     )
-    served = []
-    for _, group in groupby(rows, key=lambda row: row["id"]):
-        own = list(group)
-        held = frozenset(term for row in own for term in row["terms"])
-        coverage = sum(weight for term, weight in words.weights.items() if term in held)
-        passages = [Passage(row["role"], row["text"]) for row in own]
-        matched = (passages, coverage, own[0]["url"], held, None, Trace(*own[0][12:]), None, None)
-        served.append(Served._make((*own[0][:8], *matched)))
-    return served
+    return [_served(list(own), words) for _, own in groupby(rows, key=lambda row: row["id"])]
+
+
+def _served(rows: list[Row], words: Words) -> Served:
+    """`rows` are one memory's, a passage each."""
+    memory, held = rows[0], frozenset(term for row in rows for term in row["terms"])
+    return Served(
+        **{name: memory[name] for name in _AS_STORED},
+        passages=[Passage(row["role"], row["text"]) for row in rows],
+        coverage=sum(weight for term, weight in words.weights.items() if term in held),
+        terms=held,
+        trace=Trace(*memory[-len(Trace._fields) :]),
+    )
 
 
 async def _passage_scores(

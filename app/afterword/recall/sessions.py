@@ -111,7 +111,7 @@ async def replay(db: Connection, scope: Scope, request: ReplayRequest) -> Replay
             Step(turn=turn, derived=[derived[own] for own in came[id] if own in derived])
             for id, turn in turns.items()
         ],
-        cursor=make_cursor(start + size) if numbers[start + size :] else None,
+        cursor=cursor_after(start, size, numbers[start:]),
         previous_cursor=make_cursor(max(start - size, 0)) if start else None,
         total=len(numbers),
         start=start,

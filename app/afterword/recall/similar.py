@@ -1,10 +1,9 @@
 """A memory's near-duplicates: found by the one search, and then compared text with text."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Annotated, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,19 +15,22 @@ from afterword.core.requests import Number, UserRequest
 from afterword.core.scope import Scope
 from afterword.index.cutting import PASSAGE_CHARS
 from afterword.index.terms import query_terms
+from afterword.inference import calibration
 from afterword.inference.calibration import PASSAGES
 from afterword.inference.protocols import Embeds
 from afterword.knowledge.english import likeness
 from afterword.memory import records, viewing
 from afterword.memory.listing import Listed
 from afterword.memory.shapes import Whole
-from afterword.recall.recall import RecallRequest, find
+from afterword.recall.recall import find
 from afterword.recall.resources import Resources
+from afterword.recall.shapes import RecallRequest
 
 THRESHOLD = 0.65
 Score = TypeVar("Score", float, NDArray[np.float32])
 _LEAST_COMPARED = 20
 _COMPARED_CHARS = 2 * PASSAGE_CHARS
+_unrelated: WeakKeyDictionary[Embeds, float] = WeakKeyDictionary()
 
 
 class SimilarRequest(UserRequest):
@@ -63,7 +65,7 @@ async def similar(
         others = [own for own in await viewing.view(db, scope, numbers) if own.kind == memory.kind]
     texts = list(map(_text, others))
     meanings = await _by_meaning(resources.models.embedder, text, texts) or [0.0] * len(texts)
-    scores = [either(*own) for own in zip(meanings, _by_words(text, texts), strict=True)]
+    scores = either(np.array(meanings, np.float32), by_words([text, *texts])[0, 1:]).tolist()
     near = [own for own in zip(scores, others, texts, strict=True) if own[0] >= request.threshold]
     near = sorted(near, key=lambda own: -own[0])[: request.limit]
     async with resources.database.connection() as db:
@@ -112,19 +114,21 @@ def above_unrelated(cosines: NDArray[np.float32], unrelated: float) -> NDArray[n
 
 async def unrelated_cosine(embedder: Embeds) -> float | None:
     """None while the embedder is down."""
-    if not (known := _unrelated(embedder)) and (vectors := await embedder.passages_now(PASSAGES)):
-        cosines = await asyncio.to_thread(np.inner, vectors, vectors)
-        known.append(float(cosines[~np.eye(len(PASSAGES), dtype=bool)].mean()))
-    return next(iter(known), None)
+    if embedder not in _unrelated and (vectors := await embedder.passages_now(PASSAGES)):
+        _unrelated[embedder] = calibration.levels(vectors, vectors)[0]
+    return _unrelated.get(embedder)
 
 
-@lru_cache(maxsize=2)
-def _unrelated(embedder: Embeds) -> list[float]:
-    """Holds its usual cosine of unrelated texts, once that is measured."""
-    return []
-
-
-def _by_words(text: str, others: Sequence[str]) -> list[float]:
-    own = set(query_terms(text))
-    theirs = (set(query_terms(other)) for other in others)
-    return [2 * len(own & terms) / max(len(own) + len(terms), 1) for terms in theirs]
+def by_words(texts: Sequence[str]) -> NDArray[np.float32]:
+    """Dice's coefficient, of each text with each."""
+    holders: dict[str, list[int]] = {}
+    sizes = np.zeros(len(texts), np.float32)
+    for place, terms in enumerate(map(query_terms, texts)):
+        sizes[place] = len(terms)
+        for term in terms:
+            holders.setdefault(term, []).append(place)
+    shared = np.zeros((len(texts), len(texts)), np.float32)
+    for own in holders.values():
+        if own[1:]:
+            shared[np.ix_(own, own)] += 2
+    return np.asarray(shared / np.maximum(sizes[:, None] + sizes, 1))

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from datetime import datetime
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
 from afterword.core.replies import left_out_if
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection, Params
+from afterword.db.connection import Connection, Params, Row
 from afterword.index.selection import LISTED, Selection
 from afterword.memory import projects
 from afterword.memory.feedback import Outcome
@@ -77,13 +77,7 @@ async def stats(db: Connection, scope: Scope) -> Stats:
         *param,
     )
     listed = [row for row in rows if row["listed"]]
-    total = sum(row["count"] for row in listed)
-
-    def by(column: str, *always: object) -> dict[str, int]:
-        counts = Counter(dict.fromkeys(map(str, always), 0))
-        for row in rows if column == "kind" else listed:
-            counts[LEVELS[row[column]] if column == "level" else row[column]] += row["count"]
-        return dict(counts if always else counts.most_common())
+    total, by_level = sum(row["count"] for row in listed), _counts(listed, "level")
 
     def average(column: str) -> float | None:
         return round(sum(row[column] for row in listed) / total, 3) if total else None
@@ -91,11 +85,11 @@ async def stats(db: Connection, scope: Scope) -> Stats:
     return Stats(
         user_id=scope.user_id,
         total=total,
-        by_kind=by("kind"),
-        by_type=by("memory_type"),
-        by_category=by("category", *get_args(Category)),
-        by_tier=by("tier", *get_args(Tier)),
-        by_level=by("level", *LEVELS),
+        by_kind=dict(_counts(rows, "kind").most_common()),
+        by_type=dict(_counts(listed, "memory_type").most_common()),
+        by_category=dict.fromkeys(get_args(Category), 0) | _counts(listed, "category"),
+        by_tier=dict.fromkeys(get_args(Tier), 0) | _counts(listed, "tier"),
+        by_level={name: by_level[number] for number, name in enumerate(LEVELS)},
         pinned=sum(row["pinned"] for row in listed),
         uses=sum(row["uses"] for row in listed),
         average_importance=average("importance"),
@@ -143,6 +137,13 @@ async def graph_stats(db: Connection, scope: Scope) -> GraphStats:
     return GraphStats.model_validate(
         dict(row) | {"user_id": scope.user_id, "top_entities": top, "hint": hint}
     )
+
+
+def _counts(groups: list[Row], column: str) -> Counter[Any]:
+    counts = Counter[Any]()
+    for group in groups:
+        counts[group[column]] += group["count"]
+    return counts
 
 
 async def _verdicts(db: Connection, selection: Selection) -> dict[str, int]:

@@ -12,9 +12,11 @@ from afterword.core.times import TICK
 from afterword.knowledge.english import dates, meaning
 from afterword.memory import listing, viewing
 from afterword.memory.filters import Filter
-from afterword.memory.shapes import Happening
-from afterword.recall.recall import MOST_RESULTS, Query, RecallRequest, recall
+from afterword.memory.listing import ListRequest
+from afterword.memory.shapes import Happening, Whole
+from afterword.recall.recall import recall
 from afterword.recall.resources import Resources
+from afterword.recall.shapes import MOST_RESULTS, Query, RecallRequest
 
 # The order hides the ranks, so an entry that only fills the list is left out.
 _LEAST_SHARE_OF_BEST = 0.5
@@ -36,30 +38,29 @@ async def timeline(resources: Resources, scope: Scope, request: TimelineRequest)
     request = _dated(request, scope)
     given = {name: getattr(request, name) for name in Filter.model_fields}
     given |= {"kinds": ["timeline"], "limit": request.limit}
-    cursor = None
     if request.query:
-        asked = RecallRequest(**given, query=request.query, include_diagnostics=True)
-        recalled = await recall(resources, scope, asked.model_copy(update={"max_tokens": 10**9}))
-        matches = {own.id: _match(own.diagnostics or {}) for own in recalled.results}
-        best = max(matches.values(), default=0)
-        near = [
-            own for own, match in matches.items() if match >= min(best, _LEAST_SHARE_OF_BEST * best)
-        ]
-        async with resources.database.connection() as db:
-            found = await viewing.view(db, scope, [number_in(i) for i in near])
-        hint, confident = recalled.hint, recalled.confident
-    else:
-        async with resources.database.connection() as db:
-            listed = listing.ListRequest(**given, cursor=request.cursor)
-            page = await listing.whole_page(db, scope, listed)
-        found, cursor, hint, confident = (
-            page.results[::-1],
-            page.cursor,
-            page.hint,
-            bool(page.results),
+        asked = RecallRequest(
+            **given, query=request.query, max_tokens=10**9, include_diagnostics=True
         )
-    entries = sorted((own for own in found if isinstance(own, Happening)), key=lambda own: own.at)
-    return Timeline(results=entries, cursor=cursor, hint=hint, confident=confident)
+        return await _matching(resources, scope, asked)
+    async with resources.database.connection() as db:
+        page = await listing.whole_page(db, scope, ListRequest(**given, cursor=request.cursor))
+    entries = _in_order(page.results[::-1])
+    return Timeline(results=entries, cursor=page.cursor, hint=page.hint, confident=bool(entries))
+
+
+async def _matching(resources: Resources, scope: Scope, request: RecallRequest) -> Timeline:
+    recalled = await recall(resources, scope, request)
+    matches = {number_in(own.id): _match(own.diagnostics or {}) for own in recalled.results}
+    best = max(matches.values(), default=0)
+    least = min(best, _LEAST_SHARE_OF_BEST * best)
+    async with resources.database.connection() as db:
+        found = await viewing.view(db, scope, [n for n, match in matches.items() if match >= least])
+    return Timeline(results=_in_order(found), hint=recalled.hint, confident=recalled.confident)
+
+
+def _in_order(memories: list[Whole]) -> list[Happening]:
+    return sorted((own for own in memories if isinstance(own, Happening)), key=lambda own: own.at)
 
 
 def _dated(request: TimelineRequest, scope: Scope) -> TimelineRequest:

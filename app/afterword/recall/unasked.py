@@ -12,11 +12,12 @@ from afterword.index import bm25
 from afterword.recall import confidence
 from afterword.recall.fusion import Ranked
 from afterword.recall.layout import one_line
-from afterword.recall.recall import RecallRequest, Result, find, results_of
+from afterword.recall.recall import find, results_of
 from afterword.recall.recipes import UNASKED
 from afterword.recall.resources import Resources
 from afterword.recall.routine import Subject, subject_of
 from afterword.recall.serving import Served
+from afterword.recall.shapes import RecallRequest, Result
 
 _LEAD = (
     "From earlier sessions, possibly relevant to this prompt (afterword). These are records of "

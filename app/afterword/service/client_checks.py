@@ -80,8 +80,6 @@ def _client_check(
         return Check(name, "failed", f"It runs {gone[0]}, which is not there. {cure}")
     if lacking := [part for part, is_there in found.parts.items() if not is_there]:
         return Check(name, "warning", f"{detail}. Missing here: {lacking[0]}. {cure}")
-    return (
-        Check(name, "warning", f"{detail}. {found.fault}")
-        if found.fault
-        else Check(name, "ok", detail)
-    )
+    if found.fault:
+        return Check(name, "warning", f"{detail}. {found.fault}")
+    return Check(name, "ok", detail)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import shlex
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from afterword_hooks import clock, speech, web
-from afterword_hooks.files import Json
+from afterword_hooks.files import Json, parsed
 from afterword_hooks.readers.base import Reader, Stretch, listed, mapping
 from afterword_hooks.repository import without_credentials
 from afterword_hooks.speech import string
@@ -136,7 +135,7 @@ class CodexReader(Reader):
         elif kind in ("function_call", "custom_tool_call", "local_shell_call"):
             self._agent_acts()
             name = string(item, "name") or "shell"
-            given = mapping(_parsed(item.get("arguments")) or item.get("action"))
+            given = mapping(parsed(item.get("arguments")) or item.get("action"))
             self._calls[string(item, "call_id") or ""] = (name, given)
             self._add_places(given, "workdir", "path")
             command = _command(given.get("cmd") or given.get("command"))
@@ -154,7 +153,7 @@ class CodexReader(Reader):
             if folder := _FOLDER.search(text):
                 self._folder = (folder[1] or folder[2]).strip()
             if text.lstrip().startswith("<subagent_notification>"):
-                self._add_reports(at, _parsed(speech.between(text, "subagent_notification")))
+                self._add_reports(at, parsed(speech.between(text, "subagent_notification")))
         said = "\n\n".join(text for text in texts if not _INJECTED.match(text)).strip()
         # Where events tell the conversation, these only repeat it, among injected text.
         if said and not self._has_events:
@@ -213,7 +212,7 @@ class CodexReader(Reader):
     def _read_output(self, item: Json, at: float | None) -> None:
         name, _ = self._calls.pop(string(item, "call_id") or "", ("", {}))
         text = string(item, "output") or _text({"content": item.get("output")})
-        value = mapping(_parsed(text)) if text.startswith("{") else {}
+        value = mapping(parsed(text)) if text.startswith("{") else {}
         header, _, output = text.partition("\nOutput:\n")
         if name in ("wait", "wait_agent"):
             self._add_reports(at, value)
@@ -261,10 +260,3 @@ def _command(value: Any) -> str | None:
     if len(words) == 3 and words[1].lower() in ("-lc", "-c", "-command"):
         return words[2]
     return value if isinstance(value, str) else shlex.join(words)
-
-
-def _parsed(text: Any) -> Any:
-    try:
-        return json.loads(text)
-    except (TypeError, ValueError, RecursionError):
-        return None

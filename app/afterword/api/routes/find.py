@@ -12,8 +12,9 @@ from afterword.core.requests import Name, UserRequest
 from afterword.memory import listing, projects, records, viewing
 from afterword.memory.listing import Listed
 from afterword.recall import sessions
-from afterword.recall.recall import Recalled, RecallRequest, recall
+from afterword.recall.recall import recall
 from afterword.recall.search import SearchRequest, search
+from afterword.recall.shapes import Recalled, RecallRequest
 
 router = APIRouter(tags=["find"], route_class=JsonRoute)
 

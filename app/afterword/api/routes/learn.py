@@ -12,7 +12,8 @@ from afterword.core.requests import UserRequest
 from afterword.memory import curves, viewing
 from afterword.memory.shapes import Whole
 from afterword.recall import duplicates, statistics
-from afterword.recall.recall import Recalled, RecallRequest, recall
+from afterword.recall.recall import recall
+from afterword.recall.shapes import Recalled, RecallRequest
 from afterword.recall.similar import Similar, SimilarRequest, similar
 
 router = APIRouter(tags=["learn"], route_class=JsonRoute)

@@ -143,7 +143,6 @@ async def repair_index(call: Call, body: UserRequest) -> upkeep.Readiness:
     user_id = call.scope(body).user_id
     async with call.database.connection() as db:
         model, width = await upkeep.embedder_of(db, user_id, call.models)
-    async with call.database.connection() as db:
         await jobs.enqueue(db, user_id, EXTRACT_JOB, await jobs.parked(db, user_id, EXTRACT_JOB))
     return await upkeep.repair(call.database, user_id, model, width)
 

@@ -16,10 +16,10 @@ from afterword.memory import identities
 async def restore_intentions(run: Restoring, batch: Sequence[lines.Intention]) -> None:
     db, user_id = run.db, run.user_id
     for own in batch:
-        if stored := await intentions.select(db, user_id, "i.id = $2", own.id):
+        if stored := await intentions.by_id(db, user_id, own.id):
             run.counts["present"] += 1
-            if own.ending and not stored[0].ending:
-                await intentions.locked(db, user_id, own.id)
+            if own.ending and not stored.ending:
+                await intentions.lock(db, user_id, own.id)
                 ended = replace(run.scope, now=own.ended_at or run.scope.now)
                 await intentions.end(db, ended, own.id, own.ending)
                 run.counts["updated"] += 1

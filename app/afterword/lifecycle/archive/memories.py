@@ -12,7 +12,7 @@ from afterword.lifecycle.archive.lines import Memory, Row
 from afterword.lifecycle.archive.restoring import Restoring, Unfit
 from afterword.memory import episodes, identities, note_rows, rows
 from afterword.memory.note_rows import Wording
-from afterword.memory.records import page_text
+from afterword.memory.shaping import page_text
 
 _LATER = {"superseded_by": None, "superseded_at": None, "inferred_end": False, "merged_into": None}
 _SAME_NOTE = """
@@ -221,9 +221,18 @@ def _wording(note: lines.Note) -> Wording:
 
 def _turn(own: Memory, episode: lines.Episode) -> Turn:
     parts = [Part(*part) for part in episode.parts]
-    turn = Turn(own.session_id or "", episode.turn_id, own.at, episode.source, parts, own.files)
-    placed = replace(turn, branch=episode.branch, directory=episode.directory)
-    return replace(placed, parent_id=episode.parent_id, parser_version=episode.parser_version)
+    return Turn(
+        session_id=own.session_id or "",
+        id=episode.turn_id,
+        at=own.at,
+        source=episode.source,
+        parts=parts,
+        files=own.files,
+        branch=episode.branch,
+        directory=episode.directory,
+        parent_id=episode.parent_id,
+        parser_version=episode.parser_version,
+    )
 
 
 def _passages(own: Memory) -> list[Passage]:

@@ -191,7 +191,7 @@ def _new_names(given: Sequence[lines.Project], request: RestoreRequest) -> dict[
             raise Invalid.field("rename", "write it as old=new")
         old = project_names.canonical(old)
         found = [own for own in given if old in (own.name, *own.aliases)]
-        found = found or [own for own in given if own.name.lower().endswith(f"/{old}")]
+        found = found or [own for own in given if project_names.ends_in(own.name, old)]
         if len(found) != 1:
             raise Invalid.field("rename", f"no one project of the file is {old}; it has {listed}")
         names[found[0].id] = new
