@@ -1,12 +1,11 @@
 // Changes to the memory: asking first, doing it, and saying how it went.
-import { fetched, key, memoryPath, post, remove } from "./api.js";
-import { count, headline } from "./format.js";
+import { key } from "./api.js";
 import { html, useEffect, useRef, useState } from "./lib.js";
-import { Kind } from "./parts.js";
-import { revision, route, shared } from "./state.js";
+import { reload } from "./loading.js";
+import { route } from "./route.js";
+import { shared } from "./shared.js";
 
 const TOAST_MILLISECONDS = 8000;
-const MOST_PREVIEWED = 8;
 const question = shared(null);
 const toast = shared(null);
 let actingOn;
@@ -27,7 +26,7 @@ export async function act(work) {
     const said = await work();
     if (!said) return;
     toast.set(typeof said === "string" ? { text: said } : said);
-    revision.set(revision.get() + 1);
+    reload();
     keepFocus();
   } catch (error) {
     say(error.message, { isBad: true });
@@ -55,60 +54,6 @@ export function Action({ work, children, ...rest }) {
   return html`
     <button type="button" aria-disabled=${isBusy} onClick=${run} ...${rest}>${children}</button>
   `;
-}
-
-/** The preview is the server's own dry run. Says whether it was forgotten. */
-export async function forget(memory) {
-  const preview = await remove(memoryPath(memory.id), { dry_run: true });
-  const came = [memory.derived_ids, memory.page_ids, memory.summary_id].flat();
-  const touched = [...(await fetched(came)).values()];
-  const goes = touched.filter((own) => own.kind === "summary" || own.sources?.length === 1);
-  const skills = preview.derived_skills ?? [];
-  const body = html`
-    <blockquote>${headline(memory, 400)}</blockquote>
-    ${
-      preview.derived > 0 &&
-      html`
-        <p>${count(preview.derived, "memory that came", "memories that came")} of it will go too.</p>
-        <ul class="lines">
-          ${goes.slice(0, MOST_PREVIEWED).map(
-            (own) => html`
-              <li class="line">
-                <${Kind} kind=${own.kind} />
-                <span>${headline(own)}</span>
-              </li>
-            `,
-          )}
-        </ul>
-      `
-    }
-    ${
-      skills.length > 0 &&
-      html`
-        <p>These skills lose the text that it was a source of: ${skills.join(", ")}.</p>
-      `
-    }
-    ${
-      preview.hint &&
-      html`
-        <p>${preview.hint}</p>
-      `
-    }
-    <p class="soft">This cannot be undone, and no import brings it back.</p>
-  `;
-  if (!(await confirm(`Forget ${memory.id}?`, "Forget for good", body))) return false;
-  await remove(memoryPath(memory.id));
-  return true;
-}
-
-export async function merge(id, into) {
-  await post(memoryPath(id, "merge"), { into });
-  return { text: `Merged ${id} into ${into}.`, undo: () => unmerge(id) };
-}
-
-export async function unmerge(id) {
-  await post(memoryPath(id, "unmerge"));
-  return `${id} stands by itself again.`;
 }
 
 export function Dialog() {

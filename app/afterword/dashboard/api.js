@@ -1,5 +1,6 @@
 // Calls the public API, as the user that the URL names and with this tab's key.
-import { given, route, shared } from "./state.js";
+import { given, route } from "./route.js";
+import { shared } from "./shared.js";
 
 const KEY = "afterword.key";
 const MOST_IDS = 1000;
@@ -12,7 +13,7 @@ export function keepKey(value) {
   key.set(value);
 }
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;

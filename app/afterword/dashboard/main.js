@@ -1,114 +1,9 @@
-// The frame around every view: who is signed in, the project, and the way to the others.
-import { Dialog, Toast } from "./acting.js";
-import { get, key, send } from "./api.js";
-import { showTimesIn } from "./format.js";
-import { html, render, useEffect, useRef } from "./lib.js";
-import { Choice, Empty, Filters, Input, Loaded } from "./parts.js";
-import { SignIn, finishSignIn, signOut } from "./signin.js";
-import { href, route, useLoad } from "./state.js";
-import { switchTheme, theme } from "./theme.js";
-import { Facts } from "./views/facts.js";
-import { Health } from "./views/health.js";
-import { Loops } from "./views/loops.js";
-import { MemoryMap } from "./views/map.js";
-import { Memory } from "./views/memory.js";
-import { Merge } from "./views/merge.js";
-import { Search } from "./views/search.js";
-import { Sessions } from "./views/sessions.js";
-import { Timeline } from "./views/timeline.js";
-
-const LISTED = {
-  search: ["Search", Search],
-  sessions: ["Sessions", Sessions],
-  map: ["Map", MemoryMap],
-  facts: ["Facts", Facts],
-  timeline: ["Timeline", Timeline],
-  loops: ["Loops", Loops],
-  merge: ["Merge", Merge],
-  health: ["Health", Health],
-};
-const VIEWS = new Map(Object.entries({ ...LISTED, memory: ["Memory", Memory] }));
-
-const Missing = () => html`
-  <${Empty} title="There is no such page."><a href=${href("search")}>Go to the search.</a><//>
-`;
-
-function Scope({ query, me, projects }) {
-  const names = new Set([...projects.map((own) => own.name), query.project].filter(Boolean));
-  // A name that was typed and not entered is not the user that the page acts as.
-  const revert = (event) => (event.target.value = query.user ?? "");
-  const options = { "": "All projects", ...Object.fromEntries([...names].map((own) => [own, own])) };
-  return html`
-    <${Filters} class="scope">
-      <${Choice} label="Project" name="project" options=${options} value=${query.project} />
-      ${
-        !me.token_id &&
-        html`
-          <${Input} label="User" name="user" placeholder="default" value=${query.user} onBlur=${revert} />
-        `
-      }
-    <//>
-  `;
-}
-
-function Frame({ me }) {
-  const { view, query } = route.use();
-  const [title, View] = VIEWS.get(view) ?? ["Not found", Missing];
-  const projects = useLoad(() => get("/api/projects")).data?.results ?? [];
-  const zone = showTimesIn(me.timezone);
-  const main = useRef();
-  const toContent = () => (main.current.querySelector("[autofocus]") ?? main.current).focus({ preventScroll: true });
-  useEffect(() => {
-    document.title = `${title} · afterword`;
-    scrollTo(0, 0);
-    document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-    if (matchMedia("(pointer: fine)").matches) toContent();
-  }, [view, query.id, query.cursor]);
-  return html`
-    <button class="skip" onClick=${toContent}>Skip to the content</button>
-    <aside>
-      <a class="brand" href=${href("search")}>
-        <img src="dashboard/icon.svg" alt="" />
-        afterword
-      </a>
-      <nav aria-label="Views">
-        ${Object.entries(LISTED).map(
-          ([name, [words]]) => html`
-            <a href=${href(name)} aria-current=${name === view ? "page" : null}>${words}</a>
-          `,
-        )}
-      </nav>
-      <${Scope} query=${query} me=${me} projects=${projects} />
-      <div class="account">
-        ${
-          zone &&
-          html`
-            <span class="soft">Times are in ${zone}.</span>
-          `
-        }
-        <button class="link" onClick=${switchTheme}>${theme.use() === "dark" ? "Light" : "Dark"} theme</button>
-        ${
-          me.credential !== "none" &&
-          html`
-            <button class="link" onClick=${() => signOut(me)}>
-              Sign out ${me.token_id && (me.login ?? me.user_id)}
-            </button>
-          `
-        }
-      </div>
-    </aside>
-    <main ref=${main} tabindex="-1">
-      <${View}
-        key=${JSON.stringify([query.user, query.id])}
-        query=${query}
-        user=${query.user ?? me.user_id}
-        projects=${projects}
-      />
-    </main>
-    <${Dialog} />
-    <${Toast} />
-  `;
-}
+// Starts the dashboard, at the sign-in if the server wants a key.
+import { key, send } from "./api.js";
+import { Frame } from "./frame.js";
+import { html, render } from "./lib.js";
+import { Loaded, useLoad } from "./loading.js";
+import { SignIn, finishSignIn } from "./signin.js";
 
 async function whoIsHere() {
   const ways = await send("GET", "/health/access");
@@ -131,13 +26,6 @@ function App({ failure }) {
         <main><${Loaded} state=${state} /></main>
       `;
 }
-
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.closest("input, textarea, select, dialog, .editor")) return;
-  event.preventDefault();
-  if (route.get().view === "search") document.querySelector("[name=q]")?.focus();
-  else location.hash = href("search");
-});
 
 render(
   html`

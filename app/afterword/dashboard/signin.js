@@ -1,8 +1,8 @@
 // Signing in: with a key, or through GitHub by the code flow with PKCE.
 import { keepKey, send } from "./api.js";
+import { Field, fieldsOf } from "./fields.js";
 import { html, useState } from "./lib.js";
-import { Field, fieldsOf } from "./parts.js";
-import { go } from "./state.js";
+import { go } from "./route.js";
 
 const CLIENT = "afterword-dashboard";
 const FLOW = "afterword.flow";

@@ -1,5 +1,5 @@
 // Light or dark: the system's, until the user chooses.
-import { shared } from "./state.js";
+import { shared } from "./shared.js";
 
 const KEY = "afterword.theme";
 const system = matchMedia("(prefers-color-scheme: dark)");

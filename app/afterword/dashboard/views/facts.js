@@ -1,10 +1,12 @@
 // What was true at a time, as a graph of entities, and what replaced it since.
 import { fetched, get } from "../api.js";
+import { Filters, Input } from "../fields.js";
 import { count, day, moment, projectName, short } from "../format.js";
 import { Graph } from "../graph.js";
 import { html, useEffect, useRef, useState } from "../lib.js";
-import { Empty, Filters, Heading, Input, Loaded, Pager } from "../parts.js";
-import { go, here, href, useLoad } from "../state.js";
+import { Loaded, useLoad } from "../loading.js";
+import { Empty, Heading, Pager } from "../parts.js";
+import { go, here, href } from "../route.js";
 import { colour } from "../theme.js";
 
 const PAGE = 60;

@@ -1,10 +1,11 @@
 // Whether capture and the worker are well, and the board as the next session gets it.
 import { Action } from "../acting.js";
 import { get, post } from "../api.js";
+import { Filters, Input } from "../fields.js";
 import { ago, count, projectName } from "../format.js";
 import { html, useEffect, useState } from "../lib.js";
-import { Empty, Filters, Heading, Input, Loaded, When } from "../parts.js";
-import { useLoad } from "../state.js";
+import { Loaded, useLoad } from "../loading.js";
+import { Empty, Heading, When } from "../parts.js";
 
 const POLL_MILLISECONDS = 5000;
 

@@ -1,10 +1,14 @@
-// Open work with its cues, and the skills that wait for a decision.
+// Open work, with its cues.
 import { Action, act, confirm } from "../acting.js";
 import { get, post, remove } from "../api.js";
-import { ago, count, projectName } from "../format.js";
+import { Choice, Input, fieldsOf } from "../fields.js";
+import { ago, projectName } from "../format.js";
 import { html } from "../lib.js";
-import { Badge, Choice, Empty, Heading, Input, Loaded, Pager, Text, When, fieldsOf } from "../parts.js";
-import { here, useLoad } from "../state.js";
+import { Loaded, useLoad } from "../loading.js";
+import { Text } from "../memories.js";
+import { Badge, Empty, Heading, Pager, When } from "../parts.js";
+import { here } from "../route.js";
+import { Drafts } from "./skills.js";
 
 const CUES = {
   "event:file_open": "A file is opened",
@@ -134,51 +138,9 @@ function Loop({ loop }) {
   `;
 }
 
-function Draft({ skill }) {
-  const path = `/api/skills/${skill.name}`;
-  // With the digest, a text that has changed since it was shown is not accepted.
-  const accept = async () =>
-    (await post(`${path}/accept`, { digest: skill.draft.digest })) &&
-    `${skill.name} is accepted. \`afterword skills sync\` installs it.`;
-  const body = html`
-    <blockquote>${skill.description}</blockquote>
-    <p class="soft">It is not drafted again.</p>
-  `;
-  const reject = async () =>
-    (await confirm(`Reject ${skill.accepted ? "the revision of " : ""}${skill.name}?`, "Reject it", body)) &&
-    (await post(`${path}/reject`)) &&
-    `${skill.name} is rejected.`;
-  const sessions = new Set(skill.draft.sources.map((own) => own.session_id)).size;
-  return html`
-    <li class="card">
-      <div class="meta">
-        <${Badge}>${skill.accepted ? "Revision" : "Draft"}<//>
-        <b>${skill.name}</b>
-        <span title=${skill.project}>${projectName(skill.project)}</span>
-        <span>from ${count(sessions, "session")}</span>
-      </div>
-      <pre tabindex="0">${skill.draft.text}</pre>
-      ${
-        skill.accepted &&
-        html`
-          <details>
-            <summary>The accepted text</summary>
-            <pre tabindex="0">${skill.accepted.text}</pre>
-          </details>
-        `
-      }
-      <div class="row end">
-        <${Action} class="solid" work=${accept}>Accept<//>
-        <${Action} class="danger" work=${reject}>Reject…<//>
-      </div>
-    </li>
-  `;
-}
-
 export function Loops({ query }) {
   const asked = { project: query.project, status: query.status ?? "open", cursor: query.cursor, limit: 50 };
   const loops = useLoad(() => get("/api/intentions", asked), asked);
-  const drafts = useLoad(() => get("/api/skills", { project: query.project, status: "draft" }), query.project);
   return html`
     <${Heading} title="Loops" about="Open work, which comes back to your agent on a cue." />
     <${NewLoop} project=${query.project} />
@@ -206,24 +168,6 @@ export function Loops({ query }) {
               <${Empty} title="No ${asked.status} loops.">Add one above, or tell your agent what to bring up later.<//>
             `}
     <//>
-    <h2>Drafted skills</h2>
-    <${Loaded} state=${drafts}>
-      ${({ results }) =>
-        results.length
-          ? html`
-              <ul class="cards">
-                ${results.map(
-                  (own) => html`
-                    <${Draft} key=${own.name} skill=${own} />
-                  `,
-                )}
-              </ul>
-            `
-          : html`
-              <${Empty} title="No drafts wait." command="afterword dream">
-                What you do in three sessions is drafted overnight. To look now:
-              <//>
-            `}
-    <//>
+    <${Drafts} project=${query.project} />
   `;
 }

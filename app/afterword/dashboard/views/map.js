@@ -3,8 +3,10 @@ import { get } from "../api.js";
 import { LEVELS, TIERS, count, headline, projectName } from "../format.js";
 import { Graph } from "../graph.js";
 import { html } from "../lib.js";
-import { Empty, Heading, Line, Loaded, Strength } from "../parts.js";
-import { here, href, useLoad } from "../state.js";
+import { Loaded, useLoad } from "../loading.js";
+import { Line, Strength } from "../memories.js";
+import { Empty, Heading } from "../parts.js";
+import { here, href } from "../route.js";
 import { colour } from "../theme.js";
 
 const EACH_TIER = 100;

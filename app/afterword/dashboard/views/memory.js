@@ -1,12 +1,16 @@
 // One memory: its text, where it came from, how it fades, and all that can be done to it.
-import { Action, act, forget, hasStayed, merge, unmerge } from "../acting.js";
-import { fetched, get, memoryPath, post, put } from "../api.js";
+import { Action, hasStayed } from "../acting.js";
+import { fetched, get, memoryPath, post } from "../api.js";
 import { Curve } from "../curve.js";
-import { KINDS, LEVELS, TIERS, TYPES, ago, count, day } from "../format.js";
-import { html, useLayoutEffect, useRef, useState } from "../lib.js";
-import { Choice, Field, Heading, Input, Line, Loaded, Meta, Text, fieldsOf, turnLink } from "../parts.js";
-import { go, href, useLoad } from "../state.js";
-import { Turn } from "./sessions.js";
+import { forget } from "../forgetting.js";
+import { KINDS, LEVELS, TIERS, ago, count, day } from "../format.js";
+import { html, useState } from "../lib.js";
+import { Loaded, useLoad } from "../loading.js";
+import { Line, Meta, Text, Turn, turnLink } from "../memories.js";
+import { Heading } from "../parts.js";
+import { go, href } from "../route.js";
+import { Editor } from "./editor.js";
+import { merge, unmerge } from "./merge.js";
 
 const MOST_RELATED = 20;
 
@@ -29,48 +33,6 @@ function related(memory) {
 async function load(id) {
   const [memory, curve] = await Promise.all([get(memoryPath(id)), get(memoryPath(id, "curve"))]);
   return { memory, curve, others: await fetched(related(memory).flatMap(([, ids]) => ids)) };
-}
-
-function Editor({ note: latest, close }) {
-  const note = useRef(latest).current;
-  const form = useRef();
-  const opened = useRef();
-  useLayoutEffect(() => {
-    opened.current = fieldsOf(form.current);
-    form.current.elements.body.focus();
-  }, []);
-  const save = (event) => {
-    event.preventDefault();
-    // Only what was changed here: an agent may have changed the rest since.
-    const changed = Object.entries(fieldsOf(form.current)).filter(([name, own]) => own !== opened.current[name]);
-    const fields = Object.fromEntries(changed);
-    if ("tags" in fields) fields.tags = fields.tags.split(",").filter((own) => own.trim());
-    if (!changed.length) return close();
-    act(async () => {
-      await put(memoryPath(note.id), fields);
-      close();
-      return "Saved. The earlier text is kept as a revision.";
-    });
-  };
-  return html`
-    <form class="editor" ref=${form} onSubmit=${save}>
-      <${Field} label="Text"><textarea name="body" rows="8" required defaultValue=${note.body}></textarea><//>
-      <${Input} label="One line for the board" name="hook" required value=${note.hook} />
-      <div class="fields">
-        <${Input} label="Tags" name="tags" value=${note.tags.join(", ")} />
-        <${Choice}
-          label="Type"
-          name="memory_type"
-          value=${note.memory_type}
-          options=${Object.fromEntries(TYPES.map((own) => [own, own]))}
-        />
-      </div>
-      <div class="row">
-        <button class="solid">Save</button>
-        <button type="button" onClick=${close}>Cancel</button>
-      </div>
-    </form>
-  `;
 }
 
 /** Only a note can be reworded. Anything else is a record, and a later note overrules it. */

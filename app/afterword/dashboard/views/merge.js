@@ -1,12 +1,25 @@
 // Near-duplicates side by side, and the merges that can be undone.
-import { Action, merge, unmerge } from "../acting.js";
-import { get } from "../api.js";
+import { Action } from "../acting.js";
+import { get, memoryPath, post } from "../api.js";
+import { Choice, Filters } from "../fields.js";
 import { html } from "../lib.js";
-import { Badge, Choice, Empty, Filters, Heading, Loaded, Meta, Pager, Text } from "../parts.js";
-import { here, useLoad } from "../state.js";
+import { Loaded, useLoad } from "../loading.js";
+import { Meta, Text } from "../memories.js";
+import { Badge, Empty, Heading, Pager } from "../parts.js";
+import { here } from "../route.js";
 
 const THRESHOLDS = { 0.85: "Nearly the same", "": "Alike", 0.45: "On one subject" };
 const wordsOf = (text) => text.split(/([\p{L}\p{N}]+)/u);
+
+export async function merge(id, into) {
+  await post(memoryPath(id, "merge"), { into });
+  return { text: `Merged ${id} into ${into}.`, undo: () => unmerge(id) };
+}
+
+export async function unmerge(id) {
+  await post(memoryPath(id, "unmerge"));
+  return `${id} stands by itself again.`;
+}
 
 /** Marks the words that the other one lacks. */
 function Compared({ text, other }) {

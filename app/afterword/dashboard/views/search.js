@@ -1,23 +1,13 @@
 // Search, with why each result ranked. Without a query it lists the latest.
 import { Action, say } from "../acting.js";
 import { fetched, post } from "../api.js";
+import { Choice, Filters, Input } from "../fields.js";
 import { KINDS, TYPES, count, day, headline } from "../format.js";
 import { html, useRef, useState } from "../lib.js";
-import {
-  Choice,
-  Empty,
-  Filters,
-  Heading,
-  Input,
-  Loaded,
-  Meta,
-  Pager,
-  Said,
-  Strength,
-  Text,
-  turnLink,
-} from "../parts.js";
-import { href, useLoad } from "../state.js";
+import { Loaded, useLoad } from "../loading.js";
+import { Meta, Said, Strength, Text, turnLink } from "../memories.js";
+import { Empty, Heading, Pager } from "../parts.js";
+import { href } from "../route.js";
 
 const PAGE = 20;
 const FILTERS = ["kinds", "memory_type", "tags", "files", "since", "until", "max_level", "pinned"];

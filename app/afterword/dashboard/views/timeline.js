@@ -1,9 +1,12 @@
 // Dated events and commits, the latest first.
 import { post } from "../api.js";
+import { Choice, Filters, Input } from "../fields.js";
 import { day, moment, month, projectName, year } from "../format.js";
 import { html } from "../lib.js";
-import { Choice, Empty, Filters, Heading, Input, Loaded, Pager, Text } from "../parts.js";
-import { href, useLoad } from "../state.js";
+import { Loaded, useLoad } from "../loading.js";
+import { Text } from "../memories.js";
+import { Empty, Heading, Pager } from "../parts.js";
+import { href } from "../route.js";
 
 const GROUPS = { "": "All", technical: "Technical", personal: "Personal" };
 const DATES = {

@@ -1,0 +1,67 @@
+// Reading from the server, and what is shown meanwhile or when it fails.
+import { html, useEffect, useRef, useState } from "./lib.js";
+import { Empty } from "./parts.js";
+import { href, route } from "./route.js";
+import { shared } from "./shared.js";
+
+/** It is raised after each change to the memory, and whatever is on the page is read again. */
+const revision = shared(0);
+export const reload = () => revision.set(revision.get() + 1);
+
+/** The last result stays while the next is on its way, and a late reply is dropped. */
+export function useLoad(load, ...inputs) {
+  const [state, setState] = useState({});
+  const asked = JSON.stringify([inputs, route.get().query.user]);
+  const turn = `${revision.use()} ${asked}`;
+  const latest = useRef();
+  useEffect(() => {
+    latest.current = turn;
+    const settle = (result) => latest.current === turn && setState((old) => ({ turn, asked, ...result(old) }));
+    load().then(
+      (data) => settle(() => ({ data })),
+      // What is on the page stays, with any draft in it, unless it is gone.
+      (error) => settle((old) => ({ error, data: old.asked === asked && error.status !== 404 ? old.data : undefined })),
+    );
+  }, [turn]);
+  return { ...state, busy: state.turn !== turn };
+}
+
+/** `children` is a function of the data. */
+export function Loaded({ state, children }) {
+  if (state.error?.status === 404 && !state.busy) {
+    return html`
+      <${Empty} title="It is not here.">
+        It may have been forgotten, or be another user's.${" "}
+        <a href=${href("search")}>Go to the search.</a>
+      <//>
+    `;
+  }
+  const failure =
+    state.error &&
+    !state.busy &&
+    html`
+      <div class="notice bad" role="alert">
+        <span>${state.error.message}</span>
+        <button onClick=${reload}>Try again</button>
+      </div>
+    `;
+  if (failure && state.data === undefined) return failure;
+  return html`
+    <div class="loaded" aria-busy=${state.busy}>
+      ${failure}
+      ${
+        state.data?.hint &&
+        html`
+          <p class="notice">${state.data.hint}</p>
+        `
+      }
+      ${
+        state.data === undefined
+          ? html`
+              <p class="waiting soft">Loading…</p>
+            `
+          : children(state.data)
+      }
+    </div>
+  `;
+}

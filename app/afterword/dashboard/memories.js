@@ -1,0 +1,101 @@
+// The pieces that a memory is shown with.
+import { KINDS, LEVELS, count, headline, projectName } from "./format.js";
+import { html, useState } from "./lib.js";
+import { Badge, When } from "./parts.js";
+import { href } from "./route.js";
+
+const CLAMPED_CHARS = 700;
+
+export const Kind = ({ kind }) => html`
+  <${Badge} tone=${kind}>${KINDS[kind]}<//>
+`;
+
+export const Meta = ({ memory, children }) => html`
+  <div class="meta">
+    <${Kind} kind=${memory.kind} />
+    <a class="id" href=${href("memory", { id: memory.id })}>${memory.id}</a>
+    <span title=${memory.project}>${projectName(memory.project)}</span>
+    <${When} at=${memory.at} />
+    ${
+      memory.memory_type !== "Observation" &&
+      html`
+        <span>${memory.memory_type}</span>
+      `
+    }
+    ${memory.tags.map(
+      (tag) => html`
+        <a href=${href("search", { tags: tag })}>#${tag}</a>
+      `,
+    )}
+    ${
+      memory.pinned &&
+      html`
+        <${Badge}>Pinned<//>
+      `
+    }
+    ${children}
+  </div>
+`;
+
+export const Strength = ({ memory }) => html`
+  <span class="strength" title="Salience ${memory.salience} of 100; level: ${LEVELS[memory.level]}">
+    <span class="track"><span style=${{ width: `${memory.salience}%` }}></span></span>
+    ${memory.salience}
+  </span>
+`;
+
+/** A long one is cut short until it is asked for. */
+export function Text({ text }) {
+  const [isWhole, setWhole] = useState(false);
+  const isCut = !isWhole && text.length > CLAMPED_CHARS * 1.3;
+  return html`
+    <p class="text" dir="auto">
+      ${isCut ? `${text.slice(0, CLAMPED_CHARS)}… ` : text}
+      ${
+        isCut &&
+        html`
+          <button class="link" onClick=${() => setWhole(true)}>Show all</button>
+        `
+      }
+    </p>
+  `;
+}
+
+export const Said = ({ role, text }) => html`
+  <div class="said ${role}">
+    <span class="role">${role === "user" ? "You" : "Agent"}</span>
+    <${Text} text=${text} />
+  </div>
+`;
+
+const Done = ({ noun, items }) =>
+  items.length > 0 &&
+  html`
+    <details>
+      <summary>${count(items.length, noun)}</summary>
+      <pre>${items.join("\n")}</pre>
+    </details>
+  `;
+
+export const Turn = ({ turn }) => html`
+  ${turn.parts.map(
+    (part) => html`
+      <${Said} role=${part.role} text=${part.text} />
+    `,
+  )}
+  <div class="done">
+    <${Done} noun="command" items=${turn.commands} />
+    <${Done} noun="error" items=${turn.errors} />
+    <${Done} noun="file" items=${turn.files} />
+  </div>
+`;
+
+export const Line = ({ memory, children }) => html`
+  <li class="line">
+    <${Kind} kind=${memory.kind} />
+    <a href=${href("memory", { id: memory.id })} class=${memory.superseded_by ? "ended" : ""}>${headline(memory)}</a>
+    ${children}
+  </li>
+`;
+
+export const turnLink = (turn) => href("sessions", { id: turn.session_id, turn: turn.id });

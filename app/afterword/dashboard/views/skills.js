@@ -1,0 +1,73 @@
+// The drafted skills that wait for a decision.
+import { Action, confirm } from "../acting.js";
+import { get, post } from "../api.js";
+import { count, projectName } from "../format.js";
+import { html } from "../lib.js";
+import { Loaded, useLoad } from "../loading.js";
+import { Badge, Empty } from "../parts.js";
+
+function Draft({ skill }) {
+  const path = `/api/skills/${skill.name}`;
+  // With the digest, a text that has changed since it was shown is not accepted.
+  const accept = async () =>
+    (await post(`${path}/accept`, { digest: skill.draft.digest })) &&
+    `${skill.name} is accepted. \`afterword skills sync\` installs it.`;
+  const body = html`
+    <blockquote>${skill.description}</blockquote>
+    <p class="soft">It is not drafted again.</p>
+  `;
+  const reject = async () =>
+    (await confirm(`Reject ${skill.accepted ? "the revision of " : ""}${skill.name}?`, "Reject it", body)) &&
+    (await post(`${path}/reject`)) &&
+    `${skill.name} is rejected.`;
+  const sessions = new Set(skill.draft.sources.map((own) => own.session_id)).size;
+  return html`
+    <li class="card">
+      <div class="meta">
+        <${Badge}>${skill.accepted ? "Revision" : "Draft"}<//>
+        <b>${skill.name}</b>
+        <span title=${skill.project}>${projectName(skill.project)}</span>
+        <span>from ${count(sessions, "session")}</span>
+      </div>
+      <pre tabindex="0">${skill.draft.text}</pre>
+      ${
+        skill.accepted &&
+        html`
+          <details>
+            <summary>The accepted text</summary>
+            <pre tabindex="0">${skill.accepted.text}</pre>
+          </details>
+        `
+      }
+      <div class="row end">
+        <${Action} class="solid" work=${accept}>Accept<//>
+        <${Action} class="danger" work=${reject}>Reject…<//>
+      </div>
+    </li>
+  `;
+}
+
+export function Drafts({ project }) {
+  const drafts = useLoad(() => get("/api/skills", { project, status: "draft" }), project);
+  return html`
+    <h2>Drafted skills</h2>
+    <${Loaded} state=${drafts}>
+      ${({ results }) =>
+        results.length
+          ? html`
+              <ul class="cards">
+                ${results.map(
+                  (own) => html`
+                    <${Draft} key=${own.name} skill=${own} />
+                  `,
+                )}
+              </ul>
+            `
+          : html`
+              <${Empty} title="No drafts wait." command="afterword dream">
+                What you do in three sessions is drafted overnight. To look now:
+              <//>
+            `}
+    <//>
+  `;
+}
