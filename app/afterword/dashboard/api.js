@@ -3,7 +3,7 @@ import { given, route } from "./route.js";
 import { shared } from "./shared.js";
 
 const KEY = "afterword.key";
-const MOST_IDS = 1000;
+export const MOST_IDS = 1000;
 
 export const key = shared(sessionStorage.getItem(KEY));
 

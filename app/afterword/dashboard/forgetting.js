@@ -1,38 +1,19 @@
 // Forgetting a memory or a session, after a preview that is the server's own dry run.
 import { confirm, hasStayed } from "./acting.js";
-import { fetched, memoryPath, post, remove } from "./api.js";
+import { MOST_IDS, fetched, memoryPath, post, remove } from "./api.js";
 import { count, headline } from "./format.js";
 import { html } from "./lib.js";
-import { Kind } from "./memories.js";
+import { Kind, cameOf } from "./memories.js";
 import { go, href, route } from "./route.js";
 
 const MOST_PREVIEWED = 8;
 
-/** The preview is the server's own dry run. Says whether it was forgotten. */
-export async function forget(memory) {
-  const preview = await remove(memoryPath(memory.id), { dry_run: true });
-  const came = [memory.derived_ids, memory.page_ids, memory.summary_id].flat();
-  const touched = [...(await fetched(came)).values()];
-  const goes = touched.filter((own) => own.kind === "summary" || own.sources?.length === 1);
+/** `going` says what else would go. Resolves to whether the user agreed. */
+function ask(name, quote, preview, going) {
   const skills = preview.derived_skills ?? [];
   const body = html`
-    <blockquote>${headline(memory, 400)}</blockquote>
-    ${
-      preview.derived > 0 &&
-      html`
-        <p>${count(preview.derived, "memory that came", "memories that came")} of it will go too.</p>
-        <ul class="lines">
-          ${goes.slice(0, MOST_PREVIEWED).map(
-            (own) => html`
-              <li class="line">
-                <${Kind} kind=${own.kind} />
-                <span>${headline(own)}</span>
-              </li>
-            `,
-          )}
-        </ul>
-      `
-    }
+    <blockquote>${quote}</blockquote>
+    ${going}
     ${
       skills.length > 0 &&
       html`
@@ -47,31 +28,46 @@ export async function forget(memory) {
     }
     <p class="soft">This cannot be undone, and no import brings it back.</p>
   `;
-  if (!(await confirm(`Forget ${memory.id}?`, "Forget for good", body))) return false;
+  return confirm(`Forget ${name}?`, "Forget for good", body);
+}
+
+/** The page of what was forgotten has nothing left to show. */
+const leaveFor = (view) => hasStayed() && go(href(view), { replace: true });
+
+export async function forgetMemory(memory) {
+  const preview = await remove(memoryPath(memory.id), { dry_run: true });
+  const touched = [...(await fetched(cameOf(memory))).values()];
+  const goes = touched.filter((own) => own.kind === "summary" || own.sources?.length === 1);
+  const line = (own) => html`
+    <li class="line">
+      <${Kind} kind=${own.kind} />
+      <span>${headline(own)}</span>
+    </li>
+  `;
+  const going = html`
+    <p>${count(preview.derived, "memory that came", "memories that came")} of it will go too.</p>
+    <ul class="lines">
+      ${goes.slice(0, MOST_PREVIEWED).map(line)}
+    </ul>
+  `;
+  if (!(await ask(memory.id, headline(memory, 400), preview, preview.derived > 0 && going))) return null;
   await remove(memoryPath(memory.id));
-  return true;
+  leaveFor("search");
+  return `${memory.id} is forgotten.`;
 }
 
 export async function forgetSession(id, opening) {
-  const asked = { session_id: id, project: "*" };
   const { user } = route.get().query;
-  const preview = await post("/forget/session", { ...asked, dry_run: true });
-  const body = html`
-    <blockquote>${opening}</blockquote>
-    <p>${count(preview.forgotten, "memory", "memories")} will go, and ${preview.derived} that came of them.</p>
-    ${
-      preview.derived_skills &&
-      html`
-        <p>These skills lose a text: ${preview.derived_skills.join(", ")}.</p>
-      `
-    }
-    <p class="soft">This cannot be undone, and no import brings it back.</p>
+  const preview = await post("/forget/session", { session_id: id, project: "*", dry_run: true });
+  const derived = preview.derived > 0 && `, and ${preview.derived.toLocaleString()} more that came of it`;
+  const going = html`
+    <p>${count(preview.forgotten, "memory", "memories")} will go${derived}.</p>
   `;
-  if (!(await confirm("Forget this session?", "Forget for good", body))) return null;
+  if (!(await ask("this session", opening, preview, going))) return null;
   // Only what was previewed, though the session may have gone on since.
-  for (let start = 0; start < preview.ids.length; start += 1000) {
-    await post("/forget/ids", { ids: preview.ids.slice(start, start + 1000), user_id: user });
+  for (let start = 0; start < preview.ids.length; start += MOST_IDS) {
+    await post("/forget/ids", { ids: preview.ids.slice(start, start + MOST_IDS), user_id: user });
   }
-  if (hasStayed()) go(href("sessions"), { replace: true });
+  leaveFor("sessions");
   return "The session is forgotten.";
 }

@@ -26,9 +26,8 @@ export function useLoad(load, ...inputs) {
   return { ...state, busy: state.turn !== turn };
 }
 
-/** `children` is a function of the data. */
-export function Loaded({ state, children }) {
-  if (state.error?.status === 404 && !state.busy) {
+function Failure({ error }) {
+  if (error.status === 404) {
     return html`
       <${Empty} title="It is not here.">
         It may have been forgotten, or be another user's.${" "}
@@ -36,32 +35,41 @@ export function Loaded({ state, children }) {
       <//>
     `;
   }
-  const failure =
-    state.error &&
-    !state.busy &&
-    html`
-      <div class="notice bad" role="alert">
-        <span>${state.error.message}</span>
-        <button onClick=${reload}>Try again</button>
-      </div>
-    `;
-  if (failure && state.data === undefined) return failure;
   return html`
-    <div class="loaded" aria-busy=${state.busy}>
+    <div class="notice bad" role="alert">
+      <span>${error.message}</span>
+      <button onClick=${reload}>Try again</button>
+    </div>
+  `;
+}
+
+function Content({ data, empty, children }) {
+  if (data === undefined)
+    return html`
+      <p class="waiting soft">Loading…</p>
+    `;
+  return empty && !data.results.length ? empty : children(data);
+}
+
+/** `children` is a function of the data. `empty` stands in for a page without results. */
+export function Loaded({ state: { data, error, busy }, empty, children }) {
+  const failure =
+    error &&
+    !busy &&
+    html`
+      <${Failure} error=${error} />
+    `;
+  if (failure && data === undefined) return failure;
+  return html`
+    <div class="loaded" aria-busy=${busy}>
       ${failure}
       ${
-        state.data?.hint &&
+        data?.hint &&
         html`
-          <p class="notice">${state.data.hint}</p>
+          <p class="notice">${data.hint}</p>
         `
       }
-      ${
-        state.data === undefined
-          ? html`
-              <p class="waiting soft">Loading…</p>
-            `
-          : children(state.data)
-      }
+      <${Content} data=${data} empty=${empty}>${children}<//>
     </div>
   `;
 }

@@ -13,18 +13,19 @@ async function whoIsHere() {
 function App({ failure }) {
   const held = key.use();
   const state = useLoad(whoIsHere, held);
-  if (state.data && !(state.data.me && (held || !state.data.ways.needs_key))) {
+  if (!state.data)
     return html`
-      <${SignIn} ways=${state.data.ways} failure=${failure} />
+      <main><${Loaded} state=${state} /></main>
     `;
-  }
-  return state.data
-    ? html`
-        <${Frame} me=${state.data.me} />
-      `
-    : html`
-        <main><${Loaded} state=${state} /></main>
-      `;
+  const { ways, me } = state.data;
+  // `me` is of the last key until the server has been asked again.
+  if (me && (held || !ways.needs_key))
+    return html`
+      <${Frame} me=${me} />
+    `;
+  return html`
+    <${SignIn} ways=${ways} failure=${failure} />
+  `;
 }
 
 render(

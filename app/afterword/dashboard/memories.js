@@ -1,10 +1,17 @@
 // The pieces that a memory is shown with.
-import { KINDS, LEVELS, count, headline, projectName } from "./format.js";
+import { KINDS, LEVELS, count, headline } from "./format.js";
 import { html, useState } from "./lib.js";
-import { Badge, When } from "./parts.js";
+import { Badge, Project, When } from "./parts.js";
 import { href } from "./route.js";
 
 const CLAMPED_CHARS = 700;
+
+export const memoryLink = (id) => href("memory", { id });
+export const turnLink = (turn) => href("sessions", { id: turn.session_id, turn: turn.id });
+
+export const Id = ({ id }) => html`
+  <a class="id" href=${memoryLink(id)}>${id}</a>
+`;
 
 export const Kind = ({ kind }) => html`
   <${Badge} tone=${kind}>${KINDS[kind]}<//>
@@ -13,8 +20,8 @@ export const Kind = ({ kind }) => html`
 export const Meta = ({ memory, children }) => html`
   <div class="meta">
     <${Kind} kind=${memory.kind} />
-    <a class="id" href=${href("memory", { id: memory.id })}>${memory.id}</a>
-    <span title=${memory.project}>${projectName(memory.project)}</span>
+    <${Id} id=${memory.id} />
+    <${Project} name=${memory.project} />
     <${When} at=${memory.at} />
     ${
       memory.memory_type !== "Observation" &&
@@ -93,9 +100,10 @@ export const Turn = ({ turn }) => html`
 export const Line = ({ memory, children }) => html`
   <li class="line">
     <${Kind} kind=${memory.kind} />
-    <a href=${href("memory", { id: memory.id })} class=${memory.superseded_by ? "ended" : ""}>${headline(memory)}</a>
+    <a href=${memoryLink(memory.id)} class=${memory.superseded_by ? "ended" : ""}>${headline(memory)}</a>
     ${children}
   </li>
 `;
 
-export const turnLink = (turn) => href("sessions", { id: turn.session_id, turn: turn.id });
+/** The ids of what was made of it. */
+export const cameOf = (memory) => [memory.derived_ids, memory.page_ids, memory.summary_id].flat();

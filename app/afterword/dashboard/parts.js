@@ -1,12 +1,12 @@
 // The pieces that every view is made of.
-import { ago, moment } from "./format.js";
+import { ago, moment, projectName } from "./format.js";
 import { html } from "./lib.js";
-import { here } from "./route.js";
+import { here, route } from "./route.js";
 
 export const Heading = ({ title, about, children }) => html`
   <header class="heading">
     <div>
-      <h1 tabindex="-1">${title}</h1>
+      <h1>${title}</h1>
       ${
         about &&
         html`
@@ -39,21 +39,44 @@ export const Badge = ({ tone = "", title, children }) => html`
   <span class="badge ${tone}" title=${title}>${children}</span>
 `;
 
-export const Pager = ({ query, next, more = "Older" }) =>
-  (query.cursor || next) &&
-  html`
+export const PageLink = ({ cursor, children }) => html`
+  <a class="button" href=${here({ cursor })}>${children}</a>
+`;
+
+export function Pager({ next, more = "Older" }) {
+  const isFirst = !route.get().query.cursor;
+  if (isFirst && !next) return null;
+  return html`
     <nav class="row pager" aria-label="Pages">
       ${
-        query.cursor &&
+        !isFirst &&
         html`
-          <a class="button" href=${here({})}>Back to the start</a>
+          <${PageLink}>Back to the start<//>
         `
       }
       ${
         next &&
         html`
-          <a class="button" href=${here({ cursor: next })}>${more}</a>
+          <${PageLink} cursor=${next}>${more}<//>
         `
       }
     </nav>
   `;
+}
+
+export const Project = ({ name }) => html`
+  <span title=${name}>${projectName(name)}</span>
+`;
+
+/** One of several links, of which one may be the page that is shown. */
+export const Chip = ({ isOn, children, ...rest }) => html`
+  <a class="chip" aria-current=${isOn ? "true" : null} ...${rest}>${children}</a>
+`;
+
+/** `more` names the next page. */
+export const Cards = ({ page, card, more }) => html`
+  <ol class="cards">
+    ${page.results.map(card)}
+  </ol>
+  <${Pager} next=${page.cursor} more=${more} />
+`;

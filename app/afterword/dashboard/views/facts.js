@@ -1,11 +1,12 @@
 // What was true at a time, as a graph of entities, and what replaced it since.
 import { fetched, get } from "../api.js";
 import { Filters, Input } from "../fields.js";
-import { count, day, moment, projectName, short } from "../format.js";
+import { count, day, moment, short } from "../format.js";
 import { Graph } from "../graph.js";
 import { html, useEffect, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
-import { Empty, Heading, Pager } from "../parts.js";
+import { memoryLink } from "../memories.js";
+import { Chip, Empty, Heading, Pager, Project } from "../parts.js";
 import { go, here, href } from "../route.js";
 import { colour } from "../theme.js";
 
@@ -37,7 +38,7 @@ function elementsOf({ results, successors }) {
     add(fact.id, `fact ${classes}`, {
       label: short(fact.text, 56),
       hint: fact.text,
-      link: href("memory", { id: fact.id }),
+      link: memoryLink(fact.id),
     });
     for (const { name } of fact.entities ?? []) {
       const id = `entity ${name.toLowerCase()}`;
@@ -142,13 +143,13 @@ function Slider({ since, at }) {
 
 const Fact = ({ fact, successor }) => html`
   <li class="fact-row">
-    <a href=${href("memory", { id: fact.id })}>${fact.text}</a>
+    <a href=${memoryLink(fact.id)}>${fact.text}</a>
     <div class="meta">
       <span>Since ${day(fact.valid_from)}</span>
-      <span title=${fact.project}>${projectName(fact.project)}</span>
+      <${Project} name=${fact.project} />
       ${fact.entities?.map(
         ({ name }) => html`
-          <a class="chip" href=${here({ entity: name })}>${name}</a>
+          <${Chip} href=${here({ entity: name })}>${name}<//>
         `,
       )}
     </div>
@@ -162,7 +163,7 @@ const Fact = ({ fact, successor }) => html`
               successor &&
               html`
                 ${" by "}
-                <a href=${href("memory", { id: successor.id })}>${successor.text}</a>
+                <a href=${memoryLink(successor.id)}>${successor.text}</a>
               `
             }
           </span>
@@ -172,22 +173,13 @@ const Fact = ({ fact, successor }) => html`
   </li>
 `;
 
+function caption({ results, cursor }, query) {
+  const some = cursor || query.cursor ? `${results.length} of the facts` : count(results.length, "fact");
+  if (query.at) return `${some} that held then. An arrow leads to what replaced one.`;
+  return `${some} that ${some === "1 fact" ? "holds" : "hold"} now.`;
+}
+
 function Known({ reply, query }) {
-  if (!reply.results.length) {
-    return query.at || query.entity
-      ? html`
-          <${Empty} title="Nothing was known of that.">
-            Move the slider, or${" "}
-            <a href=${href("facts")}>show all that holds now</a>
-            .
-          <//>
-        `
-      : html`
-          <${Empty} title="No facts yet.">
-            They are read from your sessions, when you say such things as “we switched the cache to Valkey”.
-          <//>
-        `;
-  }
   return html`
     <${Graph}
       elements=${elementsOf(reply)}
@@ -195,11 +187,7 @@ function Known({ reply, query }) {
       layout=${LAYOUT}
       label="The facts that are listed below, and their entities"
     />
-    <p class="soft" role="status">
-      ${reply.cursor || query.cursor ? `${reply.results.length} of the facts` : count(reply.results.length, "fact")}${" "}
-      that${" "}
-      ${query.at ? "held then. An arrow leads to what replaced one." : reply.results.length === 1 ? "holds now." : "hold now."}
-    </p>
+    <p class="soft" role="status">${caption(reply, query)}</p>
     <ul class="card facts">
       ${reply.results.map(
         (fact) => html`
@@ -207,13 +195,26 @@ function Known({ reply, query }) {
         `,
       )}
     </ul>
-    <${Pager} query=${query} next=${reply.cursor} />
+    <${Pager} next=${reply.cursor} />
   `;
 }
 
 export function Facts({ query }) {
   const state = useLoad(() => load(query), query);
   const span = useLoad(() => get("/api/facts/span", { project: query.project }), query.project);
+  const empty =
+    query.at || query.entity
+      ? html`
+          <${Empty} title="Nothing was known of that.">
+            Move the slider, or${" "}
+            <a href=${href("facts")}>show all that holds now.</a>
+          <//>
+        `
+      : html`
+          <${Empty} title="No facts yet.">
+            They are read from your sessions, when you say such things as “we switched the cache to Valkey”.
+          <//>
+        `;
   return html`
     <${Heading} title="Facts" about="What was true when, and what replaced it." />
     <div class="fields wide">
@@ -225,7 +226,7 @@ export function Facts({ query }) {
         `
       }
     </div>
-    <${Loaded} state=${state}>
+    <${Loaded} state=${state} empty=${empty}>
       ${(reply) => html`
         <${Known} reply=${reply} query=${query} />
       `}

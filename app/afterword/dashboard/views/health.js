@@ -125,6 +125,33 @@ function Index({ index }) {
   );
 }
 
+function Capture({ minute }) {
+  const state = useLoad(() => get("/api/sources"), minute);
+  const captured = (own) => [
+    own.source,
+    html`
+      <${When} at=${own.last_captured} />
+    `,
+    html`
+      <${When} at=${own.last_at} />
+    `,
+    own.turns.toLocaleString(),
+  ];
+  const empty = html`
+    <${Empty} title="No client has sent a turn." command="afterword install claude-code">
+      Connect one. It may also be codex or cursor.
+    <//>
+  `;
+  return html`
+    <h2>Capture</h2>
+    <${Loaded} state=${state} empty=${empty}>
+      ${({ results }) => html`
+        <${Table} heads=${["Client", "Last capture", "Latest turn", "Turns"]} rows=${results.map(captured)} />
+      `}
+    <//>
+  `;
+}
+
 /** A session has a project and a branch. Unless they are chosen, they are the last session's. */
 async function board(query) {
   const [last] = (await get("/api/sessions", { project: query.project, limit: 1 })).results;
@@ -156,18 +183,7 @@ export function Health({ query }) {
   }, []);
   const status = useLoad(() => get("/api/status"), tick);
   const index = useLoad(() => get("/api/index"));
-  const sources = useLoad(() => get("/api/sources"), Math.floor(tick / 60_000));
   const next = useLoad(() => board(query), query);
-  const captured = (own) => [
-    own.source,
-    html`
-      <${When} at=${own.last_captured} />
-    `,
-    html`
-      <${When} at=${own.last_at} />
-    `,
-    own.turns.toLocaleString(),
-  ];
   return html`
     <${Heading} title="Health" about="Whether everything is captured and can be found." />
     ${
@@ -181,19 +197,7 @@ export function Health({ query }) {
         <${Status} status=${own} />
       `}
     <//>
-    <h2>Capture</h2>
-    <${Loaded} state=${sources}>
-      ${({ results }) =>
-        results.length
-          ? html`
-              <${Table} heads=${["Client", "Last capture", "Latest turn", "Turns"]} rows=${results.map(captured)} />
-            `
-          : html`
-              <${Empty} title="No client has sent a turn." command="afterword install claude-code">
-                Connect one. It may also be codex or cursor.
-              <//>
-            `}
-    <//>
+    <${Capture} minute=${Math.floor(tick / 60_000)} />
     <h2>The board</h2>
     <${Loaded} state=${next}>
       ${(own) => html`

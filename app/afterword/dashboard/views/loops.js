@@ -6,7 +6,7 @@ import { ago, projectName } from "../format.js";
 import { html } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
 import { Text } from "../memories.js";
-import { Badge, Empty, Heading, Pager, When } from "../parts.js";
+import { Badge, Cards, Chip, Empty, Heading, Project, When } from "../parts.js";
 import { here } from "../route.js";
 import { Drafts } from "./skills.js";
 
@@ -77,7 +77,7 @@ function Loop({ loop }) {
           ${loop.due_since ? "Due" : loop.kind === "script" ? "Script" : loop.status}
         <//>
         <span class="id">${loop.id}</span>
-        <span title=${loop.project}>${projectName(loop.project)}</span>
+        <${Project} name=${loop.project} />
         <${When} at=${loop.closed_at ?? loop.created_at} />
         ${
           loop.expires &&
@@ -140,33 +140,24 @@ function Loop({ loop }) {
 
 export function Loops({ query }) {
   const asked = { project: query.project, status: query.status ?? "open", cursor: query.cursor, limit: 50 };
-  const loops = useLoad(() => get("/api/intentions", asked), asked);
+  const state = useLoad(() => get("/api/intentions", asked), asked);
+  const chip = ([status, words]) => html`
+    <${Chip} isOn=${status === asked.status} href=${here({ status })}>${words}<//>
+  `;
+  const card = (own) => html`
+    <${Loop} key=${own.id} loop=${own} />
+  `;
+  const empty = html`
+    <${Empty} title="No ${asked.status} loops.">Add one above, or tell your agent what to bring up later.<//>
+  `;
   return html`
     <${Heading} title="Loops" about="Open work, which comes back to your agent on a cue." />
     <${NewLoop} project=${query.project} />
-    <div class="counts" role="group" aria-label="Status">
-      ${Object.entries(STATUSES).map(
-        ([status, words]) => html`
-          <a class="chip" aria-current=${status === asked.status ? "true" : null} href=${here({ status })}>${words}</a>
-        `,
-      )}
-    </div>
-    <${Loaded} state=${loops}>
-      ${({ results, cursor }) =>
-        results.length
-          ? html`
-              <ul class="cards">
-                ${results.map(
-                  (own) => html`
-                    <${Loop} key=${own.id} loop=${own} />
-                  `,
-                )}
-              </ul>
-              <${Pager} query=${query} next=${cursor} more="More" />
-            `
-          : html`
-              <${Empty} title="No ${asked.status} loops.">Add one above, or tell your agent what to bring up later.<//>
-            `}
+    <div class="counts" role="group" aria-label="Status">${Object.entries(STATUSES).map(chip)}</div>
+    <${Loaded} state=${state} empty=${empty}>
+      ${(page) => html`
+        <${Cards} page=${page} card=${card} more="More" />
+      `}
     <//>
     <${Drafts} project=${query.project} />
   `;

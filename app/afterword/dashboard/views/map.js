@@ -4,9 +4,9 @@ import { LEVELS, TIERS, count, headline, projectName } from "../format.js";
 import { Graph } from "../graph.js";
 import { html } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
-import { Line, Strength } from "../memories.js";
-import { Empty, Heading } from "../parts.js";
-import { here, href } from "../route.js";
+import { Line, Strength, memoryLink } from "../memories.js";
+import { Chip, Empty, Heading } from "../parts.js";
+import { here } from "../route.js";
 import { colour } from "../theme.js";
 
 const EACH_TIER = 100;
@@ -14,14 +14,13 @@ const LISTED = 8;
 const HUES = 6;
 const CELL = { width: 210, height: 170 };
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
+const ROWS = Object.keys(TIERS);
 const COLUMNS = ["L0", "L1", "L2", "L3"];
 
 /** `hues` has the largest projects. Global memories, and the other projects', are grey. */
 function elementsOf(memories, links, hues) {
-  const cells = new Map();
-  for (const own of memories)
-    cells.set(`${own.tier} ${own.level}`, [...(cells.get(`${own.tier} ${own.level}`) ?? []), own]);
-  const rows = Object.keys(TIERS);
+  const cells = Map.groupBy(memories, (own) => `${own.tier} ${own.level}`);
+
   const nodes = [...cells.values()].flatMap((cell) =>
     // A sunflower's spiral: the strongest in the middle, and none on top of another.
     cell.map((own, place) => {
@@ -34,12 +33,12 @@ function elementsOf(memories, links, hues) {
           size,
           hue: hues.indexOf(own.project),
           hint: headline(own),
-          link: href("memory", { id: own.id }),
+          link: memoryLink(own.id),
         },
         classes: own.pinned ? "memory pinned" : "memory",
         position: {
           x: CELL.width * COLUMNS.indexOf(own.level) + radius * Math.cos(angle),
-          y: CELL.height * rows.indexOf(own.tier) + radius * Math.sin(angle),
+          y: CELL.height * ROWS.indexOf(own.tier) + radius * Math.sin(angle),
         },
       };
     }),
@@ -52,9 +51,9 @@ function elementsOf(memories, links, hues) {
   });
   const shown = new Set(memories.map((own) => own.id));
   return [
-    ...rows.flatMap((_, y) => COLUMNS.map((__, x) => fixed("cell", "", x, y))),
+    ...ROWS.flatMap((_, y) => COLUMNS.map((__, x) => fixed("cell", "", x, y))),
     ...COLUMNS.map((level, x) => fixed("label", LEVELS[level], x, -0.58)),
-    ...rows.map((tier, y) => fixed("label", TIERS[tier], -0.72, y)),
+    ...ROWS.map((tier, y) => fixed("label", TIERS[tier], -0.72, y)),
     ...nodes,
     ...links
       .filter((link) => shown.has(link.source) && shown.has(link.id))
@@ -93,20 +92,49 @@ function style() {
   ];
 }
 
-const Counts = ({ title, name, names, counts, query }) => html`
-  <div class="counts" role="group" aria-label=${title}>
+/** It narrows the map to a value, or widens it again. */
+function Toggle({ query, name, value, children, ...rest }) {
+  const isOn = query[name] === value;
+  return html`
+    <${Chip} isOn=${isOn} href=${here({ [name]: isOn ? null : value })} ...${rest}>${children}<//>
+  `;
+}
+
+const Group = ({ title, children }) => html`
+  <div class="counted" role="group" aria-label=${title}>
     <span class="soft">${title}</span>
-    ${Object.entries(names).map(([own, words]) => {
-      const isOn = query[name] === own;
-      return html`
-        <a class="chip" aria-current=${isOn ? "true" : null} href=${here({ [name]: isOn ? null : own })}>
-          ${words}${" "}
-          <b>${counts[own].toLocaleString()}</b>
-        </a>
-      `;
-    })}
+    <div class="counts">${children}</div>
   </div>
 `;
+
+function Legend({ stats, query, hues, hasOthers }) {
+  const counted = (name, values, words, counts) =>
+    values.map(
+      (value) => html`
+        <${Toggle} ...${{ query, name, value }}>
+          ${words[value]}${" "}
+          <b>${counts[value].toLocaleString()}</b>
+        <//>
+      `,
+    );
+  const project = (name, hue) => html`
+    <${Toggle} query=${query} name="project" value=${name} title=${name}>
+      <i class="hue-${hue}"></i>
+      ${projectName(name)}
+    <//>
+  `;
+  return html`
+    <${Group} title="Tier">${counted("tier", ROWS, TIERS, stats.by_tier)}<//>
+    <${Group} title="Level">${counted("level", COLUMNS, LEVELS, stats.by_level)}<//>
+    <${Group} title="Project">
+      ${hues.map(project)}
+      <span class="chip plain">
+        <i></i>
+        ${hasOthers ? "global, and others" : "global"}
+      </span>
+    <//>
+  `;
+}
 
 function Tier({ name, memories }) {
   const line = (own) => html`
@@ -134,6 +162,12 @@ function Tier({ name, memories }) {
   `;
 }
 
+function caption(shown, total, isNarrowed) {
+  const all = count(total, "memory", "memories");
+  if (shown >= total) return all;
+  return `${isNarrowed ? "" : "The strongest "}${shown} of ${all}`;
+}
+
 function Brain({ brain, query, projects }) {
   if (!brain.stats.total) {
     return html`
@@ -142,37 +176,14 @@ function Brain({ brain, query, projects }) {
       <//>
     `;
   }
-  const isChosen = (own) => [undefined, own.tier].includes(query.tier) && [undefined, own.level].includes(query.level);
-  const memories = Object.keys(TIERS)
-    .flatMap((tier) => brain[tier])
-    .filter(isChosen);
+  const tiers = ROWS.includes(query.tier) ? [query.tier] : ROWS;
+  const level = COLUMNS.find((own) => own === query.level);
+  const memories = tiers.flatMap((tier) => brain[tier]).filter((own) => !level || own.level === level);
   const largest = projects.toSorted((one, other) => other.memories - one.memories).slice(0, HUES);
   const hues = largest.map((own) => own.name);
-  const levels = Object.fromEntries(COLUMNS.map((level) => [level, LEVELS[level]]));
+  const byTier = [...Map.groupBy(memories, (own) => own.tier)];
   return html`
-    <${Counts} title="Tier" name="tier" names=${TIERS} counts=${brain.stats.by_tier} query=${query} />
-    <${Counts} title="Level" name="level" names=${levels} counts=${brain.stats.by_level} query=${query} />
-    <div class="counts" role="group" aria-label="Projects">
-      <span class="soft">Project</span>
-      ${hues.map((name, hue) => {
-        const isOn = query.project === name;
-        return html`
-          <a
-            class="chip"
-            title=${name}
-            aria-current=${isOn ? "true" : null}
-            href=${here({ project: isOn ? null : name })}
-          >
-            <i class="hue-${hue}"></i>
-            ${projectName(name)}
-          </a>
-        `;
-      })}
-      <span class="chip plain">
-        <i></i>
-        ${projects.length > HUES ? "global, and others" : "global"}
-      </span>
-    </div>
+    <${Legend} stats=${brain.stats} query=${query} hues=${hues} hasOthers=${projects.length > HUES} />
     <${Graph}
       elements=${elementsOf(memories, brain.links, hues)}
       style=${style}
@@ -180,18 +191,14 @@ function Brain({ brain, query, projects }) {
       label="The memories that are listed below, by tier and level"
     />
     <p class="soft">
-      ${memories.length < brain.stats.total ? `${query.tier || query.level ? "" : "The strongest "}${memories.length} of ` : ""}${count(brain.stats.total, "memory", "memories")}.
-      ${" "}A larger dot is stronger, a ring is a pin, and a line joins two that helped together.
+      ${caption(memories.length, brain.stats.total, level || tiers !== ROWS)}.${" "} A larger dot is stronger, a ring is
+      a pin, and a line joins two that helped together.
     </p>
-    ${Object.keys(TIERS).map((name) => {
-      const own = memories.filter((memory) => memory.tier === name);
-      return (
-        own.length > 0 &&
-        html`
-          <${Tier} name=${name} memories=${own} />
-        `
-      );
-    })}
+    ${byTier.map(
+      ([name, own]) => html`
+        <${Tier} key=${name} name=${name} memories=${own} />
+      `,
+    )}
   `;
 }
 

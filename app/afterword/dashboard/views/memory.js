@@ -1,14 +1,13 @@
 // One memory: its text, where it came from, how it fades, and all that can be done to it.
-import { Action, hasStayed } from "../acting.js";
+import { Action } from "../acting.js";
 import { fetched, get, memoryPath, post } from "../api.js";
 import { Curve } from "../curve.js";
-import { forget } from "../forgetting.js";
+import { forgetMemory } from "../forgetting.js";
 import { KINDS, LEVELS, TIERS, ago, count, day } from "../format.js";
 import { html, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
-import { Line, Meta, Text, Turn, turnLink } from "../memories.js";
+import { Line, Meta, Text, Turn, cameOf, turnLink } from "../memories.js";
 import { Heading } from "../parts.js";
-import { go, href } from "../route.js";
 import { Editor } from "./editor.js";
 import { merge, unmerge } from "./merge.js";
 
@@ -21,7 +20,7 @@ function related(memory) {
     "Merged into": [memory.merged_into],
     "Merged into it": memory.merged,
     "Came from": memory.sources,
-    "Came of it": [memory.derived_ids, memory.page_ids, memory.summary_id].flat(),
+    "Came of it": cameOf(memory),
     "Helped together with": memory.links?.map((link) => link.id),
   };
   return Object.entries(groups).map(([title, ids = []]) => [
@@ -45,11 +44,7 @@ function Actions({ memory, edit }) {
     await post(memoryPath(memory.id, "recall"));
     return "Reinforced. It is back at full strength, and fades more slowly.";
   };
-  const destroy = async () => {
-    if (!(await forget(memory))) return null;
-    if (hasStayed()) go(href("search"), { replace: true });
-    return `${memory.id} is forgotten.`;
-  };
+
   return html`
     <div class="row">
       ${
@@ -66,12 +61,12 @@ function Actions({ memory, edit }) {
           <${Action} work=${() => unmerge(memory.id)}>Undo the merge<//>
         `
       }
-      <${Action} class="danger" work=${destroy}>Forget…<//>
+      <${Action} class="danger" work=${() => forgetMemory(memory)}>Forget…<//>
     </div>
   `;
 }
 
-function Similar({ memory }) {
+function Alike({ memory }) {
   const state = useLoad(() => post(memoryPath(memory.id, "similar")), memory.id);
   const row = (own) => html`
     <${Line} memory=${own}>
@@ -79,19 +74,35 @@ function Similar({ memory }) {
       <${Action} class="link" work=${() => merge(own.id, memory.id)}>Merge into this<//>
     <//>
   `;
+  const empty = html`
+    <p class="soft">Nothing is much like it.</p>
+  `;
   return html`
-    <${Loaded} state=${state}>
-      ${({ results }) =>
-        results.length
-          ? html`
-              <ul class="lines">
-                ${results.map(row)}
-              </ul>
-            `
-          : html`
-              <p class="soft">Nothing is much like it.</p>
-            `}
-    <//>
+    <div class="card">
+      <${Loaded} state=${state} empty=${empty}>
+        ${({ results }) => html`
+          <ul class="lines">
+            ${results.map(row)}
+          </ul>
+        `}
+      <//>
+    </div>
+  `;
+}
+
+function Similar({ memory }) {
+  const [isSought, setSought] = useState(false);
+  return html`
+    <h2>Similar</h2>
+    ${
+      isSought
+        ? html`
+            <${Alike} memory=${memory} />
+          `
+        : html`
+            <button onClick=${() => setSought(true)}>Look for near-duplicates</button>
+          `
+    }
   `;
 }
 
@@ -120,9 +131,21 @@ function Body({ memory }) {
   `;
 }
 
-function Whole({ memory, curve, others }) {
-  const [isEditing, setEditing] = useState(false);
-  const [seeksSimilar, setSeeking] = useState(false);
+function Revisions({ revisions = [] }) {
+  if (!revisions.length) return null;
+  const revision = (old) => html`
+    <div class="meta">Until ${day(old.replaced_at)}</div>
+    <${Text} text=${old.body} />
+  `;
+  return html`
+    <details>
+      <summary>${count(revisions.length, "earlier revision")}</summary>
+      ${revisions.toReversed().map(revision)}
+    </details>
+  `;
+}
+
+function Fading({ memory, curve }) {
   const figures = {
     Salience: memory.salience,
     Tier: TIERS[memory.tier],
@@ -130,10 +153,38 @@ function Whole({ memory, curve, others }) {
     Uses: memory.uses,
     "Last active": ago(memory.last_active_at),
   };
-  const revision = (old) => html`
-    <div class="meta">Until ${day(old.replaced_at)}</div>
-    <${Text} text=${old.body} />
+  const figure = ([name, value]) => html`
+    <div>
+      <dt>${name}</dt>
+      <dd>${value}</dd>
+    </div>
   `;
+  return html`
+    <h2>How it fades</h2>
+    <section class="card">
+      <dl class="figures">${Object.entries(figures).map(figure)}</dl>
+      <${Curve} curve=${curve} />
+    </section>
+  `;
+}
+
+function Related({ title, ids, others }) {
+  const found = ids.map((id) => others.get(id)).filter(Boolean);
+  if (!found.length) return null;
+  return html`
+    <h2>${title}</h2>
+    <ul class="card lines">
+      ${found.map(
+        (own) => html`
+          <${Line} memory=${own} />
+        `,
+      )}
+    </ul>
+  `;
+}
+
+function Whole({ memory, curve, others }) {
+  const [isEditing, setEditing] = useState(false);
   return html`
     <${Heading} title="${KINDS[memory.kind]} ${memory.id}">
       <${Actions} memory=${memory} edit=${() => setEditing(true)} />
@@ -149,59 +200,18 @@ function Whole({ memory, curve, others }) {
               <${Body} memory=${memory} />
             `
       }
-      ${
-        memory.revisions?.length > 0 &&
-        html`
-          <details>
-            <summary>${count(memory.revisions.length, "earlier revision")}</summary>
-            ${memory.revisions.toReversed().map(revision)}
-          </details>
-        `
-      }
+      <${Revisions} revisions=${memory.revisions} />
     </article>
-    <h2>How it fades</h2>
-    <section class="card">
-      <dl class="figures">
-        ${Object.entries(figures).map(
-          ([name, value]) => html`
-            <div>
-              <dt>${name}</dt>
-              <dd>${value}</dd>
-            </div>
-          `,
-        )}
-      </dl>
-      <${Curve} curve=${curve} />
-    </section>
-    ${related(memory).map(([title, ids]) => {
-      const found = ids.map((id) => others.get(id)).filter(Boolean);
-      return (
-        found.length > 0 &&
-        html`
-          <h2>${title}</h2>
-          <ul class="card lines">
-            ${found.map(
-              (own) => html`
-                <${Line} memory=${own} />
-              `,
-            )}
-          </ul>
-        `
-      );
-    })}
+    <${Fading} memory=${memory} curve=${curve} />
+    ${related(memory).map(
+      ([title, ids]) => html`
+        <${Related} ...${{ title, ids, others }} />
+      `,
+    )}
     ${
       !["fact", "summary"].includes(memory.kind) &&
       html`
-        <h2>Similar</h2>
-        ${
-          seeksSimilar
-            ? html`
-                <div class="card"><${Similar} memory=${memory} /></div>
-              `
-            : html`
-                <button onClick=${() => setSeeking(true)}>Look for near-duplicates</button>
-              `
-        }
+        <${Similar} memory=${memory} />
       `
     }
   `;

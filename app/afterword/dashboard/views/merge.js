@@ -5,7 +5,7 @@ import { Choice, Filters } from "../fields.js";
 import { html } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
 import { Meta, Text } from "../memories.js";
-import { Badge, Empty, Heading, Pager } from "../parts.js";
+import { Badge, Cards, Chip, Empty, Heading } from "../parts.js";
 import { here } from "../route.js";
 
 const THRESHOLDS = { 0.85: "Nearly the same", "": "Alike", 0.45: "On one subject" };
@@ -88,45 +88,49 @@ const Merged = ({ pair }) => html`
   </li>
 `;
 
+function Pairs({ path, asked, Pair, empty }) {
+  const state = useLoad(() => get(path, asked), asked);
+  const card = (pair) => html`
+    <${Pair} key="${pair.one.id} ${pair.other.id}" pair=${pair} />
+  `;
+  return html`
+    <${Loaded} state=${state} empty=${empty}>
+      ${(page) => html`
+        <${Cards} page=${page} card=${card} more="More" />
+      `}
+    <//>
+  `;
+}
+
+function Duplicates({ query: { project, cursor, threshold } }) {
+  const empty = html`
+    <${Empty} title="No two notes are that alike.">
+      Plain repeats become one by themselves. A turn's own page finds those that are like it.
+    <//>
+  `;
+  return html`
+    <${Pairs} path="/api/duplicates" asked=${{ project, cursor, threshold }} Pair=${Candidate} empty=${empty} />
+  `;
+}
+
+function Merges({ query: { project, cursor } }) {
+  const empty = html`
+    <${Empty} title="Nothing has been merged.">A merge appears here, and can be undone at any time.<//>
+  `;
+  return html`
+    <${Pairs} path="/api/merges" asked=${{ project, cursor }} Pair=${Merged} empty=${empty} />
+  `;
+}
+
 export function Merge({ query }) {
   const isDone = query.show === "merged";
-  const asked = { project: query.project, cursor: query.cursor, threshold: isDone ? null : query.threshold };
-  const state = useLoad(
-    async () => ({ ...(await get(isDone ? "/api/merges" : "/api/duplicates", asked)), isDone }),
-    asked,
-    isDone,
-  );
-  const tab = (show, words) => html`
-    <a class="chip" aria-current=${isDone === Boolean(show) ? "true" : null} href=${here({ show })}>${words}</a>
-  `;
-  const pairs = (reply) => {
-    const Pair = reply.isDone ? Merged : Candidate;
-    const items = reply.results.map(
-      (pair) => html`
-        <${Pair} key="${pair.one.id} ${pair.other.id}" pair=${pair} />
-      `,
-    );
-    if (items.length)
-      return html`
-        <ul class="cards">
-          ${items}
-        </ul>
-        <${Pager} query=${query} next=${reply.cursor} more="More" />
-      `;
-    return reply.isDone
-      ? html`
-          <${Empty} title="Nothing has been merged.">A merge appears here, and can be undone at any time.<//>
-        `
-      : html`
-          <${Empty} title="No two notes are that alike.">
-            Plain repeats become one by themselves. A turn's own page finds those that are like it.
-          <//>
-        `;
-  };
   return html`
     <${Heading} title="Merge" about="The one that you keep stands for both. No text is lost." />
     <div class="row between">
-      <div class="counts">${tab(null, "Near-duplicates")}${tab("merged", "Merged")}</div>
+      <div class="counts">
+        <${Chip} isOn=${!isDone} href=${here({ show: null })}>Near-duplicates<//>
+        <${Chip} isOn=${isDone} href=${here({ show: "merged" })}>Merged<//>
+      </div>
       ${
         !isDone &&
         html`
@@ -134,6 +138,6 @@ export function Merge({ query }) {
         `
       }
     </div>
-    <${Loaded} state=${state}>${pairs}<//>
+    <${isDone ? Merges : Duplicates} query=${query} />
   `;
 }

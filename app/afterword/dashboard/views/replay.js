@@ -5,16 +5,15 @@ import { forgetSession } from "../forgetting.js";
 import { count, moment, projectName, short } from "../format.js";
 import { html, useEffect } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
-import { Line, Turn } from "../memories.js";
-import { Heading, When } from "../parts.js";
-import { here, href } from "../route.js";
+import { Id, Line, Turn } from "../memories.js";
+import { Heading, PageLink, When } from "../parts.js";
 
 const Step = ({ step: { turn, derived }, place, isAsked }) => html`
   <li class="step ${isAsked ? "asked" : ""}" tabindex="-1">
     <article class="card">
       <div class="meta">
         <b>Turn ${place}</b>
-        <a class="id" href=${href("memory", { id: turn.id })}>${turn.id}</a>
+        <${Id} id=${turn.id} />
         <${When} at=${turn.at} as=${moment} />
         ${
           turn.branch &&
@@ -63,7 +62,7 @@ export function Replay({ query }) {
   const page = (cursor, words) =>
     cursor &&
     html`
-      <nav class="row pager"><a class="button" href=${here({ cursor })}>${words}</a></nav>
+      <p class="row pager"><${PageLink} cursor=${cursor}>${words}<//></p>
     `;
   return html`
     <${Heading} title=${opening} about=${about}>

@@ -5,23 +5,13 @@ import { Choice, Filters, Input } from "../fields.js";
 import { KINDS, TYPES, count, day, headline } from "../format.js";
 import { html, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
-import { Meta, Said, Strength, Text, turnLink } from "../memories.js";
-import { Empty, Heading, Pager } from "../parts.js";
+import { Meta, Said, Strength, Text, memoryLink, turnLink } from "../memories.js";
+import { Cards, Empty, Heading } from "../parts.js";
 import { href } from "../route.js";
+import { Why, gained } from "./why.js";
 
 const PAGE = 20;
 const FILTERS = ["kinds", "memory_type", "tags", "files", "since", "until", "max_level", "pinned"];
-const REASONS = {
-  words: "It holds the query's words, or an identifier of it.",
-  meaning: "It is near the query in meaning.",
-  context: "The turns around it, or its session, match.",
-  graph: "A fact, a link or an entity leads to it.",
-  rerank: "The cross-encoder's opinion, with deep effort.",
-  time: "It is from the time that the query names.",
-  feedback: "It has helped, or misled, before.",
-  other: "Its place among the candidates, and signs such as stating a rule.",
-};
-const ALWAYS_SHOWN = ["words", "meaning", "context", "graph", "rerank"];
 
 async function search(query) {
   const filter = Object.fromEntries(["project", ...FILTERS].map((name) => [name, query[name]]));
@@ -32,33 +22,6 @@ async function search(query) {
   const turns = await fetched([...derived.values()].map((own) => own.sources?.[0]));
   const results = reply.results.map((own) => ({ ...own, source: turns.get(derived.get(own.id)?.sources?.[0]) }));
   return { ...reply, results };
-}
-
-function Why({ why, longest }) {
-  const parts = Object.entries(why).filter(([name, value]) => ALWAYS_SHOWN.includes(name) || Math.abs(value) >= 0.05);
-  const signed = (value) => (Math.abs(value) < 0.05 ? "0" : `${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(1)}`);
-  return html`
-    <div class="why">
-      <div class="stack" aria-hidden="true">
-        ${parts.map(
-          ([name, value]) => html`
-            <span class=${name} style=${{ width: `${(100 * Math.max(value, 0)) / longest}%` }}></span>
-          `,
-        )}
-      </div>
-      <ul aria-label="Why it ranked">
-        ${parts.map(
-          ([name, value]) => html`
-            <li title=${REASONS[name]} class=${signed(value) === "0" ? "none" : ""}>
-              <i class=${name}></i>
-              ${name}${" "}
-              <b>${signed(value)}</b>
-            </li>
-          `,
-        )}
-      </ul>
-    </div>
-  `;
 }
 
 function Voices({ result }) {
@@ -98,7 +61,7 @@ function Result({ result, longest, trackingId }) {
           <p class="notice warn">
             <span>
               Since ${day(now.valid_from)}:${" "}
-              <a href=${href("memory", { id: now.id })}>${now.text || now.id}</a>
+              <a href=${memoryLink(now.id)}>${now.text || now.id}</a>
             </span>
           </p>
         `,
@@ -140,25 +103,28 @@ function Result({ result, longest, trackingId }) {
   `;
 }
 
-function Results({ reply, query, isFiltered }) {
-  if (!reply.results.length) {
-    return query.q || isFiltered || query.project
-      ? html`
-          <${Empty} title="Nothing matches.">
-            Try fewer filters, or${" "}
-            <a href=${href("search", { q: query.q, project: null })}>search everything</a>
-            .
-          <//>
-        `
-      : html`
-          <${Empty} title="Your memory is empty." command=${"afterword install claude-code\nafterword import"}>
-            Connect an agent, and bring in your earlier sessions:
-          <//>
-        `;
+function Nothing({ query, isFiltered }) {
+  if (query.q || isFiltered || query.project) {
+    return html`
+      <${Empty} title="Nothing matches.">
+        Try fewer filters, or${" "}
+        <a href=${href("search", { q: query.q, project: null })}>search everything.</a>
+      <//>
+    `;
   }
-  const gained = (why = {}) => Object.values(why).reduce((sum, value) => sum + Math.max(value, 0), 0);
+  return html`
+    <${Empty} title="Your memory is empty." command=${"afterword install claude-code\nafterword import"}>
+      Connect an agent, and bring in your earlier sessions:
+    <//>
+  `;
+}
+
+function Results({ reply }) {
   const longest = Math.max(...reply.results.map((own) => gained(own.why)), 0.01);
   const found = `The best ${count(reply.results.length, "match", "matches")}`;
+  const card = (own) => html`
+    <${Result} key=${own.id} result=${own} longest=${longest} trackingId=${reply.tracking_id} />
+  `;
   return html`
     ${
       reply.confident === false &&
@@ -169,22 +135,19 @@ function Results({ reply, query, isFiltered }) {
     <p class="soft" role="status">
       ${reply.tracking_id ? found : "The latest first"}${reply.retrieval_mode === "lexical" && ", by words alone"}.
     </p>
-    <ol class="cards">
-      ${reply.results.map(
-        (own) => html`
-          <${Result} key=${own.id} result=${own} longest=${longest} trackingId=${reply.tracking_id} />
-        `,
-      )}
-    </ol>
-    <${Pager} query=${query} next=${reply.cursor} />
+    <${Cards} page=${reply} card=${card} />
   `;
 }
 
 export function Search({ query }) {
   const state = useLoad(() => search(query), query);
   const isFiltered = [...FILTERS, "effort"].some((name) => query[name]);
+  // The filters stay open when the last of them is cleared.
   const wasFiltered = useRef();
   wasFiltered.current ||= isFiltered;
+  const empty = html`
+    <${Nothing} query=${query} isFiltered=${isFiltered} />
+  `;
   const choice = (label, name, options) => html`
     <${Choice} ...${{ label, name, options }} value=${query[name]} />
   `;
@@ -219,9 +182,9 @@ export function Search({ query }) {
         </div>
       </details>
     <//>
-    <${Loaded} state=${state}>
+    <${Loaded} state=${state} empty=${empty}>
       ${(reply) => html`
-        <${Results} ...${{ reply, query, isFiltered }} />
+        <${Results} reply=${reply} />
       `}
     <//>
   `;

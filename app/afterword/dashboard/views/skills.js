@@ -1,10 +1,10 @@
 // The drafted skills that wait for a decision.
 import { Action, confirm } from "../acting.js";
 import { get, post } from "../api.js";
-import { count, projectName } from "../format.js";
+import { count } from "../format.js";
 import { html } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
-import { Badge, Empty } from "../parts.js";
+import { Badge, Empty, Project } from "../parts.js";
 
 function Draft({ skill }) {
   const path = `/api/skills/${skill.name}`;
@@ -26,7 +26,7 @@ function Draft({ skill }) {
       <div class="meta">
         <${Badge}>${skill.accepted ? "Revision" : "Draft"}<//>
         <b>${skill.name}</b>
-        <span title=${skill.project}>${projectName(skill.project)}</span>
+        <${Project} name=${skill.project} />
         <span>from ${count(sessions, "session")}</span>
       </div>
       <pre tabindex="0">${skill.draft.text}</pre>
@@ -48,26 +48,23 @@ function Draft({ skill }) {
 }
 
 export function Drafts({ project }) {
-  const drafts = useLoad(() => get("/api/skills", { project, status: "draft" }), project);
+  const state = useLoad(() => get("/api/skills", { project, status: "draft" }), project);
+  const card = (own) => html`
+    <${Draft} key=${own.name} skill=${own} />
+  `;
+  const empty = html`
+    <${Empty} title="No drafts wait." command="afterword dream">
+      What you do in three sessions is drafted overnight. To look now:
+    <//>
+  `;
   return html`
     <h2>Drafted skills</h2>
-    <${Loaded} state=${drafts}>
-      ${({ results }) =>
-        results.length
-          ? html`
-              <ul class="cards">
-                ${results.map(
-                  (own) => html`
-                    <${Draft} key=${own.name} skill=${own} />
-                  `,
-                )}
-              </ul>
-            `
-          : html`
-              <${Empty} title="No drafts wait." command="afterword dream">
-                What you do in three sessions is drafted overnight. To look now:
-              <//>
-            `}
+    <${Loaded} state=${state} empty=${empty}>
+      ${({ results }) => html`
+        <ul class="cards">
+          ${results.map(card)}
+        </ul>
+      `}
     <//>
   `;
 }

@@ -1,11 +1,11 @@
 // Dated events and commits, the latest first.
 import { post } from "../api.js";
 import { Choice, Filters, Input } from "../fields.js";
-import { day, moment, month, projectName, year } from "../format.js";
+import { day, moment, month, year } from "../format.js";
 import { html } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
-import { Text } from "../memories.js";
-import { Empty, Heading, Pager } from "../parts.js";
+import { Id, Text, memoryLink } from "../memories.js";
+import { Empty, Heading, Pager, Project } from "../parts.js";
 import { href } from "../route.js";
 
 const GROUPS = { "": "All", technical: "Technical", personal: "Personal" };
@@ -21,8 +21,8 @@ const Entry = ({ entry }) => html`
   <li>
     <div class="meta">
       <time datetime=${entry.at}>${DATES[entry.precision](entry.at)}</time>
-      <a class="id" href=${href("memory", { id: entry.id })}>${entry.id}</a>
-      <span title=${entry.project}>${projectName(entry.project)}</span>
+      <${Id} id=${entry.id} />
+      <${Project} name=${entry.project} />
       ${
         entry.commit &&
         html`
@@ -37,7 +37,7 @@ const Entry = ({ entry }) => html`
       ${
         entry.sources[0] &&
         html`
-          <a href=${href("memory", { id: entry.sources[0] })}>Source turn</a>
+          <a href=${memoryLink(entry.sources[0])}>Source turn</a>
         `
       }
     </div>
@@ -45,35 +45,26 @@ const Entry = ({ entry }) => html`
   </li>
 `;
 
-function Entries({ reply, query, isFiltered }) {
-  if (!reply.results.length) {
-    return isFiltered
-      ? html`
-          <${Empty} title="Nothing happened that matches."><a href=${href("timeline")}>Show everything.</a><//>
-        `
-      : html`
-          <${Empty} title="No events yet." command="afterword install git">
-            They come from what you say happened, and from your commits:
-          <//>
-        `;
-  }
-  const months = new Map();
-  for (const entry of reply.results.toReversed())
-    months.set(month(entry.at), [...(months.get(month(entry.at)) ?? []), entry]);
+const Month = ({ name, entries }) => html`
+  <h2>${name}</h2>
+  <ol class="events">
+    ${entries.map(
+      (own) => html`
+        <${Entry} key=${own.id} entry=${own} />
+      `,
+    )}
+  </ol>
+`;
+
+function Entries({ page }) {
+  const months = Map.groupBy(page.results.toReversed(), (entry) => month(entry.at));
   return html`
     ${[...months].map(
       ([name, entries]) => html`
-        <h2>${name}</h2>
-        <ol class="events">
-          ${entries.map(
-            (own) => html`
-              <${Entry} entry=${own} />
-            `,
-          )}
-        </ol>
+        <${Month} name=${name} entries=${entries} />
       `,
     )}
-    <${Pager} query=${query} next=${reply.cursor} more="Earlier" />
+    <${Pager} next=${page.cursor} more="Earlier" />
   `;
 }
 
@@ -81,7 +72,15 @@ export function Timeline({ query }) {
   const filter = { query: query.q?.trim(), since: query.since, until: query.until, group_id: query.group };
   const asked = { ...filter, project: query.project, cursor: query.cursor, limit: 50 };
   const state = useLoad(() => post("/api/recall/timeline", asked), asked);
-  const isFiltered = Object.values(filter).some(Boolean);
+  const empty = Object.values(filter).some(Boolean)
+    ? html`
+        <${Empty} title="Nothing happened that matches."><a href=${href("timeline")}>Show everything.</a><//>
+      `
+    : html`
+        <${Empty} title="No events yet." command="afterword install git">
+          They come from what you say happened, and from your commits:
+        <//>
+      `;
   return html`
     <${Heading} title="Timeline" about="What happened, in order." />
     <${Filters}>
@@ -93,9 +92,9 @@ export function Timeline({ query }) {
         <button>Apply</button>
       </div>
     <//>
-    <${Loaded} state=${state}>
-      ${(reply) => html`
-        <${Entries} ...${{ reply, query, isFiltered }} />
+    <${Loaded} state=${state} empty=${empty}>
+      ${(page) => html`
+        <${Entries} page=${page} />
       `}
     <//>
   `;
