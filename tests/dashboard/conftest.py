@@ -4,6 +4,8 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.dashboard.waiting import settled
+
 # The limit only keeps a broken test from hanging.
 PATIENCE_MS = 30_000
 
@@ -48,8 +50,7 @@ def visit(served, page):
         await page.goto(f"{served.url}/#/{link}")
         # A change of the fragment alone is drawn a moment later.
         await page.evaluate("new Promise(requestAnimationFrame)")
-        await expect(page.locator("main .loaded, main .empty, main .notice").first).to_be_visible()
-        await expect(page.locator("[aria-busy=true]")).to_have_count(0)
+        await settled(page)
         return page.locator("main")
 
     return visit

@@ -8,6 +8,7 @@ from playwright.async_api import expect
 from afterword.remote.connect import connect
 from afterword.service.demo import PROJECT, STORY
 from afterword.service.story import tell
+from tests.dashboard.waiting import settled
 from tests.support.api import turn
 from tests.support.routines import released
 
@@ -78,6 +79,16 @@ async def test_from_a_search_to_its_source_and_through_time(api, story, visit, p
     await expect(main.get_by_role("row", name="codex")).to_contain_text("just now")
     board = await api.board(project=PROJECT, branch="fix/checkout-timeout")
     assert await main.locator(".board").text_content() == board
+    branch = main.get_by_label("On the branch")
+    await branch.fill("ma")
+    await page.keyboard.press("Enter")
+    await page.keyboard.type("i")
+    await settled(page)
+    await page.keyboard.type("n")
+    await expect(branch).to_have_value("main")
+    await page.go_back()
+    await expect(branch).to_have_value("")
+    await expect(branch).to_have_attribute("placeholder", "fix/checkout-timeout")
     assert not await api.sql("SELECT FROM memories WHERE uses > 0 AND kind = 'episode' OFFSET 1")
 
     await page.set_viewport_size({"width": 360, "height": 740})

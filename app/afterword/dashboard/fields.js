@@ -1,5 +1,5 @@
 // The fields of a form, and the form whose fields are the URL's.
-import { html } from "./lib.js";
+import { html, useLayoutEffect, useRef } from "./lib.js";
 import { reload } from "./loading.js";
 import { go, here } from "./route.js";
 
@@ -10,22 +10,39 @@ export const Field = ({ label, children }) => html`
   </label>
 `;
 
-/** `options` maps each value to its words. A link may bring a value that is not among them. */
-export const Choice = ({ label, name, options, value = "" }) => html`
-  <${Field} label=${label}>
-    <select name=${name} key=${value}>
-      ${Object.entries({ ...options, ...(value && !Object.hasOwn(options, value) && { [value]: value }) }).map(
-        ([own, words]) => html`
-          <option value=${own} selected=${own === value}>${words}</option>
-        `,
-      )}
-    </select>
-  <//>
-`;
+/** A field follows its value without being drawn anew, which would take the focus. In between, it is the user's. */
+export function useFollowing(value, ...inputs) {
+  const field = useRef();
+  useLayoutEffect(() => {
+    if (field.current.value !== value) field.current.value = value;
+  }, [value, ...inputs]);
+  return field;
+}
 
-export const Input = ({ label, value = "", ...rest }) => html`
-  <${Field} label=${label}><input key=${value} defaultValue=${value} ...${rest} /><//>
-`;
+/** `options` lists the values, or maps each to its words. `any` is the words for no value. */
+export function Choice({ label, name, any, options, value = "", ...rest }) {
+  const pairs = Array.isArray(options) ? options.map((own) => [own, own]) : Object.entries(options);
+  const words = new Map(any ? [["", any], ...pairs] : pairs);
+  // A link may bring a value that is not among them.
+  if (!words.has(value)) words.set(value, value);
+  const field = useFollowing(value, words.size);
+  const option = ([own, text]) => html`
+    <option key=${own} value=${own}>${text}</option>
+  `;
+  return html`
+    <${Field} label=${label}>
+      <select ref=${field} name=${name} ...${rest}>
+        ${[...words].map(option)}
+      </select>
+    <//>
+  `;
+}
+
+export function Input({ label, value = "", ...rest }) {
+  return html`
+    <${Field} label=${label}><input ref=${useFollowing(value)} ...${rest} /><//>
+  `;
+}
 
 export const fieldsOf = (form) => Object.fromEntries(new FormData(form));
 
@@ -34,12 +51,8 @@ export function Filters({ children, ...rest }) {
   const apply = (event) => {
     event.preventDefault();
     const link = here(fieldsOf(event.currentTarget));
-    const name = document.activeElement.name;
-    if (link === location.hash) return reload();
-    const form = event.currentTarget;
-    go(link);
-    // A field is drawn anew with its value.
-    requestAnimationFrame(() => form.elements[name]?.focus());
+    if (link === location.hash) reload();
+    else go(link);
   };
   const chosen = (event) => event.target.matches("select") && apply(event);
   return html`

@@ -36,13 +36,13 @@ const Missing = () => html`
 `;
 
 function Scope({ query, me, projects }) {
-  const names = new Set([...projects.map((own) => own.name), query.project].filter(Boolean));
+  const names = projects.map((own) => own.name);
   // A name that was typed and not entered is not the user that the page acts as.
   const revert = (event) => (event.target.value = query.user ?? "");
-  const options = { "": "All projects", ...Object.fromEntries([...names].map((own) => [own, own])) };
+
   return html`
     <${Filters} class="scope">
-      <${Choice} label="Project" name="project" options=${options} value=${query.project} />
+      <${Choice} label="Project" name="project" any="All projects" options=${names} value=${query.project} />
       ${
         !me.token_id &&
         html`

@@ -32,12 +32,7 @@ export function Editor({ note: latest, close }) {
       <${Input} label="One line for the board" name="hook" required value=${note.hook} />
       <div class="fields">
         <${Input} label="Tags" name="tags" value=${note.tags.join(", ")} />
-        <${Choice}
-          label="Type"
-          name="memory_type"
-          value=${note.memory_type}
-          options=${Object.fromEntries(TYPES.map((own) => [own, own]))}
-        />
+        <${Choice} label="Type" name="memory_type" value=${note.memory_type} options=${TYPES} />
       </div>
       <div class="row">
         <button class="solid">Save</button>

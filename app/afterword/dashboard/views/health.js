@@ -159,21 +159,26 @@ async function board(query) {
   return { ...place, text: await get("/context", place) };
 }
 
-const Board = ({ project, branch, text }) => html`
-  <div class="row between">
-    <p class="soft">Word for word what the next session${project && ` in ${projectName(project)}`} starts with.</p>
-    <${Filters}><${Input} label="On the branch" name="branch" value=${branch ?? ""} /><//>
-  </div>
-  ${
+function Board({ query }) {
+  const state = useLoad(() => board(query), query);
+  const { project, branch } = state.data ?? {};
+  const shown = ({ text }) =>
     text
       ? html`
           <pre class="card board" tabindex="0">${text}</pre>
         `
       : html`
           <${Empty} title="The board is empty.">Loops, preferences, notes and the last session's end appear on it.<//>
-        `
-  }
-`;
+        `;
+  return html`
+    <h2>The board</h2>
+    <div class="row between">
+      <p class="soft">Word for word what the next session${project && ` in ${projectName(project)}`} starts with.</p>
+      <${Filters}><${Input} label="On the branch" name="branch" value=${query.branch} placeholder=${branch} /><//>
+    </div>
+    <${Loaded} state=${state}>${shown}<//>
+  `;
+}
 
 export function Health({ query }) {
   const [tick, setTick] = useState(0);
@@ -183,7 +188,7 @@ export function Health({ query }) {
   }, []);
   const status = useLoad(() => get("/api/status"), tick);
   const index = useLoad(() => get("/api/index"));
-  const next = useLoad(() => board(query), query);
+
   return html`
     <${Heading} title="Health" about="Whether everything is captured and can be found." />
     ${
@@ -198,11 +203,6 @@ export function Health({ query }) {
       `}
     <//>
     <${Capture} minute=${Math.floor(tick / 60_000)} />
-    <h2>The board</h2>
-    <${Loaded} state=${next}>
-      ${(own) => html`
-        <${Board} ...${own} />
-      `}
-    <//>
+    <${Board} query=${query} />
   `;
 }

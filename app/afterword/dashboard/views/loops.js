@@ -20,7 +20,7 @@ const CUES = {
 const STATUSES = { open: "Open", closed: "Closed", expired: "Expired" };
 
 const CueFields = ({ required }) => html`
-  <${Choice} label="Bring it up when" name="kind" options=${CUES} />
+  <${Choice} label="Bring it up when" name="kind" options=${CUES} value="event:file_open" />
   <${Input}
     label="Path, branch, pattern, time or cron"
     name="value"

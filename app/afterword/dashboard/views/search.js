@@ -1,7 +1,7 @@
 // Search, with why each result ranked. Without a query it lists the latest.
 import { Action, say } from "../acting.js";
 import { fetched, post } from "../api.js";
-import { Choice, Filters, Input } from "../fields.js";
+import { Choice, Filters, Input, useFollowing } from "../fields.js";
 import { KINDS, TYPES, count, day, headline } from "../format.js";
 import { html, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
@@ -148,8 +148,8 @@ export function Search({ query }) {
   const empty = html`
     <${Nothing} query=${query} isFiltered=${isFiltered} />
   `;
-  const choice = (label, name, options) => html`
-    <${Choice} ...${{ label, name, options }} value=${query[name]} />
+  const choice = (label, name, any, options) => html`
+    <${Choice} ...${{ label, name, any, options }} value=${query[name]} />
   `;
   const input = (label, name, type = "text") => html`
     <${Input} ...${{ label, name, type }} value=${query[name]} />
@@ -163,8 +163,7 @@ export function Search({ query }) {
           type="search"
           aria-label="Query"
           autofocus
-          key=${query.q}
-          defaultValue=${query.q ?? ""}
+          ref=${useFollowing(query.q ?? "")}
           placeholder="A question, an error code or a path"
         />
         <button class="solid">Search</button>
@@ -172,11 +171,10 @@ export function Search({ query }) {
       <details open=${wasFiltered.current}>
         <summary>Filters</summary>
         <div class="fields">
-          ${choice("Kind", "kinds", { "": "Any", ...KINDS })}
-          ${choice("Type", "memory_type", { "": "Any", ...Object.fromEntries(TYPES.map((own) => [own, own])) })}
-          ${choice("Faded at most to", "max_level", { "": "Any", L0: "Full", L1: "Summary", L2: "Essentials", L4: "Merged too" })}
-          ${choice("Pinned", "pinned", { "": "Either", true: "Only pinned" })}
-          ${choice("Effort", "effort", { "": "Default", fast: "Fast", deep: "Deep, with reranking" })}
+          ${choice("Kind", "kinds", "Any", KINDS)} ${choice("Type", "memory_type", "Any", TYPES)}
+          ${choice("Faded at most to", "max_level", "Any", { L0: "Full", L1: "Summary", L2: "Essentials", L4: "Merged too" })}
+          ${choice("Pinned", "pinned", "Either", { true: "Only pinned" })}
+          ${choice("Effort", "effort", "Default", { fast: "Fast", deep: "Deep, with reranking" })}
           ${input("Tags", "tags")} ${input("File", "files")} ${input("Since", "since", "date")}
           ${input("Until", "until", "date")}
         </div>

@@ -8,7 +8,7 @@ import { Id, Text, memoryLink } from "../memories.js";
 import { Empty, Heading, Pager, Project } from "../parts.js";
 import { href } from "../route.js";
 
-const GROUPS = { "": "All", technical: "Technical", personal: "Personal" };
+const GROUPS = { technical: "Technical", personal: "Personal" };
 const DATES = {
   time: moment,
   day,
@@ -88,7 +88,7 @@ export function Timeline({ query }) {
         <${Input} label="About" name="q" type="search" value=${query.q} />
         <${Input} label="Since" name="since" type="date" value=${query.since} />
         <${Input} label="Until" name="until" type="date" value=${query.until} />
-        <${Choice} label="Group" name="group" options=${GROUPS} value=${query.group} />
+        <${Choice} label="Group" name="group" any="All" options=${GROUPS} value=${query.group} />
         <button>Apply</button>
       </div>
     <//>
