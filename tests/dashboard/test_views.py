@@ -202,12 +202,34 @@ async def test_a_memory_full_of_markup_is_only_ever_text(api, visit, page):
     await (await visit("sessions")).get_by_role("link", name="Our cache").click()
     await expect(page.locator(".said.assistant .text")).to_have_text(MARKUP)
     await expect(await visit("memory?id=../../forget/all")).to_contain_text("no id")
-    for link in ("constructor", "facts?at=never", "search?user=" + "x" * 300):
-        await page.reload()
-        await expect((await visit(link)).locator(".empty, .notice").first).to_be_visible()
+    await expect(await visit("constructor")).to_contain_text("no such page")
 
     policy = (await api.http.get("/")).headers["content-security-policy"]
     assert ("default-src 'none'" in policy, "unsafe" in policy) == (True, False)
+
+
+async def test_a_link_that_cannot_be_read_says_why_and_leads_on(api, visit, page):
+    await api.ingest(turn(1, "Our cache is Redis."), turn(2, "And so on."))
+    await api.drain()
+    for link, name in (
+        ("search?q=cache&kinds=zz", "kinds"),
+        ("sessions?id=s1&turn=zz", "turn"),
+        ("timeline?group=zz", "group"),
+        ("loops?cursor=zz", "cursor"),
+        ("map?user=" + "x" * 300, "user"),
+        ("facts?entity=Redis&at=zz", "at"),
+    ):
+        main = await visit(link)
+        await expect(main.get_by_role("alert")).to_contain_text(f"“{name}” cannot be used")
+    await expect(main.locator(".slider")).to_have_text("As of zz")
+    await main.get_by_role("link", name="Leave it out").click()
+    assert page.url.endswith("#/facts?entity=Redis")
+
+    await expect((await visit("facts?at=today")).locator(".slider")).to_have_text("As of today")
+    await expect((await visit("search?until=today")).get_by_label("Until")).to_have_value("today")
+    await expect(await visit("map?tier=zz&level=zz&user=+")).to_contain_text("2 memories.")
+    cursor = (await api.get("/api/sessions/replay", session_id="s1", limit=1))["cursor"]
+    await expect(await visit(f"sessions?cursor={cursor}")).to_contain_text("ends before this page")
 
 
 async def test_the_theme_follows_the_system_until_it_is_chosen(visit, page):

@@ -13,10 +13,12 @@ export function keepKey(value) {
   key.set(value);
 }
 
+/** `faults` has the fields that the server could not read, each as `{ field, cause }`. */
 class Refusal extends Error {
-  constructor(message, status) {
+  constructor(message, status, faults = []) {
     super(message);
     this.status = status;
+    this.faults = faults;
   }
 }
 
@@ -35,7 +37,7 @@ export async function send(method, path, { query = {}, body, as = key.get() } = 
   if (response.ok) return reply;
   if (response.status === 401 && as && as === key.get()) keepKey(null);
   const cause = reply.detail ?? reply.error_description ?? `The server said ${response.status}.`;
-  throw new Refusal(cause, response.status);
+  throw new Refusal(cause, response.status, reply.errors);
 }
 
 const mine = (fields) => given({ user_id: route.get().query.user, ...fields });

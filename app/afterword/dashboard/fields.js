@@ -59,3 +59,11 @@ export function Filters({ children, ...rest }) {
     <form class="filters" onSubmit=${apply} onChange=${chosen} ...${rest}>${children}</form>
   `;
 }
+
+/** A link may bring "yesterday" or a time of day. The server reads them, and a date field would show nothing. */
+export function DateInput({ value = "", ...rest }) {
+  const isDate = !value || new Date(value).toJSON()?.slice(0, 10) === value;
+  return html`
+    <${Input} type=${isDate ? "date" : "text"} value=${value} ...${rest} />
+  `;
+}

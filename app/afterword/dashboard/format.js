@@ -54,6 +54,9 @@ export function short(text, most) {
   return line.length > most ? `${line.slice(0, most - 1).join("")}…` : line.join("");
 }
 
+/** The server's causes are clauses. */
+export const sentence = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/(?<![.?!])$/, ".")}`;
+
 export const projectName = (name) => name?.split("/").filter(Boolean).at(-1) ?? name ?? "global";
 
 /** A line that stands for a memory. */

@@ -1,7 +1,8 @@
 // Reading from the server, and what is shown meanwhile or when it fails.
+import { Failure } from "./failure.js";
 import { html, useEffect, useRef, useState } from "./lib.js";
 import { Empty } from "./parts.js";
-import { href, route } from "./route.js";
+import { here, route } from "./route.js";
 import { shared } from "./shared.js";
 
 /** It is raised after each change to the memory, and whatever is on the page is read again. */
@@ -26,38 +27,25 @@ export function useLoad(load, ...inputs) {
   return { ...state, busy: state.turn !== turn };
 }
 
-function Failure({ error }) {
-  if (error.status === 404) {
-    return html`
-      <${Empty} title="It is not here.">
-        It may have been forgotten, or be another user's.${" "}
-        <a href=${href("search")}>Go to the search.</a>
-      <//>
-    `;
-  }
-  return html`
-    <div class="notice bad" role="alert">
-      <span>${error.message}</span>
-      <button onClick=${reload}>Try again</button>
-    </div>
-  `;
-}
-
-function Content({ data, empty, children }) {
+function Content({ data, empty, cursor, children }) {
   if (data === undefined)
     return html`
       <p class="waiting soft">Loading…</p>
     `;
-  return empty && !data.results.length ? empty : children(data);
+  if (!empty || data.results.length) return children(data);
+  if (!cursor) return empty;
+  return html`
+    <${Empty} title="The list ends before this page."><a href=${here({})}>Back to the start.</a><//>
+  `;
 }
 
-/** `children` is a function of the data. `empty` stands in for a page without results. */
-export function Loaded({ state: { data, error, busy }, empty, children }) {
+/** `children` is a function of the data. `empty` stands in for a list without results, unless `cursor` is past its end. */
+export function Loaded({ state: { data, error, busy }, ...content }) {
   const failure =
     error &&
     !busy &&
     html`
-      <${Failure} error=${error} />
+      <${Failure} error=${error} retry=${reload} />
     `;
   if (failure && data === undefined) return failure;
   return html`
@@ -69,7 +57,7 @@ export function Loaded({ state: { data, error, busy }, empty, children }) {
           <p class="notice">${data.hint}</p>
         `
       }
-      <${Content} data=${data} empty=${empty}>${children}<//>
+      <${Content} data=${data} ...${content} />
     </div>
   `;
 }

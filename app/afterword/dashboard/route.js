@@ -4,7 +4,8 @@ import { shared } from "./shared.js";
 // It is all in the fragment, which reaches no server's or proxy's log.
 function read() {
   const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
-  return { view: view || "search", query: given(Object.fromEntries(new URLSearchParams(query))) };
+  const filled = [...new URLSearchParams(query)].filter(([, value]) => value.trim());
+  return { view: view || "search", query: Object.fromEntries(filled) };
 }
 
 export const route = shared(read());
@@ -23,7 +24,7 @@ export function href(view, query = {}) {
 /** A link to this view, with some of its fields changed. Any change goes back to the first page. */
 export function here(changes) {
   const { view, query } = route.get();
-  const isAnothers = "user" in changes && changes.user !== (query.user ?? "");
+  const isAnothers = "user" in changes && (changes.user ?? "") !== (query.user ?? "");
   if (isAnothers) return href(view === "memory" ? "search" : view, { user: changes.user, project: null });
   return href(view, { ...query, cursor: null, ...changes });
 }

@@ -1,18 +1,17 @@
 // What was true at a time, as a graph of entities, and what replaced it since.
 import { fetched, get } from "../api.js";
 import { Filters, Input } from "../fields.js";
-import { count, day, moment, short } from "../format.js";
+import { count, day, short } from "../format.js";
 import { Graph } from "../graph.js";
-import { html, useEffect, useRef, useState } from "../lib.js";
+import { html } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
 import { memoryLink } from "../memories.js";
 import { Chip, Empty, Heading, Pager, Project } from "../parts.js";
-import { go, here, href } from "../route.js";
+import { here, href } from "../route.js";
 import { colour } from "../theme.js";
+import { Slider } from "./slider.js";
 
 const PAGE = 60;
-const STEPS = 200;
-const SETTLE_MILLISECONDS = 120;
 // From the same start each time, so that the same facts give the same picture.
 const LAYOUT = {
   name: "cose",
@@ -105,42 +104,6 @@ function style() {
   ];
 }
 
-/** Its right end is now. It tells the URL once the hand has rested. */
-function Slider({ since, at }) {
-  const [start, end] = [new Date(since).getTime(), useRef(Date.now()).current];
-  const placeOf = (time) => (time ? Math.round((STEPS * (new Date(time) - start)) / (end - start)) : STEPS);
-  const [held, setHeld] = useState(null);
-  const timeOf = (place) =>
-    place < STEPS ? new Date(Math.ceil(start + ((end - start) * place) / STEPS) + 1).toISOString() : null;
-  useEffect(() => {
-    if (held === null) return;
-    const timer = setTimeout(() => {
-      go(here({ at: timeOf(held) }), { replace: true });
-      setHeld(null);
-    }, SETTLE_MILLISECONDS);
-    return () => clearTimeout(timer);
-  }, [held]);
-  const time = held === null ? at : timeOf(held);
-  const words = time ? moment(time) : "Now";
-  return html`
-    <label class="field slider">
-      <span>
-        As of${" "}
-        <b>${words}</b>
-      </span>
-      <input
-        type="range"
-        min="0"
-        max=${STEPS}
-        value=${held ?? placeOf(at)}
-        aria-label="Time"
-        aria-valuetext=${words}
-        onInput=${(event) => setHeld(Number(event.target.value))}
-      />
-    </label>
-  `;
-}
-
 const Fact = ({ fact, successor }) => html`
   <li class="fact-row">
     <a href=${memoryLink(fact.id)}>${fact.text}</a>
@@ -226,7 +189,7 @@ export function Facts({ query }) {
         `
       }
     </div>
-    <${Loaded} state=${state} empty=${empty}>
+    <${Loaded} state=${state} empty=${empty} cursor=${query.cursor}>
       ${(reply) => html`
         <${Known} reply=${reply} query=${query} />
       `}

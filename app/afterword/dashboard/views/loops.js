@@ -148,13 +148,15 @@ export function Loops({ query }) {
     <${Loop} key=${own.id} loop=${own} />
   `;
   const empty = html`
-    <${Empty} title="No ${asked.status} loops.">Add one above, or tell your agent what to bring up later.<//>
+    <${Empty} title=${asked.status === "all" ? "No loops." : `No ${asked.status} loops.`}>
+      Add one above, or tell your agent what to bring up later.
+    <//>
   `;
   return html`
     <${Heading} title="Loops" about="Open work, which comes back to your agent on a cue." />
     <${NewLoop} project=${query.project} />
     <div class="counts" role="group" aria-label="Status">${Object.entries(STATUSES).map(chip)}</div>
-    <${Loaded} state=${state} empty=${empty}>
+    <${Loaded} state=${state} empty=${empty} cursor=${query.cursor}>
       ${(page) => html`
         <${Cards} page=${page} card=${card} more="More" />
       `}

@@ -94,7 +94,7 @@ function Pairs({ path, asked, Pair, empty }) {
     <${Pair} key="${pair.one.id} ${pair.other.id}" pair=${pair} />
   `;
   return html`
-    <${Loaded} state=${state} empty=${empty}>
+    <${Loaded} state=${state} empty=${empty} cursor=${asked.cursor}>
       ${(page) => html`
         <${Cards} page=${page} card=${card} more="More" />
       `}

@@ -6,7 +6,7 @@ import { count, moment, projectName, short } from "../format.js";
 import { html, useEffect } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
 import { Id, Line, Turn } from "../memories.js";
-import { Heading, PageLink, When } from "../parts.js";
+import { Empty, Heading, PageLink, When } from "../parts.js";
 
 const Step = ({ step: { turn, derived }, place, isAsked }) => html`
   <li class="step ${isAsked ? "asked" : ""}" tabindex="-1">
@@ -59,6 +59,9 @@ export function Replay({ query }) {
   const about =
     first &&
     `${count(state.data.total, "turn")} in ${projectName(first.project)}, from ${first.source}. Press j and k to step.`;
+  const empty = html`
+    <${Empty} title="This session has no turns." />
+  `;
   const page = (cursor, words) =>
     cursor &&
     html`
@@ -73,7 +76,7 @@ export function Replay({ query }) {
         `
       }
     <//>
-    <${Loaded} state=${state}>
+    <${Loaded} state=${state} empty=${empty} cursor=${query.cursor}>
       ${(reply) => html`
         ${page(reply.previous_cursor, "Earlier turns")}
         <ol class="cards">

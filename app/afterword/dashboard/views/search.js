@@ -1,7 +1,7 @@
 // Search, with why each result ranked. Without a query it lists the latest.
 import { Action, say } from "../acting.js";
 import { fetched, post } from "../api.js";
-import { Choice, Filters, Input, useFollowing } from "../fields.js";
+import { Choice, DateInput, Filters, Input, useFollowing } from "../fields.js";
 import { KINDS, TYPES, count, day, headline } from "../format.js";
 import { html, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
@@ -15,7 +15,7 @@ const FILTERS = ["kinds", "memory_type", "tags", "files", "since", "until", "max
 
 async function search(query) {
   const filter = Object.fromEntries(["project", ...FILTERS].map((name) => [name, query[name]]));
-  if (!query.q?.trim()) return post("/api/search/advanced", { ...filter, limit: PAGE, cursor: query.cursor });
+  if (!query.q) return post("/api/search/advanced", { ...filter, limit: PAGE, cursor: query.cursor });
   const asked = { query: query.q, effort: query.effort, limit: PAGE, max_tokens: 10000 };
   const reply = await post("/recall", { ...filter, ...asked, include_diagnostics: true });
   const derived = await fetched(reply.results.filter((own) => own.kind !== "episode").map((own) => own.id));
@@ -151,8 +151,8 @@ export function Search({ query }) {
   const choice = (label, name, any, options) => html`
     <${Choice} ...${{ label, name, any, options }} value=${query[name]} />
   `;
-  const input = (label, name, type = "text") => html`
-    <${Input} ...${{ label, name, type }} value=${query[name]} />
+  const input = (label, name, Control = Input) => html`
+    <${Control} ...${{ label, name }} value=${query[name]} />
   `;
   return html`
     <${Heading} title="Search" about="What your agent gets when it asks, and why." />
@@ -175,12 +175,12 @@ export function Search({ query }) {
           ${choice("Faded at most to", "max_level", "Any", { L0: "Full", L1: "Summary", L2: "Essentials", L4: "Merged too" })}
           ${choice("Pinned", "pinned", "Either", { true: "Only pinned" })}
           ${choice("Effort", "effort", "Default", { fast: "Fast", deep: "Deep, with reranking" })}
-          ${input("Tags", "tags")} ${input("File", "files")} ${input("Since", "since", "date")}
-          ${input("Until", "until", "date")}
+          ${input("Tags", "tags")} ${input("File", "files")} ${input("Since", "since", DateInput)}
+          ${input("Until", "until", DateInput)}
         </div>
       </details>
     <//>
-    <${Loaded} state=${state} empty=${empty}>
+    <${Loaded} state=${state} empty=${empty} cursor=${query.cursor}>
       ${(reply) => html`
         <${Results} reply=${reply} />
       `}

@@ -40,7 +40,7 @@ function List({ query }) {
   `;
   return html`
     <${Heading} title="Sessions" about="Each conversation, and what came of it." />
-    <${Loaded} state=${state} empty=${empty}>
+    <${Loaded} state=${state} empty=${empty} cursor=${query.cursor}>
       ${(page) => html`
         <${Cards} page=${page} card=${card} />
       `}

@@ -1,6 +1,6 @@
 // Dated events and commits, the latest first.
 import { post } from "../api.js";
-import { Choice, Filters, Input } from "../fields.js";
+import { Choice, DateInput, Filters, Input } from "../fields.js";
 import { day, moment, month, year } from "../format.js";
 import { html } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
@@ -69,7 +69,7 @@ function Entries({ page }) {
 }
 
 export function Timeline({ query }) {
-  const filter = { query: query.q?.trim(), since: query.since, until: query.until, group_id: query.group };
+  const filter = { query: query.q, since: query.since, until: query.until, group_id: query.group };
   const asked = { ...filter, project: query.project, cursor: query.cursor, limit: 50 };
   const state = useLoad(() => post("/api/recall/timeline", asked), asked);
   const empty = Object.values(filter).some(Boolean)
@@ -86,13 +86,13 @@ export function Timeline({ query }) {
     <${Filters}>
       <div class="fields">
         <${Input} label="About" name="q" type="search" value=${query.q} />
-        <${Input} label="Since" name="since" type="date" value=${query.since} />
-        <${Input} label="Until" name="until" type="date" value=${query.until} />
+        <${DateInput} label="Since" name="since" value=${query.since} />
+        <${DateInput} label="Until" name="until" value=${query.until} />
         <${Choice} label="Group" name="group" any="All" options=${GROUPS} value=${query.group} />
         <button>Apply</button>
       </div>
     <//>
-    <${Loaded} state=${state} empty=${empty}>
+    <${Loaded} state=${state} empty=${empty} cursor=${query.cursor}>
       ${(page) => html`
         <${Entries} page=${page} />
       `}
