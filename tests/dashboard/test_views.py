@@ -73,8 +73,15 @@ async def test_from_a_search_to_its_source_and_through_time(api, story, visit, p
 
     await visit("timeline?q=released")
     await expect(main.locator(".events")).to_contain_text("We released version 2.15.0")
-    await visit(f"map?tier=long_term&project={PROJECT}")
+    picker = page.get_by_role("combobox", name="Project")
+    await visit("map?tier=long_term&project=Shop")
     await expect(main.get_by_role("heading", level=2)).to_have_text(["Long-term"])
+    await expect(picker).to_have_value(PROJECT)
+    await expect(picker.locator("option")).to_have_count(3)
+    await expect(await visit(f"sessions?project=https://{PROJECT}.git")).to_contain_text("Checkout")
+    await expect(await visit("sessions?project=shap")).to_contain_text(
+        re.compile(f"There is no such project.*Did you mean {PROJECT}")
+    )
     await visit("health")
     await expect(main.get_by_role("row", name="codex")).to_contain_text("just now")
     board = await api.board(project=PROJECT, branch="fix/checkout-timeout")

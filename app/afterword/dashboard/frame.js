@@ -6,6 +6,7 @@ import { showTimesIn } from "./format.js";
 import { html, useEffect, useRef } from "./lib.js";
 import { useLoad } from "./loading.js";
 import { Empty } from "./parts.js";
+import { InProject, inFull } from "./projects.js";
 import { href, route } from "./route.js";
 import { signOut } from "./signin.js";
 import { switchTheme, theme } from "./theme.js";
@@ -54,10 +55,16 @@ function Scope({ query, me, projects }) {
 }
 
 export function Frame({ me }) {
-  const { view, query } = route.use();
+  const { view, query: linked } = route.use();
+  const listing = useLoad(() => get("/api/projects"));
+  const projects = listing.data?.results ?? [];
+  const query = { ...linked, project: inFull(linked.project, projects) };
   const [title, View] = VIEWS.get(view) ?? ["Not found", Missing];
-  const projects = useLoad(() => get("/api/projects")).data?.results ?? [];
+
   const zone = showTimesIn(me.timezone);
+  // One memory or session is the same from any project. Any other view waits to know that there is one.
+  const project = query.id ? null : query.project;
+  const isWaiting = Boolean(project && !listing.turn);
   const main = useRef();
   const toContent = () => (main.current.querySelector("[autofocus]") ?? main.current).focus({ preventScroll: true });
   useEffect(() => {
@@ -65,7 +72,7 @@ export function Frame({ me }) {
     scrollTo(0, 0);
     document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
     if (matchMedia("(pointer: fine)").matches) toContent();
-  }, [view, query.id, query.cursor]);
+  }, [view, query.id, query.cursor, isWaiting]);
   return html`
     <button class="skip" onClick=${toContent}>Skip to the content</button>
     <aside>
@@ -100,12 +107,14 @@ export function Frame({ me }) {
       </div>
     </aside>
     <main ref=${main} tabindex="-1">
-      <${View}
-        key=${JSON.stringify([query.user, query.id])}
-        query=${query}
-        user=${query.user ?? me.user_id}
-        projects=${projects}
-      />
+      <${InProject} project=${project} listing=${listing}>
+        <${View}
+          key=${JSON.stringify([query.user, query.id])}
+          query=${query}
+          user=${query.user ?? me.user_id}
+          projects=${projects}
+        />
+      <//>
     </main>
     <${Dialog} />
     <${Toast} />
