@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from afterword.remote.connect import connect
 from afterword.service.demo import PROJECT, STORY
 from afterword.service.story import tell
-from tests.dashboard.waiting import settled
+from tests.dashboard.waiting import rested, settled
 from tests.support.api import turn
 from tests.support.routines import released
 
@@ -111,7 +111,7 @@ async def test_a_memory_is_pinned_edited_reinforced_and_forgotten(api, visit, pa
     main = await visit(f"memory?id={note}")
     await expect(main.locator(".curve canvas")).to_be_visible()
     await expect(main.locator(".figures")).to_contain_text("Long-term")
-    await button(main, "Reinforce").click()
+    await button(main, "Reinforce").dblclick(delay=30)
     await expect(main.locator(".figures")).to_contain_text("Working")
     await button(main, "Pin").click()
     await expect(main).to_contain_text("It fades no further.")
@@ -129,6 +129,7 @@ async def test_a_memory_is_pinned_edited_reinforced_and_forgotten(api, visit, pa
         await expect(dialog).to_contain_text(re.compile("1 memory that came of it.*Fact"))
         await page.keyboard.press(key)
         await expect(dialog).to_have_count(0)
+        await rested(page)
     assert len(await api.listed()) == 3, "Enter is Cancel"
     await button(main, "Forget…").click()
     await button(dialog, "Forget for good").click()
@@ -153,12 +154,16 @@ async def test_loops_skills_merges_and_failed_jobs(api, visit, page):
     await button(form, "Add the loop").click()
     await expect(page.locator(".toast.bad")).to_contain_text("minute")
     await form.get_by_label("Path, branch").fill("0 9 * * 1")
-    await button(form, "Add the loop").click()
+    await rested(page)
+    sent = []
+    page.on("request", lambda own: own.method == "POST" and sent.append(own))
+    await form.evaluate("async own => { own.requestSubmit(); await null; own.requestSubmit() }")
     await expect(main.get_by_label("Cues")).to_contain_text("cron:0 9 * * 1")
+    assert len(sent) == 1
     await button(main, "Close…").click()
     await button(dialog, "Close it").click()
     await expect(main).to_contain_text("No open loops.")
-    await button(main, "Accept").first.click()
+    await button(main, "Accept").first.dblclick(delay=100)
     await expect(button(main, "Accept")).to_have_count(1)
     await button(main, "Reject…").click()
     await button(dialog, "Reject it").click()
@@ -257,6 +262,7 @@ async def test_signing_in_with_a_key_and_with_github_keeps_the_link(hub, page):
         await hub.post("/api/remember", **note, headers={"X-API-Key": "root"})
     await page.goto(f"{hub.url}/#/search?q=note")
     for key, shown in (("wrong", "not one of this server's"), ("root", "A note of default.")):
+        await rested(page)
         await page.get_by_label("Key or token").fill(key)
         await page.keyboard.press("Enter")
         await expect(page.get_by_text(shown)).to_be_visible()

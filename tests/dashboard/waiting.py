@@ -9,3 +9,10 @@ _IS_DRAWN = """() =>
 async def settled(page):
     """Until all that the view reads has been drawn."""
     await page.wait_for_function(_IS_DRAWN)
+
+
+async def rested(page):
+    """Until a button or a form that was just used can be used again."""
+    await page.wait_for_function(
+        "() => !document.querySelector('[aria-disabled=true], [data-sending=true]')"
+    )

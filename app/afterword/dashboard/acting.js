@@ -1,7 +1,8 @@
 // Changes to the memory: asking first, doing it, and saying how it went.
 import { key } from "./api.js";
-import { html, useEffect, useRef, useState } from "./lib.js";
+import { html, useEffect, useRef } from "./lib.js";
 import { reload } from "./loading.js";
+import { Button, isSecondClick } from "./once.js";
 import { route } from "./route.js";
 import { shared } from "./shared.js";
 
@@ -42,19 +43,9 @@ function keepFocus() {
   setTimeout(() => watcher.disconnect(), TOAST_MILLISECONDS);
 }
 
-/** It takes no second click while the first is under way. */
-export function Action({ work, children, ...rest }) {
-  const [isBusy, setBusy] = useState(false);
-  const run = async () => {
-    if (isBusy) return;
-    setBusy(true);
-    await act(work);
-    setBusy(false);
-  };
-  return html`
-    <button type="button" aria-disabled=${isBusy} onClick=${run} ...${rest}>${children}</button>
-  `;
-}
+export const Action = ({ work, ...rest }) => html`
+  <${Button} work=${() => act(work)} ...${rest} />
+`;
 
 export function Dialog() {
   const asked = question.use();
@@ -66,6 +57,7 @@ export function Dialog() {
     if (!hasStayed()) dialog.current?.close();
   }, [route.use()]);
   if (!asked) return null;
+  const agree = (event) => isSecondClick(event) || dialog.current.close("yes");
   const closed = () => {
     asked.answer(dialog.current.returnValue === "yes");
     question.set(null);
@@ -76,7 +68,7 @@ export function Dialog() {
       ${asked.body}
       <div class="row end">
         <button autofocus onClick=${() => dialog.current.close()}>Cancel</button>
-        <button class="danger solid" onClick=${() => dialog.current.close("yes")}>${asked.verb}</button>
+        <button class="danger solid" onClick=${agree}>${asked.verb}</button>
       </div>
     </dialog>
   `;

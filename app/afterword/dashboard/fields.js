@@ -46,13 +46,13 @@ export function Input({ label, value = "", ...rest }) {
 
 export const fieldsOf = (form) => Object.fromEntries(new FormData(form));
 
-/** Its fields are those of the URL. A choice applies at once, and a text on Enter. */
+/** Its fields are those of the URL. A choice applies at once, and a text on Enter, which also reads the view again. */
 export function Filters({ children, ...rest }) {
   const apply = (event) => {
     event.preventDefault();
     const link = here(fieldsOf(event.currentTarget));
-    if (link === location.hash) reload();
-    else go(link);
+    if (link !== location.hash) go(link);
+    else if (!document.querySelector("[aria-busy=true]")) reload();
   };
   const chosen = (event) => event.target.matches("select") && apply(event);
   return html`

@@ -5,6 +5,7 @@ import { Choice, Filters, Input } from "./fields.js";
 import { showTimesIn } from "./format.js";
 import { html, useEffect, useRef } from "./lib.js";
 import { useLoad } from "./loading.js";
+import { Button } from "./once.js";
 import { Empty } from "./parts.js";
 import { InProject, inFull } from "./projects.js";
 import { href, route } from "./route.js";
@@ -99,9 +100,7 @@ export function Frame({ me }) {
         ${
           me.credential !== "none" &&
           html`
-            <button class="link" onClick=${() => signOut(me)}>
-              Sign out ${me.token_id && (me.login ?? me.user_id)}
-            </button>
+            <${Button} class="link" work=${() => signOut(me)}>Sign out ${me.token_id && (me.login ?? me.user_id)}<//>
           `
         }
       </div>

@@ -2,6 +2,7 @@
 import { keepKey, send } from "./api.js";
 import { Field, fieldsOf } from "./fields.js";
 import { html, useState } from "./lib.js";
+import { Button, Form } from "./once.js";
 import { go } from "./route.js";
 
 const CLIENT = "afterword-dashboard";
@@ -48,9 +49,8 @@ export async function signOut(me) {
 
 export function SignIn({ ways, failure }) {
   const [cause, setCause] = useState(failure);
-  const withKey = async (event) => {
-    event.preventDefault();
-    const typed = fieldsOf(event.currentTarget).key.trim();
+  const withKey = async (form) => {
+    const typed = fieldsOf(form).key.trim();
     if (!/^[ -~]+$/.test(typed)) return setCause("A key is one line of ASCII.");
     await send("GET", "/api/whoami", { as: typed }).then(
       () => keepKey(typed),
@@ -70,15 +70,15 @@ export function SignIn({ ways, failure }) {
       ${
         ways.github &&
         html`
-          <button class="solid" onClick=${() => toGitHub(ways.url)}>Sign in with GitHub</button>
+          <${Button} class="solid" work=${() => toGitHub(ways.url)}>Sign in with GitHub<//>
         `
       }
-      <form onSubmit=${withKey}>
+      <${Form} work=${withKey}>
         <${Field} label="Key or token">
           <input name="key" type="password" required autofocus autocomplete="current-password" />
         <//>
         <button class=${ways.github ? "" : "solid"}>Sign in</button>
-      </form>
+      <//>
       <p class="soft">
         It is kept in this tab only.${" "}
         <code>afterword token create</code>

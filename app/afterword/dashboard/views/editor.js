@@ -4,40 +4,43 @@ import { memoryPath, put } from "../api.js";
 import { Choice, Field, Input, fieldsOf } from "../fields.js";
 import { TYPES } from "../format.js";
 import { html, useLayoutEffect, useRef } from "../lib.js";
+import { Form } from "../once.js";
 
 export function Editor({ note: latest, close }) {
+  // The fields keep what the note was when they opened, whatever is read meanwhile.
   const note = useRef(latest).current;
-  const form = useRef();
+  const text = useRef();
   const opened = useRef();
   useLayoutEffect(() => {
-    opened.current = fieldsOf(form.current);
-    form.current.elements.body.focus();
+    opened.current = fieldsOf(text.current.form);
+    text.current.focus();
   }, []);
-  const save = (event) => {
-    event.preventDefault();
+  const save = async (form) => {
     // Only what was changed here: an agent may have changed the rest since.
-    const changed = Object.entries(fieldsOf(form.current)).filter(([name, own]) => own !== opened.current[name]);
+    const changed = Object.entries(fieldsOf(form)).filter(([name, own]) => own !== opened.current[name]);
+    if (!changed.length) return close();
     const fields = Object.fromEntries(changed);
     if ("tags" in fields) fields.tags = fields.tags.split(",").filter((own) => own.trim());
-    if (!changed.length) return close();
-    act(async () => {
+    await act(async () => {
       await put(memoryPath(note.id), fields);
       close();
-      return "Saved. The earlier text is kept as a revision.";
+      return "body" in fields ? "Saved. The earlier text is kept as a revision." : "Saved.";
     });
   };
   return html`
-    <form class="editor" ref=${form} onSubmit=${save}>
-      <${Field} label="Text"><textarea name="body" rows="8" required defaultValue=${note.body}></textarea><//>
+    <${Form} class="editor" work=${save}>
+      <${Field} label="Text">
+        <textarea ref=${text} name="body" rows="8" required defaultValue=${note.body}></textarea>
+      <//>
       <${Input} label="One line for the board" name="hook" required value=${note.hook} />
       <div class="fields">
         <${Input} label="Tags" name="tags" value=${note.tags.join(", ")} />
-        <${Choice} label="Type" name="memory_type" value=${note.memory_type} options=${TYPES} />
+        <${Choice} label="Type" name="memory_type" options=${TYPES} value=${note.memory_type} />
       </div>
       <div class="row">
         <button class="solid">Save</button>
         <button type="button" onClick=${close}>Cancel</button>
       </div>
-    </form>
+    <//>
   `;
 }

@@ -6,6 +6,7 @@ import { ago, projectName } from "../format.js";
 import { html } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
 import { Text } from "../memories.js";
+import { Form } from "../once.js";
 import { Badge, Cards, Chip, Empty, Heading, Project, When } from "../parts.js";
 import { here } from "../route.js";
 import { Drafts } from "./skills.js";
@@ -30,27 +31,24 @@ const CueFields = ({ required }) => html`
 `;
 
 /** `work` gets the form's fields, and its cue as a list. */
-const submitted = (work) => (event) => {
-  event.preventDefault();
-  const form = event.currentTarget;
-  const fields = fieldsOf(form);
+const submitted = (work) => (form) =>
   act(async () => {
+    const fields = fieldsOf(form);
     const said = await work(fields, fields.value.trim() ? [`${fields.kind}:${fields.value.trim()}`] : []);
     form.reset();
     return said;
   });
-};
 
 function NewLoop({ project }) {
   const add = async ({ text }, cues) => `${(await post("/api/intentions", { text, cues, project })).id} is open.`;
   return html`
-    <form class="card editor" onSubmit=${submitted(add)} aria-label="A new loop">
+    <${Form} class="card editor" work=${submitted(add)} aria-label="A new loop">
       <${Input} label="What is left to do, in ${project ? projectName(project) : "any project"}" name="text" required />
       <div class="fields">
         <${CueFields} />
         <button class="solid">Add the loop</button>
       </div>
-    </form>
+    <//>
   `;
 }
 
@@ -116,10 +114,10 @@ function Loop({ loop }) {
           html`
             <details>
               <summary>Add a cue</summary>
-              <form class="fields" onSubmit=${submitted(addCue)}>
+              <${Form} class="fields" work=${submitted(addCue)}>
                 <${CueFields} required />
                 <button>Add the cue</button>
-              </form>
+              <//>
             </details>
           `
         }
