@@ -263,7 +263,8 @@ async def test_signing_in_with_a_key_and_with_github_keeps_the_link(hub, page):
     await page.goto(f"{hub.url}/#/search?q=note")
     for key, shown in (("wrong", "not one of this server's"), ("root", "A note of default.")):
         await rested(page)
-        await page.get_by_label("Key or token").fill(key)
+        await expect(page.get_by_label("Key or token")).to_be_focused()
+        await page.keyboard.type(key)
         await page.keyboard.press("Enter")
         await expect(page.get_by_text(shown)).to_be_visible()
     await button(page, "Sign out").click()
@@ -274,7 +275,7 @@ async def test_signing_in_with_a_key_and_with_github_keeps_the_link(hub, page):
     assert page.url == f"{hub.url}/#/search?q=note"
     await expect(page.get_by_label("User")).to_have_count(0)
     await button(page, "Sign out octo-cat").click()
-    await expect(page.get_by_label("Key or token")).to_be_visible()
+    await expect(page.get_by_label("Key or token")).to_be_focused()
     assert [row[0] for row in await hub.sql("SELECT revoked_at IS NOT NULL FROM tokens")] == [True]
 
 
@@ -302,6 +303,9 @@ async def test_an_edit_saves_only_what_was_changed(api, visit, page):
     note = await api.remember("Port 80")
     main = await visit(f"memory?id={note}")
     await button(main, "Edit").click()
+    await button(main, "Cancel").click()
+    await expect(button(main, "Edit")).to_be_focused()
+    await page.keyboard.press("Enter")
     await expect(main.locator("textarea")).to_be_focused()
     await api.request("PUT", f"/api/memory/{note}", content="Port 81")
     await main.get_by_label("Tags").fill("net")

@@ -1,7 +1,7 @@
 // The frame around every view: who is signed in, the project, and the way to the others.
 import { Dialog, Toast } from "./acting.js";
 import { get } from "./api.js";
-import { Choice, Filters, Input } from "./fields.js";
+import { Choice, Filters, Input, shortcut } from "./fields.js";
 import { showTimesIn } from "./format.js";
 import { html, useEffect, useRef } from "./lib.js";
 import { useLoad } from "./loading.js";
@@ -121,7 +121,7 @@ export function Frame({ me }) {
 }
 
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.closest("input, textarea, select, dialog, .editor")) return;
+  if (shortcut(event) !== "/") return;
   event.preventDefault();
   if (route.get().view === "search") document.querySelector("[name=q]")?.focus();
   else location.hash = href("search");

@@ -1,7 +1,7 @@
 // Signing in: with a key, or through GitHub by the code flow with PKCE.
 import { keepKey, send } from "./api.js";
 import { Field, fieldsOf } from "./fields.js";
-import { html, useState } from "./lib.js";
+import { html, useLayoutEffect, useRef, useState } from "./lib.js";
 import { Button, Form } from "./once.js";
 import { go } from "./route.js";
 
@@ -49,12 +49,23 @@ export async function signOut(me) {
 
 export function SignIn({ ways, failure }) {
   const [cause, setCause] = useState(failure);
+  const field = useRef();
+  // A browser heeds `autofocus` only once a page. A wrong key is selected, to be typed over.
+  const toField = () => {
+    field.current.focus();
+    field.current.select();
+  };
+  useLayoutEffect(toField, []);
+  const refuse = (text) => {
+    setCause(text);
+    toField();
+  };
   const withKey = async (form) => {
     const typed = fieldsOf(form).key.trim();
-    if (!/^[ -~]+$/.test(typed)) return setCause("A key is one line of ASCII.");
+    if (!/^[ -~]+$/.test(typed)) return refuse("A key is one line of ASCII.");
     await send("GET", "/api/whoami", { as: typed }).then(
       () => keepKey(typed),
-      (error) => setCause(error.message),
+      (error) => refuse(error.message),
     );
   };
   return html`
@@ -75,7 +86,7 @@ export function SignIn({ ways, failure }) {
       }
       <${Form} work=${withKey}>
         <${Field} label="Key or token">
-          <input name="key" type="password" required autofocus autocomplete="current-password" />
+          <input ref=${field} name="key" type="password" required autocomplete="current-password" />
         <//>
         <button class=${ways.github ? "" : "solid"}>Sign in</button>
       <//>

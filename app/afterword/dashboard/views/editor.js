@@ -6,7 +6,7 @@ import { TYPES } from "../format.js";
 import { html, useLayoutEffect, useRef } from "../lib.js";
 import { Form } from "../once.js";
 
-export function Editor({ note: latest, close }) {
+export function Editor({ note: latest, close, cancel }) {
   // The fields keep what the note was when they opened, whatever is read meanwhile.
   const note = useRef(latest).current;
   const text = useRef();
@@ -39,7 +39,7 @@ export function Editor({ note: latest, close }) {
       </div>
       <div class="row">
         <button class="solid">Save</button>
-        <button type="button" onClick=${close}>Cancel</button>
+        <button type="button" onClick=${cancel}>Cancel</button>
       </div>
     <//>
   `;

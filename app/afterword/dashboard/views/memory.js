@@ -4,7 +4,7 @@ import { fetched, get, memoryPath, post } from "../api.js";
 import { Curve } from "../curve.js";
 import { forgetMemory } from "../forgetting.js";
 import { KINDS, LEVELS, TIERS, ago, count, day } from "../format.js";
-import { html, useState } from "../lib.js";
+import { html, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
 import { Line, Meta, Text, Turn, cameOf, turnLink } from "../memories.js";
 import { Heading } from "../parts.js";
@@ -35,7 +35,7 @@ async function load(id) {
 }
 
 /** Only a note can be reworded. Anything else is a record, and a later note overrules it. */
-function Actions({ memory, edit }) {
+function Actions({ memory, edit, editButton }) {
   const pin = async () => {
     await post(memoryPath(memory.id, "pin"), { pinned: !memory.pinned });
     return memory.pinned ? "Unpinned. It fades again." : "Pinned. It no longer fades.";
@@ -50,7 +50,7 @@ function Actions({ memory, edit }) {
       ${
         memory.kind === "note" &&
         html`
-          <button onClick=${edit}>Edit</button>
+          <button ref=${editButton} onClick=${edit}>Edit</button>
         `
       }
       <${Action} work=${pin}>${memory.pinned ? "Unpin" : "Pin"}<//>
@@ -185,16 +185,21 @@ function Related({ title, ids, others }) {
 
 function Whole({ memory, curve, others }) {
   const [isEditing, setEditing] = useState(false);
+  const editButton = useRef();
+  const cancel = () => {
+    setEditing(false);
+    editButton.current.focus();
+  };
   return html`
     <${Heading} title="${KINDS[memory.kind]} ${memory.id}">
-      <${Actions} memory=${memory} edit=${() => setEditing(true)} />
+      <${Actions} memory=${memory} edit=${() => setEditing(true)} editButton=${editButton} />
     <//>
     <article class="card">
       <${Meta} memory=${memory} />
       ${
         isEditing
           ? html`
-              <${Editor} note=${memory} close=${() => setEditing(false)} />
+              <${Editor} note=${memory} close=${() => setEditing(false)} cancel=${cancel} />
             `
           : html`
               <${Body} memory=${memory} />

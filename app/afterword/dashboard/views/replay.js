@@ -1,6 +1,7 @@
 // One conversation, turn by turn, with what came of each.
 import { Action } from "../acting.js";
 import { get } from "../api.js";
+import { shortcut } from "../fields.js";
 import { forgetSession } from "../forgetting.js";
 import { count, moment, projectName, short } from "../format.js";
 import { html, useEffect } from "../lib.js";
@@ -40,8 +41,8 @@ const Step = ({ step: { turn, derived }, place, isAsked }) => html`
 `;
 
 function step(event) {
-  const by = { j: 1, k: -1 }[event.key];
-  if (!by || event.ctrlKey || event.metaKey || event.target.closest("input, select, dialog")) return;
+  const by = { j: 1, k: -1 }[shortcut(event)];
+  if (!by) return;
   const steps = [...document.querySelectorAll(".step")];
   steps[steps.indexOf(document.activeElement.closest(".step")) + by]?.focus();
 }
