@@ -308,11 +308,21 @@ async def test_an_edit_saves_only_what_was_changed(api, visit, page):
     await page.keyboard.press("Enter")
     await expect(main.locator("textarea")).to_be_focused()
     await api.request("PUT", f"/api/memory/{note}", content="Port 81")
-    await main.get_by_label("Tags").fill("net")
+    await main.get_by_label("Tags").fill('["net", "a, b"]')
     await button(main, "Save").click()
     await expect(main.get_by_role("link", name="#net")).to_be_visible()
     assert (await api.get(f"/api/memory/{note}"))["body"] == "Port 81"
     await expect(main).to_be_focused()
+
+    await api.remember("Port 90", tags=["a", "b"])
+    await main.get_by_role("link", name="#a, b").click()
+    await expect(main.locator(".result .text")).to_have_text(["Port 81"])
+    await visit(f"memory?id={note}")
+    await button(main, "Edit").click()
+    await expect(main.get_by_label("Tags")).to_have_value('["net","a, b"]')
+    await main.get_by_label("Tags").clear()
+    await button(main, "Save").click()
+    await api.until("SELECT FROM memories WHERE tags = '{}'")
 
 
 async def test_a_date_is_the_servers_in_any_browser(api, served, browser):

@@ -1,5 +1,5 @@
 // The pieces that a memory is shown with.
-import { KINDS, LEVELS, count, headline } from "./format.js";
+import { KINDS, LEVELS, count, headline, listText } from "./format.js";
 import { html, useState } from "./lib.js";
 import { Badge, Project, When } from "./parts.js";
 import { href } from "./route.js";
@@ -31,7 +31,7 @@ export const Meta = ({ memory, children }) => html`
     }
     ${memory.tags.map(
       (tag) => html`
-        <a href=${href("search", { tags: tag })}>#${tag}</a>
+        <a href=${href("search", { tags: listText([tag]) })}>#${tag}</a>
       `,
     )}
     ${

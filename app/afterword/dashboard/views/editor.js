@@ -2,7 +2,7 @@
 import { act } from "../acting.js";
 import { memoryPath, put } from "../api.js";
 import { Choice, Field, Input, fieldsOf } from "../fields.js";
-import { TYPES } from "../format.js";
+import { TYPES, listText } from "../format.js";
 import { html, useLayoutEffect, useRef } from "../lib.js";
 import { Form } from "../once.js";
 
@@ -20,7 +20,8 @@ export function Editor({ note: latest, close, cancel }) {
     const changed = Object.entries(fieldsOf(form)).filter(([name, own]) => own !== opened.current[name]);
     if (!changed.length) return close();
     const fields = Object.fromEntries(changed);
-    if ("tags" in fields) fields.tags = fields.tags.split(",").filter((own) => own.trim());
+    // An empty text would not be sent.
+    if (fields.tags === "") fields.tags = [];
     await act(async () => {
       await put(memoryPath(note.id), fields);
       close();
@@ -34,7 +35,7 @@ export function Editor({ note: latest, close, cancel }) {
       <//>
       <${Input} label="One line for the board" name="hook" required value=${note.hook} />
       <div class="fields">
-        <${Input} label="Tags" name="tags" value=${note.tags.join(", ")} />
+        <${Input} label="Tags" name="tags" value=${listText(note.tags)} />
         <${Choice} label="Type" name="memory_type" options=${TYPES} value=${note.memory_type} />
       </div>
       <div class="row">
