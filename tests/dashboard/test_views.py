@@ -35,6 +35,7 @@ async def test_from_a_search_to_its_source_and_through_time(api, story, visit, p
     loaded = []
     page.on("request", lambda sent: loaded.append(sent.url))
     main = await visit("search")
+    await expect(main.locator(".said.user").first).to_contain_text("Good. The API now runs")
     await page.keyboard.type("which port does the API run on")
     await page.keyboard.press("Enter")
     await expect(main.get_by_role("status")).to_contain_text("The best")
@@ -51,6 +52,7 @@ async def test_from_a_search_to_its_source_and_through_time(api, story, visit, p
     await button(best, "Helpful").click()
     await api.until("SELECT FROM feedback WHERE terms <> '{}'")
 
+    await expect(main.get_by_role("link", name="Source turn").first).to_be_visible()
     await best.locator(".foot a").click()
     await expect(page.locator(".step:focus")).to_contain_text("Turn 2")
     await expect(page.locator(".step:focus .came")).to_contain_text("The API now runs on port 9090")

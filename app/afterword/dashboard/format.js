@@ -61,7 +61,7 @@ export const projectName = (name) => name?.split("/").filter(Boolean).at(-1) ?? 
 
 /** A line that stands for a memory. */
 export const headline = (memory, most = 160) =>
-  short(memory.hook ?? (memory.user || memory.text.replace(/^User: /, "")), most);
+  short(memory.hook ?? (memory.user || memory.text.replace(/^User: /, "").split("\n\nAssistant: ")[0]), most);
 
 /** A list as one text that the API reads back: with commas, or as JSON where those would not do. */
 export const listText = (items) =>

@@ -11,33 +11,49 @@ import { href } from "../route.js";
 import { Why, gained } from "./why.js";
 
 const PAGE = 20;
+
 const FILTERS = ["kinds", "memory_type", "tags", "files", "since", "until", "max_level", "pinned"];
 
-async function search(query) {
+function find(query) {
   const filter = Object.fromEntries(["project", ...FILTERS].map((name) => [name, query[name]]));
   if (!query.q) return post("/api/search/advanced", { ...filter, limit: PAGE, cursor: query.cursor });
   const asked = { query: query.q, effort: query.effort, limit: PAGE, max_tokens: 10000 };
-  const reply = await post("/recall", { ...filter, ...asked, include_diagnostics: true });
-  const derived = await fetched(reply.results.filter((own) => own.kind !== "episode").map((own) => own.id));
-  const turns = await fetched([...derived.values()].map((own) => own.sources?.[0]));
-  const results = reply.results.map((own) => ({ ...own, source: turns.get(derived.get(own.id)?.sources?.[0]) }));
-  return { ...reply, results };
+  return post("/recall", { ...filter, ...asked, include_diagnostics: true });
+}
+
+/** A listed memory has only the start of its text, and no result has its sources. The whole memory has both. */
+async function search(query) {
+  const reply = await find(query);
+  const lacking = reply.results.filter((own) => !query.q || own.kind !== "episode");
+  const wholes = await fetched(lacking.map((own) => own.id));
+  const turns = await fetched([...wholes.values()].map((own) => own.sources?.[0]));
+  const completed = (own) => {
+    const whole = wholes.get(own.id);
+    return { ...own, ...(!query.q && whole), source: turns.get(whole?.sources?.[0]) };
+  };
+  return { ...reply, results: reply.results.map(completed) };
+}
+
+/** A recall gives the side of a turn that matched, and some of the other. A list gives both. */
+function voicesOf({ role, text, counterpart, user, assistant }) {
+  const sides = role
+    ? [{ role, text }, counterpart]
+    : [
+        { role: "user", text: user },
+        { role: "assistant", text: assistant },
+      ];
+  return sides.filter((own) => own?.text).sort((one, other) => (other.role === "user") - (one.role === "user"));
 }
 
 function Voices({ result }) {
-  if (result.kind !== "episode")
+  const voices = result.kind === "episode" ? voicesOf(result) : [];
+  if (!voices.length)
     return html`
       <${Text} text=${result.text} />
     `;
-  if (!result.role)
-    return html`
-      <${Text} text=${headline(result, 400)} />
-    `;
-  const voices = [result, result.counterpart].filter(Boolean);
-  voices.sort((one, other) => (other.role === "user") - (one.role === "user"));
   return voices.map(
-    ({ role, text }) => html`
-      <${Said} role=${role} text=${text} />
+    (own) => html`
+      <${Said} ...${own} />
     `,
   );
 }
@@ -113,7 +129,10 @@ function Nothing({ query, isFiltered }) {
     `;
   }
   return html`
-    <${Empty} title="Your memory is empty." command=${"afterword install claude-code\nafterword import"}>
+    <${Empty}
+      title=${query.user ? `Nothing is stored for ${query.user}.` : "Your memory is empty."}
+      command=${"afterword install claude-code\nafterword import"}
+    >
       Connect an agent, and bring in your earlier sessions:
     <//>
   `;
