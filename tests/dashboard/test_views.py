@@ -152,10 +152,10 @@ async def test_loops_skills_merges_and_failed_jobs(api, visit, page):
     form, dialog = main.get_by_label("A new loop"), page.get_by_role("dialog")
     await form.get_by_label("What is left to do").fill("Split auth")
     await form.get_by_label("Bring it up when").select_option("cron")
-    await form.get_by_label("Path, branch").fill("99 * * * *")
+    await form.get_by_label("Cron schedule").fill("99 * * * *")
     await button(form, "Add the loop").click()
     await expect(page.locator(".toast.bad")).to_contain_text("minute")
-    await form.get_by_label("Path, branch").fill("0 9 * * 1")
+    await form.get_by_label("Cron schedule").fill("0 9 * * 1")
     await rested(page)
     sent = []
     page.on("request", lambda own: own.method == "POST" and sent.append(own))

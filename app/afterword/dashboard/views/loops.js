@@ -3,7 +3,7 @@ import { Action, act, confirm } from "../acting.js";
 import { get, post, remove } from "../api.js";
 import { Choice, Input, fieldsOf } from "../fields.js";
 import { ago, projectName } from "../format.js";
-import { html } from "../lib.js";
+import { html, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
 import { Text } from "../memories.js";
 import { Form } from "../once.js";
@@ -11,31 +11,33 @@ import { Badge, Cards, Chip, Empty, Heading, Project, When } from "../parts.js";
 import { here } from "../route.js";
 import { Drafts } from "./skills.js";
 
+// Each kind's words, those of its value, and an example.
 const CUES = {
-  "event:file_open": "A file is opened",
-  "event:branch_switch": "A branch is checked out",
-  "event:error_pattern": "An error matches",
-  time: "At a time",
-  cron: "On a schedule",
+  "event:file_open": ["A file is opened", "Path or glob", "src/auth.py"],
+  "event:branch_switch": ["A branch is checked out", "Branch or glob", "fix/*"],
+  "event:error_pattern": ["An error matches", "Pattern", "KeyError"],
+  time: ["At a time", "Time", "tomorrow 9:30"],
+  cron: ["On a schedule", "Cron schedule", "0 9 * * 1"],
 };
+const CUE_KINDS = Object.fromEntries(Object.entries(CUES).map(([kind, [words]]) => [kind, words]));
 const STATUSES = { open: "Open", closed: "Closed", expired: "Expired" };
 
-const CueFields = ({ required }) => html`
-  <${Choice} label="Bring it up when" name="kind" options=${CUES} value="event:file_open" />
-  <${Input}
-    label="Path, branch, pattern, time or cron"
-    name="value"
-    required=${required}
-    placeholder="src/auth.py, 2h, 0 9 * * 1"
-  />
-`;
+function CueFields({ required }) {
+  const [kind, setKind] = useState("event:file_open");
+  const [, label, example] = CUES[kind];
+  const chosen = (event) => setKind(event.target.value);
+  return html`
+    <${Choice} label="Bring it up when" name="kind" options=${CUE_KINDS} value=${kind} onChange=${chosen} />
+    <${Input} label="${label}${required ? "" : ", if any"}" name="value" required=${required} placeholder=${example} />
+  `;
+}
 
 /** `work` gets the form's fields, and its cue as a list. */
 const submitted = (work) => (form) =>
   act(async () => {
     const fields = fieldsOf(form);
     const said = await work(fields, fields.value.trim() ? [`${fields.kind}:${fields.value.trim()}`] : []);
-    form.reset();
+    for (const field of form.querySelectorAll("input")) field.value = "";
     return said;
   });
 
