@@ -4,6 +4,7 @@ import { html, useEffect, useRef } from "./lib.js";
 import { colour, theme } from "./theme.js";
 
 const HEIGHT = 190;
+const YEAR_MILLISECONDS = 365 * 86_400_000;
 let loading;
 
 function library() {
@@ -19,7 +20,9 @@ function draw(Plot, box, { now, points }) {
   const today = all.indexOf(now);
   const axis = { stroke: colour("soft"), grid: { stroke: colour("line"), width: 1 }, ticks: { show: false } };
   const line = { stroke: colour("accent"), width: 2, points: { show: false } };
-  const date = { month: "short", day: "numeric" };
+  const span = new Date(all.at(-1).at) - new Date(all[0].at);
+  // The ticks are at the browser's midnights, so they are named in its zone.
+  const date = span > YEAR_MILLISECONDS ? { month: "short", year: "numeric" } : { month: "short", day: "numeric" };
   const dates = (_, ticks) => ticks.map((at) => new Date(at * 1000).toLocaleDateString(undefined, date));
   const options = {
     width: box.clientWidth,
@@ -43,6 +46,14 @@ function draw(Plot, box, { now, points }) {
   return new Plot(options, [all.map((point) => new Date(point.at) / 1000), ...columns], box);
 }
 
+function outlook({ now, points }) {
+  const last = points.at(-1);
+  const next = points.find((own) => new Date(own.at) > new Date(now.at) && own.level !== now.level);
+  if (!next && Math.round(last.salience) === Math.round(now.salience)) return "It fades no further.";
+  const shorter = next ? `, and is shown as ${LEVELS[next.level].toLowerCase()} by ${day(next.at)}` : "";
+  return `Left alone, it falls to ${Math.round(last.salience)} by ${day(last.at)}${shorter}.`;
+}
+
 export function Curve({ curve }) {
   const box = useRef();
   useEffect(() => {
@@ -61,17 +72,10 @@ export function Curve({ curve }) {
     };
   }, [curve, theme.use()]);
 
-  const last = curve.points.at(-1);
-  const next = curve.points.find((own) => new Date(own.at) > new Date(curve.now.at) && own.level !== curve.now.level);
-  const ahead = `Left alone, it falls to ${Math.round(last.salience)} by ${day(last.at)}`;
-  const shorter = next ? `, and is shown as ${LEVELS[next.level].toLowerCase()} by ${day(next.at)}` : "";
-  const isLevel = last.salience === curve.now.salience;
   return html`
     <figure class="curve">
       <div ref=${box} aria-hidden="true"></div>
-      <figcaption class="soft">
-        ${isLevel ? "It fades no further." : `${ahead}${shorter}.`} Its text always stays.
-      </figcaption>
+      <figcaption class="soft">${outlook(curve)} Its text always stays.</figcaption>
     </figure>
   `;
 }

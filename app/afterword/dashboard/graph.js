@@ -5,6 +5,7 @@ import { colour, theme } from "./theme.js";
 const MOST_ZOOM_TO_FIT = 1.15;
 const PADDING = 28;
 const LEAST_PIXELS = 10;
+const GAP = 36;
 
 function baseStyle() {
   const label = {
@@ -23,7 +24,10 @@ function baseStyle() {
   ];
 }
 
-/** A node's data has `hint`, which is shown under the pointer, and `link`. `style` is a function. */
+/**
+ * A node's data has `hint`, which is shown under the pointer, and `link`. `style` is a function.
+ * Without a `layout`, the nodes keep their positions.
+ */
 export function Graph({ elements, style, layout, label }) {
   const box = useRef();
   const [graph, setGraph] = useState();
@@ -56,8 +60,12 @@ export function Graph({ elements, style, layout, label }) {
   useEffect(() => {
     if (!graph) return;
     graph.elements().remove();
+    setHint(null);
     graph.add(structuredClone(elements));
-    graph.layout({ ...layout, animate: false, fit: false }).run();
+    if (layout) {
+      graph.layout({ ...layout, animate: false, fit: false }).run();
+      pack(graph);
+    }
     fit(graph);
     box.current.dataset.nodes = graph.nodes().length;
   }, [graph, JSON.stringify(elements)]);
@@ -67,8 +75,8 @@ export function Graph({ elements, style, layout, label }) {
   };
   return html`
     <figure class="graph">
-      <div class="canvas" ref=${box} role="img" aria-label=${label}></div>
-      <div class="row zoom">
+      <div class="canvas ${hint ? "pointing" : ""}" ref=${box} role="img" aria-label=${label}></div>
+      <div class="row zoom" inert=${!graph}>
         <button aria-label="Zoom in" onClick=${zoom(1.4)}>+</button>
         <button aria-label="Zoom out" onClick=${zoom(1 / 1.4)}>−</button>
         <button onClick=${() => fit(graph)}>Fit</button>
@@ -81,6 +89,25 @@ export function Graph({ elements, style, layout, label }) {
       }
     </figure>
   `;
+}
+
+/** A layout leaves unconnected parts far apart. In rows of the canvas's shape, they can be drawn larger. */
+function pack(graph) {
+  const parts = graph
+    .elements()
+    .components()
+    .map((part) => ({ nodes: part.nodes(), box: part.boundingBox() }));
+  parts.sort((one, other) => other.box.h - one.box.h);
+  const area = parts.reduce((sum, { box }) => sum + (box.w + GAP) * (box.h + GAP), 0);
+  const width = Math.sqrt((area * graph.width()) / graph.height());
+  let [x, y, bottom] = [0, 0, 0];
+  for (const { nodes, box } of parts) {
+    if (x > 0 && x + box.w / 2 > width) [x, y] = [0, bottom + GAP];
+    bottom = Math.max(bottom, y + box.h);
+    const shift = { x: x - box.x1, y: y - box.y1 };
+    x += box.w + GAP;
+    nodes.shift(shift);
+  }
 }
 
 /** Other labels vanish as the graph shrinks. */

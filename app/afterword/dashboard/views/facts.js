@@ -19,7 +19,7 @@ const LAYOUT = {
   nodeDimensionsIncludeLabels: true,
   idealEdgeLength: 20,
   nodeRepulsion: 9000,
-  componentSpacing: 110,
+
   numIter: 600,
 };
 

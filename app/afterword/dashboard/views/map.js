@@ -52,8 +52,8 @@ function elementsOf(memories, links, hues) {
   const shown = new Set(memories.map((own) => own.id));
   return [
     ...ROWS.flatMap((_, y) => COLUMNS.map((__, x) => fixed("cell", "", x, y))),
-    ...COLUMNS.map((level, x) => fixed("label", LEVELS[level], x, -0.58)),
-    ...ROWS.map((tier, y) => fixed("label", TIERS[tier], -0.72, y)),
+    ...COLUMNS.map((level, x) => fixed("label column", LEVELS[level], x, -0.52)),
+    ...ROWS.map((tier, y) => fixed("label row", TIERS[tier], -0.53, y)),
     ...nodes,
     ...links
       .filter((link) => shown.has(link.source) && shown.has(link.id))
@@ -74,11 +74,14 @@ function style() {
         ...behind,
         label: "data(label)",
         "background-opacity": 0,
-        "text-valign": "center",
-        "font-size": 15,
+        width: 1,
+        height: 1,
+        "text-margin-y": 0,
         color: grey,
       },
     },
+    { selector: ".column", style: { "text-valign": "top" } },
+    { selector: ".row", style: { "text-valign": "center", "text-halign": "left" } },
     { selector: "edge", style: { width: "data(width)", "z-index-compare": "manual", "z-index": 1 } },
     {
       selector: ".memory",
@@ -187,7 +190,6 @@ function Brain({ brain, query, projects }) {
     <${Graph}
       elements=${elementsOf(memories, brain.links, hues)}
       style=${style}
-      layout=${{ name: "preset" }}
       label="The memories that are listed below, by tier and level"
     />
     <p class="soft">
