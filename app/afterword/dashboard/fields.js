@@ -67,8 +67,3 @@ export function DateInput({ value = "", ...rest }) {
     <${Input} type=${isDate ? "date" : "text"} value=${value} ...${rest} />
   `;
 }
-
-/** The key that was pressed, unless it is the browser's or a form's. */
-export function shortcut({ key, ctrlKey, metaKey, target }) {
-  return ctrlKey || metaKey || target.closest("input, textarea, select, dialog, .editor") ? null : key;
-}

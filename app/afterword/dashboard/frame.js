@@ -1,8 +1,9 @@
 // The frame around every view: who is signed in, the project, and the way to the others.
 import { Dialog, Toast } from "./acting.js";
 import { get } from "./api.js";
-import { Choice, Filters, Input, shortcut } from "./fields.js";
+import { Choice, Filters, Input } from "./fields.js";
 import { showTimesIn } from "./format.js";
+import { isTouched, shortcut } from "./keys.js";
 import { html, useEffect, useRef } from "./lib.js";
 import { useLoad } from "./loading.js";
 import { Button } from "./once.js";
@@ -71,8 +72,9 @@ export function Frame({ me }) {
   useEffect(() => {
     document.title = `${title} · afterword`;
     scrollTo(0, 0);
-    document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-    if (matchMedia("(pointer: fine)").matches) toContent();
+
+    // On a phone, it would raise the keyboard.
+    if (!isTouched) toContent();
   }, [view, query.id, query.cursor, isWaiting]);
   return html`
     <button class="skip" onClick=${toContent}>Skip to the content</button>

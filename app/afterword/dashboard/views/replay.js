@@ -1,9 +1,9 @@
 // One conversation, turn by turn, with what came of each.
 import { Action } from "../acting.js";
 import { get } from "../api.js";
-import { shortcut } from "../fields.js";
 import { forgetSession } from "../forgetting.js";
 import { count, moment, projectName, short } from "../format.js";
+import { isTouched, shortcut } from "../keys.js";
 import { html, useEffect } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
 import { Id, Line, Turn } from "../memories.js";
@@ -57,9 +57,9 @@ export function Replay({ query }) {
   }, []);
   const first = state.data?.results[0]?.turn;
   const opening = short(first?.user || first?.assistant || "Session", 90);
+  const keys = state.data?.total > 1 && !isTouched ? " Press j and k to step." : "";
   const about =
-    first &&
-    `${count(state.data.total, "turn")} in ${projectName(first.project)}, from ${first.source}. Press j and k to step.`;
+    first && `${count(state.data.total, "turn")} in ${projectName(first.project)}, from ${first.source}.${keys}`;
   const empty = html`
     <${Empty} title="This session has no turns." />
   `;

@@ -84,7 +84,7 @@ export function Timeline({ query }) {
   return html`
     <${Heading} title="Timeline" about="What happened, in order." />
     <${Filters}>
-      <div class="fields">
+      <div class="fields flowing">
         <${Input} label="About" name="q" type="search" value=${query.q} />
         <${DateInput} label="Since" name="since" value=${query.since} />
         <${DateInput} label="Until" name="until" value=${query.until} />
