@@ -91,12 +91,16 @@ export function Graph({ elements, style, layout, label }) {
   `;
 }
 
-/** A layout leaves unconnected parts far apart. In rows of the canvas's shape, they can be drawn larger. */
+/** A layout leaves unconnected parts far apart. On their sides and in rows, they fill the canvas better. */
 function pack(graph) {
   const parts = graph
     .elements()
     .components()
-    .map((part) => ({ nodes: part.nodes(), box: part.boundingBox() }));
+    .map((part) => {
+      const { w, h } = part.nodes().boundingBox({ includeLabels: false });
+      if (h > w) part.nodes().positions((node) => ({ x: node.position("y"), y: node.position("x") }));
+      return { nodes: part.nodes(), box: part.boundingBox() };
+    });
   parts.sort((one, other) => other.box.h - one.box.h);
   const area = parts.reduce((sum, { box }) => sum + (box.w + GAP) * (box.h + GAP), 0);
   const width = Math.sqrt((area * graph.width()) / graph.height());

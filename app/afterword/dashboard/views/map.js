@@ -82,7 +82,10 @@ function style() {
     },
     { selector: ".column", style: { "text-valign": "top" } },
     { selector: ".row", style: { "text-valign": "center", "text-halign": "left" } },
-    { selector: "edge", style: { width: "data(width)", "z-index-compare": "manual", "z-index": 1 } },
+    {
+      selector: "edge",
+      style: { width: "data(width)", "line-color": grey, "z-index-compare": "manual", "z-index": 1 },
+    },
     {
       selector: ".memory",
       style: {
@@ -120,10 +123,11 @@ function Legend({ stats, query, hues, hasOthers }) {
         <//>
       `,
     );
+  const isAmbiguous = (name) => hues.some((own) => own !== name && projectName(own) === projectName(name));
   const project = (name, hue) => html`
     <${Toggle} query=${query} name="project" value=${name} title=${name}>
       <i class="hue-${hue}"></i>
-      ${projectName(name)}
+      ${isAmbiguous(name) ? name : projectName(name)}
     <//>
   `;
   return html`
