@@ -54,17 +54,13 @@ export const Strength = ({ memory }) => html`
 /** A long one is cut short until it is asked for. */
 export function Text({ text }) {
   const [isWhole, setWhole] = useState(false);
-  const isCut = !isWhole && text.length > CLAMPED_CHARS * 1.3;
+  const isLong = text.length > CLAMPED_CHARS * 1.3;
+  const toggle = html`
+    ${" "}
+    <button class="link" onClick=${() => setWhole(!isWhole)}>${isWhole ? "Show less" : "Show all"}</button>
+  `;
   return html`
-    <p class="text" dir="auto">
-      ${isCut ? `${text.slice(0, CLAMPED_CHARS)}… ` : text}
-      ${
-        isCut &&
-        html`
-          <button class="link" onClick=${() => setWhole(true)}>Show all</button>
-        `
-      }
-    </p>
+    <p class="text" dir="auto">${isLong && !isWhole ? `${text.slice(0, CLAMPED_CHARS)}…` : text}${isLong && toggle}</p>
   `;
 }
 

@@ -90,19 +90,20 @@ function Alike({ memory }) {
   `;
 }
 
+/** They are looked for only once it is opened. */
 function Similar({ memory }) {
-  const [isSought, setSought] = useState(false);
+  const [isOpen, setOpen] = useState(false);
   return html`
     <h2>Similar</h2>
-    ${
-      isSought
-        ? html`
-            <${Alike} memory=${memory} />
-          `
-        : html`
-            <button onClick=${() => setSought(true)}>Look for near-duplicates</button>
-          `
-    }
+    <details onToggle=${(event) => setOpen(event.target.open)}>
+      <summary>Look for near-duplicates</summary>
+      ${
+        isOpen &&
+        html`
+          <${Alike} memory=${memory} />
+        `
+      }
+    </details>
   `;
 }
 
