@@ -50,8 +50,8 @@ function outlook({ now, points }) {
   const last = points.at(-1);
   const next = points.find((own) => new Date(own.at) > new Date(now.at) && own.level !== now.level);
   if (!next && Math.round(last.salience) === Math.round(now.salience)) return "It fades no further.";
-  const shorter = next ? `, and is shown as ${LEVELS[next.level].toLowerCase()} by ${day(next.at)}` : "";
-  return `Left alone, it falls to ${Math.round(last.salience)} by ${day(last.at)}${shorter}.`;
+  const shorter = next ? `is shown as ${LEVELS[next.level].toLowerCase()} by ${day(next.at)}, and ` : "";
+  return `Left alone, it ${shorter}falls to ${Math.round(last.salience)} by ${day(last.at)}.`;
 }
 
 export function Curve({ curve }) {

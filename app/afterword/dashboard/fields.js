@@ -19,9 +19,9 @@ export function useFollowing(value, ...inputs) {
   return field;
 }
 
-/** `options` lists the values, or maps each to its words. `any` is the words for no value. */
-export function Choice({ label, name, any, options, value = "", ...rest }) {
-  const pairs = Array.isArray(options) ? options.map((own) => [own, own]) : Object.entries(options);
+/** `options` maps each value to its words, or lists the values for `wordsFor`. `any` is the words for no value. */
+export function Choice({ label, name, any, options, wordsFor = String, value = "", ...rest }) {
+  const pairs = Array.isArray(options) ? options.map((own) => [own, wordsFor(own)]) : Object.entries(options);
   const words = new Map(any ? [["", any], ...pairs] : pairs);
   // A link may bring a value that is not among them.
   if (!words.has(value)) words.set(value, value);

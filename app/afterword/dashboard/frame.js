@@ -38,6 +38,9 @@ const Missing = () => html`
   <${Empty} title="There is no such page."><a href=${href("search")}>Go to the search.</a><//>
 `;
 
+/** The picker is narrow, and a name's end is what tells it from the others. */
+const lastFirst = (name) => name.replace(/^(.+)\/([^/]+)$/s, "$2 · $1");
+
 function Scope({ query, me, projects }) {
   const names = projects.map((own) => own.name);
   // A name that was typed and not entered is not the user that the page acts as.
@@ -45,7 +48,14 @@ function Scope({ query, me, projects }) {
 
   return html`
     <${Filters} class="scope">
-      <${Choice} label="Project" name="project" any="All projects" options=${names} value=${query.project} />
+      <${Choice}
+        label="Project"
+        name="project"
+        any="All projects"
+        options=${names}
+        wordsFor=${lastFirst}
+        value=${query.project}
+      />
       ${
         !me.token_id &&
         html`

@@ -181,7 +181,7 @@ function Board({ query }) {
 }
 
 export function Health({ query }) {
-  const [tick, setTick] = useState(0);
+  const [tick, setTick] = useState(Date.now);
   useEffect(() => {
     const timer = setInterval(() => document.hidden || setTick(Date.now()), POLL_MILLISECONDS);
     return () => clearInterval(timer);
