@@ -19,7 +19,6 @@ const LAYOUT = {
   nodeDimensionsIncludeLabels: true,
   idealEdgeLength: 20,
   nodeRepulsion: 9000,
-
   numIter: 600,
 };
 
