@@ -44,8 +44,8 @@ class Session:
 
     def user(self, fields: ForUser) -> str:
         """For a route that must name the user."""
-        named = (fields.get("user_id"), self._user_id, self._otherwise())
-        user = str(next(name for name in named if name is not None)).strip()
+        named = [name for name in (fields.get("user_id"), self._user_id) if name is not None]
+        user = str(named[0] if named else self._otherwise()).strip()
         if not user:
             raise Invalid.field("user_id", "must not be empty")
         return user

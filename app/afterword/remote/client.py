@@ -7,14 +7,11 @@ from typing import Any
 
 import httpx
 
-from afterword.core.errors import AfterwordError, Unauthorized, Unavailable
+from afterword.remote import responses
+from afterword.remote.responses import NoServer as NoServer
 from afterword_hooks.repository import without_credentials
 
 _TIMEOUT = httpx.Timeout(300, connect=5)
-
-
-class NoServer(Unavailable):
-    """Nothing listens at the address."""
 
 
 class Client:
@@ -28,6 +25,15 @@ class Client:
 
     async def get(self, path: str, **query: Any) -> dict[str, Any]:
         return await self._request("GET", path, params=without_nulls(query))
+
+    async def get_all(self, path: str, **query: Any) -> dict[str, Any]:
+        """Every page's `results`, as one page."""
+        page = await self.get(path, **query)
+        results = page["results"]
+        while page["cursor"]:
+            page = await self.get(path, **query, cursor=page["cursor"])
+            results += page["results"]
+        return page | {"results": results}
 
     async def post(self, path: str, **body: Any) -> dict[str, Any]:
         # With ASCII escapes, since a command line can hold bytes that are not text.
@@ -46,7 +52,7 @@ class Client:
         with suppress(ValueError, TypeError):
             if response.is_client_error and "error" in response.json():
                 return dict(response.json())
-        return self._document(response)
+        return responses.document(self.url, response)
 
     async def upload(self, path: str, chunks: AsyncIterable[bytes], **query: Any) -> dict[str, Any]:
         """It waits for as long as the server takes."""
@@ -57,57 +63,26 @@ class Client:
     async def _request(self, method: str, path: str, **arguments: Any) -> dict[str, Any]:
         async with self.stream(method, path, **arguments) as response:
             await response.aread()
-        return self._document(response)
+        return responses.document(self.url, response)
 
     @asynccontextmanager
     async def stream(
         self, method: str, path: str, *, refused_too: bool = False, **arguments: Any
     ) -> AsyncIterator[httpx.Response]:
         """A reply whose body is still to be read."""
-        try:
+        with responses.reaching(self.url, "set AFTERWORD_URL"):
             async with self._http() as http:
-                # Neither the key nor the text goes to a stranger that has taken the port.
-                health = await http.get("/health/live", timeout=10)
-                if self._document(health).get("service") != "afterword":
-                    raise self._stranger(health)
+                responses.require_afterword(self.url, await http.get("/health/live", timeout=10))
                 async with http.stream(method, path, headers=self._headers, **arguments) as reply:
                     if not (reply.is_success or refused_too):
                         await reply.aread()
-                        self._document(reply)
+                        responses.accepted(self.url, reply)
                     yield reply
-        except httpx.ConnectError as error:
-            raise NoServer(
-                f"No server answers at {self.url} ({error}). Start one with `afterword serve`, "
-                "or set AFTERWORD_URL."
-            ) from None
-        except httpx.HTTPError as error:
-            raise Unavailable(
-                f"The server at {self.url} did not reply ({type(error).__name__}). Try again, or "
-                "run `afterword doctor`."
-            ) from None
 
     def _http(self) -> httpx.AsyncClient:
         # A client with a transport of its own ignores the proxy variables.
         return httpx.AsyncClient(
             base_url=self._address, transport=self._transport, timeout=_TIMEOUT
-        )
-
-    def _document(self, response: httpx.Response) -> dict[str, Any]:
-        try:
-            document = response.json()
-        except ValueError:
-            document = None
-        if isinstance(document, dict) and response.is_success:
-            return document
-        if isinstance(document, dict) and {"title", "detail"} <= document.keys():
-            kinds = {kind.status: kind for kind in (Unauthorized, Unavailable)}
-            raise kinds.get(response.status_code, AfterwordError)(document["detail"])
-        raise self._stranger(response)
-
-    def _stranger(self, response: httpx.Response) -> AfterwordError:
-        return AfterwordError(
-            f"What answers at {self.url} is not afterword (HTTP {response.status_code}). Check "
-            "AFTERWORD_URL and AFTERWORD_PORT."
         )
 
 
