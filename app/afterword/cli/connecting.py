@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli.common import EnvFile, Json, Reply, count, report, require_unix
+from afterword.cli.common import EnvFile, IgnoredYes, Json, Reply, count, report, require_unix
 from afterword.core.errors import AfterwordError
 from afterword.core.settings import Settings, load_settings
 from afterword.remote.client import NoServer
@@ -38,8 +38,7 @@ class Target(StrEnum):
 Which = Annotated[
     Target, Argument(case_sensitive=False, help="A client, git, or the service itself.")
 ]
-# They ask nothing, but a script may pass it to every command.
-Yes = Annotated[bool, Option("--yes", "-y", hidden=True)]
+Yes = IgnoredYes
 
 
 @commands.command()

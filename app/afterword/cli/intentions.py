@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 from datetime import tzinfo
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from afterword.cli.common import EnvFile, Json, Reply, User, Yes, local_project, report
-from afterword.cli.memories import Project, Session, client_here
+from afterword.cli.filters import Project, Session, client_here
 from afterword.cli.render import when
 from afterword.core.errors import AfterwordError, NotFound
 from afterword.core.settings import Settings, load_settings
@@ -204,12 +203,7 @@ def _listed(
     settings: Settings, kind: str, project: str | None, user: str | None, status: str
 ) -> Reply:
     chosen = {"kind": kind, "status": status, "project": local_project(project), "user_id": user}
-    get = partial(client_here(settings).get, "/api/intentions", limit=1000, **chosen)
-    reply = page = asyncio.run(get())
-    while page["cursor"]:
-        page = asyncio.run(get(cursor=page["cursor"]))
-        reply = page | {"results": reply["results"] + page["results"]}
-    return reply
+    return asyncio.run(client_here(settings).get_all("/api/intentions", limit=1000, **chosen))
 
 
 def _on_one_line(intention: Reply) -> str:

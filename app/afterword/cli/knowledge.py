@@ -22,12 +22,11 @@ from afterword.cli.common import (
     local_project,
     report,
 )
-from afterword.cli.memories import Group, Limit, Project, client_here
+from afterword.cli.filters import Cursor, Group, Limit, Project, client_here
 from afterword.core.settings import load_settings
 
 commands = typer.Typer()
 
-Cursor = Annotated[str | None, Option(help="Go on from an earlier page.")]
 _DATES = {"time": "%Y-%m-%d %H:%M", "week": "%Y-%m-%d week", "month": "%Y-%m", "year": "%Y"}
 
 

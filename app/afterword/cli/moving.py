@@ -14,6 +14,7 @@ from typer import Argument, Option
 from afterword.cli import render
 from afterword.cli.common import (
     EnvFile,
+    IgnoredYes,
     Json,
     Reply,
     Since,
@@ -25,7 +26,7 @@ from afterword.cli.common import (
     local_project,
     report,
 )
-from afterword.cli.memories import Kinds, Session, Tags, filter_of
+from afterword.cli.filters import Kinds, Session, Tags, filter_of
 from afterword.core.errors import AfterwordError
 from afterword.core.settings import load_settings
 from afterword.remote import archives
@@ -110,7 +111,7 @@ def restore(
         bool, Option("--include-forgotten", help="Also what was forgotten here.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would come.")] = False,
-    yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,
+    yes: IgnoredYes = False,
     user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,

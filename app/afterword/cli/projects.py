@@ -40,11 +40,7 @@ Remove = Annotated[bool, Option("--remove", "--undo", help="Take them off the li
 def list_projects(user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
     """List the projects, and what is kept out."""
     settings, rules = load_settings(env_file), load_rules()
-    client = connect(settings)
-    reply = asyncio.run(client.get("/api/projects", user_id=user))
-    while cursor := reply["cursor"]:
-        page = asyncio.run(client.get("/api/projects", user_id=user, cursor=cursor))
-        reply = page | {"results": reply["results"] + page["results"]}
+    reply = asyncio.run(connect(settings).get_all("/api/projects", user_id=user))
     for project in reply["results"]:
         project["kept_out"] = rules.refusal(None, [project["name"], *project["aliases"]])
     report(reply | _lists(rules), as_json, partial(_table, zone=settings.zone))

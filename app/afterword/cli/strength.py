@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from afterword.cli import strength_wording as wording
 from afterword.cli.common import EnvFile, Json, Reply, User, local_project, report
-from afterword.cli.memories import Project, Session, client_here
+from afterword.cli.filters import Project, Session, client_here
 from afterword.core.errors import AfterwordError, NotFound
 from afterword.core.settings import load_settings
 from afterword.remote.client import Client
