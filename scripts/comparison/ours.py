@@ -27,7 +27,7 @@ class Afterword:
 
     def load(self, histories: Sequence[History]) -> None:
         for history in histories:
-            if self.api.status(history.user)["memories"].get("turn") != len(history.turns):
+            if self.api.status(history.user)["memories"].get("episode") != len(history.turns):
                 self.api.ingest(history.user, history.turns)
             self.api.wait_for_worker(history.user)
 

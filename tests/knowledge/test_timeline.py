@@ -124,6 +124,18 @@ async def test_an_entry_can_be_sent_again_or_retold_and_holds_no_secret(api):
     assert "text" in await api.refused("/api/timeline", at="2026-03-03")
 
 
+async def test_no_field_of_an_entry_is_dropped(api):
+    entries = [{"text": "Hired a designer"}, {"text": "Moved", "at": "2026-03-05", "tags": "home"}]
+    reply = await api.post("/api/timeline", entries=entries, at="2026-03-01", tags="office")
+    stored = [await api.get(f"/api/memory/{own['id']}") for own in reply["results"]]
+    assert [(own["at"][:10], own["tags"]) for own in stored] == [
+        ("2026-03-01", ["office"]),
+        ("2026-03-05", ["home"]),
+    ]
+    assert "not both" in await api.refused("/api/timeline", text="Moved", content="Stayed")
+    assert "one entry" in await api.refused("/api/timeline", entries=entries, commit="abc1234")
+
+
 async def test_events_that_differ_in_time_word_or_project_stay_apart(api):
     entries = [{"text": "Restarted the API server", "at": f"2026-03-02T{h}:00Z"} for h in (10, 14)]
     entries += [

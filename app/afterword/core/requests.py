@@ -168,6 +168,9 @@ Name = Annotated[
 PathText = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=limits.PATH_CHARS), NotEmpty
 ]
+Commit = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^[0-9a-fA-F]{7,64}$")
+]
 Tags = Annotated[list[Name], Field(max_length=limits.LIST_ITEMS), Listed]
 Number = BeforeValidator(_not_boolean)
 # It stays text until the operation, which knows the server's time zone, reads it.

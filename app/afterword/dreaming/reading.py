@@ -72,7 +72,11 @@ async def _forks(db: Connection, user_id: str, turns: Sequence[Row]) -> list[tup
         return pairs
     # A copied turn is stored once, and is known by its id in the fork too.
     key = await identities.hash_key(db, user_id)
-    sessions = {identities.named(key, "id", *parent): parent[0] for parent in outside}
+    sessions = {
+        spelling: session_id
+        for session_id, parent_id in outside
+        for spelling in identities.spellings(identities.named(key, "id", session_id, parent_id))
+    }
     rows = await db.fetch(
         """
         SELECT i.digest, m.session_id

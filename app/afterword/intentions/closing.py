@@ -2,20 +2,16 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, Field
 
 from afterword.core import limits
 from afterword.core.errors import Conflict
-from afterword.core.requests import Listed, Name, ProjectRequest, UserRequest
+from afterword.core.requests import Commit, Listed, Name, ProjectRequest, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.intentions import listing, matching, rows
 from afterword.intentions.shapes import Intention
 from afterword.intentions.states import Stored
-
-Commit = Annotated[
-    str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^[0-9a-fA-F]{7,64}$")
-]
 
 
 class Close(UserRequest):

@@ -12,6 +12,7 @@ from afterword.core import limits
 from afterword.core.ids import MemoryId
 from afterword.core.replies import left_out_if
 from afterword.core.requests import (
+    Commit,
     Listed,
     Name,
     NotEmpty,
@@ -33,30 +34,40 @@ from afterword.memory.filters import Group
 
 _LONGEST_CHARS = 20_000
 _FORGOTTEN = "this entry was forgotten, and is not stored again"
+_Text = Annotated[str, StringConstraints(max_length=_LONGEST_CHARS), NotEmpty]
+_SHARED = ("at", "group_id", "tags", "files", "author")
 
 
 class NewEntry(Strict):
-    text: Annotated[str, StringConstraints(max_length=_LONGEST_CHARS), NotEmpty] | None = None
+    text: _Text | None = None
     """What happened. `content` is another name for it."""
-    content: Annotated[str, StringConstraints(max_length=_LONGEST_CHARS), NotEmpty] | None = None
+    content: _Text | None = None
     at: TimeText | None = None
     """When. Omitted, it is now."""
     group_id: Group | None = None
     """Omitted, it is judged by the text."""
     tags: Tags = []
     files: Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), Listed] = []
-    commit: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{7,64}$")] | None = None
+    commit: Commit | None = None
     author: Name | None = None
+
+    @model_validator(mode="after")
+    def _one_text(self) -> Self:
+        if self.text and self.content and self.text != self.content:
+            raise ValueError("give `text` or `content`, not both")
+        return self
 
 
 class TimelineWrite(NewEntry, ProjectRequest):
     entries: Annotated[list[SkipValidation[NewEntry]], Field(max_length=limits.NOTES)] | None = None
-    """Several at once, in place of `text`."""
+    """Several at once, in place of `text`. The fields beside it are defaults for each entry."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if bool(self.text or self.content) == (self.entries is not None):
             raise ValueError("give either `text` or `entries`")
+        if self.commit and self.entries is not None:
+            raise ValueError("a `commit` belongs to one entry: put it there")
         return self
 
 
@@ -103,7 +114,7 @@ def _read(request: TimelineWrite) -> tuple[dict[int, NewEntry], list[Skipped]]:
     skipped: list[Skipped] = []
     if request.entries is not None:
         valid, skipped = each_valid(_Item, request.entries, "entries")
-        given = dict(valid)
+        given = {index: _with_shared(entry, request) for index, entry in valid.items()}
     return {
         index: entry.model_copy(
             update={
@@ -117,11 +128,16 @@ def _read(request: TimelineWrite) -> tuple[dict[int, NewEntry], list[Skipped]]:
     }, skipped
 
 
+def _with_shared(entry: NewEntry, request: TimelineWrite) -> NewEntry:
+    omitted = [name for name in _SHARED if not getattr(entry, name)]
+    return entry.model_copy(update={name: getattr(request, name) for name in omitted})
+
+
 def _names(scope: Scope, key: bytes, project_id: int, entry: NewEntry) -> list[bytes]:
     """A rebase gives a commit another hash, and keeps its author's time and its subject."""
     at, text = scope.time(entry.at) if entry.at else None, entry.text or ""
     if entry.commit:
-        names = [identities.named(key, "commit", entry.commit.lower())]
+        names = [identities.named(key, "commit", entry.commit)]
         subject = text.partition("\n")[0]
         return names + (
             [identities.named(key, "authored", *scope.project[:1], str(at), subject)] if at else []
@@ -148,7 +164,7 @@ async def _add(
             )
         return Added(id=str(MemoryId("timeline", number)), outcome="unchanged")
     number, at = await rows.new_id(db), scope.time(entry.at) if entry.at else scope.now
-    row = rows.MemoryRow(number, "timeline", project_id, at, text, text)
+    row = rows.MemoryRow(number, "timeline", project_id, at, text, text, chars=len(text))
     await rows.save(db, scope, [replace(row, tags=entry.tags, files=entry.files)])
     guess = not entry.commit and labels.is_personal(text[:2000])
     await db.execute(
