@@ -107,3 +107,13 @@ async def test_a_batch_loses_only_its_bad_notes(api):
         ("one", "shop"),
         ("five", "own"),
     }
+
+
+@pytest.mark.parametrize("empty", ["", " "])
+async def test_an_emptied_hook_follows_the_text_again(api, empty):
+    await remember(api, hook="Cache", body="It is Redis. It has 2 GB.")
+    await api.request("PUT", "/api/memory/n:1", hook=empty)
+    assert (await api.get("/api/memory/n:1"))["hook"] == "It is Redis."
+    await api.request("PUT", "/api/memory/n:1", body="It is Valkey.")
+    assert (await api.get("/api/memory/n:1"))["hook"] == "It is Valkey."
+    assert await remember(api, hook="Cache", body="Pages are cached.") == ("n:2", "created")

@@ -33,13 +33,14 @@ from afterword.strength import uses
 Outcome = Literal["created", "unchanged", "updated", "superseded"]
 # A note is embedded before the reply, up to this many passages. The worker does the rest.
 _PASSAGES_AT_ONCE = 8
+_Hook = Annotated[str, StringConstraints(max_length=limits.PATH_CHARS)]
 
 
 class NoteChange(ProjectRequest):
     content: Annotated[str, NotEmpty] | None = None
     """The note's text. `body` is another name for it."""
-    hook: Annotated[str, StringConstraints(max_length=limits.PATH_CHARS), NotEmpty] | None = None
-    """A one-line index entry of about 120 characters. By default, the first sentence."""
+    hook: _Hook | None = None
+    """A one-line index entry of about 120 characters. An empty one is the first sentence again."""
     body: Annotated[str, NotEmpty] | None = None
     type: Annotated[NoteType, any_case(NoteType)] | None = None
     """`project` by default. A `user` note is global unless it names a project."""
@@ -58,7 +59,9 @@ class NoteChange(ProjectRequest):
 
     def wording(self, old: Wording | None = None) -> Wording:
         """The redacted words, with what is not given taken from `old`."""
-        hook = " ".join(tidy(self.hook or "").split()) or (old.own_hook if old else None)
+        hook = old.own_hook if old else None
+        if self.hook is not None:
+            hook = " ".join(tidy(self.hook).split()) or None
         body = tidy(self.content or self.body or "") or (old.body if old else hook)
         return Wording(body or "", hook)
 
@@ -67,6 +70,8 @@ class NoteChange(ProjectRequest):
 
 
 class NewNote(NoteChange):
+    hook: Annotated[_Hook, NotEmpty] | None = None
+    """A one-line index entry of about 120 characters. By default, the first sentence."""
     supersedes: Name | None = None
     """The id of a note that this one replaces."""
     origin: PathText | None = None

@@ -22,6 +22,7 @@ export function Editor({ note: latest, close, cancel }) {
     const fields = Object.fromEntries(changed);
     // An empty text would not be sent.
     if (fields.tags === "") fields.tags = [];
+    if (fields.hook === "") fields.hook = " ";
     await act(async () => {
       await put(memoryPath(note.id), fields);
       close();
@@ -33,7 +34,7 @@ export function Editor({ note: latest, close, cancel }) {
       <${Field} label="Text">
         <textarea ref=${text} name="body" rows="8" required defaultValue=${note.body}></textarea>
       <//>
-      <${Input} label="One line for the board" name="hook" required value=${note.hook} />
+      <${Input} label="One line for the board" name="hook" value=${note.hook} />
       <div class="fields">
         <${Input} label="Tags" name="tags" value=${listText(note.tags)} />
         <${Choice} label="Type" name="memory_type" options=${TYPES} value=${note.memory_type} />
