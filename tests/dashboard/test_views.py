@@ -302,7 +302,7 @@ async def test_a_forget_ends_when_its_page_is_left(api, visit, page):
 
 
 async def test_an_edit_saves_only_what_was_changed(api, visit, page):
-    note = await api.remember("Port 80")
+    note = await api.remember("Port 80", hook="The port")
     main = await visit(f"memory?id={note}")
     await button(main, "Edit").click()
     await button(main, "Cancel").click()
@@ -318,13 +318,15 @@ async def test_an_edit_saves_only_what_was_changed(api, visit, page):
 
     await api.remember("Port 90", tags=["a", "b"])
     await main.get_by_role("link", name="#a, b").click()
-    await expect(main.locator(".result .text")).to_have_text(["Port 81"])
+    await expect(main.locator(".result .text")).to_contain_text(["Port 81"])
     await visit(f"memory?id={note}")
     await button(main, "Edit").click()
     await expect(main.get_by_label("Tags")).to_have_value('["net","a, b"]')
     await main.get_by_label("Tags").clear()
+    await main.get_by_label("One line for the board").clear()
     await button(main, "Save").click()
     await api.until("SELECT FROM memories WHERE tags = '{}'")
+    assert (await api.get(f"/api/memory/{note}"))["hook"] == "Port 81"
 
 
 async def test_a_date_is_the_servers_in_any_browser(api, served, browser):
@@ -334,3 +336,11 @@ async def test_a_date_is_the_servers_in_any_browser(api, served, browser):
         await page.goto(f"{served.url}/#/timeline")
         await expect(page.locator("main time")).to_have_text("Mar 1, 2026")
         await expect(page.get_by_text("Times are in")).to_be_visible()
+
+
+async def test_the_api_can_be_tried_at_docs_without_another_host(served, page):
+    await page.goto(f"{served.url}/docs")
+    await page.locator('[data-path="/health/live"]').click()
+    await button(page, "Try it out").click()
+    await button(page, "Execute").click()
+    await expect(page.locator(".live-responses-table")).to_contain_text('"service": "afterword"')

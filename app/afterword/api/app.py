@@ -72,6 +72,8 @@ def create_app(resources: Resources) -> FastAPI:
         summary="Long-term memory for coding agents.",
         version=__version__,
         lifespan=mcp.lifespan,
+        # FastAPI's own pages would run a CDN's script with this origin's access.
+        docs_url=None,
         redoc_url=None,
         # Its spans and logs would hold URLs and errors' messages.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

@@ -1,4 +1,4 @@
-"""Serves the dashboard's files. They hold no data, so they need no key."""
+"""Serves the dashboard's files and `/docs`. They hold no data, so they need no key."""
 
 import re
 from pathlib import Path
@@ -17,14 +17,23 @@ _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css
 _PAGE = (_FOLDER / "index.html").read_text("utf-8")
 # The one script in the page is its import map.
 _MAP = re.findall(r'<script type="importmap">(.*?)</script>', _PAGE, re.DOTALL)[0]
+_DOCS = (_FOLDER / "docs.html").read_text("utf-8")
+_NOTHING = tuple(
+    f"{use} 'none'" for use in ("default-src", "base-uri", "form-action", "frame-ancestors")
+)
 _POLICY = (
-    "default-src 'none'",
+    *_NOTHING,
     f"script-src 'self' {hash_source(_MAP)}",
     *(f"{kind}-src 'self'" for kind in ("style", "img", "connect")),
-    *(f"{use} 'none'" for use in ("base-uri", "form-action", "frame-ancestors")),
     # The browser then refuses to parse any string as HTML.
     "require-trusted-types-for 'script'",
     "trusted-types 'none'",
+)
+# Swagger UI parses HTML, and draws its icons from data URLs.
+_DOCS_POLICY = (
+    *_NOTHING,
+    *(f"{kind}-src 'self'" for kind in ("script", "style", "connect")),
+    "img-src 'self' data:",
 )
 _HEADERS = {
     "Content-Security-Policy": "; ".join(_POLICY),
@@ -53,4 +62,9 @@ def routes() -> list[BaseRoute]:
     async def page(_: object) -> Response:
         return Response(_PAGE, headers=_HEADERS, media_type="text/html")
 
-    return [Route("/", page), Mount(PREFIX.rstrip("/"), _Files(directory=_FOLDER))]
+    async def docs(_: object) -> Response:
+        policy = {"Content-Security-Policy": "; ".join(_DOCS_POLICY)}
+        return Response(_DOCS, headers=_HEADERS | policy, media_type="text/html")
+
+    files = Mount(PREFIX.rstrip("/"), _Files(directory=_FOLDER))
+    return [Route("/", page), Route("/docs", docs), files]
