@@ -73,7 +73,7 @@ def list_skills(
     env_file: EnvFile = None,
 ) -> None:
     """List the skills and the drafts."""
-    call = connect(load_settings(env_file)).get(
+    call = connect(load_settings(env_file)).get_all(
         "/api/skills", status=status, project=local_project(project), limit=1000, user_id=user
     )
     report(asyncio.run(call), as_json, _listed)
