@@ -25,6 +25,10 @@ class Value(NamedTuple):
         head = self.sort.partition(" ")[0]
         return head if head in (NUMBER, STATE) else NAME
 
+    @property
+    def is_tool(self) -> bool:
+        return self.sort.startswith("tool")
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -56,6 +60,11 @@ class Claim:
     """The keys of statements that a request or the LLM said it replaces."""
 
     @property
+    def keys(self) -> frozenset[str]:
+        """Those of its values."""
+        return frozenset(value.key for value in self.values)
+
+    @property
     def identity(self) -> tuple[object, ...]:
         """Equal for claims that say the same."""
         values = sorted(value.key for value in self.values) or sorted(self.former)
@@ -69,11 +78,10 @@ def ends(new: Claim, old: Claim) -> bool:
         return False
     if new.negative != old.negative and _terms(new) == _terms(old) != []:
         return True
-    held = {value.key for value in old.values}
     if old.negative:
-        returned = old.former & {value.key for value in new.values}
+        returned = old.former & new.keys
         return bool(returned) and new.change and not _diverge(new, old)
-    if new.former & (held | old.topic if new.negative and not new.topic else held):
+    if new.former & (old.keys | old.topic if new.negative and not new.topic else old.keys):
         return _covers(new, old)
     # One that names what it replaces has replaced nothing else.
     if new.negative or new.additive or (new.former and not (new.single and old.single)):
@@ -83,7 +91,7 @@ def ends(new: Claim, old: Claim) -> bool:
 
 def marks(claim: Claim, key: int) -> set[str]:
     """With `aims`, an index for `ends`: it holds only where one's aims meet the other's marks."""
-    terms = claim.topic | {value.key for value in claim.values}
+    terms = claim.topic | claim.keys
     own = {f"key {key}", f"{claim.negative} {_terms(claim)}", *(f"term {term}" for term in terms)}
     own |= {f"former {key}" for key in claim.former if claim.negative}
     sorts = {f"sort {value.sort}" for value in claim.values}
@@ -91,7 +99,7 @@ def marks(claim: Claim, key: int) -> set[str]:
 
 
 def aims(claim: Claim) -> set[str]:
-    tools = {value.sort for value in claim.values if value.sort.startswith("tool")}
+    tools = {value.sort for value in claim.values if value.is_tool}
     versions = {value.sort for value in claim.values if "version" in value.sort and not claim.topic}
     opposite = {f"{not claim.negative} {_terms(claim)}"} if _terms(claim) else set()
     return opposite | {
@@ -110,8 +118,7 @@ def _slots(claim: Claim) -> set[str]:
 
 
 def _terms(claim: Claim) -> list[str]:
-    values = {value.key for value in claim.values}
-    return sorted(claim.topic | (values or claim.former))
+    return sorted(claim.topic | (claim.keys or claim.former))
 
 
 def _diverge(new: Claim, old: Claim) -> bool:
@@ -132,7 +139,7 @@ def _is_updated(new: Claim, old: Claim) -> bool:
     if len(fresh) != 1 or len(stale) != 1 or (new.relation == "owns") != (old.relation == "owns"):
         return False
     if fresh[0].sort == stale[0].sort and fresh[0].sort not in (NAME, NUMBER):
-        is_one_job = fresh[0].sort.startswith("tool") and (new.single or old.single)
+        is_one_job = fresh[0].is_tool and (new.single or old.single)
         return new.change or (is_one_job and not (only_new | only_old))
     # "The api now uses Foo" may be one thing more.
     is_slot = new.single or old.single or new.relation == "in"

@@ -47,7 +47,7 @@ def _twins(one: Statement, other: Statement) -> bool:
         return False
     if one.error_id or other.error_id:
         return bool(one.error_id and other.error_id)
-    values = {value.key for value in other.claim.values} or other.claim.former
+    values = other.claim.keys or other.claim.former
     shared = len(one.claim.words & other.claim.words)
     alike = values <= one.claim.words and 2 * shared >= len(other.claim.words)
     return one.sentence == other.sentence and alike

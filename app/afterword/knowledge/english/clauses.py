@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from afterword.knowledge.english import dates, lexicon
+from afterword.knowledge.english import dates, lexicon, verbs
 from afterword.knowledge.english.lexicon import (
     ADVERBS,
     AUXILIARIES,
@@ -16,19 +16,17 @@ from afterword.knowledge.english.lexicon import (
     words,
 )
 from afterword.knowledge.english.tokens import Token, tokens_of
+from afterword.knowledge.english.verbs import Tense
 
 Mood = Literal["statement", "order", "question", "fragment"]
-Tense = Literal["present", "past", "perfect", "progressive", "passive", "was", "be", "modal"]
 
 REASONS = words("because bc since as given cause")
 _JOINTS = words(", ; : — – - -- ( ) and but so while whereas though although which") | REASONS
-_SUBORDINATE = WH | words("that if whether unless until once")
 # After these, "that" brings in something that the speaker takes to be true.
 _FACTIVE = words(
     """and add mention explaining remember note mind given is found out bad decided agreed know
     aware forget fyi"""
 )
-_PLURALS = words("i we they you people data everyone")
 _OPENING = re.compile(
     r"(?i)(?:(?:for (?:the record|context|reference|future reference)|(?:note"
     r"|mention)(?= [^,:]{12})|(?:bear|keep)(?:ing)? in mind"
@@ -38,7 +36,6 @@ _OPENING = re.compile(
     r"|as of \w+(?: \w+)??(?= (?:we|the|our|i)\b)"
     r"|(?:in|for|on) (?:this|our) (?:repo|repository|project|codebase|team|company))\b\s*)+"
 )
-_LONGEST_SUBJECT = 9
 
 
 @dataclass(frozen=True)
@@ -67,6 +64,14 @@ class Clause:
     @property
     def words(self) -> list[str]:
         return [token.word for token in self.tokens]
+
+    @property
+    def rest_words(self) -> list[str]:
+        return [token.word for token in self.rest]
+
+    @property
+    def is_past(self) -> bool:
+        return self.tense in ("past", "perfect", "was")
 
     @property
     def who(self) -> str:
@@ -145,16 +150,16 @@ def _parse(sentence: str, tokens: list[Token], joint: str) -> Clause:
     first, second = own[0].word, own[1].word if own[1:] else ""
     if first in WH or (first in AUXILIARIES and (first, second) != ("do", "not")):
         return replace(clause, mood="question")
-    if first in _SUBORDINATE - {"that"}:
+    if first in verbs.SUBORDINATE - {"that"}:
         return clause
     # In "for evaluation we use a GPU", the phrase in front belongs to the verb.
     we = next((n for n, token in enumerate(own[:7]) if token.word in ("we", "i")), 0)
     if first in PREPOSITIONS and we > 1 and (inner := _parse(sentence, own[we:], joint)).subject:
         return replace(inner, tokens=own, opening=opening, rest=[*inner.rest, *own[:we]])
-    place = _finite(own)
+    place = verbs.place_of_finite(own)
     lead = next((n for n, token in enumerate(own) if token.word not in ADVERBS | {"do"}), 0)
     lemma, forms = lexicon.verb(own[lead].word)
-    if not own[lead].is_code and (place is None or _has_object_at_once(own, lead, place)):
+    if not own[lead].is_code and (place is None or verbs.has_object_at_once(own, lead, place)):
         helpers = frozenset(token.word for token in own[:lead])
         bare = replace(clause, verb=lemma, helpers=helpers, rest=own[lead + 1 :])
         is_word = own[lead].word not in DETERMINERS | PREPOSITIONS | PRONOUNS
@@ -194,94 +199,6 @@ def _leads_in(word: str, following: str) -> bool:
     return True
 
 
-def _has_object_at_once(tokens: Sequence[Token], lead: int, finite: int) -> bool:
-    """ "Check the api is up" is an order, and "Build times are long" is not."""
-    word = tokens[lead].word
-    if not lexicon.verb(word)[1] & {"base", "past"}:
-        return False
-    if lead and tokens[lead - 1].word in ("always", "never", "not"):
-        return True
-    if finite <= lead + 1:
-        return (
-            word in lexicon.CHANGES - lexicon.ALSO_NOUNS and tokens[finite].word not in AUXILIARIES
-        )
-    objects = DETERMINERS | PRONOUNS | PREPOSITIONS | {"me", "us", "sure", "them"}
-    after = tokens[lead + 1].word
-    if finite == lead + 2 and after.endswith("s") and after not in objects:
-        return (
-            "s" in lexicon.verb(tokens[finite].word)[1] and tokens[finite].word not in AUXILIARIES
-        )
-    is_noun_too = word in lexicon.ALSO_NOUNS or word in words("commit list change update switch")
-    return (
-        bool(lead) or tokens[lead + 1].word in objects or not (is_noun_too or word.endswith("ed"))
-    )
-
-
-def _finite(tokens: Sequence[Token]) -> int | None:
-    """The place of the verb that follows the subject. One that may be a noun is a last resort."""
-    doubtful: list[int] = []
-    for place in range(1, min(len(tokens), _LONGEST_SUBJECT + 1)):
-        word, before = tokens[place].word, _before(tokens, place)
-        if word in _SUBORDINATE or word in PRONOUNS - {"this", "these", "those"}:
-            break
-        if word == "," or (doubtful and word in PREPOSITIONS | DETERMINERS):
-            break
-        if before in (DETERMINERS - PRONOUNS) | PREPOSITIONS | {"'s"} or tokens[place].is_code:
-            continue
-        lemma, forms = _verb(tokens[place])
-        plural = before in _PLURALS or (before.endswith("s") and not before.endswith("ss"))
-        plural = plural or any(token.word == "and" for token in tokens[:place])
-        if before == "we" and word.isalpha() and word not in ADVERBS | PREPOSITIONS:
-            return place
-        agrees = "s" in forms or ("base" in forms and plural) or "past" in forms
-        if word in ("get", "gets") and agrees:
-            return place
-        if (word in AUXILIARIES and tokens[place].text != "CAN") or (agrees and before in PRONOUNS):
-            return place
-        if agrees and "past" not in forms and lemma in lexicon.STANDING:
-            return place
-        if agrees:
-            doubtful.append(place)
-    return _likeliest(tokens, doubtful) or _unknown_verb(tokens)
-
-
-def _verb(token: Token) -> tuple[str, frozenset[lexicon.Form]]:
-    """Memcached is no participle."""
-    if (token.start and token.text.istitle()) or token.word == "memcached":
-        return token.word, frozenset()
-    return lexicon.verb(token.word)
-
-
-def _unknown_verb(tokens: Sequence[Token]) -> int | None:
-    """ "The importer dedupes on email": a word in -s between a noun and what a verb would take."""
-    for place in range(2, min(len(tokens) - 1, 5) if tokens[0].word in DETERMINERS else 0):
-        word, following = tokens[place].word, tokens[place + 1].word
-        if tokens[place - 1].word in PREPOSITIONS or tokens[place - 1].word.endswith("s"):
-            break
-        if (
-            re.fullmatch(r"[a-z]{3,}[^sug]s", word)
-            and following in (PREPOSITIONS - {"of"}) | DETERMINERS
-        ):
-            return place
-    return None
-
-
-def _likeliest(tokens: Sequence[Token], doubtful: list[int]) -> int | None:
-    """In "our builds run on", the last of a run. In "the api stores logs", the first."""
-    for place in doubtful:
-        if place + 1 < len(tokens):
-            forms = lexicon.verb(tokens[place + 1].word)[1]
-            if not (place + 1 in doubtful and forms & {"base", "past"}):
-                return place
-    return doubtful[-1] if doubtful and "past" in lexicon.verb(tokens[-1].word)[1] else None
-
-
-def _before(tokens: Sequence[Token], place: int) -> str:
-    last = next((t for t in reversed(tokens[:place]) if t.word not in ADVERBS), None)
-    # In "service A listens", that is no article.
-    return "the" if last is None else last.text if last.text == "A" and last.start else last.word
-
-
 def _with_verb(clause: Clause, place: int) -> Clause:
     tokens = clause.tokens
     start = place
@@ -292,8 +209,10 @@ def _with_verb(clause: Clause, place: int) -> Clause:
     while end < len(tokens) and tokens[end].word in helping:
         end += 1
     helpers = frozenset(token.word for token in tokens[start:end])
-    lemma, forms = _verb(tokens[end]) if end < len(tokens) else ("", frozenset())
-    tense = _tense(helpers, forms, tokens[end].word if forms else "", clause.words[start - 1])
+    lemma, forms = verbs.forms_of(tokens[end]) if end < len(tokens) else ("", frozenset())
+    tense = verbs.tense_of(
+        helpers, forms, tokens[end].word if forms else "", clause.words[start - 1]
+    )
     if tense is None:
         lemma = "be" if helpers & lexicon.BE else "have" if helpers & lexicon.HAVE else "do"
         is_past = helpers & {"was", "were", "had", "did"}
@@ -302,25 +221,3 @@ def _with_verb(clause: Clause, place: int) -> Clause:
         end -= 1
     subject, rest = tokens[:start], tokens[end + 1 :]
     return replace(clause, subject=subject, verb=lemma, tense=tense, helpers=helpers, rest=rest)
-
-
-def _tense(helpers: frozenset[str], forms: frozenset[str], word: str, before: str) -> Tense | None:
-    """None where the last auxiliary is itself the main verb."""
-    if helpers & lexicon.MODALS:
-        return "modal" if forms else None
-    if helpers & lexicon.BE:
-        if "being" in helpers or "ing" in forms:
-            return "progressive"
-        if "participle" not in forms:
-            return None
-        if helpers & lexicon.HAVE:
-            return "perfect"
-        return "was" if helpers & {"was", "were"} else "passive"
-    if helpers & lexicon.HAVE:
-        return "perfect" if "participle" in forms and word != "got" else None
-    if helpers & lexicon.DO:
-        if "base" not in forms and "not" not in helpers:
-            return None
-        return "past" if "did" in helpers else "present"
-    is_past = "past" in forms and (word != "read" or before == "i")
-    return "past" if is_past else "present"

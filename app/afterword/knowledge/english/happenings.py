@@ -31,8 +31,7 @@ def is_happening(said: Utterance, dated: Dated) -> bool:
     if clause.tense == "was" and clause.verb == "be":
         first = clause.rest[0].word if clause.rest else ""
         return first in ("at", "in", "down", "a", "an", "on", "last", "yesterday")
-    is_past = clause.tense in ("past", "perfect", "was")
-    return is_past and len(dates.without(clause.text).split()) >= 2
+    return clause.is_past and len(dates.without(clause.text).split()) >= 2
 
 
 def wording(said: Utterance) -> str:

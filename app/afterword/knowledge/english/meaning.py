@@ -107,6 +107,11 @@ def specifics(tokens: Sequence[Token]) -> list[Value]:
     return [item.value for item in items_of(tokens) if item.value]
 
 
+def has_name(clause: Clause) -> bool:
+    """Whether a name, a tool or a number follows the verb."""
+    return bool(specifics(clause.rest))
+
+
 def in_order(text: str) -> list[str]:
     """The words that carry its meaning, with the small ones that say how they relate."""
     tokens = tokens_of(text)
@@ -132,7 +137,7 @@ def names_a_setting(clause: Clause) -> bool:
 
 def is_a_tool(tokens: Sequence[Token]) -> bool:
     items = list(items_of(tokens))
-    return len(items) == 1 and bool(items[0].value and items[0].value.sort.startswith("tool"))
+    return len(items) == 1 and bool(items[0].value and items[0].value.is_tool)
 
 
 def announces_a_change(clause: Clause) -> bool:
@@ -141,7 +146,7 @@ def announces_a_change(clause: Clause) -> bool:
 
 
 def is_change(clause: Clause) -> bool:
-    if clause.tense in ("past", "perfect", "was") or clause.verb in lexicon.CHOICES - {"go"}:
+    if clause.is_past or clause.verb in lexicon.CHOICES - {"go"}:
         return True
     said = f"{clause.opening} {' '.join(clause.words)}".lower()
     return bool(_FRESH.search(said)) or "going with" in said or "go with" in said
@@ -185,7 +190,7 @@ def _relation(clause: Clause, rest: Sequence[Token]) -> Relation:
 
 
 def _without_time(clause: Clause, tokens: Sequence[Token]) -> Sequence[Token]:
-    if clause.tense not in ("past", "perfect", "was"):
+    if not clause.is_past:
         return tokens
     kept = set(re.findall(r"\w+", dates.without(clause.text).lower()))
     return [t for t in tokens if not t.word.isalnum() or t.word in kept or t.word != t.text.lower()]
@@ -236,7 +241,7 @@ def _split(
 
 def _says_where(clause: Clause, word: str, kept: list[Item]) -> bool:
     """In "use Playwright for e2e" and "never use pnpm in Docker", the second name is the topic."""
-    follows_tool = any(item.value and item.value.sort.startswith("tool") for item in kept)
+    follows_tool = any(item.value and item.value.is_tool for item in kept)
     is_use = clause.verb in {"use", "prefer"} | lexicon.CHOICES
     return word in ("for", "in") and follows_tool and is_use
 

@@ -32,6 +32,11 @@ _WORK = re.compile(
     r"|properly|intentionally|already|just|cleaner"
     r"|successfully|ready|complete\w*|existing|original|current)\b"
 )
+# The same prompt is looked at for each clause of its reply.
+_terms = lru_cache(maxsize=8)(meaning.words_of)
+_PARTS = lexicon.words(
+    "index column table endpoint route flag setting dependency constraint job migration hook"
+)
 
 
 def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
@@ -50,9 +55,8 @@ def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
         claim = meaning.claim_of(clause)
         if len(turn.reply) > _LONG_REPLY and not _outlasts_the_task(clause, claim):
             continue
-        values = {value.key for value in claim.values}
         quoted = _terms(turn.user[:_READ_CHARS]) - _terms(prose.own_words(turn.user[:_READ_CHARS]))
-        if values & quoted or len(claim.words & quoted) > 1:
+        if claim.keys & quoted or len(claim.words & quoted) > 1:
             continue
         announced = said.previous and meaning.announces_a_change(said.previous) and claim.values
         if _reports_a_change(said) or (announced and standing.is_fact(said) and clause.subject):
@@ -60,7 +64,7 @@ def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
                 yield said
         elif _reports_a_finding(said, turn):
             told = set[str]().union(*(_terms(own.user[:_READ_CHARS]) for own in (*earlier, turn)))
-            if not (values or claim.words) <= told:
+            if not (claim.keys or claim.words) <= told:
                 yield said
 
 
@@ -76,12 +80,11 @@ def _outlasts_the_task(clause: Clause, claim: Claim) -> bool:
 
 def was_asked_for(claim: Claim, turn: Turn) -> bool:
     """A change that the user ordered by name is the user's own word."""
-    values = {value.key for value in claim.values}
-    if not (claim.change and values):
+    if not (claim.change and claim.keys):
         return False
     orders = (said.clause for said in utterances_of(turn.user) if said.clause.mood != "question")
     requests = (c for s in prose.sentences_of(turn.user) if (c := _polite_order(s.text)))
-    return any(values & meaning.gist_of(own.tokens).words for own in (*orders, *requests))
+    return any(claim.keys & meaning.gist_of(own.tokens).words for own in (*orders, *requests))
 
 
 def follows_an_order(turn: Turn) -> bool:
@@ -107,16 +110,14 @@ def _reports_a_change(said: Utterance) -> bool:
         # Most such lines log an edit. A setting's new value, or a new tool, is more than that.
         values = meaning.claim_of(clause).values
         is_setting = (
-            any(value.sort.startswith(("tool", NUMBER)) for value in values)
+            any(value.is_tool or value.family == NUMBER for value in values)
             and len(clause.tokens) <= 14
         )
         is_told = clause.who == "i" and clause.verb != "update"
         return (standing.is_fact(said) and (is_setting or is_told)) or (
-            added and bool(meaning.specifics(clause.rest))
+            added and meaning.has_name(clause)
         )
-    is_plain = (
-        clause.tense == "present" or bool(meaning.specifics(clause.rest)) or clause.tense == "be"
-    )
+    is_plain = clause.tense == "present" or meaning.has_name(clause) or clause.tense == "be"
     return (
         "now" in (*clause.helpers, clause.words[-1])
         and is_plain
@@ -129,14 +130,14 @@ def _reports_a_finding(said: Utterance, turn: Turn) -> bool:
     clause = said.clause
     if clause.who in ("i", "") or not _is_ours(clause) or not standing.is_fact(said):
         return False
-    if clause.tense in ("past", "perfect", "was", "progressive"):
+    if clause.is_past or clause.tense == "progressive":
         return False
     subject, rest = meaning.specifics(clause.subject), meaning.specifics(clause.rest)
     definite = clause.subject[0].word in ("the", "your", "our")
     # "Kafka keeps messages for a week" is true of every project.
     switched = clause.verb in ("enable", "disable")
     is_name = bool(subject) and len(subject) >= len(_plain(clause))
-    is_tool = any(value.sort.startswith("tool") for value in subject)
+    is_tool = any(value.is_tool for value in subject)
     if (
         not definite
         and is_name
@@ -153,7 +154,7 @@ def _reports_a_finding(said: Utterance, turn: Turn) -> bool:
     if clause.tense == "be" and not (definite or coded or turn.looked or len(clause.subject) > 1):
         return False
     if clause.tense == "present" and not definite and clause.subject[0].is_code:
-        return any(value.sort.startswith(("tool", NUMBER)) for value in rest)
+        return any(value.is_tool or value.family == NUMBER for value in rest)
     return bool(rest) or switched or (definite and clause.tense == "passive" and coded)
 
 
@@ -169,16 +170,8 @@ def _is_ours(clause: Clause) -> bool:
 
 
 def _stated_by_user(claim: Claim, turn: Turn) -> bool:
-    values = {value.key for value in claim.values}
     return any(
-        values & {value.key for value in meaning.claim_of(said.clause).values}
+        claim.keys & meaning.claim_of(said.clause).keys
         for said in utterances_of(turn.user)
         if standing.is_fact(said)
     )
-
-
-# The same prompt is looked at for each clause of its reply.
-_terms = lru_cache(maxsize=8)(meaning.words_of)
-_PARTS = lexicon.words(
-    "index column table endpoint route flag setting dependency constraint job migration hook"
-)
