@@ -1,14 +1,13 @@
 """Groups a transcript's records into turns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from itertools import takewhile
 from typing import Any
 
 from afterword.capture.claude_code import speech, tools
+from afterword.capture.claude_code.drafts import Draft, Subagent
 from afterword.capture.claude_code.speech import string
-from afterword.capture.turns import Page, Part, Turn
+from afterword.capture.turns import Part, Turn
 from afterword.core import limits
 from afterword.core.errors import AfterwordError
 from afterword.core.jsontext import parse_json
@@ -74,63 +73,22 @@ def _as_record(item: Any) -> Record:
     return item | {"type": kind.strip().lower()}
 
 
-@dataclass(eq=False)
-class _Draft:
-    """A turn while its records are read."""
-
-    index: int
-    turn: Turn
-    previous: "_Draft | None"
-    needs_answer: bool
-    """A slash command without arguments is a turn only once it is answered."""
-    streamed: dict[str, int] = field(default_factory=dict)
-    """For each message id, the place of its latest text among the parts."""
-
-    def add(self, part: Part | None) -> None:
-        """Adds a part once. Only an aside can be said again, after the agent has spoken."""
-        if not part or not (part := Part(part.kind, part.text.strip())).text:
-            return
-        earlier: Iterable[Part] = self.turn.parts
-        if part.kind == "aside":
-            earlier = takewhile(lambda said: said.kind != "reply", reversed(self.turn.parts))
-        if part not in earlier:
-            self.turn.parts.append(part)
-
-    def add_reply(self, message_id: str | None, text: str) -> None:
-        parts = self.turn.parts
-        place = self.streamed.get(message_id or "")
-        if place is not None and text.startswith(parts[place].text):
-            parts[place] = Part("reply", text)
-        elif text and (place is None or not parts[place].text.startswith(text)):
-            parts.append(Part("reply", text))
-            if message_id:
-                self.streamed[message_id] = len(parts) - 1
-
-
-@dataclass
-class _Subagent:
-    index: int
-    prompt: str = ""
-    report: str = ""
-    pages: list[Page] = field(default_factory=list)
-
-
 class _Session:
     def __init__(self, name: str | None, zone: tzinfo) -> None:
         self._name = name
         self._zone = zone
-        self._drafts: list[_Draft] = []
-        self._latest: _Draft | None = None
+        self._drafts: list[Draft] = []
+        self._latest: Draft | None = None
         # Two terminals can interleave in one file, so a record follows its parent, not its place.
-        self._owners: dict[str, _Draft | None] = {}
+        self._owners: dict[str, Draft | None] = {}
         self._calls: dict[str, tools.Call] = {}
         self._replies: set[tuple[str | None, str | None, str]] = set()
         self._queue: list[str] = []
-        self._taken_from_queue: list[tuple[_Draft, str]] = []
+        self._taken_from_queue: list[tuple[Draft, str]] = []
         self._not_asides: set[str] = set()
-        self._subagents: dict[str, _Subagent] = {}
+        self._subagents: dict[str, Subagent] = {}
         self._subagent_of: dict[str, str] = {}
-        self._delegated: dict[str, _Draft] = {}
+        self._delegated: dict[str, Draft] = {}
         self._early_commands: list[Part] = []
         self.unplaced: dict[str, Skipped] = {}
         self.lacks_a_prompt = False
@@ -180,7 +138,7 @@ class _Session:
                 self._leave_out(agent.index, _NO_PARENT)
         return {d.index: d.turn for d in self._drafts if not d.needs_answer}
 
-    def _read_user(self, index: int, record: Record, draft: _Draft | None) -> _Draft | None:
+    def _read_user(self, index: int, record: Record, draft: Draft | None) -> Draft | None:
         """Returns the turn that the records after this one belong to."""
         blocks = speech.blocks_of(record["message"]["content"])
         if results := [block for block in blocks if block.get("type") == "tool_result"]:
@@ -210,13 +168,13 @@ class _Session:
         while draft and draft.needs_answer:
             draft = draft.previous
         turn = self._new_turn(record, prompt, draft)
-        draft = _Draft(index, turn, draft, bool(command and not command[1]))
+        draft = Draft(index, turn, draft, bool(command and not command[1]))
         self._drafts.append(draft)
         while self._early_commands and not draft.needs_answer:
             draft.add(self._early_commands.pop(0))
         return draft
 
-    def _new_turn(self, record: Record, prompt: str, previous: _Draft | None) -> Turn:
+    def _new_turn(self, record: Record, prompt: str, previous: Draft | None) -> Turn:
         if self._name is None:
             raise _BadRecord("the record has no `sessionId`, and the request no `session_id`")
         if max(len(self._name), len(string(record, "uuid") or "")) > limits.NAME_CHARS:
@@ -242,7 +200,7 @@ class _Session:
         except ValueError as error:
             raise _BadRecord(f"timestamp: {error}") from None
 
-    def _read_results(self, results: list[Record], details: Any, draft: _Draft) -> None:
+    def _read_results(self, results: list[Record], details: Any, draft: Draft) -> None:
         for block in results:
             for part in tools.parts_of_result(self._call_of(block), block, details):
                 draft.add(part)
@@ -253,7 +211,7 @@ class _Session:
     def _call_of(self, result: Record) -> tools.Call:
         return self._calls.get(string(result, "tool_use_id") or "", tools.Call("", {}))
 
-    def _read_assistant(self, index: int, record: Record, draft: _Draft | None) -> None:
+    def _read_assistant(self, index: int, record: Record, draft: Draft | None) -> None:
         message = record["message"]
         if record.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
             return
@@ -276,7 +234,7 @@ class _Session:
                 if call.name in tools.SUBAGENT_TOOLS and (task := string(call.input, "prompt")):
                     self._delegated[task.strip()] = draft
 
-    def _read_attachment(self, record: Record, draft: _Draft | None) -> None:
+    def _read_attachment(self, record: Record, draft: Draft | None) -> None:
         attachment = record.get("attachment")
         if draft and isinstance(attachment, dict) and attachment.get("type") == "queued_command":
             text = speech.text_of(attachment.get("prompt"))
@@ -286,7 +244,7 @@ class _Session:
                 self._not_asides.add(text)
                 draft.add(Part("report", speech.notified_report(text) or ""))
 
-    def _read_queue(self, record: Record, draft: _Draft | None) -> None:
+    def _read_queue(self, record: Record, draft: Draft | None) -> None:
         """In old files, leaving the queue by `remove` is the only trace of text typed mid-turn."""
         operation, text = record.get("operation"), speech.text_of(record.get("content"))
         if operation == "enqueue":
@@ -306,7 +264,7 @@ class _Session:
         uuid = string(record, "uuid") or ""
         inherited = self._subagent_of.get(string(record, "parentUuid") or "-")
         name = self._subagent_of[uuid] = string(record, "agentId") or inherited or uuid
-        agent = self._subagents.setdefault(name, _Subagent(index))
+        agent = self._subagents.setdefault(name, Subagent(index))
         blocks = speech.blocks_of(record["message"]["content"])
         if record["type"] == "user":
             agent.prompt = agent.prompt or speech.text_of(blocks)
