@@ -5,21 +5,12 @@ import statistics
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
 
 import benchmark_speed
 from afterword.index.terms import identifier_terms, terms_of, tokens_of
-from histories import (
-    Api,
-    History,
-    Json,
-    arguments,
-    evidence_recall,
-    read_histories,
-    served,
-    strangers,
-    table,
-)
+from histories import History, Json, arguments, by_suite, evidence_recall, read_histories, strangers
+from reporting import table
+from serving import Api, served
 
 _EXACT_QUERIES = 20
 
@@ -78,7 +69,7 @@ def main() -> None:
     parser.add_argument("--passages", type=int, default=10_000, help="for speed; 0 skips it")
     given = parser.parse_args()
     histories = read_histories(given.folder)
-    suites = {name: list(own) for name, own in groupby(histories, key=lambda h: h.suite)}
+    suites = by_suite(histories)
     with served(given.home) as api:
         api.load(histories)
         header = ["Suite", "Recall", "Questions", "Evidence recall@10"]

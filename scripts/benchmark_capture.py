@@ -17,7 +17,9 @@ import psutil
 
 from afterword.core.processes import python
 from afterword.core.settings import load_settings
-from histories import Api, Json, read_histories, served, table
+from histories import Json, read_histories
+from reporting import table
+from serving import Api, served
 
 _PLUGIN = Path(__file__).parents[1] / "plugin"
 _START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -13,7 +13,8 @@ from pathlib import Path
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmark_scale import USER
-from histories import Api, served, table
+from reporting import table
+from serving import Api, served
 
 _ROUNDS = 5
 _START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -9,7 +9,7 @@ import tracemalloc
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from histories import table
+from reporting import table
 from stores import Copy, opened
 
 _PROJECTS = 10

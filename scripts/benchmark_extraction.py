@@ -4,7 +4,6 @@ import asyncio
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 
 from afterword.core.processes import background
@@ -16,7 +15,9 @@ from afterword.inference.models import Models
 from afterword_worker.poller import run_due
 from afterword_worker.running import run_step
 from afterword_worker.steps import QUICK
-from histories import Api, History, arguments, read_histories, served, table
+from histories import History, arguments, by_suite, read_histories
+from reporting import table
+from serving import Api, served
 
 _TURNS = 300
 
@@ -40,9 +41,7 @@ async def work(settings: Settings) -> tuple[float, float]:
 
 
 def rows(api: Api, settings: Settings, histories: Sequence[History]) -> Iterator[list[str]]:
-    cases = {
-        suite: next(own).turns[:_TURNS] for suite, own in groupby(histories, lambda h: h.suite)
-    }
+    cases = {suite: own[0].turns[:_TURNS] for suite, own in by_suite(histories).items()}
     # The worst case: short turns that each state a fact, with a name for the NER model.
     cases["a fact a turn"] = [
         turn | {"user": f"Dana runs host-{n} in Lisbon on port {8000 + n}.", "assistant": "Noted."}

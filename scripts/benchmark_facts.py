@@ -14,7 +14,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from histories import Api, Json, served, table
+from histories import Json
+from reporting import table
+from serving import Api, served
 
 _LABELLED = Path(__file__).with_name("labelled")
 _KINDS = ("fact", "preference", "happening")

@@ -2,10 +2,11 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 from pathlib import Path
 
-from histories import Api, History, Json, arguments, read_histories, served, strangers, table
+from histories import History, Json, arguments, by_suite, read_histories, strangers
+from reporting import table
+from serving import Api, served
 
 _ROUTINE = Path(__file__).with_name("routine_prompts.txt")
 _SESSION = "routine-prompts"
@@ -65,10 +66,7 @@ def main() -> None:
                 "Own questions",
                 "With evidence",
             ],
-            (
-                [name, *row(api, list(own), prompts)]
-                for name, own in groupby(histories, lambda h: h.suite)
-            ),
+            ([name, *row(api, own, prompts)] for name, own in by_suite(histories).items()),
         )
 
 

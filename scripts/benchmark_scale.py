@@ -24,7 +24,9 @@ from afterword.db import schema
 from afterword.index import graphs
 from afterword.inference.local import Embedder, Vector
 from afterword.recall.recipes import RECIPES
-from histories import CROWD, History, Json, arguments, read_histories, served, spread, table
+from histories import History, Json, arguments, read_histories
+from reporting import spread, table
+from serving import CROWD, served
 from stores import Copy, opened
 
 USER = "large"

@@ -14,7 +14,9 @@ from afterword.core.runfile import running_server
 from afterword.index.cutting import cut
 from afterword.inference.models import IDLE_SECONDS
 from footprint import family, memory_bytes
-from histories import CROWD, Api, History, Json, arguments, read_histories, served, spread, table
+from histories import History, Json, arguments, read_histories
+from reporting import spread, table
+from serving import CROWD, Api, served
 
 _USER = "large-store"
 _CALLS = 200

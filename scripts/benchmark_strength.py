@@ -5,7 +5,6 @@ import statistics
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -13,7 +12,9 @@ from unittest.mock import patch
 from afterword.core.times import parse_time
 from afterword.recall.budget import tokens
 from afterword.recall.recipes import LEARNED_WEIGHTS
-from histories import History, Json, arguments, evidence_recall, read_histories, served, table
+from histories import History, Json, arguments, by_suite, evidence_recall, read_histories
+from reporting import table
+from serving import served
 from stores import Copy, Store, opened
 
 # Evidence that is not among so many results has this rank, plus one.
@@ -167,7 +168,7 @@ def main() -> None:
     add("--no-year", action="store_true")
     given = parser.parse_args()
     histories = read_histories(given.folder)
-    suites = {name: list(own) for name, own in groupby(histories, key=lambda h: h.suite)}
+    suites = by_suite(histories)
 
     async def measure(home: Path) -> None:
         async with opened(home) as store:

@@ -9,7 +9,8 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from histories import Json, table
+from histories import Json
+from reporting import table
 from stores import Copy, opened
 
 _USER = "large"

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from afterword.recall.recipes import CONFIDENCE, FITTED_WEIGHTS, SET_WEIGHTS
 from afterword.recall.shapes import MOST_RESULTS
-from histories import Api, History, Json, arguments, read_histories, served, strangers
+from histories import History, Json, arguments, read_histories, strangers
+from serving import Api, served
 
 Array = NDArray[np.float64]
 

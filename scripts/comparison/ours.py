@@ -12,8 +12,9 @@ import psutil
 from afterword.core.runfile import running_server
 from afterword.index.vectors import EMBED_JOB
 from footprint import family
-from histories import Api, History, Json, served
+from histories import History, Json
 from peers.child import Hit
+from serving import Api, served
 
 _POLL_SECONDS = 0.03
 

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from comparison.systems import ROWS
 from comparison.tables import suites, values
-from histories import Json, slow
+from histories import Json
+from reporting import slow
 
 # The background is transparent, so each colour has a contrast of four with white and with
 # GitHub's dark page.

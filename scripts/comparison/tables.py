@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import mean, median
 
-from histories import Json, slow
+from histories import Json
+from reporting import slow, table_lines
 
 _MB = 10**6
 
@@ -109,5 +110,4 @@ def _round(number: float) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
+    return "\n".join(table_lines(header, rows))

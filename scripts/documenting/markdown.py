@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from reporting import table_lines
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(_cell, line))} |" for line in lines)
+    first, *rest = ([_cell(text) for text in line] for line in (header, *rows))
+    return "\n".join(table_lines(first, rest))
 
 
 def prose(text: str | None) -> str:
