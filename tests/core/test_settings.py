@@ -5,6 +5,7 @@ import pytest
 
 from afterword.core.errors import CannotStart
 from afterword.core.settings import Settings, load_settings
+from afterword.db.locate import locate
 
 
 def test_the_working_directorys_env_file_is_never_read(tmp_path, monkeypatch):
@@ -48,3 +49,10 @@ def test_the_example_file_describes_every_setting():
     example = (Path(__file__).parents[2] / ".env.example").read_text()
     described = set(re.findall(r"^# ?AFTERWORD_(\w+)=", example, re.MULTILINE))
     assert described == {name.upper() for name in Settings.model_fields}
+
+
+def test_a_password_file_as_windows_saves_it(tmp_path):
+    file = tmp_path / "password"
+    file.write_bytes(b"\xef\xbb\xbfopen sesame\r\n")
+    settings = Settings(database_url="postgresql://me@localhost/db", database_password_file=file)
+    assert locate(settings).arguments["password"] == "open sesame"
