@@ -4,6 +4,7 @@ import shlex
 import stat
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -76,6 +77,9 @@ async def test_it_can_be_repeated_and_undone_to_the_byte(machine, shop, client, 
     assert (await machine.json("install", client, cwd=shop))["changed"] == []
     await machine.run("uninstall", client, cwd=shop)
     assert files_in(machine.home) == before
+    if not has_files:
+        folders = {machine.home / name.rpartition("/")[0] for name in OWN_FILES[client]}
+        assert set(filter(Path.exists, folders)) <= {machine.home, shop}
 
 
 async def test_a_file_that_cannot_be_parsed_stops_all_changes(machine):

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,8 @@ _BLOCK = re.compile(
     r"(\n\n)?^<!-- afterword:begin.*?^<!-- afterword:end -->", re.DOTALL | re.MULTILINE
 )
 _BOM = "\ufeff"
-# These go when they are left empty.
-_OWN_FOLDERS = ("afterword", ".codex", ".cursor")
+# These go when they are left empty, or `doctor` would take them for a client that is in use.
+_OWN_FOLDERS = ("afterword", "commands", ".claude", "Claude", ".codex", ".cursor")
 
 
 class Edits:
@@ -101,9 +102,9 @@ class Edits:
         for path, content in self._wanted.items():
             if content is None:
                 path.unlink(missing_ok=True)
-                if path.parent.name in _OWN_FOLDERS:
-                    with suppress(OSError):
-                        path.parent.rmdir()
+                with suppress(OSError):
+                    for folder in takewhile(lambda own: own.name in _OWN_FOLDERS, path.parents):
+                        folder.rmdir()
             else:
                 files.write(path, content, 0o644 if path.suffix == ".md" else 0o600)
         return list(self._wanted)
