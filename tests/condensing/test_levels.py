@@ -110,3 +110,10 @@ async def test_while_the_llm_is_down_the_extracted_text_stands(with_llm, provide
     await with_llm.drain()
     assert provider.requests
     assert await with_llm.listed() == before
+
+
+def test_a_summarys_speakers_are_not_among_its_keywords():
+    said = "User: Why is Redis slow? Agent: Eviction. User: Fix it. Agent: Raised maxmemory."
+    keywords = set(extractive.keywords([Voice("", said)], []).split(", "))
+    assert "Redis" in keywords
+    assert not keywords & {"User", "Agent"}

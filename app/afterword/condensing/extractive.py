@@ -31,6 +31,8 @@ _ONLY_TALK = re.compile(
     r"(?i)(?:(?:now |first,? )?(?:let me|let's|i'll|i will|i'm going to)|sure|certainly|absolutely"
     r"|great|thanks|thank you|ok|okay|here(?:'s| is| are)|would you like|feel free|i hope)\b|.*:$"
 )
+# As they stand in a session's summary.
+_SPEAKER = re.compile(r"(?<!\S)(?:User|Agent): ")
 # After a sentence is taken, its words are worth this much to the others.
 _REPEATED = 0.15
 # A sentence with less than this share of the best one's merit would only fill the room.
@@ -83,7 +85,8 @@ def keywords(voices: Sequence[Voice], names: Iterable[str]) -> str:
     worth: Counter[str] = Counter()
     spellings: dict[str, str] = {}
     for voice in voices:
-        counts = Counter(t for t in _tokens(voice.text) if _says_something(t) and not t.isdigit())
+        tokens = _tokens(_SPEAKER.sub("", voice.text))
+        counts = Counter(t for t in tokens if _says_something(t) and not t.isdigit())
         for token, count in counts.items():
             term = token_terms(token)[0]
             spellings.setdefault(term, token)
