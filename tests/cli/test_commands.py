@@ -67,6 +67,30 @@ def test_status_and_doctor_reach_loopback_past_a_proxy(server):
     assert [states[name] for name in ("models", "database", "schema", "server")] == ["ok"] * 4
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["install", "vscode"], "'target': 'vscode' is not one of 'claude-code'"),
+        (["recall", "x", "--limt", "3"], "--limit). See `afterword recall --help`."),
+        (["recal"], "Did you mean 'recall'"),
+    ],
+)
+def test_a_mistyped_command_fails_in_one_line(service, words, cause):
+    [line] = service.run(*words, ok=False).splitlines()
+    assert cause in line
+
+
+def test_a_group_without_a_command_lists_its_commands(service):
+    assert "\n  close " in service.run("intent", ok=False)
+
+
+def test_status_says_that_capture_is_paused(server, tmp_path):
+    own = {"env": {"XDG_CONFIG_HOME": str(tmp_path)}}
+    assert server.json("status", **own)["paused"] is False
+    server.run("pause", "2h", **own)
+    assert "Capture:  paused" in server.run("status", **own)
+
+
 def test_without_a_server_a_failure_is_one_line_with_the_cure(service):
     [line] = service.run("recall", "x", ok=False).splitlines()
     assert "afterword serve" in line

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -68,7 +68,27 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="afterword")
+        sys.exit(app(prog_name="afterword", standalone_mode=False) or 0)
     except (AfterwordError, HookError, OSError) as error:
-        typer.echo(f"afterword: {printable(' '.join(str(error).split()))}", err=True)
-        sys.exit(1)
+        _fail(str(error))
+    except typer.Abort:
+        _fail("Stopped.")
+    except typer.TyperException as error:
+        _fail_in_usage(error)
+
+
+def _fail_in_usage(error: typer.TyperException) -> NoReturn:
+    cause = error.format_message()
+    # A group without a command raises its help.
+    if cause.startswith("Usage: "):
+        typer.echo(cause, err=True)
+        sys.exit(error.exit_code)
+    context = getattr(error, "ctx", None)
+    command = context.command_path if context else "afterword"
+    cause = cause.replace("Value error, ", "", 1).removesuffix(".")
+    _fail(f"{cause}{'' if cause.endswith('?') else '.'} See `{command} --help`.", error.exit_code)
+
+
+def _fail(cause: str, code: int = 1) -> NoReturn:
+    typer.echo(f"afterword: {printable(' '.join(cause.split()))}", err=True)
+    sys.exit(code)

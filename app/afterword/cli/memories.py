@@ -2,6 +2,8 @@
 
 import asyncio
 import sys
+import time
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -38,6 +40,8 @@ from afterword.core.jsontext import decode
 from afterword.core.settings import load_settings
 from afterword.remote.connect import connect
 from afterword.remote.paths import memory_path
+from afterword_hooks import HookError
+from afterword_hooks.rules import load_rules
 
 commands = typer.Typer()
 
@@ -158,7 +162,11 @@ def status(user: User = None, as_json: Json = False, env_file: EnvFile = None) -
     """Say what is stored, and what work is waiting."""
     client = connect(load_settings(env_file))
     reply = asyncio.run(client.get("/api/status", user_id=user))
-    report(reply | {"url": client.url}, as_json, render.status)
+    paused = None
+    # Rules that cannot be read are for `doctor` to report.
+    with suppress(HookError):
+        paused = load_rules().paused_at(time.time())
+    report(reply | {"url": client.url, "paused": paused}, as_json, render.status)
 
 
 commands.command()(forget)

@@ -110,6 +110,8 @@ def status(reply: Reply) -> str:
         f"Jobs:     {reply['pending_jobs']} pending, {reply['failed_jobs']} failed",
         *map(_job_group, reply.get("jobs", [])),
     ]
+    if reply.get("paused"):
+        lines.append("Capture:  paused; `afterword resume` ends that")
     if drafts := reply.get("skill_drafts"):
         lines.append(f"Skills:   {count(drafts, 'draft')} to read; see `afterword skills list`")
     if reply["failed_jobs"]:
