@@ -4,6 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from afterword.core.processes import background
+from afterword.knowledge.steps import extract_step
+from afterword.memory.rows import EXTRACT_JOB
+from afterword_worker.poller import run_jobs
+from afterword_worker.running import run_step
 from tests.support.api import turn
 from tests.support.knowing import day, events, facts, holding, notes, say
 from tests.support.providers import Http
@@ -239,3 +244,14 @@ async def test_a_word_borrowed_at_second_hand_goes(llm_api, provider):
     assert len(await holding(llm_api, entity="wombat")) == 2
     await llm_api.post("/forget/ids", ids=["e:1"])
     assert "wombat" not in (await llm_api.dump()).lower()
+
+
+async def test_without_the_llm_its_jobs_end_and_can_be_asked_for_again(llm_api, api, provider):
+    database = api.resources.database
+    await llm_api.ingest(turn(1, "Our cache is Redis."))
+    assert await run_step(database, llm_api.resources.models, EXTRACT_JOB, extract_step)
+    assert "read" in [own["kind"] for own in (await api.get("/api/status"))["jobs"]]
+    async with background(run_jobs(database, api.resources.models)):
+        await api.until("SELECT FROM jobs HAVING count(*) = 0")
+    assert (await holding(api), provider.requests) == (["Our cache is Redis."], [])
+    assert (await llm_api.post("/api/extract"))["turns"] == 1

@@ -57,12 +57,12 @@ async def run_jobs(database: Database, models: Models) -> None:
         await jobs.retry_failed(db, kinds=list(QUICK), killers_too=False)
         await jobs.hasten(db)
     logger.info("Ready for jobs.")
-    lanes = [dict(QUICK), SLOW if models.llm else {}]
+    lanes = [dict(QUICK), SLOW] if models.llm else [QUICK | SLOW]
     if models.settings.embed_provider != "local":
         # A provider that hangs must not hold up the jobs that need none.
         lanes.append({EMBED_JOB: lanes[0].pop(EMBED_JOB)})
     async with asyncio.TaskGroup() as tasks:
-        for steps in filter(None, lanes):
+        for steps in lanes:
             tasks.create_task(_Lane(database, models, steps).keep_running())
         tasks.create_task(keep_sweeping(database, models.settings))
         tasks.create_task(keep_dreaming(database, models))
@@ -72,7 +72,7 @@ async def run_jobs(database: Database, models: Models) -> None:
 def _is_ready(models: Models, kind: str) -> bool:
     if kind == EMBED_JOB:
         return models.retrieval_mode == "hybrid"
-    if kind in SLOW and (models.llm is None or models.llm.breaker.seconds_left):
+    if kind in SLOW and models.llm and models.llm.breaker.seconds_left:
         return False
     return models.reading_tried.is_set()
 
@@ -160,9 +160,8 @@ async def run_one(
 
 async def run_due(database: Database, models: Models) -> None:
     """Does every job that is due, the slow ones too, and returns."""
-    slow = SLOW if models.llm else {}
     while await run_one(database, models.embedder, models) or any(
-        [await run_step(database, models, kind, step) for kind, step in slow.items()]
+        [await run_step(database, models, kind, step) for kind, step in SLOW.items()]
     ):
         pass
 

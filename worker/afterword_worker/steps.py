@@ -25,4 +25,4 @@ async def _embed(database: Database, models: Models, job: Job) -> bool:
 QUICK: dict[str, Step] = {EMBED_JOB: _embed, EXTRACT_JOB: extract_step, CONDENSE_JOB: condense_step}
 """Steps of about a second. The kinds take turns."""
 SLOW: dict[str, Step] = {READ_JOB: read_step, SUMMARY_JOB: summarise_step}
-"""Steps that call the LLM. They run beside the others, and only if one was chosen."""
+"""Steps that call the LLM. They run beside the others. Without an LLM they only end the job."""

@@ -19,7 +19,7 @@ async def condense_step(database: Database, models: Models, job: Job) -> bool:
 
 async def summarise_step(database: Database, models: Models, job: Job) -> bool:
     if models.llm is None:
-        return False
+        return True
     user_id, number = job.user_id, job.memory_id
     async with database.connection() as db:
         read = await records.load(db, user_id, [number])

@@ -55,7 +55,8 @@ async def extract_step(database: Database, models: Models, job: Job) -> bool:
 
 async def read_step(database: Database, models: Models, job: Job) -> bool:
     if models.llm is None:
-        return False
+        await _leave_unread(database, job)
+        return True
     scope, judge = _scope(models, job), LlmJudge(database, models.llm, job.user_id)
     async with database.connection() as db:
         chunk, is_full = await chunks.for_llm(db, job.user_id, job.memory_id, job.kind)
@@ -164,3 +165,15 @@ async def _retype(db: Connection, user_id: str, types: Mapping[int, MemoryType])
         f"UPDATE memories SET {_TYPED} WHERE user_id = $1 AND id = $2",
         [(user_id, number, name) for number, name in types.items()],
     )
+
+
+async def _leave_unread(database: Database, job: Job) -> None:
+    """So that `afterword extract` finds the turn, once there is an LLM again."""
+    async with database.writing(job.user_id) as db:
+        await db.execute(
+            """
+            UPDATE episodes SET read_by_llm = false
+            WHERE user_id = $1 AND memory_id = $2 AND read_by_llm
+            """,
+            *(job.user_id, job.memory_id),
+        )
