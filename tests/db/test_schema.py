@@ -7,7 +7,7 @@ from alembic import command
 
 from afterword.core.errors import CannotStart
 from afterword.db import schema
-from afterword.db.connection import Database
+from afterword.db.connection import Address, Database
 from afterword.memory.importance import MemoryType, importance_of
 from tests.support.api import turn
 from tests.support.everything import tables
@@ -20,6 +20,16 @@ async def test_migrations_at_once_run_once(new_database):
         await schema.check(address)
     assert sorted(await asyncio.gather(*(schema.migrate(address) for _ in range(3)))) == [0, 0, 1]
     await schema.check(address)
+
+
+async def test_a_role_that_may_not_add_pgvector_is_told_who_may(new_database):
+    address = await new_database("template0")
+    name = address.arguments["database"]
+    async with address.connected() as db:
+        await db.execute(f"CREATE ROLE {name}; ALTER DATABASE {name} OWNER TO {name}")
+    owner = Address(address.arguments | {"server_settings": {"role": name}})
+    with pytest.raises(CannotStart, match="Have a superuser run `CREATE EXTENSION vector`"):
+        await schema.migrate(owner)
 
 
 async def test_every_key_starts_with_the_user_and_no_trigger_is_needed(api):

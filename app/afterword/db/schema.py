@@ -111,6 +111,8 @@ async def _upgrade(address: Address) -> None:
             await connection.run_sync(_run_alembic)
     except DBAPIError as error:
         cause = " ".join(str(error.orig).split())
+        if "permission denied to create extension" in cause:
+            cause = "the role may not add pgvector. Have a superuser run `CREATE EXTENSION vector`."
         raise CannotStart(f"The migration failed, and changed nothing: {cause}") from None
     finally:
         await engine.dispose()

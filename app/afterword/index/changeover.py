@@ -82,7 +82,7 @@ async def _advance_user(database: Database, user_id: str, model: str, first: boo
             *(user_id, model, vectors.EMBED_JOB),
         )
     if unqueued := [number for number, is_queued in lacking if not is_queued]:
-        logger.info("Embedding %d memories again, with %s.", len(unqueued), model)
+        logger.info("Memories to embed again with %s: %d.", model, len(unqueued))
     for batch in batches_of(unqueued, _ROWS):
         async with database.writing(user_id) as db:
             await jobs.enqueue(db, user_id, vectors.EMBED_JOB, batch)

@@ -27,8 +27,8 @@ class ClaudeAgent:
         self.problem = None if token else _SIGN_IN
         if token and not find_spec("claude_agent_sdk"):
             self.problem = (
-                "A subscription token needs claude-agent-sdk. Install afterword[claude], or "
-                "unset CLAUDE_CODE_OAUTH_TOKEN."
+                "A subscription token needs the extra afterword[claude]. In a clone, run "
+                "`uv tool install '.[claude]'`. Or unset CLAUDE_CODE_OAUTH_TOKEN."
             )
 
     async def complete(self, question: Question) -> Completion:
