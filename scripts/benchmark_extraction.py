@@ -63,7 +63,7 @@ def rows(api: Api, settings: Settings, histories: Sequence[History]) -> Iterator
 
 
 def main() -> None:
-    histories = read_histories(arguments(__doc__).parse_args().folder)
+    histories = read_histories(arguments(__doc__, keeps_store=False).parse_args().folder)
     with tempfile.TemporaryDirectory() as scratch, served(Path(scratch), worker=False) as api:
         settings = Settings.model_construct(home=Path(scratch), cache=load_settings().cache)
         header = ["History", "Turns", "Seconds to store and embed", "Seconds to extract", "Ratio"]

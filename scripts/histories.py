@@ -30,10 +30,11 @@ class History(NamedTuple):
         return any(turn["assistant"] for turn in self.turns)
 
 
-def arguments(description: str | None) -> argparse.ArgumentParser:
+def arguments(description: str | None, *, keeps_store: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path, help="the folder of suites")
-    parser.add_argument("--home", type=Path, help="keep the store here, to embed only once")
+    if keeps_store:
+        parser.add_argument("--home", type=Path, help="keep the store here, to embed only once")
     return parser
 
 
