@@ -7,7 +7,7 @@ import threading
 
 from afterword.core.errors import AfterwordError
 from afterword.core.logs import start_logging
-from afterword.core.processes import run_until_signalled
+from afterword.core.processes import loading, run_until_signalled
 from afterword.core.settings import load_settings
 
 # An import must not slow the user's recalls, or their editor.
@@ -23,9 +23,10 @@ def _stop_when_stdin_closes() -> None:
 def main() -> int:
     # On Linux each thread has its own priority, so this comes before any import that starts one.
     os.nice(_NICENESS)
-    from afterword.core import traces
-    from afterword_worker.exposing import serve_metrics
-    from afterword_worker.poller import work
+    with loading():
+        from afterword.core import traces
+        from afterword_worker.exposing import serve_metrics
+        from afterword_worker.poller import work
 
     if is_the_servers := "--until-stdin-closes" in sys.argv:
         threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()

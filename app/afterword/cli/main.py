@@ -1,5 +1,7 @@
 """The `afterword` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -65,6 +67,8 @@ def options(
 
 
 def main() -> None:
+    # Python would otherwise walk every object as it exits, for a seventh of a command's time.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -16,7 +16,7 @@ from afterword.cli.common import EnvFile, Json, Reply, report, require_unix
 from afterword.cli.examining import doctor as doctor
 from afterword.cli.examining import report_checks
 from afterword.core.logs import start_logging
-from afterword.core.processes import background, python, run_until_signalled
+from afterword.core.processes import background, loading, python, run_until_signalled
 from afterword.core.settings import load_settings
 from afterword.remote.holding import WHILE_HELD, until_unheld
 
@@ -45,7 +45,8 @@ def serve(
 
         listening(ensure_running(settings, sys.stderr.write))
         return
-    from afterword.service.server import running
+    with loading():
+        from afterword.service.server import running
 
     async def stop_when_unheld() -> None:
         if while_held:
@@ -113,7 +114,8 @@ def demo(
 ) -> None:
     """Ingest an example transcript into a throw-away store, and ask it questions."""
     require_unix()
-    from afterword.service.demo import run_demo
+    with loading():
+        from afterword.service.demo import run_demo
 
     start_logging("demo", "warning")
     settings = load_settings(env_file)

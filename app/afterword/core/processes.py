@@ -2,17 +2,29 @@
 
 import asyncio
 import ctypes
+import gc
 import signal
 import sys
 import time
 from asyncio.subprocess import Process
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, TypeVar
 
 import psutil
 
 Result = TypeVar("Result")
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """For a process's large imports. What they make stays, so the collector need not walk it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def python(module: str, *arguments: object) -> list[str]:
