@@ -79,6 +79,9 @@ async def cluster(settings):
     async with EmbeddedPostgres(settings):
         address = locate(settings)
         async with address.connected() as db:
+            # Nothing here outlasts the run. A test of a crash starts a service of its own.
+            await db.execute("ALTER SYSTEM SET fsync = off")
+            await db.execute("SELECT pg_reload_conf()")
             await db.execute("CREATE DATABASE migrated")
         await schema.migrate(Address(address.arguments | {"database": "migrated"}))
         yield address
@@ -89,7 +92,7 @@ def new_database(cluster):
     async def create(template="migrated"):
         name = f"test_{next(_numbers)}"
         async with cluster.connected() as db:
-            await db.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            await db.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
         return Address(cluster.arguments | {"database": name})
 
     return create
