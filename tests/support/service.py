@@ -76,7 +76,8 @@ class Service:
 
     def __exit__(self, *_):
         self.http.close()
-        self.run("stop")
+        if self.survivors():
+            self.run("stop")
 
     def spawn(self, *arguments, env=None, cwd=None):
         return subprocess.Popen(
