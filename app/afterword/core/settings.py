@@ -2,7 +2,7 @@
 
 import os
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -35,6 +35,12 @@ from afterword_hooks.server import is_loopback as is_loopback
 URLS = ("url", "public_url", "github_url", "otlp_url", "llm_url", "embed_url", "rerank_url")
 
 
+@cache
+def _zones() -> dict[str, str]:
+    """Each zone's name, by its lower case. Listing them opens hundreds of files."""
+    return {name.lower(): name for name in available_timezones()}
+
+
 class Settings(SettingFields):
     model_config = SettingsConfigDict(
         env_prefix=PREFIX,
@@ -50,9 +56,8 @@ class Settings(SettingFields):
     def _known_zone(cls, name: str | None) -> str | None:
         if name is None:
             return None
-        for known in available_timezones():
-            if known.lower() == name.lower():
-                return known
+        if known := _zones().get(name.lower()):
+            return known
         raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Paris")
 
     @field_validator("dream_hour", mode="before")
