@@ -25,7 +25,7 @@ def test_a_note_from_remember_to_forget(run, tmp_path):
     shown = "Đổi cổng 🎉 to [bold]81\ufffd[2J"
     assert shown in run("recall", "doi", "cong", **here)
     assert shown in run("list", "--tag", "net", "-p", "shop")
-    assert "example.com/acme/shop" in run("show", note, env={"PYTHONIOENCODING": "ascii"})
+    assert "example.com/acme/shop" in run("show", note)
 
     assert "--yes" in run("forget", note, ok=False)
     assert "Nothing was forgotten" in run("forget", "--tag", "net", ok=False, stdin="n\n")
@@ -34,6 +34,12 @@ def test_a_note_from_remember_to_forget(run, tmp_path):
     assert run("show", note, ok=False) == f"afterword: id: there is no memory {note}\n"
     assert "no memory" in run("forget", note, "--yes", ok=False)
     assert "in one way" in run("forget", "--yes", ok=False)
+
+
+def test_a_terminal_that_knows_only_ascii_gets_escapes(server, run, request):
+    run("remember", "Đổi cổng")
+    listing = server.spawn("list", "--user", request.node.name, env={"PYTHONIOENCODING": "ascii"})
+    assert r"\u0110\u1ed5i" in listing.communicate(timeout=300)[0]
 
 
 def test_times_are_shown_in_the_set_zone(run):

@@ -15,7 +15,8 @@ import psutil
 import uvicorn
 
 from afterword.api.app import create_app
-from afterword.core.processes import python, wait_until_gone
+from afterword.core.processes import wait_until_gone
+from tests.support.forking import run_afterword
 from tests.support.service import own_home
 from tests.support.web import web_server
 
@@ -83,10 +84,8 @@ class Machine:
 
     async def run(self, *arguments, ok=True, stdin="", env=None, cwd=None):
         """Standard output, or with `ok=False` standard error."""
-        done = await self.execute(python("afterword", *arguments), stdin.encode(), env, cwd)
-        out, err = done.stdout.decode(), done.stderr.decode()
-        assert (done.returncode == 0) == ok, out + err
-        assert "Traceback" not in err, err
+        where = {"env": self.env | (env or {}), "cwd": cwd or self.home}
+        out, err = await asyncio.to_thread(run_afterword, arguments, ok=ok, stdin=stdin, **where)
         return out if ok else err or out
 
     async def json(self, *arguments, **options):

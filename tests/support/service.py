@@ -14,6 +14,7 @@ import psutil
 from afterword.core.processes import python
 from afterword.core.runfile import running_server
 from afterword.core.settings import load_settings
+from tests.support.forking import run_afterword
 
 
 def eventually(check, seconds=90):
@@ -90,12 +91,10 @@ class Service:
             text=True,
         )
 
-    def run(self, *arguments, ok=True, stdin="", **options):
+    def run(self, *arguments, ok=True, stdin="", env=None, cwd=None):
         """Its standard output, or with `ok=False` its standard error."""
-        process = self.spawn(*arguments, **options)
-        out, err = process.communicate(stdin, timeout=300)
-        assert (process.returncode == 0) == ok, out + err
-        assert "Traceback" not in err, err
+        where = {"env": self.env | (env or {}), "cwd": cwd or self.home.parent}
+        out, err = run_afterword(arguments, ok=ok, stdin=stdin, **where)
         return out if ok else err
 
     def json(self, *arguments, **options):
