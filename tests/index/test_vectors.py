@@ -55,12 +55,12 @@ def space():
 async def test_a_small_project_is_found_behind_thousands_of_nearer_rows(api, space):
     query = unit(np.ones(384))
     few = await add(api, "small", space(5, -20))
-    await add(api, "large", space(2000, 20))
+    await add(api, "large", space(5000, 20))
     [(small,)] = await api.sql("SELECT id FROM projects WHERE name = 'small'")
     assert await nearest(api, Selection("default", (small,)), query) == few
     assert len((await api.recall("anything", project="small"))["results"]) == 5
 
-    assert (await api.post("/forget/all", confirm="default", project="large"))["forgotten"] == 2000
+    assert (await api.post("/forget/all", confirm="default", project="large"))["forgotten"] == 5000
     assert await nearest(api, Selection("default"), query) == few
     assert len((await api.recall("anything"))["results"]) == 5
 

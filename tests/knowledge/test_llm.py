@@ -156,11 +156,11 @@ async def test_a_turn_forgotten_during_the_call_leaves_nothing(llm_api, provider
 async def test_the_cap_bounds_the_calls_and_status_shows_the_backlog(make_llm_api, provider):
     api = make_llm_api(llm_daily_calls=10)
     provider.replies(NOTHING)
-    await api.ingest(*(turn(n, f"say {n}") for n in range(61)))
+    await api.ingest(*(turn(n, f"say {n}") for n in range(601)))
     await api.drain()
     status = await api.get("/api/status")
     assert (len(provider.requests), status["llm"]["today"]["calls"]) == (10, 10)
-    assert (status["pending_jobs"], status["failed_jobs"]) == (61 - 30, 0)
+    assert (status["pending_jobs"], status["failed_jobs"]) == (601 - 30, 0)
 
 
 async def test_an_outage_delays_the_llm_alone(llm_api, provider):
