@@ -37,9 +37,13 @@ def test_a_note_from_remember_to_forget(run, tmp_path):
 
 
 def test_a_terminal_that_knows_only_ascii_gets_escapes(server, run, request):
-    run("remember", "Đổi cổng")
-    listing = server.spawn("list", "--user", request.node.name, env={"PYTHONIOENCODING": "ascii"})
-    assert r"\u0110\u1ed5i" in listing.communicate(timeout=300)[0]
+    note, _ = run("remember", "Đổi cổng 🎉").split()
+    # A forked command has its encoding already.
+    narrow = {"PYTHONIOENCODING": "ascii"}
+    show = server.spawn("show", note, "--user", request.node.name, env=narrow)
+    out, err = show.communicate(timeout=300)
+    assert (show.returncode, err) == (0, "")
+    assert r"\u0110\u1ed5i" in out
 
 
 def test_times_are_shown_in_the_set_zone(run):
