@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.capture.redaction import redact
+from afterword.capture.redaction import redact, redact_surely
 
 # Put together here, so that no scanner takes this file for a leak.
 TAIL = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -136,3 +136,8 @@ def test_private_spans_go(text, kept):
 @given(st.text(), st.text())
 def test_a_token_goes_whatever_stands_around_it(before, after):
     assert TAIL not in redact(f"{before} ghp_{TAIL} {after}")
+
+
+def test_the_surest_rules_take_only_generated_values():
+    text = "<private>a</private> DB_PASSWORD=postgres API_KEY={}"
+    assert redact_surely(text.format(TAIL)) == text.format("[redacted]")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import AnyStr
 
-from afterword.capture.secret_rules import secret_spans
+from afterword.capture.secret_rules import secret_spans, sure_spans
 
 SECRET = "[redacted]"
 PRIVATE = "[private]"
@@ -18,6 +18,12 @@ _SURELY_OPENS = re.compile(r"(?!(?<=`)<\w+>`)(?!(?<=\w)<Private>)<\w+\s*>|<priva
 def redact(text: str) -> str:
     data = _replace(text, _private_spans(text), PRIVATE).encode()
     return _replace(data, secret_spans(data), SECRET.encode()).decode()
+
+
+def redact_surely(text: str) -> str:
+    """Removes only what cannot be plain text, for a text whose original is gone."""
+    data = text.encode()
+    return _replace(data, sure_spans(data), SECRET.encode()).decode()
 
 
 def left_open(text: str) -> str:

@@ -151,3 +151,11 @@ def secret_spans(data: bytes) -> Iterator[tuple[int, int]]:
             is_secret = check if named is Telling.SURELY else looks_generated
             if named and is_secret(match[match.lastindex].decode()):
                 yield match.span(match.lastindex)
+
+
+def sure_spans(data: bytes) -> Iterator[tuple[int, int]]:
+    """The secrets whose value is plainly generated."""
+    for start, end in secret_spans(data):
+        value = data[start:end].decode()
+        if value.isalnum() and looks_generated(value) and not re2.search("[a-z]{5}", value):
+            yield start, end
