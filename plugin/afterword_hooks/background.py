@@ -13,7 +13,7 @@ from afterword_hooks.event import Event
 from afterword_hooks.readers import READERS
 from afterword_hooks.readers.lines import read_head
 from afterword_hooks.rules import load_rules, rules_file
-from afterword_hooks.server import NotListening, Rejected, Server
+from afterword_hooks.server import Conflicting, NotListening, Rejected, Server
 from afterword_hooks.spool import Answer, Spool, note_answering
 
 _DAY = 86_400
@@ -52,7 +52,7 @@ def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
 def catch_up(config: Config, server: Server) -> None:
     """A fault in one session's transcript does not hold up the others."""
     for spool in Spool.all(config):
-        with suppress(Rejected, OSError):
+        with suppress(Conflicting, Rejected, OSError):
             if not spool.is_behind():
                 _tidy(config, spool)
             elif spool.is_for(server):

@@ -33,6 +33,13 @@ class Rejected(HookError):
     """The server works, and would refuse this request again."""
 
 
+class Conflicting(HookError):
+    """The server would take this request if its store changed, so it is kept to be sent again."""
+
+
+_REFUSALS = {400: Rejected, 409: Conflicting, 413: Rejected, 422: Rejected}
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -102,7 +109,7 @@ class Server:
             )
         detail = str(files.parse_json(content).get("detail", "no reason given")).rstrip(".")
         cure = "Upgrade the server." if status == 404 else "Run `afterword doctor`."
-        kind = Rejected if status in (400, 413, 422) else HookError
+        kind = _REFUSALS.get(status, HookError)
         return kind(f"The server at {self.url} said HTTP {status}: {detail[:300]}. {cure}")
 
     def _key(self) -> str:

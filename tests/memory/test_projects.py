@@ -2,6 +2,7 @@ import pytest
 
 from afterword.memory.project_names import canonical
 from tests.support.api import ids, turn
+from tests.support.archives import exported, restored
 from tests.support.transcripts import three_turns
 
 
@@ -90,7 +91,84 @@ async def test_a_subfolder_that_came_first_is_read_and_forgotten_with_its_reposi
 
 
 async def test_a_short_name_that_hides_a_longer_one_says_so(api):
-    for name in ("github.com/acme/shop", "shop"):
+    for name in ("shop", "github.com/acme/shop"):
         await api.remember(name, project=name)
     reply = await api.recall("shop", project="shop")
-    assert (ids(reply), "github.com/acme/shop" in reply["hint"]) == (["n:2"], True)
+    assert (ids(reply), "github.com/acme/shop" in reply["hint"]) == (["n:1"], True)
+
+
+SKILL = "---\nname: ship\ndescription: Ships it.\n---\nRun make.\n"
+WRITES = {
+    "/ingest": {"session_id": "s1", "turns": [turn(1, "hello")]},
+    "/api/remember": {"content": "A note"},
+    "/api/batch_remember": {"memories": [{"content": "One of a batch"}]},
+    "/api/timeline": {"text": "Shipped", "at": "2026-03-01"},
+    "/api/fragments": {"content": "A fragment", "actor": "user"},
+    "/api/intentions": {"text": "A loop"},
+    "/api/skills": {"name": "ship", "text": SKILL},
+}
+
+
+@pytest.mark.parametrize("whole", ["github.com/acme/kiosk", "/home/dev/acme/kiosk"])
+async def test_the_end_of_a_name_means_that_project_everywhere(api, whole):
+    await api.remember("First", project=whole)
+    for path, body in WRITES.items():
+        await api.post(path, project="Kiosk", **body)
+    await api.remember("By the header", headers=seen("acme/kiosk"))
+    await api.request("PUT", f"/api/memory/{await api.remember('Moved')}", project="kiosk")
+    await api.remember("Global")
+    [project] = (await api.get("/api/projects"))["results"]
+    assert (project["name"], project["aliases"], project["memories"]) == (whole, [], 8)
+    file = await exported(api, project="kiosk")
+    assert (b"Moved" in file, b"Global" in file) == (True, False)
+    await api.remember("Theirs", project="github.com/them/till", user_id="other")
+    await restored(api, file, rename="kiosk=till", user_id="other")
+    [project] = (await api.get("/api/projects", user_id="other"))["results"]
+    assert (project["name"], project["memories"]) == ("github.com/them/till", 9)
+    await api.post("/forget/all", confirm="default", project="kiosk")
+    assert await api.texts() == {"Global"}
+
+
+async def test_the_end_of_two_names_changes_nothing_and_lists_them(api):
+    wholes = [f"github.com/{owner}/kiosk" for owner in "abcd"]
+    notes = [await api.remember("Kept", project=whole) for whole in wholes]
+    others = {
+        "/forget/all": {"confirm": "default"},
+        "/api/projects/merge": {"into": wholes[0]},
+        "/api/dream": {},
+        "/api/consolidate": {},
+    }
+    replies = [
+        await api.post(path, status=409, project="kiosk", **body)
+        for path, body in (WRITES | others).items()
+    ]
+    replies += [
+        await api.post("/api/remember", status=409, content="x", headers=seen("kiosk")),
+        await api.request("PUT", f"/api/memory/{notes[0]}", status=409, project="kiosk"),
+        await api.get("/api/export", status=409, project="kiosk"),
+        await restored(api, await exported(api, project="a/kiosk"), 409, project="kiosk"),
+        await restored(api, await exported(api), 409, rename="kiosk=till"),
+    ]
+    for reply in replies:
+        assert " or ".join(wholes) in reply["detail"]
+    assert " or ".join(wholes) in (await api.recall("kept", project="kiosk"))["hint"]
+    assert await projects(api) == dict.fromkeys(wholes, 1)
+
+
+@pytest.mark.parametrize(
+    ("longer", "given"),
+    [
+        ("/home/dev/go/src/github.com/acme/shop", ["github.com/acme/shop"]),
+        ("github.com/work/shop", ["git@work:shop.git"]),
+        ("github.com/work/shop", ["work/shop", "commit:abc", "/home/dev/shop"]),
+        ("/mnt/c:/dev/shop", ["C:/dev/shop"]),
+        ("/backup/srv/shop", ["/srv/shop"]),
+    ],
+)
+async def test_a_remote_or_a_path_is_not_the_end_of_a_longer_name(api, longer, given):
+    await api.remember("Another's", project=longer)
+    assert (await api.post("/forget/all", confirm="default", headers=seen(*given)))[
+        "forgotten"
+    ] == 0
+    await api.ingest(turn(1, "hello"), headers=seen(*given))
+    assert await projects(api) == {longer: 1, canonical(given[0]): 1}

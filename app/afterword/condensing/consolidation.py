@@ -73,7 +73,7 @@ async def consolidate(
     database: Database, scope: Scope, request: ConsolidateRequest, *, has_llm: bool
 ) -> Consolidated:
     async with database.connection() as db:
-        project_ids, hint = await projects.for_reading(db, scope)
+        project_ids, hint = await projects.for_reading(db, scope, to_change=True)
         own = without_global(project_ids)
         selection = Selection(scope.user_id, own, session_id=request.session_id)
         sessions = await due(db, selection, scope.now - timedelta(days=request.days))

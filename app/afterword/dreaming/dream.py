@@ -32,7 +32,7 @@ async def dream(
     """After `llm_seconds` no further call is begun, and the next dream takes up the rest."""
     user_id, deadline = scope.user_id, time.monotonic() + llm_seconds
     async with database.connection() as db:
-        project_ids, hint = await projects.for_reading(db, scope)
+        project_ids, hint = await projects.for_reading(db, scope, to_change=True)
     evidence, turns = await reading.read(database, user_id, project_ids)
     found = await asyncio.to_thread(finding.findings_in, evidence, across_projects=not project_ids)
     outcome = revising.Revised()

@@ -69,7 +69,7 @@ async def arm(database: Database, scope: Scope, new: NewIntention) -> Armed:
     expires, steps = _expiry(new.expires, scope), list(map(tidy, new.steps))
     wanted, directory = _parsed(new.cues, scope, expires), _directory(new.directory)
     async with database.writing(user_id) as db:
-        project_id = await projects.for_writing(db, user_id, await projects.in_full(db, scope))
+        project_id = await projects.for_writing(db, user_id, scope.project)
         twins = await rows.select(
             db,
             user_id,

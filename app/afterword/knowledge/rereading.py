@@ -31,7 +31,7 @@ async def queue(
     if not has_llm:
         raise Conflict("No LLM is chosen, and the local extractor reads every turn by itself.")
     async with database.writing(scope.user_id) as db:
-        project_ids, _ = await projects.for_reading(db, scope)
+        project_ids, _ = await projects.for_reading(db, scope, to_change=True)
         param = Params()
         chosen = replace(request.selection(scope, project_ids), kinds=("episode",)).memories(param)
         sessions = await db.fetch(

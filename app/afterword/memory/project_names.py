@@ -3,17 +3,20 @@
 import hashlib
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
 from afterword.capture.redaction import redact
-from afterword_hooks.repository import host_and_path
+from afterword.core.errors import Conflict
+from afterword_hooks.repository import host_and_path, is_remote
 
 EVERYTHING = "*"
 _COMMIT = "commit:"
 # An alias is a key, and a B-tree's entry holds about 2,700 bytes.
 _INDEXED_BYTES = 1_200
 
+# With two parts, as in `jane.doe/shop`, the first is more often an owner than a host.
+_HOST_OWNER_NAME = re.compile(r"[^/]+\.[^/]+/[^/]+/.+")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 # Folders that hold many projects. One can be a project, but it does not claim what lies below.
 _CONTAINER = re.compile(
@@ -21,6 +24,10 @@ _CONTAINER = re.compile(
     r"(?:/(?:code|dev|src|git|repos|projects|work|workspaces?|desktop|documents|downloads))?/?",
     re.IGNORECASE,
 )
+
+
+class Ambiguous(Conflict):
+    """Several projects end in the name that was given."""
 
 
 def canonical(given: str) -> str:
@@ -55,9 +62,29 @@ def by_strength(given: Iterable[str]) -> list[str]:
     return sorted(dict.fromkeys(map(canonical, given)), key=strength, reverse=True)
 
 
-def ends_in(name: str, suffix: str) -> bool:
-    """As `github.com/acme/shop` does in `shop` and in `acme/shop`."""
-    return name.lower().endswith(f"/{suffix}")
+def ending_in(given: Sequence[str], known: Iterable[str]) -> list[str]:
+    """The known names that end in the given one, as `github.com/acme/shop` does in `shop`.
+
+    A remote, a root commit and an absolute path are whole, and so is a name that comes with
+    aliases, since a client read those from a repository. No longer name stands for them.
+    """
+    if len(given) != 1:
+        return []
+    name = canonical(given[0])
+    if is_path(name) or is_remote(given[0]) or _HOST_OWNER_NAME.fullmatch(name):
+        return []
+    return [longer for longer in known if longer.lower().endswith(f"/{name}")]
+
+
+def in_full(given: Sequence[str], known: Iterable[str], field: str) -> str | None:
+    """The one known name that ends in the given one. It raises `Ambiguous` if several do."""
+    candidates = ending_in(given, known)
+    if len(candidates) > 1:
+        raise Ambiguous(
+            f"{field}: {canonical(given[0])} could be {' or '.join(candidates)}. Give more of "
+            "the name."
+        )
+    return next(iter(candidates), None)
 
 
 def is_container(path: str) -> bool:

@@ -38,6 +38,9 @@ async def for_writing(db: Connection, user_id: str, given: Sequence[str]) -> int
         return GLOBAL
     project = await _find(db, user_id, seen, enclosing=True)
     if project is None:
+        # The short name becomes no alias, since a second project may come to end in it.
+        if longer := await _by_ending(db, user_id, given):
+            return longer.id
         project = _Known(await _create(db, user_id, seen[0]), seen[0])
     elif names.strength(seen[0]) > names.strength(project.name):
         await db.execute(
@@ -120,17 +123,25 @@ async def unlearn_folders(db: Connection, user_id: str, going: Sequence[int]) ->
     )
 
 
-async def for_reading(db: Connection, scope: Scope) -> Resolved:
-    """The project and the global memories. A unique suffix of a name will do."""
+async def for_reading(db: Connection, scope: Scope, *, to_change: bool = False) -> Resolved:
+    """The project and the global memories.
+
+    An ambiguous name gives the global ones and a hint, or an error if the caller will change them.
+    """
     if not (seen := _named(scope.project)):
         return Resolved(None)
     known = await _all(db, scope.user_id)
-    endings = _ending_in(seen[0], known)
-    project = await _find(db, scope.user_id, seen, enclosing=True)
     hint = None
-    if project and (others := [p.name for p in endings if p != project]):
-        hint = f"{seen[0]} is a project of its own. For {others[0]}, give that whole name."
-    project = project or (endings[0] if len(endings) == 1 else None)
+    if project := await _find(db, scope.user_id, seen, enclosing=True):
+        if hidden := names.ending_in(scope.project, (p.name for p in known if p != project)):
+            hint = f"{seen[0]} is a project of its own. For {hidden[0]}, give that whole name."
+    else:
+        try:
+            project = await _by_ending(db, scope.user_id, scope.project)
+        except names.Ambiguous as error:
+            if to_change:
+                raise
+            return Resolved((GLOBAL,), str(error))
     if project:
         seen += await db.fetchval(
             "SELECT array_agg(alias) FROM project_aliases WHERE (user_id, project_id) = ($1, $2)",
@@ -141,13 +152,12 @@ async def for_reading(db: Connection, scope: Scope) -> Resolved:
     return Resolved((GLOBAL,), _hint(seen[0], known))
 
 
-async def in_full(db: Connection, scope: Scope) -> Sequence[str]:
-    """The scope's names, with a unique suffix replaced by the name that it ends."""
-    if not (seen := _named(scope.project)) or await _find(db, scope.user_id, seen, enclosing=True):
-        return scope.project
-    known = await _all(db, scope.user_id)
-    endings = [p.name for p in _ending_in(seen[0], known)]
-    return endings if len(endings) == len(seen) == 1 else scope.project
+async def in_full(db: Connection, user_id: str, name: str, field: str) -> str:
+    """The whole name of the project that a short name means. Any other name stays as it is."""
+    if await _find(db, user_id, [names.canonical(name)], enclosing=False):
+        return name
+    longer = await _by_ending(db, user_id, [name], field)
+    return longer.name if longer else name
 
 
 async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
@@ -156,6 +166,7 @@ async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
         return Resolved(None)
     known = await _all(db, scope.user_id)
     project = await _find(db, scope.user_id, seen, enclosing=False)
+    project = project or await _by_ending(db, scope.user_id, scope.project)
     # A folder alone may hold many projects. A repository's root holds only its own subfolders.
     ids = _with_subfolders(project, [] if names.is_path(seen[0]) else seen, known)
     return Resolved(ids, None if ids else _hint(seen[0], known))
@@ -163,13 +174,12 @@ async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
 
 async def one(db: Connection, scope: Scope, field: str) -> tuple[int, str]:
     """The id and name of the project that is named: by an alias, or by a unique suffix."""
-    seen, known = names.by_strength(scope.project), await _all(db, scope.user_id)
-    endings = _ending_in(seen[0], known)
-    if project := await _find(db, scope.user_id, seen, enclosing=False):
-        return project
-    if len(endings) != 1:
-        raise NotFound(f"{field}: {_hint(seen[0], known)}")
-    return endings[0]
+    seen = names.by_strength(scope.project)
+    project = await _find(db, scope.user_id, seen, enclosing=False)
+    project = project or await _by_ending(db, scope.user_id, scope.project, field)
+    if project is None:
+        raise NotFound(f"{field}: {_hint(seen[0], await _all(db, scope.user_id))}")
+    return project
 
 
 async def list_projects(db: Connection, user_id: str) -> list[Project]:
@@ -227,8 +237,12 @@ async def _find(db: Connection, user_id: str, seen: list[str], *, enclosing: boo
     return None
 
 
-def _ending_in(suffix: str, known: list[_Known]) -> list[_Known]:
-    return [p for p in known if names.ends_in(p.name, suffix)]
+async def _by_ending(
+    db: Connection, user_id: str, given: Sequence[str], field: str = "project"
+) -> _Known | None:
+    by_name = {project.name: project for project in await _all(db, user_id)}
+    name = names.in_full(given, by_name, field)
+    return by_name[name] if name else None
 
 
 def _with_subfolders(
@@ -248,8 +262,8 @@ async def _all(db: Connection, user_id: str) -> list[_Known]:
 
 def _hint(wanted: str, known: list[_Known]) -> str:
     def likeness(name: str) -> float:
-        own, other = (text.lower().rpartition("/")[2] for text in (wanted, name))
-        return difflib.SequenceMatcher(None, own, other).ratio()
+        asked, stored = (text.lower().rpartition("/")[2] for text in (wanted, name))
+        return difflib.SequenceMatcher(None, asked, stored).ratio()
 
     near = sorted((p.name for p in known if likeness(p.name) >= 0.6), key=likeness, reverse=True)
     suggestion = f" Did you mean {' or '.join(near[:3])}?" if near else ""

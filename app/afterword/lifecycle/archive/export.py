@@ -27,7 +27,7 @@ _NEVER_LEFT_OUT = ("parts", "digests")
 
 
 async def selected(db: Connection, scope: Scope, request: Filter) -> Selection:
-    """As in a forget, a project is exact: a file to hand on must not hold the global memories."""
+    """As in a forget, a project comes alone: a file to hand on holds no global memories."""
     project_ids, hint = await projects.for_forgetting(db, scope)
     if project_ids == ():
         raise NotFound(f"project: {hint}")

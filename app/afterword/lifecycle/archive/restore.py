@@ -162,10 +162,15 @@ class _Restore:
         if self._projects is None:
             return
         run, renamed = self._run, _new_names(self._projects, self._request)
-        for own in self._projects:
+        # Before the file's other projects are stored, which must not make a name ambiguous.
+        field = "project" if self._request.project else "rename"
+        for number, name in renamed.items():
+            renamed[number] = await projects.in_full(run.db, run.user_id, name, field)
+        for project in self._projects:
             # Its aliases would lead back to the old project.
-            names = [renamed[own.id]] if own.id in renamed else [own.name, *own.aliases]
-            run.projects[own.id] = await projects.adopt(run.db, run.user_id, names)
+            new_name = renamed.get(project.id)
+            names = [new_name] if new_name else [project.name, *project.aliases]
+            run.projects[project.id] = await projects.adopt(run.db, run.user_id, names)
         self._projects = None
 
     def _hint(self) -> str | None:
@@ -189,12 +194,14 @@ def _new_names(given: Sequence[lines.Project], request: RestoreRequest) -> dict[
         old, _, new = (part.strip() for part in pair.partition("="))
         if not (old and new):
             raise Invalid.field("rename", "write it as old=new")
-        old = project_names.canonical(old)
-        found = [own for own in given if old in (own.name, *own.aliases)]
-        found = found or [own for own in given if project_names.ends_in(own.name, old)]
-        if len(found) != 1:
-            raise Invalid.field("rename", f"no one project of the file is {old}; it has {listed}")
-        names[found[0].id] = new
+        ids = {alias: project.id for project in given for alias in project.aliases}
+        ids |= {project.name: project.id for project in given}
+        name = project_names.canonical(old)
+        if name not in ids:
+            name = project_names.in_full([old], (p.name for p in given), "rename") or name
+        if name not in ids:
+            raise Invalid.field("rename", f"no one project of the file is {name}; it has {listed}")
+        names[ids[name]] = new
     if project_names.EVERYTHING in names.values():
         raise Invalid.field("project", "* is no project's name")
     return names
