@@ -12,6 +12,7 @@ from afterword.client.arguments import Turn
 
 ROUTES = {
     "remember": "post /api/remember",
+    "edit": "put /api/memory/{id}",
     "ingest": "post /ingest",
     "recall": "post /recall",
     "list_memories": "get /api/list/{user_id}",

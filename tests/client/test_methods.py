@@ -181,3 +181,11 @@ async def test_a_flush_waits_for_no_vectors_where_there_are_no_models(make_api):
         await memory.ingest(TURNS, session_id="s1")
         await api.sql("DELETE FROM jobs WHERE kind <> 'embed'")
         assert (await memory.flush(0)).pending_jobs == 3
+
+
+def test_an_edit_of_a_note_that_has_changed_is_a_conflict(memory):
+    note = memory.get_memory(memory.remember("Port 80").id)
+    assert memory.edit(note.id, "Port 81", if_revision=note.revision).outcome == "updated"
+    with pytest.raises(Conflict, match="has changed"):
+        memory.edit(note.id, "Port 82", if_revision=note.revision)
+    assert memory.get_memory(note.id).body == "Port 81"

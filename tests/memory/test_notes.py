@@ -117,3 +117,14 @@ async def test_an_emptied_hook_follows_the_text_again(api, empty):
     await api.request("PUT", "/api/memory/n:1", body="It is Valkey.")
     assert (await api.get("/api/memory/n:1"))["hook"] == "It is Valkey."
     assert await remember(api, hook="Cache", body="Pages are cached.") == ("n:2", "created")
+
+
+async def test_of_two_edits_from_one_revision_only_one_is_taken(api):
+    path = f"/api/memory/{await api.remember('Port 80')}"
+    edits = [{"content": f"Port {port}", "if_revision": 1} for port in (81, 82)]
+    replies = await asyncio.gather(*(api.http.put(path, json=edit) for edit in edits))
+    statuses = [reply.status_code for reply in replies]
+    assert sorted(statuses) == [200, 409]
+    assert "changed since revision 1" in replies[statuses.index(409)].json()["detail"]
+    note = await api.get(path)
+    assert (note["body"], note["revision"]) == (edits[statuses.index(200)]["content"], 2)

@@ -67,6 +67,7 @@ class Memory:
         self.close()
 
     remember = _blocking(Methods.remember)
+    edit = _blocking(Methods.edit)
     ingest = _blocking(Methods.ingest)
     recall = _blocking(Methods.recall)
     list_memories = _blocking(Methods.list_memories)

@@ -65,6 +65,39 @@ class Methods(Forgetting):
             **scope,
         )
 
+    async def edit(
+        self,
+        id: str,
+        content: str | None = None,
+        *,
+        if_revision: int | None = None,
+        hook: str | None = None,
+        body: str | None = None,
+        type: str | None = None,
+        memory_type: str | None = None,
+        tags: Words | None = None,
+        at: When | None = None,
+        levels: Mapping[str, str] | None = None,
+        pinned: bool | None = None,
+        **scope: Unpack[InProject],
+    ) -> replies.Remembered:
+        """Changes a note's given fields. It raises `Conflict` if the note is past `if_revision`."""
+        return await self._session.put(
+            replies.Remembered,
+            memory_path(id),
+            content=content,
+            if_revision=if_revision,
+            hook=hook,
+            body=body,
+            type=type,
+            memory_type=memory_type,
+            tags=tags,
+            at=at,
+            levels=levels,
+            pinned=pinned,
+            **scope,
+        )
+
     async def ingest(
         self,
         turns: Iterable[Turn | Mapping[str, Any]] | None = None,

@@ -53,6 +53,9 @@ class Session:
     async def post(self, shape: type[Shape], path: str, /, **fields: object) -> Shape:
         return _read(shape, await self._send("POST", path, fields))
 
+    async def put(self, shape: type[Shape], path: str, /, **fields: object) -> Shape:
+        return _read(shape, await self._send("PUT", path, fields))
+
     async def get(self, shape: type[Shape], path: str, /, **fields: object) -> Shape:
         return _read(shape, await self._send("GET", path, fields))
 
@@ -70,7 +73,7 @@ class Session:
         if isinstance(project := given.get("project"), str | os.PathLike):
             given["project"] = names_of(project)[0]
         body = as_json(given)
-        if method == "POST":
+        if method in ("POST", "PUT"):
             return await self.wire.send(method, path, body.encode())
         query = urlencode(json.loads(body), doseq=True, errors="replace")
         return await self.wire.send(method, f"{path}?{query}", None)

@@ -13,6 +13,7 @@ from afterword.core.ids import MemoryId, number_in
 from afterword.core.requests import (
     Name,
     NotEmpty,
+    Number,
     PathText,
     ProjectRequest,
     Skipped,
@@ -28,6 +29,7 @@ from afterword.memory import identities, level_rows, note_rows, projects, record
 from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
 from afterword.memory.level_rows import LevelTexts
 from afterword.memory.note_rows import Embedded, EmbeddedBy, NoteState, NoteType, Wording
+from afterword.memory.preconditions import require_revision
 from afterword.strength import uses
 
 Outcome = Literal["created", "unchanged", "updated", "superseded"]
@@ -67,6 +69,11 @@ class NoteChange(ProjectRequest):
 
     def clean_tags(self) -> list[str]:
         return tidy_tags(self.tags or [])
+
+
+class NoteEdit(NoteChange):
+    if_revision: Annotated[int, Field(ge=1), Number] | None = None
+    """The `revision` that was read. If the note has changed since, the reply is a 409."""
 
 
 class NewNote(NoteChange):
@@ -117,6 +124,9 @@ async def remember_batch(database: Database, scope: Scope, batch: NoteBatch) -> 
     wordings = await asyncio.to_thread(lambda: [note.wording() for note in notes.values()])
     results = []
     async with database.writing(scope.user_id) as db:
+        if batch.project:
+            # An ambiguous name fails the batch, in place of skipping each of its notes.
+            await projects.in_full(db, scope.user_id, batch.project, "project")
         for (index, given), wording in zip(notes.items(), wordings, strict=True):
             note = given.model_copy(update={"project": given.project or batch.project})
             try:
@@ -130,13 +140,14 @@ async def remember_batch(database: Database, scope: Scope, batch: NoteBatch) -> 
 
 
 async def change(
-    database: Database, embedder: Embeds | None, scope: Scope, memory_id: str, edit: NoteChange
+    database: Database, embedder: Embeds | None, scope: Scope, memory_id: str, edit: NoteEdit
 ) -> Remembered:
     """Sets the fields that are given, and keeps the rest."""
     async with database.writing(scope.user_id) as db:
         old = await _note(db, scope, memory_id, "id")
         if old.superseded_by and not old.inferred_end:
             raise Conflict(f"{memory_id} was superseded by n:{old.superseded_by}; change that one")
+        await require_revision(db, scope.user_id, memory_id, edit.if_revision)
         wording, embedded = await _prepare(edit, embedder, old.wording)
         new = replace(
             _with_labels(old, edit, scope),

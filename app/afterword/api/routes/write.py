@@ -31,7 +31,7 @@ async def batch_remember(call: Call, body: notes.NoteBatch) -> notes.RememberedB
 
 
 @router.put("/api/memory/{id}")
-async def change_note(call: Call, id: str, body: notes.NoteChange) -> notes.Remembered:
+async def change_note(call: Call, id: str, body: notes.NoteEdit) -> notes.Remembered:
     """Changes the fields that are given, and keeps the old revision."""
     return await notes.change(call.database, call.models.embedder, call.scope(body), id, body)
 
