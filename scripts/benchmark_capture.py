@@ -8,15 +8,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import psutil
 
 from afterword.core.processes import python
 from afterword.core.settings import load_settings
+from afterword_hooks.readers.claude_code import ClaudeCodeReader
 from histories import Json, read_histories
 from reporting import table
 from serving import Api, served
@@ -27,6 +29,8 @@ _TURNS = 10_000
 _TURNS_A_SESSION = 50
 _HOOK_RUNS = 50
 _LOOPS = 100
+_RESEND_STEPS = (1_000, 10_000)
+_RESEND_RUNS = 3
 _LARGE_BYTES = 500 * 10**6
 
 
@@ -119,11 +123,65 @@ def hook_times(env: dict[str, str], transcript: Path, prompt: str) -> Iterator[l
         yield [name, f"{median:.0f}", f"{slow:.0f}", f"{median / bare:.1f}"]
 
 
+def growing_turns(steps: int) -> dict[str, Json]:
+    """For each shape of turn, the fields of a request that holds it at that many steps."""
+
+    def of_parts(text: Callable[[int], str]) -> Json:
+        kinds = cycle(("reply", "command"))
+        parts = [{"kind": next(kinds), "text": text(step)} for step in range(steps)]
+        return {"turns": [{"id": "turn", "user": "Port every module.", "parts": parts}]}
+
+    def record(kind: str, step: int, content: object) -> Json:
+        return {"type": kind, "uuid": f"step-{step}", "message": {"content": content}}
+
+    transcript = [record("user", -1, "Port every module.")]
+    for step in range(steps):
+        call = {"type": "tool_use", "name": "Bash", "input": {"command": f"pytest part_{step}.py"}}
+        said = {"type": "text", "text": f"Module {step} is ported."}
+        transcript.append(record("assistant", step, [call if step % 2 else said]))
+    # The transcript is thinned as a hook would thin it.
+    reader = ClaudeCodeReader()
+    [stretch] = reader.stretches(enumerate(transcript))
+    return {
+        "Distinct parts": of_parts(lambda step: f"Module {step} is ported, and its tests pass."),
+        "Repeated parts": of_parts(lambda step: f"Module {step % 7} is ported."),
+        "Rewritten parts": of_parts(lambda step: f"Module {step} of {steps} is ported."),
+        "Claude Code records": {"records": reader.payload(stretch)[1]},
+    }
+
+
+def resend_times(api: Api) -> Iterator[list[str]]:
+    """Times the resend of a turn that has grown by a tenth, at two lengths."""
+    seconds: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
+    for run, steps in product(range(_RESEND_RUNS), _RESEND_STEPS):
+        earlier = growing_turns(steps * 9 // 10)
+        for shape, fields in growing_turns(steps).items():
+            session = f"{shape} {steps} {run}"
+            api.post("/ingest", session_id=session, **earlier[shape])
+            started = time.perf_counter()
+            api.post("/ingest", session_id=session, **fields)
+            seconds[shape, steps].append(time.perf_counter() - started)
+            api.post("/forget/session", session_id=session, project="*")
+    for shape in growing_turns(0):
+        short, long = (statistics.median(seconds[shape, steps]) for steps in _RESEND_STEPS)
+        yield [shape, f"{1000 * short:.0f}", f"{1000 * long:.0f}", f"{long / short:.1f}"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="the folder of suites, for the turns' texts")
+    parser.add_argument(
+        "folder",
+        type=Path,
+        nargs="?",
+        help="the folder of suites; without it, only resends are timed",
+    )
     parser.add_argument("--no-import", action="store_true")
     given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, served(Path(scratch, "store")) as api:
+        lengths = [f"ms at {steps:,} steps" for steps in _RESEND_STEPS]
+        table(["Resent turn", *lengths, "Ratio"], resend_times(api))
+    if not given.folder:
+        return
     answered = [t for h in read_histories(given.folder) for t in h.turns if t["assistant"]]
     turns = list(islice(cycle(answered), _TURNS))
     with tempfile.TemporaryDirectory() as scratch, served(Path(scratch, "store")) as api:

@@ -20,9 +20,8 @@ from afterword_hooks.server import Server
 # A batch holds the user's write lock for about a second.
 _BATCH_TURNS = 200
 _BATCH_BYTES = 2**20
-# A turn past either goes in pieces, well within the server's limits.
+# A longer turn goes in pieces, well within the server's limits.
 _TURN_BYTES = 16 * 2**20
-_TURN_ITEMS = 5_000
 
 
 @dataclass
@@ -142,11 +141,14 @@ class Shipper:
 
     def _pieces(self, reader: Reader, whole: Stretch) -> Iterator[tuple[Stretch, int]]:
         piece, size, number = replace(whole, items=[]), 0, 0
-        for at, item in whole.items:
-            # A pause can begin in the middle of a turn.
-            if at and piece.items and reader.pausable and self.gate.rules.paused_at(at):
-                continue
-            if size > _TURN_BYTES or len(piece.items) >= _TURN_ITEMS:
+        # A pause can begin in the middle of a turn.
+        unpaused = whole.items[:1] + [
+            (at, item)
+            for at, item in whole.items[1:]
+            if not (at and reader.pausable and self.gate.rules.paused_at(at))
+        ]
+        for at, item in reader.shortened(unpaused):
+            if size > _TURN_BYTES or len(piece.items) >= reader.piece_items:
                 yield piece, size
                 number += 1
                 piece, size = reader.continuation(whole, number), 0

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from afterword.capture.redaction import redact
 from afterword_hooks.web import PAGE_CHARS
@@ -91,31 +91,3 @@ def tidy(text: str) -> str:
 
 def tidy_tags(tags: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(redact(tag).lower() for tag in tags))
-
-
-def grown(stored: list[Part], sent: list[Part], *, same_id: bool) -> list[Part]:
-    """A stored turn's parts after a resend. No stored text is lost.
-
-    Under the same id, a shorter text is an earlier state, and changes nothing. A copy under
-    another id may have gone its own way, and adds whatever is new in it.
-    """
-    longer = {kind for kind in get_args(PartKind) if _size(sent, kind) > _size(stored, kind)}
-    new = [part for part in sent if not _holds(stored, part)]
-    if same_id:
-        new = [part for part in new if part.kind in longer or part.kind in TOOL_KINDS]
-    if not new:
-        return stored
-    if all(_holds(sent, part) for part in stored):
-        return sent
-    merged = [part for part in stored if not _holds(new, part)] + new
-    return sorted(merged, key=lambda part: part.kind != "prompt")
-
-
-def _size(parts: Iterable[Part], kind: PartKind) -> int:
-    return sum(len(part.text) for part in parts if part.kind == kind)
-
-
-def _holds(parts: list[Part], wanted: Part) -> bool:
-    if wanted.kind in TOOL_KINDS:
-        return wanted in parts
-    return any(part.role == wanted.role and wanted.text in part.text for part in parts)

@@ -64,7 +64,9 @@ async def add(
     await _insert(db, user_id, [new for memory in memories for new in _numbered(memory)], ready)
 
 
-async def replace(db: Connection, user_id: str, memory: Indexed) -> None:
+async def replace(
+    db: Connection, user_id: str, memory: Indexed, ready: Analysed | None = None
+) -> None:
     """Indexes a changed memory. A passage that is as it was keeps its vector."""
     rows = await db.fetch(
         """
@@ -79,7 +81,7 @@ async def replace(db: Connection, user_id: str, memory: Indexed) -> None:
     wanted = _numbered(memory)
     if stale := [old.position for old in stored.difference(wanted)]:
         await _delete(db, user_id, [memory.memory_id], stale)
-    await _insert(db, user_id, [new for new in wanted if new not in stored])
+    await _insert(db, user_id, [new for new in wanted if new not in stored], ready)
 
 
 async def remove(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:

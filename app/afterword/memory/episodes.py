@@ -1,12 +1,14 @@
 """Stores turns: one episode each, however often and in whatever state they arrive."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
-from afterword.capture.turns import TOOL_KINDS, Part, Turn, grown, stored_parts
+from afterword.capture.resends import grown
+from afterword.capture.turns import TOOL_KINDS, Part, Turn, stored_parts
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
@@ -69,7 +71,8 @@ async def store_turns(
             number = None
             outcomes.append("forgotten")
         elif matches and (number := matches[0]):
-            outcomes.append("updated" if episodes[number].absorb(turn) else "duplicate")
+            has_grown = await asyncio.to_thread(episodes[number].absorb, turn)
+            outcomes.append("updated" if has_grown else "duplicate")
         else:
             place = _place(scope, turn)
             if place not in project_ids:
@@ -173,7 +176,7 @@ async def _save(
     )
     changed = [episode for episode in episodes if not episode.is_new]
     for episode in changed:
-        await passages.replace(db, user_id, _indexed(episode))
+        await passages.replace(db, user_id, await asyncio.to_thread(_indexed, episode), ready)
     await level_rows.outdate(db, user_id, [episode.id for episode in changed], given_too=False)
     await vectors.embed_later(db, user_id, [episode.id for episode in episodes])
     await rows.extract_later(db, user_id, [episode.id for episode in episodes])

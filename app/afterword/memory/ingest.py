@@ -40,7 +40,8 @@ from afterword.memory.episodes import passages_of, store_turns
 _FORGOTTEN = "this turn was forgotten, and is not stored again"
 _NO_CONVERSATION = "The records hold no Claude Code, Codex or Cursor conversation."
 
-Texts = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_BOUNDED = Field(max_length=limits.TURN_ITEMS)
+Texts = Annotated[list[str], _BOUNDED, BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 class NewPart(Strict):
@@ -67,9 +68,9 @@ class NewTurn(Strict):
     files: Texts = []
     commands: Texts = []
     errors: Texts = []
-    parts: list[NewPart] = []
+    parts: Annotated[list[NewPart], _BOUNDED] = []
     """What was said and done, in order, for a turn that is more than two texts."""
-    pages: list[NewPage] = []
+    pages: Annotated[list[NewPage], _BOUNDED] = []
     """What the agent read on the web. Each becomes a memory of its own."""
     aliases: Annotated[list[Name], Field(max_length=limits.LIST_ITEMS)] = []
     """Other names of this turn. One that shares any of them, in any session, is the same turn."""
@@ -80,6 +81,14 @@ class NewTurn(Strict):
         if not any(map(str.strip, (self.user, self.assistant, *said))):
             raise ValueError("a turn needs `user` or `assistant` text")
         return self
+
+
+class _TranscriptTurn(NewTurn):
+    """A turn that was read from `records`, whose own limit is the only one on its length."""
+
+    files: list[str] = []
+    parts: list[NewPart] = []
+    pages: list[NewPage] = []
 
 
 class IngestRequest(ProjectRequest):
@@ -161,7 +170,7 @@ def _of_other_client(
     session_id = read.session_id[: limits.NAME_CHARS]
     named = request.model_copy(update={"session_id": session_id, "source": read.source})
     places = list(read.turns)
-    given, skipped = each_valid(NewTurn, list(read.turns.values()), "records")
+    given, skipped = each_valid(_TranscriptTurn, list(read.turns.values()), "records")
     turns = {
         places[index]: replace(_as_turn(scope, named, new), parser_version=PARSER_VERSION)
         for index, new in given.items()

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from afterword_hooks import clock
 from afterword_hooks.files import Json
@@ -21,6 +21,13 @@ TELLING_LINE = re.compile(
 _OUTPUT_CHARS = 8_000
 # Of a prompt or a reply, so that one always fits a request.
 _TEXT_CHARS = 2_000_000
+# A turn of more than twice this many parts keeps this many at each end.
+_END_PARTS = 5_000
+_AGENTS_KINDS = ("reply", "report", "command", "error")
+_GAP = {"kind": "reply", "text": "[Steps in the middle of this long turn were left out]"}
+
+Item = tuple[Optional[float], Any]
+"""Something to send, with its time."""
 
 
 @dataclass
@@ -35,7 +42,7 @@ class Stretch:
     hook_id: str | None = None
     """The name that a hook's input has for this turn."""
     aliases: list[str] = field(default_factory=list)
-    items: list[tuple[float | None, Any]] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
     """What to send, each with its time. The prompt is the first."""
     held: set[int] = field(default_factory=set)
     """Hashes of the items that are added only once."""
@@ -54,6 +61,8 @@ class Reader(ABC):
     source = ""
     pausable = True
     """Whether its times say when something was said."""
+    piece_items = 5_000
+    """A turn of more items goes in pieces, well within the server's limits."""
 
     def __init__(self, path: Path | None = None, session: str | None = None) -> None:
         self.path = path
@@ -107,6 +116,23 @@ class Reader(ABC):
         """Adds the final answer that a hook was given, unless the transcript had it."""
         if not any(text.strip() in item.get("text", "") for _, item in stretch.items[1:]):
             stretch.items.append((None, {"kind": "reply", "text": bounded(text)}))
+
+    def shortened(self, items: list[Item]) -> list[Item]:
+        """Leaves out the agent's steps in the middle of a very long turn, but not its last reply.
+
+        The start is the same at each resend, and the end goes as a continuation, so the server
+        adds what is new in it however short that is.
+        """
+        kinds = [item.get("kind") for _, item in items]
+        parts = [place for place, kind in enumerate(kinds) if kind not in (None, "file")]
+        replies = [place for place in parts if kinds[place] == "reply"]
+        middle = {place for place in parts[_END_PARTS:-_END_PARTS] if kinds[place] in _AGENTS_KINDS}
+        if not (left_out := middle - set(replies[-1:])):
+            return items
+        kept = [item for place, item in enumerate(items) if place not in left_out]
+        # The note of the gap must not become the turn's last reply.
+        kept.insert(min([min(left_out), *replies[-1:]]), (None, _GAP))
+        return kept
 
     def continuation(self, stretch: Stretch, number: int) -> Stretch:
         """The prompt alone, under another id: the server adds what follows it to the same turn."""

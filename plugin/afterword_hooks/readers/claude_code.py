@@ -9,7 +9,7 @@ from typing import Any
 from afterword_hooks import clock, speech, web
 from afterword_hooks.files import Json
 from afterword_hooks.readers import lines
-from afterword_hooks.readers.base import Reader, Stretch, bounded, excerpt, mapping
+from afterword_hooks.readers.base import Item, Reader, Stretch, bounded, excerpt, mapping
 from afterword_hooks.speech import string
 
 SUBAGENT_TOOLS = ("Task", "Agent")
@@ -41,6 +41,7 @@ def is_headless(entrypoint: str | None) -> bool:
 
 class ClaudeCodeReader(Reader):
     source = "claude-code"
+    piece_items = 50_000
 
     def __init__(self, path: Path | None = None, session: str | None = None) -> None:
         super().__init__(path, session)
@@ -90,7 +91,7 @@ class ClaudeCodeReader(Reader):
     def finish(self, stretch: Stretch) -> None:
         """Adds what its subagents read on the web and reported, from their own files."""
         records = [mapping(record) for _, record in stretch.items]
-        started = [string(record.get("toolUseResult"), "agentId") for record in records]
+        started = dict.fromkeys(string(r.get("toolUseResult"), "agentId") for r in records)
         # One from an earlier turn that reports here brings what it touched along.
         for agent in dict.fromkeys([*started, *map(_reporting_agent, records)]):
             if agent and self.path and _AGENT_ID.fullmatch(agent):
@@ -108,6 +109,10 @@ class ClaudeCodeReader(Reader):
             links = {"parentUuid": records[0].get("uuid"), "sessionId": stretch.session}
             answer = {"type": "assistant", "message": {"content": bounded(text)}}
             stretch.items.append((None, answer | links))
+
+    def shortened(self, items: list[Item]) -> list[Item]:
+        """Records stay whole, since only the server can tell what each of them holds."""
+        return items
 
     def continuation(self, stretch: Stretch, number: int) -> Stretch:
         following = super().continuation(stretch, number)

@@ -1,9 +1,9 @@
 """A turn and a subagent's run, while their records are read."""
 
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass, field
-from itertools import takewhile
 
+from afterword.capture.substrings import occurring
 from afterword.capture.turns import Page, Part, Turn
 
 
@@ -16,15 +16,16 @@ class Draft:
     """A slash command without arguments is a turn only once it is answered."""
     streamed: dict[str, int] = field(default_factory=dict)
     """For each message id, the place of its latest text among the parts."""
+    _added: set[Part] = field(default_factory=set)
+    _asides_since_reply: set[Part] = field(default_factory=set)
 
     def add(self, part: Part | None) -> None:
         """Adds a part once. Only an aside can be said again, after the agent has spoken."""
         if not part or not (part := Part(part.kind, part.text.strip())).text:
             return
-        earlier: Iterable[Part] = self.turn.parts
-        if part.kind == "aside":
-            earlier = takewhile(lambda said: said.kind != "reply", reversed(self.turn.parts))
+        earlier = self._asides_since_reply if part.kind == "aside" else self._added
         if part not in earlier:
+            earlier.add(part)
             self.turn.parts.append(part)
 
     def add_reply(self, message_id: str | None, text: str) -> None:
@@ -34,8 +35,28 @@ class Draft:
             parts[place] = Part("reply", text)
         elif text and (place is None or not parts[place].text.startswith(text)):
             parts.append(Part("reply", text))
+            self._asides_since_reply.clear()
             if message_id:
                 self.streamed[message_id] = len(parts) - 1
+
+    def withdraw(self, unwanted: Counter[Part]) -> None:
+        """Removes each part as often as it is counted, the earliest first."""
+        kept = []
+        for part in self.turn.parts:
+            if unwanted[part]:
+                unwanted[part] -= 1
+            else:
+                kept.append(part)
+        self.turn.parts = kept
+
+    def add_subagents(self, agents: "list[Subagent]") -> None:
+        """Adds what they read, and those of their reports that the turn does not quote."""
+        reports = [agent.report for agent in agents]
+        quoted = occurring(reports, (part.text for part in self.turn.parts))
+        for agent in agents:
+            if agent.report not in quoted:
+                self.add(Part("report", agent.report))
+            self.turn.pages += agent.pages
 
 
 @dataclass

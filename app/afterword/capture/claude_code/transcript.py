@@ -1,5 +1,6 @@
 """Groups a transcript's records into turns."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from typing import Any
@@ -126,16 +127,20 @@ class _Session:
             self._latest = draft
 
     def finish(self) -> dict[int, Turn]:
+        mistaken: defaultdict[Draft, Counter[Part]] = defaultdict(Counter)
         for draft, text in self._taken_from_queue:
-            if text in self._not_asides and Part("aside", text) in draft.turn.parts:
-                draft.turn.parts.remove(Part("aside", text))
+            if text in self._not_asides:
+                mistaken[draft][Part("aside", text)] += 1
+        for draft, asides in mistaken.items():
+            draft.withdraw(asides)
+        started: defaultdict[Draft, list[Subagent]] = defaultdict(list)
         for name, agent in self._subagents.items():
             if starter := self._delegated.get(name) or self._delegated.get(agent.prompt):
-                if not any(agent.report in part.text for part in starter.turn.parts):
-                    starter.add(Part("report", agent.report))
-                starter.turn.pages += agent.pages
+                started[starter].append(agent)
             elif not self._drafts:
                 self._leave_out(agent.index, _NO_PARENT)
+        for draft, agents in started.items():
+            draft.add_subagents(agents)
         return {d.index: d.turn for d in self._drafts if not d.needs_answer}
 
     def _read_user(self, index: int, record: Record, draft: Draft | None) -> Draft | None:
