@@ -31,7 +31,8 @@ async def filled(api):
         ("ids", {"ids": ["n:2", "e:2"]}, ["n:2"]),
         ("all", {"confirm": "default"}, ["n:1", "n:2", "e:3"]),
         ("all", {"confirm": "default", "project": "a.example/shop"}, ["n:2", "e:3"]),
-        ("all", {"confirm": "default", "project": "shop"}, []),
+        ("all", {"confirm": "default", "project": "shop"}, ["n:2", "e:3"]),
+        ("all", {"confirm": "default", "project": "hop"}, []),
     ],
 )
 async def test_a_selector_takes_what_its_dry_run_said(filled, prefix, route, selector, expected):

@@ -3,7 +3,7 @@ import pytest
 from afterword.memory.project_names import canonical
 from tests.support.api import ids, turn
 from tests.support.archives import exported, restored
-from tests.support.transcripts import three_turns
+from tests.support.transcripts import Transcript, three_turns
 
 
 def seen(first, *others):
@@ -172,3 +172,15 @@ async def test_a_remote_or_a_path_is_not_the_end_of_a_longer_name(api, longer, g
     ] == 0
     await api.ingest(turn(1, "hello"), headers=seen(*given))
     assert await projects(api) == {longer: 1, canonical(given[0]): 1}
+
+
+async def test_a_hook_keeps_the_turns_of_an_ambiguous_project_until_it_is_clear(api, machine):
+    for owner in "ab":
+        await api.remember(owner, project=f"github.com/{owner}/kiosk")
+    waiting = Transcript("waiting", "kiosk").user("in the kiosk").assistant("Noted.")
+    await machine.hook("Stop", waiting)
+    await machine.hook("Stop", three_turns())
+    assert len(await api.prompts()) == 3
+    await api.post("/api/projects/merge", project="a/kiosk", into="b/kiosk")
+    await machine.hook("Stop", three_turns())
+    assert len(await api.listed(project="kiosk", kinds="episode")) == 1
