@@ -1,7 +1,10 @@
 import asyncio
 
+import pytest
+
 from afterword.core.processes import background
 from afterword.db import jobs
+from afterword_worker import poller
 from afterword_worker.poller import run_jobs, run_one
 from tests.support.api import turn
 
@@ -65,3 +68,45 @@ async def test_a_long_memory_is_embedded_whole_over_several_steps(api):
     await api.drain()
     assert len(await api.sql("SELECT FROM passage_vectors")) == 60
     assert (await api.get("/api/status"))["pending_jobs"] == 0
+
+
+async def test_users_take_turns_however_their_jobs_are_dated(api, database):
+    await api.ingest(*(turn(100 + n, f"import {n}") for n in range(40)), user_id="importer")
+    for user in ("ann", "zoe"):
+        await api.ingest(turn(1, "old"), turn(2, "less old"), user_id=user)
+    async with database.connection() as db:
+        for kind in ("embed", "extract"):
+            claimed = [await jobs.claim(db, kind) for _ in range(8)]
+            users = [job.user_id for job in claimed]
+            assert sorted(users[:3]) == ["ann", "importer", "zoe"]
+            assert users[3:] == [*users[:3], "importer", "importer"]
+            assert [job.memory_id for job in claimed if job.user_id == "ann"] == [42, 41]
+
+
+async def test_while_an_import_pours_in_only_its_own_jobs_wait(api, database, monkeypatch):
+    monkeypatch.setattr(poller, "_LULL_SECONDS", 3_600)
+    async with background(run_jobs(database, api.resources.models)):
+        await api.remember("Shows that the worker listens.")
+        await api.until("SELECT FROM jobs HAVING count(*) = 0")
+        await api.ingest(*(turn(100 + n, f"import {n}") for n in range(40)), user_id="importer")
+        await api.ingest(*(turn(n, f"old {n}") for n in range(5)), user_id="zoe")
+        await api.until("SELECT FROM jobs WHERE user_id = 'zoe' HAVING count(*) = 0")
+        assert await api.sql("SELECT FROM jobs WHERE user_id = 'importer' AND kind = 'embed'")
+
+
+@pytest.mark.parametrize("is_analysed", [False, True])
+async def test_a_claim_reads_few_rows_of_a_long_queue(make_api, database, is_analysed):
+    api = make_api(models=False)
+    await api.ingest(*(turn(n, f"import {n}") for n in range(1_000)), user_id="importer")
+    await api.ingest(turn(1, "old"), user_id="zoe")
+    if is_analysed:
+        await api.sql("ANALYZE jobs")
+    rows_read = """
+        SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname LIKE 'jobs%'
+    """
+    async with database.connection() as db, db.transaction():
+        # Postgres changes to a generic plan after five runs of a statement.
+        for held_back in [["importer"]] * 2 + [[]] * 8:
+            before = await db.fetchval(rows_read)
+            await jobs.claim(db, "embed", held_back)
+            assert await db.fetchval(rows_read) - before < 100

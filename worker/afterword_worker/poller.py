@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+import time
+from collections import Counter
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
@@ -29,7 +31,7 @@ _POLL_SECONDS = 30.0
 _HELD_SECONDS = 0.25
 _RECONNECT_SECONDS = 1.0
 _LEAST_WAIT_SECONDS = 0.05
-# More jobs than this since the last one began are an import. One job is done every few lulls.
+# This many of one user's jobs since the last one began are an import. One is done every few lulls.
 _BULK_JOBS = 20
 _LULL_SECONDS = 2.0
 _MOST_LULLS = 5
@@ -85,7 +87,7 @@ class _Lane:
         self._models = models
         self._steps = steps
         self._wake = asyncio.Event()
-        self._arrived = 0
+        self._arrived: Counter[str] = Counter()
 
     async def keep_running(self) -> None:
         while True:
@@ -103,13 +105,17 @@ class _Lane:
                 await self._give_way()
                 self._wake.clear()
                 kinds = self._ready()
-                ran = [
-                    await run_step(self._database, self._models, kind, self._steps[kind])
-                    for kind in kinds
-                    if _is_ready(self._models, kind)
-                ]
-                if not any(ran):
+                if not await self._run_each(kinds):
                     await self._rest(kinds)
+
+    async def _run_each(self, kinds: list[str], held_back: Container[str] = ()) -> bool:
+        """Does one step of each kind, and says whether any was due."""
+        ran = [
+            await run_step(self._database, self._models, kind, self._steps[kind], held_back)
+            for kind in kinds
+            if _is_ready(self._models, kind)
+        ]
+        return any(ran)
 
     def _ready(self) -> list[str]:
         return [kind for kind in self._steps if _is_ready(self._models, kind)]
@@ -117,7 +123,9 @@ class _Lane:
     def _notified(self, _: object, __: int, ___: str, payload: object) -> None:
         if payload == jobs.RETRY:
             self._models.release_providers()
-        self._arrived += int(str(payload)) if str(payload).isdigit() else 1
+        count, _, user_id = str(payload).partition(" ")
+        if count.isdigit():
+            self._arrived[user_id] += int(count)
         self._wake.set()
 
     async def _rest(self, kinds: list[str]) -> None:
@@ -135,13 +143,17 @@ class _Lane:
                 await self._wake.wait()
 
     async def _give_way(self) -> None:
-        """Waits while jobs pour in, which leaves the cores to an import."""
+        """Holds back the users whose jobs pour in, which leaves the cores to their imports."""
         for _ in range(_MOST_LULLS):
-            if self._arrived < _BULK_JOBS:
+            importing = {user for user, count in self._arrived.items() if count >= _BULK_JOBS}
+            if not importing:
                 break
-            self._arrived = 0
-            await asyncio.sleep(_LULL_SECONDS)
-        self._arrived = 0
+            self._arrived.clear()
+            lull_ends = time.monotonic() + _LULL_SECONDS
+            while time.monotonic() < lull_ends:
+                if not await self._run_each(self._ready(), importing):
+                    await asyncio.sleep(_HELD_SECONDS)
+        self._arrived.clear()
 
 
 async def run_one(

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Container
 from contextlib import suppress
 
 from afterword.core.errors import Unavailable
@@ -17,10 +18,12 @@ from afterword_worker.steps import Step
 logger = logging.getLogger(__name__)
 
 
-async def run_step(database: Database, models: Models, kind: str, step: Step) -> bool:
-    """Says whether a job of this kind was due."""
+async def run_step(
+    database: Database, models: Models, kind: str, step: Step, held_back: Container[str] = ()
+) -> bool:
+    """Says whether a job of this kind was due, of a user who is not `held_back`."""
     async with database.connection() as db:
-        job = await jobs.claim(db, kind)
+        job = await jobs.claim(db, kind, held_back)
     if job is None:
         return False
     with job_step(kind) as run:

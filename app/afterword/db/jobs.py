@@ -1,7 +1,7 @@
 """The job queue: one row for each piece of work that a memory still needs. It holds no text."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -19,6 +19,8 @@ MAX_ATTEMPTS = 5
 _MOST_CAUSES = 50
 # Due jobs that a claim tries in turn, while other workers take them.
 _MOST_TRIED = 32
+# By the kind of job, the user whose job this process claimed last.
+_served_last: dict[str, str] = {}
 
 
 class Later(Exception):
@@ -69,7 +71,7 @@ class Waiting(NamedTuple):
 async def enqueue(db: Connection, user_id: str, kind: str, memory_ids: Sequence[int]) -> None:
     """Asks for work in the caller's transaction. A job that is running will run once more.
 
-    The notification says how many jobs there are.
+    The notification says how many jobs there are, and after a space whose they are.
     """
     if memory_ids:
         await db.execute(
@@ -81,7 +83,7 @@ async def enqueue(db: Connection, user_id: str, kind: str, memory_ids: Sequence[
                 SET run_at = excluded.run_at, lease = NULL, attempts = 0, failed = false,
                     error = NULL
             )
-            SELECT pg_notify($4, cardinality($3)::text)
+            SELECT pg_notify($4, cardinality($3) || ' ' || $1)
             """,
             user_id,
             kind,
@@ -90,30 +92,46 @@ async def enqueue(db: Connection, user_id: str, kind: str, memory_ids: Sequence[
         )
 
 
-async def claim(db: Connection, kind: str) -> Job | None:
-    """Leases the due job with the newest event.
+async def claim(db: Connection, kind: str, held_back: Container[str] = ()) -> Job | None:
+    """Leases the next user's due job with the newest event. Users take turns in their ids' order.
 
-    The attempt is counted here, so that a job that kills its worker runs out of attempts too.
+    The users in `held_back` lose their turn.
     """
-    due = "kind = $1 AND NOT failed AND run_at <= now()"
     # In two steps, since Citus locks rows only in a statement that names one user.
-    newest = f"SELECT user_id, memory_id FROM jobs WHERE {due} ORDER BY event_at DESC LIMIT $2"
-    for user_id, memory_id in await db.fetch(newest, kind, _MOST_TRIED):
-        row = await db.fetchrow(
-            f"""
-            UPDATE jobs
-            SET lease = $4, run_at = now() + $5, attempts = attempts + 1, failed = attempts >= $6
-            WHERE kind = $1 AND user_id = $2 AND memory_id = (
-                SELECT memory_id FROM jobs WHERE {due} AND user_id = $2 AND memory_id = $3
-                FOR UPDATE SKIP LOCKED
-            )
-            RETURNING user_id, memory_id, kind, lease, attempts, failed
-            """,
-            *(kind, user_id, memory_id, uuid4(), LEASE, MAX_ATTEMPTS),
-        )
-        if row and not row["failed"]:
-            return Job(*row[:5])
+    following = f"""
+        SELECT user_id, memory_id FROM jobs
+        WHERE kind = $1 AND NOT failed AND run_at <= now() AND user_id > $2
+        ORDER BY user_id, event_at DESC LIMIT {_MOST_TRIED}
+    """
+    for start in dict.fromkeys((_served_last.get(kind, ""), "")):
+        passed = start
+        while due := await db.fetch(following, kind, passed):
+            for user_id, memory_id in due:
+                if user_id not in held_back and (job := await _lease(db, kind, user_id, memory_id)):
+                    _served_last[kind] = user_id
+                    return job
+            passed = due[-1]["user_id"]
     return None
+
+
+async def _lease(db: Connection, kind: str, user_id: str, memory_id: int) -> Job | None:
+    """The attempt is counted here, so that a job that kills its worker runs out of attempts too."""
+    row = await db.fetchrow(
+        """
+        UPDATE jobs
+        SET lease = $4, run_at = now() + $5, attempts = attempts + 1, failed = attempts >= $6
+        WHERE kind = $1 AND user_id = $2 AND memory_id = (
+            -- Written as `NOT failed`, it would let the planner walk the user's whole queue.
+            SELECT memory_id FROM jobs
+            WHERE (kind, user_id, memory_id) = ($1, $2, $3) AND failed IS NOT TRUE
+              AND run_at <= now()
+            FOR UPDATE SKIP LOCKED
+        )
+        RETURNING user_id, memory_id, kind, lease, attempts, failed
+        """,
+        *(kind, user_id, memory_id, uuid4(), LEASE, MAX_ATTEMPTS),
+    )
+    return Job(*row[:5]) if row and not row["failed"] else None
 
 
 _HELD = "(user_id, memory_id, kind, lease) = ($1, $2, $3, $4)"
