@@ -28,7 +28,7 @@ _USE_STEP = timedelta(hours=1)
 # A revoked row stays this long, so that the code that made it cannot make it again.
 _KEPT = timedelta(days=1)
 _LIVE = "user_id = $1 AND revoked_at IS NULL AND (expires_at <= $2) IS NOT TRUE"
-_SHOWN = "id, user_id, kind, name, login, created_at, used_at, expires_at"
+_SHOWN = "id, user_id, kind, name, login, made_by, created_at, used_at, expires_at"
 
 
 class NewToken(UserRequest):
@@ -44,6 +44,8 @@ class Token(BaseModel):
     name: str
     login: str | None
     """The GitHub login that it stems from. It works while the allowlist has that."""
+    made_by: str | None
+    """The id of the token that made it, if one did."""
     created_at: datetime
     used_at: datetime | None
     """To the hour."""
@@ -56,6 +58,11 @@ class Issued(Token):
     refresh_token: str | None = Field(default=None, exclude=True)
 
 
+class Revoked(Token):
+    also_revoked: list[str]
+    """The ids of the tokens that it had made."""
+
+
 class Grant(NamedTuple):
     kind: TokenKind
     name: str
@@ -65,6 +72,7 @@ class Grant(NamedTuple):
     id: str | None = None
     """Given where a second attempt must fail."""
     lifetime: timedelta | None = None
+    made_by: str | None = None
 
 
 def new_id() -> str:
@@ -80,7 +88,14 @@ async def create(db: Connection, scope: Scope, caller: Caller, request: NewToken
     # Otherwise a stolen one would outlive its end.
     _require_in_charge(caller, "makes")
     lifetime = timedelta(days=request.expires_in_days) if request.expires_in_days else None
-    return await issue(db, scope, Grant("machine", request.name, caller.account, lifetime=lifetime))
+    maker = caller.token_id
+    grant = Grant("machine", request.name, caller.account, lifetime=lifetime, made_by=maker)
+    async with db.transaction():
+        # The lock makes a revocation of the maker wait, so that it finds this token too.
+        lock = f"SELECT FROM tokens WHERE {_LIVE} AND id = $3 FOR SHARE"
+        if maker and not await db.fetch(lock, scope.user_id, scope.now, maker):
+            raise Unauthorized("The token has just been revoked.")
+        return await issue(db, scope, grant)
 
 
 def _require_in_charge(caller: Caller, verb: str) -> None:
@@ -97,19 +112,23 @@ async def issue(db: Connection, scope: Scope, grant: Grant) -> Issued:
     refresh = _new_secret(user_id) if grant.kind == "connector" else None
     lifetime = grant.lifetime or _LIFETIMES.get(grant.kind)
     await db.execute(
-        "DELETE FROM tokens WHERE user_id = $1 AND least(revoked_at, expires_at) < $2",
+        # A maker stays, so that what it made can still be revoked through it.
+        """
+        DELETE FROM tokens WHERE user_id = $1 AND least(revoked_at, expires_at) < $2
+        AND id NOT IN (SELECT made_by FROM tokens WHERE user_id = $1 AND made_by IS NOT NULL)
+        """,
         *(user_id, now - _KEPT),
     )
     row = await db.fetchrow(
         f"""
         INSERT INTO tokens (user_id, created_at, id, kind, name, client, digest, refresh_digest,
-                            valid_until, expires_at, login, github_id)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+                            valid_until, expires_at, login, github_id, made_by)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
         ON CONFLICT DO NOTHING RETURNING {_SHOWN}
         """,
         *(user_id, now, grant.id or new_id(), grant.kind, redact(grant.name), grant.client),
         *(_digest(token), refresh and _digest(refresh), refresh and now + ACCESS_TIME),
-        *(lifetime and now + lifetime, *(grant.account or (None, None))),
+        *(lifetime and now + lifetime, *(grant.account or (None, None)), grant.made_by),
     )
     if row is None:
         raise Conflict("This sign-in was used already. Start it again.")
@@ -183,19 +202,28 @@ async def list_tokens(db: Connection, scope: Scope) -> Page[Token]:
     return Page(results=[Token(**row) for row in await db.fetch(query, scope.user_id, scope.now)])
 
 
-async def revoke(db: Connection, scope: Scope, caller: Caller, token_id: str) -> Token:
-    if (token_id := token_id.strip().lower()) != caller.token_id:
+async def revoke(db: Connection, scope: Scope, caller: Caller, token_id: str) -> Revoked:
+    """Ends a token and those that it made, since whoever stole it may hold those too.
+
+    A token that ends itself is only signing out, and leaves the machines that it set up alone.
+    """
+    token_id = token_id.strip().lower()
+    if not (is_signing_out := token_id == caller.token_id):
         _require_in_charge(caller, "revokes")
-    row = await db.fetchrow(
-        f"""
-        UPDATE tokens SET revoked_at = coalesce(revoked_at, $2) WHERE user_id = $1 AND id = $3
-        RETURNING {_SHOWN}
-        """,
-        *(scope.user_id, scope.now, token_id),
-    )
-    if row is None:
-        raise NotFound("id: there is no such token; `afterword token list` shows the ids")
-    return Token(**row)
+    arguments = (scope.user_id, scope.now, token_id)
+    async with db.transaction():
+        row = await db.fetchrow(
+            f"""
+            UPDATE tokens SET revoked_at = coalesce(revoked_at, $2) WHERE user_id = $1 AND id = $3
+            RETURNING {_SHOWN}
+            """,
+            *arguments,
+        )
+        if row is None:
+            raise NotFound("id: there is no such token; `afterword token list` shows the ids")
+        end_made = f"UPDATE tokens SET revoked_at = $2 WHERE {_LIVE} AND made_by = $3 RETURNING id"
+        made = [] if is_signing_out else await db.fetch(end_made, *arguments)
+    return Revoked(**row, also_revoked=sorted(token["id"] for token in made))
 
 
 def _new_secret(user_id: str) -> str:

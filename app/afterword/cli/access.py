@@ -3,6 +3,7 @@
 import asyncio
 import os
 import webbrowser
+from contextlib import suppress
 from datetime import tzinfo
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from typer import Argument, Option
 from afterword.cli import render
 from afterword.cli.common import EnvFile, Json, Reply, User, printable, report
 from afterword.core.errors import AfterwordError, Unauthorized
+from afterword.core.oauth import CLI_CLIENT
 from afterword.core.settings import Settings, load_settings, settings_file
 from afterword.remote.connect import connect, server_url, with_token
 from afterword.remote.paths import segment
@@ -36,7 +38,15 @@ def login(
     settings = load_settings(env_file, url=url)
     address = server_url(settings)
     new = asyncio.run(_sign_in(settings, browser=browser))
-    asyncio.run(_hand_in(settings, credentials.stored_token(address)))
+    try:
+        asyncio.run(_hand_in(settings, credentials.stored_token(address)))
+    except AfterwordError as error:
+        with suppress(AfterwordError):
+            asyncio.run(_hand_in(settings, new))
+        raise AfterwordError(
+            f"The token of your earlier login could not be revoked, so it stays in use. {error} "
+            "Then run `afterword login` again."
+        ) from None
     credentials.store_token(address, new)
     if url:
         _use_from_now_on(address, settings_file(env_file))
@@ -63,16 +73,20 @@ async def _sign_in(settings: Settings, *, browser: bool) -> str:
     return await (by_browser(client, ways["url"], visit) if browser else by_device(client, show))
 
 
-async def _hand_in(settings: Settings, old: str) -> bool:
-    """Says whether the server now refuses it."""
-    if not old:
-        return False
-    client = with_token(settings, old)
-    try:
-        await client.delete(f"/api/tokens/{(await client.get('/api/whoami'))['token_id']}")
-    except AfterwordError as error:
-        return isinstance(error, Unauthorized)
-    return True
+async def _hand_in(settings: Settings, stored: str) -> None:
+    """Returns only once the token no longer works on the server."""
+    if not stored:
+        return
+    client = with_token(settings, stored)
+    with suppress(Unauthorized):
+        if token_id := (await client.get("/api/whoami"))["token_id"]:
+            await client.delete(f"/api/tokens/{token_id}")
+            return
+    # It is refused already, but would work again if its login came back on the allowlist.
+    with suppress(AfterwordError):
+        form = {"client_id": CLI_CLIENT, "token": stored}
+        async with client.stream("POST", "/revoke", data=form):
+            pass
 
 
 def _use_from_now_on(url: str, path: Path) -> None:
@@ -96,14 +110,20 @@ def _signed_in(reply: Reply) -> str:
 
 @commands.command()
 def logout(as_json: Json = False, env_file: EnvFile = None) -> None:
-    """Revoke and delete the token that `login` kept."""
+    """Revoke the token that `login` kept, and only then delete it."""
     settings = load_settings(env_file)
     stored = credentials.stored_token(url := server_url(settings))
-    reply: Reply = {"deleted": bool(stored), "revoked": asyncio.run(_hand_in(settings, stored))}
+    try:
+        asyncio.run(_hand_in(settings, stored))
+    except AfterwordError as error:
+        raise AfterwordError(
+            f"You are still signed in, since the token could not be revoked. {error} Then run "
+            "`afterword logout` again. If that server is gone for good, delete its entry in "
+            f"{credentials.credentials_file()}."
+        ) from None
     if stored:
         credentials.store_token(url, None)
-    if stored and not reply["revoked"]:
-        reply["hint"] = "The server did not revoke it. See `afterword token list`."
+    reply: Reply = {"deleted": bool(stored), "revoked": bool(stored)}
     report(reply, as_json, lambda _: "Signed out." if stored else "You were not signed in.")
 
 
@@ -132,11 +152,12 @@ def list_tokens(user: User = None, as_json: Json = False, env_file: EnvFile = No
 
 def _listed(reply: Reply, zone: tzinfo) -> str:
     lines = []
-    for own in reply["results"]:
-        times = {"made": own["created_at"], "used": own["used_at"], "expires": own["expires_at"]}
+    for row in reply["results"]:
+        times = {"made": row["created_at"], "used": row["used_at"], "expires": row["expires_at"]}
         said = [f"{verb} {render.when(at, zone)}" for verb, at in times.items() if at]
-        by = [f"by {own['login']}"] if own["login"] else []
-        lines.append(f"{own['id']}  {own['kind']:9}  {own['name']}  ({', '.join(by + said)})")
+        origins = {"by": row["login"], "with": row["made_by"]}
+        by = [f"{word} {origin}" for word, origin in origins.items() if origin]
+        lines.append(f"{row['id']}  {row['kind']:9}  {row['name']}  ({', '.join(by + said)})")
     return "\n".join(lines) or "No tokens. `afterword token create` makes one."
 
 
@@ -147,9 +168,11 @@ def revoke(
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
-    """End a token at once, on every server."""
+    """End a token, and those that it made, at once and on every server."""
     if credentials.user_of(id):
         raise AfterwordError("That is the token itself. Give its id, from `afterword token list`.")
     client = connect(load_settings(env_file))
     reply = asyncio.run(client.delete(f"/api/tokens/{segment(id)}", user_id=user))
-    report(reply, as_json, lambda _: f"Revoked {reply['id']} ({reply['name']}).")
+    made = ", ".join(reply["also_revoked"])
+    also = f" So are those that it made: {made}." if made else ""
+    report(reply, as_json, lambda _: f"Revoked {reply['id']} ({reply['name']}).{also}")

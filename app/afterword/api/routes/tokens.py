@@ -63,7 +63,7 @@ async def list_tokens(call: Call, query: ForUser) -> Page[tokens.Token]:
 
 
 @router.delete("/api/tokens/{id}")
-async def revoke_token(call: Call, id: str, query: ForUser) -> tokens.Token:
-    """It ends at once, on every server."""
+async def revoke_token(call: Call, id: str, query: ForUser) -> tokens.Revoked:
+    """It ends at once, on every server. So do those that it made, unless it revokes itself."""
     async with call.database.connection() as db:
         return await tokens.revoke(db, call.scope(query), call.caller, id)
