@@ -20,6 +20,12 @@ export const confirm = async (title, verb, body) =>
 
 export const say = (text, more = {}) => toast.set({ text, ...more });
 
+/** The error for a decision on something that is no longer as it was shown. The page is read again. */
+export function changedMeanwhile(name) {
+  reload();
+  return new Error(`${name} was changed elsewhere meanwhile, so nothing was done. Look at it again.`);
+}
+
 /** `work` gives what to say, perhaps as `{ text, undo }`, or nothing if the user thought again. */
 export async function act(work) {
   actingOn = route.get();

@@ -1,5 +1,5 @@
 // The frame around every view: who is signed in, the project, and the way to the others.
-import { Dialog, Toast } from "./acting.js";
+import { Dialog, Toast, say } from "./acting.js";
 import { get } from "./api.js";
 import { Choice, Filters, Input } from "./fields.js";
 import { showTimesIn } from "./format.js";
@@ -9,7 +9,7 @@ import { useLoad } from "./loading.js";
 import { Button } from "./once.js";
 import { Empty } from "./parts.js";
 import { InProject, inFull } from "./projects.js";
-import { href, route } from "./route.js";
+import { go, here, href, route } from "./route.js";
 import { signOut } from "./signin.js";
 import { switchTheme, theme } from "./theme.js";
 import { Facts } from "./views/facts.js";
@@ -66,7 +66,22 @@ function Scope({ query, me, projects }) {
   `;
 }
 
+/** A token reaches one user, so a link to another's memory leads to the same view of this one's. */
 export function Frame({ me }) {
+  const { user } = route.use().query;
+  const isAnothers = Boolean(me.token_id && user && user.trim() !== me.user_id);
+  useEffect(() => {
+    if (!isAnothers) return;
+    go(here({ user: null }), { replace: true });
+    say(`That link is to the memory of ${user}. You are signed in as ${me.user_id}, and this is yours.`);
+  }, [isAnothers]);
+  if (isAnothers) return null;
+  return html`
+    <${Page} me=${me} />
+  `;
+}
+
+function Page({ me }) {
   const { view, query: linked } = route.use();
   const listing = useLoad(() => get("/api/projects"));
   const projects = listing.data?.results ?? [];

@@ -10,7 +10,9 @@ export function inFull(given, projects) {
   if (!given || given === "*") return undefined;
   const lower = given.toLowerCase();
   const isNamed = (own) => [own.name, ...own.aliases].some((name) => name === given || name === lower);
-  const endings = projects.filter((own) => own.name.toLowerCase().endsWith(`/${lower}`));
+  // As on the server, a whole remote is not the end of a longer name.
+  const isWhole = /^[^/]+\.[^/]+\/[^/]+\/.|:/.test(given);
+  const endings = isWhole ? [] : projects.filter((project) => project.name.toLowerCase().endsWith(`/${lower}`));
   return projects.find(isNamed)?.name ?? (endings.length === 1 ? endings[0].name : given);
 }
 

@@ -1,4 +1,5 @@
 // Signing in: with a key, or through GitHub by the code flow with PKCE.
+import { say } from "./acting.js";
 import { keepKey, send } from "./api.js";
 import { Field, fieldsOf } from "./fields.js";
 import { html, useLayoutEffect, useRef, useState } from "./lib.js";
@@ -42,9 +43,17 @@ export async function finishSignIn() {
   );
 }
 
+/** Gives the cause if the token may still work. One that the server refuses has ended already. */
+const revoke = (id) =>
+  send("DELETE", `/api/tokens/${id}`).then(
+    (reply) => reply.id !== id && "What answered is not afterword.",
+    (error) => error.status !== 401 && error.message,
+  );
+
 export async function signOut(me) {
-  if (me.credential === "dashboard") await send("DELETE", `/api/tokens/${me.token_id}`).catch(() => {});
-  keepKey(null);
+  const cause = me.credential === "dashboard" && (await revoke(me.token_id));
+  if (!cause) return keepKey(null);
+  say(`You are still signed in, since the token could not be revoked. ${cause} Then sign out again.`, { isBad: true });
 }
 
 export function SignIn({ ways, failure }) {

@@ -84,7 +84,7 @@ class Acceptance(_OnText):
     """Lets a revision take the place of a text that the user edited."""
 
 
-class Rejection(UserRequest):
+class Rejection(_OnText):
     whole: bool = False
     """Rejects the skill itself, where a revision waits."""
 
@@ -177,6 +177,9 @@ async def reject(database: Database, scope: Scope, name: str, request: Rejection
     """A rejected skill keeps its text, and is never revised. A rejected revision is dropped."""
     async with database.writing(scope.user_id) as db:
         skill = await _named(db, scope, name)
+        if request.digest and not (skill.draft or request.whole):
+            raise Conflict(f"digest: no draft of {name} waits any more; read it again")
+        _require_unchanged(skill.texts[-1], request)
         is_revision = bool(skill.accepted and skill.waits)
         if is_revision and not request.whole:
             await _settle_draft(db, scope.user_id, skill)

@@ -1,5 +1,5 @@
 // Open work, with its cues.
-import { Action, act, confirm } from "../acting.js";
+import { Action, act, changedMeanwhile, confirm } from "../acting.js";
 import { get, post, remove } from "../api.js";
 import { Choice, Input, fieldsOf } from "../fields.js";
 import { ago, projectName } from "../format.js";
@@ -65,8 +65,15 @@ function Loop({ loop }) {
     (await confirm("Close this loop?", "Close it", preview("Its cues end, and it cannot be opened again."))) &&
     (await post(`${path}/close`)) &&
     `${loop.id} is closed.`;
+  // A script that is armed again under its name keeps its id, and takes the new steps.
+  const isAsShown = async () => {
+    const [shown, now] = [loop, await get(path)].map(({ text, steps }) => JSON.stringify([text, steps]));
+    if (shown !== now) throw changedMeanwhile(loop.id);
+    return true;
+  };
   const destroy = async () =>
     (await confirm(`Delete this ${loop.kind}?`, "Delete for good", preview("This cannot be undone."))) &&
+    (await isAsShown()) &&
     (await remove(path)) &&
     `${loop.id} is deleted.`;
   const addCue = async (_, cues) => (await post("/api/cues", { intention_id: loop.id, cues })) && "The cue is added.";

@@ -8,7 +8,7 @@ import { html, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
 import { Line, Meta, Text, Turn, cameOf, turnLink } from "../memories.js";
 import { Heading } from "../parts.js";
-import { Editor } from "./editor.js";
+import { Editor, draftOf } from "./editor.js";
 import { merge, unmerge } from "./merge.js";
 
 const MOST_RELATED = 20;
@@ -71,7 +71,7 @@ function Alike({ memory }) {
   const row = (own) => html`
     <${Line} memory=${own}>
       <span class="soft">${Math.round(100 * own.similarity)}%</span>
-      <${Action} class="link" work=${() => merge(own.id, memory.id)}>Merge into this<//>
+      <${Action} class="link" work=${() => merge(own, memory)}>Merge into this<//>
     <//>
   `;
   const empty = html`
@@ -185,7 +185,7 @@ function Related({ title, ids, others }) {
 }
 
 function Whole({ memory, curve, others }) {
-  const [isEditing, setEditing] = useState(false);
+  const [isEditing, setEditing] = useState(() => Boolean(draftOf(memory)));
   const editButton = useRef();
   const cancel = () => {
     setEditing(false);
@@ -228,7 +228,7 @@ export function Memory({ query }) {
   return html`
     <${Loaded} state=${state}>
       ${(data) => html`
-        <${Whole} key=${data.memory.id} ...${data} />
+        <${Whole} ...${data} />
       `}
     <//>
   `;

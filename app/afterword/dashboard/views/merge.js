@@ -1,6 +1,6 @@
 // Near-duplicates side by side, and the merges that can be undone.
-import { Action } from "../acting.js";
-import { get, memoryPath, post } from "../api.js";
+import { Action, changedMeanwhile } from "../acting.js";
+import { fetched, get, memoryPath, post } from "../api.js";
 import { Choice, Filters } from "../fields.js";
 import { html } from "../lib.js";
 import { Loaded, useLoad } from "../loading.js";
@@ -11,9 +11,15 @@ import { here } from "../route.js";
 const THRESHOLDS = { 0.85: "Nearly the same", "": "Alike", 0.45: "On one subject" };
 const wordsOf = (text) => text.split(/([\p{L}\p{N}]+)/u);
 
-export async function merge(id, into) {
-  await post(memoryPath(id, "merge"), { into });
-  return { text: `Merged ${id} into ${into}.`, undo: () => unmerge(id) };
+const isAsShown = (shown, now) => (shown.truncated ? now?.text.startsWith(shown.text) : now?.text === shown.text);
+
+/** The user judged the two by the texts that were shown. */
+export async function merge(folded, kept) {
+  const now = await fetched([folded.id, kept.id]);
+  const changed = [folded, kept].find((shown) => !isAsShown(shown, now.get(shown.id)));
+  if (changed) throw changedMeanwhile(changed.id);
+  await post(memoryPath(folded.id, "merge"), { into: kept.id });
+  return { text: `Merged ${folded.id} into ${kept.id}.`, undo: () => unmerge(folded.id) };
 }
 
 export async function unmerge(id) {
@@ -49,7 +55,7 @@ function Side({ own, other }) {
               <p class="soft">This one cannot be the one to stay. ${cause}</p>
             `
           : html`
-              <${Action} aria-label="Keep ${own.id}" work=${() => merge(other.id, own.id)}>Keep this one<//>
+              <${Action} aria-label="Keep ${own.id}" work=${() => merge(other, own)}>Keep this one<//>
             `
       }
     </div>

@@ -3,22 +3,26 @@ import { Action, confirm } from "../acting.js";
 import { get, post } from "../api.js";
 import { count } from "../format.js";
 import { html } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
+import { Loaded, reload, useLoad } from "../loading.js";
 import { Badge, Empty, Project } from "../parts.js";
 
 function Draft({ skill }) {
   const path = `/api/skills/${skill.name}`;
-  // With the digest, a text that has changed since it was shown is not accepted.
+  // With the digest, a text that has changed since it was shown is neither accepted nor rejected.
+  const decide = (verb) =>
+    post(`${path}/${verb}`, { digest: skill.draft.digest }).catch((error) => {
+      if (error.status === 409) reload();
+      throw error;
+    });
   const accept = async () =>
-    (await post(`${path}/accept`, { digest: skill.draft.digest })) &&
-    `${skill.name} is accepted. \`afterword skills sync\` installs it.`;
+    (await decide("accept")) && `${skill.name} is accepted. \`afterword skills sync\` installs it.`;
   const body = html`
     <blockquote>${skill.description}</blockquote>
     <p class="soft">It is not drafted again.</p>
   `;
   const reject = async () =>
     (await confirm(`Reject ${skill.accepted ? "the revision of " : ""}${skill.name}?`, "Reject it", body)) &&
-    (await post(`${path}/reject`)) &&
+    (await decide("reject")) &&
     `${skill.name} is rejected.`;
   const sessions = new Set(skill.draft.sources.map((own) => own.session_id)).size;
   return html`
