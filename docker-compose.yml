@@ -14,6 +14,8 @@ x-afterword: &afterword
     AFTERWORD_WORKER_METRICS_PORT: "8766"
     AFTERWORD_LOG_FORMAT: ${AFTERWORD_LOG_FORMAT:-json}
     AFTERWORD_TIMEZONE: ${AFTERWORD_TIMEZONE:-UTC}
+    # A proxy on the host reaches the published port from a gateway in Docker's address pools.
+    AFTERWORD_TRUSTED_PROXIES: ${AFTERWORD_TRUSTED_PROXIES:-172.16.0.0/12,192.168.0.0/16}
     # Each is passed on if the shell, or a .env beside this file, sets it.
     AFTERWORD_PUBLIC_URL:
     AFTERWORD_API_KEYS:

@@ -141,7 +141,8 @@ class Listening:
 @asynccontextmanager
 async def listening(resources, port=0):
     app = Listening(resources)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", interface="asgi3"))
+    config = uvicorn.Config(app, log_config=None, ws="none", interface="asgi3", proxy_headers=False)
+    server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", port)) as listener:
         app.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         task = asyncio.create_task(server.serve([listener]))

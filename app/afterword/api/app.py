@@ -4,6 +4,7 @@ import httpx
 from fastapi import FastAPI
 from fastmcp.server.dependencies import get_http_request
 from starlette.routing import Route
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from afterword import __version__
 from afterword.api import dashboard, problems
@@ -24,6 +25,7 @@ from afterword.api.routes import (
     tokens,
     write,
 )
+from afterword.api.throttle import Throttle
 from afterword.core import limits
 from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER
 from afterword.mcp.tools import create_mcp
@@ -88,5 +90,11 @@ def create_app(resources: Resources) -> FastAPI:
     if github_at:
         app.router.routes += sign_in.oauth_routes(lambda: app.state.resources)
     app.add_middleware(Guard, keys=resources.settings.keys(), github_at=github_at)
+    settings = resources.settings
+    if settings.has_sign_in:
+        app.add_middleware(Throttle)
+    # A sign-in without a public URL has no proxy, so a forwarded address is the caller's own word.
+    if settings.is_guarded and (settings.public_url or not settings.has_sign_in):
+        app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=settings.trusted_proxies)
     app.add_middleware(Observe)
     return app

@@ -46,6 +46,8 @@ class SettingFields(BaseSettings):
     """The address at which a tunnel or proxy shows this server. With it, `serve` insists on a key
     or on sign-in.
     """
+    trusted_proxies: str = "127.0.0.1,::1"
+    """The addresses or networks whose `X-Forwarded-For` names the caller, with commas between."""
     api_keys: Annotated[list[SecretStr], NoDecode, Listed] = []
     """Admin keys, with commas between. Once one is set, loopback needs it too."""
     api_key_file: Location | None = None

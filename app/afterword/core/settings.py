@@ -1,5 +1,6 @@
 """Reads the `AFTERWORD_*` settings, checks them, and says what follows from them."""
 
+import ipaddress
 import os
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache, cached_property
@@ -86,6 +87,11 @@ class Settings(SettingFields):
         if bool(secret) != bool(info.data.get("github_client_id")):
             raise ValueError("set both it and AFTERWORD_GITHUB_CLIENT_ID, or neither")
         return secret
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _networks(cls, listed: str) -> str:
+        return ",".join(str(ipaddress.ip_network(entry.strip())) for entry in listed.split(","))
 
     @field_validator("github_allowlist")
     @classmethod

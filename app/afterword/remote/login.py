@@ -24,7 +24,7 @@ async def by_device(
     clock: Callable[[], float] = time.monotonic,
 ) -> str:
     """RFC 8628. `show` gets the page, and the code to enter there."""
-    started = _accepted(await client.form("/auth/device", name=socket.gethostname()))
+    started = _accepted(await _form(client, "/auth/device", sleep, name=socket.gethostname()))
     show(started["verification_uri"], started["user_code"])
     interval, deadline = started["interval"], clock() + started["expires_in"]
     asked = {"grant_type": DEVICE_GRANT, "device_code": started["device_code"]}
@@ -35,7 +35,9 @@ async def by_device(
         except Unavailable:
             interval = 2 * interval or 1
             continue
-        if reply.get("error") == "slow_down":
+        if "retry_after" in reply:
+            await sleep(reply["retry_after"])
+        elif reply.get("error") == "slow_down":
             interval = max(interval + _SLOW_DOWN_SECONDS, reply.get("interval", 0))
         elif reply.get("error") == "expired_token":
             break
@@ -66,20 +68,33 @@ async def by_browser(client: Client, public_url: str, visit: Callable[[str], obj
             writer.close()
 
     listener = await asyncio.start_server(answer, "127.0.0.1", 0)
-    own = {
+    about = {
         "client_id": CLI_CLIENT,
         "redirect_uri": f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}/",
     }
     asked = {"response_type": "code", "state": state, "code_challenge": challenge_of(verifier)}
     try:
-        await asyncio.to_thread(visit, f"{public_url}/authorize?{urlencode(own | asked)}")
+        await asyncio.to_thread(visit, f"{public_url}/authorize?{urlencode(about | asked)}")
         code = _accepted(await asyncio.wait_for(answers.get(), _BROWSER_SECONDS)).get("code", "")
     except TimeoutError:
         raise AfterwordError(_EXPIRED) from None
     finally:
         listener.close()
     proof = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
-    return str(_accepted(await client.form("/token", **own, **proof))["access_token"])
+    return str(
+        _accepted(await _form(client, "/token", asyncio.sleep, **about, **proof))["access_token"]
+    )
+
+
+async def _form(
+    client: Client, path: str, sleep: Callable[[float], Awaitable[None]], /, **fields: str
+) -> dict[str, Any]:
+    """Waits out the server's rate limit once."""
+    reply = await client.form(path, **fields)
+    if "retry_after" not in reply:
+        return reply
+    await sleep(reply["retry_after"])
+    return await client.form(path, **fields)
 
 
 def _accepted(reply: dict[str, Any]) -> dict[str, Any]:

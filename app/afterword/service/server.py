@@ -123,6 +123,8 @@ async def _serving(resources: Resources, listener: socket.socket) -> AsyncIterat
         # A URL can hold a user's text.
         access_log=False,
         server_header=False,
+        # The application reads forwarded headers itself, and never on a server without keys.
+        proxy_headers=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
