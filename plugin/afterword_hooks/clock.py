@@ -23,5 +23,5 @@ def seconds(value: object) -> float | None:
     return number if 0 < number < _LATEST else None
 
 
-def iso(moment: float) -> str:
-    return datetime.fromtimestamp(moment, timezone.utc).isoformat(timespec="milliseconds")
+def iso(moment: float, precision: str = "milliseconds") -> str:
+    return datetime.fromtimestamp(moment, timezone.utc).isoformat(timespec=precision)

@@ -97,7 +97,9 @@ def _forget_session(config: Config, event: Event, _: str) -> str:
             f"No more of this session is captured, but nothing was forgotten yet. {error} Then "
             "run this command again."
         ) from None
-    return f"Forgot {reply['forgotten']} memories of this session. No more of it is captured."
+    said = f"Forgot {reply['forgotten']} memories of this session. No more of it is captured."
+    revived = [f"Current again: {m['id']} {m['text']}" for m in reply.get("current_again", [])]
+    return "\n".join(filter(None, (said, *revived, reply.get("hint"))))
 
 
 def _import(config: Config, event: Event, arguments: str) -> str:

@@ -1,3 +1,4 @@
+from tests.support.archives import exported, restored
 from tests.support.routines import NAME, PROJECT, dreamed, released, session, skills
 
 PATH = f"/api/skills/{NAME}"
@@ -6,8 +7,7 @@ OWN = "---\ndescription: Feeds the walrus\n---\nFish.\n"
 
 async def test_a_text_goes_with_a_source_and_is_drafted_again_from_the_rest(api):
     await released(api, (1, 2, 3, 4))
-    [text] = await dreamed(api)
-    await api.request("PUT", PATH, text=f"{text}Edited.")
+    await dreamed(api)
     await api.post(f"{PATH}/accept")
     preview = await api.post("/forget/session", session_id="session-2", dry_run=True)
     assert (preview["derived_skills"], len(await skills(api))) == ([NAME], 1)
@@ -16,6 +16,34 @@ async def test_a_text_goes_with_a_source_and_is_drafted_again_from_the_rest(api)
     assert "session-2" not in await api.dump()
     [text] = await dreamed(api)
     assert "session-4" in text
+
+
+async def test_a_text_that_the_user_rewrote_outlives_its_sources(api):
+    await released(api)
+    [text] = await dreamed(api)
+    await api.post(f"{PATH}/accept")
+    await api.request("PUT", PATH, text=text.replace("## Sources", "Ask the walrus.\n\n## Sources"))
+    file = await exported(api)
+    assert "derived_skills" not in await api.post("/forget/session", session_id="session-2")
+    [skill] = await skills(api)
+    kept = skill["accepted"]
+    assert ("Ask the walrus." in kept["text"], len(kept["sources"])) == (True, 2)
+    await restored(api, file)
+    assert "session-2" not in await api.dump()
+    await api.post("/forget/age", days=0)
+    await restored(api, await exported(api), user_id="heir")
+    assert "Ask the walrus." in (await skills(api, user_id="heir"))[0]["accepted"]["text"]
+    assert (await api.post("/forget/ids", skills=[NAME]))["skills"] == [NAME]
+    assert await skills(api) == []
+
+
+async def test_a_forget_by_age_spares_what_an_accepted_skill_comes_from(api):
+    await released(api)
+    await dreamed(api)
+    await api.post(f"{PATH}/accept")
+    await session(api, 9, "Something else")
+    assert (await api.post("/forget/age", days=0))["forgotten"] == 1
+    assert len(await skills(api)) == 1
 
 
 async def test_a_revision_goes_alone_if_only_it_loses_a_source(api):

@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.api import counts, ids, turn
-from tests.support.everything import fill, tables, tables_in_use
+from tests.support.everything import fill, rows_of, tables, tables_in_use
+from tests.support.knowing import holding, say
 from tests.support.transcripts import three_turns
 
 
@@ -171,3 +172,51 @@ async def test_a_folder_goes_with_the_last_turn_that_ran_in_it(api):
     assert len(await api.listed(project="/clients/echidna")) == 2
     await api.post("/forget/session", session_id="b")
     assert "echidna" not in await api.dump()
+
+
+def texts_in(reply, field):
+    return [memory.get("text") for memory in reply.get(field, [])]
+
+
+async def test_a_preview_names_what_goes_and_what_is_current_again(api, run):
+    await say(api, 0, "We use Redis for caching.")
+    switch = await say(api, 1, "We switched the cache to Valkey.")
+    before = await rows_of(api, "default")
+    preview = await api.post("/forget/ids", ids=[switch], dry_run=True)
+    assert texts_in(preview, "derived_memories") == ["We switched the cache to Valkey."]
+    assert texts_in(preview, "current_again") == ["We use Redis for caching."]
+    assert await rows_of(api, "default") == before
+    printed = await run("forget", switch, "--dry-run")
+    assert "Goes too: f:4 We switched the cache to Valkey.\nCurrent again: f:2 We use" in printed
+    reply = await api.post("/forget/ids", ids=[switch])
+    assert reply["derived_memories"] == [{"id": "f:4"}]
+    assert texts_in(reply, "current_again") == await holding(api)
+
+
+async def test_a_preview_names_nothing_that_stays_replaced(api):
+    await say(api, 0, "The API listens on port 8080.")
+    middle = await say(api, 1, "The API listens on port 9090.")
+    await say(api, 2, "The API listens on port 7070.")
+    assert "current_again" not in await api.post("/forget/ids", ids=[middle], dry_run=True)
+
+
+async def test_a_preview_names_superseded_merged_and_hidden_notes(api):
+    await say(api, 0, "I prefer npm")
+    await say(api, 1, "always use pnpm", project="shop")
+    new = await api.remember("Port 81", supersedes=await api.remember("Port 80"), project="shop")
+    await api.post(f"/api/memory/{await api.remember('Otters', project='shop')}/merge", into=new)
+    preview = await api.post("/forget/pattern", pattern="pnpm|81", dry_run=True)
+    assert texts_in(preview, "current_again") == ["I prefer npm.", "Port 80", "Otters"]
+
+
+async def test_the_copy_from_before_a_migration_goes_with_the_first_forget(make_api, tmp_path):
+    api = make_api(home=tmp_path)
+    copy, mine = tmp_path / "backups/20260101T000000.0-revision-0008", tmp_path / "backups/mine"
+    for folder in (copy / "base", mine):
+        folder.mkdir(parents=True)
+    note = await api.remember("a walrus")
+    assert "hint" not in await api.post("/forget/pattern", pattern="seal")
+    assert "will be deleted" in (await api.post("/forget/ids", ids=[note], dry_run=True))["hint"]
+    assert copy.exists()
+    assert "was deleted" in (await api.post("/forget/ids", ids=[note]))["hint"]
+    assert (copy.exists(), mine.exists()) == (False, True)

@@ -203,3 +203,27 @@ async def test_a_five_megabyte_log_is_stored_whole_and_found_by_its_last_line(ap
     assert best["text"].endswith("E_DISK_GONE_41")
     assert len(best["text"]) <= 750
     assert (await api.get(f"/api/memory/{best['id']}"))["user"] == log
+
+
+@pytest.mark.parametrize(
+    "at", ["2026-11-03", "3 November 2026", "2026-11-03T09:00", "2026-11-03T00:00:00+02:00"]
+)
+async def test_only_an_exact_time_makes_two_sessions_turns_one(api, at):
+    said = {"id": "t1", "at": at, "user": "check the build"}
+    for project in ("shop", "blog"):
+        assert counts(await api.ingest(said, session_id=project, project=project))[0] == 1
+    await api.post("/forget/session", session_id="shop", project="shop")
+    assert counts(await api.ingest(said, session_id="wiki", project="wiki"))[0] == 1
+
+
+@pytest.mark.parametrize("at", ["2026-11-03T09:00:00Z", "3 Nov 2026 9:00:07", "1793696400"])
+async def test_an_exact_time_finds_the_turn_in_a_fork(api, at):
+    await api.ingest({"id": "t1", "at": at, "user": "check the build"})
+    fork = await api.ingest({"id": "u1", "at": at, "user": "check the build"}, session_id="fork")
+    assert counts(fork) == (0, 0, 1, 0)
+
+
+async def test_two_turns_of_one_day_without_ids_stay_two(api):
+    turns = [{"at": "2026-11-03", "user": "go on", "assistant": text} for text in ("Built.", "No.")]
+    assert counts(await api.ingest(*turns)) == (2, 0, 0, 0)
+    assert counts(await api.ingest(*turns)) == (0, 0, 2, 0)

@@ -1,5 +1,6 @@
 import asyncio
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 from alembic import command
@@ -7,9 +8,11 @@ from alembic import command
 from afterword.core.errors import CannotStart
 from afterword.core.settings import load_settings
 from afterword.db import schema
+from afterword.db.backups import expire
 from afterword.db.embedded import EmbeddedPostgres
 from afterword.db.locate import locate
 from afterword.service.store import migrate, open_store
+from tests.support.service import eventually
 
 
 async def state(settings):
@@ -51,3 +54,17 @@ async def test_the_schema_check_can_be_skipped(new_database, external):
     with pytest.raises(CannotStart, match="newer release"):
         await schema.require(load_settings(database_url=external(address)))
     await schema.require(load_settings(database_url=external(address), skip_schema_check=True))
+
+
+def test_a_copy_goes_after_seven_days(tmp_path):
+    names = ["20260301T120000.5-revision-0007", "20260302T120000.5-revision-0008", "mine"]
+    for name in names:
+        (tmp_path / "backups" / name).mkdir(parents=True)
+    expire(tmp_path, datetime(2026, 3, 9, tzinfo=UTC))
+    assert sorted(path.name for path in (tmp_path / "backups").iterdir()) == names[1:]
+
+
+def test_a_running_service_deletes_an_old_copy(service):
+    (copy := service.home / "backups" / "20200101T000000.0-revision-0007").mkdir(parents=True)
+    service.start(AFTERWORD_MODELS="false", AFTERWORD_WORKER="false")
+    eventually(lambda: not copy.exists())

@@ -1,7 +1,7 @@
 """Removes secrets and `<private>` spans."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import AnyStr
 
 from afterword.capture.secret_rules import secret_spans, sure_spans
@@ -16,8 +16,18 @@ _SURELY_OPENS = re.compile(r"(?!(?<=`)<\w+>`)(?!(?<=\w)<Private>)<\w+\s*>|<priva
 
 
 def redact(text: str) -> str:
+    return redact_with(secret_spans, text)
+
+
+def redact_with(spans_of: Callable[[bytes], Iterable[tuple[int, int]]], text: str) -> str:
     data = _replace(text, _private_spans(text), PRIVATE).encode()
-    return _replace(data, secret_spans(data), SECRET.encode()).decode()
+    return _replace(data, spans_of(data), SECRET.encode()).decode()
+
+
+def secrets_in(text: str, *, surely: bool = False) -> list[str]:
+    """The values that `redact`, or with `surely` `redact_surely`, would remove as secrets."""
+    data = text.encode()
+    return [data[a:b].decode() for a, b in (sure_spans if surely else secret_spans)(data)]
 
 
 def redact_surely(text: str) -> str:

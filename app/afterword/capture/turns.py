@@ -1,7 +1,8 @@
 """A turn: one prompt from the human, and all that followed until the next."""
 
+import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -58,6 +59,10 @@ class Turn:
     aliases: list[str] = field(default_factory=list)
     """Other names that it goes by, in any session."""
     pages: list[Page] = field(default_factory=list)
+    is_timed: bool = True
+    """`at` is exact to the second, so that no other turn has both that time and this prompt."""
+    unredacted: "Turn | None" = field(default=None, repr=False, compare=False)
+    """As it was sent. It is only for finding the stored turn, and is never stored itself."""
 
     @property
     def prompt(self) -> str:
@@ -69,24 +74,32 @@ def stored_parts(column: str) -> list[Part]:
     return [Part(*part) for part in json.loads(column)]
 
 
-def redacted(turn: Turn) -> Turn:
+def redacted(turn: Turn, rules: Callable[[str], str] = redact) -> Turn:
     return replace(
         turn,
-        parts=[Part(kind, tidy(text)) for kind, text in turn.parts if text.strip()],
-        files=list(dict.fromkeys(map(redact, turn.files))),
-        branch=turn.branch and redact(turn.branch),
-        directory=turn.directory and redact(turn.directory),
+        parts=[Part(kind, tidy(text, rules)) for kind, text in turn.parts if text.strip()],
+        files=list(dict.fromkeys(map(rules, turn.files))),
+        branch=turn.branch and rules(turn.branch),
+        directory=turn.directory and rules(turn.directory),
         pages=[
-            Page(tidy(url), tidy(title), tidy(text)[:PAGE_CHARS])
+            Page(tidy(url, rules), tidy(title, rules), tidy(text, rules)[:PAGE_CHARS])
             for url, title, text in turn.pages
             if url.lower().startswith(("http://", "https://")) and text.strip()
         ],
+        unredacted=turn,
     )
 
 
-def tidy(text: str) -> str:
+def made_id(turn: Turn) -> str:
+    """An id for a redacted turn that has none, which a resend will get too."""
+    words = turn.prompt if turn.at and turn.is_timed and turn.prompt else turn.parts
+    basis = json.dumps([turn.at and turn.at.isoformat(), words])
+    return hashlib.sha256(basis.encode()).hexdigest()[:16]
+
+
+def tidy(text: str, rules: Callable[[str], str] = redact) -> str:
     """A text as it is stored: redacted, with one kind of line end and no BOM."""
-    return redact(text.replace("\r\n", "\n").lstrip("\ufeff")).strip()
+    return rules(text.replace("\r\n", "\n").lstrip("\ufeff")).strip()
 
 
 def tidy_tags(tags: Iterable[str]) -> list[str]:

@@ -34,7 +34,6 @@ from afterword.core.errors import AfterwordError, NotFound
 from afterword.core.settings import load_settings
 from afterword.remote.client import Client
 from afterword.remote.connect import connect, own_user
-from afterword.remote.paths import segment
 from afterword.remote.repository import project_names
 
 _ONLY_HERE = "Only this repository was searched. --project '*' adds the others and global memories."
@@ -84,32 +83,37 @@ def forget(
     if here and not (ids or project):
         reply["hint"] = " ".join(filter(None, (reply.get("hint"), _ONLY_HERE)))
     if not (dry_run or yes) and (reply["ids"] or reply.get("skills")):
-        for line in render.skills_lost(reply):
-            typer.echo(printable(line), err=True)
-        _confirm(client, user, reply["ids"], settings.zone)
+        _confirm(client, user, reply, settings.zone)
         reply = asyncio.run(_forget_exactly(client, user, reply))
     report(reply, as_json, render.forgotten)
     if missing := [skip["id"] for skip in reply.get("skipped", [])]:
         raise NotFound(f"There is no memory {', '.join(missing)}. `afterword list` shows the ids.")
 
 
-def _confirm(client: Client, user: str | None, ids: list[str], zone: tzinfo) -> None:
-    if not ids:
-        confirm("Forget these skills for good?", "Nothing was forgotten.")
-        return
-    some = asyncio.run(client.post("/api/fetch", ids=ids[:10], use=False, user_id=user))["results"]
-    preview = render.listed({"results": some, "cursor": None}, zone)
-    typer.echo(printable(preview), err=True)
-    confirm(f"Forget {count(len(ids))} for good?", "Nothing was forgotten.")
+def _confirm(client: Client, user: str | None, preview: dict[str, Any], zone: tzinfo) -> None:
+    lines = [*render.consequences(preview), preview.get("hint")]
+    if ids := preview["ids"]:
+        some = asyncio.run(client.post("/api/fetch", ids=ids[:10], use=False, user_id=user))
+        lines.insert(0, render.listed({"results": some["results"], "cursor": None}, zone))
+    typer.echo(printable("\n".join(filter(None, lines))), err=True)
+    what = count(len(ids)) if ids else "these skills"
+    confirm(f"Forget {what} for good?", "Nothing was forgotten.")
 
 
 async def _forget_exactly(
     client: Client, user: str | None, preview: dict[str, Any]
 ) -> dict[str, Any]:
     """Forgets what the user agreed to, and nothing that has come to match since."""
-    gone = []
-    for name in preview.get("skills", []):
-        await client.delete(f"/api/skills/{segment(name)}", user_id=user)
-    for some in batches_of(preview["ids"], limits.IDS):
-        gone += (await client.post("/forget/ids", ids=some, user_id=user))["ids"]
-    return preview | {"forgotten": len(gone), "ids": gone, "dry_run": False}
+    replies = [
+        await client.post("/forget/ids", **{field: some}, user_id=user)
+        for field in ("skills", "ids")
+        for some in batches_of(preview.get(field, []), limits.IDS)
+    ]
+    gone = [memory_id for reply in replies for memory_id in reply["ids"]]
+    return preview | {
+        "forgotten": len(gone),
+        "ids": gone,
+        "dry_run": False,
+        "derived_memories": [{"id": m["id"]} for m in preview.get("derived_memories", [])],
+        "hint": " ".join(filter(None, (reply.get("hint") for reply in replies))) or None,
+    }

@@ -89,14 +89,27 @@ def forgotten(reply: Reply) -> str:
     verb = "Would forget" if reply["dry_run"] else "Forgot"
     derived = f", with {reply['derived']} derived from them" if reply["derived"] else ""
     said = f"{verb} {count(reply['forgotten'])}{derived}{with_ids(reply['ids'])}"
-    return "\n".join([said, *skills_lost(reply)])
+    return "\n".join([said, *consequences(reply)])
 
 
-def skills_lost(reply: Reply) -> list[str]:
-    return [f"The skill {name} goes too." for name in reply.get("skills", [])] + [
-        f"The skill {name} loses the text that was drafted from these."
-        for name in reply.get("derived_skills", [])
+def consequences(reply: Reply) -> list[str]:
+    """What a forget changes besides the memories that were selected, a line each."""
+    derived = [memory for memory in reply.get("derived_memories", []) if "text" in memory]
+    more = reply["derived"] - len(derived) if derived else 0
+    return [
+        *(f"Goes too: {_affected(memory)}" for memory in derived),
+        *([f"Goes too: {more:,} more."] if more else []),
+        *(f"Current again: {_affected(memory)}" for memory in reply.get("current_again", [])),
+        *(f"The skill {name} goes too." for name in reply.get("skills", [])),
+        *(
+            f"The skill {name} loses the text that was drafted from these."
+            for name in reply.get("derived_skills", [])
+        ),
     ]
+
+
+def _affected(memory: Reply) -> str:
+    return f"{memory['id']} {textwrap.shorten(memory['text'], 120, placeholder=' …')}"
 
 
 def status(reply: Reply) -> str:

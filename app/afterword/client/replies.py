@@ -249,11 +249,18 @@ class Fetched(Results[Whole]):
     skipped: list[Skipped]
 
 
+class Affected(Reply):
+    id: str
+    text: str | None = None
+
+
 class Forgotten(Reply):
     forgotten: int
     derived: int = 0
     ids: list[str]
     dry_run: bool
+    derived_memories: list[Affected] = []
+    current_again: list[Affected] = []
     skipped: list[Skipped] = []
     skills: list[str] = []
     derived_skills: list[str] = []

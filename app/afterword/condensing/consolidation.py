@@ -1,6 +1,7 @@
 """Condenses old turns, by session, into summaries. The turns stay as they are."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Annotated, NamedTuple
@@ -20,6 +21,7 @@ from afterword.db.connection import Connection, Database, Params
 from afterword.index.selection import Selection, without_global
 from afterword.memory import projects, records, rows
 from afterword.memory.shapes import Episode
+from afterword.strength import uses
 
 OLD_DAYS = 7
 # A longer session has several summaries.
@@ -130,12 +132,34 @@ async def condense(
             free.discard(number or 0)
             if part == [own for own in turns if own.summary_id == number and not own.is_due]:
                 continue
-            changed.append(await _write(db, scope, number or await rows.new_id(db), part))
+            changed.append(number or await rows.new_id(db))
+            await _write(db, scope, changed[-1], part[0].project_id, [turn.id for turn in part])
             is_whole = len(part) == _PART_TURNS or not goes_on
             if has_llm and (asked or (is_whole and all(own.read_by_llm for own in part))):
                 await jobs.enqueue(db, user_id, SUMMARY_JOB, changed[-1:])
+        if free and changed:
+            await _pass_on_pins(db, scope, free, changed[-1])
         await rows.erase(db, user_id, list(free))
     return changed
+
+
+async def rewrite(db: Connection, scope: Scope, summary_ids: Sequence[int]) -> None:
+    """Words these summaries again from their turns as they are now, under the user's lock."""
+    found = await db.fetch(
+        f"""
+        SELECT s.memory_id, min(m.project_id), array_agg(m.id ORDER BY m.at, m.id) FROM {_TURNS}
+        WHERE m.user_id = $1 AND s.memory_id = ANY($2) GROUP BY s.memory_id
+        """,
+        *(scope.user_id, summary_ids),
+    )
+    for number, project_id, turn_ids in found:
+        await _write(db, scope, number, project_id, turn_ids)
+
+
+async def _pass_on_pins(db: Connection, scope: Scope, absorbed: set[int], heir: int) -> None:
+    """A session that has shrunk needs fewer summaries, and the last one takes the others' turns."""
+    if await uses.pinned_among(db, scope.user_id, list(absorbed)):
+        await uses.pin(db, scope, heir, pinned=True)
 
 
 async def _turns(db: Connection, user_id: str, last_turn: int) -> tuple[list[_Turn], bool]:
@@ -156,9 +180,10 @@ async def _turns(db: Connection, user_id: str, last_turn: int) -> tuple[list[_Tu
     return [_Turn(*row[:5]) for row in found if not row[5]], any(row[5] for row in found)
 
 
-async def _write(db: Connection, scope: Scope, number: int, part: list[_Turn]) -> int:
-    loaded = await records.load(db, scope.user_id, [own.id for own in part])
+async def _write(
+    db: Connection, scope: Scope, number: int, project_id: int, turn_ids: list[int]
+) -> None:
+    loaded = await records.load(db, scope.user_id, turn_ids)
     turns = [turn for turn in loaded if isinstance(turn, Episode)]
     text = await asyncio.to_thread(summariser.extracted_session, turns)
-    await summary_rows.write(db, scope, number, part[0].project_id, turns, text)
-    return number
+    await summary_rows.write(db, scope, number, project_id, turns, text)

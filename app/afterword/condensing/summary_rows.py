@@ -19,10 +19,13 @@ CONDENSE_JOB = "condense"
 
 
 class Loss(NamedTuple):
-    summaries: set[int]
-    """Those that lose a source."""
+    """The summaries that lose a source."""
+
+    erased: set[int]
+    rewritten: list[int]
+    """Those that the user pinned or gave level texts. They are worded again under their id."""
     last_turns: list[int]
-    """Of each, the latest turn that is left."""
+    """Of each erased one, the latest turn that is left."""
 
 
 async def write(
@@ -88,14 +91,20 @@ async def loss_of(db: Connection, user_id: str, going: Sequence[int]) -> Loss:
     summaries = set((await of_turns(db, user_id, going)).values())
     left = await db.fetch(
         """
-        SELECT DISTINCT ON (s.memory_id) m.id
+        SELECT DISTINCT ON (s.memory_id) s.memory_id, m.id, s.memory_id <> ALL($3) AND EXISTS (
+            SELECT FROM memories WHERE user_id = $1 AND id = s.memory_id AND pinned_at IS NOT NULL
+            UNION ALL
+            SELECT FROM level_texts WHERE user_id = $1 AND memory_id = s.memory_id AND given
+        )
         FROM summary_sources s JOIN memories m ON (m.user_id, m.id) = (s.user_id, s.source_id)
         WHERE s.user_id = $1 AND s.memory_id = ANY($2) AND s.source_id <> ALL($3)
         ORDER BY s.memory_id, m.at DESC, m.id DESC
         """,
         *(user_id, list(summaries), going),
     )
-    return Loss(summaries, [row[0] for row in left])
+    rewritten = [summary for summary, _, is_kept in left if is_kept]
+    last_turns = [turn for _, turn, is_kept in left if not is_kept]
+    return Loss(summaries.difference(rewritten), rewritten, last_turns)
 
 
 async def withdraw(db: Connection, user_id: str, going: Sequence[int], loss: Loss) -> None:
@@ -103,7 +112,7 @@ async def withdraw(db: Connection, user_id: str, going: Sequence[int], loss: Los
 
     A summary that loses a source is made again. One that is forgotten by itself is not.
     """
-    await rows.erase(db, user_id, list(loss.summaries))
+    await rows.erase(db, user_id, list(loss.erased))
     await db.execute(
         "UPDATE summary_sources SET memory_id = NULL WHERE user_id = $1 AND memory_id = ANY($2)",
         *(user_id, going),

@@ -10,6 +10,8 @@ TICK = timedelta(microseconds=1)
 """The least step between two stored times."""
 _EPOCH = re.compile(r"\d{9,10}(\.\d+)?|\d{12,13}")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}\b")
+_SECONDS = re.compile(r"\d:\d\d:\d\d|T\d{6}")
+_MIDNIGHT = re.compile(r"[T ]00:00:00(?!\.0*[1-9])")
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _UNIVERSAL_ZONES = ("UTC", "GMT", "Z")
 
@@ -37,6 +39,15 @@ def parse_time(
     if not FIRST_YEAR <= moment.year <= LAST_YEAR:
         raise ValueError(f"the year {moment.year} is out of range")
     return moment
+
+
+def is_exact(text: str, zone: tzinfo) -> bool:
+    """Whether a valid time is given to the second. Midnight is how programs write a date alone."""
+    if not (_SECONDS.search(text) or _EPOCH.fullmatch(text.strip())):
+        return False
+    moment = parse_time(text, zone)
+    is_midnight = time.min in (moment.time(), moment.astimezone(zone).time())
+    return not (is_midnight or _MIDNIGHT.search(text))
 
 
 def to_the_minute(moment: datetime, zone: tzinfo) -> str:

@@ -1,19 +1,38 @@
 // Forgetting a memory or a session, after a preview that is the server's own dry run.
 import { confirm, hasStayed } from "./acting.js";
-import { MOST_IDS, fetched, memoryPath, post, remove } from "./api.js";
+import { MOST_IDS, memoryPath, post, remove } from "./api.js";
 import { count, headline } from "./format.js";
 import { html } from "./lib.js";
-import { Kind, cameOf } from "./memories.js";
 import { go, href, route } from "./route.js";
 
-const MOST_PREVIEWED = 8;
+const MOST_PREVIEWED = 20;
 
-/** `going` says what else would go. Resolves to whether the user agreed. */
+/** Memories that the server's preview names, under a sentence about them. */
+function affected(lead, memories = [], total = memories.length) {
+  const shown = memories.slice(0, MOST_PREVIEWED);
+  const line = (memory) => html`
+    <li class="line"><span>${memory.id} ${memory.text}</span></li>
+  `;
+  return (
+    total > 0 &&
+    html`
+      <p>${lead}</p>
+      <ul class="lines">
+        ${shown.map(line)}
+        ${total > shown.length && html`<li class="soft">and ${(total - shown.length).toLocaleString()} more</li>`}
+      </ul>
+    `
+  );
+}
+
+/** `going` says what was selected. Resolves to whether the user agreed. */
 function ask(name, quote, preview, going) {
+  const derived = `${count(preview.derived, "memory that came", "memories that came")} of it will go too.`;
   const skills = preview.derived_skills ?? [];
   const body = html`
     <blockquote>${quote}</blockquote>
-    ${going}
+    ${going} ${affected(derived, preview.derived_memories, preview.derived)}
+    ${affected("What it replaced or hid will be current again:", preview.current_again)}
     ${
       skills.length > 0 &&
       html`
@@ -36,21 +55,7 @@ const leaveFor = (view) => hasStayed() && go(href(view), { replace: true });
 
 export async function forgetMemory(memory) {
   const preview = await remove(memoryPath(memory.id), { dry_run: true });
-  const touched = [...(await fetched(cameOf(memory))).values()];
-  const goes = touched.filter((own) => own.kind === "summary" || own.sources?.length === 1);
-  const line = (own) => html`
-    <li class="line">
-      <${Kind} kind=${own.kind} />
-      <span>${headline(own)}</span>
-    </li>
-  `;
-  const going = html`
-    <p>${count(preview.derived, "memory that came", "memories that came")} of it will go too.</p>
-    <ul class="lines">
-      ${goes.slice(0, MOST_PREVIEWED).map(line)}
-    </ul>
-  `;
-  if (!(await ask(memory.id, headline(memory, 400), preview, preview.derived > 0 && going))) return null;
+  if (!(await ask(memory.id, headline(memory, 400), preview))) return null;
   await remove(memoryPath(memory.id));
   leaveFor("search");
   return `${memory.id} is forgotten.`;
@@ -59,9 +64,8 @@ export async function forgetMemory(memory) {
 export async function forgetSession(id, opening) {
   const { user } = route.get().query;
   const preview = await post("/forget/session", { session_id: id, project: "*", dry_run: true });
-  const derived = preview.derived > 0 && `, and ${preview.derived.toLocaleString()} more that came of it`;
   const going = html`
-    <p>${count(preview.forgotten, "memory", "memories")} will go${derived}.</p>
+    <p>${count(preview.forgotten, "memory", "memories")} will go.</p>
   `;
   if (!(await ask("this session", opening, preview, going))) return null;
   // Only what was previewed, though the session may have gone on since.

@@ -1,13 +1,18 @@
-"""Copies the embedded database before a migration. A copy is a data folder, ready to run."""
+"""Copies the embedded database before a migration. A copy is a data folder, ready to run.
 
+It holds what the user forgets later, so it lasts a week, or until the first forget.
+"""
+
+import asyncio
 import logging
 import os
 import shutil
 import subprocess
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from afterword.core.errors import CannotStart
+from afterword.core.errors import CannotStart, Unavailable
 from afterword.core.processes import child
 from afterword.core.settings import Settings
 from afterword.db.embedded import programs_folder
@@ -15,13 +20,17 @@ from afterword.db.locate import locate
 
 logger = logging.getLogger(__name__)
 
-_KEPT = 2
+KEPT = timedelta(days=7)
+_MOST_COPIES = 2
+_STAMP = "%Y%m%dT%H%M%S"
+_DRAFT = "draft"
+_CHECK_SECONDS = 60
 
 
 async def back_up(settings: Settings, revision: str) -> Path:
     """The database must be running. Only the latest copies stay."""
     folder = settings.home / "backups"
-    draft = folder / "draft"
+    draft = folder / _DRAFT
     logger.info("Backing the database up, before it is migrated from revision %s.", revision)
     shutil.rmtree(draft, ignore_errors=True)
     try:
@@ -34,15 +43,56 @@ async def back_up(settings: Settings, revision: str) -> Path:
             f"The database could not be backed up to {folder} ({cause}), and was not migrated. "
             "Make room, or set AFTERWORD_BACKUP_BEFORE_MIGRATION=false."
         ) from None
-    copy = draft.rename(folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-revision-{revision}")
+    copy = draft.rename(folder / f"{datetime.now(UTC):{_STAMP}.%f}-revision-{revision}")
     # A migration that fails is tried at each start, and must not push an older revision's out.
-    copies = sorted(folder.glob("[0-9]*T*-revision-[0-9]*"))
+    copies = copies_in(settings.home)
     latest = {own.name.rpartition("-")[2]: own for own in copies}
-    kept = [copy, *sorted(latest.values())[-_KEPT:]]
+    kept = [copy, *sorted(latest.values())[-_MOST_COPIES:]]
     for old in set(copies).difference(kept):
         shutil.rmtree(old, ignore_errors=True)
-    logger.info("The backup is %s.", copy)
+    logger.info("The backup is %s. It goes after %d days, or with a forget.", copy, KEPT.days)
     return copy
+
+
+def copies_in(home: Path) -> list[Path]:
+    """The oldest first. One that a crash cut short counts, and the user's own files do not."""
+    folder = home / "backups"
+    whole = folder.glob(f"{'[0-9]' * 8}T{'[0-9]' * 6}.*-revision-[0-9][0-9][0-9][0-9]")
+    return [*folder.glob(_DRAFT), *sorted(whole)]
+
+
+def discard(home: Path) -> None:
+    """Deletes every copy, since each holds what is being forgotten."""
+    try:
+        for copy in copies_in(home):
+            # Another user's forget may be at it too.
+            while copy.exists():
+                with suppress(FileNotFoundError):
+                    shutil.rmtree(copy)
+    except OSError as error:
+        raise Unavailable(
+            f"Nothing was forgotten, because the backup in {home / 'backups'} cannot be deleted "
+            f"({error.strerror}). Delete it, and try again."
+        ) from None
+
+
+def expire(home: Path, now: datetime) -> None:
+    for copy in copies_in(home):
+        if copy.name == _DRAFT:
+            made = datetime.fromtimestamp(copy.stat().st_mtime, UTC)
+        else:
+            made = datetime.strptime(copy.name.partition(".")[0], _STAMP).replace(tzinfo=UTC)
+        if now - made >= KEPT:
+            logger.info("Deleting the backup %s, which is over %d days old.", copy, KEPT.days)
+            shutil.rmtree(copy, ignore_errors=True)
+
+
+async def keep_expiring(home: Path) -> None:
+    """Runs until it is cancelled."""
+    while True:
+        with suppress(OSError, ValueError):
+            await asyncio.to_thread(expire, home, datetime.now(UTC))
+        await asyncio.sleep(_CHECK_SECONDS)
 
 
 async def _copy(settings: Settings, target: Path) -> None:

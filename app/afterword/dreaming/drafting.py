@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import date
 from itertools import count
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from afterword.dreaming.evidence import Finding
 from afterword.dreaming.placeholders import PLACEHOLDER
 
 _SOURCES = "\n## Sources\n"
+_SOURCE_LINE = re.compile(r"(?m)^- \d{4}-\d\d-\d\d, session (.*): e:\d+(?:, e:\d+)*$\n?")
 _NAME_CHARS = 48
 _SUMMARY_CHARS = 500
 
@@ -74,6 +75,12 @@ def with_sources(text: str, sources: Sequence[Cited]) -> str:
     ]
     lead = "Drafted by afterword from these turns, which `afterword show` prints."
     return "\n".join([text.rpartition(_SOURCES)[0] + _SOURCES, lead, "", *lines, ""])
+
+
+def citing_only(text: str, session_ids: Iterable[str]) -> str:
+    """A text without the lines that `with_sources` wrote for any other session."""
+    kept = set(map(inert.prose, session_ids))
+    return _SOURCE_LINE.sub(lambda line: line[0] if line[1] in kept else "", text)
 
 
 def _plain(finding: Finding) -> Wording:

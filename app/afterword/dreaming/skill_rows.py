@@ -1,6 +1,6 @@
 """The rows of a skill: itself, its one or two texts, and their sources."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -119,6 +119,14 @@ async def put_text(
     new = Text(number, text, author, gist, scope.now, sorted(source_ids))
     skill.accepted, skill.draft = (new, skill.draft) if accepted else (skill.accepted, new)
     return new
+
+
+async def reword_texts(db: Connection, user_id: str, texts: Mapping[int, str]) -> None:
+    """Changes the words of the texts with these ids, and nothing else about them."""
+    await db.executemany(
+        "UPDATE skill_texts SET text = $3 WHERE user_id = $1 AND id = $2",
+        [(user_id, number, text) for number, text in texts.items()],
+    )
 
 
 async def drop_texts(db: Connection, user_id: str, text_ids: Sequence[int]) -> None:

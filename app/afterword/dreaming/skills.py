@@ -126,7 +126,7 @@ async def add(database: Database, scope: Scope, request: NewSkill) -> Skill:
 
 
 async def edit(database: Database, scope: Scope, name: str, request: Edit) -> Skill:
-    """The text keeps its sources, so that a forget still reaches it."""
+    """The text is the user's from then on, and outlives the turns that it cites."""
     text = _stored_form(request.text)
     async with database.writing(scope.user_id) as db:
         skill = await _named(db, scope, name)

@@ -58,7 +58,10 @@ async def reconcile(
         attached = await ledger.of_memories(db, user_id, [memory_id])
     if memory is None:
         return True
-    own = _after(_entered(scope, memory), attached)
+    own = _entered(scope, memory)
+    strays = _strays(own, attached, memory.updated_at)
+    if agreeing := [entry for entry in attached if not entry.is_curated and entry not in strays]:
+        own = replace(own, key=agreeing[-1].key)
     same = [s for s in attached if s.statement.source_id == memory_id and _says(s) == _says(own)]
     if same and not second_opinion:
         return True
@@ -79,6 +82,7 @@ async def reconcile(
         if again and memory.may_match:
             await jobs.enqueue(db, user_id, READ_JOB, [memory_id])
         if own not in same:
+            await ledger.detach(db, user_id, strays)
             going = await ledger.of_sources(db, user_id, [memory_id])
             await recording.swap(db, scope, going, [own], attached)
     return True
@@ -88,14 +92,12 @@ def _says(own: Entered) -> tuple[object, ...]:
     return own.statement.text, own.project_id, own.at
 
 
-def _after(own: Entered, attached: list[Entered]) -> Entered:
-    """An edit overrules the turns that the note stood for."""
-    if any(_says(s) == _says(own) for s in attached if s.statement.source_id == own.memory_id):
-        return own
-    turns = [s for s in attached if s.statement.source_id != own.statement.source_id]
-    claim = replace(own.statement.claim, replaces=frozenset(s.key for s in turns))
-    at = max([own.at, *(s.at + TICK for s in turns)])
-    return replace(own, statement=replace(own.statement, claim=claim), at=at)
+def _strays(current: Entered, attached: list[Entered], edited_at: datetime) -> list[Entered]:
+    """The turns' statements that joined a note by its former wording, before its edit was read."""
+    wordings = {entry.statement.text for entry in attached if entry.is_curated}
+    if wordings <= {current.statement.text}:
+        return []
+    return [entry for entry in attached if not entry.is_curated and entry.recorded_at > edited_at]
 
 
 def _entered(scope: Scope, memory: _Curated) -> Entered:

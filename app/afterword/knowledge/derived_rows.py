@@ -29,6 +29,15 @@ async def among(db: Connection, user_id: str, ids: Collection[int]) -> set[int]:
     return {row[0] for row in found}
 
 
+async def overruled_by(db: Connection, user_id: str, note_ids: Collection[int]) -> set[int]:
+    """The derived memories that an edit of one of these notes replaced."""
+    found = await db.fetch(
+        "SELECT id FROM memories WHERE user_id = $1 AND superseded_by = ANY($2) AND overruled",
+        *(user_id, list(note_ids)),
+    )
+    return {row[0] for row in found}
+
+
 async def write(db: Connection, scope: Scope, settled: Sequence[Settled]) -> None:
     if not settled:
         return

@@ -119,9 +119,19 @@ async def _believed(
            AND (s.project_id = ANY($3) OR $3 IS NULL)""",
         *(then, selection.project_ids),
     )
+    decided = await db.fetch(
+        """
+        SELECT id, pinned_at <= $3 AS pinned, superseded_at <= $3 AND NOT inferred_end AS replaced
+        FROM memories WHERE user_id = $1 AND id = ANY($2)
+        """,
+        *(user_id, list(wanted), then),
+    )
+    pinned = {row["id"] for row in decided if row["pinned"]}
+    # No statement says that an edit replaced a fact.
+    wanted -= {row["id"] for row in decided if row["replaced"] and not request.history}
     periods = [
         period
-        for period in await asyncio.to_thread(periods_of, statements)
+        for period in await asyncio.to_thread(periods_of, statements, pinned=pinned)
         if period.support[0].memory_id in wanted
         and (as_of is None or period.start <= as_of)
         and (request.history or (period.holds_at(as_of) if as_of else period.ender is None))

@@ -17,8 +17,10 @@ _NEAREST = 300
 _POSTINGS = 3_000
 _BODY = TypeAdapter(Statement)
 STILL_HOLDS = """NOT EXISTS (
-    SELECT FROM statements WHERE (user_id, source_id) = (m.user_id, m.id) AND ended_at IS NOT NULL
-    AND m.kind = 'episode'
+    SELECT FROM statements s WHERE (s.user_id, s.source_id) = (m.user_id, m.id)
+    AND m.kind = 'episode' AND (s.ended_at IS NOT NULL OR (
+        SELECT overruled FROM memories WHERE (user_id, id) = (s.user_id, s.memory_id)
+    ))
 )"""
 """SQL for `memories m`: it is no turn that says something which has since ended."""
 # What the user merged by hand can be undone, so it is never made one with another for good.
@@ -157,6 +159,13 @@ async def remove(db: Connection, user_id: str, going: Sequence[Entered]) -> None
             user_id,
             [own.id for own in going],
         )
+
+
+async def detach(db: Connection, user_id: str, entries: Sequence[Entered]) -> None:
+    """Takes these statements from their memory, so that `settle` finds them another."""
+    if entries:
+        query = "UPDATE statements SET memory_id = NULL WHERE user_id = $1 AND id = ANY($2)"
+        await db.execute(query, user_id, [entry.id for entry in entries])
 
 
 async def _meeting(

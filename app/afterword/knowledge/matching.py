@@ -78,7 +78,7 @@ async def neighbours(
         for other in (*stored, *more)
         if (other.project_id, other.statement.kind) == (own.project_id, said.kind)
         and other.statement.claim.words
-        and not (_is_curated(own) and other.memory_id == own.memory_id)
+        and not (own.is_curated and other.memory_id == own.memory_id)
         and _may_coincide(own, other)
         and (_same_choice(own, other) or judge.may_compare(said.text, other.statement.text))
     }
@@ -99,14 +99,10 @@ async def _match(judge: Judge, own: Entered, near: Sequence[Entered]) -> Entered
     return replace(own, statement=said)
 
 
-def _is_curated(own: Entered) -> bool:
-    return own.memory_id == own.statement.source_id
-
-
 def _same_choice(own: Entered, other: Entered) -> bool:
     """Enough to attach a turn to a note. Two notes become one only if all their words agree."""
     one, another = own.statement.claim, other.statement.claim
-    if own.statement.kind != "note" or (_is_curated(own) and _is_curated(other)):
+    if own.statement.kind != "note" or (own.is_curated and other.is_curated):
         return False
     return one.whole and another.whole and one.identity == another.identity
 

@@ -5,7 +5,7 @@ a forget and a question about what was known earlier are therefore all the same 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -66,8 +66,13 @@ def contradicts(new: Entered, old: Entered) -> bool:
     return old.key in claim.replaces or claims.ends(claim, old.statement.claim)
 
 
-def periods_of(statements: Iterable[Entered], others: Iterable[Entered] = ()) -> list[Period]:
-    """The periods of `statements`, which hold all those of their keys. `others` may end them."""
+def periods_of(
+    statements: Iterable[Entered], others: Iterable[Entered] = (), pinned: Collection[int] = ()
+) -> list[Period]:
+    """The periods of `statements`, which hold all those of their keys. `others` may end them.
+
+    Nothing ends the period of a memory whose id is in `pinned`.
+    """
     everyone = {own.id: own for own in others}
     by_key: dict[tuple[int, int], list[Entered]] = defaultdict(list)
     for own in statements:
@@ -86,11 +91,11 @@ def periods_of(statements: Iterable[Entered], others: Iterable[Entered] = ()) ->
             for other in aiming[project_id, mark]
             if other.key != key
         }
-        periods += _walk(key, [*(near | {own.id: own for own in support}).values()])
+        periods += _walk(key, [*(near | {own.id: own for own in support}).values()], pinned)
     return periods
 
 
-def _walk(key: int, statements: Sequence[Entered]) -> list[Period]:
+def _walk(key: int, statements: Sequence[Entered], pinned: Collection[int]) -> list[Period]:
     periods: list[Period] = []
     for own in sorted(statements, key=lambda own: (own.at, own.statement.source_id, own.id)):
         current = periods[-1] if periods and not periods[-1].ender else None
@@ -99,7 +104,8 @@ def _walk(key: int, statements: Sequence[Entered]) -> list[Period]:
         elif own.key == key:
             periods.append(Period([own]))
         elif current and current.is_ended_by(own):
-            current.ender = own
+            if not any(entry.memory_id in pinned for entry in current.support):
+                current.ender = own
         elif periods and _says_it_better(own, periods[-1]):
             periods[-1].ender = own
     return periods

@@ -11,6 +11,7 @@ from afterword.knowledge.settling import settle
 from afterword.knowledge.statements import Entered
 from afterword.knowledge.upkeep import tombstones
 from afterword.memory import identities
+from afterword.strength import uses
 
 
 async def unchanged(
@@ -32,11 +33,13 @@ async def record(
     old = [own for own in await ledger.of_sources(db, user_id, sources) if own.by_llm == by_llm]
     wanted = {_name(own): replace(own, by_llm=by_llm) for own in new}
     going = [own for own in old if wanted.pop(_name(own), None) is None]
+    going = await _unpinned(db, user_id, going)
     coming = await _not_forgotten(db, user_id, list(wanted.values()))
     known = [own for own in await ledger.of_keys(db, user_id, coming) if own not in going]
     everyone = [*known, *coming]
     going += [own for own in known if _is_echo(own, everyone)]
-    await swap(db, scope, going, [own for own in coming if not _is_echo(own, everyone)])
+    coming = [own for own in coming if not _is_echo(own, everyone)]
+    await swap(db, scope, going, await _with_overruled(db, user_id, coming, known))
 
 
 async def swap(
@@ -53,6 +56,33 @@ async def swap(
 
 def _name(own: Entered) -> tuple[object, ...]:
     return own.statement.source_id, own.statement.kind, own.statement.text
+
+
+async def _unpinned(db: Connection, user_id: str, entries: list[Entered]) -> list[Entered]:
+    """A pinned memory keeps its statements, also if its turn is read otherwise by now."""
+    if not entries:
+        return []
+    pinned = await uses.pinned_among(db, user_id, [entry.memory_id or 0 for entry in entries])
+    return [entry for entry in entries if entry.memory_id not in pinned]
+
+
+async def _with_overruled(
+    db: Connection, user_id: str, new: list[Entered], known: list[Entered]
+) -> list[Entered]:
+    """What was said before an edit overruled it is overruled too, however late it arrives."""
+    if not known:
+        return new
+    rows = await db.fetch(
+        "SELECT id, superseded_at FROM memories WHERE user_id = $1 AND id = ANY($2) AND overruled",
+        *(user_id, [entry.memory_id for entry in known]),
+    )
+    edited_at = {row["id"]: row["superseded_at"] for row in rows}
+    homes = {(e.project_id, e.key): e.memory_id for e in known if e.memory_id in edited_at}
+    return [
+        replace(entry, memory_id=home) if home and entry.at <= edited_at[home] else entry
+        for entry in new
+        for home in [homes.get((entry.project_id, entry.key))]
+    ]
 
 
 async def _not_forgotten(db: Connection, user_id: str, new: list[Entered]) -> list[Entered]:

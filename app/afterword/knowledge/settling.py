@@ -41,7 +41,9 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[Entered]) -> li
         for period, number in zip(periods, numbers, strict=True)
         for ender in [period.ender]
     ]
-    await derived_rows.write(db, scope, [own for own in settled if not _curated(own.period)])
+    await derived_rows.write(
+        db, scope, [own for own in settled if not _curated(own.period, derived)]
+    )
     # A note that was said twice, with its opposite in between, holds as its later period does.
     latest = {own.id: own for own in sorted(settled, key=lambda own: own.period.support[-1].at)}
     await derived_rows.set_ends(db, user_id, list(latest.values()))
@@ -82,24 +84,29 @@ async def _periods(db: Connection, user_id: str, statements: list[Entered]) -> l
             db, user_id, f"AND s.memory_id = ANY(ARRAY({successors}))", closed
         )
     numbers = [own.memory_id for own in (*statements, *others) if own.memory_id]
-    query = (
-        "SELECT id, superseded_by, inferred_end FROM memories WHERE user_id = $1 AND id = ANY($2)"
-    )
-    ended = [row for row in await db.fetch(query, user_id, numbers) if row[1]] if numbers else []
+    query = """
+        SELECT id, superseded_by, inferred_end, pinned_at FROM memories
+        WHERE user_id = $1 AND id = ANY($2)
+    """
+    states = await db.fetch(query, user_id, numbers) if numbers else []
+    ended = [row[:3] for row in states if row["superseded_by"]]
     retired = {number for number, _, inferred in ended if not inferred}
     silent = retired - {successor for _, successor, inferred in ended if inferred}
     periods = periods_of(
         [own for own in statements if own.memory_id not in retired],
         [own for own in others if own.memory_id not in silent],
+        pinned={row["id"] for row in states if row["pinned_at"]},
     )
     kept = ([own for own in statements if own.memory_id == number] for number in retired)
     return periods + [Period(support) for support in kept if support]
 
 
-def _curated(period: Period) -> list[int]:
-    """The notes or entries that say it themselves, the earliest said first."""
-    own = (s.memory_id for s in period.support if s.memory_id == s.statement.source_id)
-    return list(dict.fromkeys(filter(None, own)))
+def _curated(period: Period, derived: set[int]) -> list[int]:
+    """The notes or entries of the user's own that stand for it, the earliest said first."""
+    # A note that says it itself counts at the time of its own statement.
+    saying = [entry.memory_id for entry in period.support if entry.is_curated]
+    adopted = [entry.memory_id for entry in period.support if entry.memory_id not in derived]
+    return list(dict.fromkeys(filter(None, saying or adopted)))
 
 
 async def _numbers(
@@ -110,7 +117,7 @@ async def _numbers(
     free = set(derived)
     folded: dict[int, int] = {}
     for period in periods:
-        if curated := list(dict.fromkeys(folded.get(n, n) for n in _curated(period))):
+        if curated := list(dict.fromkeys(folded.get(n, n) for n in _curated(period, derived))):
             curated = await folding.up_to_date(db, scope.user_id, curated)
             number = await folding.fold(db, scope, curated)
             folded |= {former: number for former, heir in folded.items() if heir in curated}

@@ -12,7 +12,7 @@ from afterword.knowledge.periods import contradicts
 async def shadowed(
     db: Connection, selection: Selection, kind: str | None = None, among: Collection[int] = ()
 ) -> list[int]:
-    """Of the global memories of a kind, or of those `among`."""
+    """Of the global memories of a kind, or of those `among`. A pinned one is never hidden."""
     user_id, projects = selection.user_id, set(selection.project_ids or ()) - {GLOBAL}
     if not projects or not (kind or among):
         return []
@@ -23,6 +23,7 @@ async def shadowed(
         f"""AND s.memory_id = ANY(ARRAY(
             SELECT id FROM memories
             WHERE user_id = $1 AND project_id = {GLOBAL} AND {chosen} AND superseded_by IS NULL
+              AND pinned_at IS NULL
         ))""",
         kind or list(among),
     )

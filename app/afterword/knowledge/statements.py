@@ -74,6 +74,11 @@ class Entered:
     ended_at: datetime | None = None
 
     @property
+    def is_curated(self) -> bool:
+        """A stored note or entry says it of itself. Otherwise a turn said it."""
+        return self.memory_id == self.statement.source_id
+
+    @property
     def since(self) -> datetime:
         when = self.statement.when
         return min(when.start, self.at) if when else self.at

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
 
 from afterword.capture.redaction import redact
+from afterword.capture.rules_0008 import redact_0008
 from afterword.capture.turns import tidy, tidy_tags
 from afterword.core import limits
 from afterword.core.ids import MemoryId
@@ -98,8 +99,8 @@ async def add(database: Database, scope: Scope, request: TimelineWrite) -> Added
     async with database.writing(scope.user_id) as db:
         project_id = await projects.for_writing(db, scope.user_id, scope.project)
         key = await identities.hash_key(db, scope.user_id)
-        for index, entry in entries.items():
-            if added := await _add(db, scope, key, project_id, entry):
+        for index, (entry, former_text) in entries.items():
+            if added := await _add(db, scope, key, project_id, entry, former_text):
                 results.append(added)
             else:
                 skipped.append(Skipped(index=index, id=entry.commit, reason=_FORGOTTEN))
@@ -109,23 +110,28 @@ async def add(database: Database, scope: Scope, request: TimelineWrite) -> Added
     return AddedEntries(**single, results=results, skipped=sorted(skipped, key=lambda s: s.index))
 
 
-def _read(request: TimelineWrite) -> tuple[dict[int, NewEntry], list[Skipped]]:
+def _read(request: TimelineWrite) -> tuple[dict[int, tuple[NewEntry, str]], list[Skipped]]:
+    """Each redacted entry, with its text as revision 0008 redacted it."""
     given: dict[int, NewEntry] = {0: request}
     skipped: list[Skipped] = []
     if request.entries is not None:
         valid, skipped = each_valid(_Item, request.entries, "entries")
         given = {index: _with_shared(entry, request) for index, entry in valid.items()}
     return {
-        index: entry.model_copy(
-            update={
-                "text": tidy(entry.text or entry.content or ""),
-                "tags": tidy_tags(entry.tags),
-                "files": list(map(redact, entry.files)),
-                "author": entry.author and redact(entry.author),
-            }
-        )
+        index: (_redacted(entry), tidy(entry.text or entry.content or "", redact_0008))
         for index, entry in given.items()
     }, skipped
+
+
+def _redacted(entry: NewEntry) -> NewEntry:
+    return entry.model_copy(
+        update={
+            "text": tidy(entry.text or entry.content or ""),
+            "tags": tidy_tags(entry.tags),
+            "files": list(map(redact, entry.files)),
+            "author": entry.author and redact(entry.author),
+        }
+    )
 
 
 def _with_shared(entry: NewEntry, request: TimelineWrite) -> NewEntry:
@@ -147,16 +153,17 @@ def _names(scope: Scope, key: bytes, project_id: int, entry: NewEntry) -> list[b
 
 
 async def _add(
-    db: Connection, scope: Scope, key: bytes, project_id: int, entry: NewEntry
+    db: Connection, scope: Scope, key: bytes, project_id: int, entry: NewEntry, former_text: str
 ) -> Added | None:
     user_id, text = scope.user_id, entry.text or ""
     names = _names(scope, key, project_id, entry)
+    former = _names(scope, key, project_id, entry.model_copy(update={"text": former_text}))
     # Only git sends an entry again by itself. A caller who repeats a forgotten one means it.
-    known = await identities.known(db, user_id, names, forgotten_too=bool(entry.commit))
+    known = await identities.known(db, user_id, names + former, forgotten_too=bool(entry.commit))
     if None in known.values():
         return None
     if number := next(iter(known.values()), None):
-        if len(known) < len(names):
+        if not known.keys() >= set(names):
             await identities.record(db, user_id, dict.fromkeys(names, number))
             await db.execute(
                 "UPDATE happenings SET commit = $3 WHERE user_id = $1 AND memory_id = $2",

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
+from uuid import UUID
 
 from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Connection
-from afterword.knowledge import ledger
+from afterword.knowledge import derived_rows, ledger
 from afterword.knowledge.settling import settle
 from afterword.knowledge.statements import Entered, Statement
+from afterword.knowledge.twins import twins_of
 from afterword.memory import identities, rows
 
 READ_JOB = "read"
@@ -19,6 +21,12 @@ class Loss(NamedTuple):
     statements: list[Entered]
     orphans: set[int]
     """The derived memories that lose their every source."""
+
+
+async def dependents_of(db: Connection, user_id: str, going: set[int]) -> set[int]:
+    """The other derived memories that say what these say, or said before the user's edit."""
+    originals = await derived_rows.overruled_by(db, user_id, going)
+    return (originals | await twins_of(db, user_id, going | originals)) - going
 
 
 async def loss_of(db: Connection, user_id: str, going: Sequence[int]) -> Loss:
@@ -73,14 +81,15 @@ async def tombstones(db: Connection, user_id: str, statements: Sequence[Statemen
         return []
     key = await identities.hash_key(db, user_id)
     found = await db.fetch(
-        "SELECT id, uuid::text FROM memories WHERE user_id = $1 AND id = ANY($2)",
+        "SELECT id, uuid FROM memories WHERE user_id = $1 AND id = ANY($2)",
         *(user_id, [own.source_id for own in statements]),
     )
     uuids = {row[0]: row[1] for row in found}
-    return [
-        identities.named(key, "derived", uuids[own.source_id], own.kind, own.sentence)
-        for own in statements
-    ]
+    return [refusal(key, uuids[own.source_id], own.kind, own.sentence) for own in statements]
+
+
+def refusal(key: bytes, turn: UUID, kind: str, sentence: str) -> bytes:
+    return identities.named(key, "derived", str(turn), kind, sentence)
 
 
 async def settle_project(db: Connection, scope: Scope, project_id: int) -> None:

@@ -1,29 +1,47 @@
 """Forgetting: the one operation that destroys, and it destroys completely."""
 
+import asyncio
 from dataclasses import replace
 from itertools import filterfalse
+from pathlib import Path
+from typing import Annotated, NamedTuple, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_validator
 
-from afterword.condensing import merged_wordings, summary_rows
+from afterword.condensing import consolidation, merged_wordings, summary_rows
+from afterword.core import limits
 from afterword.core.ids import MemoryId, names_a_loop
 from afterword.core.replies import left_out_if
-from afterword.core.requests import Skipped, UserRequest
+from afterword.core.requests import Listed, Name, Skipped, UserRequest
 from afterword.core.scope import Scope
+from afterword.db import backups
 from afterword.db.connection import Connection, Database, Params
 from afterword.dreaming import upkeep as skills
+from afterword.dreaming.skills import SkillName
 from afterword.intentions import rows as intentions
 from afterword.knowledge import upkeep
+from afterword.lifecycle import preview
+from afterword.lifecycle.preview import Affected
 from afterword.lifecycle.selectors import ByPattern, Everything, Selector
-from afterword.memory import identities, note_rows, projects, records, rows, web_pages
+from afterword.memory import identities, note_rows, projects, records, rows, web_pages, wordings
 from afterword.memory.reach import Reach
 from afterword.strength import retrievals
 
+_BACKUP_GOES = "The copy of the database from before the upgrade {} deleted too, as it holds these."
+
 
 class ByIds(UserRequest):
-    ids: records.Ids
+    ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] = []
     """Full ids, such as `e:12` or `loop-a1b2c3d4`."""
+    skills: Annotated[list[SkillName], Field(max_length=limits.IDS), Listed] = []
+    """The names of skills."""
     dry_run: bool = False
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.ids or self.skills):
+            raise ValueError("give at least one of `ids`")
+        return self
 
 
 class Forgotten(BaseModel):
@@ -32,6 +50,10 @@ class Forgotten(BaseModel):
     """Memories that went because they came from these alone: facts, web pages and the like."""
     ids: list[str]
     dry_run: bool
+    derived_memories: list[Affected] = left_out_if([])
+    """The first 200 of those that `derived` counts."""
+    current_again: list[Affected] = left_out_if([])
+    """The first 200 memories that these had superseded, absorbed or hidden."""
     skipped: list[Skipped] = left_out_if([])
     skills: list[str] = left_out_if([])
     """Skills that were selected themselves."""
@@ -40,7 +62,14 @@ class Forgotten(BaseModel):
     hint: str | None = left_out_if(None)
 
 
-async def forget(database: Database, scope: Scope, selector: Selector) -> Forgotten:
+class _Chosen(NamedTuple):
+    memories: list[MemoryId]
+    loops: list[str]
+    skills: Reach | None
+
+
+async def forget(database: Database, scope: Scope, selector: Selector, home: Path) -> Forgotten:
+    """`home` is the data folder, whose backups go too."""
     async with database.writing(scope.user_id) as db:
         project_ids, hint = await projects.for_forgetting(db, scope)
         selection = replace(selector.selection(scope, project_ids), superseded_too=True)
@@ -56,19 +85,20 @@ async def forget(database: Database, scope: Scope, selector: Selector) -> Forgot
         # A filter is on memories, so any but the project leaves out all that is none.
         reach = None if selection.narrows else selector.reach(project_ids)
         loops = await intentions.reached(db, scope.user_id, reach) if reach else []
-        reply = await _destroy(db, scope, ids, loops, reach, dry_run=selector.dry_run)
-    return reply.model_copy(update={"hint": hint or reply.hint})
+        reply = await _forget(db, scope, _Chosen(ids, loops, reach), home, dry_run=selector.dry_run)
+    return reply.model_copy(update={"hint": " ".join(filter(None, (hint, reply.hint))) or None})
 
 
-async def forget_ids(database: Database, scope: Scope, request: ByIds) -> Forgotten:
+async def forget_ids(database: Database, scope: Scope, request: ByIds, home: Path) -> Forgotten:
     named = {intentions.parse_id(text, "ids") for text in request.ids if names_a_loop(text)}
     for text in filterfalse(names_a_loop, request.ids):
         records.parse_id(text, "ids", full=True)
     async with database.writing(scope.user_id) as db:
         ids, skipped = await records.existing(db, scope.user_id, request.ids)
         found = await intentions.select(db, scope.user_id, "i.id = ANY($2)", list(named))
-        loops = [own.id for own in found]
-        reply = await _destroy(db, scope, ids, loops, dry_run=request.dry_run)
+        loops = [loop.id for loop in found]
+        reach = Reach(None, request.skills.__contains__) if request.skills else None
+        reply = await _forget(db, scope, _Chosen(ids, loops, reach), home, dry_run=request.dry_run)
     skipped = [
         skip.model_copy(update={"reason": "there is no such loop"}) if names_a_loop(text) else skip
         for skip in skipped
@@ -77,50 +107,69 @@ async def forget_ids(database: Database, scope: Scope, request: ByIds) -> Forgot
     return reply.model_copy(update={"skipped": skipped})
 
 
+async def _forget(
+    db: Connection, scope: Scope, chosen: _Chosen, home: Path, *, dry_run: bool
+) -> Forgotten:
+    user_id, selected = scope.user_id, {memory_id.number for memory_id in chosen.memories}
+    dependents = await upkeep.dependents_of(db, user_id, selected)
+    going = sorted(selected | dependents)
+    pages = set(await web_pages.read_in(db, user_id, going)) - selected
+    loss = await upkeep.loss_of(db, user_id, going)
+    summaries = await summary_rows.loss_of(db, user_id, going)
+    derived = loss.orphans | summaries.erased | dependents | pages
+    revived = await preview.current_again(db, scope, going, loss) if going else set()
+    lost = await skills.withdraw(db, user_id, going, chosen.skills, dry_run=dry_run)
+    ids = [str(memory) for memory in chosen.memories if memory.number not in derived] + chosen.loops
+    reply = Forgotten(
+        forgotten=len(ids),
+        derived=len(derived),
+        ids=ids,
+        dry_run=dry_run,
+        derived_memories=await preview.named(db, user_id, derived, with_texts=dry_run),
+        skills=lost.selected,
+        derived_skills=lost.derived,
+    )
+    hints = []
+    if (ids or going or lost.selected) and backups.copies_in(home):
+        hints.append(_BACKUP_GOES.format("will be" if dry_run else "was"))
+    if (ids or going or lost.selected) and not dry_run:
+        await _keep_from_restores(db, user_id, going, chosen.loops)
+        if going:
+            hints += await _destroy(db, scope, going, pages, loss, summaries)
+        await intentions.erase(db, user_id, chosen.loops)
+        await projects.drop_empty(db, user_id)
+        # Before the commit, so that no crash leaves a copy behind a forget that took effect.
+        await asyncio.to_thread(backups.discard, home)
+    reply.current_again = await preview.named(db, user_id, revived)
+    reply.hint = " ".join(hints) or None
+    return reply
+
+
 async def _destroy(
     db: Connection,
     scope: Scope,
-    ids: list[MemoryId],
-    loops: list[str],
-    reach: Reach | None = None,
-    *,
-    dry_run: bool,
-) -> Forgotten:
-    user_id, numbers = scope.user_id, [memory_id.number for memory_id in ids]
-    pages = set(await web_pages.read_in(db, user_id, numbers)).difference(numbers)
-    loss = await upkeep.loss_of(db, user_id, numbers)
-    condensed = await summary_rows.loss_of(db, user_id, numbers)
-    derived, siblings = loss.orphans | condensed.summaries, await _merged_into(db, user_id, numbers)
-    hints = [f"Merged into these, and so shown again: {', '.join(siblings)}."] if siblings else []
-    lost = await skills.withdraw(db, user_id, numbers, reach, dry_run=dry_run)
-    if (ids or loops) and not dry_run:
-        await _keep_from_restores(db, user_id, numbers, loops)
-    if ids and not dry_run:
-        asked = await retrievals.stored_words(db, user_id)
-        reworded = await merged_wordings.written_into(db, user_id, numbers)
-        if not await merged_wordings.take_back(db, scope, numbers) and reworded:
-            hints.append(f"{reworded[0]} was edited after a merge, and may still hold these words.")
-        await summary_rows.withdraw(db, user_id, numbers, condensed)
-        numbers += pages
-        await identities.bury(db, user_id, [*numbers, *loss.orphans])
-        await upkeep.withdraw(db, scope, numbers, loss)
-        await note_rows.unlink(db, user_id, numbers)
-        await projects.unlearn_folders(db, user_id, numbers)
-        await rows.erase(db, user_id, numbers)
-        await retrievals.withdraw(db, user_id, [*numbers, *derived], asked)
-    if (ids or loops or lost.selected) and not dry_run:
-        await intentions.erase(db, user_id, loops)
-        await projects.drop_empty(db, user_id)
-    chosen = [str(memory_id) for memory_id in ids if memory_id.number not in derived] + loops
-    return Forgotten(
-        forgotten=len(chosen),
-        derived=len(pages | derived),
-        ids=chosen,
-        dry_run=dry_run,
-        skills=lost.selected,
-        derived_skills=lost.derived,
-        hint=" ".join(hints) or None,
-    )
+    going: list[int],
+    pages: set[int],
+    loss: upkeep.Loss,
+    summaries: summary_rows.Loss,
+) -> list[str]:
+    """Deletes the memories with all that came of them, and gives hints for the user."""
+    user_id, hints = scope.user_id, []
+    query_words = await retrievals.stored_words(db, user_id)
+    reworded = await merged_wordings.written_into(db, user_id, going)
+    if not await merged_wordings.take_back(db, scope, going) and reworded:
+        hints.append(f"{reworded[0]} was edited after a merge, and may still hold these words.")
+    await summary_rows.withdraw(db, user_id, going, summaries)
+    numbers = [*going, *pages]
+    await identities.bury(db, user_id, [*numbers, *loss.orphans])
+    await upkeep.withdraw(db, scope, numbers, loss)
+    await note_rows.unlink(db, user_id, numbers)
+    await projects.unlearn_folders(db, user_id, numbers)
+    await rows.erase(db, user_id, numbers)
+    await consolidation.rewrite(db, scope, summaries.rewritten)
+    changed = [*numbers, *loss.orphans, *summaries.erased, *summaries.rewritten]
+    await retrievals.withdraw(db, user_id, changed, query_words)
+    return hints
 
 
 async def _keep_from_restores(
@@ -134,14 +183,4 @@ async def _keep_from_restores(
         *(user_id, numbers, loops),
     )
     await identities.bury_uuids(db, user_id, [row[0] for row in found])
-
-
-async def _merged_into(db: Connection, user_id: str, going: list[int]) -> list[str]:
-    found = await db.fetch(
-        """
-        SELECT kind, id FROM memories
-        WHERE user_id = $1 AND merged_into = ANY($2) AND id <> ALL($2) ORDER BY id LIMIT 20
-        """,
-        *(user_id, going),
-    )
-    return [str(MemoryId(*row)) for row in found]
+    await wordings.bury(db, user_id, numbers)

@@ -19,6 +19,7 @@ from afterword.index.selection import Selection
 from afterword.memory import records
 from afterword.memory.filters import DateRange, Filter, Importance
 from afterword.memory.reach import Reach
+from afterword.memory.shapes import Summary
 
 _READ_AT_ONCE = 200
 
@@ -38,18 +39,27 @@ class Selector(Filter):
 
 class _SparingPins(Selector):
     async def narrow(self, db: Connection, scope: Scope, ids: list[MemoryId]) -> list[MemoryId]:
-        """The turns that a pinned memory comes from stay too, or it would go with them."""
+        """What a pinned memory or an accepted skill comes from stays too, or it would go."""
         rows = await db.fetch(
             """
             SELECT own.id FROM memories m, LATERAL (
                 SELECT m.id
                 UNION ALL SELECT unnest(source_id || context_ids) FROM statements
                 WHERE user_id = $1 AND memory_id = m.id AND m.derived
+                -- A note that is its twin would take it along.
+                UNION ALL SELECT twin.memory_id FROM statements s, statements twin
+                WHERE (s.user_id, twin.user_id, s.memory_id) = ($1, $1, m.id) AND m.derived
+                  AND twin.source_id = s.source_id
                 UNION ALL SELECT source_id FROM web_pages WHERE user_id = $1 AND memory_id = m.id
                 UNION ALL SELECT source_id FROM summary_sources
                 WHERE user_id = $1 AND memory_id = m.id
             ) own
             WHERE m.user_id = $1 AND m.pinned_at IS NOT NULL
+            UNION ALL
+            SELECT source.source_id FROM skills s
+            JOIN skill_texts t ON (t.user_id, t.skill_id) = ($1, s.id)
+            JOIN skill_sources source ON (source.user_id, source.text_id) = ($1, t.id)
+            WHERE s.user_id = $1 AND t.accepted AND t.author <> 'user' AND NOT s.rejected
             """,
             scope.user_id,
         )
@@ -113,14 +123,25 @@ class ByPattern(Selector):
 
     async def narrow(self, db: Connection, scope: Scope, ids: list[MemoryId]) -> list[MemoryId]:
         matching: list[MemoryId] = []
+        summaries: list[Summary] = []
         for numbers in batches_of([memory_id.number for memory_id in ids], _READ_AT_ONCE):
             memories = await records.load(db, scope.user_id, numbers)
-            matching += await asyncio.to_thread(self._matching, memories)
-        return matching
+            found = await asyncio.to_thread(self._matching, memories)
+            matching += [MemoryId.parse(memory.id) for memory in found]
+            summaries += [memory for memory in found if isinstance(memory, Summary)]
+        going = set(map(str, matching))
+        outdated = {summary.id for summary in summaries if self._only_quotes(summary, going)}
+        return [memory_id for memory_id in matching if str(memory_id) not in outdated]
 
     def reach(self, project_ids: tuple[int, ...] | None) -> Reach:
         return Reach(project_ids, compile_pattern(self.pattern).search)
 
-    def _matching(self, memories: list[records.Whole]) -> list[MemoryId]:
+    def _matching(self, memories: list[records.Whole]) -> list[records.Whole]:
         pattern = compile_pattern(self.pattern)
-        return [MemoryId.parse(m.id) for m in memories if any(map(pattern.search, m.texts()))]
+        return [memory for memory in memories if any(map(pattern.search, memory.texts()))]
+
+    def _only_quotes(self, summary: Summary, going: set[str]) -> bool:
+        """Whether it matches by the words of a turn that goes, and so is worded again anyway."""
+        given = [level.text for level in summary.levels.values() if level.by == "user"]
+        pattern = compile_pattern(self.pattern)
+        return not (going.isdisjoint(summary.sources) or any(map(pattern.search, given)))

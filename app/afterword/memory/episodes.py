@@ -4,9 +4,10 @@ import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Literal
 
+from afterword.capture import former_texts
 from afterword.capture.resends import grown
 from afterword.capture.turns import TOOL_KINDS, Part, Turn, stored_parts
 from afterword.core.scope import Scope
@@ -32,7 +33,7 @@ class _Episode:
         same_id = (old.session_id, old.id) == (sent.session_id, sent.id)
         self.turn = replace(
             old,
-            parts=grown(old.parts, sent.parts, same_id=same_id),
+            parts=grown(old.parts, former_texts.as_stored(old.parts, sent), same_id=same_id),
             files=list(dict.fromkeys(old.files + sent.files)),
             branch=old.branch or sent.branch,
             directory=old.directory or sent.directory,
@@ -57,16 +58,22 @@ async def store_turns(
     user_id = scope.user_id
     key = await identities.hash_key(db, user_id)
     names = [identities.identities_of(turn, key) for turn in turns]
-    digests = (digest for own in names for digest in own)
+    former = await asyncio.to_thread(lambda: [former_texts.as_of_0008(turn) for turn in turns])
+    # What revision 0008 called a turn is looked up too, and never recorded.
+    sought = [
+        current + (identities.identities_of(old, key) if old else [])
+        for current, old in zip(names, former, strict=True)
+    ]
+    digests = chain.from_iterable(sought)
     known = await identities.known(db, user_id, digests, forgotten_too=not forgotten_too)
     episodes = await _load(db, user_id, [number for number in known.values() if number])
-    spare_ids = iter(await rows.new_ids(db, sum(known.keys().isdisjoint(own) for own in names)))
+    spare_ids = iter(await rows.new_ids(db, sum(map(known.keys().isdisjoint, sought))))
     project_ids: dict[tuple[str, ...], int] = {}
     learned: dict[bytes, int | None] = {}
     outcomes: list[Outcome] = []
     numbers: list[int | None] = []
-    for turn, own in zip(turns, names, strict=True):
-        matches = [known[digest] for digest in own if digest in known]
+    for turn, own, candidates in zip(turns, names, sought, strict=True):
+        matches = [known[digest] for digest in candidates if digest in known]
         if None in matches:
             number = None
             outcomes.append("forgotten")
@@ -87,10 +94,10 @@ async def store_turns(
     await _save(db, scope, [episode for episode in episodes.values() if episode.changed], ready)
     await identities.record(db, user_id, learned)
     readings = [
-        web_pages.Reading(page, number, episodes[number].project_id, episodes[number].turn)
-        for turn, number in zip(turns, numbers, strict=True)
+        web_pages.Reading(*page, number, episodes[number].project_id, episodes[number].turn)
+        for turn, old, number in zip(turns, former, numbers, strict=True)
         if number
-        for page in turn.pages
+        for page in zip(turn.pages, (old or turn).pages, strict=True)
     ]
     grown_ids = await web_pages.store_pages(db, scope, key, readings, forgotten_too=forgotten_too)
     for index, number in enumerate(numbers):
@@ -100,6 +107,15 @@ async def store_turns(
         folders = [turn.directory for turn in turns if turn.directory]
         await projects.learn_folders(db, user_id, project_id, folders[:1])
     return outcomes
+
+
+async def grow_turns(db: Connection, scope: Scope, copies: Sequence[tuple[int, Turn]]) -> int:
+    """Adds to each of these episodes what its copy has more, and says how many grew."""
+    episodes = await _load(db, scope.user_id, [number for number, _ in copies])
+    pairs = [(episodes[number], turn) for number, turn in copies if number in episodes]
+    count = await asyncio.to_thread(lambda: sum(episode.absorb(turn) for episode, turn in pairs))
+    await _save(db, scope, [episode for episode in episodes.values() if episode.changed], None)
+    return count
 
 
 def _place(scope: Scope, turn: Turn) -> tuple[str, ...]:

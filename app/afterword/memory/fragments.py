@@ -8,7 +8,8 @@ from uuid import uuid4
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from afterword.capture.turns import Part, Turn, redacted
+from afterword.capture.rules_0008 import redact_0008
+from afterword.capture.turns import Part, Turn, redacted, tidy
 from afterword.core import limits
 from afterword.core.errors import Invalid
 from afterword.core.ids import MemoryId
@@ -72,11 +73,13 @@ async def save(database: Database, scope: Scope, new: NewFragment) -> SavedFragm
         cited, skipped = await records.existing(db, user_id, new.source_fragment_ids)
         turn.session_id = new.session_id or (anchor and anchor.session_id) or name
         turn.parent_id = anchor.turn_id if anchor else None
+        key, former = await identities.hash_key(db, user_id), []
         if new.actor == "agent":
             target = anchor.id if anchor else await _last_asked(db, user_id, turn.session_id)
-            turn.aliases = [f"answer:{target}:{' '.join(turn.parts[0].text.split())}"]
-        key = await identities.hash_key(db, user_id)
-        names = identities.identities_of(turn, key)
+            turn.aliases = [_answer_name(target, turn.parts[0].text)]
+            alias = _answer_name(target, tidy(new.content, redact_0008))
+            former.append(identities.named(key, "alias", alias))
+        names = identities.identities_of(turn, key) + former
         if earlier := await identities.known(db, user_id, names):
             number = next(iter(earlier.values()))
             repeated = str(MemoryId("episode", number)) if number else None
@@ -95,6 +98,10 @@ async def recent(db: Connection, scope: Scope, request: listing.ListRequest) -> 
     page = await listing.whole_page(db, scope, request.model_copy(update={"kinds": ["episode"]}))
     results = [_recent(memory) for memory in page.results if isinstance(memory, records.Episode)]
     return Page(results=results, cursor=page.cursor, hint=page.hint)
+
+
+def _answer_name(target: str, answer: str) -> str:
+    return f"answer:{target}:{' '.join(answer.split())}"
 
 
 def _recent(episode: records.Episode) -> Recent:

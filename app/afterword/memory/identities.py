@@ -29,7 +29,7 @@ def identities_of(turn: Turn, key: bytes) -> list[bytes]:
     if turn.copy_of:
         names.append(("id", *turn.copy_of))
     names += [("alias", alias) for alias in turn.aliases]
-    if turn.at and turn.prompt:
+    if turn.at and turn.is_timed and turn.prompt:
         # The prompt and not all the user's words, which grow as they type mid-turn.
         names.append(("said", turn.at.isoformat(timespec="milliseconds"), turn.prompt))
     return [named(key, *name) for name in names]

@@ -1,8 +1,6 @@
 """The ingest operation: from a request's turns or records to stored episodes."""
 
 import asyncio
-import hashlib
-import json
 from collections import Counter
 from dataclasses import replace
 from typing import Annotated, Any, Self
@@ -19,7 +17,7 @@ from pydantic import (
 from afterword.capture.claude_code.tools import excerpt
 from afterword.capture.claude_code.transcript import PARSER_VERSION, read_transcript
 from afterword.capture.other_clients import Read, read_other_client
-from afterword.capture.turns import TOOL_KINDS, Page, Part, PartKind, Turn, redacted
+from afterword.capture.turns import TOOL_KINDS, Page, Part, PartKind, Turn, made_id, redacted
 from afterword.core import limits
 from afterword.core.errors import Invalid
 from afterword.core.replies import left_out_if
@@ -33,6 +31,7 @@ from afterword.core.requests import (
     each_valid,
 )
 from afterword.core.scope import Scope
+from afterword.core.times import is_exact
 from afterword.db.connection import Database
 from afterword.index.passages import analyse
 from afterword.memory.episodes import passages_of, store_turns
@@ -59,7 +58,7 @@ class NewTurn(Strict):
     id: Name | None = None
     """Unique in its session. Without one, it is made from the turn's time and text."""
     at: TimeText | None = None
-    """When the user spoke. Omitted, it is now."""
+    """When the user spoke. Omitted, it is now. With seconds, it finds the turn in a fork too."""
     user: str = ""
     assistant: str = ""
     branch: str | None = None
@@ -184,6 +183,7 @@ def _as_turn(scope: Scope, request: IngestRequest, new: NewTurn) -> Turn:
         session_id=request.session_id or "",
         id=new.id,
         at=scope.time(new.at) if new.at else None,
+        is_timed=bool(new.at and is_exact(new.at, scope.zone)),
         source=request.source or "api",
         parts=[
             Part("prompt", new.user),
@@ -202,9 +202,4 @@ def _as_turn(scope: Scope, request: IngestRequest, new: NewTurn) -> Turn:
 
 
 def _with_id(turn: Turn) -> Turn:
-    """Gives a turn without an id one that a resend will get too."""
-    if turn.id:
-        return turn
-    words = turn.prompt if turn.at and turn.prompt else turn.parts
-    basis = json.dumps([turn.at and turn.at.isoformat(), words])
-    return replace(turn, id=hashlib.sha256(basis.encode()).hexdigest()[:16])
+    return turn if turn.id else replace(turn, id=made_id(turn))

@@ -107,7 +107,8 @@ async def save(
     if not is_new and (note.derived or not await _adopt(db, user_id, note.id)):
         await _keep_revision(db, scope, note.id)
     if not is_new and await _is_reworded(db, user_id, note):
-        await level_rows.outdate(db, user_id, [note.id], given_too=True)
+        # The worker's rewording says the same, so the user's own level texts still fit it.
+        await level_rows.outdate(db, user_id, [note.id], given_too=to_read)
         await rows.unfold(db, user_id, [note.id])
         await uses.pardon(db, user_id, note.id)
     row = rows.MemoryRow(
@@ -145,10 +146,15 @@ async def save(
 
 
 async def supersede(db: Connection, user_id: str, old: NoteState, new: NoteState) -> None:
+    """The new note takes over the old one's pin."""
     await db.execute(
         """
-        UPDATE memories SET superseded_by = $3, superseded_at = $4, inferred_end = false
-        WHERE user_id = $1 AND id = $2
+        WITH ended AS (
+            UPDATE memories SET superseded_by = $3, superseded_at = $4, inferred_end = false
+            WHERE user_id = $1 AND id = $2 RETURNING pinned_at
+        )
+        UPDATE memories SET pinned_at = coalesce(pinned_at, (TABLE ended))
+        WHERE user_id = $1 AND id = $3
         """,
         *(user_id, old.id, new.id, new.at),
     )

@@ -1,10 +1,9 @@
-"""Memories as they stand now, and the calls that use or pin one."""
+"""Memories as they stand now, and the calls that use one."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
-from afterword.core.requests import UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.memory import records
@@ -13,10 +12,6 @@ from afterword.strength import links, uses
 from afterword.strength.standing import standings
 
 Viewed = TypeVar("Viewed", bound=Memory)
-
-
-class Pin(UserRequest):
-    pinned: bool = True
 
 
 async def with_standing(db: Connection, scope: Scope, memories: Sequence[Viewed]) -> list[Viewed]:
@@ -59,11 +54,4 @@ async def fetch(database: Database, scope: Scope, request: records.FetchRequest)
 async def use(database: Database, scope: Scope, memory_id: str) -> Whole:
     async with database.writing(scope.user_id) as db:
         await uses.count(db, scope, [await records.number_of(db, scope.user_id, memory_id)])
-        return await get(db, scope, memory_id)
-
-
-async def pin(database: Database, scope: Scope, memory_id: str, request: Pin) -> Whole:
-    async with database.writing(scope.user_id) as db:
-        number = await records.number_of(db, scope.user_id, memory_id)
-        await uses.pin(db, scope, number, pinned=request.pinned)
         return await get(db, scope, memory_id)

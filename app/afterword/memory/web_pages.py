@@ -16,6 +16,8 @@ class Reading(NamedTuple):
     """A page, and the stored turn in which it was read."""
 
     page: Page
+    former: Page
+    """The page as revision 0008 redacted it."""
     source_id: int
     project_id: int
     turn: Turn
@@ -26,14 +28,14 @@ async def store_pages(
 ) -> set[int]:
     """Stores those that are new, and returns their turns. The caller holds the user's lock."""
     user_id = scope.user_id
-    named = {
-        identities.named(key, "page", r.turn.session_id, r.turn.id, r.page.url, r.page.text): r
-        for r in readings
-    }
+    named = {_name(key, reading.turn, reading.page): reading for reading in readings}
     if not named:
         return set()
-    known = await identities.known(db, user_id, named, forgotten_too=not forgotten_too)
-    numbers = {digest: await rows.new_id(db) for digest in named if digest not in known}
+    former = {digest: _name(key, reading.turn, reading.former) for digest, reading in named.items()}
+    sought = [*named, *former.values()]
+    known = await identities.known(db, user_id, sought, forgotten_too=not forgotten_too)
+    unknown = [digest for digest in named if known.keys().isdisjoint((digest, former[digest]))]
+    numbers = {digest: await rows.new_id(db) for digest in unknown}
     new = {number: named[digest] for digest, number in numbers.items()}
     await rows.save(db, scope, [_row(scope, number, reading) for number, reading in new.items()])
     await db.executemany(
@@ -59,6 +61,10 @@ async def read_in(db: Connection, user_id: str, turns: Sequence[int]) -> list[in
         "SELECT memory_id FROM web_pages WHERE user_id = $1 AND source_id = ANY($2)", user_id, turns
     )
     return [row[0] for row in found]
+
+
+def _name(key: bytes, turn: Turn, page: Page) -> bytes:
+    return identities.named(key, "page", turn.session_id, turn.id, page.url, page.text)
 
 
 def _row(scope: Scope, number: int, reading: Reading) -> rows.MemoryRow:

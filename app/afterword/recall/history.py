@@ -15,6 +15,8 @@ from afterword.recall.recipes import FACTS
 _MOST_LINKS = 200
 _SHOWN = 3
 _JUST_AHEAD = 0.001
+# A later statement replaced the memory, or an edit did.
+_IN_A_LINE = "(inferred_end OR overruled)"
 
 
 class Link(NamedTuple):
@@ -50,12 +52,17 @@ class Lines:
             earlier = [own for own in self.links.values() if own.successor in heirs]
             found += sorted(earlier, key=lambda own: own.valid_from, reverse=True)
             heirs = {own.id for own in earlier}
-        return found[:_SHOWN]
+        return _distinct(found)
 
     def outdated_in(self, memory_id: int) -> list[tuple[Link, Link]]:
         """What a turn said that no longer holds, each with what holds instead."""
         closed = [own for own in self.said_in(memory_id) if own.successor]
-        return [(own, self.current(own)) for own in closed[:_SHOWN]]
+        return [(own, self.current(own)) for own in _distinct(closed)]
+
+
+def _distinct(links: Sequence[Link]) -> list[Link]:
+    """The first few. A fact and a note that were extracted from one clause count once."""
+    return list({(link.text, link.successor): link for link in links}.values())[:_SHOWN]
 
 
 async def lines_of(db: Connection, selection: Selection, ids: Collection[int]) -> Lines:
@@ -70,10 +77,10 @@ async def lines_of(db: Connection, selection: Selection, ids: Collection[int]) -
             UNION
             SELECT near.id FROM line, LATERAL (
                 SELECT superseded_by AS id FROM memories
-                WHERE user_id = $1 AND id = line.id AND inferred_end
+                WHERE user_id = $1 AND id = line.id AND {_IN_A_LINE}
                 UNION ALL
                 SELECT id FROM memories
-                WHERE user_id = $1 AND superseded_by = line.id AND inferred_end
+                WHERE user_id = $1 AND superseded_by = line.id AND {_IN_A_LINE}
             ) near
         )
         SELECT m.id, m.kind,
@@ -84,8 +91,8 @@ async def lines_of(db: Connection, selection: Selection, ids: Collection[int]) -
                      ORDER BY at)
         FROM (SELECT id FROM line LIMIT {_MOST_LINKS + 10 * len(ids)}) line,
         LATERAL (SELECT * FROM memories WHERE user_id = $1 AND id = line.id LIMIT 1) m
-        WHERE m.inferred_end OR (m.superseded_by IS NULL AND EXISTS (
-            SELECT FROM memories WHERE user_id = $1 AND superseded_by = m.id AND inferred_end
+        WHERE {_IN_A_LINE} OR (m.superseded_by IS NULL AND EXISTS (
+            SELECT FROM memories WHERE user_id = $1 AND superseded_by = m.id AND {_IN_A_LINE}
         ))
         """,
         *(selection.user_id, list(ids)),

@@ -16,6 +16,7 @@ from afterword.core import runfile, traces
 from afterword.core.errors import CannotStart
 from afterword.core.processes import background
 from afterword.core.settings import Settings, is_loopback
+from afterword.db import backups
 from afterword.db.connection import Database
 from afterword.db.locate import locate
 from afterword.inference.models import Models
@@ -50,6 +51,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         listener = stack.enter_context(_bound(settings.host, settings.port))
         if postgres := await stack.enter_async_context(open_store(settings)):
             await stack.enter_async_context(background(supervise.keep_postgres(postgres)))
+        await stack.enter_async_context(background(backups.keep_expiring(settings.home)))
         database = await stack.enter_async_context(Database(locate(settings)))
         models = Models(settings)
         await stack.enter_async_context(background(models.keep_ready()))

@@ -85,6 +85,14 @@ async def pin(db: Connection, scope: Scope, number: int, *, pinned: bool) -> boo
     return rows_changed(done) > 0
 
 
+async def pinned_among(db: Connection, user_id: str, ids: Sequence[int]) -> set[int]:
+    found = await db.fetch(
+        "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2) AND pinned_at IS NOT NULL",
+        *(user_id, ids),
+    )
+    return {row[0] for row in found}
+
+
 async def inherit(db: Connection, user_id: str, former: int, heir: int) -> None:
     """When two memories become one, it is as strong as both were."""
     await db.execute(

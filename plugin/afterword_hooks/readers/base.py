@@ -42,6 +42,8 @@ class Stretch:
     hook_id: str | None = None
     """The name that a hook's input has for this turn."""
     aliases: list[str] = field(default_factory=list)
+    precision: str = "milliseconds"
+    """Of `at`. The server takes the same prompt at the same exact time for the same turn."""
     items: list[Item] = field(default_factory=list)
     """What to send, each with its time. The prompt is the first."""
     held: set[int] = field(default_factory=set)
@@ -143,7 +145,7 @@ class Reader(ABC):
         items = [item for _, item in stretch.items]
         turn = {
             "id": stretch.id,
-            "at": stretch.at and clock.iso(stretch.at),
+            "at": stretch.at and clock.iso(stretch.at, stretch.precision),
             "aliases": stretch.aliases,
             "branch": stretch.branch,
             "directory": stretch.folder,

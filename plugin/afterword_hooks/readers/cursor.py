@@ -80,6 +80,7 @@ class CursorReader(Reader):
                 folder=string(record, "cwd") or self.folder,
                 branch=string(record, "branch"),
                 aliases=names,
+                precision="milliseconds" if (self._last or 0) % 60 else "minutes",
                 words=None if at else words,
                 places={root for root in listed(record.get("roots")) if isinstance(root, str)},
             )

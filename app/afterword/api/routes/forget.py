@@ -21,7 +21,7 @@ class DeleteQuery(UserRequest):
 
 def _add_route(name: str, selector: type[selectors.Selector], which: str) -> None:
     async def endpoint(call: Call, body: selectors.Selector) -> Forgotten:
-        return await forget(call.database, call.scope(body), body)
+        return await forget(call.database, call.scope(body), body, call.settings.home)
 
     endpoint.__annotations__["body"] = selector
     endpoint.__doc__ = f"Deletes for good {which}."
@@ -45,8 +45,8 @@ _add_route("all", selectors.Everything, "all of the user's or the project's memo
 @router.post("/forget/ids")
 @router.post("/api/forget/ids")
 async def forget_by_ids(call: Call, body: ByIds) -> Forgotten:
-    """Deletes these memories or loops for good."""
-    return await forget_ids(call.database, call.scope(body), body)
+    """Deletes these memories, loops or skills for good."""
+    return await forget_ids(call.database, call.scope(body), body, call.settings.home)
 
 
 @router.delete("/api/memory/{id}")
@@ -54,7 +54,7 @@ async def forget_one(call: Call, id: str, query: Annotated[DeleteQuery, Query()]
     """Deletes it for good, with all that only it supported."""
     wanted = str(parse_id(id, "id", full=True))
     request = ByIds(ids=[wanted], dry_run=query.dry_run)
-    reply = await forget_ids(call.database, call.scope(query), request)
+    reply = await forget_ids(call.database, call.scope(query), request, call.settings.home)
     if not reply.forgotten:
         raise NotFound(f"id: there is no memory {wanted}")
     return reply

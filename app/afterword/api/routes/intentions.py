@@ -56,7 +56,9 @@ async def get_intention(call: Call, id: str, query: ForUser) -> Intention:
 async def forget_intention(call: Call, id: str, query: ForUser) -> Forgotten:
     """For good. A loop that is only closed stays in the archive."""
     wanted = rows.parse_id(id)
-    reply = await forget_ids(call.database, call.scope(query), ByIds(ids=[wanted]))
+    reply = await forget_ids(
+        call.database, call.scope(query), ByIds(ids=[wanted]), call.settings.home
+    )
     if not reply.forgotten:
         raise NotFound(f"id: there is no loop or script {wanted}")
     return reply

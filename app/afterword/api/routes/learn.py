@@ -9,6 +9,7 @@ from afterword.api.context import Call, ForUser
 from afterword.condensing import consolidation, levels, merging, sweep
 from afterword.core.paging import Page
 from afterword.core.requests import UserRequest
+from afterword.knowledge import pins
 from afterword.memory import curves, viewing
 from afterword.memory.shapes import Whole
 from afterword.recall import duplicates, statistics
@@ -42,9 +43,9 @@ async def use_memory(call: Call, id: str, body: UserRequest) -> Whole:
 
 
 @router.post("/api/memory/{id}/pin")
-async def pin_memory(call: Call, id: str, body: viewing.Pin) -> Whole:
-    """Keeps it from fading, and from a forget by age or importance."""
-    return await viewing.pin(call.database, call.scope(body), id, body)
+async def pin_memory(call: Call, id: str, body: pins.Pin) -> Whole:
+    """Keeps it from fading, from being superseded, and from a forget by age or importance."""
+    return await pins.pin(call.database, call.scope(body), id, body)
 
 
 @router.post("/api/memory/{id}/similar")

@@ -4,8 +4,9 @@ from fastapi import APIRouter
 
 from afterword.api.bodies import JsonRoute, TranscriptRoute
 from afterword.api.context import Call
+from afterword.knowledge import notes
 from afterword.knowledge.upkeep import settle_project
-from afterword.memory import feedback, ingest, notes, project_merge
+from afterword.memory import feedback, ingest, project_merge
 
 router = APIRouter(tags=["write"], route_class=JsonRoute)
 transcripts = APIRouter(tags=["write"], route_class=TranscriptRoute)

@@ -171,7 +171,9 @@ class _Writer:
     def _keeps_a_text(self, skill: Json) -> bool:
         texts = skill["texts"]
         skill["texts"] = [
-            own for own in texts if self._chosen.issuperset(own.get("source_ids", ()))
+            text
+            for text in texts
+            if text["author"] == "user" or self._chosen.issuperset(text.get("source_ids", ()))
         ]
         return bool(skill["texts"] or not texts)
 

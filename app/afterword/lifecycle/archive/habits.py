@@ -6,6 +6,7 @@ from datetime import datetime
 
 from afterword.capture.redaction import redact
 from afterword.dreaming import skill_rows
+from afterword.dreaming.upkeep import uncited
 from afterword.intentions import cues
 from afterword.intentions import rows as intentions
 from afterword.lifecycle.archive import lines
@@ -95,14 +96,18 @@ async def restore_skills(run: Restoring, batch: Sequence[lines.Skill]) -> None:
             named = "UPDATE skills SET uuid = $3 WHERE user_id = $1 AND id = $2"
             await db.execute(named, user_id, skill.id, own.uuid)
             for text in texts:
-                then, sources = replace(run.scope, now=text.updated_at), text.source_ids
-                said = (text.text, text.author, text.gist, {run.here[n] for n in sources})
+                then = replace(run.scope, now=text.updated_at)
+                sources = {run.here[number] for number in text.source_ids if number in run.here}
+                words = text.text
+                if len(sources) < len(text.source_ids):
+                    words = await uncited(db, user_id, words, sources)
+                said = (words, text.author, text.gist, sources)
                 await skill_rows.put_text(db, then, skill, *said, accepted=text.accepted)
             run.counts["skill"] += bool(own.name)
 
 
 def _has_sources(run: Restoring, text: lines.SkillText) -> bool:
-    return all(number in run.here for number in text.source_ids)
+    return text.author == "user" or all(number in run.here for number in text.source_ids)
 
 
 def _same_marks(stored: skill_rows.Stored, own: lines.Skill) -> bool:

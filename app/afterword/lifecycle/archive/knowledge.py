@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from afterword.condensing import consolidation, summary_rows
 from afterword.core.batches import batches_of
 from afterword.index import bm25
 from afterword.index.terms import terms_of
-from afterword.knowledge import ledger
+from afterword.knowledge import ledger, scrubbing
 from afterword.knowledge.settling import settle
 from afterword.knowledge.statements import Entered, digest
 from afterword.lifecycle.archive import lines
@@ -71,6 +72,15 @@ async def restore_relations(run: Restoring, batch: Sequence[Line]) -> None:
                 here = dict(zip(here, sorted(run.here[n] for n in numbers), strict=True))
             rows.append((row, here))
     await run.insert(rows, "ON CONFLICT DO NOTHING")
+
+
+async def finish_redactions(run: Restoring) -> None:
+    """Call it last, when the file's tombstones and the summaries' sources are in."""
+    turns = {run.here[n]: texts for n, texts in run.redactions.turns.items() if n in run.new}
+    for uuid, before, after in turns.values():
+        await scrubbing.keep_refused(run.db, run.user_id, uuid, before, after)
+    summaries = await summary_rows.of_turns(run.db, run.user_id, turns)
+    await consolidation.rewrite(run.db, run.scope, list(set(summaries.values())))
 
 
 async def respell_lessons(run: Restoring) -> None:

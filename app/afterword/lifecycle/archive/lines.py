@@ -1,4 +1,4 @@
-"""The lines of an export file, in version 1. docs/backup.md describes the file.
+"""The lines of an export file, in version 2. docs/backup.md describes the file.
 
 An `id` is a number within the file, and a line refers only to earlier lines, but for
 `superseded_by` and `merged_into`. A field is a column of `table`, unless `computed` has its SQL.
@@ -18,7 +18,6 @@ from pydantic import (
     model_validator,
 )
 
-from afterword.capture.redaction import redact
 from afterword.capture.turns import PartKind
 from afterword.core import skill_files
 from afterword.core.ids import Kind, loop_id
@@ -30,13 +29,12 @@ from afterword.memory.feedback import Outcome
 from afterword.memory.importance import MemoryType
 from afterword.memory.note_rows import NoteType
 
-FORMAT, VERSION = "afterword-export", 1
-REDACTING = "redacting"
-"""The context in which a `Text` loses its secrets."""
+FORMAT, VERSION = "afterword-export", 2
 
 
 def _redacted(text: str, info: ValidationInfo) -> str:
-    return redact(text) if info.context == REDACTING else text
+    """The context of a validation, if it has one, is the function that redacts."""
+    return info.context(text) if info.context else text
 
 
 def _within_reason(moment: datetime) -> datetime:
@@ -80,7 +78,7 @@ class Line(Row):
 
 class Header(Row):
     format: Literal["afterword-export"]
-    version: Literal[1]
+    version: Literal[1, 2]
     release: Word
     exported_at: Time
     user_id: Word
@@ -256,6 +254,8 @@ class Memory(Line):
     superseded_by: Id | None = None
     superseded_at: Time | None = None
     inferred_end: bool = False
+    overruled: bool = False
+    """Since version 2."""
     merged_into: Id | None = None
     derived: bool = False
     personal: bool = False

@@ -7,14 +7,18 @@ from typing import Any
 from afterword.capture.turns import Part, Turn
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Passage
+from afterword.knowledge import edits
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import Memory, Row
 from afterword.lifecycle.archive.restoring import Restoring, Unfit
-from afterword.memory import episodes, identities, note_rows, rows
+from afterword.memory import episodes, identities, note_rows, rows, wordings
 from afterword.memory.note_rows import Wording
 from afterword.memory.shaping import page_text
 
-_LATER = {"superseded_by": None, "superseded_at": None, "inferred_end": False, "merged_into": None}
+_LATER = {
+    **dict.fromkeys(("superseded_by", "superseded_at", "merged_into")),
+    **dict.fromkeys(("inferred_end", "overruled"), False),
+}
 _SAME_NOTE = """
     SELECT m.id FROM notes n JOIN memories m ON (m.user_id, m.id) = (n.user_id, n.memory_id)
     WHERE n.user_id = $1 AND m.project_id = $2 AND n.text_digest = $3 AND NOT m.derived
@@ -37,9 +41,13 @@ class Memories:
         """The ids here of those that stand for a memory of the file."""
         self._ends: list[Memory] = []
         """Those that name another, which may come later."""
+        self._revised: dict[bytes, int] | None = None
+        """The notes that were here before, by their wordings."""
 
     async def restore(self, batch: Sequence[Memory]) -> None:
         run = self._run
+        if self._revised is None:
+            self._revised = await wordings.of_revised_notes(run.db, run.user_id, run.key)
         stored = await run.db.fetch(
             "SELECT uuid, id, kind, updated_at FROM memories WHERE user_id = $1 AND uuid = ANY($2)",
             *(run.user_id, [own.uuid for own in batch]),
@@ -79,6 +87,9 @@ class Memories:
         # A twin, or a memory that this one is folded into, goes by its UUID too from now on.
         met = [own for own in batch if own.id in names and own.id in run.here and not own.derived]
         also = {names[own.id][0]: run.here[own.id] for own in met if not run.keeps_ids}
+        # So does a turn by the names that it has in the file.
+        twins = [own for own in met if own.episode and own.id in run.twins]
+        also |= {n: run.here[own.id] for own in twins for n in names[own.id] if n not in known}
         await identities.record(run.db, run.user_id, also)
         await self._update(present)
 
@@ -87,11 +98,15 @@ class Memories:
         run = self._run
         await run.db.executemany(
             """
-            UPDATE memories SET (superseded_by, superseded_at, inferred_end) = ($3, $4, $5)
+            UPDATE memories
+            SET (superseded_by, superseded_at, inferred_end, overruled) = ($3, $4, $5, $6)
             WHERE user_id = $1 AND id = $2 AND superseded_by IS NULL AND id <> $3
             """,
             [
-                (run.user_id, run.here[own.id], heir, own.superseded_at, own.inferred_end)
+                (
+                    *(run.user_id, run.here[own.id], heir),
+                    *(own.superseded_at, own.inferred_end, own.overruled),
+                )
                 for own in self._ends
                 if (heir := run.here.get(own.superseded_by or 0))
                 and (own.id in run.new or (own.superseded_by in run.new and not own.inferred_end))
@@ -120,9 +135,14 @@ class Memories:
             again = identities.identities_of(_turn(own, own.episode), key)
         elif own.timeline and own.timeline.commit:
             again = [identities.named(key, "commit", own.timeline.commit.lower())]
+        elif own.note and not own.derived:
+            return [identities.of_uuid(key, own.uuid), *own.identities, self._wording_name(own)]
         # A turn that came without a time was never known by its time and its words.
         had = [name for name in again if set(identities.spellings(name)) & set(own.identities)]
         return [identities.of_uuid(key, own.uuid), *had, *own.identities]
+
+    def _wording_name(self, own: Memory) -> bytes:
+        return wordings.name_of(self._run.key, own.at, own.note.body if own.note else "")
 
     async def _twin(self, own: Memory) -> int | None:
         """A note or a timeline entry with the same text, in the same project at the same time."""
@@ -130,6 +150,8 @@ class Memories:
         if run.keeps_ids or own.derived:
             return None
         if own.note:
+            if heir := await self._folded_into(own):
+                return heir
             query = _SAME_NOTE
             same: tuple[object, ...] = (_wording(own.note).digests()[1], own.at, own.superseded_at)
         elif own.timeline:
@@ -138,6 +160,12 @@ class Memories:
             return None
         found = await run.db.fetch(query, run.user_id, run.project(own.project_id), *same)
         return next((row[0] for row in found if row[0] not in self._taken), None)
+
+    async def _folded_into(self, own: Memory) -> int | None:
+        """The note of its project that has this one among its wordings."""
+        run, number = self._run, (self._revised or {}).get(self._wording_name(own))
+        heir = await note_rows.by_id(run.db, run.user_id, number) if number else None
+        return heir.id if heir and heir.project_id == run.project(own.project_id) else None
 
     def _has_sources(self, own: Memory) -> bool:
         run = self._run
@@ -172,15 +200,13 @@ class Memories:
         indexed = [Indexed(here[m.id], run.project(m.project_id), _passages(m)) for m in new]
         await passages.add(db, user_id, indexed)
         await vectors.embed_later(db, user_id, [own.memory_id for own in indexed if own.passages])
-        unread = [here[own.id] for own in new if own.unread or own.id in run.redacted]
+        unread = [here[own.id] for own in new if own.unread or own.id in run.redactions.values]
         await rows.extract_later(db, user_id, unread)
 
     def _keeps(self, own: Memory, part: str) -> bool:
-        """Not what may hold a secret that was removed, or the words of a turn that was left out."""
-        if part == "mentions":
-            return own.id not in self._run.redacted
+        """Not what may hold the words of a turn that was left out."""
         is_whole = own.summary or all(map(self._run.supports, own.made_of))
-        return part == "feedback" or bool(is_whole)
+        return part in ("feedback", "mentions") or bool(is_whole)
 
     def _body(self, own: Memory) -> tuple[Row, dict[str, Any]]:
         columns: dict[str, Any] = {"memory_id": self._run.here[own.id]}
@@ -195,9 +221,8 @@ class Memories:
     async def _update(self, later: Sequence[Memory]) -> None:
         """A turn grows, and a note that was edited since gains a revision."""
         run = self._run
-        if turns := [_turn(own, own.episode) for own in later if own.episode]:
-            outcomes = await episodes.store_turns(run.db, run.scope, turns)
-            run.counts["updated"] += outcomes.count("updated")
+        copies = [(run.here[own.id], _turn(own, own.episode)) for own in later if own.episode]
+        run.counts["updated"] += await episodes.grow_turns(run.db, run.scope, copies)
         for own in later:
             old = own.note and await note_rows.by_id(run.db, run.user_id, run.here[own.id])
             if old and own.note and not own.derived:
@@ -206,7 +231,7 @@ class Memories:
                 if new != old:
                     # With the time of the restore, it would pass for later than a later edit.
                     edited = replace(run.scope, now=own.updated_at)
-                    await note_rows.save(run.db, edited, new, {}, is_new=False)
+                    await edits.save(run.db, edited, old, new, {})
                     run.counts["updated"] += 1
 
 

@@ -13,6 +13,7 @@ from afterword.core.errors import Fault, Invalid
 from afterword.core.requests import faults_of
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import End, Header, Line, Row
+from afterword.lifecycle.archive.redactions import Redactions
 
 Shape = TypeVar("Shape", bound=Row)
 
@@ -31,8 +32,6 @@ class Batch(NamedTuple):
     start: int
     """The first one's number."""
     rows: list[Line]
-    redacted: set[int]
-    """The ids of the memories that held a secret."""
 
 
 def refusal(number: int, cause: str) -> Invalid:
@@ -48,11 +47,12 @@ class Reader:
         file.seek(0)
         self._text = io.TextIOWrapper(file, json.detect_encoding(start), newline="\n")
         self._number = 0
+        self.redactions = Redactions()
         self.header = self._header()
 
     def batches(self) -> Iterator[Batch]:
         """It fails at the end, unless the file is whole."""
-        batch, chars, count, place = Batch(0, [], set()), 0, 0, 0
+        batch, chars, count, place = Batch(0, []), 0, 0, 0
         while text := self._next():
             kind = self._kind(text)
             if (own := lines.ORDER.index(kind)) < place:
@@ -60,12 +60,12 @@ class Reader:
             if own > place or len(batch.rows) >= _BATCH_LINES or chars > _BATCH_CHARS:
                 if batch.rows:
                     yield batch
-                batch, chars, place = Batch(0, [], set()), 0, own
+                batch, chars, place = Batch(0, []), 0, own
             row = self._parsed(kind, text)
             if isinstance(row, End):
                 return self._require_end(row, count)
             batch = batch._replace(start=batch.start or self._number)
-            batch.rows.append(self._redacted(row, text, batch.redacted))
+            batch.rows.append(self.redactions.cleaned(row, text))
             chars, count = chars + len(text), count + 1
         raise refusal(self._number, _CUT_OFF)
 
@@ -111,20 +111,10 @@ class Reader:
             cause = f"expected an object whose `type` is one of {', '.join(lines.BY_NAME)}"
             raise refusal(self._number, cause if text.endswith("\n") else _CUT_OFF) from None
 
-    def _parsed(self, shape: type[Shape], text: str, context: str | None = None) -> Shape:
+    def _parsed(self, shape: type[Shape], text: str) -> Shape:
         try:
-            return shape.model_validate_json(text, context=context)
+            return shape.model_validate_json(text)
         except ValidationError as error:
             is_cut = error.errors()[0]["type"] == "json_invalid" and not text.endswith("\n")
             cause = _CUT_OFF if is_cut else str(faults_of(error.errors())[0])
             raise refusal(self._number, cause) from None
-
-    def _redacted(self, row: Line, text: str, changed: set[int]) -> Line:
-        """This release may know more secrets. What came of a text with one is made anew."""
-        is_own = isinstance(row, lines.Memory) and not row.derived
-        if not (is_own or isinstance(row, lines.Intention | lines.Skill)):
-            return row
-        clean = self._parsed(type(row), text, lines.REDACTING)
-        if isinstance(row, lines.Memory) and clean != row:
-            changed.add(row.id)
-        return clean

@@ -19,6 +19,7 @@ from afterword.lifecycle.archive import habits, knowledge, lines
 from afterword.lifecycle.archive.memories import Memories
 from afterword.lifecycle.archive.reading import Batch, Reader, refusal
 from afterword.lifecycle.archive.restoring import Restoring, Unfit
+from afterword.lifecycle.upgrade import decisions
 from afterword.memory import identities, project_names, projects
 
 # To keep a file's ids, the server's counter is run up to its last, at a million in half a second.
@@ -96,7 +97,9 @@ async def _begin(
         passing = "SELECT count(nextval('memories_id_seq')) FROM generate_series(1, $1::bigint)"
         await db.execute(passing, header.last_id - last_given)
     key = await identities.hash_key(db, user_id)
-    return Restoring(db, scope, header, key, request.include_forgotten, keeps_ids)
+    return Restoring(
+        db, scope, header, key, reader.redactions, request.include_forgotten, keeps_ids
+    )
 
 
 class _Restore:
@@ -118,6 +121,9 @@ class _Restore:
             await self._memories.finish()
             await knowledge.respell_lessons(run)
             await self._statements.finish()
+            await knowledge.finish_redactions(run)
+            if run.header.version == 1:
+                await decisions.reinstate(run.db, run.scope, [run.here[n] for n in run.new])
             await projects.drop_empty(run.db, run.user_id)
         except (Unfit, *_BAD_ROWS) as error:
             cause = str(error) if isinstance(error, Unfit) else f"it is damaged: {describe(error)}"
@@ -129,7 +135,7 @@ class _Restore:
             present=counts["present"],
             updated=counts["updated"],
             forgotten=counts["forgotten"],
-            redacted=len(run.redacted & run.new),
+            redacted=len(run.new.intersection(run.redactions.values)),
             ids_kept=run.keeps_ids,
             dry_run=self._request.dry_run,
             hint=self._hint(),
@@ -142,7 +148,6 @@ class _Restore:
             self._projects += rows
             return
         await self._store_projects()
-        run.redacted |= batch.redacted
         match first:
             case lines.Memory():
                 await self._memories.restore(rows)

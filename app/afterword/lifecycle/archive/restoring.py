@@ -10,6 +10,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index.selection import GLOBAL
 from afterword.lifecycle.archive.lines import Header, Row
+from afterword.lifecycle.archive.redactions import Redactions
 from afterword.memory.identities import Key
 
 
@@ -25,6 +26,7 @@ class Restoring:
     scope: Scope
     header: Header
     key: Key
+    redactions: Redactions
     forgotten_too: bool
     keeps_ids: bool
     """The user has never had a memory, so no id can clash."""
@@ -34,7 +36,6 @@ class Restoring:
     new: set[int] = field(default_factory=set)
     twins: set[int] = field(default_factory=set)
     """Those that were stored here by themselves, under another UUID."""
-    redacted: set[int] = field(default_factory=set)
     counts: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -44,7 +45,7 @@ class Restoring:
     @property
     def is_exact(self) -> bool:
         """Whether the memory is now just as it was in the exported store."""
-        return self.keeps_ids and self.header.whole and not self.redacted
+        return self.keeps_ids and self.header.whole and not self.redactions.values
 
     def project(self, project_id: int) -> int:
         if project_id not in self.projects:
@@ -56,8 +57,7 @@ class Restoring:
 
         A turn that was here before has been read here.
         """
-        are_here = all(own in self.here and own not in self.redacted for own in sources)
-        return are_here and sources[0] in self.new
+        return all(source in self.here for source in sources) and sources[0] in self.new
 
     async def insert(self, rows: Iterable[tuple[Row, Mapping[str, Any]]], ending: str = "") -> None:
         """Rows of one table, each with the columns that it lacks or that differ here."""

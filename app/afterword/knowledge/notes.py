@@ -1,11 +1,15 @@
 """Remembering, and changing what was remembered."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
 
+from afterword.capture.former_texts import as_upgraded
+from afterword.capture.redaction import redact
+from afterword.capture.rules_0008 import redact_0008
 from afterword.capture.turns import tidy, tidy_tags
 from afterword.core import limits
 from afterword.core.errors import Conflict, Forbidden, Invalid, NotFound
@@ -25,6 +29,7 @@ from afterword.core.requests import (
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.inference.protocols import Embeds
+from afterword.knowledge import edits, pins
 from afterword.memory import identities, level_rows, note_rows, projects, records, rows
 from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
 from afterword.memory.level_rows import LevelTexts
@@ -59,12 +64,12 @@ class NoteChange(ProjectRequest):
             raise ValueError("give `content` or `body`, not both")
         return self
 
-    def wording(self, old: Wording | None = None) -> Wording:
+    def wording(self, old: Wording | None = None, rules: Callable[[str], str] = redact) -> Wording:
         """The redacted words, with what is not given taken from `old`."""
         hook = old.own_hook if old else None
         if self.hook is not None:
-            hook = " ".join(tidy(self.hook).split()) or None
-        body = tidy(self.content or self.body or "") or (old.body if old else hook)
+            hook = " ".join(tidy(self.hook, rules).split()) or None
+        body = tidy(self.content or self.body or "", rules) or (old.body if old else hook)
         return Wording(body or "", hook)
 
     def clean_tags(self) -> list[str]:
@@ -158,7 +163,7 @@ async def change(
             project_id = await projects.for_writing(db, scope.user_id, [edit.project])
             new = replace(new, project_id=project_id)
         if new != old:
-            await note_rows.save(db, scope, new, embedded, is_new=False)
+            await edits.save(db, scope, old, new, embedded)
         if new.wording != old.wording and not edit.at:
             await uses.refresh(db, scope, new.id)
         await note_rows.unfold_strays(db, scope.user_id, new.id)
@@ -168,7 +173,7 @@ async def change(
 
 async def _mark(db: Connection, scope: Scope, number: int, note: NoteChange) -> bool:
     """Sets what is no part of a revision, and says whether that changed anything."""
-    changed = note.pinned is not None and await uses.pin(db, scope, number, pinned=note.pinned)
+    changed = note.pinned is not None and await pins.set_pin(db, scope, number, pinned=note.pinned)
     if note.levels:
         changed |= await level_rows.store(
             db, scope.user_id, number, note.levels.clean(), given=True
@@ -204,18 +209,19 @@ async def _store_mirrored(
     user_id, key = scope.user_id, await identities.hash_key(db, scope.user_id)
     origin = identities.named(key, "origin", str(note.origin))
     version = identities.named(key, "origin", str(note.origin), wording.text)
+    former = identities.named(key, "origin", str(note.origin), note.wording(rules=redact_0008).text)
     known = await identities.known(
-        db, user_id, (origin, version), forgotten_too=not note.include_forgotten
+        db, user_id, (origin, version, former), forgotten_too=not note.include_forgotten
     )
     if None in known.values():
         raise Conflict("origin: this note was forgotten, and is not stored again")
     old = (await _line(db, scope, f"n:{known[origin]}"))[-1] if origin in known else None
     # A text that was read before must not undo a correction that was made since.
-    if old and version in known:
+    if old and (version in known or former in known):
         return _reply(old, "unchanged")
     if old:
         new = _with_labels(replace(old, wording=wording), note, scope)
-        await note_rows.save(db, scope, new, embedded, is_new=False)
+        await edits.save(db, scope, old, new, embedded)
     reply = _reply(old, "updated") if old else await _store(db, scope, note, wording, embedded)
     number = number_in(reply.id)
     await identities.record(db, user_id, {origin: number, version: number})
@@ -228,12 +234,16 @@ async def _store(
     user_id = scope.user_id
     line = await _line(db, scope, note.supersedes) if note.supersedes else []
     # A resend of this request must not undo a correction that came after it.
-    if sent := next((s for s in line[1:-1] if s.wording.text == wording.text), None):
+    upgraded = await asyncio.to_thread(note.wording, None, as_upgraded)
+    texts = (wording.text, upgraded.text)
+    if sent := next((s for s in line[1:-1] if s.wording.text in texts), None):
         return _reply(sent, "unchanged")
     replaced = line[-1] if line else None
     project_id = await _project_for(db, scope, note, replaced)
     outcome: Outcome = "unchanged"
     old = await note_rows.by_text(db, user_id, project_id, wording)
+    if old is None and upgraded != wording:
+        old = await note_rows.by_text(db, user_id, project_id, upgraded)
     if old is None and wording.own_hook and not (replaced or note.origin):
         old = await note_rows.by_hook(db, user_id, project_id, wording.own_hook)
         outcome = "updated"
@@ -247,13 +257,13 @@ async def _store(
         new = replace(old, wording=wording, at=scope.now) if outcome == "updated" else old
     new = _with_labels(new, note, scope)
     if new != old:
-        await note_rows.save(db, scope, new, embedded, is_new=old is None)
+        await edits.save(db, scope, old, new, embedded)
     if outcome == "unchanged" and not (note.at or note.origin):
         # It was worth saying again.
         await uses.refresh(db, scope, new.id)
         await note_rows.unfold_strays(db, user_id, new.id)
     if replaced and replaced.id != new.id:
-        await note_rows.supersede(db, user_id, replaced, new)
+        await edits.supersede(db, scope, replaced, new)
         outcome = "superseded"
     return _reply(new, outcome)
 

@@ -1,0 +1,1 @@
+"""Brings what revision 0008 stored in line with this release."""
