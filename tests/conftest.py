@@ -254,6 +254,19 @@ def service(tmp_path, models):
         yield service
 
 
+@pytest.fixture
+async def quick_service(tmp_path, new_database, external):
+    """A service that starts at once, on this test's database. Nothing runs yet."""
+    with Service(tmp_path / "store") as service:
+        service.env |= {
+            "AFTERWORD_DATABASE_URL": external(await new_database()),
+            "AFTERWORD_MODELS": "false",
+            "AFTERWORD_WORKER": "false",
+        }
+        service.machine = Machine(tmp_path, **service.env)
+        yield service
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, models):
     """A running service for tests that leave it running. Each takes a user or a project."""

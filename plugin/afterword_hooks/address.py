@@ -7,8 +7,6 @@ import os
 import re
 import sys
 
-from afterword_hooks.config import Config
-
 
 def without_credentials(url: str) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", url)
@@ -20,13 +18,10 @@ def local_url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def server_url(config: Config) -> str:
-    if named := config.text("URL"):
-        return without_credentials(named if "://" in named else f"http://{named}").rstrip("/")
-    running = read_object(os.path.join(config.home_name, "server.json"))
-    if running.get("url") and _runs(running.get("pid")):
-        return str(running["url"])
-    return local_url(config.text("HOST", "127.0.0.1"), int(config.number("PORT", 8765)))
+def running_url(home: str) -> str | None:
+    """Where the server of a data folder listens, or None if it does not."""
+    running = read_object(os.path.join(home, "server.json"))
+    return str(running["url"]) if running.get("url") and _runs(running.get("pid")) else None
 
 
 def read_object(path: str) -> dict[str, object]:

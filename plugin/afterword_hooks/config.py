@@ -20,7 +20,11 @@ _YES, _NO = ("1", "true", "t", "yes", "y", "on"), ("0", "false", "f", "no", "n",
 
 
 def config_folder() -> Path:
-    return _as_path(_folder("XDG_CONFIG_HOME", ".config"))
+    return _as_path(config_folder_name())
+
+
+def config_folder_name() -> str:
+    return _folder("XDG_CONFIG_HOME", ".config")
 
 
 def _as_path(name: str) -> Path:
@@ -42,7 +46,7 @@ def _folder(variable: str, default: str) -> str:
 class Config:
     def __init__(self, env_file: Path | None = None) -> None:
         named = env_file or os.environ.get(f"{PREFIX}ENV_FILE")
-        path = str(named or os.path.join(_folder("XDG_CONFIG_HOME", ".config"), ".env"))
+        path = str(named or os.path.join(config_folder_name(), ".env"))
         own = {name.upper(): value for name, value in os.environ.items() if value}
         self._values = _read_env_file(path, required=bool(named)) | own
         self.home_name = self._located("HOME") or _folder("XDG_DATA_HOME", ".local/share")

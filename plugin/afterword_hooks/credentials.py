@@ -1,22 +1,41 @@
-"""The tokens that `afterword login` stored, each for the one server that issued it."""
+"""The keys that a client finds by itself: tokens from `afterword login`, and the owner's key.
+
+Every tool call needs this, so what only some functions use is imported in those.
+"""
 
 from __future__ import annotations
 
-import base64
+import os
 import re
-from pathlib import Path
 
-from afterword_hooks import files
-from afterword_hooks.address import without_credentials
-from afterword_hooks.config import config_folder
+from afterword_hooks.address import read_object, without_credentials
+from afterword_hooks.config import config_folder, config_folder_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
 
 TOKEN_PREFIX = "awt_"
-_TOKEN = re.compile(rf"{TOKEN_PREFIX}([A-Za-z0-9_-]+)\.[A-Za-z0-9_-]{{43}}")
+OWNER_KEY_FILE = "owner.key"
+"""In the data folder. Whoever can read it counts as the account that runs the service."""
+_TOKENS_FILE = "credentials.json"
+_TOKEN = rf"{TOKEN_PREFIX}([A-Za-z0-9_-]+)\.[A-Za-z0-9_-]{{43}}"
+
+
+def owner_key(home: str) -> str:
+    """It is empty until a server has run on the data folder."""
+    try:
+        with open(os.path.join(home, OWNER_KEY_FILE), encoding="ascii") as file:
+            return file.read().strip()
+    except (OSError, ValueError):
+        return ""
 
 
 def user_of(token: str) -> str | None:
     """The user that a token says it is bound to. An admin key names none."""
-    if not (found := _TOKEN.fullmatch(token)):
+    import base64
+
+    if not (found := re.fullmatch(_TOKEN, token)):
         return None
     try:
         user = base64.urlsafe_b64decode(f"{found[1]}==").decode()
@@ -26,20 +45,23 @@ def user_of(token: str) -> str | None:
 
 
 def credentials_file() -> Path:
-    return config_folder() / "credentials.json"
+    return config_folder() / _TOKENS_FILE
 
 
 def stored_token(url: str) -> str:
-    return str(files.read_json(credentials_file()).get(_server(url), ""))
+    """The token that `afterword login` got from this server. No other server is sent it."""
+    return str(read_object(os.path.join(config_folder_name(), _TOKENS_FILE)).get(_server(url), ""))
 
 
 def store_token(url: str, token: str | None) -> None:
     """None removes it."""
+    from afterword_hooks import files
+
     path = credentials_file()
     tokens = files.read_json(path) | {_server(url): token}
     if path.exists():
         path.chmod(0o600)
-    files.write_json(path, {server: own for server, own in tokens.items() if own})
+    files.write_json(path, {server: kept for server, kept in tokens.items() if kept})
 
 
 def _server(url: str) -> str:

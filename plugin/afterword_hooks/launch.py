@@ -10,11 +10,9 @@ from pathlib import Path
 
 from afterword_hooks import HookError, files
 from afterword_hooks.config import Config
+from afterword_hooks.destination import LAUNCHER
 from afterword_hooks.detach import detach
 from afterword_hooks.server import NotListening, Server
-
-LAUNCHER = "launcher.json"
-"""In the data folder: the Python that last served it."""
 
 
 class Starting(HookError):
@@ -33,8 +31,8 @@ def ensure_listening(config: Config, server: Server, seconds: float) -> None:
     try:
         return server.check()
     except NotListening:
-        command = afterword_command(config)
-        may_start = server.is_own and sys.platform != "win32" and config.flag("AUTOSTART", True)
+        command, port = afterword_command(config), server.destination.own_port
+        may_start = port is not None and sys.platform != "win32" and config.flag("AUTOSTART", True)
         if not (command and may_start):
             raise
     config.make_home()
@@ -43,7 +41,7 @@ def ensure_listening(config: Config, server: Server, seconds: float) -> None:
     with log.open("ab") as output:
         if files.try_lock(output.fileno()):
             output.truncate(0)
-            detach([*command, "serve", "--detach"], output=output)
+            detach([*command, "serve", "--detach", "--port", str(port)], output=output)
     deadline = time.monotonic() + seconds
     with log.open("rb") as output:
         while not files.try_lock(output.fileno()):

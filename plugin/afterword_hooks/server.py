@@ -1,4 +1,4 @@
-"""Calls the server, after making sure that it is afterword."""
+"""Calls the server, after making sure that it is afterword, and not another account's."""
 
 from __future__ import annotations
 
@@ -6,17 +6,16 @@ import ipaddress
 import json
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from http.client import HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes, urlencode, urlsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from afterword_hooks import HookError, files
-from afterword_hooks.address import local_url as local_url
-from afterword_hooks.address import server_url
 from afterword_hooks.config import Config
-from afterword_hooks.credentials import stored_token
+from afterword_hooks.destination import Destination, destination_of, named_url
 from afterword_hooks.files import Json
+from afterword_hooks.listeners import ForeignListener, require_trusted
 from afterword_hooks.repository import without_credentials
 
 PROJECT_HEADER = "X-Afterword-Project"
@@ -52,26 +51,52 @@ def project_headers(project: Sequence[str]) -> dict[str, str]:
     return {PROJECT_HEADER: names[0], ALIASES_HEADER: ",".join(names[1:])} if names else {}
 
 
+class _CheckedHandler(HTTPHandler):
+    """Checks each connection's listener before anything is sent on it."""
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__()
+        self._destination = destination
+
+    def http_open(self, req: Request) -> HTTPResponse:
+        destination = self._destination
+
+        class Connection(HTTPConnection):
+            def connect(self) -> None:
+                super().connect()
+                ends = self.sock.getpeername()[:2], self.sock.getsockname()[:2]
+                require_trusted(destination, *ends)
+
+        return self.do_open(Connection, req)
+
+
 class Server:
     def __init__(self, config: Config, patience: float = _HEALTH_SECONDS) -> None:
         """`patience` is how many seconds the server may take to say who it is."""
         self._config = config
         self._patience = patience
-        self.is_own = not config.text("URL")
-        """Whether it is the server of this machine's data folder, which a client may start."""
+
+    @property
+    def destination(self) -> Destination:
+        """It is found anew each time, since this account's service may start or move."""
+        return destination_of(self._config)
 
     @property
     def url(self) -> str:
-        return server_url(self._config)
+        return self.destination.url
 
     @property
     def name(self) -> str:
         """It stays the same when this machine's own server takes another port."""
-        return "own" if self.is_own else files.digest(self.url.replace("localhost", "127.0.0.1"))
+        named = named_url(self._config)
+        return files.digest(named.replace("localhost", "127.0.0.1")) if named else "own"
 
     def check(self) -> None:
         """Neither the key nor the text goes to a stranger that has taken the port."""
-        status, content = self._open("/health/live", None, {}, self._patience)
+        self._check(self.destination)
+
+    def _check(self, destination: Destination) -> None:
+        status, content = self._open(destination, "/health/live", None, {}, self._patience)
         if files.parse_json(content).get("service") != "afterword":
             raise HookError(
                 f"What answers at {self.url} is not afterword (HTTP {status}). Set AFTERWORD_PORT "
@@ -89,11 +114,11 @@ class Server:
         return reply
 
     def call(self, path: str, body: bytes | None, headers: Mapping[str, str]) -> tuple[int, bytes]:
-        self.check()
-        own = {"Content-Type": "application/json", **headers}
-        if key := self._key():
-            own["X-API-Key"] = key
-        return self._open(path, body, own, _CALL_SECONDS)
+        self._check(destination := self.destination)
+        sent = {"Content-Type": "application/json", **headers}
+        if destination.key:
+            sent["X-API-Key"] = destination.key
+        return self._open(destination, path, body, sent, _CALL_SECONDS)
 
     def _accepted(self, path: str, body: bytes | None, project: Sequence[str]) -> bytes:
         status, content = self.call(path, body, project_headers(project))
@@ -112,53 +137,49 @@ class Server:
         kind = _REFUSALS.get(status, HookError)
         return kind(f"The server at {self.url} said HTTP {status}: {detail[:300]}. {cure}")
 
-    def _key(self) -> str:
-        config = self._config
-        token = config.text("TOKEN") or stored_token(self.url)
-        if token or not (self.is_own or self._is_local()):
-            return token
-        # The server's own keys go to this machine only.
-        keys = [key.strip("[]\"' ") for key in config.text("API_KEYS").split(",")]
-        if (path := config.path("API_KEY_FILE")) and path.exists():
-            keys += path.read_text(encoding="utf-8-sig").split()
-        return next(filter(None, keys), "")
-
-    def _is_local(self) -> bool:
-        return is_loopback(urlsplit(self.url).hostname or "")
-
-    def _opener(self) -> OpenerDirector:
-        """It follows no redirect, which would take the key along."""
-        opener = OpenerDirector()
-        opener.add_handler(HTTPHandler())
-        is_local = self.is_own or self._is_local()
-        if not is_local:
-            opener.add_handler(ProxyHandler())
-        # Loading the certificates takes longer than a local call.
-        if not is_local or self.url.lower().startswith("https"):
-            opener.add_handler(HTTPSHandler())
-        return opener
-
     def _open(
-        self, path: str, body: bytes | None, headers: dict[str, str], seconds: float
+        self,
+        destination: Destination,
+        path: str,
+        body: bytes | None,
+        headers: dict[str, str],
+        seconds: float,
     ) -> tuple[int, bytes]:
-        url = self.url
+        url = destination.url
         try:
             if urlsplit(url).scheme not in ("http", "https"):
                 raise ValueError
             # For a proxy in front of the server, as httpx does in the command line.
             if login := urlsplit(self._config.text("URL")).netloc.rpartition("@")[0]:
                 headers["Authorization"] = f"Basic {b64encode(unquote_to_bytes(login)).decode()}"
-            with self._opener().open(Request(url + path, body, headers), timeout=seconds) as reply:
+            request = Request(url + path, body, headers)
+            with _opener(destination).open(request, timeout=seconds) as reply:
                 return reply.status, reply.read()
+        except ForeignListener as error:
+            if destination.is_own:
+                raise NotListening(str(error)) from None
+            raise
         except ValueError:
             # Its message would quote the key.
             raise HookError("AFTERWORD_URL or AFTERWORD_TOKEN is malformed.") from None
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
             if isinstance(cause, ConnectionRefusedError):
-                cure = "Run `afterword serve --detach`" if self.is_own else "Start it"
+                cure = "Run `afterword serve --detach`" if destination.is_own else "Start it"
                 raise NotListening(f"No server answers at {url}. {cure}.") from None
             raise HookError(
                 f"The server at {url} did not reply ({type(cause).__name__}). Run "
                 "`afterword doctor`."
             ) from None
+
+
+def _opener(destination: Destination) -> OpenerDirector:
+    """It follows no redirect, which would take the key along."""
+    opener = OpenerDirector()
+    opener.add_handler(_CheckedHandler(destination))
+    if not destination.is_local:
+        opener.add_handler(ProxyHandler())
+    # Loading the certificates takes longer than a local call.
+    if not destination.is_local or destination.url.lower().startswith("https"):
+        opener.add_handler(HTTPSHandler())
+    return opener

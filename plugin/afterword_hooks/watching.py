@@ -13,6 +13,7 @@ import time
 
 from afterword_hooks import address
 from afterword_hooks.config import Config
+from afterword_hooks.destination import destination_of
 from afterword_hooks.patterns import path_matches, without_place
 
 STAMP_PATH = "/health/cues"
@@ -43,7 +44,7 @@ def may_match(client: str, given: dict[str, object]) -> bool:
     if not (paths or is_failure):
         return False
     config = Config()
-    url, kept = address.server_url(config), address.read_object(cues_file(config))
+    url, kept = destination_of(config).url, address.read_object(cues_file(config))
     if kept.get("url") != url:
         return True
     is_recent = abs(time.time() - float(str(kept.get("at", 0)))) < _TRUSTED_SECONDS

@@ -36,6 +36,6 @@ class Caller:
         return named or self.user_id or DEFAULT_USER
 
 
-ANYONE = Caller("none")
-"""On a server that has neither keys nor sign-in."""
+OWNER = Caller("none")
+"""The account that runs a server that has neither keys nor sign-in."""
 ADMIN = Caller("admin")

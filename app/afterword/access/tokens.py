@@ -82,7 +82,7 @@ def new_id() -> str:
 async def create(db: Connection, scope: Scope, caller: Caller, request: NewToken) -> Issued:
     if caller.credential == "none":
         raise Conflict(
-            "This server lets every local program in, so a token would bind nobody. Set "
+            "This server lets in all of its owner's programs, so a token would bind nobody. Set "
             "AFTERWORD_API_KEYS first."
         )
     # Otherwise a stolen one would outlive its end.

@@ -1,4 +1,4 @@
-"""Who may come in: a key or a token, or on a server without those, this machine's programs."""
+"""Who may come in: a key or a token, or on a server without those, the account that runs it."""
 
 import hmac
 from urllib.parse import urlsplit
@@ -8,9 +8,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterword.access import tokens
-from afterword.access.callers import ADMIN, ANYONE, Caller
+from afterword.access.callers import ADMIN, OWNER, Caller
 from afterword.api import dashboard
 from afterword.api.context import CALLER
+from afterword.api.owner import require_owner
 from afterword.api.problems import problem
 from afterword.api.routes import sign_in
 from afterword.core.errors import AfterwordError, Forbidden, Malformed, Unauthorized
@@ -48,20 +49,20 @@ class Guard:
 
     async def _check(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
+        path = scope["path"]
+        is_open = path in (*OPEN_PATHS, *sign_in.PATHS) or dashboard.is_own(path)
         if not (self._keys or self._github_at):
             _refuse_web_pages(headers)
-            scope[CALLER] = ANYONE
-        elif not (
-            scope["path"] in (*OPEN_PATHS, *sign_in.PATHS) or dashboard.is_own(scope["path"])
-        ):
+            if not is_open or path in sign_in.PATHS:
+                require_owner(scope, scope["app"].state.resources.settings.home, _offered(headers))
+                scope[CALLER] = OWNER
+        elif not is_open:
             scope[CALLER] = await self._caller(scope, headers)
         if "\x00" in scope["path"] or b"%00" in scope["query_string"]:
             raise Malformed("the URL holds a NUL character")
 
     async def _caller(self, scope: Scope, headers: Headers) -> Caller:
-        scheme, _, bearer = headers.get("authorization", "").partition(" ")
-        given = [headers.get("x-api-key", ""), bearer if scheme.lower() == "bearer" else ""]
-        if not (offered := [key.strip() for key in given if key.strip()]):
+        if not (offered := _offered(headers)):
             raise Unauthorized(
                 "This server needs a key. Send it in X-API-Key or as a Bearer token; the command "
                 f"line reads it from AFTERWORD_TOKEN{self._or_sign_in}."
@@ -87,6 +88,13 @@ class Guard:
             path = sign_in.RESOURCE_PATH + ("/mcp" if scope["path"] == "/mcp" else "")
             response.headers["WWW-Authenticate"] += f', resource_metadata="{self._github_at}{path}"'
         return response
+
+
+def _offered(headers: Headers) -> list[str]:
+    """The keys and tokens that a request carries."""
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    given = [headers.get("x-api-key", ""), bearer if scheme.lower() == "bearer" else ""]
+    return [key.strip() for key in given if key.strip()]
 
 
 def _refuse_web_pages(headers: Headers) -> None:

@@ -13,6 +13,7 @@ from afterword import __version__
 from afterword.cli import (
     access,
     connecting,
+    dashboard,
     examining,
     importing,
     intentions,
@@ -39,6 +40,7 @@ app = typer.Typer(
 )
 app.add_typer(running.commands)
 app.add_typer(examining.commands)
+app.add_typer(dashboard.commands)
 app.add_typer(access.commands)
 app.add_typer(access.token, name="token")
 app.add_typer(connecting.commands)

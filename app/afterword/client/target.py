@@ -11,9 +11,10 @@ from pydantic import SecretStr
 from afterword.client.arguments import Place
 from afterword.core.errors import CannotStart, Invalid
 from afterword.core.settings import Settings, load_settings
-from afterword.remote.connect import headers_for, own_user, server_url
+from afterword.remote.connect import destination_of, headers_for, own_user
 from afterword.remote.holding import Hold
 from afterword.remote.repository import names_of
+from afterword_hooks.destination import Destination
 
 # These settings describe the user's usual store, and must not lead another one astray.
 _OWN_STORE = {
@@ -56,18 +57,20 @@ class Target:
         self._project = names_of(project) if project else []
         self._hold = Hold(self._settings) if storage_path else None
 
-    def url(self) -> str | None:
+    def destination(self) -> Destination | None:
         """Asked before each call, since a local server may come back on another port.
 
         None means that `start` is needed.
         """
-        return self._hold.url() if self._hold else server_url(self._settings)
+        return None if self._hold and not self._hold.url() else destination_of(self._settings)
 
-    def start(self) -> str:
-        return self._hold.start() if self._hold else server_url(self._settings)
+    def start(self) -> Destination:
+        if self._hold:
+            self._hold.start()
+        return destination_of(self._settings)
 
-    def headers(self, url: str) -> httpx.Headers:
-        return headers_for(self._settings, url, self._project)
+    def headers(self, destination: Destination) -> httpx.Headers:
+        return headers_for(destination.key, self._project)
 
     def user(self) -> str:
         return own_user(self._settings)

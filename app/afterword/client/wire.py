@@ -4,13 +4,15 @@ import asyncio
 import os
 import threading
 import time
+from functools import partial
 from typing import Any, Protocol
 
 import httpx
 
 from afterword.client.target import Target
-from afterword.remote.connect import is_local
+from afterword.remote import connections
 from afterword.remote.responses import accepted, reaching, require_afterword
+from afterword_hooks.destination import Destination
 
 _CONNECT_SECONDS = 5
 _HEALTH_SECONDS = 10
@@ -42,29 +44,37 @@ class AsyncWire:
         self._pools: dict[tuple[asyncio.AbstractEventLoop, str], httpx.AsyncClient] = {}
 
     async def start(self) -> str:
-        return self._target.url() or await asyncio.to_thread(self._target.start)
+        return (await self._destination()).url
+
+    async def _destination(self) -> Destination:
+        return self._target.destination() or await asyncio.to_thread(self._target.start)
 
     async def send(self, method: str, path: str, content: bytes | None) -> httpx.Response:
-        url = await self.start()
-        http, patience = self._pool(url), _patience(self._target.timeout)
+        destination = await self._destination()
+        url, http = destination.url, self._pool(destination)
+        patience = _patience(self._target.timeout)
+        check_listener = connections.checking(destination)
 
-        async def check(event: str, _: object) -> None:
+        async def check(event: str, info: dict[str, Any]) -> None:
             if event == _CONNECTING:
-                require_afterword(url, await http.get("/health/live", timeout=patience))
+                traced = {"trace": check_listener}
+                health = await http.get("/health/live", timeout=patience, extensions=traced)
+                require_afterword(url, health)
+            await check_listener(event, info)
 
-        headers = self._target.headers(url)
+        headers = self._target.headers(destination)
         with reaching(url, _OTHERWISE):
             response = await http.request(
                 method, path, content=content, headers=headers, extensions={"trace": check}
             )
         return accepted(url, response)
 
-    def _pool(self, url: str) -> httpx.AsyncClient:
-        key = (asyncio.get_running_loop(), url)
+    def _pool(self, destination: Destination) -> httpx.AsyncClient:
+        key = (asyncio.get_running_loop(), destination.url)
         if key not in self._pools:
             for old in [old for old in list(self._pools) if old[0].is_closed()]:
                 self._pools.pop(old, None)
-            self._pools[key] = httpx.AsyncClient(**_options(url, self._target.timeout))
+            self._pools[key] = httpx.AsyncClient(**_options(destination, self._target.timeout))
         return self._pools[key]
 
     async def sleep(self, seconds: float) -> None:
@@ -90,29 +100,38 @@ class BlockingWire:
         self._pools: dict[tuple[int, str], httpx.Client] = {}
 
     async def start(self) -> str:
-        return self._target.url() or self._target.start()
+        return self._destination().url
+
+    def _destination(self) -> Destination:
+        return self._target.destination() or self._target.start()
 
     async def send(self, method: str, path: str, content: bytes | None) -> httpx.Response:
-        url = await self.start()
-        http, patience = self._pool(url), _patience(self._target.timeout)
+        destination = self._destination()
+        url, http = destination.url, self._pool(destination)
+        patience = _patience(self._target.timeout)
+        check_listener = partial(connections.check, destination)
 
-        def check(event: str, _: object) -> None:
+        def check(event: str, info: dict[str, Any]) -> None:
             if event == _CONNECTING:
-                require_afterword(url, http.get("/health/live", timeout=patience))
+                traced = {"trace": check_listener}
+                require_afterword(
+                    url, http.get("/health/live", timeout=patience, extensions=traced)
+                )
+            check_listener(event, info)
 
-        headers = self._target.headers(url)
+        headers = self._target.headers(destination)
         with reaching(url, _OTHERWISE):
             response = http.request(
                 method, path, content=content, headers=headers, extensions={"trace": check}
             )
         return accepted(url, response)
 
-    def _pool(self, url: str) -> httpx.Client:
-        key = (os.getpid(), url)
+    def _pool(self, destination: Destination) -> httpx.Client:
+        key = (os.getpid(), destination.url)
         if key not in self._pools:
             with self._turn:
                 if key not in self._pools:
-                    self._pools[key] = httpx.Client(**_options(url, self._target.timeout))
+                    self._pools[key] = httpx.Client(**_options(destination, self._target.timeout))
         return self._pools[key]
 
     async def sleep(self, seconds: float) -> None:
@@ -131,14 +150,15 @@ def _patience(timeout: float | None) -> float:
     return min(timeout or _HEALTH_SECONDS, _HEALTH_SECONDS)
 
 
-def _options(url: str, timeout: float | None) -> dict[str, Any]:
-    plain_loopback = is_local(url) and not url.startswith("https")
+def _options(destination: Destination, timeout: float | None) -> dict[str, Any]:
+    url = destination.url
+    plain_loopback = destination.is_local and not url.startswith("https")
     return {
         "base_url": url,
         "timeout": httpx.Timeout(timeout, connect=_CONNECT_SECONDS),
         "limits": _LIMITS,
         # Loopback is never reached through a proxy.
-        "trust_env": not is_local(url),
+        "trust_env": not destination.is_local,
         # Loading the certificates takes longer than a call, and plain HTTP needs none.
         "verify": not plain_loopback and httpx.create_ssl_context(),
     }

@@ -41,7 +41,7 @@ class SettingFields(BaseSettings):
     host: str = "127.0.0.1"
     """Any address but loopback needs a key, or sign-in."""
     port: int = Field(default=8765, ge=0, le=65535)
-    """0 takes any that is free."""
+    """0 takes any that is free, and so does a service whose port another account has."""
     public_url: str | None = None
     """The address at which a tunnel or proxy shows this server. With it, `serve` insists on a key
     or on sign-in.
@@ -182,7 +182,8 @@ class SettingFields(BaseSettings):
     # Clients
     url: str | None = None
     """The server of the command line, `afterword mcp` and the hooks. Default: the one that runs on
-    `AFTERWORD_HOME`, or else this machine's host and port.
+    `AFTERWORD_HOME`, or else this machine's host and port. An address of that service counts as
+    none, so the hooks start it.
     """
     token: SecretStr | None = None
     """The key to send. Default: the token that `afterword login` kept for that server, or else this

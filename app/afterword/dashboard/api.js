@@ -1,9 +1,15 @@
 // Calls the public API, as the user that the URL names and with this tab's key.
-import { given, route } from "./route.js";
+import { given, go, route } from "./route.js";
 import { shared } from "./shared.js";
 
 const KEY = "afterword.key";
 export const MOST_IDS = 1000;
+
+// `afterword dashboard` hands a key over in the fragment, which reaches no server.
+if (location.hash.startsWith("#key=")) {
+  sessionStorage.setItem(KEY, new URLSearchParams(location.hash.slice(1)).get("key"));
+  go(location.pathname, { replace: true });
+}
 
 export const key = shared(sessionStorage.getItem(KEY));
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import httpx
 
-from afterword.remote import responses
+from afterword.remote import connections, responses
 from afterword.remote.responses import NoServer as NoServer
+from afterword_hooks.destination import Destination
 from afterword_hooks.repository import without_credentials
 
 _TIMEOUT = httpx.Timeout(300, connect=5)
@@ -16,8 +17,14 @@ _TIMEOUT = httpx.Timeout(300, connect=5)
 
 class Client:
     def __init__(
-        self, url: str, headers: httpx.Headers, transport: httpx.AsyncBaseTransport | None = None
+        self,
+        url: str,
+        headers: httpx.Headers,
+        transport: httpx.AsyncBaseTransport | None = None,
+        destination: Destination | None = None,
     ) -> None:
+        """With `destination`, each connection's listener is checked before it is sent anything."""
+        self._extensions = {"trace": connections.checking(destination)} if destination else {}
         self.url = without_credentials(url)
         self._address = url
         self._headers = headers
@@ -72,8 +79,10 @@ class Client:
         """A reply whose body is still to be read."""
         with responses.reaching(self.url, "set AFTERWORD_URL"):
             async with self._http() as http:
-                responses.require_afterword(self.url, await http.get("/health/live", timeout=10))
-                async with http.stream(method, path, headers=self._headers, **arguments) as reply:
+                health = await http.get("/health/live", timeout=10, extensions=self._extensions)
+                responses.require_afterword(self.url, health)
+                arguments |= {"headers": self._headers, "extensions": self._extensions}
+                async with http.stream(method, path, **arguments) as reply:
                     if not (reply.is_success or refused_too):
                         await reply.aread()
                         responses.accepted(self.url, reply)

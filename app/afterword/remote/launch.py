@@ -11,7 +11,7 @@ from afterword.core.processes import python
 from afterword.core.runfile import running_server
 from afterword.core.settings import Settings
 from afterword.remote.client import NoServer
-from afterword.remote.connect import connect
+from afterword.remote.connect import connect, destination_of
 
 LOG_NAME = "server.log"
 # A log that has grown past this is set aside at the next start, in place of the one before.
@@ -19,12 +19,12 @@ _LOG_BYTES = 10 * 2**20
 
 
 async def ensure_answering(settings: Settings, show: Callable[[str], object] = len) -> None:
-    """Starts the server, unless one answers or the settings name another machine's."""
-    if settings.url is None:
+    """Starts the server, unless one answers or the settings name another server."""
+    if (port := destination_of(settings).own_port) is not None:
         try:
             await connect(settings).get("/health/live")
         except NoServer:
-            await asyncio.to_thread(ensure_running, settings, show)
+            await asyncio.to_thread(ensure_running, settings, show, options=["--port", str(port)])
 
 
 def ensure_running(

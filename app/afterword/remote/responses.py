@@ -25,7 +25,7 @@ _ERRORS = {
 
 
 class NoServer(Unavailable):
-    """Nothing listens at the address."""
+    """Nothing listens at the address, or another account has this account's usual port."""
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from afterword.db.locate import locate
 from afterword.inference.catalogue import chosen
 from afterword.inference.models import missing
 from afterword.memory.project_names import canonical
-from afterword.remote.connect import connect
+from afterword.remote.connect import connect, destination_of
 from afterword.remote.repository import project_names
 from afterword.service import provider_checks
 from afterword.service.client_checks import Check as Check
@@ -41,7 +41,7 @@ async def examine(
         # What stays wrong is reported below.
         with suppress(HookError, OSError):
             await asyncio.to_thread(catch_up, config, Server(config))
-    if settings.url is None and sys.platform != "win32":
+    if destination_of(settings).is_own and sys.platform != "win32":
         checks += [_data_folder(settings), _models(settings), *await _database(settings)]
     served, captured = await _server(settings, fix=fix)
     clients = client_checks(Path.cwd(), captured, settings.zone)

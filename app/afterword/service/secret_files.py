@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 import sys
 from pathlib import Path
 
@@ -14,6 +15,13 @@ def make_secret(path: Path, mode: int = 0o600) -> bool:
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "w") as file:
         file.write(f"{secrets.token_hex(24)}\n")
     return True
+
+
+def make_private_secret(path: Path) -> None:
+    """The same, but a secret that other accounts could read or write is replaced."""
+    if path.exists() and path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+        path.unlink()
+    make_secret(path)
 
 
 if __name__ == "__main__":

@@ -21,12 +21,13 @@ from afterword.db.connection import Database
 from afterword.db.locate import locate
 from afterword.inference.models import Models
 from afterword.recall.resources import Resources
-from afterword.remote.connect import local_url
-from afterword.service import supervise
-from afterword.service.secret_files import make_secret
+from afterword.service import ports, supervise
+from afterword.service.secret_files import make_private_secret, make_secret
 from afterword.service.store import open_store, owning_home
 from afterword_hooks import files
-from afterword_hooks.launch import LAUNCHER
+from afterword_hooks.address import local_url
+from afterword_hooks.credentials import OWNER_KEY_FILE
+from afterword_hooks.destination import LAUNCHER
 
 logger = logging.getLogger(__name__)
 
@@ -44,11 +45,11 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         stack.enter_context(owning_home(settings))
         stack.enter_context(traces.exporting(settings, "server"))
         runfile.announce(settings.home, None)
-        # So that a plugin, which has no afterword of its own, can start this one.
-        files.write_json(settings.home / LAUNCHER, {"python": sys.executable})
         stack.callback(runfile.withdraw, settings.home)
-        # Bound first, so that a port in use is reported before any download.
-        listener = stack.enter_context(_bound(settings.host, settings.port))
+        make_private_secret(settings.home / OWNER_KEY_FILE)
+        last_port = _note_launcher(settings)
+        # Tried first, so that a port in use is reported before any download.
+        ports.listen(settings, last_port).close()
         if postgres := await stack.enter_async_context(open_store(settings)):
             await stack.enter_async_context(background(supervise.keep_postgres(postgres)))
         await stack.enter_async_context(background(backups.keep_expiring(settings.home)))
@@ -60,13 +61,29 @@ async def running(settings: Settings) -> AsyncIterator[str]:
             await asyncio.wait_for(models.tried.wait(), _MODEL_WAIT_SECONDS)
         if settings.worker:
             await stack.enter_async_context(background(supervise.keep_worker(settings)))
+        listener = stack.enter_context(ports.listen(settings, last_port))
+        port = listener.getsockname()[1]
+        _note_launcher(settings, ports=[settings.port, port])
+        if settings.port not in (0, port):
+            logger.info("Port %d is taken, so this service is on port %d.", settings.port, port)
         await stack.enter_async_context(_serving(Resources(settings, database, models), listener))
         # All that is loaded by now stays, and a recall makes thousands of short-lived objects.
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        url = local_url(settings.host, listener.getsockname()[1])
+        url = local_url(settings.host, port)
         runfile.announce(settings.home, url)
         yield url
+
+
+def _note_launcher(settings: Settings, **more: list[int]) -> int:
+    """Lets a plugin, which has no afterword of its own, start this one. Gives its last port."""
+    path = settings.home / LAUNCHER
+    launcher = files.read_json(path) | {"python": sys.executable} | more
+    files.write_json(path, launcher)
+    match launcher.get("ports"):
+        case [_, int(last_port)]:
+            return last_port
+    return 0
 
 
 def _require_key(settings: Settings) -> None:
@@ -91,22 +108,6 @@ def _require_callback(settings: Settings) -> None:
         )
     if not settings.allowed_logins:
         logger.warning("AFTERWORD_GITHUB_ALLOWLIST is empty, so nobody can sign in.")
-
-
-@contextmanager
-def _bound(host: str, port: int) -> Iterator[socket.socket]:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    # asyncio turns Nagle's algorithm off only for a socket that names its protocol.
-    with socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            listener.bind((host, port))
-        except OSError as error:
-            raise CannotStart(
-                f"Cannot listen on {host}:{port} ({error.strerror}). Set AFTERWORD_PORT or "
-                "AFTERWORD_HOST to another."
-            ) from None
-        yield listener
 
 
 class _Server(uvicorn.Server):

@@ -1,11 +1,12 @@
 """Routes for the caller's own credential, and for a user's tokens."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from afterword.access import tokens
 from afterword.api.bodies import JsonRoute
 from afterword.api.context import Call, ForUser
+from afterword.api.owner import proof_headers
 from afterword.core.paging import Page
 
 router = APIRouter(tags=["access"], route_class=JsonRoute)
@@ -42,9 +43,10 @@ async def whoami(call: Call, query: ForUser) -> Whoami:
 
 
 @router.get("/health/access")
-async def ways_to_sign_in(call: Call) -> Ways:
+async def ways_to_sign_in(call: Call, response: Response) -> Ways:
     """Whether a request needs a key, and whether there is sign-in."""
     settings = call.settings
+    response.headers.update(proof_headers(call.request, settings.home))
     return Ways(needs_key=settings.is_guarded, github=settings.has_sign_in, url=settings.base_url)
 
 
