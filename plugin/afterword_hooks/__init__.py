@@ -3,6 +3,9 @@
 A plugin brings no dependencies, so this package uses the standard library of Python 3.9 alone.
 """
 
+FROM_SHELL = "AFTERWORD_FROM_SHELL"
+"""Set to the names of the variables that only this session is known to have."""
+
 
 class HookError(Exception):
     """Its message is one line with the cause and the cure, and holds none of the user's words."""

@@ -10,6 +10,8 @@ import json
 import os
 import sys
 
+from afterword_hooks import FROM_SHELL
+
 # Not from `typing`, which takes longer to load than a tool's hook may.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,13 +32,18 @@ _DEFAULT_URL = "http://127.0.0.1:8765"
 
 
 def main(arguments: list[str]) -> None:
-    _take_settings(arguments)
     words = [argument for argument in arguments if "=" not in argument]
     if words == ["mcp"]:
         from afterword_hooks.bridge import Bridge
 
+        _take_settings(arguments)
         return Bridge().serve()
     if words[:1] == ["git"]:
+        # An agent's shell has the environment of Codex's daemon too.
+        thread = os.environ.get("CODEX_THREAD_ID")
+        if thread and not _adopt_codex_settings({"session_id": thread, "cwd": os.getcwd()}):
+            return None
+        _take_settings(arguments)
         return _for_git(words[1], words[2:])
     raw = sys.stdin.buffer.read()
     given = json.loads(raw.decode(json.detect_encoding(raw), "replace"), strict=False)
@@ -44,6 +51,9 @@ def main(arguments: list[str]) -> None:
         return None
     if words[1:]:
         return _in_background(words[0], given, int(words[1]), float(words[2]))
+    if words[0] == "codex" and not _adopt_codex_settings(given):
+        return None
+    _take_settings(arguments)
     if given["hook_event_name"] in _SHIPPING_EVENTS and words[0] != "cursor":
         from afterword_hooks.detach import hand_over
 
@@ -58,7 +68,19 @@ def main(arguments: list[str]) -> None:
     return _in_foreground(words[0], given)
 
 
+def _adopt_codex_settings(given: dict[str, object]) -> bool:
+    from afterword_hooks.codex_daemon import adopt_settings
+
+    return adopt_settings(given)
+
+
 def _take_settings(arguments: list[str]) -> None:
+    """The shell's variables win over the wiring's pairs, and the plugin's options over both."""
+    from_shell = {
+        name.upper()
+        for name, value in os.environ.items()
+        if value and name.upper().startswith("AFTERWORD_") and f"{name}={value}" not in arguments
+    }
     for name, is_pair, value in (argument.partition("=") for argument in arguments):
         if is_pair and not os.environ.get(name):
             os.environ[name] = value
@@ -66,6 +88,8 @@ def _take_settings(arguments: list[str]) -> None:
         value = os.environ.get(f"CLAUDE_PLUGIN_OPTION_{name}", "").strip()
         if value.rstrip("/") not in ("", _DEFAULT_URL) and not value.startswith("${"):
             os.environ[f"AFTERWORD_{name}"] = value
+            from_shell.discard(f"AFTERWORD_{name}")
+    os.environ[FROM_SHELL] = " ".join(from_shell)
 
 
 def _in_background(client: str, given: dict[str, object], size: int, wait: float) -> None:
@@ -101,7 +125,7 @@ def _in_foreground(client: str, given: dict[str, object]) -> None:
         elif event.name == "UserPromptSubmit":
             hook = foreground.prompt_submit
             seconds = config.number("PROMPT_RECALL_SECONDS", _PROMPT_SECONDS)
-            seconds = _COMMAND_SECONDS if event.prompt.startswith("/afterword:") else seconds
+            seconds = _COMMAND_SECONDS if foreground.is_command(event) else seconds
         else:
             return
         _within(seconds, lambda: said.append(hook(config, event)))

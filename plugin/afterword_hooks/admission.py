@@ -40,13 +40,16 @@ def admit(config: Config, event: Event, *, afresh: bool = False) -> Spool | None
     """The session's spool, registered, unless the session is kept out now."""
     if not event.session or is_doubled(event):
         return None
+    if not config.flag("HOOKS", True):
+        keep_out(event.session)
+    if event.client == "codex" and event.session in kept_out():
+        # A fork copies a turn with its id, even one that was interrupted before any Stop hook.
+        keep_out(event.turn)
     if _is_headless(event) and not config.flag("HEADLESS", False):
         if event.client == "cursor":
             # Only its first hook says so.
             keep_out(event.session)
         return None
-    if not config.flag("HOOKS", True):
-        keep_out(event.session)
     rules = load_rules()
     if event.session in kept_out() or rules.paused_at(time.time()):
         return None

@@ -14,7 +14,7 @@ from afterword_hooks.readers import READERS
 from afterword_hooks.readers.lines import read_head
 from afterword_hooks.rules import load_rules, rules_file
 from afterword_hooks.server import Conflicting, NotListening, Rejected, Server
-from afterword_hooks.spool import Answer, Spool, note_answering
+from afterword_hooks.spool import Answer, Spool, note_answering, speaks_for_others
 
 _DAY = 86_400
 # Claude Code keeps a transcript for 30 days.
@@ -89,7 +89,7 @@ def _find_missed(config: Config, event: Event) -> None:
 
     A session from before the rules last changed may have been kept out by the earlier ones.
     """
-    if event.client == "cursor" or not event.transcript:
+    if event.client == "cursor" or not event.transcript or not speaks_for_others(config):
         return
     connected = files.modified(connected_file(config, event.client)) or time.time()
     since = max(connected, files.modified(rules_file()), time.time() - _LOOKED_FOR_SECONDS)
@@ -102,4 +102,4 @@ def _find_missed(config: Config, event: Event) -> None:
                 read_head(reader, file)
             spool = Spool.of(config, event.client, reader.session or path.stem)
             if not spool.about:
-                spool.register(event.client, reader.session or path.stem, path)
+                spool.register(event.client, reader.session or path.stem, path, was_missed=True)

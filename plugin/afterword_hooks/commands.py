@@ -14,7 +14,7 @@ from pathlib import Path
 
 from afterword_hooks import HookError, files
 from afterword_hooks.config import Config
-from afterword_hooks.detach import detach
+from afterword_hooks.detach import detach, hand_over
 from afterword_hooks.event import Event
 from afterword_hooks.launch import afterword_command
 from afterword_hooks.readers.claude_code import OWN_COMMAND
@@ -37,6 +37,8 @@ def run(config: Config, event: Event, prompt: str) -> Speech:
         result = _COMMANDS[name](config, event, "".join(rest))
     except (HookError, OSError) as error:
         result = f"It failed. {error}"
+    if event.client == "codex":
+        return Speech(notice=result, ends_prompt=True)
     return Speech(f"The result of {OWN_COMMAND}{name}:\n{result}")
 
 
@@ -88,6 +90,9 @@ def _status(config: Config, event: Event, _: str) -> str:
 
 def _forget_session(config: Config, event: Event, _: str) -> str:
     keep_out(event.session)
+    if event.client == "codex":
+        # No Stop hook follows this prompt, and a fork would copy the earlier turns.
+        hand_over(event.client, event.given)
     try:
         # Waits for a shipment that is under way.
         with files.locked(Spool.of(config, event.client, event.session).lock):

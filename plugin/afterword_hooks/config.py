@@ -27,6 +27,10 @@ def config_folder_name() -> str:
     return _folder("XDG_CONFIG_HOME", ".config")
 
 
+def is_no(value: str) -> bool:
+    return value.strip().lower() in _NO
+
+
 def _as_path(name: str) -> Path:
     from pathlib import Path
 

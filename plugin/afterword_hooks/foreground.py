@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 from afterword_hooks import HookError, commands, cueing, describe, files, journal, speech, watching
 from afterword_hooks.admission import admit, is_doubled, keep_turns_out
 from afterword_hooks.background import fault_file
+from afterword_hooks.codex_daemon import IN_DOUBT
 from afterword_hooks.config import Config
 from afterword_hooks.detach import hand_over
 from afterword_hooks.event import Event
@@ -28,6 +30,8 @@ _FIRST_START_SECONDS = 600
 # So that the board shows turns which were missed.
 _CATCH_UP_SECONDS = 2.0
 _QUERY_CHARS = 4_000
+# Codex refuses a slash command that it does not know, so these are typed without the slash.
+_CODEX_COMMANDS = ("afterword:forget-session", "afterword:status")
 # An item that the board shortened may still be given whole, on a prompt.
 _SHOWN_WHOLE = re.compile(r"^- ([a-z]:\d+) [^…\n]*(?:\n  [^…\n]*)*$(?!\n  )", re.MULTILINE)
 
@@ -36,6 +40,9 @@ def session_start(config: Config, event: Event) -> Speech:
     if not (spool := admit(config, event, afresh=True)):
         if load_rules().paused_at(time.time()) and not is_doubled(event):
             return Speech(notice="afterword is paused. `afterword resume` ends that.")
+        if event.client == "codex" and event.given.get("source") == "resume":
+            # The detached process notes the turns of a session that is kept out from now on.
+            hand_over(event.client, event.given)
         return Speech()
     if event.client == "cursor":
         spool.note("said", [journal.FROM_THE_START])
@@ -61,7 +68,16 @@ def session_start(config: Config, event: Event) -> Speech:
     if (fault := files.read_json(fault_file(config))).get("at", 0) >= started:
         line = broken(HookError(fault["cause"]))
         return Speech(f"{line.context}\n\n{board}".strip(), line.notice, receipt)
-    return Speech(board, receipt=receipt)
+    return Speech(board, _doubt(), receipt)
+
+
+def _doubt() -> str:
+    names = os.environ.get(IN_DOUBT)
+    notice = (
+        f"afterword is capturing this session without {names}, because Codex does not say which "
+        f"of your terminals it is in. Send `{_CODEX_COMMANDS[0]}` to keep it out."
+    )
+    return notice if names else ""
 
 
 def broken(error: Exception) -> Speech:
@@ -70,10 +86,16 @@ def broken(error: Exception) -> Speech:
     return Speech(line, line)
 
 
+def is_command(event: Event) -> bool:
+    prompt = speech.text_of(event.prompt)
+    return prompt.startswith(OWN_COMMAND) or (event.client == "codex" and prompt in _CODEX_COMMANDS)
+
+
 def prompt_submit(config: Config, event: Event) -> Speech:
     prompt = speech.text_of(event.prompt)
-    if prompt.startswith(OWN_COMMAND):
-        return Speech() if is_doubled(event) else commands.run(config, event, prompt)
+    if is_command(event):
+        command = f"/{prompt.removeprefix('/')}"
+        return Speech() if is_doubled(event) else commands.run(config, event, command)
     spool = admit(config, event)
     if not spool:
         return Speech()

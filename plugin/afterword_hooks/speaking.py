@@ -16,6 +16,8 @@ class Speech(NamedTuple):
     """For the user."""
     receipt: Callable[[], object] | None = None
     """It tells the server that the client has the context."""
+    ends_prompt: bool = False
+    """The notice answers the prompt, which then never reaches the agent."""
 
     def output(self, client: str, event: str) -> dict[str, Any]:
         context = self.context.encode("utf-16-le", "replace")[: 2 * _MOST_CHARS]
@@ -24,6 +26,8 @@ class Speech(NamedTuple):
             if event == "beforeSubmitPrompt":
                 return {"continue": True}
             return {"additional_context": text} if text else {}
+        if self.ends_prompt:
+            return {"decision": "block", "reason": self.notice}
         output: dict[str, Any] = {"systemMessage": self.notice} if self.notice else {}
         if text:
             output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": text}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import IO, Literal
 
-from afterword_hooks import files
+from afterword_hooks import FROM_SHELL, files
 from afterword_hooks.config import Config
 from afterword_hooks.files import Json
 from afterword_hooks.readers import READERS
@@ -79,9 +80,22 @@ class Spool:
             known[folder] = project_names(Path(folder)) or known.get(folder, [])
         return list(known.get(folder, []))
 
-    def register(self, client: str, session: str, transcript: Path | None) -> None:
-        """Without a transcript, nothing of the session is sent."""
-        self.about |= {"client": client, "session": session, "server": Server(self._config).name}
+    def register(
+        self, client: str, session: str, transcript: Path | None, *, was_missed: bool = False
+    ) -> None:
+        """Notes the session's settings, which hold for it whichever session sends its turns.
+
+        Without a transcript, nothing of it is sent. One that `was_missed` ran no hook, and is
+        registered by another session, whose own variables are not its.
+        """
+        headless = self._config.flag("HEADLESS", False)
+        self.about |= {
+            "client": client,
+            "session": session,
+            "server": Server(self._config).name,
+            "token": _token_name(self._config),
+            "headless": headless and not (was_missed and _is_from_shell("HEADLESS")),
+        }
         if transcript:
             self.about["transcript"] = str(transcript)
         if self.about != files.read_json(self._file):
@@ -102,9 +116,12 @@ class Spool:
             files.append(self._sibling(f".{kind}"), line)
 
     def is_for(self, server: Server) -> bool:
-        """A session keeps to its own server, unless that address has never been one."""
-        own = self.about.get("server", server.name)
-        return own == server.name or not _answered_file(self._config, own).exists()
+        """A session keeps to its own server and token, unless that one has never worked."""
+        name, token = self.about.get("server", server.name), self.about.get("token")
+        if name != server.name:
+            return not _answered_file(self._config, name).exists()
+        is_same = token in (None, _token_name(self._config))
+        return is_same or not _answered_file(self._config, f"{name}.{token}").exists()
 
     def is_behind(self) -> bool:
         path = self.transcript
@@ -124,8 +141,9 @@ class Spool:
         """The caller holds the lock."""
         if not ((path := self.transcript) and path.is_file()):
             return
+        headless = self._config.flag("HEADLESS", False) and not _is_from_shell("HEADLESS")
         gate = Gate(
-            rules, Projects(self.about.get("projects")), self._config.flag("HEADLESS", False)
+            rules, Projects(self.about.get("projects")), self.about.get("headless", headless)
         )
         shipper, stamp = Shipper(server, gate), _stamp(path)
         sent = files.read_json(self._sibling(".sent"))
@@ -142,6 +160,9 @@ class Spool:
                     raise OSError(f"The transcript {path} cannot be read to its end.")
                 if not reader.has_strays:
                     break
+        if any(shipper.counts.values()):
+            accepted = f"{server.name}.{_token_name(self._config)}"
+            files.write(_answered_file(self._config, accepted), b"")
         files.write_json(self._sibling(".sent"), sent | {"stamp": stamp})
 
     def _sibling(self, suffix: str) -> Path:
@@ -151,6 +172,24 @@ class Spool:
 def note_answering(config: Config, server: Server) -> None:
     if not (path := _answered_file(config, server.name)).exists():
         files.write(path, b"")
+
+
+def speaks_for_others(config: Config) -> bool:
+    """False if this session's shell chose its server or token, and other sessions had another."""
+    if not (_is_from_shell("URL") or _is_from_shell("TOKEN")):
+        return True
+    name = Server(config).name
+    used = {path.name for path in config.state.glob("servers/*")}
+    return used <= {name, f"{name}.{_token_name(config)}"}
+
+
+def _is_from_shell(name: str) -> bool:
+    return f"AFTERWORD_{name}" in os.environ.get(FROM_SHELL, "").split()
+
+
+def _token_name(config: Config) -> str:
+    """A token from the shell may be another user's. One from a file is every session's."""
+    return files.digest(config.text("TOKEN")) if _is_from_shell("TOKEN") else "shared"
 
 
 def _answered_file(config: Config, server: str) -> Path:

@@ -183,3 +183,37 @@ async def test_an_ignored_worktree_stays_out_once_it_is_deleted(machine, api):
     await machine.hook("Stop", three_turns("in-tree", tree))
     git(client, "worktree", "remove", tree)
     assert (await machine.imported())["left_out"] == {"ignored": 3}
+
+
+async def test_one_sessions_headless_setting_is_not_anothers(machine, api):
+    scripted = {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}
+    wanted = scripted | {"AFTERWORD_HEADLESS": "true"}
+    await machine.hook("SessionStart", Transcript("first"))
+    await machine.hook("Stop", Transcript("a").user("left out", entrypoint="sdk-cli"), env=scripted)
+    asked = Transcript("b").user("asked for", entrypoint="sdk-cli")
+    await machine.hook("Stop", asked, env=wanted)
+    machine.transcript(asked.user("sent by a later session", entrypoint="sdk-cli"))
+    await machine.hook("SessionStart", Transcript("later"))
+    assert await api.prompts() == ["asked for", "sent by a later session"]
+
+
+async def test_a_headless_run_with_the_hooks_off_stays_out_of_every_import(machine, api):
+    env = {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli", "AFTERWORD_HOOKS": "false"}
+    await machine.hook("Stop", Transcript().user("scripted", entrypoint="sdk-cli"), env=env)
+    assert (await machine.imported("--include-headless"))["left_out"] == {"kept out": 1}
+
+
+async def test_a_session_with_a_token_of_its_own_sends_no_other_sessions_turns(machine, api):
+    usual = Transcript("usual").user("one")
+    await machine.hook("Stop", usual)
+    machine.transcript(usual.user("unsent"))
+    machine.transcript(Transcript("missed").user("no hook ran"))
+    await machine.hook("Stop", Transcript("other").user("its own"), env={"AFTERWORD_TOKEN": "t"})
+    assert sorted(await api.prompts()) == ["its own", "one"]
+    await machine.hook("SessionStart", Transcript("later"))
+    assert sorted(await api.prompts()) == ["its own", "no hook ran", "one", "unsent"]
+
+
+async def test_an_install_from_a_session_that_is_kept_out_keeps_out_no_other(machine):
+    await machine.run("install", "codex", env={"AFTERWORD_HOOKS": "false"})
+    assert "AFTERWORD_HOOKS" not in (machine.home / ".codex/hooks.json").read_text()

@@ -125,3 +125,15 @@ async def test_cursors_turn_that_reads_an_ignored_file_stays_out(cursor, machine
     await cursor("beforeSubmitPrompt", prompt="harmless", generation_id="g2")
     await cursor("stop")
     assert await api.prompts() == ["harmless"]
+
+
+async def test_a_codex_session_that_was_forgotten_stays_out_of_its_forks(codex, machine, api, shop):
+    rollout = Rollout("first", str(shop)).ask("one").answer("ok")
+    await codex("Stop", rollout)
+    assert await codex("UserPromptSubmit", rollout, prompt="afterword:status is odd") == {}
+    output = await codex("UserPromptSubmit", rollout, prompt="afterword:forget-session")
+    assert (output["decision"], output["reason"][:8]) == ("block", "Forgot 1")
+    await codex("UserPromptSubmit", rollout.ask("interrupted"), prompt="interrupted")
+    await codex("Stop", rollout.fork("fork").ask("its own").answer("ok"))
+    await machine.imported("--include-forgotten")
+    assert await api.prompts() == ["its own"]

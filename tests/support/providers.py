@@ -51,6 +51,8 @@ class ToolCall(NamedTuple):
 
     name: str
     arguments: dict[str, Any]
+    namespace: str | None = None
+    """Codex offers an MCP server's tools under one."""
 
 
 @dataclass
@@ -128,6 +130,7 @@ def _called(call, route, call_id):
     arguments = json.dumps(call.arguments)
     if route == "responses":
         item = {"type": "function_call", "call_id": call_id, "name": call.name}
+        item |= {"namespace": call.namespace} if call.namespace else {}
         done = {"response.output_item.done": {"item": item | {"arguments": arguments}}}
         return _response_events("") | done
     block = {"type": "tool_use", "id": call_id, "name": call.name, "input": {}}

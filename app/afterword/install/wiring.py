@@ -38,6 +38,8 @@ class Wanted:
             variable = f"AFTERWORD_{name.upper()}"
             if os.environ.get(variable) and variable not in self.secrets_in_shell():
                 pinned[variable] = str(value) if isinstance(value, Path) else os.environ[variable]
+        # This one is about a single session, and in the wiring it would keep every session out.
+        pinned.pop("AFTERWORD_HOOKS", None)
         if named := os.environ.get("AFTERWORD_ENV_FILE"):
             pinned["AFTERWORD_ENV_FILE"] = str(Path(named).absolute())
         return pinned

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Annotated
 from uuid import uuid4
 
-from fastmcp import FastMCP
+from fastmcp import Context, FastMCP
 from fastmcp.exceptions import ToolError
 from pydantic import BeforeValidator, Field
 
 from afterword import __version__
+from afterword.mcp.codex_sessions import is_kept_out
 from afterword.mcp.fields import (
     ADDS_EACH_TIME,
     LIMIT,
@@ -34,6 +35,7 @@ from afterword.remote.client import Client
 from afterword_hooks import HookError
 from afterword_hooks.repository import branch_of
 from afterword_hooks.rules import load_rules
+from afterword_hooks.speech import string
 
 Flag = Annotated[bool, BeforeValidator(lambda value: value or False)]
 
@@ -47,6 +49,7 @@ def create_capture_mcp(
 
     @server.tool(annotations=ADDS_EACH_TIME)
     async def memory_remember(
+        context: Context,
         content: Annotated[Text, Field(description="One utterance, whole and word for word.")],
         actor: Annotated[Text, Field(description="user or agent.")],
         reply_to: Annotated[Text, Field(description="The id of what it answers or follows.")] = "",
@@ -58,7 +61,7 @@ def create_capture_mcp(
 
         Nothing is overwritten: save an edited message anew, with its original's `reply_to`.
         """
-        if refusal := _refusal(folder, project):
+        if refusal := await asyncio.to_thread(_refusal, folder, project, _thread_of(context)):
             return {"id": None, "outcome": "not captured", "reason": refusal}
         said = {"content": content, "actor": actor, "source_fragment_ids": source_fragment_ids}
         branch = await asyncio.to_thread(branch_of, folder)
@@ -97,7 +100,15 @@ def create_capture_mcp(
     return server
 
 
-def _refusal(folder: Path, project: Sequence[str]) -> str | None:
+def _thread_of(context: Context) -> str | None:
+    """Codex names the calling session in a request's metadata."""
+    meta = context.request_context and context.request_context.meta
+    return string(dict(meta or {}), "threadId")
+
+
+def _refusal(folder: Path, project: Sequence[str], thread: str | None) -> str | None:
+    if thread and is_kept_out(thread, folder):
+        return "this session is kept out"
     try:
         rules = load_rules()
     except HookError as error:

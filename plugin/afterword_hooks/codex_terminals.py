@@ -1,0 +1,143 @@
+"""Works out which of the running `codex` commands holds a session of the shared daemon."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword_hooks import files, processes
+from afterword_hooks.codex_daemon import IN_DOUBT, is_codex, settings_in
+from afterword_hooks.config import config_folder
+from afterword_hooks.files import Json
+from afterword_hooks.speech import string
+
+# With any of these words, the command is no terminal of the daemon's.
+_ON_ITS_OWN = {
+    *("app-server", "exec", "e", "review", "exec-server", "mcp-server", "mcp", "sandbox", "login"),
+    *("--no-daemon", "--oss", "--profile", "-p", "--dangerously-bypass-hook-trust"),
+}
+# Codex names a file in each of these after a thread as soon as it opens one.
+_THREAD_FOLDERS = ("thread-writer-locks", "tui-thread-reference-capabilities")
+_TIMED_UUID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
+# A terminal opens its first thread within this time, unless it waits for an answer to a question.
+_OPENING_SECONDS = 30
+_KEPT_SECONDS = 60 * 86_400
+_HEADER_BYTES = 2**20
+
+
+class Terminal(NamedTuple):
+    started: float
+    pid: int
+    words: list[str]
+    folder: str
+    settings: dict[str, str]
+
+
+def settings_of(given: Json, home: Path) -> dict[str, str] | None:
+    """The `AFTERWORD_*` variables of the session in a hook's input, or None if they are lost.
+
+    Where several terminals may hold it, only the variables that they all share are its own.
+    Their values can be secrets, so they are read from the process each time. `home` is Codex's.
+    """
+    session = string(given, "session_id") or ""
+    path = config_folder() / "codex-terminals" / files.digest(session)
+    known = files.read_json(path)
+    begins = given.get("hook_event_name") == "SessionStart" and given.get("source") != "compact"
+    if known and not begins and not known["names"]:
+        return {IN_DOUBT: known["doubted"]} if known["doubted"] else {}
+    terminals = _terminals(home)
+    if begins or not known:
+        known = _noted(path, _holders(given, session, terminals, home))
+    settings = {IN_DOUBT: known["doubted"]} if known["doubted"] else {}
+    for terminal in terminals:
+        shared = {name: terminal.settings.get(name, "") for name in known["names"]}
+        if terminal.pid in known["pids"] and all(shared.values()):
+            return settings | shared
+    return None if known["names"] else settings
+
+
+def home_of(codex: processes.Process) -> Path:
+    """The folder that this Codex process keeps its files in, which has one daemon."""
+    variables = codex.variables()
+    home = variables.get("CODEX_HOME") or Path(variables.get("HOME", ""), ".codex")
+    return Path(codex.folder(), home).resolve()
+
+
+def _noted(path: Path, holders: list[Terminal]) -> Json:
+    names = {name for holder in holders for name in holder.settings}
+    shared = {name for name in names if len({h.settings.get(name) for h in holders}) == 1}
+    known = {
+        "pids": [holder.pid for holder in holders],
+        "names": sorted(shared),
+        "doubted": ", ".join(sorted(names - shared)),
+    }
+    files.write_json(path, known)
+    for other in path.parent.iterdir():
+        if files.modified(other) < time.time() - _KEPT_SECONDS:
+            other.unlink(missing_ok=True)
+    return known
+
+
+def _holders(given: Json, session: str, terminals: list[Terminal], home: Path) -> list[Terminal]:
+    """The terminals that may hold the session. It is none's if another kind of client opened it."""
+    if resuming := [terminal for terminal in terminals if {"resume", session} <= {*terminal.words}]:
+        return resuming
+    folder = os.path.realpath(string(given, "cwd") or os.sep)
+    opened = _opened_at(session)
+    if given.get("source") == "resume" or not opened:
+        # Any terminal can resume any session, and so can an application.
+        is_likely = any("resume" in t.words or t.folder == folder for t in terminals)
+        return terminals if is_likely else []
+    if _originator(string(given, "transcript_path")) not in (None, "codex-tui"):
+        return []
+    earlier = [terminal for terminal in terminals if terminal.started <= opened]
+    nearby = [t for t in earlier if t.folder == folder or "--worktree" in t.words] or earlier
+    return nearby[-1:] if nearby[1:] and _is_first_thread(opened, nearby, home) else nearby
+
+
+def _is_first_thread(opened: float, terminals: list[Terminal], home: Path) -> bool:
+    """Whether the newest terminal opened this thread as it started, when the others had theirs."""
+    *_, previous, newest = terminals
+    names = (path.name for name in _THREAD_FOLDERS for path in (home / name).glob("*"))
+    others = [moment for name in names if previous.started <= (moment := _opened_at(name)) < opened]
+    is_soon = opened - newest.started < _OPENING_SECONDS
+    return is_soon and bool(others) and max(others) < newest.started
+
+
+def _opened_at(thread: str) -> float:
+    """A thread's id begins with the time when it was opened. 0 if this one does not."""
+    found = _TIMED_UUID.match(thread)
+    return int(found[1] + found[2], 16) / 1000 if found else 0
+
+
+def _originator(transcript: str | None) -> str | None:
+    with suppress(OSError), open(transcript or "", "rb") as file:
+        return string(files.parse_json(file.readline(_HEADER_BYTES)).get("payload"), "originator")
+    return None
+
+
+def _terminals(home: Path) -> list[Terminal]:
+    """Those of this daemon, the oldest first."""
+    found = []
+    for process in filter(is_codex, processes.running()):
+        if _ON_ITS_OWN.isdisjoint(process.words):
+            # It may end while it is read.
+            with suppress(OSError):
+                if home_of(process) == home:
+                    folder = os.path.realpath(Path(process.folder(), _named_folder(process.words)))
+                    settings = settings_in(process.variables())
+                    found.append(
+                        Terminal(process.started(), process.pid, process.words, folder, settings)
+                    )
+    return sorted(found)
+
+
+def _named_folder(words: list[str]) -> str:
+    for word, following in zip(words, [*words[1:], ""]):
+        if option := re.fullmatch(r"(?:-C|--cd)=?(.*)", word):
+            return option[1] or following
+    return ""
