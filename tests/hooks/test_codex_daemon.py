@@ -78,6 +78,10 @@ class Codex:
             "projects": {str(self._shop): {"trust_level": "trusted"}},
         }
         provider.replies("Done.")
+        # Codex would otherwise copy its whole package here before it starts the daemon.
+        package = machine.home / ".codex/packages/app-server-daemon/current"
+        package.parent.mkdir(parents=True)
+        package.symlink_to(codex_cli_bin.bundled_codex_path().parents[1])
 
     async def install(self, *options):
         await self._machine.run("install", "codex", *options, cwd=self._shop)
@@ -85,10 +89,12 @@ class Codex:
         hooks = await asyncio.to_thread(self._hooks)
         trusted = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks}
         save(path, tomlkit.dumps(self._config | {"hooks": {"state": trusted}}))
-        with (self._shop / ".codex/config.toml").open("a") as local:
-            local.write(
-                '[mcp_servers.afterword.tools.memory_remember]\napproval_mode = "approve"\n'
-            )
+        if "--capture" in options:
+            local = tomlkit.parse((path := self._shop / ".codex/config.toml").read_text())
+            # Codex then waits for the server before it sends the first prompt.
+            local["mcp_servers"]["afterword"]["required"] = True
+            approved = '[mcp_servers.afterword.tools.memory_remember]\napproval_mode = "approve"\n'
+            save(path, tomlkit.dumps(local) + approved)
 
     def _hooks(self):
         client = {"clientInfo": {"name": "tests", "version": "1"}}
@@ -149,7 +155,8 @@ async def test_a_session_whose_terminal_is_in_doubt_says_so_and_can_be_kept_out(
     await codex.install()
     plain = await codex.start("plain")
     hidden = await codex.start("secret", env=OFF)
-    await hidden.send("/new", until="stand-in default")
+    await hidden.send("/new", until="Where should")
+    await hidden.send("", until="stand-in default")
     await hidden.send("in doubt")
     assert "afterword:forget-session" in hidden.shown
     await machine.settle()

@@ -11,8 +11,10 @@ from mcp import Client, StdioServerParameters
 
 from afterword.core.settings import load_settings
 from afterword.install import login_service
+from afterword.install.claude import SHIPPED_COMMANDS
 from afterword.install.wiring import Wanted
-from tests.support.machine import context_of, save
+from afterword_hooks.files import digest
+from tests.support.machine import PLUGIN, context_of, save
 from tests.support.service import repository
 from tests.support.transcripts import three_turns
 
@@ -190,9 +192,61 @@ async def test_a_second_install_keeps_the_users_additions_and_drops_old_settings
     assert "[header]" in await machine.run("install", "codex", ok=False)
 
 
-async def test_an_entry_of_the_users_own_making_stays(machine):
-    own = json.dumps({"mcpServers": {"afterword": {"url": "https://example.com/mcp"}}})
+@pytest.mark.parametrize(
+    "entry",
+    [{"url": "https://example.com/mcp"}, {"command": "python", "args": ["-m", "afterword", "mcp"]}],
+)
+async def test_an_entry_of_the_users_own_making_stays(machine, entry):
+    own = json.dumps({"mcpServers": {"afterword": entry}})
     path = save(machine.home / ".cursor/mcp.json", own)
     for command in ("install", "uninstall"):
         assert "stays as it is" in await machine.run(command, "cursor")
         assert path.read_text() == own
+
+
+async def test_a_command_file_of_the_users_is_neither_replaced_nor_removed(machine):
+    folder = machine.home / ".claude/commands/afterword"
+    save(folder / "recall.md", "My own recall.\n")
+    save(folder / "pause.md", "Mon café.\n".encode("latin-1"))
+    save(folder / "status.md", (PLUGIN / "commands/status.md").read_text() + "Be brief.\n")
+    linked = save(machine.home / "dotfiles/resume.md", (PLUGIN / "commands/resume.md").read_text())
+    (folder / "resume.md").symlink_to(linked)
+    before = files_in(machine.home)
+    assert (await machine.run("install", "claude-code")).count("is yours") == 4
+    assert before.items() < files_in(machine.home).items()
+    assert (folder / "remember.md").exists()
+    assert (await machine.run("uninstall", "claude-code")).count("is yours") == 4
+    assert files_in(machine.home) == before
+
+
+def test_the_next_release_will_know_each_command_file_as_ours():
+    assert {digest(path.read_text()) for path in PLUGIN.glob("commands/*.md")} <= SHIPPED_COMMANDS
+
+
+async def test_a_hook_command_that_the_user_changed_stays_and_is_not_doubled(machine):
+    await machine.run("install", "claude-code", env={"AFTERWORD_HOME": str(machine.home / "a; b")})
+    path = machine.home / ".claude/settings.json"
+    settings = json.loads(path.read_text())
+    [entry] = settings["hooks"]["Stop"]
+    entry["hooks"][0]["command"] = f"notify-send done; {entry['hooks'][0]['command']}"
+    save(path, json.dumps(settings))
+    await machine.run("install", "claude-code")
+    assert json.loads(path.read_text())["hooks"]["Stop"] == [entry]
+    assert "a; b" not in settings_hook(machine, "SessionStart")
+    await machine.run("uninstall", "claude-code")
+    assert json.loads(path.read_text()) == {"hooks": {"Stop": [entry]}}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="systemd")
+@pytest.mark.parametrize("has_digest", [True, False])
+async def test_a_service_unit_is_ours_until_the_user_edits_it(machine, has_digest):
+    await machine.run("install", "service", "--no-start", env={"AFTERWORD_PORT": "9001"})
+    unit = machine.home / ".config/systemd/user/afterword.service"
+    written = unit.read_text() if has_digest else unit.read_text().partition("# afterword:")[0]
+    save(unit, edited := written.replace("RestartSec=30", "RestartSec=5"))
+    assert "is yours" in await machine.run("install", "service", "--no-start", ok=False)
+    assert "is yours" in await machine.run("uninstall", "service", "--no-stop")
+    assert unit.read_text() == edited
+    save(unit, written)
+    await machine.run("install", "service", "--no-start")
+    assert "9001" not in unit.read_text()

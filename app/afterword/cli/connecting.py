@@ -103,6 +103,8 @@ def uninstall(
         connected_file(Config(), client.name).unlink(missing_ok=True)
     elif target == Target.GIT:
         changed, steps = git_hooks.uninstall(wanted)
+    elif login_service.is_users(wanted):
+        changed, steps = [], [f"{login_service.definition()} is yours, and stays as it is."]
     else:
         if stop and login_service.definition().exists():
             login_service.stop()

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 from afterword.core.packaged import packaged
-from afterword.install.edits import Edits, read_json
+from afterword.install.edits import Edits, is_replaceable, read_json
 from afterword.install.wiring import Client, Registration, Wanted, grouped, set_hooks, set_server
+from afterword_hooks import files
 from afterword_hooks.admission import FROM_SETTINGS
 from afterword_hooks.places import application_folder, claude_folder, plugin_is_enabled
 
@@ -18,6 +19,16 @@ MATCHERS = {
 }
 
 _COMMANDS = packaged("install/commands", "plugin/commands")
+# Every text of a command that a release has written. A file with any other text is the user's.
+SHIPPED_COMMANDS = {
+    "03cf9cede2d52b7ebc7bd037",  # forget-session.md
+    "94384df5aa66e4717112de4c",  # import.md
+    "352c3fe4b38a200c6f822605",  # pause.md
+    "479dab4c63dce9f07177b681",  # recall.md
+    "83ee4a170e2ec86d68d60b56",  # remember.md
+    "c5fd1771f63522317c6c9b8e",  # resume.md
+    "30cae58b986b3a2cb4a47ab2",  # status.md
+}
 
 
 class ClaudeCode(Client):
@@ -57,7 +68,12 @@ class ClaudeCode(Client):
         set_server(edits, _state_file(), {"type": "stdio"} | wanted.mcp() if wanted else None)
         for path in sorted(_COMMANDS.glob("*.md")):
             text = path.read_text(encoding="utf-8") if wanted else None
-            edits.put(claude_folder() / "commands" / "afterword" / path.name, text)
+            target = claude_folder() / "commands" / "afterword" / path.name
+            if is_replaceable(target, lambda old: files.digest(old) in SHIPPED_COMMANDS):
+                edits.put(target, text)
+            else:
+                cure = " To get afterword's, move it and run this again." if wanted else ""
+                edits.remarks.append(f"{target} is yours, and stays as it is.{cure}")
 
 
 def _state_file() -> Path:

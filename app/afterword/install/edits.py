@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from itertools import takewhile
@@ -108,6 +108,16 @@ class Edits:
             else:
                 files.write(path, content, 0o644 if path.suffix == ".md" else 0o600)
         return list(self._wanted)
+
+
+def is_replaceable(path: Path, is_ours: Callable[[str], bool]) -> bool:
+    """Whether the place is free, or has a file with a text that `install` wrote. No link has."""
+    if path.is_symlink() or not path.is_file():
+        return not (path.is_symlink() or path.exists())
+    try:
+        return is_ours(text_of(path))
+    except AfterwordError:
+        return False
 
 
 def text_of(path: Path) -> str:

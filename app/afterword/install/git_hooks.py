@@ -63,7 +63,8 @@ def install(wanted: Wanted) -> tuple[list[Path], list[str]]:
 def uninstall(wanted: Wanted) -> tuple[list[Path], list[str]]:
     folder, config = _paths(wanted.folder)
     changed = [config] if _command(wanted.folder) else []
-    git(wanted.folder, "config", "--local", "--remove-section", "afterword")
+    for setting in (_SETTING, _LOOPS_SETTING):
+        git(wanted.folder, "config", "--local", "--unset-all", setting)
     for marker in config.parent.glob("afterword-sent*"):
         marker.unlink()
     if not folder.is_relative_to(config.parent.parent):
@@ -101,7 +102,7 @@ def _add(hook: Path) -> bool:
         # First, since the script may end in `exit` or `exec`.
         new = shell[0] + block + _ANY_BLOCK.sub(b"", old[shell.end() :])
     elif old or hook.is_symlink():
-        if (aside := hook.with_name(hook.name + _ASIDE)).exists():
+        if (aside := hook.with_name(hook.name + _ASIDE)).exists() or aside.is_symlink():
             raise AfterwordError(f"{aside} is in the way. Merge it into {hook.name}, or remove it.")
         hook.rename(aside)
         new = _SHEBANG + block + _CHAIN

@@ -2,21 +2,30 @@
 
 import os
 import plistlib
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 from afterword.core.errors import AfterwordError
 from afterword.core.processes import python
-from afterword.install.edits import Edits
+from afterword.install.edits import Edits, is_replaceable
 from afterword.install.wiring import Wanted
 from afterword.remote.launch import LOG_NAME, make_home
+from afterword_hooks import files
 from afterword_hooks.places import application_folder
 
 _UNIT = "afterword.service"
 _LABEL = "afterword.serve"
 # Past the time that the server gives Postgres to stop.
 _STOP_SECONDS = 60
+_SEAL = "<!-- afterword:{} -->\n" if sys.platform == "darwin" else "# afterword:{}\n"
+# These are the parts of a definition that differ from one install to the next.
+_PARTICULARS = re.compile(
+    r"""^Environment="(?:AFTERWORD|XDG)_.*"\n|^ExecStart="[^"]*"|<dict/>|<string>/[^<]*</string>"""
+    r"|<dict>(?:\s*<key>(?:AFTERWORD|XDG)_\w+</key>\s*<string>[^<]*</string>)+\s*</dict>",
+    re.MULTILINE,
+)
 
 
 def definition() -> Path:
@@ -25,13 +34,30 @@ def definition() -> Path:
     return application_folder("systemd") / "user" / _UNIT
 
 
+def is_users(wanted: Wanted) -> bool:
+    """Whether the user wrote or edited the definition.
+
+    Ours ends in a digest of its text. One without that is ours if only its particulars differ.
+    """
+
+    def is_ours(text: str) -> bool:
+        unsealed = "".join(text.splitlines(keepends=True)[:-1])
+        has_our_shape = _PARTICULARS.sub("", text) == _PARTICULARS.sub("", _text(wanted))
+        return has_our_shape or text == _sealed(unsealed)
+
+    return not is_replaceable(definition(), is_ours)
+
+
 def write(wanted: Wanted) -> list[Path]:
     """From then on it starts at each login."""
+    if is_users(wanted):
+        raise AfterwordError(
+            f"Nothing was changed: {definition()} is yours. To get afterword's, move it and run "
+            "this again."
+        )
     make_home(wanted.settings)
     edits = Edits()
-    edits.put(
-        definition(), launchd_agent(wanted) if sys.platform == "darwin" else systemd_unit(wanted)
-    )
+    edits.put(definition(), _sealed(_text(wanted)))
     changed = edits.apply()
     if sys.platform != "darwin" and not _link().is_symlink():
         _link().parent.mkdir(exist_ok=True)
@@ -92,6 +118,14 @@ def launchd_agent(wanted: Wanted) -> str:
         "StandardErrorPath": log,
     }
     return plistlib.dumps(agent).decode()
+
+
+def _text(wanted: Wanted) -> str:
+    return launchd_agent(wanted) if sys.platform == "darwin" else systemd_unit(wanted)
+
+
+def _sealed(text: str) -> str:
+    return text + _SEAL.format(files.digest(text))
 
 
 def _link() -> Path:

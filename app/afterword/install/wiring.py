@@ -1,6 +1,7 @@
 """The commands that a client is given, and how they stand in its files."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -17,6 +18,11 @@ from afterword_hooks.files import Json
 
 SERVER_NAME = "afterword"
 _HOOK_MARK = "-m afterword_hooks "
+# A command as `Wanted.hook` writes it: a Python, the client, and pairs. Any other is the user's.
+_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'";&|<>])+"""
+_AS_WRITTEN = re.compile(
+    rf"""{_WORD} -E -P {_HOOK_MARK}[a-z-]+(?: (?=['"]?[A-Z_0-9]+=){_WORD})*(?:; exit 0)?"""
+)
 _FIELDS = {f"AFTERWORD_{name.upper()}": field for name, field in Settings.model_fields.items()}
 SECRETS = tuple(name for name, field in _FIELDS.items() if "SecretStr" in str(field.annotation))
 _URLS = tuple(n for n in _FIELDS if n.endswith(("_URL", "_CHANNEL")) and n not in SECRETS)
@@ -116,7 +122,7 @@ def set_server(edits: Edits, path: Path, entry: Json | None) -> None:
     with edits.toml(path, key, SERVER_NAME) if is_toml else edits.json(path) as document:
         servers = document.get(key, {})
         old = servers.get(SERVER_NAME, {})
-        if old and "-m afterword mcp" not in " ".join(old.get("args", [])):
+        if old and old.get("args", [])[:4] != python("afterword", "mcp")[1:]:
             kept = f"The `{SERVER_NAME}` server that you added to {path} stays as it is."
             cure = "To have it set up for you, remove it and run this again."
             edits.remarks.append(f"{kept} {cure}" if entry else kept)
@@ -135,17 +141,20 @@ def _is_pinned(variable: str) -> bool:
 
 
 def set_hooks(document: Json, entries: Mapping[str, Json]) -> None:
-    """Gives each event its entry, in the place of an earlier one, and takes ours from the rest."""
+    """Gives each event its entry, in the place of an earlier one, and takes ours from the rest.
+
+    A command of afterword's that the user wrote or changed stays, and stands in for ours.
+    """
     hooks = document.get("hooks", {})
     had_ours = False
     for event in dict.fromkeys([*hooks, *entries]):
         old = hooks.get(event, [])
-        places = [place for place, entry in enumerate(old) if _own_hooks([entry])]
+        places = [place for place, entry in enumerate(old) if _without_ours(entry) != entry]
         if not (places or event in entries):
             continue
         had_ours |= bool(places)
         new = [rest for entry in old if (rest := _without_ours(entry)) is not None]
-        if event in entries:
+        if event in entries and not _own_hooks(new):
             # Codex trusts a hook by its place.
             new.insert(min(places, default=len(old)), entries[event])
         hooks[event] = new
@@ -180,5 +189,8 @@ def _own_hooks(entries: Any) -> list[str]:
 def _without_ours(entry: Any) -> Any:
     if not _own_hooks([entry]):
         return entry
-    others = [hook for hook in entry.get("hooks", []) if not _own_hooks([hook])]
+    hooks = entry.get("hooks", [entry])
+    others = [hook for hook in hooks if not any(map(_AS_WRITTEN.fullmatch, _own_hooks([hook])))]
+    if others == hooks:
+        return entry
     return entry | {"hooks": others} if others else None
