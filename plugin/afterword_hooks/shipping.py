@@ -16,6 +16,7 @@ from afterword_hooks.readers.base import Reader, Stretch
 from afterword_hooks.repository import Projects, checkout_of, is_remote
 from afterword_hooks.rules import Rules, is_path, kept_out
 from afterword_hooks.server import Server
+from afterword_hooks.watching import paths_of
 
 # A batch holds the user's write lock for about a second.
 _BATCH_TURNS = 200
@@ -72,6 +73,8 @@ class Gate:
         base = stretch.folder or reader.folder or ""
         given = (place.replace("\0", "") for place in (*stretch.places, *reader.places))
         paths = [os.path.normpath(os.path.join(base, os.path.expanduser(own))) for own in given]
+        for command in stretch.commands:
+            paths += paths_of({"cwd": base, "tool_input": {"command": command}})
         folders = [folder for folder in {reader.folder, *map(checkout_of, paths)} if folder]
         names = [name for folder in folders for name in self.projects.names(folder)]
         return self.rules.ignores([*paths, *folders, *filter(is_path, names)], names)

@@ -217,3 +217,17 @@ async def test_a_session_with_a_token_of_its_own_sends_no_other_sessions_turns(m
 async def test_an_install_from_a_session_that_is_kept_out_keeps_out_no_other(machine):
     await machine.run("install", "codex", env={"AFTERWORD_HOOKS": "false"})
     assert "AFTERWORD_HOOKS" not in (machine.home / ".codex/hooks.json").read_text()
+
+
+async def test_a_shell_command_that_names_an_ignored_file_keeps_its_turn_out(machine, api):
+    save(machine.home / "client/plan.md", "Confidential.")
+    shop = save(machine.home / "shop/notes.md", "Harmless.").parent
+    machine.rules(ignore=["client"])
+    transcript = Transcript(cwd=shop)
+    transcript.user("read").tool("Bash", {"command": "cd .. && head 'client/plan.md'"}, "x")
+    transcript.user("kept").tool("Bash", {"command": "git diff client/fix notes.md"}, "x")
+    machine.transcript(transcript)
+    rollout = Rollout(cwd=str(shop)).ask("codex").shell("cat ../client/plan.md", "x").answer("x")
+    save(machine.home / ".codex/sessions/rollout-a.jsonl", rollout.records)
+    assert (await machine.imported())["left_out"] == {"ignored": 2}
+    assert await api.prompts() == ["kept"]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from afterword.capture.turns import Part, stored_parts
@@ -23,16 +24,16 @@ class Turn:
     project_id: int = 0
     updated_at: datetime | None = None
 
-    @property
+    @cached_property
     def user(self) -> str:
         return "\n\n".join(part.text for part in self.parts if part.role == "user")
 
-    @property
+    @cached_property
     def reply(self) -> str:
         """The last one. Those before it tell of work in progress."""
         return next((part.text for part in reversed(self.parts) if part.kind == "reply"), "")
 
-    @property
+    @cached_property
     def looked(self) -> bool:
         """Whether the agent used a tool, and so speaks of this project and not in general."""
         return bool(self.files or self.texts("command"))

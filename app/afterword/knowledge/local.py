@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from itertools import islice
 
 from afterword.core.chunking import CHUNK_TURNS
 from afterword.inference.reading import Ner
@@ -41,8 +42,8 @@ class LocalExtractor:
         found = []
         for place, turn in enumerate(turns[len(chunk.before) :], len(chunk.before)):
             earlier = turns[max(0, place - CHUNK_TURNS + 1) : place]
-            found += [*self._of_user(turn)][:_MOST_FROM_USER]
-            found += [*self._of_assistant(turn, earlier)][:_MOST_FROM_ASSISTANT]
+            found += islice(self._of_user(turn), _MOST_FROM_USER)
+            found += islice(self._of_assistant(turn, earlier), _MOST_FROM_ASSISTANT)
             found += fixes.fix_in(turn, earlier)
         return [replace(own, entities=names.entities_of(own.text, self.ner)) for own in found]
 

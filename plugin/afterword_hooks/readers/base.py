@@ -50,6 +50,8 @@ class Stretch:
     """Hashes of the items that are added only once."""
     places: set[str] = field(default_factory=set)
     """The other folders and the files that it touched."""
+    commands: set[str] = field(default_factory=set)
+    """Its shell commands and its subagents', which may name further files."""
     copied_from: str | None = None
     """The session that a fork took it from."""
     words: str | None = None
@@ -161,6 +163,8 @@ class Reader(ABC):
         stretch = self._open[-1]
         if kind == "file":
             stretch.places.add(text)
+        elif kind == "command":
+            stretch.commands.add(excerpt(text))
         text = excerpt(text) if kind in ("command", "error") else bounded(text)
         stretch.items.append((at, {"kind": kind, "text": text}))
 

@@ -184,8 +184,8 @@ class ClaudeCodeReader(Reader):
         message = mapping(record.get("message"))
         if not isinstance(message.get("content"), (str, list)):
             return thin
-        places = (stretch or (self._open or [Stretch(0)])[-1]).places
-        blocks = [self._block(b, record, places) for b in speech.blocks_of(message["content"])]
+        stretch = stretch or (self._open or [Stretch(0)])[-1]
+        blocks = [self._block(b, record, stretch) for b in speech.blocks_of(message["content"])]
         thin["message"] = _only(message, "id", "model") | {"content": list(filter(None, blocks))}
         if "toolUseResult" in record:
             thin["toolUseResult"] = _only(mapping(record["toolUseResult"]), *_DETAILS)
@@ -193,7 +193,7 @@ class ClaudeCodeReader(Reader):
             thin |= _only(record, *_PROMPT_FIELDS)
         return thin
 
-    def _block(self, block: Json, record: Json, places: set[str]) -> Json | None:
+    def _block(self, block: Json, record: Json, stretch: Stretch) -> Json | None:
         kind = block.get("type")
         if kind == "text":
             text = string(block, "text") or ""
@@ -206,12 +206,15 @@ class ClaudeCodeReader(Reader):
         if kind == "tool_use":
             name, given = string(block, "name") or "", mapping(block.get("input"))
             self._calls[string(block, "id") or ""] = (name, _only(given, "url", "query", "prompt"))
-            places.update(filter(None, (string(given, key) for key in (*_FILE_KEYS, "path"))))
+            stretch.places.update(
+                filter(None, (string(given, key) for key in (*_FILE_KEYS, "path")))
+            )
             kept = _only(given, *_FILE_KEYS)
             if name in _SPEAKING_TOOLS:
                 kept |= _only(given, "plan", "prompt")
             if command := string(given, "command"):
                 kept["command"] = excerpt(command)
+                stretch.commands.add(kept["command"])
             return _only(block, "type", "id", "name") | {"input": kept}
         if kind == "tool_result":
             return self._result(block, record.get("toolUseResult"))
