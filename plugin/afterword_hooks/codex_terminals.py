@@ -95,17 +95,21 @@ def _holders(given: Json, session: str, terminals: list[Terminal], home: Path) -
     if _originator(string(given, "transcript_path")) not in (None, "codex-tui"):
         return []
     earlier = [terminal for terminal in terminals if terminal.started <= opened]
-    nearby = [t for t in earlier if t.folder == folder or "--worktree" in t.words] or earlier
-    return nearby[-1:] if nearby[1:] and _is_first_thread(opened, nearby, home) else nearby
+    nearby = [t for t in earlier if t.folder == folder or "--worktree" in t.words]
+    # Once it has started, a terminal can open a thread in any folder.
+    return nearby[-1:] if nearby and _is_first_thread(opened, nearby, home) else earlier
 
 
-def _is_first_thread(opened: float, terminals: list[Terminal], home: Path) -> bool:
-    """Whether the newest terminal opened this thread as it started, when the others had theirs."""
-    *_, previous, newest = terminals
+def _is_first_thread(opened: float, nearby: list[Terminal], home: Path) -> bool:
+    """Whether the newest terminal in the thread's folder opened it as that terminal started."""
+    newest = nearby[-1]
     names = (path.name for name in _THREAD_FOLDERS for path in (home / name).glob("*"))
-    others = [moment for name in names if previous.started <= (moment := _opened_at(name)) < opened]
+    before = max((moment for name in names if (moment := _opened_at(name)) < opened), default=0)
     is_soon = opened - newest.started < _OPENING_SECONDS
-    return is_soon and bool(others) and max(others) < newest.started
+    if not nearby[1:]:
+        return is_soon or 0 < before < newest.started
+    # The terminal before it had opened its own by then, and nobody has opened one since.
+    return is_soon and nearby[-2].started <= before < newest.started
 
 
 def _opened_at(thread: str) -> float:

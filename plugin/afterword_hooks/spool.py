@@ -176,11 +176,11 @@ def note_answering(config: Config, server: Server) -> None:
 
 def speaks_for_others(config: Config) -> bool:
     """False if this session's shell chose its server or token, and other sessions had another."""
-    if not (_is_from_shell("URL") or _is_from_shell("TOKEN")):
-        return True
     name = Server(config).name
-    used = {path.name for path in config.state.glob("servers/*")}
-    return used <= {name, f"{name}.{_token_name(config)}"}
+    servers = {path.stem for path in config.state.glob("servers/*")}
+    tokens = {path.suffix[1:] for path in config.state.glob(f"servers/{name}.*")}
+    has_own_server = _is_from_shell("URL") and servers - {name}
+    return not (has_own_server or (_is_from_shell("TOKEN") and tokens - {_token_name(config)}))
 
 
 def _is_from_shell(name: str) -> bool:
