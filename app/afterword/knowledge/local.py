@@ -39,7 +39,7 @@ class LocalExtractor:
 
     def read(self, chunk: Chunk) -> list[Statement]:
         turns = [*chunk.before, *chunk.turns]
-        found = []
+        found: list[Statement] = []
         for place, turn in enumerate(turns[len(chunk.before) :], len(chunk.before)):
             earlier = turns[max(0, place - CHUNK_TURNS + 1) : place]
             found += islice(self._of_user(turn), _MOST_FROM_USER)

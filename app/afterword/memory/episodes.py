@@ -8,13 +8,13 @@ from itertools import chain, groupby
 from typing import Literal
 
 from afterword.capture import former_texts
-from afterword.capture.resends import grown
 from afterword.capture.turns import TOOL_KINDS, Part, Turn, stored_parts
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Analysed, Indexed, Passage, Role
 from afterword.memory import identities, level_rows, projects, rows, web_pages
+from afterword.memory.resends import grown
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
 

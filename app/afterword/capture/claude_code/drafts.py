@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from afterword.capture.substrings import occurring
 from afterword.capture.turns import Page, Part, Turn
 
 
@@ -51,11 +50,11 @@ class Draft:
 
     def add_subagents(self, agents: "list[Subagent]") -> None:
         """Adds what they read, and those of their reports that the turn does not quote."""
-        reports = [agent.report for agent in agents]
-        quoted = occurring(reports, (part.text for part in self.turn.parts))
+        said = "\0".join(part.text for part in self.turn.parts)
         for agent in agents:
-            if agent.report not in quoted:
-                self.add(Part("report", agent.report))
+            report = Part("report", agent.report)
+            if report not in self._added and report.text not in said:
+                self.add(report)
             self.turn.pages += agent.pages
 
 

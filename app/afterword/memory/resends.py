@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from afterword.capture.substrings import occurring
 from afterword.capture.turns import TOOL_KINDS, Part
+from afterword.memory.substrings import occurring
 
 
 def grown(stored: list[Part], sent: list[Part], *, same_id: bool) -> list[Part]:

@@ -6,10 +6,10 @@ from typing import get_args
 
 import pytest
 
-from afterword.capture.resends import grown
-from afterword.capture.substrings import occurring
 from afterword.capture.turns import TOOL_KINDS, Part, PartKind
 from afterword.core.limits import TURN_ITEMS
+from afterword.memory.resends import grown
+from afterword.memory.substrings import occurring
 from tests.support.api import counts
 from tests.support.machine import save
 from tests.support.rollouts import Rollout
