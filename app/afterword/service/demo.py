@@ -13,6 +13,7 @@ from afterword.core.packaged import packaged
 from afterword.core.settings import Settings
 from afterword.remote.client import Client
 from afterword.remote.connect import connect
+from afterword.remote.dashboard_link import dashboard_link
 from afterword.service.server import running
 from afterword.service.story import tell
 
@@ -41,7 +42,7 @@ async def run_demo(
     """
     with tempfile.TemporaryDirectory(prefix="afterword-demo-") as folder:
         kept = {"cache", "conda_channel", "postgres_account", "models", "model_threads"}
-        own = Settings.model_construct(
+        throwaway = Settings.model_construct(
             **settings.model_dump(include=kept),
             home=Path(folder).resolve(),
             port=0,
@@ -49,12 +50,12 @@ async def run_demo(
             log_level="warning",
         )
         say("Starting a throw-away store…")
-        async with running(own) as url:
-            reply = await _converse(client := connect(own), say)
+        async with running(throwaway):
+            reply = await _converse(client := connect(throwaway), say)
             if stay:
                 await tell(client, STORY, PROJECT)
                 await _settled(client)
-                await stay(reply | {"url": f"{url}/"})
+                await stay(reply | {"url": dashboard_link(throwaway)})
             return reply
 
 
