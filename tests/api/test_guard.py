@@ -1,6 +1,8 @@
 import pytest
 
 from afterword.api.guard import OPEN_PATHS
+from afterword.service.secret_files import make_private_secret
+from afterword_hooks.credentials import OWNER_KEY_FILE, owner_key
 
 
 @pytest.mark.parametrize("path", ["/api/status", "/mcp", "/health"])
@@ -37,3 +39,19 @@ async def test_with_a_key_every_route_but_the_open_ones_needs_it(make_api):
                 assert response.status_code == (200 if path in OPEN_PATHS else 401), path
     for headers in ({"X-API-Key": "first"}, {"Authorization": "bearer second"}):
         await api.request("GET", "/api/status", headers=headers | {"Host": "tunnel.example"})
+
+
+async def test_a_server_with_keys_does_not_take_the_owners_key(make_api, tmp_path):
+    make_private_secret(tmp_path / OWNER_KEY_FILE)
+    api = make_api(api_keys="first,second", home=tmp_path)
+    response = await api.http.get("/api/status", headers={"X-API-Key": owner_key(str(tmp_path))})
+    assert (response.status_code, "needs a key" in response.text) == (401, True)
+
+
+def test_an_owners_key_is_kept_unless_others_could_read_it(tmp_path):
+    path, keys = tmp_path / OWNER_KEY_FILE, []
+    for mode in (0o600, 0o644, 0o600):
+        make_private_secret(path)
+        keys.append(owner_key(str(tmp_path)))
+        path.chmod(mode)
+    assert keys[0] == keys[1] != keys[2]

@@ -11,7 +11,7 @@ from afterword.access import tokens
 from afterword.access.callers import ADMIN, OWNER, Caller
 from afterword.api import dashboard
 from afterword.api.context import CALLER
-from afterword.api.owner import require_owner
+from afterword.api.owner import has_owner_key, require_owner
 from afterword.api.problems import problem
 from afterword.api.routes import sign_in
 from afterword.core.errors import AfterwordError, Forbidden, Malformed, Unauthorized
@@ -62,20 +62,22 @@ class Guard:
             raise Malformed("the URL holds a NUL character")
 
     async def _caller(self, scope: Scope, headers: Headers) -> Caller:
-        if not (offered := _offered(headers)):
-            raise Unauthorized(
-                "This server needs a key. Send it in X-API-Key or as a Bearer token; the command "
-                f"line reads it from AFTERWORD_TOKEN{self._or_sign_in}."
-            )
+        offered = _offered(headers)
         # The narrower of two wins, in case a proxy adds an admin key to every request.
         if token := next(filter(user_of, offered), None):
             held: Resources = scope["app"].state.resources
             allowed = held.settings.allowed_logins
             return await tokens.caller_of(held.database, token, held.clock(), allowed)
         sent = [key.encode("latin-1") for key in offered]
-        if not any(hmac.compare_digest(one, key) for one in sent for key in self._keys):
+        if any(hmac.compare_digest(one, key) for one in sent for key in self._keys):
+            return ADMIN
+        # The owner's clients send that key unasked, and it counts only where there is no other.
+        if offered and not has_owner_key(scope["app"].state.resources.settings.home, offered):
             raise Unauthorized("The key is not one of this server's AFTERWORD_API_KEYS.")
-        return ADMIN
+        raise Unauthorized(
+            "This server needs a key. Send it in X-API-Key or as a Bearer token; the command "
+            f"line reads it from AFTERWORD_TOKEN{self._or_sign_in}."
+        )
 
     @property
     def _or_sign_in(self) -> str:

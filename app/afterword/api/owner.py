@@ -24,10 +24,7 @@ def require_owner(scope: Scope, home: Path, offered: list[str]) -> None:
     if server == _IN_PROCESS:
         return
     account = accounts.of_client(server, client) if server and client else None
-    if accounts.is_mine(account):
-        return
-    key = owner_key(str(home)).encode()
-    if key and any(hmac.compare_digest(sent.encode("latin-1"), key) for sent in offered):
+    if accounts.is_mine(account) or has_owner_key(home, offered):
         return
     if account is not None:
         raise Forbidden(
@@ -40,6 +37,11 @@ def require_owner(scope: Scope, home: Path, offered: list[str]) -> None:
         f"connection is. Send the key in the data folder's {OWNER_KEY_FILE} as X-API-Key, or run "
         "`afterword dashboard` to open the dashboard signed in."
     )
+
+
+def has_owner_key(home: Path, offered: list[str]) -> bool:
+    key = owner_key(str(home)).encode()
+    return bool(key) and any(hmac.compare_digest(sent.encode("latin-1"), key) for sent in offered)
 
 
 def proof_headers(request: Request, home: Path) -> dict[str, str]:
