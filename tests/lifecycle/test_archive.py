@@ -127,7 +127,7 @@ async def test_a_damaged_file_is_refused_whole(api, request):
         *((file[:size], "cut off") for size in (0, 9, 60)),
         (gzip.compress(file), "gzipped"),
         (b'{"type": "user", "message": {}}', "use `import`"),
-        (file.replace(b'"version":2', b'"version":3'), "newer afterword"),
+        (file.replace(b'"version":1', b'"version":3'), "newer afterword"),
         (b"".join(rows[:-2] + rows[-1:]), "lines were written"),
         (file + file, "one file at a time"),
         (

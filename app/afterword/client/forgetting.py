@@ -22,12 +22,20 @@ class Forgetting:
         self._session = session
 
     async def forget(
-        self, ids: Words, *, dry_run: bool = False, **scope: Unpack[ForUser]
+        self,
+        ids: Words = (),
+        *,
+        skills: Words = (),
+        dry_run: bool = False,
+        **scope: Unpack[ForUser],
     ) -> Forgotten:
-        """By full ids. One id that is unknown is `NotFound`; in a list, it is `skipped`."""
-        if isinstance(ids, str) and "," not in ids and not names_a_loop(ids):
+        """By full ids, and skills by name. One id that is unknown is `NotFound`.
+
+        In a list, it is `skipped`.
+        """
+        if isinstance(ids, str) and "," not in ids and not (skills or names_a_loop(ids)):
             return await self._session.delete(Forgotten, memory_path(ids), dry_run=dry_run, **scope)
-        return await self._forget("ids", ids=ids, dry_run=dry_run, **scope)
+        return await self._forget("ids", ids=ids, skills=skills or None, dry_run=dry_run, **scope)
 
     async def forget_by_age(
         self, days: float, *, dry_run: bool = False, **scope: Unpack[Filter]

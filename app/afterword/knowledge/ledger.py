@@ -19,7 +19,7 @@ _BODY = TypeAdapter(Statement)
 STILL_HOLDS = """NOT EXISTS (
     SELECT FROM statements s WHERE (s.user_id, s.source_id) = (m.user_id, m.id)
     AND m.kind = 'episode' AND (s.ended_at IS NOT NULL OR (
-        SELECT overruled FROM memories WHERE (user_id, id) = (s.user_id, s.memory_id)
+        SELECT overruled FROM memories WHERE (user_id, id) = (m.user_id, s.memory_id)
     ))
 )"""
 """SQL for `memories m`: it is no turn that says something which has since ended."""
