@@ -14,7 +14,7 @@ KEY, OTHER_KEY = ("dapi" + digits * 2 for digits in ("9f3c7a1e5b2d48c6", "07be41
 PASSWORD = "Xk29fj" + "Qp7zLm"
 COMMAND = f"sqlcmd -S db -U sa -P {PASSWORD}"
 # And it took this for a secret.
-PLAIN = "--- PASS: TestCart_AppliesCoupon (1.20s)"
+PLAIN = "Integration tests pass: `make integration`"
 SECRETS = (KEY, OTHER_KEY, PASSWORD)
 ZOO = {"project": "zoo"}
 
