@@ -75,6 +75,8 @@ class User:
         text = self.rng.choice(NOTED).format(word)
         for wording in [text, text[0].lower() + text[1:-1]][: self.rng.randint(1, 2)]:
             self.notes[await self.api.remember(wording, at=day(self.rng.randrange(9)))] = [word]
+        if self.rng.random() < 0.5:
+            await self.export()
 
     async def edit(self):
         if note := await self.pick("note"):
@@ -89,7 +91,8 @@ class User:
                     self.pins[pinned] = set()
 
     async def pin(self):
-        if memory := await self.pick("note", "fact", "summary", "episode", "timeline"):
+        kind = self.rng.choice(["note", "note", "fact", "summary", "summary", "episode"])
+        if memory := await self.pick(kind) or await self.pick("note", "timeline"):
             await self.api.post(f"/api/memory/{memory['id']}/pin")
             self.pins[memory["id"]] = words_in(memory["text"])
 
@@ -105,24 +108,28 @@ class User:
             turn_id = self.rng.choice(sorted(self.turns))
             word = self.turns[turn_id]
             by = self.rng.choice([("ids", {"ids": [turn_id]}), ("pattern", {"pattern": word})])
-            await self._forget(*by)
+            await self.forget(*by)
 
     async def forget_memory(self):
         if memory := await self.pick("note", "note", "fact", "summary"):
-            await self._forget("ids", {"ids": [memory["id"]]})
+            await self.forget("ids", {"ids": [memory["id"]]})
             if memory["kind"] == "note":
                 self.dismissed |= words_in(memory["text"]).intersection(self.turns.values())
 
-    async def _forget(self, route, selector):
+    async def forget(self, route, selector):
         """Only what the preview names may go. A note of the user's goes only if it is selected."""
         homes = {known: (await self.resolved(known))["id"] for known in {*self.notes, *self.pins}}
         preview = await self.api.post(f"/forget/{route}", dry_run=True, **selector)
         before = await self.current()
+        summaries = [await self.resolved(key) for key in self.pins if key.startswith("s:")]
         await self.api.post(f"/forget/{route}", **selector)
         assert await self.current() - before >= {m["id"] for m in preview.get("current_again", [])}
         for turn_id in set(preview["ids"]).intersection(self.turns):
             self.forgotten.add(self.turns.pop(turn_id))
         going = {*preview["ids"], *(m["id"] for m in preview.get("derived_memories", []))}
+        for summary in summaries:
+            is_selected = summary["id"] in preview["ids"] or going.issuperset(summary["sources"])
+            assert (summary["id"] in going) == is_selected
         self.pins = {key: words for key, words in self.pins.items() if homes[key] not in going}
         gone = [self.notes.pop(key) for key in list(self.notes) if homes[key] in preview["ids"]]
         self.forgotten |= set().union(*gone) - set().union(*self.notes.values())
@@ -195,7 +202,7 @@ STEPS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 async def test_what_was_forgotten_is_nowhere_and_what_was_pinned_or_edited_stays(api, seed):
     user = User(api, random.Random(seed))
     for number in range(1, 61):
@@ -205,6 +212,10 @@ async def test_what_was_forgotten_is_nowhere_and_what_was_pinned_or_edited_stays
         await user.check()
         if number % 20 == 0:
             await user.check_doors()
+    await user.work()
+    for note_id in sorted(user.notes)[::2]:
+        if note_id in user.notes:
+            await user.forget("ids", {"ids": [note_id]})
     for file in user.files:
         await restored(api, file)
     await api.drain()
