@@ -1,12 +1,21 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.capture.redaction import redact, redact_surely
+from benchmark_redaction import cases, is_removed
 
 # Put together here, so that no scanner takes this file for a leak.
 TAIL = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 KEY = "PRIVATE" + " KEY"
+SHAPES = cases("tuning")
+PLAIN = [case["text"] for case in cases("plain")]
+TEXTS = PLAIN + [case["text"].replace("@@", case["value"], 1) for case in SHAPES]
+MIXTURES = st.builds(
+    str.join, st.sampled_from([" ", "\n", ", ", ""]), st.lists(st.sampled_from(TEXTS), max_size=5)
+)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +70,7 @@ KEY = "PRIVATE" + " KEY"
             for text in (
                 *("API_KEY_OPENAI={}", "STRIPE_SECRET_EU={}", "MAPS_KEY={}", '"token": "{}"'),
                 *("**Password:** {}", "my API key is {}", "the api key: {}", "_authToken={}"),
+                *("routing_secret: {}", "AZURE_STORAGE_KEY={}", "PROJECT_TOKEN={}"),
                 "aws configure set aws_secret_access_key {}",
                 'Asked "What is the database password?", I answered: {}',
             )
@@ -138,6 +148,73 @@ def test_a_token_goes_whatever_stands_around_it(before, after):
     assert TAIL not in redact(f"{before} ghp_{TAIL} {after}")
 
 
-def test_the_surest_rules_take_only_generated_values():
-    text = "<private>a</private> DB_PASSWORD=postgres API_KEY={}"
-    assert redact_surely(text.format(TAIL)) == text.format("[redacted]")
+def test_every_shape_that_the_rules_were_tuned_on_goes():
+    assert [case["text"] for case in SHAPES if not is_removed(case, redact)] == []
+
+
+def test_nine_in_ten_of_the_shapes_that_they_were_not_tuned_on_go():
+    held_out = cases("held_out")
+    assert sum(is_removed(case, redact) for case in held_out) >= 0.9 * len(held_out)
+
+
+def test_plain_text_that_resembles_a_secret_stays():
+    assert [text for text in PLAIN if redact(text) != text] == []
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize(
+    "text", ['{"password": "swordfish"}', "db:\n\tpassword: swordfish\nport: 80"]
+)
+def test_a_secret_goes_from_text_that_json_has_escaped(text, depth):
+    for _ in range(depth):
+        text = json.dumps(text)
+    assert redact(text) == text.replace("swordfish", "[redacted]")
+
+
+def test_a_secret_goes_wherever_its_text_repeats_it():
+    text = "DB_PASSWORD={0}\nI tried {0} twice."
+    assert redact(text.format("Tr0ub4dor&3")) == text.format("[redacted]")
+
+
+@pytest.mark.parametrize("text", ["API_KEY={} npm start", "the key is {} now", 'token: "{}"'])
+def test_all_of_a_long_value_goes(text):
+    assert redact(text.format(TAIL * 40)) == text.format("[redacted]")
+
+
+def test_letters_of_other_scripts_do_not_shift_a_removal():
+    text = "İİ 🔑 “DB_PASSWORD={0}” 密码：{0}。 mysql -p{0} shop"
+    assert redact(text.format("hunter22")) == text.format("[redacted]")
+
+
+def test_talk_between_a_private_keys_first_and_last_lines_stays():
+    text = f"It opens with `-----BEGIN {KEY}-----` and ends with `-----END {KEY}-----`."
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        (f"<private>a</private> API_KEY={TAIL}", "<private>a</private> API_KEY=[redacted]"),
+        ("mongosh -u app -p Tr0ub4dor", "mongosh -u app -p [redacted]"),
+        (
+            "A_TOKEN=[redacted] --db-password hunter22",
+            "A_TOKEN=[redacted] --db-password [redacted]",
+        ),
+        ("DB_PASSWORD=postgres", "DB_PASSWORD=postgres"),
+        (f"try {TAIL} instead", f"try {TAIL} instead"),
+    ],
+)
+def test_the_surest_rules_take_only_what_cannot_be_plain_text(text, kept):
+    assert redact_surely(text) == kept
+
+
+@given(MIXTURES)
+def test_redacting_again_changes_nothing(text):
+    for rules in (redact, redact_surely):
+        assert rules(rules(text)) == rules(text)
+
+
+@given(MIXTURES)
+def test_the_surest_rules_remove_nothing_that_the_others_keep(text):
+    kept = iter(redact_surely(text).replace("[redacted]", ""))
+    assert all(letter in kept for letter in redact(text).replace("[redacted]", ""))

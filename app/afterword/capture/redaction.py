@@ -4,41 +4,58 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import AnyStr
 
-from afterword.capture.secret_rules import secret_spans, sure_spans
+from afterword.capture.secrets.search import find_secrets
 
 SECRET = "[redacted]"
 PRIVATE = "[private]"
 WITHHELD = re.compile(f"{re.escape(SECRET)}|{re.escape(PRIVATE)}")
 
+# A removal can bring another value within a name's reach. That reach is short, so it soon ends.
+_MOST_PASSES = 8
 _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?(?<!/)>", re.IGNORECASE)
 # Not the tag's name in backticks, a component with attributes, or a type as in `List<Private>`.
 _SURELY_OPENS = re.compile(r"(?!(?<=`)<\w+>`)(?!(?<=\w)<Private>)<\w+\s*>|<private\s", re.ASCII)
 
 
 def redact(text: str) -> str:
-    return redact_with(secret_spans, text)
+    return _without_secrets(_without_private(text), surely=False)[0]
+
+
+def redact_surely(text: str) -> str:
+    """Removes only what cannot be plain text, for a text whose original is gone."""
+    return _without_secrets(text, surely=True)[0]
 
 
 def redact_with(spans_of: Callable[[bytes], Iterable[tuple[int, int]]], text: str) -> str:
-    data = _replace(text, _private_spans(text), PRIVATE).encode()
+    """Redacts by an earlier release's rules, which give their spans in UTF-8."""
+    data = _without_private(text).encode()
     return _replace(data, spans_of(data), SECRET.encode()).decode()
 
 
 def secrets_in(text: str, *, surely: bool = False) -> list[str]:
     """The values that `redact`, or with `surely` `redact_surely`, would remove as secrets."""
-    data = text.encode()
-    return [data[a:b].decode() for a, b in (sure_spans if surely else secret_spans)(data)]
-
-
-def redact_surely(text: str) -> str:
-    """Removes only what cannot be plain text, for a text whose original is gone."""
-    data = text.encode()
-    return _replace(data, sure_spans(data), SECRET.encode()).decode()
+    return _without_secrets(text, surely=surely)[1]
 
 
 def left_open(text: str) -> str:
     """The tags that the rest of a text must begin with, if it is cut here."""
     return "<private>" * sum(end > len(text) for _, end in _private_spans(f"{text} "))
+
+
+def _without_private(text: str) -> str:
+    return _replace(text, _private_spans(text), PRIVATE)
+
+
+def _without_secrets(text: str, *, surely: bool) -> tuple[str, list[str]]:
+    """The text that is left, and the values that were removed."""
+    values: list[str] = []
+    for _ in range(_MOST_PASSES):
+        spans = {(start, end) for start, end, sure in find_secrets(text) if sure or not surely}
+        if not spans:
+            break
+        values += (text[start:end] for start, end in sorted(spans))
+        text = _replace(text, spans, SECRET)
+    return text, values
 
 
 def _replace(text: AnyStr, spans: Iterable[tuple[int, int]], mark: AnyStr) -> AnyStr:
