@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.capture.redaction import redact, redact_surely
+from afterword.capture.turns import Page, Part, Turn, redacted
 from benchmark_redaction import cases, is_removed
 
 # Put together here, so that no scanner takes this file for a leak.
@@ -218,3 +219,10 @@ def test_redacting_again_changes_nothing(text):
 def test_the_surest_rules_remove_nothing_that_the_others_keep(text):
     kept = iter(redact_surely(text).replace("[redacted]", ""))
     assert all(letter in kept for letter in redact(text).replace("[redacted]", ""))
+
+
+def test_no_text_of_a_turn_keeps_a_secret():
+    token = f"ghp_{TAIL}"
+    turn = Turn("session", "id", None, token, [Part("prompt", token)], [token], token, token)
+    turn.pages = [Page(f"https://x.test/?key={token}", token, token)]
+    assert TAIL not in repr(redacted(turn))

@@ -79,6 +79,7 @@ def redacted(turn: Turn, rules: Callable[[str], str] = redact) -> Turn:
         turn,
         parts=[Part(kind, tidy(text, rules)) for kind, text in turn.parts if text.strip()],
         files=list(dict.fromkeys(map(rules, turn.files))),
+        source=rules(turn.source),
         branch=turn.branch and rules(turn.branch),
         directory=turn.directory and rules(turn.directory),
         pages=[

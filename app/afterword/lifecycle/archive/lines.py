@@ -105,7 +105,7 @@ class Episode(Row):
     table = "episodes"
     turn_id: Word
     parent_id: Word | None = None
-    source: Word
+    source: Text
     branch: Text | None = None
     directory: Text | None = None
     parts: list[tuple[PartKind, Text]]
