@@ -60,7 +60,7 @@ def stored_texts(path: Path) -> Iterator[str]:
 
 
 def made_up_rows() -> Iterator[list[str]]:
-    for name in ("tuning", "held_out"):
+    for name in ("tuning", "held_out", "independent"):
         secrets = cases(name)
         counts = (
             sum(is_removed(case, rules) for case in secrets) for rules in (redact, redact_surely)

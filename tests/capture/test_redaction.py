@@ -153,8 +153,9 @@ def test_every_shape_that_the_rules_were_tuned_on_goes():
     assert [case["text"] for case in SHAPES if not is_removed(case, redact)] == []
 
 
-def test_nine_in_ten_of_the_shapes_that_they_were_not_tuned_on_go():
-    held_out = cases("held_out")
+@pytest.mark.parametrize("name", ["held_out", "independent"])
+def test_nine_in_ten_of_the_shapes_that_they_were_not_tuned_on_go(name):
+    held_out = cases(name)
     assert sum(is_removed(case, redact) for case in held_out) >= 0.9 * len(held_out)
 
 

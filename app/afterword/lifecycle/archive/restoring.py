@@ -45,7 +45,7 @@ class Restoring:
     @property
     def is_exact(self) -> bool:
         """Whether the memory is now just as it was in the exported store."""
-        return self.keeps_ids and self.header.whole and not self.redactions.values
+        return self.keeps_ids and self.header.whole
 
     def project(self, project_id: int) -> int:
         if project_id not in self.projects:

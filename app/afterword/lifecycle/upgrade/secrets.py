@@ -27,7 +27,7 @@ from afterword.strength import retrievals
 # Each table's key, whose first column is the memory's id, and its columns of text.
 _TEXTS = {
     "memories": (("id",), ("tags", "files")),
-    "episodes": (("memory_id",), ("parts", "branch", "directory")),
+    "episodes": (("memory_id",), ("parts", "source", "branch", "directory")),
     "notes": (("memory_id",), ("hook", "body")),
     "note_revisions": (("memory_id", "revision"), ("hook", "body", "tags")),
     "web_pages": (("memory_id",), ("url", "title", "body")),
