@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import benchmark_speed
-from afterword.index.terms import identifier_terms, terms_of, tokens_of
+from afterword.text.terms import identifier_terms, terms_of, tokens_of
 from histories import History, Json, arguments, by_suite, evidence_recall, read_histories, strangers
 from reporting import table
 from serving import Api, served

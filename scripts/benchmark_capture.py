@@ -16,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
+from afterword.config.settings import load_settings
 from afterword.core.processes import python
-from afterword.core.settings import load_settings
 from afterword_hooks.readers.claude_code import ClaudeCodeReader
 from histories import Json, read_histories
 from reporting import table

@@ -6,15 +6,14 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from afterword.config.settings import Settings, load_settings
 from afterword.core.processes import background
-from afterword.core.settings import Settings, load_settings
 from afterword.db.connection import Database
-from afterword.db.locate import locate
+from afterword.db.location import locate
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
+from afterword_worker.jobs import QUICK, run_step
 from afterword_worker.poller import run_due
-from afterword_worker.running import run_step
-from afterword_worker.steps import QUICK
 from histories import History, arguments, by_suite, read_histories
 from reporting import table
 from serving import Api, served

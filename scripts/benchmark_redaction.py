@@ -10,9 +10,9 @@ from unittest.mock import patch
 
 from afterword.capture.claude_code import tools
 from afterword.capture.claude_code.transcript import read_transcript
-from afterword.capture.redaction import redact, redact_surely
-from afterword.capture.secrets.search import find_secrets
 from afterword.importing.transcripts import transcript
+from afterword.text.redaction import redact, redact_surely
+from afterword.text.secrets.search import find_secrets
 from afterword_hooks.web import PAGE_CHARS
 from reporting import table
 

@@ -21,8 +21,8 @@ import numpy as np
 from pgvector import HalfVector
 
 from afterword.db import schema
-from afterword.index import graphs
-from afterword.inference.local import Embedder, Vector
+from afterword.index import hnsw
+from afterword.inference.search_models import Embedder, Vector
 from afterword.recall.recipes import RECIPES
 from histories import History, Json, arguments, read_histories
 from reporting import spread, table
@@ -108,7 +108,7 @@ async def _store_vectors(store: Copy, vectors: dict[str, list[HalfVector]]) -> N
             f"SELECT turn_id, {', '.join(columns)} FROM passage_terms"
             " JOIN episodes USING (user_id, memory_id) ORDER BY memory_id, position"
         )
-        await db.execute(f"DELETE FROM jobs; DROP INDEX {graphs.name_of(Embedder.name)}")
+        await db.execute(f"DELETE FROM jobs; DROP INDEX {hnsw.name_of(Embedder.name)}")
         await db.copy_records_to_table(
             "passage_vectors",
             columns=[*columns, "model", "embedding"],
@@ -119,7 +119,7 @@ async def _store_vectors(store: Copy, vectors: dict[str, list[HalfVector]]) -> N
         )
         # A graph that does not fit takes hours. It needs under 2 kB a vector.
         await db.execute(f"SET maintenance_work_mem = '{2 * len(rows) + 2**16}kB'")
-        await graphs.ensure(db, Embedder.name, graphs.DEFAULT_WIDTH)
+        await hnsw.ensure(db, Embedder.name, hnsw.DEFAULT_WIDTH)
         await db.execute("VACUUM ANALYZE")
 
 

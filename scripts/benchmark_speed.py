@@ -11,8 +11,8 @@ from uuid import uuid4
 import psutil
 
 from afterword.core.runfile import running_server
-from afterword.index.cutting import cut
 from afterword.inference.models import IDLE_SECONDS
+from afterword.text.splitter import cut
 from footprint import family, memory_bytes
 from histories import History, Json, arguments, read_histories
 from reporting import spread, table

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import psutil
 
-from afterword.core.settings import load_settings
+from afterword.config.settings import load_settings
 from comparison import measuring
 from comparison.answering import examiners
 from comparison.longmemeval import read_longmemeval

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from afterword.core.settings import Settings, load_settings
-from afterword.service.stop import stop
+from afterword.config.settings import Settings, load_settings
+from afterword.service.processes import stop
 from faulting import kinds
 from faulting.rig import Broken, Rig
 

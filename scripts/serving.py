@@ -12,10 +12,10 @@ from typing import Any
 
 import httpx
 
+from afterword.client.launch import ensure_running
+from afterword.config.settings import Settings, load_settings
 from afterword.core.runfile import running_server
-from afterword.core.settings import Settings, load_settings
-from afterword.remote.launch import ensure_running
-from afterword.service.stop import stop
+from afterword.service.processes import stop
 from histories import History, Json
 from reporting import spread
 

@@ -9,10 +9,10 @@ from typing import Any
 import httpx
 
 from afterword.api.app import create_app
+from afterword.config.settings import Settings, load_settings
 from afterword.core.processes import background
-from afterword.core.settings import Settings, load_settings
 from afterword.db.connection import Address, Database
-from afterword.db.locate import locate
+from afterword.db.location import locate
 from afterword.inference.models import Models
 from afterword.recall.resources import Resources
 from afterword.service.store import open_store, owning_home

@@ -6,7 +6,7 @@ The worker does that for memories, in the background. Loops and skills are few, 
 from alembic import op
 from sqlalchemy import text
 
-from afterword.capture.redaction import redact_surely
+from afterword.text.redaction import redact_surely
 
 revision = "0009"
 down_revision = "0008"

@@ -8,7 +8,7 @@ from typing import Any
 
 from afterword.api.app import create_app
 from afterword.api.guard import OPEN_PATHS
-from afterword.core.settings import Settings
+from afterword.config.settings import Settings
 from afterword.db.connection import Address, Database
 from afterword.inference.models import Models
 from afterword.memory.filters import Filter

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args, get_origin
 
-from afterword.core.setting_fields import PREFIX, SettingFields
+from afterword.config.fields import PREFIX, SettingFields
 from documenting.markdown import code, table
 
 _WHERE = (

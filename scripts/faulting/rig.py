@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 import httpx
 import psutil
 
+from afterword.client.launch import ensure_running
+from afterword.config.settings import Settings
 from afterword.core.runfile import running_server
-from afterword.core.settings import Settings
-from afterword.db.locate import locate
-from afterword.remote.launch import ensure_running
+from afterword.db.location import locate
 from histories import Json
 
 Found = TypeVar("Found")

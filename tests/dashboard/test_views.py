@@ -5,9 +5,8 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from afterword.remote.connect import connect
-from afterword.service.demo import PROJECT, STORY
-from afterword.service.story import tell
+from afterword.client.connect import connect
+from afterword.service.demo import PROJECT, STORY, tell
 from tests.dashboard.waiting import rested, settled
 from tests.support.api import turn
 from tests.support.routines import released

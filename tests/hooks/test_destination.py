@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
+from afterword.client import connect
+from afterword.config.settings import load_settings
 from afterword.core.runfile import announce, running_server
-from afterword.core.settings import load_settings
-from afterword.remote import connect
 from afterword_hooks import files
 from afterword_hooks.config import Config
 from afterword_hooks.destination import LAUNCHER, destination_of

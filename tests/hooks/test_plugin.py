@@ -5,7 +5,7 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from afterword.core.settings import load_settings
+from afterword.config.settings import load_settings
 from afterword.install.claude import EVENTS
 from afterword_hooks import clock
 from afterword_hooks.config import Config

@@ -10,7 +10,7 @@ from datetime import timedelta
 import pytest
 
 from afterword.core.processes import python
-from afterword.importing.finding import find
+from afterword.importing.discovery import find
 from afterword.importing.sources import zstd
 from tests.support.api import START
 from tests.support.cursor import Store

@@ -8,7 +8,7 @@ import pytest
 
 from afterword.index import vectors
 from afterword.index.selection import Selection
-from afterword.inference.local import Embedder
+from afterword.inference.search_models import Embedder
 from afterword.recall.meaning import by_meaning, lay_out
 from afterword.recall.recipes import RECIPES, Recipe
 from afterword.recall.survey import survey

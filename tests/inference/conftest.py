@@ -1,6 +1,6 @@
 import pytest
 
-from afterword_worker import steps
+from afterword_worker import jobs
 from tests.support.sightings import sighting_step
 
 
@@ -8,7 +8,7 @@ from tests.support.sightings import sighting_step
 def heard(monkeypatch):
     """What the LLM said, in the jobs that ended well. No other kind of job asks it."""
     heard = []
-    for kind in list(steps.SLOW):
-        monkeypatch.delitem(steps.SLOW, kind)
-    monkeypatch.setitem(steps.SLOW, "sight", sighting_step(heard))
+    for kind in list(jobs.SLOW):
+        monkeypatch.delitem(jobs.SLOW, kind)
+    monkeypatch.setitem(jobs.SLOW, "sight", sighting_step(heard))
     return heard

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from afterword.config.settings import load_settings
 from afterword.core.processes import background
-from afterword.core.settings import load_settings
-from afterword.inference.providers.choosing import chosen_llm
 from afterword.inference.providers.endpoint import under
+from afterword.inference.providers.factory import chosen_llm
 from afterword_worker.poller import run_jobs
 from tests.support.api import turn
 from tests.support.providers import CutOff, Http

@@ -55,7 +55,7 @@ async def test_a_damaged_model_is_built_again(settings, models, tmp_path):
 def test_running_a_model_starts_no_telemetry(settings, models, tmp_path):
     """ONNX Runtime's would leave a device id and a queue of events in the home folder."""
     code = (
-        "import pathlib, sys; from afterword.inference.local import Embedder; "
+        "import pathlib, sys; from afterword.inference.search_models import Embedder; "
         "Embedder(pathlib.Path(sys.argv[1]), 1).embed_query('a')"
     )
     subprocess.run([sys.executable, "-c", code, settings.cache], env={"HOME": tmp_path}, check=True)

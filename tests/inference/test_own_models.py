@@ -5,7 +5,7 @@ import json
 import pytest
 from huggingface_hub import snapshot_download
 
-from afterword.index.languages import is_foreign
+from afterword.index.health import is_foreign
 from afterword.inference import calibration
 from afterword.inference.catalogue import EMBEDDER
 from tests.support.api import ids, turn

@@ -4,8 +4,8 @@ import math
 
 import pytest
 
+from afterword.config.settings import load_settings
 from afterword.core.errors import CannotStart
-from afterword.core.settings import load_settings
 from tests.support.api import ids, turn
 from tests.support.providers import Http, embeddings
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from afterword.core.settings import load_settings
+from afterword.config.settings import load_settings
 from afterword.install import login_service
 from afterword.install.claude import SHIPPED_COMMANDS
 from afterword.install.wiring import Wanted

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from afterword.api.routes import move
+from afterword.api.routes import archive
 from afterword.db import connection
 from tests.support.api import turn
 from tests.support.archives import exported, restored
@@ -91,7 +91,7 @@ async def test_whatever_was_accepted_can_be_restored(api):
 
 async def test_exports_that_nobody_reads_make_way(api, database, monkeypatch):
     monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.01)
-    monkeypatch.setattr(move, "STALLED_SECONDS", 0.01)
+    monkeypatch.setattr(archive, "STALLED_SECONDS", 0.01)
 
     async def held():
         async with database.snapshot():
@@ -102,7 +102,7 @@ async def test_exports_that_nobody_reads_make_way(api, database, monkeypatch):
         await asyncio.Event().wait()
 
     exports = [held() for _ in range(3)]
-    replies = [move._Lines(await anext(pieces), pieces) for pieces in exports]
+    replies = [archive._Lines(await anext(pieces), pieces) for pieces in exports]
     assert "exports are running" in (await api.get("/api/export", status=503))["detail"]
     await replies[0]({"type": "http"}, never, never)
     assert await exported(api)

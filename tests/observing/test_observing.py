@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from afterword.core import traces
-from afterword.core.settings import load_settings
+from afterword.config import traces
+from afterword.config.settings import load_settings
 from tests.support.api import turn
 from tests.support.metrics import samples_of, total
 from tests.support.providers import Http

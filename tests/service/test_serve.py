@@ -10,9 +10,9 @@ import httpx
 import psutil
 import pytest
 
-from afterword.core.settings import load_settings
+from afterword.config.settings import load_settings
 from afterword.db.embedded import EmbeddedPostgres
-from afterword.db.locate import locate
+from afterword.db.location import locate
 from tests.support.api import turn
 from tests.support.service import Service, eventually, free_port
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from afterword.core.settings import load_settings
+from afterword.config.settings import load_settings
 from faulting.clients import Book, working
 from faulting.rig import Rig
 from tests.support.api import turn

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 import pytest
 from alembic import command
 
+from afterword.config.settings import load_settings
 from afterword.core.errors import CannotStart
-from afterword.core.settings import load_settings
 from afterword.db import schema
 from afterword.db.backups import expire
 from afterword.db.embedded import EmbeddedPostgres
-from afterword.db.locate import locate
+from afterword.db.location import locate
 from afterword.service.store import migrate, open_store
 from tests.support.service import eventually
 

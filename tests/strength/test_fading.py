@@ -6,7 +6,7 @@ import pytest
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Params
-from afterword.strength import conditions, decay
+from afterword.strength import decay, sql
 from afterword.strength.decay import Trace
 from tests.support.api import ids, turn
 
@@ -178,11 +178,9 @@ async def test_the_database_computes_what_the_rules_do(timed, clock, half_life):
             draw.choice([0.6, 0.7, 0.72, 0.9]),
         )
     scope, param = Scope("default", clock.now, UTC, half_life=half_life), Params()
-    rules = (conditions.strength, conditions.level, conditions.is_fresh)
-    columns = [*(rule(param, scope) for rule in rules), conditions.is_salient(param, scope, 40)]
-    for row in await timed.sql(
-        f"SELECT {', '.join(columns)}, {conditions.TRACE} FROM memories m", *param
-    ):
+    rules = (sql.strength, sql.level, sql.is_fresh)
+    columns = [*(rule(param, scope) for rule in rules), sql.is_salient(param, scope, 40)]
+    for row in await timed.sql(f"SELECT {', '.join(columns)}, {sql.TRACE} FROM memories m", *param):
         trace, when = Trace(*row[4:]), (clock.now, half_life)
         assert row[0] == pytest.approx(decay.strength(trace, *when))
         assert f"L{row[1]}" == decay.level(trace, clock.now)

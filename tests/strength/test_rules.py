@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.strength import decay, hebb, lessons
+from afterword.strength import decay, lessons, link_rules
 from afterword.strength.decay import Trace
-from afterword.strength.hebb import Link
+from afterword.strength.link_rules import Link
 from tests.support.api import START
 
 DAY, MONTH = timedelta(days=1), timedelta(days=30)
@@ -78,16 +78,18 @@ def test_over_half_a_year_a_weekly_use_keeps_what_would_be_gone():
 def together(times, every):
     link = None
     for number in range(times):
-        link = hebb.strengthened(link, 1, START + number * every, MONTH)
+        link = link_rules.strengthened(link, 1, START + number * every, MONTH)
     return link
 
 
 def test_a_link_decays_unless_it_was_used_five_times():
     fading, permanent = together(4, DAY), together(5, DAY)
-    assert hebb.weight_now(fading, fading.at + MONTH, MONTH) == pytest.approx(fading.weight / 2)
-    assert hebb.weight_now(fading, fading.at + 12 * MONTH, MONTH) == 0
-    assert hebb.weight_now(permanent, START + 120 * MONTH, MONTH) == permanent.weight < 1
-    assert not hebb.weakened(permanent, 1, START, MONTH).is_permanent
+    assert link_rules.weight_now(fading, fading.at + MONTH, MONTH) == pytest.approx(
+        fading.weight / 2
+    )
+    assert link_rules.weight_now(fading, fading.at + 12 * MONTH, MONTH) == 0
+    assert link_rules.weight_now(permanent, START + 120 * MONTH, MONTH) == permanent.weight < 1
+    assert not link_rules.weakened(permanent, 1, START, MONTH).is_permanent
 
 
 def test_a_link_that_died_starts_over_whether_or_not_its_row_was_removed():
@@ -99,14 +101,14 @@ def both_ways(*edges):
 
 
 def test_activation_weakens_with_each_hop_and_ends_after_two():
-    reached = hebb.spread({1: 1}, both_ways((1, 2, 0.5), (2, 3, 0.5), (3, 4, 0.5)))
+    reached = link_rules.spread({1: 1}, both_ways((1, 2, 0.5), (2, 3, 0.5), (3, 4, 0.5)))
     assert reached[2] > 2 * reached[3] > 0
     assert 4 not in reached
 
 
 def test_a_hub_gathers_less_than_a_memory_with_one_link():
     hub = [(9, other, 1) for other in range(10, 25)]
-    reached = hebb.spread({1: 1}, both_ways((1, 2, 1), (1, 9, 1), *hub))
+    reached = link_rules.spread({1: 1}, both_ways((1, 2, 1), (1, 9, 1), *hub))
     assert reached[9] == pytest.approx(reached[2] / 4)
 
 

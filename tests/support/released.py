@@ -1,6 +1,6 @@
 """What a user did with the release a57e779, which has database revision 0008.
 
-`tests/upgrade/released/` holds what came of `live`, run on that release: a `pg_dump`, an export,
+`tests/lifecycle/released/` holds what came of `live`, run on that release: a `pg_dump`, an export,
 and what `shown` gave. They are never made again.
 """
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import httpx
 import psutil
 
+from afterword.config.settings import load_settings
 from afterword.core.processes import python
 from afterword.core.runfile import running_server
-from afterword.core.settings import load_settings
 from tests.support.forking import run_afterword
 
 

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from afterword.db import jobs
-from afterword.inference.asking import ask
+from afterword.inference.llm import ask
 from tests.support.api import turn
 
 GOOD = {"animal": "walrus", "legs": [{"count": 0}]}

@@ -5,10 +5,10 @@ import signal
 import sys
 import threading
 
+from afterword.config.settings import load_settings
 from afterword.core.errors import AfterwordError
 from afterword.core.logs import start_logging
 from afterword.core.processes import loading, run_until_signalled
-from afterword.core.settings import load_settings
 
 # An import must not slow the user's recalls, or their editor.
 _NICENESS = 10
@@ -24,8 +24,8 @@ def main() -> int:
     # On Linux each thread has its own priority, so this comes before any import that starts one.
     os.nice(_NICENESS)
     with loading():
-        from afterword.core import traces
-        from afterword_worker.exposing import serve_metrics
+        from afterword.config import traces
+        from afterword_worker.metrics import serve_metrics
         from afterword_worker.poller import work
 
     if is_the_servers := "--until-stdin-closes" in sys.argv:

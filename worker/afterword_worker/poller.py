@@ -8,20 +8,18 @@ from collections.abc import Container, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
+from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import Unavailable
 from afterword.core.processes import background
-from afterword.core.settings import Settings, load_settings
 from afterword.db import jobs, schema
 from afterword.db.connection import Database
-from afterword.db.locate import locate
-from afterword.index import changeover
+from afterword.db.location import locate
+from afterword.index import backfill
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
-from afterword_worker.dreams import keep_dreaming
-from afterword_worker.running import run_step
-from afterword_worker.schedule import keep_sweeping
-from afterword_worker.steps import QUICK, SLOW, Step
+from afterword_worker.jobs import QUICK, SLOW, Step, run_step
+from afterword_worker.schedule import keep_dreaming, keep_sweeping
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +66,7 @@ async def run_jobs(database: Database, models: Models) -> None:
             tasks.create_task(_Lane(database, models, steps).keep_running())
         tasks.create_task(keep_sweeping(database, models.settings))
         tasks.create_task(keep_dreaming(database, models))
-        await changeover.see_through(database, await models.wait_for_embedder())
+        await backfill.see_through(database, await models.wait_for_embedder())
 
 
 def _is_ready(models: Models, kind: str) -> bool:

@@ -1,13 +1,43 @@
-"""Runs each user's sweep when it is due."""
+"""Repeats upkeep that is due by the clock, whatever goes wrong in one round.
 
-from datetime import datetime, timedelta
+Runs each user's sweep when it is due.
+
+Runs each user's dream once a night, or as soon after as the worker runs."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from afterword.condensing import sweep
+from afterword.config.settings import Settings
+from afterword.core.errors import Unavailable
 from afterword.core.metrics import upkeep
-from afterword.core.settings import Settings
 from afterword.db.connection import Database
-from afterword_worker.periodic import keep_doing
+from afterword.inference.models import Models
+from afterword.lifecycle import sweep
+from afterword.skills import schedule
+from afterword.skills.dream import dream
+
+logger = logging.getLogger(__name__)
+
+# A timer stands still while a laptop sleeps, so the clock is read at least this often.
+MOST_WAIT_SECONDS = 60
+
+
+async def keep_doing(
+    name: str, do_due: Callable[[datetime], Awaitable[object]], seconds: float = MOST_WAIT_SECONDS
+) -> None:
+    """Runs until it is cancelled. `do_due` gets the time."""
+    while True:
+        try:
+            await do_due(datetime.now(UTC))
+        except Unavailable as error:
+            logger.warning("%s", error)
+        except Exception:
+            logger.exception("A %s failed.", name)
+        await asyncio.sleep(min(seconds, MOST_WAIT_SECONDS))
 
 
 async def keep_sweeping(database: Database, settings: Settings) -> None:
@@ -27,3 +57,30 @@ async def sweep_due(database: Database, settings: Settings, now: datetime) -> in
         with upkeep("sweep"):
             await sweep.sweep(database, settings.scope(user_id, now))
         swept += 1
+
+
+async def keep_dreaming(database: Database, models: Models) -> None:
+    """Runs until it is cancelled."""
+    if models.settings.dream_hour != "off":
+        await keep_doing("dream", partial(dream_due, database, models))
+
+
+async def dream_due(database: Database, models: Models, now: datetime) -> int:
+    """Says for how many users it dreamed."""
+    settings, dreamed = models.settings, 0
+    while settings.dream_hour != "off":
+        due = schedule.last_due(now, settings.dream_hour, settings.zone)
+        async with database.connection() as db:
+            claimed = await schedule.claim(db, now, due)
+        if claimed is None:
+            break
+        try:
+            with upkeep("dream"):
+                await dream(database, models.llm, settings.scope(claimed.user_id, now))
+        except (asyncio.CancelledError, Unavailable):
+            with suppress(Unavailable):
+                async with database.connection() as db:
+                    await schedule.hand_back(db, claimed)
+            raise
+        dreamed += 1
+    return dreamed

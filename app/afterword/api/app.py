@@ -10,47 +10,47 @@ from afterword import __version__
 from afterword.api import dashboard, problems
 from afterword.api.guard import Guard
 from afterword.api.metrics import Observe
+from afterword.api.rate_limits import Throttle
 from afterword.api.routes import (
-    find,
+    archive,
+    context,
+    facts,
     forget,
-    inside,
     intentions,
-    knowledge,
-    learn,
-    move,
-    operate,
-    session,
+    memories,
+    recall,
+    reports,
     sign_in,
     skills,
+    status,
+    strength,
     tokens,
-    write,
 )
-from afterword.api.throttle import Throttle
+from afterword.client.rest import Client
 from afterword.core import limits
 from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER
 from afterword.mcp.tools import create_mcp
 from afterword.recall.resources import Resources
-from afterword.remote.client import Client
 
 _FORWARDED = [
     name.lower().encode()
     for name in (PROJECT_HEADER, ALIASES_HEADER, "Host", "Authorization", "X-API-Key")
 ]
 _ROUTERS = (
-    find.router,
-    write.router,
-    write.transcripts,
-    session.router,
+    recall.router,
+    memories.router,
+    memories.transcripts,
+    context.router,
     forget.router,
-    knowledge.router,
-    learn.router,
+    facts.router,
+    strength.router,
     skills.router,
-    inside.router,
+    reports.router,
     intentions.router,
-    operate.router,
-    operate.upkeep_router,
-    move.router,
-    move.uploads,
+    status.router,
+    status.upkeep_router,
+    archive.router,
+    archive.uploads,
     tokens.router,
     sign_in.router,
 )

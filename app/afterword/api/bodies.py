@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from afterword.core import limits
 from afterword.core.errors import Invalid, Malformed, TooLarge
-from afterword.core.jsontext import decode, parse_json
+from afterword.core.json_text import decode, parse_json
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 

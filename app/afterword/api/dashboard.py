@@ -8,7 +8,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from afterword.api.policy import hash_source
+from afterword.api.pages import hash_source
 
 PREFIX = "/dashboard/"
 _FOLDER = Path(__file__).parents[1] / "dashboard"

@@ -1,10 +1,17 @@
-"""The few HTML pages of a sign-in. They run no script, and cannot be framed."""
+"""Lets one inline script or style through a Content-Security-Policy.
 
+The few HTML pages of a sign-in. They run no script, and cannot be framed."""
+
+import base64
+import hashlib
 from html import escape
 
 from fastapi.responses import HTMLResponse
 
-from afterword.api.policy import hash_source
+
+def hash_source(inline: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(inline.encode()).digest()).decode()}'"
+
 
 _STYLE = (
     ":root{color-scheme:light dark}"

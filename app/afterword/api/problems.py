@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from afterword.core.errors import AfterwordError, Fault, Invalid, Unauthorized, Unavailable
-from afterword.core.requests import faults_of
+from afterword.schemas.requests import faults_of
 
 MEDIA_TYPE = "application/problem+json"
 

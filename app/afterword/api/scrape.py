@@ -16,7 +16,7 @@ from afterword.core.metrics import REGISTRY
 from afterword.core.runfile import WORKER_FILE, running_server
 from afterword.db import jobs, schema
 from afterword.db.connection import Connection
-from afterword.index import upkeep
+from afterword.index import health
 from afterword.recall.resources import Resources
 
 
@@ -64,7 +64,7 @@ async def scrape(resources: Resources) -> bytes:
 async def _read_database(db: Connection) -> None:
     queues = await jobs.queues(db)
     _WORKER_UP.set(await jobs.has_worker(db))
-    _BROKEN.set(len(await upkeep.broken_indexes(db, schema.indexes())))
+    _BROKEN.set(len(await health.broken_indexes(db, schema.indexes())))
     _BYTES.set(await db.fetchval("SELECT pg_database_size(current_database())"))
     _QUEUE.clear()
     _OLDEST.clear()

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from afterword.capture.redaction import redact, redact_surely
-from afterword.capture.rules_0008 import redact_0008
 from afterword.capture.turns import Part, Turn, made_id, redacted, tidy
+from afterword.text.redaction import redact, redact_surely
+from afterword.text.secrets.rules_0008 import redact_0008
 
 
 def as_of_0008(turn: Turn) -> Turn | None:

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from afterword.core.errors import AfterwordError
-from afterword.core.jsontext import parse_json
-from afterword.core.requests import Skipped
+from afterword.core.json_text import parse_json
+from afterword.schemas.requests import Skipped
 from afterword_hooks.readers import READERS, reader_for
 
 _RECORDS_LOOKED_AT = 20

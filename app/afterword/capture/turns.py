@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from afterword.capture.redaction import redact
+from afterword.text.redaction import redact
 from afterword_hooks.web import PAGE_CHARS
 
 PartKind = Literal[

@@ -6,11 +6,11 @@ import webbrowser
 
 import typer
 
-from afterword.cli.common import EnvFile, Json, report
-from afterword.core.settings import load_settings
-from afterword.remote.connect import connect
-from afterword.remote.dashboard_link import dashboard_link
-from afterword.remote.launch import ensure_answering
+from afterword.cli.options import EnvFile, Json, report
+from afterword.client.connect import connect
+from afterword.client.dashboard_link import dashboard_link
+from afterword.client.launch import ensure_answering
+from afterword.config.settings import load_settings
 
 commands = typer.Typer()
 

@@ -10,13 +10,23 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from afterword.cli.common import EnvFile, Json, Reply, User, Yes, local_project, report
-from afterword.cli.filters import Project, Session, client_here
-from afterword.cli.render import when
+from afterword.cli.options import (
+    EnvFile,
+    Json,
+    Project,
+    Reply,
+    Session,
+    User,
+    Yes,
+    client_here,
+    local_project,
+    report,
+)
+from afterword.cli.output import when
+from afterword.client.connect import connect
+from afterword.client.paths import intention_path
+from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError, NotFound
-from afterword.core.settings import Settings, load_settings
-from afterword.remote.connect import connect
-from afterword.remote.paths import intention_path
 from afterword_hooks.repository import checkout_of
 
 intent = typer.Typer(help="Open loops: work that comes back on a cue.", no_args_is_help=True)

@@ -11,21 +11,21 @@ import typer
 
 from afterword import __version__
 from afterword.cli import (
-    access,
-    connecting,
+    archive,
+    auth,
     dashboard,
-    examining,
-    importing,
+    facts,
+    imports,
+    install,
     intentions,
-    knowledge,
     memories,
-    moving,
     projects,
-    running,
+    service,
     skills,
+    status,
     strength,
 )
-from afterword.cli.common import EnvFile, printable
+from afterword.cli.options import EnvFile, printable
 from afterword.core.errors import AfterwordError
 from afterword_hooks import HookError
 
@@ -38,17 +38,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.add_typer(running.commands)
-app.add_typer(examining.commands)
+app.add_typer(service.commands)
+app.add_typer(status.commands)
 app.add_typer(dashboard.commands)
-app.add_typer(access.commands)
-app.add_typer(access.token, name="token")
-app.add_typer(connecting.commands)
-app.add_typer(importing.commands)
-app.add_typer(moving.commands)
+app.add_typer(auth.commands)
+app.add_typer(auth.token, name="token")
+app.add_typer(install.commands)
+app.add_typer(imports.commands)
+app.add_typer(archive.commands)
 app.add_typer(memories.commands)
 app.add_typer(strength.commands)
-app.add_typer(knowledge.commands)
+app.add_typer(facts.commands)
 app.add_typer(intentions.intent, name="intent")
 app.add_typer(intentions.script, name="script")
 app.add_typer(projects.commands, name="project")

@@ -10,19 +10,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli import render
-from afterword.cli.common import (
-    EnvFile,
-    Json,
-    Since,
-    Until,
-    User,
-    local_project,
-    report,
-)
-from afterword.cli.filters import (
+from afterword.cli import output
+from afterword.cli.forget import forget
+from afterword.cli.options import (
     Cursor,
+    EnvFile,
     Group,
+    Json,
     Kinds,
     Limit,
     MaxLevel,
@@ -30,16 +24,20 @@ from afterword.cli.filters import (
     MinSalience,
     Project,
     Session,
+    Since,
     Tags,
+    Until,
+    User,
     client_here,
     commas,
     filter_of,
+    local_project,
+    report,
 )
-from afterword.cli.forgetting import forget
-from afterword.core.jsontext import decode
-from afterword.core.settings import load_settings
-from afterword.remote.connect import connect
-from afterword.remote.paths import memory_path
+from afterword.client.connect import connect
+from afterword.client.paths import memory_path
+from afterword.config.settings import load_settings
+from afterword.core.json_text import decode
 from afterword_hooks import HookError
 from afterword_hooks.rules import load_rules
 
@@ -116,7 +114,7 @@ def recall(
         min_recalls=min_recalls,
         **filter_of(user, project, kinds, tags, session, since, until),
     )
-    report(asyncio.run(call), as_json, partial(render.recalled, zone=settings.zone))
+    report(asyncio.run(call), as_json, partial(output.recalled, zone=settings.zone))
 
 
 @commands.command("list")
@@ -141,7 +139,7 @@ def list_memories(
     chosen |= {"max_level": max_level, "min_salience": min_salience, "min_recalls": min_recalls}
     settings = load_settings(env_file)
     call = client_here(settings).post("/api/search/advanced", limit=limit, cursor=cursor, **chosen)
-    report(asyncio.run(call), as_json, partial(render.listed, zone=settings.zone))
+    report(asyncio.run(call), as_json, partial(output.listed, zone=settings.zone))
 
 
 @commands.command()
@@ -154,7 +152,7 @@ def show(
     """Show one memory whole."""
     settings = load_settings(env_file)
     call = connect(settings).get(memory_path(id), user_id=user)
-    report(asyncio.run(call), as_json, partial(render.memory, zone=settings.zone))
+    report(asyncio.run(call), as_json, partial(output.memory, zone=settings.zone))
 
 
 @commands.command()
@@ -166,7 +164,7 @@ def status(user: User = None, as_json: Json = False, env_file: EnvFile = None) -
     # Rules that cannot be read are for `doctor` to report.
     with suppress(HookError):
         paused = load_rules().paused_at(time.time())
-    report(reply | {"url": client.url, "paused": paused}, as_json, render.status)
+    report(reply | {"url": client.url, "paused": paused}, as_json, output.status)
 
 
 commands.command()(forget)

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli import render
-from afterword.cli.common import (
+from afterword.cli import output
+from afterword.cli.options import (
     EnvFile,
     Json,
     Reply,
@@ -22,9 +22,9 @@ from afterword.cli.common import (
     local_project,
     report,
 )
+from afterword.client.connect import connect
+from afterword.config.settings import load_settings
 from afterword.core.errors import AfterwordError, NotFound
-from afterword.core.settings import load_settings
-from afterword.remote.connect import connect
 from afterword_hooks.repository import is_remote, plain_name, project_names
 from afterword_hooks.rules import Rules, changing_rules, is_path, load_rules
 
@@ -148,7 +148,7 @@ def _rules(reply: Reply) -> str:
 def _table(reply: Reply, zone: tzinfo) -> str:
     lines = [f"{'Memories':>8}  {'Latest':<16}  Project" if reply["results"] else "No projects."]
     for project in reply["results"]:
-        latest = render.when(project["last_at"], zone) if project["last_at"] else ""
+        latest = output.when(project["last_at"], zone) if project["last_at"] else ""
         state = f"  ({project['kept_out']})" if project["kept_out"] else ""
         lines.append(f"{project['memories']:>8}  {latest:<16}  {project['name']}{state}")
     return "\n".join([*lines, _rules(reply)])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli.common import (
+from afterword.cli.options import (
     EnvFile,
     Json,
     Reply,
@@ -21,9 +21,9 @@ from afterword.cli.common import (
     local_project,
     report,
 )
+from afterword.client.connect import connect, own_user
+from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError, Conflict, blaming
-from afterword.core.settings import Settings, load_settings
-from afterword.remote.connect import connect, own_user
 
 if TYPE_CHECKING:
     from afterword.install.skill_sync import Choices
@@ -198,7 +198,7 @@ def _names(reply: Reply, action: str) -> str:
 
 def _path(name: str) -> str:
     """The name is checked here, since a bad one could name another route."""
-    from afterword.core.skill_files import checked_name
+    from afterword.text.skill_files import checked_name
 
     with blaming("name"):
         return f"/api/skills/{checked_name(name)}"

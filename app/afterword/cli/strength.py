@@ -7,14 +7,23 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli import strength_wording as wording
-from afterword.cli.common import EnvFile, Json, Reply, User, local_project, report
-from afterword.cli.filters import Project, Session, client_here
+from afterword.cli import output as wording
+from afterword.cli.options import (
+    EnvFile,
+    Json,
+    Project,
+    Reply,
+    Session,
+    User,
+    client_here,
+    local_project,
+    report,
+)
+from afterword.client.connect import connect, own_user
+from afterword.client.paths import memory_path, segment
+from afterword.client.rest import Client
+from afterword.config.settings import load_settings
 from afterword.core.errors import AfterwordError, NotFound
-from afterword.core.settings import load_settings
-from afterword.remote.client import Client
-from afterword.remote.connect import connect, own_user
-from afterword.remote.paths import memory_path, segment
 
 commands = typer.Typer()
 

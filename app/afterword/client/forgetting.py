@@ -11,10 +11,10 @@ from afterword.client.arguments import (
     When,
     Words,
 )
+from afterword.client.paths import memory_path
 from afterword.client.replies import Forgotten
 from afterword.client.session import Session
 from afterword.core.ids import names_a_loop
-from afterword.remote.paths import memory_path
 
 
 class Forgetting:

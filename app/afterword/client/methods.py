@@ -20,12 +20,12 @@ from afterword.client.arguments import (
     Words,
 )
 from afterword.client.forgetting import Forgetting
+from afterword.client.paths import memory_path, segment
 from afterword.client.session import Session
 from afterword.client.target import Target
 from afterword.client.wire import AsyncWire
 from afterword.core.errors import Invalid
-from afterword.core.jsontext import decode
-from afterword.remote.paths import memory_path, segment
+from afterword.core.json_text import decode
 
 
 class Methods(Forgetting):

@@ -11,11 +11,11 @@ from pydantic import ValidationError
 
 from afterword.client.arguments import ForUser, as_json
 from afterword.client.replies import Reply
+from afterword.client.repository import names_of
 from afterword.client.wire import Wire
 from afterword.core.errors import AfterwordError, Invalid
-from afterword.core.requests import faults_of
 from afterword.core.scope import DEFAULT_USER
-from afterword.remote.repository import names_of
+from afterword.schemas.requests import faults_of
 
 Shape = TypeVar("Shape", bound=Reply)
 

@@ -9,11 +9,11 @@ import httpx
 from pydantic import SecretStr
 
 from afterword.client.arguments import Place
+from afterword.client.connect import destination_of, headers_for, own_user
+from afterword.client.repository import names_of
+from afterword.client.server_hold import Hold
+from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import CannotStart, Invalid
-from afterword.core.settings import Settings, load_settings
-from afterword.remote.connect import destination_of, headers_for, own_user
-from afterword.remote.holding import Hold
-from afterword.remote.repository import names_of
 from afterword_hooks.destination import Destination
 
 # These settings describe the user's usual store, and must not lead another one astray.

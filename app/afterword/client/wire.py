@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 import httpx
 
+from afterword.client import connections
+from afterword.client.responses import accepted, reaching, require_afterword
 from afterword.client.target import Target
-from afterword.remote import connections
-from afterword.remote.responses import accepted, reaching, require_afterword
 from afterword_hooks.destination import Destination
 
 _CONNECT_SECONDS = 5

@@ -1,4 +1,8 @@
-"""The most that one request may hold. Each is well above real use."""
+"""The most that one request may hold. Each is well above real use.
+
+The size of what an extractor reads, which the importer needs for its estimate too."""
+
+import math
 
 BODY_BYTES = 64 * 1024 * 1024
 NESTING = 200
@@ -14,3 +18,11 @@ QUERY_CHARS = 100_000
 PATTERN_CHARS = 2_000
 INTENTION_CHARS = 10_000
 CUES = 1_000
+
+
+CHUNK_TURNS = 4
+
+
+def chunks_in(turns: int) -> int:
+    """Of one session. Each chunk shares one turn with the chunk before."""
+    return turns and 1 + math.ceil(max(turns - CHUNK_TURNS, 0) / (CHUNK_TURNS - 1))

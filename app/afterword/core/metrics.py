@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 
-from afterword.core import traces
+from afterword.config import traces
 
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)

@@ -12,11 +12,11 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart, Unavailable
 from afterword.core.processes import child
-from afterword.core.settings import Settings
 from afterword.db.embedded import programs_folder
-from afterword.db.locate import locate
+from afterword.db.location import locate
 
 logger = logging.getLogger(__name__)
 

@@ -1,10 +1,12 @@
-"""The connection pool, and the two ways to use it: reading, and writing for one user."""
+"""The connection pool, and the two ways to use it: reading, and writing for one user.
+
+Runs a read on a second connection, where one can be had without starving the pool."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import asyncpg
@@ -194,3 +196,28 @@ async def _register_types(db: Connection) -> None:
 
 async def _keep_session(_: Connection) -> None:
     """Nothing here changes a session, so the pool's reset would be a wasted round trip."""
+
+
+Result = TypeVar("Result")
+
+
+@asynccontextmanager
+async def alongside(
+    db: Connection, read: Callable[[Connection], Awaitable[Result]], database: Database | None
+) -> AsyncIterator[Callable[[], Awaitable[Result]]]:
+    """Gives a function for the result. Without a second connection, that reads on `db`."""
+    if database is None or database.doubling.locked():
+        yield lambda: read(db)
+        return
+
+    async def on_its_own() -> Result:
+        async with database.connection() as second:
+            return await read(second)
+
+    async with database.doubling:
+        task = asyncio.create_task(on_its_own())
+        try:
+            yield lambda: task
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)

@@ -15,11 +15,11 @@ from typing import Any
 
 import psutil
 
+from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart, Unavailable
 from afterword.core.processes import child, end, python, wait_until_gone
-from afterword.core.settings import Settings
-from afterword.db import install
-from afterword.db.locate import EMBEDDED_PORT, EMBEDDED_ROLE, data_folder, locate
+from afterword.db import installer as db_installer
+from afterword.db.location import EMBEDDED_PORT, EMBEDDED_ROLE, data_folder, locate
 
 _SHARED_CACHE = Path("/var/cache/afterword")
 _STOP_SECONDS = 30
@@ -95,10 +95,10 @@ class EmbeddedPostgres:
     def _check_version(self) -> None:
         version_file = self._folder / "PG_VERSION"
         if version_file.exists():
-            if (found := version_file.read_text().strip()) != install.MAJOR:
+            if (found := version_file.read_text().strip()) != db_installer.MAJOR:
                 raise CannotStart(
                     f"{self._folder} holds a Postgres {found} store, and this release runs "
-                    f"Postgres {install.MAJOR}. Use the release of afterword that wrote it."
+                    f"Postgres {db_installer.MAJOR}. Use the release of afterword that wrote it."
                 )
         elif self._folder.exists() and any(self._folder.iterdir()):
             raise CannotStart(
@@ -107,12 +107,12 @@ class EmbeddedPostgres:
             )
 
     async def _install(self) -> None:
-        if install.is_installed(self._prefix):
+        if db_installer.is_installed(self._prefix):
             return
-        command = python(install.__name__, self._prefix, self._settings.conda_channel)
+        command = python(db_installer.__name__, self._prefix, self._settings.conda_channel)
         async with child(command, stdout=subprocess.PIPE) as installer:
             cause, _ = await installer.communicate()
-        if not install.is_installed(self._prefix):
+        if not db_installer.is_installed(self._prefix):
             raise CannotStart(
                 f"Postgres could not be installed ({cause.decode().strip()[:300]}). The first run "
                 "needs the network; or set AFTERWORD_CONDA_CHANNEL or AFTERWORD_DATABASE_URL."
@@ -177,7 +177,7 @@ def programs_folder(settings: Settings) -> Path:
     closed = (p for p in (folder, *folder.parents) if p.exists() and not _open_to_all(p))
     if os.geteuid() == 0 and any(closed):
         folder = _SHARED_CACHE
-    return folder / f"postgres-{install.MAJOR}"
+    return folder / f"postgres-{db_installer.MAJOR}"
 
 
 def _open_to_all(folder: Path) -> bool:

@@ -1,17 +1,20 @@
-"""Compares the database's schema with this release's, and migrates it."""
+"""Compares the database's schema with this release's, and migrates it.
+
+Spreads the tables over a Citus cluster by `user_id`, so that a user's rows lie on one node."""
 
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+import asyncpg
+
+from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart
-from afterword.core.packaged import packaged
-from afterword.core.settings import Settings
-from afterword.db import citus
+from afterword.core.package_data import packaged
 from afterword.db.connection import Address, Connection
-from afterword.db.locate import locate
+from afterword.db.location import locate
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -73,7 +76,7 @@ async def migrate(
             if found and before:
                 await before(found)
             await _upgrade(address)
-        return await citus.distribute(db, tables()) or is_behind
+        return await distribute(db, tables()) or is_behind
 
 
 async def _known_revision(db: Connection) -> str | None:
@@ -125,3 +128,27 @@ def _run_alembic(connection: "sqlalchemy.Connection") -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")
+
+
+async def distribute(db: Connection, tables: Sequence[str]) -> bool:
+    """Does nothing without the extension. Says whether any table was left to distribute.
+
+    `tables` are in the order of their foreign keys, with `users` first.
+    """
+    if not await db.fetchval("SELECT true FROM pg_extension WHERE extname = 'citus'"):
+        return False
+    query = "SELECT logicalrelid::text FROM pg_dist_partition WHERE partmethod = 'h'"
+    done = {row[0] for row in await db.fetch(query)}
+    left = [table for table in tables if table not in done]
+    try:
+        async with db.transaction():
+            # Tables that refer to each other can change in one transaction only this way.
+            await db.execute("SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
+            for table in left:
+                await db.execute(
+                    "SELECT create_distributed_table($1::text, 'user_id', colocate_with => $2)",
+                    *(table, "none" if table == tables[0] else tables[0]),
+                )
+    except asyncpg.PostgresError as error:
+        raise CannotStart(f"Citus did not distribute the tables: {error.message}.") from None
+    return bool(left)

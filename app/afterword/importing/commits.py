@@ -7,10 +7,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from afterword.client.rest import Client
 from afterword.core import limits
 from afterword.core.batches import batches_of
 from afterword.core.errors import AfterwordError
-from afterword.remote.client import Client
 from afterword_hooks import files
 from afterword_hooks.patterns import closed_by
 from afterword_hooks.repository import git, git_environment, project_names

@@ -1,4 +1,6 @@
-"""Texts that become notes: Claude Code's memory files, and any plain text that is named."""
+"""Texts that become notes: Claude Code's memory files, and any plain text that is named.
+
+Applies the user's rules to a document, as the gate does to a turn."""
 
 import codecs
 import re
@@ -6,18 +8,19 @@ from collections.abc import Iterator
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from afterword.capture.redaction import left_open
 from afterword.importing.folders import folder_of_slug
 from afterword.importing.sources import Document, opened
+from afterword.text.redaction import left_open
 from afterword_hooks import clock, files
 from afterword_hooks.files import Json
 from afterword_hooks.readers import lines
 from afterword_hooks.readers.base import mapping
 from afterword_hooks.readers.claude_code import ClaudeCodeReader
+from afterword_hooks.shipping import Gate
 
 # A longer text becomes several notes, cut at a blank line where there is one.
 _NOTE_CHARS = 200_000
@@ -112,3 +115,19 @@ def _fields(front_matter: str) -> dict[str, Any]:
         return dict(_PLAIN_FIELD.findall(front_matter))
     every = mapping(fields.get("metadata")) | fields
     return {name: value for name, value in every.items() if isinstance(value, str)}
+
+
+class Placed(NamedTuple):
+    project: list[str]
+    refusal: str | None
+
+
+def project_of(document: Document, gate: Gate) -> Placed:
+    """A memory file is its folder's even outside a repository. A plain text is then no one's."""
+    rules, folder = gate.rules, document.folder
+    names = gate.projects.names(folder) if folder else []
+    if document.slug and not names:
+        names = [folder or document.slug]
+    if rules.ignores([document.name]) or (not folder and rules.ignores_slug(document.slug)):
+        return Placed(names, "ignored")
+    return Placed(names, rules.refusal(folder, names))

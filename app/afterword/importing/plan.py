@@ -1,18 +1,48 @@
-"""Says what an import would bring, from a sample of each source."""
+"""Says what an import will ask of the providers that the server has.
+
+Says what an import would bring, from a sample of each source."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
-from afterword.core.chunking import chunks_in
-from afterword.importing.admission import project_of
-from afterword.importing.cost import Providers
-from afterword.importing.finding import Found
+from afterword.client.connect import connect
+from afterword.config.settings import Settings
+from afterword.core.errors import AfterwordError
+from afterword.core.limits import chunks_in
+from afterword.importing.discovery import Found
+from afterword.importing.documents import project_of
 from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
 from afterword_hooks.files import Json
 from afterword_hooks.shipping import Gate
+
+
+class Providers(NamedTuple):
+    llm: str | None = None
+    daily_calls: int = 0
+    embedder: str | None = None
+    """Only a remote one."""
+
+
+async def providers(settings: Settings) -> Providers:
+    """The server's, which may differ from this shell's. If none runs, one will start with these."""
+    try:
+        status = await connect(settings).get("/api/status")
+    except AfterwordError:
+        llm = None if settings.llm_provider == "none" else settings.llm_provider
+        is_remote = settings.models and settings.embed_provider != "local"
+        embedder = settings.embed_provider if is_remote else None
+        return Providers(llm, settings.llm_daily_calls, embedder)
+    own, vectors = status.get("llm") or {}, (status.get("embedder") or {}).get("provider")
+    return Providers(
+        own.get("provider"),
+        own.get("daily_calls", 0),
+        None if vectors in ("local", "none") else vectors,
+    )
+
 
 # The samples share this much, within these bounds for each.
 _SAMPLED_BYTES = 20 * 2**20

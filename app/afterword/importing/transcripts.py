@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from afterword.capture.redaction import left_open
 from afterword.importing.folders import folder_of_slug
 from afterword.importing.sources import Conversation, Opened, Opener, opened
+from afterword.text.redaction import left_open
 from afterword_hooks import files
 from afterword_hooks.files import Json
 from afterword_hooks.readers import lines, reader_for

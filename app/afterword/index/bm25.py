@@ -12,7 +12,7 @@ from pgvector import SparseVector
 from afterword.db.connection import Connection, Params
 from afterword.index.scan import ZERO
 from afterword.index.selection import Selection
-from afterword.index.terms import token_terms, tokens_of
+from afterword.text.terms import token_terms, tokens_of
 
 _K1 = 1.2
 _B = 0.75

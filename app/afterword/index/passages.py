@@ -11,8 +11,8 @@ from pgvector import SparseVector
 
 from afterword.db.connection import Connection, Params, Row
 from afterword.index import bm25
-from afterword.index.cutting import cut
 from afterword.index.selection import Selection
+from afterword.text.splitter import cut
 
 Role = Literal["user", "assistant", "mixed"]
 Analysed = dict[str, tuple[str, SparseVector]]

@@ -7,10 +7,10 @@ from pgvector import HalfVector
 
 from afterword.db import jobs
 from afterword.db.connection import Connection, Params
-from afterword.index import graphs
+from afterword.index import hnsw
 from afterword.index.scan import rows_of
 from afterword.index.selection import Selection
-from afterword.inference.local import Vector
+from afterword.inference.search_models import Vector
 
 EMBED_JOB = "embed"
 # One HNSW search gives this many passages: `hnsw.ef_search`, as the pool sets it.
@@ -147,7 +147,7 @@ def graph_query(
     searches = " UNION ".join(
         f"""(SELECT memory_id FROM (
                  SELECT v.memory_id, {distance} AS distance FROM passage_vectors v
-                 WHERE v.model = {graphs.literal(model)} AND {chosen} AND {which}
+                 WHERE v.model = {hnsw.literal(model)} AND {chosen} AND {which}
                  ORDER BY distance LIMIT {limit}
              ) found GROUP BY memory_id ORDER BY min(distance) LIMIT {param(most)})"""
         for which, limit in (("true", max(_GRAPH_PASSAGES, most)), ("v.from_user", most))

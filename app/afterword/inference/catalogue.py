@@ -1,4 +1,6 @@
-"""The local models: the defaults, pinned by revision, and those that the settings name."""
+"""How a local model is to be used. It lies beside the graph, so that a folder is all it takes.
+
+The local models: the defaults, pinned by revision, and those that the settings name."""
 
 import hashlib
 import json
@@ -6,7 +8,26 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from afterword.core.settings import Settings
+from pydantic import BaseModel
+
+from afterword.config.settings import Settings
+
+Pooling = Literal["mean", "first", "last"]
+USAGE_FILE = "usage.json"
+
+
+class Usage(BaseModel):
+    name: str
+    """Stored with each vector. It changes with whatever would change the vector."""
+    max_tokens: int
+    pooling: Pooling = "mean"
+    query_prefix: str = ""
+    passage_prefix: str = ""
+
+    @classmethod
+    def of(cls, folder: Path) -> "Usage":
+        return cls.model_validate_json((folder / USAGE_FILE).read_bytes())
+
 
 # Raised whenever `graph.py` would build a different file from the same weights.
 _GRAPH_FORMAT = 2

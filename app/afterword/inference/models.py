@@ -12,17 +12,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from afterword.config.settings import Settings
 from afterword.core.logs import describe
 from afterword.core.processes import child, python, return_freed_memory
-from afterword.core.settings import Settings
 from afterword.db.jobs import Hopeless, Later
-from afterword.inference import catalogue, integrity
-from afterword.inference.catalogue import EMBEDDER, ENTAILMENT, NER, READERS, RERANKER, ModelSpec
-from afterword.inference.local import Embedder, Reranker
+from afterword.inference import catalogue, runtime
+from afterword.inference.catalogue import (
+    EMBEDDER,
+    ENTAILMENT,
+    NER,
+    READERS,
+    RERANKER,
+    USAGE_FILE,
+    ModelSpec,
+    Usage,
+)
+from afterword.inference.extraction_models import Entailment, Ner
 from afterword.inference.protocols import Embeds, Reranks
-from afterword.inference.providers.choosing import chosen_llm, remote_embedder, remote_reranker
-from afterword.inference.reading import Entailment, Ner
-from afterword.inference.usage import USAGE_FILE, Usage
+from afterword.inference.providers.factory import chosen_llm, remote_embedder, remote_reranker
+from afterword.inference.search_models import Embedder, Reranker
 
 logger = logging.getLogger(__name__)
 Model = TypeVar("Model")
@@ -195,7 +203,7 @@ class Models:
         await self._load_if_embedder(spec)
         self._unfetched.pop(spec, None)
         if missing(self.settings.cache, [spec]):
-            command = python("afterword.inference.fetch", self.settings.cache, spec.as_json())
+            command = python("afterword.inference.download", self.settings.cache, spec.as_json())
             async with child(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as fetcher:
                 said, _ = await fetcher.communicate()
             if fetcher.returncode:
@@ -236,7 +244,7 @@ class Models:
         if not folder.exists():
             return None
         try:
-            await asyncio.to_thread(integrity.verify, folder)
+            await asyncio.to_thread(runtime.verify, folder)
             return await asyncio.to_thread(load, self.settings.cache, self._threads)
         except Exception as error:
             logger.warning("%s is damaged (%s), and will be rebuilt.", folder, describe(error))

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from afterword.core.packaged import packaged
+from afterword.core.package_data import packaged
 from afterword.install.edits import Edits, is_replaceable, read_json
 from afterword.install.wiring import Client, Registration, Wanted, grouped, set_hooks, set_server
 from afterword_hooks import files

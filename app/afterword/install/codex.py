@@ -15,7 +15,7 @@ from afterword.install.wiring import (
     set_hooks,
     set_server,
 )
-from afterword.mcp.routine import CAPTURE_ROUTINE, RECALL_ROUTINE
+from afterword.mcp.instructions import CAPTURE_ROUTINE, RECALL_ROUTINE
 from afterword_hooks.places import codex_folder
 from afterword_hooks.readers.base import mapping
 from afterword_hooks.repository import git, is_remote, plain_name, project_names

@@ -7,11 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from afterword.client.launch import LOG_NAME, make_home
 from afterword.core.errors import AfterwordError
 from afterword.core.processes import python
 from afterword.install.edits import Edits, is_replaceable
 from afterword.install.wiring import Wanted
-from afterword.remote.launch import LOG_NAME, make_home
 from afterword_hooks import files
 from afterword_hooks.places import application_folder
 

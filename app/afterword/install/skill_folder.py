@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from afterword.core import skill_files
 from afterword.core.errors import AfterwordError
+from afterword.text import skill_files
 from afterword_hooks import files, places
 
 _FILE = "SKILL.md"

@@ -8,11 +8,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from afterword.capture.redaction import redact
+from afterword.client.rest import Client
 from afterword.core.errors import AfterwordError, Unavailable
-from afterword.core.skill_files import digest_of, may_run_code, normalised
 from afterword.install.skill_folder import SkillFolder
-from afterword.remote.client import Client
+from afterword.text.redaction import redact
+from afterword.text.skill_files import digest_of, may_run_code, normalised
 from afterword_hooks import files
 
 Side = Literal["local", "server"]

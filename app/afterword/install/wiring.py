@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from afterword.config.settings import Settings
 from afterword.core.processes import python
-from afterword.core.settings import Settings
 from afterword.install.edits import Edits
 from afterword_hooks.files import Json
 

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from cronsim import CronSim, CronSimError
 
-from afterword.capture.redaction import redact
 from afterword.core import limits
-from afterword.core.patterns import compile_pattern
 from afterword.core.scope import Scope
+from afterword.text.patterns import compile_pattern
+from afterword.text.redaction import redact
 from afterword_hooks.patterns import without_place
 
 CueKind = Literal["time", "cron", "file_open", "branch_switch", "error_pattern"]

@@ -8,24 +8,24 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from afterword.condensing import consolidation, merged_wordings, summary_rows
 from afterword.core import limits
 from afterword.core.ids import MemoryId, names_a_loop
-from afterword.core.replies import left_out_if
-from afterword.core.requests import Listed, Name, Skipped, UserRequest
 from afterword.core.scope import Scope
 from afterword.db import backups
 from afterword.db.connection import Connection, Database, Params
-from afterword.dreaming import upkeep as skills
-from afterword.dreaming.skills import SkillName
+from afterword.facts import forget as facts_forget
 from afterword.intentions import rows as intentions
-from afterword.knowledge import upkeep
-from afterword.lifecycle import preview
+from afterword.lifecycle import merged_wordings, preview
 from afterword.lifecycle.preview import Affected
 from afterword.lifecycle.selectors import ByPattern, Everything, Selector
 from afterword.memory import identities, note_rows, projects, records, rows, web_pages, wordings
-from afterword.memory.reach import Reach
+from afterword.memory.filters import Reach
+from afterword.schemas.replies import left_out_if
+from afterword.schemas.requests import Listed, Name, Skipped, UserRequest
+from afterword.skills import forget as skills
+from afterword.skills.library import SkillName
 from afterword.strength import retrievals
+from afterword.summaries import consolidation, summary_rows
 
 _BACKUP_GOES = "The copy of the database from before the upgrade {} deleted too, as it holds these."
 
@@ -111,10 +111,10 @@ async def _forget(
     db: Connection, scope: Scope, chosen: _Chosen, home: Path, *, dry_run: bool
 ) -> Forgotten:
     user_id, selected = scope.user_id, {memory_id.number for memory_id in chosen.memories}
-    dependents = await upkeep.dependents_of(db, user_id, selected)
+    dependents = await facts_forget.dependents_of(db, user_id, selected)
     going = sorted(selected | dependents)
     pages = set(await web_pages.read_in(db, user_id, going)) - selected
-    loss = await upkeep.loss_of(db, user_id, going)
+    loss = await facts_forget.loss_of(db, user_id, going)
     summaries = await summary_rows.loss_of(db, user_id, going)
     derived = loss.orphans | summaries.erased | dependents | pages
     revived = await preview.current_again(db, scope, going, loss) if going else set()
@@ -150,7 +150,7 @@ async def _destroy(
     scope: Scope,
     going: list[int],
     pages: set[int],
-    loss: upkeep.Loss,
+    loss: facts_forget.Loss,
     summaries: summary_rows.Loss,
 ) -> list[str]:
     """Deletes the memories with all that came of them, and gives hints for the user."""
@@ -162,7 +162,7 @@ async def _destroy(
     await summary_rows.withdraw(db, user_id, going, summaries)
     numbers = [*going, *pages]
     await identities.bury(db, user_id, [*numbers, *loss.orphans])
-    await upkeep.withdraw(db, scope, numbers, loss)
+    await facts_forget.withdraw(db, scope, numbers, loss)
     await note_rows.unlink(db, user_id, numbers)
     await projects.unlearn_folders(db, user_id, numbers)
     await rows.erase(db, user_id, numbers)

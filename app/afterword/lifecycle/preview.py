@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 
 from pydantic import BaseModel
 
-from afterword.core.replies import left_out_if
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
+from afterword.facts import forget
+from afterword.facts.shadows import shadowed
 from afterword.index.selection import GLOBAL, Selection
-from afterword.knowledge import upkeep
-from afterword.knowledge.shadows import shadowed
 from afterword.memory import note_rows, records
+from afterword.schemas.replies import left_out_if
 
 MOST_NAMED = 200
 _TEXT_CHARS = 300
@@ -40,7 +40,7 @@ async def named(
 
 
 async def current_again(
-    db: Connection, scope: Scope, going: Sequence[int], loss: upkeep.Loss
+    db: Connection, scope: Scope, going: Sequence[int], loss: forget.Loss
 ) -> set[int]:
     """The memories that these had superseded, absorbed or hidden, and that then show again.
 
@@ -53,7 +53,7 @@ async def current_again(
         return set()
     trial = db.transaction()
     await trial.start()
-    await upkeep.withdraw(db, scope, going, loss)
+    await forget.withdraw(db, scope, going, loss)
     await note_rows.unlink(db, user_id, going)
     await db.execute(
         "UPDATE memories SET merged_into = NULL WHERE user_id = $1 AND merged_into = ANY($2)",

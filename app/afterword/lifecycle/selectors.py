@@ -11,15 +11,14 @@ from afterword.core import limits
 from afterword.core.batches import batches_of
 from afterword.core.errors import Invalid
 from afterword.core.ids import MemoryId
-from afterword.core.patterns import compile_pattern
-from afterword.core.requests import Name, NotEmpty, Number, Tags
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index.selection import Selection
 from afterword.memory import records
-from afterword.memory.filters import DateRange, Filter, Importance
-from afterword.memory.reach import Reach
-from afterword.memory.shapes import Summary
+from afterword.memory.filters import DateRange, Filter, Importance, Reach
+from afterword.schemas.memories import Summary
+from afterword.schemas.requests import Name, NotEmpty, Number, Tags
+from afterword.text.patterns import compile_pattern
 
 _READ_AT_ONCE = 200
 

@@ -12,6 +12,7 @@ from fastmcp.exceptions import ToolError
 from pydantic import BeforeValidator, Field
 
 from afterword import __version__
+from afterword.client.rest import Client
 from afterword.mcp.codex_sessions import is_kept_out
 from afterword.mcp.fields import (
     ADDS_EACH_TIME,
@@ -30,8 +31,7 @@ from afterword.mcp.fields import (
     TrackingId,
     compact,
 )
-from afterword.mcp.routine import CAPTURE_ROUTINE
-from afterword.remote.client import Client
+from afterword.mcp.instructions import CAPTURE_ROUTINE
 from afterword_hooks import HookError
 from afterword_hooks.repository import branch_of
 from afterword_hooks.rules import load_rules

@@ -1,18 +1,22 @@
-"""What the tools share: their argument types, their marks, and the way they call a route."""
+"""What the tools share: their argument types, their marks, and the way they call a route.
+
+Keeps a tool out of the list. It can still be called by its name."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any
 
 from fastmcp.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
+from fastmcp.tools import Tool
+from mcp.types import ListToolsRequest, ToolAnnotations
 from pydantic import BeforeValidator, Field
 
+from afterword.client.paths import intention_path
+from afterword.client.rest import Client
 from afterword.core.errors import AfterwordError
 from afterword.core.ids import names_a_loop
-from afterword.core.requests import Listed, as_items
-from afterword.remote.client import Client
-from afterword.remote.paths import intention_path
+from afterword.schemas.requests import Listed, as_items
 
 LIMIT = 10
 _MOST_IDS = 20
@@ -142,3 +146,15 @@ def _brief(intention: Reply) -> Reply:
 
 def _without(fields: Reply, *names: str) -> Reply:
     return {k: v for k, v in fields.items() if k not in names and v is not None and v != []}
+
+
+class Unlisted(Middleware):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    async def on_list_tools(
+        self,
+        context: MiddlewareContext[ListToolsRequest],
+        call_next: CallNext[ListToolsRequest, Sequence[Tool]],
+    ) -> Sequence[Tool]:
+        return [tool for tool in await call_next(context) if tool.name != self._name]

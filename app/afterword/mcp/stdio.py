@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from afterword.core.settings import Settings
+from afterword.client.connect import connect
+from afterword.client.launch import ensure_answering
+from afterword.client.repository import project_names
+from afterword.client.rest import Client
+from afterword.config.settings import Settings
 from afterword.mcp.capture_tools import create_capture_mcp
 from afterword.mcp.tools import create_mcp
-from afterword.remote.client import Client
-from afterword.remote.connect import connect
-from afterword.remote.launch import ensure_answering
-from afterword.remote.repository import project_names
 
 
 async def serve_stdio(

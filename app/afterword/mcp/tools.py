@@ -11,6 +11,7 @@ from fastmcp.exceptions import ToolError
 from pydantic import Field
 
 from afterword import __version__
+from afterword.client.rest import Client
 from afterword.mcp.fields import (
     ADDS,
     ADDS_EACH_TIME,
@@ -32,12 +33,11 @@ from afterword.mcp.fields import (
     Texts,
     Time,
     TrackingId,
+    Unlisted,
     compact,
     events,
 )
-from afterword.mcp.routine import RECALL_ROUTINE
-from afterword.mcp.unlisted import Unlisted
-from afterword.remote.client import Client
+from afterword.mcp.instructions import RECALL_ROUTINE
 
 
 def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:

@@ -13,7 +13,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Analysed, Indexed, Passage, Role
-from afterword.memory import identities, level_rows, projects, rows, web_pages
+from afterword.memory import identities, level_texts, projects, rows, web_pages
 from afterword.memory.resends import grown
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
@@ -193,7 +193,7 @@ async def _save(
     changed = [episode for episode in episodes if not episode.is_new]
     for episode in changed:
         await passages.replace(db, user_id, await asyncio.to_thread(_indexed, episode), ready)
-    await level_rows.outdate(db, user_id, [episode.id for episode in changed], given_too=False)
+    await level_texts.outdate(db, user_id, [episode.id for episode in changed], given_too=False)
     await vectors.embed_later(db, user_id, [episode.id for episode in episodes])
     await rows.extract_later(db, user_id, [episode.id for episode in episodes])
 

@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field
 from afterword.core import limits
 from afterword.core.errors import Invalid, NotFound
 from afterword.core.ids import MemoryId
-from afterword.core.requests import Listed, Name, Skipped, UserRequest, any_case
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.memory import records
-from afterword.strength import links, retrievals, uses
+from afterword.schemas.requests import Listed, Name, Skipped, UserRequest, any_case
+from afterword.strength import counters, links, retrievals
 from afterword.strength.retrievals import Retrieval
 
 Outcome = Literal["helpful", "misleading", "neutral"]
@@ -63,7 +63,7 @@ async def record(database: Database, scope: Scope, feedback: Feedback) -> Record
 async def cite(db: Connection, scope: Scope, numbers: Sequence[int]) -> None:
     """An answer drew on these. The caller holds the user's lock."""
     if numbers:
-        await uses.count(db, scope, numbers)
+        await counters.count(db, scope, numbers)
         await links.strengthen(db, scope, numbers, 1)
 
 
@@ -104,12 +104,12 @@ async def _learn(
         *((retrieval.terms, retrieval.weights) if retrieval else ([], [])),
         [max(spent[number], credit if outcome == "helpful" else 0) for number in new],
     )
-    await uses.tally(db, user_id, new)
+    await counters.tally(db, user_id, new)
     if outcome == "misleading":
         among = retrieval.memory_ids if retrieval else None
         return await links.weaken(db, scope, new, credit, among)
     if outcome == "neutral":
         return 0
-    await uses.count(db, scope, [number for number in new if not spent[number]])
+    await counters.count(db, scope, [number for number in new if not spent[number]])
     earlier = [number for number, verdict in before.items() if verdict == ("helpful", True)]
     return await links.strengthen(db, scope, [n for n in new if spent[n] < credit], credit, earlier)

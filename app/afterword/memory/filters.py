@@ -1,17 +1,22 @@
-"""The one filter, as recall, list, search and forget take it."""
+"""The one filter, as recall, list, search and forget take it.
+
+How far a forget reaches into what is no memory: loops, scripts and skills."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
 from afterword.core import limits
 from afterword.core.errors import Invalid
 from afterword.core.ids import Kind
-from afterword.core.requests import (
+from afterword.core.scope import Scope
+from afterword.index.selection import Condition, Selection
+from afterword.memory.importance import AnyMemoryType
+from afterword.schemas.requests import (
     Listed,
     Name,
     Number,
@@ -21,10 +26,7 @@ from afterword.core.requests import (
     TimeText,
     any_case,
 )
-from afterword.core.scope import Scope
-from afterword.index.selection import Condition, Selection
-from afterword.memory.importance import AnyMemoryType
-from afterword.strength import conditions
+from afterword.strength import sql
 
 Importance = Annotated[float, Field(ge=0, le=1), Number]
 GroupName = Literal["personal", "technical"]
@@ -90,9 +92,9 @@ class Filter(ProjectRequest):
 
     def _on_strength(self, scope: Scope) -> Iterator[Condition]:
         if self.max_level is not None and self.max_level < 4:
-            yield lambda param: f"{conditions.level(param, scope)} <= {param(self.max_level)}"
+            yield lambda param: f"{sql.level(param, scope)} <= {param(self.max_level)}"
         if least := self.min_salience:
-            yield lambda param: conditions.is_salient(param, scope, least)
+            yield lambda param: sql.is_salient(param, scope, least)
         if self.min_recalls:
             yield lambda param: f"m.uses >= {param(self.min_recalls)}"
         if self.pinned is not None:
@@ -121,3 +123,14 @@ def period(
     if start and end and end < start:
         raise Invalid.field(field, "the period ends before it starts")
     return start, end
+
+
+class Reach(NamedTuple):
+    project_ids: tuple[int, ...] | None
+    matches: Callable[[str], object] | None = None
+    """None takes all of them, and the marks of those that were deleted before."""
+
+    def takes(self, project_id: int, texts: Iterable[str]) -> bool:
+        if self.project_ids is not None and project_id not in self.project_ids:
+            return False
+        return not self.matches or any(map(self.matches, texts))

@@ -8,18 +8,17 @@ from uuid import uuid4
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from afterword.capture.rules_0008 import redact_0008
 from afterword.capture.turns import Part, Turn, redacted, tidy
 from afterword.core import limits
 from afterword.core.errors import Invalid
 from afterword.core.ids import MemoryId
-from afterword.core.paging import Page
-from afterword.core.replies import left_out_if
-from afterword.core.requests import Listed, Name, NotEmpty, ProjectRequest, Skipped, any_case
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
-from afterword.memory import feedback, identities, listing, records
+from afterword.memory import feedback, identities, lists, records
 from afterword.memory.episodes import store_turns
+from afterword.schemas.replies import Page, left_out_if
+from afterword.schemas.requests import Listed, Name, NotEmpty, ProjectRequest, Skipped, any_case
+from afterword.text.secrets.rules_0008 import redact_0008
 
 Actor = Literal["user", "agent"]
 _OTHER_NAMES = {"assistant": "agent", "human": "user"}
@@ -93,9 +92,9 @@ async def save(database: Database, scope: Scope, new: NewFragment) -> SavedFragm
     return SavedFragment(id=str(MemoryId("episode", number)), outcome="created", skipped=skipped)
 
 
-async def recent(db: Connection, scope: Scope, request: listing.ListRequest) -> Page[Recent]:
+async def recent(db: Connection, scope: Scope, request: lists.ListRequest) -> Page[Recent]:
     """Fragments and turns, newest first."""
-    page = await listing.whole_page(db, scope, request.model_copy(update={"kinds": ["episode"]}))
+    page = await lists.whole_page(db, scope, request.model_copy(update={"kinds": ["episode"]}))
     results = [_recent(memory) for memory in page.results if isinstance(memory, records.Episode)]
     return Page(results=results, cursor=page.cursor, hint=page.hint)
 

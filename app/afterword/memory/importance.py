@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from afterword.core.requests import any_case
+from afterword.schemas.requests import any_case
 
 MemoryType = Literal[
     "Decision", "Learning", "Error", "Discovery", "Pattern", "Task", "Context", "Observation"

@@ -20,8 +20,13 @@ from afterword.capture.other_clients import Read, read_other_client
 from afterword.capture.turns import TOOL_KINDS, Page, Part, PartKind, Turn, made_id, redacted
 from afterword.core import limits
 from afterword.core.errors import Invalid
-from afterword.core.replies import left_out_if
-from afterword.core.requests import (
+from afterword.core.scope import Scope
+from afterword.core.times import is_exact
+from afterword.db.connection import Database
+from afterword.index.passages import analyse
+from afterword.memory.episodes import passages_of, store_turns
+from afterword.schemas.replies import left_out_if
+from afterword.schemas.requests import (
     Name,
     ProjectRequest,
     Skipped,
@@ -30,11 +35,6 @@ from afterword.core.requests import (
     any_case,
     each_valid,
 )
-from afterword.core.scope import Scope
-from afterword.core.times import is_exact
-from afterword.db.connection import Database
-from afterword.index.passages import analyse
-from afterword.memory.episodes import passages_of, store_turns
 
 _FORGOTTEN = "this turn was forgotten, and is not stored again"
 _NO_CONVERSATION = "The records hold no Claude Code, Codex or Cursor conversation."

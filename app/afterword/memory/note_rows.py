@@ -12,11 +12,11 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Passage
-from afterword.inference.local import Embedder, Vector
-from afterword.memory import level_rows, rows
+from afterword.inference.search_models import Embedder, Vector
+from afterword.memory import level_texts, rows
+from afterword.memory.converters import note_text
 from afterword.memory.importance import MemoryType
-from afterword.memory.shaping import note_text
-from afterword.strength import uses
+from afterword.strength import counters
 
 NoteType = Literal["user", "feedback", "project", "reference"]
 Embedded = Mapping[str, Vector]
@@ -108,9 +108,9 @@ async def save(
         await _keep_revision(db, scope, note.id)
     if not is_new and await _is_reworded(db, user_id, note):
         # The worker's rewording says the same, so the user's own level texts still fit it.
-        await level_rows.outdate(db, user_id, [note.id], given_too=to_read)
+        await level_texts.outdate(db, user_id, [note.id], given_too=to_read)
         await rows.unfold(db, user_id, [note.id])
-        await uses.pardon(db, user_id, note.id)
+        await counters.pardon(db, user_id, note.id)
     row = rows.MemoryRow(
         id=note.id,
         kind="note",

@@ -4,7 +4,7 @@ from afterword.core.errors import Conflict
 from afterword.core.ids import number_in
 from afterword.db.connection import Connection
 from afterword.memory import records
-from afterword.memory.shapes import Note
+from afterword.schemas.memories import Note
 
 
 async def require_revision(

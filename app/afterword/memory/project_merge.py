@@ -6,11 +6,11 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from afterword.core.errors import Invalid
-from afterword.core.requests import PathText, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.index import passages
 from afterword.memory import projects
+from afterword.schemas.requests import PathText, UserRequest
 
 
 class MergeRequest(UserRequest):

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
-from afterword.capture.redaction import redact
 from afterword.core.errors import Conflict
+from afterword.text.redaction import redact
 from afterword_hooks.repository import host_and_path, is_remote
 
 EVERYTHING = "*"

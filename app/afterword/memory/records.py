@@ -8,20 +8,20 @@ from pydantic import BaseModel, Field
 from afterword.core import limits
 from afterword.core.errors import NotFound, blaming
 from afterword.core.ids import MemoryId
-from afterword.core.requests import Listed, Name, Skipped, UserRequest
 from afterword.db.connection import Connection
+from afterword.memory.converters import note_text as note_text
+from afterword.memory.converters import page_text as page_text
+from afterword.memory.converters import shaped
 from afterword.memory.importance import category
-from afterword.memory.shapes import Episode as Episode
-from afterword.memory.shapes import EpisodePart as EpisodePart
-from afterword.memory.shapes import Memory as Memory
-from afterword.memory.shapes import Note as Note
-from afterword.memory.shapes import Record as Record
-from afterword.memory.shapes import Revision as Revision
-from afterword.memory.shapes import WebPage as WebPage
-from afterword.memory.shapes import Whole as Whole
-from afterword.memory.shaping import note_text as note_text
-from afterword.memory.shaping import page_text as page_text
-from afterword.memory.shaping import shaped
+from afterword.schemas.memories import Episode as Episode
+from afterword.schemas.memories import EpisodePart as EpisodePart
+from afterword.schemas.memories import Memory as Memory
+from afterword.schemas.memories import Note as Note
+from afterword.schemas.memories import Record as Record
+from afterword.schemas.memories import Revision as Revision
+from afterword.schemas.memories import WebPage as WebPage
+from afterword.schemas.memories import Whole as Whole
+from afterword.schemas.requests import Listed, Name, Skipped, UserRequest
 
 Ids = Annotated[list[Name], Field(min_length=1, max_length=limits.IDS), Listed]
 FIRST_SOURCE = """CASE WHEN NOT m.derived THEN m.id ELSE (

@@ -9,7 +9,7 @@ from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed
 from afterword.memory import identities, rows
-from afterword.memory.shaping import page_text
+from afterword.memory.converters import page_text
 
 
 class Reading(NamedTuple):

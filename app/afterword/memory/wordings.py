@@ -7,9 +7,9 @@ older export still has it as a note of its own, and a restore recognises it by t
 from collections.abc import Sequence
 from datetime import datetime
 
-from afterword.capture.redaction import redact
 from afterword.db.connection import Connection, Row
 from afterword.memory import identities
+from afterword.text.redaction import redact
 
 
 def name_of(key: bytes, at: datetime, body: str) -> bytes:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from afterword.index.terms import terms_of
+from afterword.text.terms import terms_of
 
 # No tokenizer suits every reader. Four bytes of UTF-8 are about a token in most of them.
 _TOKEN_BYTES = 4

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import GLOBAL, Selection
 from afterword.memory.records import neighbours
-from afterword.strength.conditions import TRACE
 from afterword.strength.decay import Trace
+from afterword.strength.sql import TRACE
 
 _NO_TRACE = Trace(0, datetime.min.replace(tzinfo=UTC))
 _MOST_WITHIN = 2_000

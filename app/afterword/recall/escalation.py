@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 
-from afterword.condensing import levels
 from afterword.db.connection import Connection
 from afterword.index.passages import Passage
 from afterword.memory import records
 from afterword.recall.fusion import Ranked
 from afterword.recall.recipes import LEARNING
 from afterword.recall.serving import Served
+from afterword.summaries import levels
 
 
 async def from_level(

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from afterword.core.ids import Kind
 from afterword.db.connection import Connection
 from afterword.index.selection import Selection
-from afterword.index.terms import terms_of
 from afterword.recall.fusion import Ranked
 from afterword.recall.recipes import FACTS
+from afterword.text.terms import terms_of
 
 _MOST_LINKS = 200
 _SHOWN = 3

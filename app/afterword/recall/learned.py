@@ -14,7 +14,7 @@ from afterword.db.connection import Connection, Params
 from afterword.index.scan import Column
 from afterword.recall.candidates import Candidate
 from afterword.recall.recipes import LEARNING
-from afterword.strength import decay, hebb, links
+from afterword.strength import decay, link_rules, links
 from afterword.strength.lessons import Pull
 
 Edge = tuple[int, int, float]
@@ -30,7 +30,7 @@ class Graph:
 
     def reached(self) -> set[int]:
         seeds = dict.fromkeys(self.seeds, 1.0)
-        found = hebb.spread(seeds, self.entities) | hebb.spread(seeds, self.links)
+        found = link_rules.spread(seeds, self.entities) | link_rules.spread(seeds, self.links)
         return set(sorted(found, key=found.__getitem__)[-LEARNING.reached :])
 
 
@@ -64,7 +64,7 @@ class Learned:
             if turns := [places[n] for n in self._stands_for(seed) if n in places]:
                 start = scores[turns].max()
                 active = np.exp(min(start - scores.max(), 0))
-                reached = self._with_turns(hebb.spread({seed: active}, edges))
+                reached = self._with_turns(link_rules.spread({seed: active}, edges))
                 shares = np.array([reached.get(memory.id, 0) for memory in memories])
                 lifts = np.maximum(lifts, shares * (start - scores).clip(min=0))
         return lifts

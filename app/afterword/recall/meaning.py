@@ -7,10 +7,10 @@ import numpy as np
 
 from afterword.db.connection import Connection, Params
 from afterword.index import vectors
-from afterword.index.resident import Resident, Rows, read, rows_that_fit
 from afterword.index.scan import Column, Scan, Scores, scan
 from afterword.index.selection import Selection
-from afterword.inference.local import Embedder, Vector
+from afterword.index.vector_cache import Resident, Rows, read, rows_that_fit
+from afterword.inference.search_models import Embedder, Vector
 from afterword.recall.recipes import Recipe
 from afterword.recall.survey import Survey
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from afterword.core.scope import Scope
-from afterword.index.terms import identifier_terms, query_terms
+from afterword.extraction.english import dates
+from afterword.extraction.english.names import entities_of
 from afterword.index.traits import MONTHS
-from afterword.knowledge.english import dates
-from afterword.knowledge.english.names import entities_of
+from afterword.text.terms import identifier_terms, query_terms
 
 # A pasted log is searched by this many of its distinct terms, from its start.
 _MOST_TERMS = 512

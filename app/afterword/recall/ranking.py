@@ -7,14 +7,13 @@ from typing import Literal
 
 from afterword.core.metrics import recall_stage
 from afterword.core.scope import Scope
-from afterword.db.alongside import alongside
-from afterword.db.connection import Connection, Database
-from afterword.index.resident import Resident
+from afterword.db.connection import Connection, Database, alongside
+from afterword.facts.shadows import shadowed
 from afterword.index.scan import Scores
 from afterword.index.selection import Selection
-from afterword.inference.local import Vector
+from afterword.index.vector_cache import Resident
 from afterword.inference.protocols import Reranks
-from afterword.knowledge.shadows import shadowed
+from afterword.inference.search_models import Vector
 from afterword.recall import fact_leg, fusion, history, knowing, learned, meaning, serving, siblings
 from afterword.recall.candidates import Candidate, describe, within
 from afterword.recall.fact_leg import Hop, Leg

@@ -6,14 +6,12 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 from uuid import UUID, uuid4
 
-from afterword.capture.redaction import redact
 from afterword.core.ids import MemoryId, number_in
 from afterword.core.metrics import recall_stage
 from afterword.core.scope import Scope
 from afterword.index import bm25
-from afterword.index.terms import query_terms
-from afterword.inference.local import Reranker, Vector
 from afterword.inference.protocols import Embeds
+from afterword.inference.search_models import Reranker, Vector
 from afterword.memory import projects
 from afterword.recall import budget, confidence, escalation, history, ranking, reasons, summaries
 from afterword.recall.fusion import Ranked
@@ -31,6 +29,8 @@ from afterword.recall.shapes import RecallOptions as RecallOptions
 from afterword.recall.versions import Room, past_of
 from afterword.strength import decay, retrievals
 from afterword.strength.lessons import Cue
+from afterword.text.redaction import redact
+from afterword.text.terms import query_terms
 
 Tracking = Literal["none", "quick", "durable"]
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
-from afterword.condensing.levels import showing
-from afterword.core.settings import Settings
+from afterword.config.settings import Settings
 from afterword.db.connection import Database
-from afterword.index.resident import Resident
-from afterword.index.searching import Searchers
-from afterword.inference.local import Embedder
+from afterword.index.embedder_choice import Searchers
+from afterword.index.vector_cache import Resident
 from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
-from afterword.memory.listing import Show
+from afterword.inference.search_models import Embedder
+from afterword.memory.lists import Show
+from afterword.summaries.levels import showing
 
 
 @dataclass(frozen=True)

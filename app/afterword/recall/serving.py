@@ -13,8 +13,8 @@ from afterword.index.scan import Column, Scan, rows_of, scan
 from afterword.memory.records import FIRST_SOURCE
 from afterword.recall.meaning import Probe
 from afterword.recall.words import Words
-from afterword.strength.conditions import TRACE
 from afterword.strength.decay import Trace
+from afterword.strength.sql import TRACE
 
 # In choosing a memory's passage, a whole query's worth of words is worth this much cosine.
 _WORDS_TO_COSINE = 0.6

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from afterword.config.settings import Effort
 from afterword.core import limits
 from afterword.core.ids import Kind
-from afterword.core.replies import left_out_if
-from afterword.core.requests import Listed, NotEmpty, PathText, any_case
-from afterword.core.settings import Effort
 from afterword.index.passages import Role
 from afterword.memory.filters import Filter, LevelNumber
 from afterword.recall.ranking import Mode
 from afterword.recall.versions import Outdated, Version
+from afterword.schemas.replies import left_out_if
+from afterword.schemas.requests import Listed, NotEmpty, PathText, any_case
 from afterword.strength import decay
 
 MOST_RESULTS = 200

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from afterword.condensing import summary_rows
 from afterword.db.connection import Connection, Params
 from afterword.index.passages import Passage
 from afterword.index.selection import Selection
@@ -11,6 +10,7 @@ from afterword.memory import records
 from afterword.recall.candidates import describe
 from afterword.recall.fusion import Ranked
 from afterword.recall.serving import Served
+from afterword.summaries import summary_rows
 
 TURNS_READ = 200
 

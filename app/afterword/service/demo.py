@@ -1,21 +1,24 @@
-"""The demo: the real service on a throw-away store, an example transcript, and some questions."""
+"""The demo: the real service on a throw-away store, an example transcript, and some questions.
+
+Gives the demo's store enough of a past to show in the dashboard."""
 
 import asyncio
 import secrets
 import tempfile
 from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import yaml
 from pydantic import SecretStr
 
-from afterword.core.packaged import packaged
-from afterword.core.settings import Settings
-from afterword.remote.client import Client
-from afterword.remote.connect import connect
-from afterword.remote.dashboard_link import dashboard_link
+from afterword.client.connect import connect
+from afterword.client.dashboard_link import dashboard_link
+from afterword.client.rest import Client
+from afterword.config.settings import Settings
+from afterword.core.package_data import packaged
 from afterword.service.server import running
-from afterword.service.story import tell
 
 _EXAMPLES = packaged("service/examples", "examples")
 TRANSCRIPT = _EXAMPLES / "session.jsonl"
@@ -82,3 +85,31 @@ async def _converse(client: Client, say: Callable[[str], object]) -> dict[str, A
             for question in _QUESTIONS
         ],
     }
+
+
+_BETWEEN_TURNS = timedelta(minutes=4)
+
+
+async def tell(client: Client, path: Path, project: str) -> None:
+    """`project` is that of the events and the loops."""
+    story, now = yaml.safe_load(path.read_bytes()), datetime.now(UTC)
+
+    def dated(item: dict[str, Any]) -> dict[str, Any]:
+        at = now - timedelta(days=item["ago"])
+        return {name: item[name] for name in item if name != "ago"} | {"at": at.isoformat()}
+
+    for number, session in enumerate(story["sessions"]):
+        start = now - timedelta(days=session["ago"])
+        turns = [
+            turn | {"branch": session["branch"], "at": (start + n * _BETWEEN_TURNS).isoformat()}
+            for n, turn in enumerate(session["turns"])
+        ]
+        own = {"project": session["project"], "source": session.get("source", "claude-code")}
+        await client.post("/ingest", session_id=f"story-{number}", turns=turns, **own)
+    notes = [await client.post("/api/remember", **dated(note)) for note in story["notes"]]
+    helped = [notes[place]["id"] for place in story["helped"]]
+    await client.post("/api/reinforce", ids=helped, outcome="helpful")
+    await client.post("/api/timeline", entries=list(map(dated, story["events"])), project=project)
+    for loop in story["loops"]:
+        await client.post("/api/intentions", project=project, **loop)
+    await client.post("/api/dream")

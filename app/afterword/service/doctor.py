@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from afterword.client.connect import connect, destination_of
+from afterword.client.repository import project_names
+from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError
 from afterword.core.runfile import running_server
-from afterword.core.settings import Settings
-from afterword.db import install, jobs, schema
-from afterword.db.locate import locate
+from afterword.db import installer, jobs, schema
+from afterword.db.location import locate
 from afterword.inference.catalogue import chosen
 from afterword.inference.models import missing
 from afterword.memory.project_names import canonical
-from afterword.remote.connect import connect, destination_of
-from afterword.remote.repository import project_names
 from afterword.service import provider_checks
 from afterword.service.client_checks import Check as Check
 from afterword.service.client_checks import capture_check, client_checks
@@ -84,7 +84,7 @@ async def _database(settings: Settings) -> list[Check]:
     from afterword.db.embedded import programs_folder
 
     if settings.database_url is None and running_server(settings.home) is None:
-        state = "stopped" if install.is_installed(programs_folder(settings)) else "not installed"
+        state = "stopped" if installer.is_installed(programs_folder(settings)) else "not installed"
         return [Check("database", "warning", f"Embedded, and {state}. Run `afterword serve`.")]
     checks = []
     address = locate(settings)

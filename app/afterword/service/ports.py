@@ -4,8 +4,8 @@ import errno
 import socket
 from contextlib import suppress
 
+from afterword.config.settings import Settings, is_loopback
 from afterword.core.errors import CannotStart
-from afterword.core.settings import Settings, is_loopback
 from afterword_hooks import accounts
 
 

@@ -12,16 +12,17 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from afterword.api.app import create_app
-from afterword.core import runfile, traces
+from afterword.config import traces
+from afterword.config.settings import Settings, is_loopback
+from afterword.core import runfile
 from afterword.core.errors import CannotStart
 from afterword.core.processes import background
-from afterword.core.settings import Settings, is_loopback
 from afterword.db import backups
 from afterword.db.connection import Database
-from afterword.db.locate import locate
+from afterword.db.location import locate
 from afterword.inference.models import Models
 from afterword.recall.resources import Resources
-from afterword.service import ports, supervise
+from afterword.service import ports, processes
 from afterword.service.secret_files import make_private_secret, make_secret
 from afterword.service.store import open_store, owning_home
 from afterword_hooks import files
@@ -51,7 +52,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         # Tried first, so that a port in use is reported before any download.
         ports.listen(settings, last_port).close()
         if postgres := await stack.enter_async_context(open_store(settings)):
-            await stack.enter_async_context(background(supervise.keep_postgres(postgres)))
+            await stack.enter_async_context(background(processes.keep_postgres(postgres)))
         await stack.enter_async_context(background(backups.keep_expiring(settings.home)))
         database = await stack.enter_async_context(Database(locate(settings)))
         models = Models(settings)
@@ -60,7 +61,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         with suppress(TimeoutError):
             await asyncio.wait_for(models.tried.wait(), _MODEL_WAIT_SECONDS)
         if settings.worker:
-            await stack.enter_async_context(background(supervise.keep_worker(settings)))
+            await stack.enter_async_context(background(processes.keep_worker(settings)))
         listener = stack.enter_context(ports.listen(settings, last_port))
         port = listener.getsockname()[1]
         _note_launcher(settings, ports=[settings.port, port])

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from afterword import __version__
+from afterword.client.connect import connect
+from afterword.config.settings import URLS, Settings
 from afterword.core.errors import AfterwordError
-from afterword.core.settings import URLS, Settings
 from afterword.install import login_service
 from afterword.install.clients import CLIENTS
 from afterword.install.wiring import Client
-from afterword.remote.connect import connect
 from afterword_hooks import HookError, files
 from afterword_hooks.background import fault_file
 from afterword_hooks.config import Config

@@ -6,14 +6,14 @@ from functools import partial
 
 from filelock import FileLock, Timeout
 
+from afterword.client.launch import make_home
+from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart
 from afterword.core.runfile import running_server
-from afterword.core.settings import Settings
 from afterword.db import schema
 from afterword.db.backups import back_up
 from afterword.db.embedded import EmbeddedPostgres
-from afterword.db.locate import data_folder, locate
-from afterword.remote.launch import make_home
+from afterword.db.location import data_folder, locate
 
 
 class InUse(CannotStart):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params, rows_changed
-from afterword.strength import conditions, hebb
-from afterword.strength.hebb import Link
+from afterword.strength import link_rules, sql
+from afterword.strength.link_rules import Link
 
 MOST_TOGETHER = 20
 """More memories than this did not help as one, and are not linked."""
@@ -27,12 +27,14 @@ class Neighbour(NamedTuple):
 def weight(param: Params, scope: Scope) -> str:
     """SQL for `hebb.weight_now` of `links l`, before the faintest are taken for gone."""
     idle = f"date_part('epoch', {param(scope.now)}::timestamptz - l.at)"
-    retained = conditions.halvings(param, idle, scope.half_life)
-    return f"(l.weight * CASE WHEN l.uses >= {hebb.PERMANENT_USES} THEN 1 ELSE {retained} END)"
+    retained = sql.halvings(param, idle, scope.half_life)
+    return (
+        f"(l.weight * CASE WHEN l.uses >= {link_rules.PERMANENT_USES} THEN 1 ELSE {retained} END)"
+    )
 
 
 def alive(param: Params, scope: Scope) -> str:
-    return f"l.user_id = {param(scope.user_id)} AND {weight(param, scope)} >= {hebb.FAINTEST}"
+    return f"l.user_id = {param(scope.user_id)} AND {weight(param, scope)} >= {link_rules.FAINTEST}"
 
 
 def of_memory(param: Params, scope: Scope, memory: str) -> str:
@@ -70,7 +72,9 @@ async def strengthen(
         return 0
     pairs = [pair for pair in combinations(together, 2) if not set(pair).isdisjoint(new)]
     old = await _touching(db, scope.user_id, new, together) if pairs else {}
-    changed = {p: hebb.strengthened(old.get(p), credit, scope.now, scope.half_life) for p in pairs}
+    changed = {
+        p: link_rules.strengthened(old.get(p), credit, scope.now, scope.half_life) for p in pairs
+    }
     return await _save(db, scope.user_id, changed)
 
 
@@ -80,9 +84,9 @@ async def weaken(
     """These memories' links: all of them, or those to the ones that they were found `among`."""
     old = await _touching(db, scope.user_id, ids, among)
     changed = {
-        pair: hebb.weakened(link, credit, scope.now, scope.half_life)
+        pair: link_rules.weakened(link, credit, scope.now, scope.half_life)
         for pair, link in old.items()
-        if hebb.weight_now(link, scope.now, scope.half_life)
+        if link_rules.weight_now(link, scope.now, scope.half_life)
     }
     return await _save(db, scope.user_id, changed)
 
@@ -92,7 +96,7 @@ async def prune(
 ) -> int:
     """Removes the rows of links that are gone: all, or those `of` some memories."""
     param = Params()
-    gone = f"l.user_id = {param(scope.user_id)} AND {weight(param, scope)} < {hebb.FAINTEST}"
+    gone = f"l.user_id = {param(scope.user_id)} AND {weight(param, scope)} < {link_rules.FAINTEST}"
     if of:
         gone += f" AND (low_id = ANY({param(of)}) OR high_id = ANY({param(of)}))"
     done = await db.execute(

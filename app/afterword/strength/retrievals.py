@@ -8,8 +8,8 @@ from uuid import UUID, uuid4
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database, rows_changed
+from afterword.strength.counters import UNWRITABLE
 from afterword.strength.lessons import Cue
-from afterword.strength.uses import UNWRITABLE
 
 KEPT = timedelta(days=7)
 # Feedback that names no retrieval is taken to be about one of the last hour.

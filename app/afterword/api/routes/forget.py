@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call
+from afterword.api.dependencies import Call
 from afterword.core.errors import NotFound
-from afterword.core.requests import UserRequest
 from afterword.lifecycle import selectors
 from afterword.lifecycle.forget import ByIds, Forgotten, forget, forget_ids
 from afterword.memory.records import parse_id
+from afterword.schemas.requests import UserRequest
 
 router = APIRouter(tags=["forget"], route_class=JsonRoute)
 

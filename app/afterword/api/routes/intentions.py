@@ -6,14 +6,14 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call, ForUser
+from afterword.api.dependencies import Call, ForUser
+from afterword.context import cues
 from afterword.core.errors import NotFound
-from afterword.core.paging import Page
-from afterword.core.requests import UserRequest
-from afterword.intentions import arming, closing, firing, listing, rows
-from afterword.intentions.shapes import CueState, Intention
+from afterword.intentions import completion, creation, lists, rows, triggers
+from afterword.intentions.views import CueState, Intention
 from afterword.lifecycle.forget import ByIds, Forgotten, forget_ids
-from afterword.recall import cued
+from afterword.schemas.replies import Page
+from afterword.schemas.requests import UserRequest
 from afterword_hooks.watching import STAMP_PATH
 
 router = APIRouter(tags=["intentions"], route_class=JsonRoute)
@@ -24,24 +24,24 @@ class Stamp(BaseModel):
 
 
 @router.post("/api/intentions")
-async def open_loop(call: Call, body: arming.NewIntention) -> arming.Armed:
+async def open_loop(call: Call, body: creation.NewIntention) -> creation.Armed:
     """Opens a loop, or with `name` and `steps` saves a script."""
-    return await arming.arm(call.database, call.scope(body), body)
+    return await creation.arm(call.database, call.scope(body), body)
 
 
 @router.get("/api/intentions")
 async def list_intentions(
-    call: Call, query: Annotated[listing.IntentionsQuery, Query()]
+    call: Call, query: Annotated[lists.IntentionsQuery, Query()]
 ) -> Page[Intention]:
     """Loops and scripts: the due first, and then the most salient."""
     async with call.database.connection() as db:
-        return await listing.list_intentions(db, call.scope(query), query)
+        return await lists.list_intentions(db, call.scope(query), query)
 
 
 @router.post("/api/intentions/commit")
-async def report_commit(call: Call, body: closing.NewCommit) -> closing.Committed:
+async def report_commit(call: Call, body: completion.NewCommit) -> completion.Committed:
     """Closes the loops that a commit names, and suggests those that are about its files."""
-    return await cued.on_commit(call.database, call.scope(body), body)
+    return await cues.on_commit(call.database, call.scope(body), body)
 
 
 @router.get("/api/intentions/{id}")
@@ -65,57 +65,57 @@ async def forget_intention(call: Call, id: str, query: ForUser) -> Forgotten:
 
 
 @router.post("/api/intentions/{id}/close")
-async def close_loop(call: Call, id: str, body: closing.Close) -> Intention:
+async def close_loop(call: Call, id: str, body: completion.Close) -> Intention:
     """Ends its cues. It stays in the archive."""
-    return await closing.close(call.database, call.scope(body), id, body)
+    return await completion.close(call.database, call.scope(body), id, body)
 
 
 @router.post("/api/intentions/{id}/fire")
 async def fire_intention(call: Call, id: str, body: UserRequest) -> Intention:
     """Makes it due until a session has received it."""
-    return await firing.fire_by_hand(call.database, call.scope(body), id)
+    return await triggers.fire_by_hand(call.database, call.scope(body), id)
 
 
 @router.delete("/api/intentions/{id}/cues/{cue_id}")
 async def remove_cue(call: Call, id: str, cue_id: int, query: ForUser) -> Intention:
     """The loop or script stays."""
-    return await arming.remove_cue(call.database, call.scope(query), id, cue_id)
+    return await creation.remove_cue(call.database, call.scope(query), id, cue_id)
 
 
 @router.post("/api/cues")
-async def add_cues(call: Call, body: arming.NewCues) -> Intention:
+async def add_cues(call: Call, body: creation.NewCues) -> Intention:
     """Gives an open loop or a script more cues."""
-    return await arming.add_cues(call.database, call.scope(body), body)
+    return await creation.add_cues(call.database, call.scope(body), body)
 
 
 @router.get("/api/cues")
-async def list_cues(call: Call, query: Annotated[listing.CuesQuery, Query()]) -> Page[CueState]:
+async def list_cues(call: Call, query: Annotated[lists.CuesQuery, Query()]) -> Page[CueState]:
     """Each with its state, and when it is next due."""
     async with call.database.connection() as db:
-        return await listing.list_cues(db, call.scope(query), query)
+        return await lists.list_cues(db, call.scope(query), query)
 
 
 @router.get("/api/cues/files")
-async def file_cues(call: Call, query: ForUser) -> listing.FileCues:
+async def file_cues(call: Call, query: ForUser) -> lists.FileCues:
     """The paths that live cues wait for, in all projects. A hook reports no other file."""
     async with call.database.connection() as db:
-        return await listing.file_cues(db, call.scope(query).user_id)
+        return await lists.file_cues(db, call.scope(query).user_id)
 
 
 @router.get(STAMP_PATH)
 async def cues_stamp(call: Call) -> Stamp:
     """It changes when `/api/cues/files` may have."""
     async with call.database.connection() as db:
-        return Stamp(stamp=await listing.stamp(db))
+        return Stamp(stamp=await lists.stamp(db))
 
 
 @router.post("/api/cues/resolve")
-async def resolve_cues(call: Call, body: firing.Resolve) -> cued.Resolved:
+async def resolve_cues(call: Call, body: triggers.Resolve) -> cues.Resolved:
     """Ends what has expired, and fires what is due."""
-    return await cued.resolve(call.database, call.scope(body), body)
+    return await cues.resolve(call.database, call.scope(body), body)
 
 
 @router.post("/api/events")
-async def report_event(call: Call, body: firing.Event) -> cued.Fired:
+async def report_event(call: Call, body: triggers.Event) -> cues.Fired:
     """Fires the cues that match, each once a session."""
-    return await cued.on_event(call, call.scope(body), body)
+    return await cues.on_event(call, call.scope(body), body)

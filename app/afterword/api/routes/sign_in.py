@@ -12,17 +12,17 @@ from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOption
 from pydantic import AnyHttpUrl
 from starlette.routing import Route
 
-from afterword.access import browser, device
-from afterword.access.github import CALLBACK_PATH, Refused
-from afterword.access.provider import Held, Provider
 from afterword.api import pages
 from afterword.api.bodies import read_body
-from afterword.api.context import Call
+from afterword.api.dependencies import Call
+from afterword.auth import browser_flow, device_flow
+from afterword.auth.github import CALLBACK_PATH, Refused
+from afterword.auth.oauth_provider import Held, Provider
+from afterword.config.settings import Settings
 from afterword.core import limits
 from afterword.core.errors import AfterwordError, Forbidden
-from afterword.core.jsontext import storable
-from afterword.core.oauth import DEVICE_GRANT
-from afterword.core.settings import Settings
+from afterword.core.json_text import storable
+from afterword.schemas.oauth import DEVICE_GRANT
 
 # They speak forms and OAuth's own errors, and docs/sign-in.md describes them.
 router = APIRouter(include_in_schema=False)
@@ -30,7 +30,7 @@ router = APIRouter(include_in_schema=False)
 RESOURCE_PATH = "/.well-known/oauth-protected-resource"
 PATHS = (
     *("/authorize", "/token", "/register", "/revoke", "/.well-known/oauth-authorization-server"),
-    *(RESOURCE_PATH, f"{RESOURCE_PATH}/mcp", browser.CONSENT_PATH, CALLBACK_PATH),
+    *(RESOURCE_PATH, f"{RESOURCE_PATH}/mcp", browser_flow.CONSENT_PATH, CALLBACK_PATH),
     *("/auth/device", "/auth/device/token"),
 )
 _FORM_BYTES = 20_000
@@ -65,7 +65,7 @@ Form = Annotated[dict[str, str], Depends(_form)]
 async def start_device_flow(call: Call, form: Form) -> Response:
     name = form.get("name", "").strip()[: limits.NAME_CHARS] or "afterword login"
     try:
-        code = await device.start(call.settings, name, call.clock())
+        code = await device_flow.start(call.settings, name, call.clock())
     except Refused as error:
         return _oauth_error(error.code, str(error))
     return JSONResponse(code.model_dump(), headers=_NO_STORE)
@@ -77,7 +77,7 @@ async def poll_device_flow(call: Call, form: Form) -> Response:
         return _oauth_error("unsupported_grant_type", f"grant_type must be {DEVICE_GRANT}")
     try:
         code = form.get("device_code", "")
-        issued = await device.finish(call.database, call.settings, code, call.clock())
+        issued = await device_flow.finish(call.database, call.settings, code, call.clock())
     except Refused as error:
         more = {"interval": error.interval} if isinstance(error.interval, int) else {}
         return _oauth_error(_DEVICE_ERRORS.get(error.code, error.code), str(error), **more)
@@ -86,10 +86,10 @@ async def poll_device_flow(call: Call, form: Form) -> Response:
     return JSONResponse({"access_token": issued.token, "token_type": "Bearer"}, headers=_NO_STORE)
 
 
-@router.get(browser.CONSENT_PATH)
+@router.get(browser_flow.CONSENT_PATH)
 async def ask_for_consent(call: Call, request: str = "") -> Response:
     try:
-        asked = browser.asked_for(call.settings, request, call.clock())
+        asked = browser_flow.asked_for(call.settings, request, call.clock())
     except AfterwordError as error:
         return pages.failure(str(error), error.status)
     uri, nonce = asked.params.redirect_uri, secrets.token_urlsafe()
@@ -98,16 +98,16 @@ async def ask_for_consent(call: Call, request: str = "") -> Response:
     return _with_cookie(page, call.settings, nonce)
 
 
-@router.post(browser.CONSENT_PATH)
+@router.post(browser_flow.CONSENT_PATH)
 async def take_consent(call: Call, form: Form) -> Response:
     try:
-        browser.require_same(form.get("nonce", ""), _cookie(call))
-        asked = browser.asked_for(call.settings, form.get("request", ""), call.clock())
+        browser_flow.require_same(form.get("nonce", ""), _cookie(call))
+        asked = browser_flow.asked_for(call.settings, form.get("request", ""), call.clock())
     except AfterwordError as error:
         return pages.failure(str(error), error.status)
     if form.get("answer") != "yes":
         return RedirectResponse(asked.redirect(error="access_denied"), 303)
-    url, cookie = browser.to_github(call.settings, asked, call.clock())
+    url, cookie = browser_flow.to_github(call.settings, asked, call.clock())
     return _with_cookie(RedirectResponse(url, 303), call.settings, cookie)
 
 
@@ -115,7 +115,7 @@ async def take_consent(call: Call, form: Form) -> Response:
 async def back_from_github(call: Call, state: str = "", code: str = "") -> Response:
     try:
         cookie = _cookie(call) or ""
-        url = await browser.from_github(
+        url = await browser_flow.from_github(
             call.database, call.settings, cookie, state, code, call.clock()
         )
     except AfterwordError as error:
@@ -142,6 +142,6 @@ def _cookie(call: Call) -> str | None:
 
 def _with_cookie(response: Response, settings: Settings, value: str) -> Response:
     name, is_secure = _cookie_name(settings), _is_secure(settings)
-    seconds = int(browser.FLOW_TIME.total_seconds()) if value else 0
+    seconds = int(browser_flow.FLOW_TIME.total_seconds()) if value else 0
     response.set_cookie(name, value, seconds, secure=is_secure, httponly=True, samesite="lax")
     return response

@@ -3,11 +3,11 @@
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from afterword.access import tokens
 from afterword.api.bodies import JsonRoute
-from afterword.api.context import Call, ForUser
-from afterword.api.owner import proof_headers
-from afterword.core.paging import Page
+from afterword.api.dependencies import Call, ForUser
+from afterword.api.guard import proof_headers
+from afterword.auth import tokens
+from afterword.schemas.replies import Page
 
 router = APIRouter(tags=["access"], route_class=JsonRoute)
 

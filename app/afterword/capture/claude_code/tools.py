@@ -4,9 +4,9 @@ import re
 from typing import Any, NamedTuple
 
 from afterword.capture.claude_code.speech import between, string, text_of
-from afterword.capture.redaction import redact
 from afterword.capture.turns import Page, Part
-from afterword.core.colours import without_colours
+from afterword.core.json_text import without_colours
+from afterword.text.redaction import redact
 from afterword_hooks import web
 from afterword_hooks.readers import claude_code
 from afterword_hooks.readers.base import TELLING_LINE

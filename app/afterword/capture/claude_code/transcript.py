@@ -11,9 +11,9 @@ from afterword.capture.claude_code.speech import string
 from afterword.capture.turns import Part, Turn
 from afterword.core import limits
 from afterword.core.errors import AfterwordError
-from afterword.core.jsontext import parse_json
-from afterword.core.requests import Skipped
+from afterword.core.json_text import parse_json
 from afterword.core.times import parse_time
+from afterword.schemas.requests import Skipped
 from afterword_hooks.readers.claude_code import is_torn_prompt
 
 SOURCE = "claude-code"

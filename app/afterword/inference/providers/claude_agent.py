@@ -8,7 +8,7 @@ from pydantic import SecretStr
 from afterword.core.processes import python
 from afterword.inference.outages import Outage
 from afterword.inference.protocols import Completion, Question
-from afterword.inference.providers.agents import empty_home, failure, run_agent
+from afterword.inference.providers.agent_process import empty_home, failure, run_agent
 
 _NAME = "Claude Code"
 _SIGN_IN = "Set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints."

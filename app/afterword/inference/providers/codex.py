@@ -13,7 +13,7 @@ from pydantic import SecretStr
 
 from afterword.inference.outages import Outage
 from afterword.inference.protocols import Completion, Question
-from afterword.inference.providers.agents import empty_home, failure, run_agent
+from afterword.inference.providers.agent_process import empty_home, failure, run_agent
 
 _NAME = "Codex"
 _SIGN_IN = "Run `codex login` with its credentials kept in a file, or set AFTERWORD_LLM_KEY."

@@ -17,7 +17,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from afterword import __version__
-from afterword.core.settings import is_loopback
+from afterword.config.settings import is_loopback
 from afterword.db.jobs import Hopeless
 from afterword.inference.outages import Outage
 

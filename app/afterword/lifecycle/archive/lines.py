@@ -19,15 +19,15 @@ from pydantic import (
 )
 
 from afterword.capture.turns import PartKind
-from afterword.core import skill_files
 from afterword.core.ids import Kind, loop_id
-from afterword.core.jsontext import storable
-from afterword.dreaming import skill_rows
+from afterword.core.json_text import storable
+from afterword.facts.statements import Precision, Statement
 from afterword.intentions.cues import CueKind
-from afterword.knowledge.statements import Precision, Statement
 from afterword.memory.feedback import Outcome
 from afterword.memory.importance import MemoryType
 from afterword.memory.note_rows import NoteType
+from afterword.skills import skill_rows
+from afterword.text import skill_files
 
 FORMAT, VERSION = "afterword-export", 2
 

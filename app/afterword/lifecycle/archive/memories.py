@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from afterword.capture.turns import Part, Turn
+from afterword.facts import edits
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Passage
-from afterword.knowledge import edits
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import Memory, Row
-from afterword.lifecycle.archive.restoring import Restoring, Unfit
+from afterword.lifecycle.archive.restore_state import Restoring, Unfit
 from afterword.memory import episodes, identities, note_rows, rows, wordings
+from afterword.memory.converters import page_text
 from afterword.memory.note_rows import Wording
-from afterword.memory.shaping import page_text
 
 _LATER = {
     **dict.fromkeys(("superseded_by", "superseded_at", "merged_into")),

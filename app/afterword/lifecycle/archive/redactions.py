@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from uuid import UUID
 
-from afterword.capture.redaction import redact, secrets_in
-from afterword.knowledge.scrubbing import Secrets
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import Line
+from afterword.lifecycle.derived_secrets import Secrets
+from afterword.text.redaction import redact, secrets_in
 
 
 class RedactedTurn(NamedTuple):

@@ -11,16 +11,16 @@ from afterword.core import limits
 from afterword.core.errors import Conflict, Invalid
 from afterword.core.ids import Kind
 from afterword.core.logs import describe
-from afterword.core.replies import left_out_if
-from afterword.core.requests import PathText, UserRequest
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
-from afterword.lifecycle.archive import habits, knowledge, lines
+from afterword.lifecycle import upgrade_job
+from afterword.lifecycle.archive import lines, loops_and_skills, statements
 from afterword.lifecycle.archive.memories import Memories
-from afterword.lifecycle.archive.reading import Batch, Reader, refusal
-from afterword.lifecycle.archive.restoring import Restoring, Unfit
-from afterword.lifecycle.upgrade import decisions
+from afterword.lifecycle.archive.reader import Batch, Reader, refusal
+from afterword.lifecycle.archive.restore_state import Restoring, Unfit
 from afterword.memory import identities, project_names, projects
+from afterword.schemas.replies import left_out_if
+from afterword.schemas.requests import PathText, UserRequest
 
 # To keep a file's ids, the server's counter is run up to its last, at a million in half a second.
 _MOST_IDS_PASSED = 10_000_000
@@ -109,7 +109,7 @@ class _Restore:
         self._projects: list[lines.Project] | None = []
         """None once they are stored."""
         self._memories = Memories(run)
-        self._statements = knowledge.Statements(run)
+        self._statements = statements.Statements(run)
 
     async def run(self, reader: Reader) -> Restored:
         run, batches, start = self._run, reader.batches(), 1
@@ -119,11 +119,11 @@ class _Restore:
                 await self._take(batch)
             await self._store_projects()
             await self._memories.finish()
-            await knowledge.respell_lessons(run)
+            await statements.respell_lessons(run)
             await self._statements.finish()
-            await knowledge.finish_redactions(run)
+            await statements.finish_redactions(run)
             if run.header.version == 1:
-                await decisions.reinstate(run.db, run.scope, [run.here[n] for n in run.new])
+                await upgrade_job.reinstate(run.db, run.scope, [run.here[n] for n in run.new])
             await projects.drop_empty(run.db, run.user_id)
         except (Unfit, *_BAD_ROWS) as error:
             cause = str(error) if isinstance(error, Unfit) else f"it is damaged: {describe(error)}"
@@ -154,14 +154,14 @@ class _Restore:
             case lines.Said():
                 await self._statements.restore(rows)
             case lines.Intention():
-                await habits.restore_intentions(run, rows)
+                await loops_and_skills.restore_intentions(run, rows)
             case lines.Skill():
-                await habits.restore_skills(run, rows)
+                await loops_and_skills.restore_skills(run, rows)
             case lines.Tombstones():
                 digests = [digest for row in rows for digest in row.digests]
                 await identities.add_tombstones(run.db, run.user_id, digests)
             case _:
-                await knowledge.restore_relations(run, rows)
+                await statements.restore_relations(run, rows)
 
     async def _store_projects(self) -> None:
         if self._projects is None:

@@ -1,1 +1,0 @@
-"""Who is calling: tokens, and signing in through GitHub."""

@@ -1,0 +1,65 @@
+"""What a route works with: the process's resources, and the caller's scope."""
+
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+from urllib.parse import unquote_to_bytes
+
+from fastapi import Depends, Query, Request
+
+from afterword.auth.callers import Caller
+from afterword.core import limits
+from afterword.core.errors import Forbidden, Invalid
+from afterword.core.json_text import storable
+from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER, Scope
+from afterword.recall.resources import Resources
+from afterword.schemas.requests import UserRequest
+
+CALLER = "afterword.caller"
+"""Its key in a request's ASGI scope."""
+Asked = TypeVar("Asked", bound=UserRequest)
+ForUser = Annotated[UserRequest, Query()]
+"""A query string that names at most the user."""
+
+
+@dataclass(frozen=True)
+class _Call(Resources):
+    request: Request
+
+    @property
+    def caller(self) -> Caller:
+        """The guard found it. A route that needs no key has none."""
+        caller: Caller = self.request.scope[CALLER]
+        return caller
+
+    def scope(self, body: UserRequest) -> Scope:
+        named = getattr(body, "project", None)
+        project = (named,) if named else self._connection_project()
+        return self.settings.scope(self.caller.user(body.user_id), self.clock(), project)
+
+    def _connection_project(self) -> tuple[str, ...]:
+        headers = self.request.headers
+        given = [headers.get(PROJECT_HEADER, ""), *headers.get(ALIASES_HEADER, "").split(",")]
+        names = [_header_text(value) for value in given if value.strip()]
+        if any(len(name) > limits.PATH_CHARS for name in names):
+            raise Invalid.field(PROJECT_HEADER, f"it is over {limits.PATH_CHARS} characters")
+        return tuple(filter(None, names))
+
+
+def for_user(user_id: str, query: Asked) -> Asked:
+    """For a route whose path names the user."""
+    if query.user_id not in (None, user_id):
+        raise Forbidden("user_id: the path and the query name different users")
+    return query.model_copy(update={"user_id": user_id})
+
+
+def _header_text(value: str) -> str:
+    """A header's UTF-8, raw or percent-encoded."""
+    return storable(unquote_to_bytes(value.encode("latin-1")).decode(errors="replace")).strip()
+
+
+async def _call(request: Request) -> _Call:
+    resources: Resources = request.app.state.resources
+    return _Call(**vars(resources), request=request)
+
+
+Call = Annotated[_Call, Depends(_call)]

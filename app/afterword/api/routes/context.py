@@ -1,0 +1,49 @@
+"""Routes that an agent's hooks and capture tools call."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import PlainTextResponse
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.dependencies import Call
+from afterword.api.routes.recall import ListQuery
+from afterword.context.board import BoardRequest, board
+from afterword.context.prompts import PromptRequest, Reminders, remind
+from afterword.memory import fragments
+from afterword.schemas.replies import Page
+
+router = APIRouter(tags=["session"], route_class=JsonRoute)
+
+
+class Markdown(PlainTextResponse):
+    media_type = "text/markdown"
+
+
+@router.get("/context", response_class=Markdown)
+@router.get("/api/context", response_class=Markdown)
+async def context(call: Call, query: Annotated[BoardRequest, Query()]) -> str:
+    """The board. It is empty if there is nothing to say."""
+    async with call.database.connection() as db:
+        return await board(db, call.settings, call.scope(query), query)
+
+
+@router.post("/api/recall/prompt")
+async def recall_for_prompt(call: Call, body: PromptRequest) -> Reminders:
+    """What is worth saying unasked about a prompt: at most three memories, and often none."""
+    return await remind(call, call.scope(body), body)
+
+
+@router.post("/api/fragments")
+async def save_fragment(call: Call, body: fragments.NewFragment) -> fragments.SavedFragment:
+    """Stores one utterance, for an agent that has no hooks."""
+    return await fragments.save(call.database, call.scope(body), body)
+
+
+@router.get("/api/fragments")
+async def recent_fragments(
+    call: Call, query: Annotated[ListQuery, Query()]
+) -> Page[fragments.Recent]:
+    """Fragments and turns, newest first, each with what it replies to."""
+    async with call.database.connection() as db:
+        return await fragments.recent(db, call.scope(query), query)

@@ -1,0 +1,49 @@
+"""Routes for facts and the timeline."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.dependencies import Call
+from afterword.extraction import jobs
+from afterword.facts import timeline as entries
+from afterword.reports import facts
+from afterword.reports.timeline import Timeline, TimelineRequest, timeline
+from afterword.schemas.memories import Fact
+from afterword.schemas.replies import Page
+from afterword.schemas.requests import ProjectRequest
+
+router = APIRouter(tags=["knowledge"], route_class=JsonRoute)
+
+
+@router.get("/api/facts")
+async def list_facts(call: Call, query: Annotated[facts.FactsRequest, Query()]) -> Page[Fact]:
+    """What holds now, or held `as_of` a time, by all that is known or was `known_at` a time."""
+    async with call.database.connection() as db:
+        return await facts.list_facts(db, call.scope(query), query)
+
+
+@router.get("/api/facts/span")
+async def span_of_facts(call: Call, query: Annotated[ProjectRequest, Query()]) -> facts.Span:
+    """How far back `as_of` can find anything."""
+    async with call.database.connection() as db:
+        return await facts.span(db, call.scope(query))
+
+
+@router.post("/api/timeline")
+async def add_to_timeline(call: Call, body: entries.TimelineWrite) -> entries.AddedEntries:
+    """Stores dated events, such as commits."""
+    return await entries.add(call.database, call.scope(body), body)
+
+
+@router.post("/api/recall/timeline")
+async def recall_timeline(call: Call, body: TimelineRequest) -> Timeline:
+    """Dated events, the earliest first."""
+    return await timeline(call, call.scope(body), body)
+
+
+@router.post("/api/extract")
+async def extract(call: Call, body: jobs.ExtractRequest) -> jobs.Queued:
+    """Has the LLM read the selected turns that it has not read."""
+    return await jobs.queue(call.database, call.scope(body), body, has_llm=call.has_llm)

@@ -1,0 +1,153 @@
+"""Routes that say how the service is."""
+
+from datetime import datetime
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel
+
+from afterword import __version__
+from afterword.api.bodies import JsonRoute
+from afterword.api.dependencies import Call, ForUser
+from afterword.api.scrape import scrape
+from afterword.core.errors import Unavailable
+from afterword.db import jobs
+from afterword.index import health as index_health
+from afterword.inference import status as inference_status
+from afterword.memory.lists import Source, count_by_kind, list_sources
+from afterword.memory.rows import EXTRACT_JOB
+from afterword.schemas.replies import Page
+from afterword.schemas.requests import UserRequest
+from afterword.skills.skill_rows import count_drafts
+
+router = APIRouter(tags=["operate"])
+upkeep_router = APIRouter(tags=["operate"], route_class=JsonRoute)
+
+
+class Health(BaseModel):
+    service: str = "afterword"
+    version: str = __version__
+    status: str
+    retrieval_mode: str
+
+
+class JobGroup(BaseModel):
+    kind: str
+    parked: bool
+    """Parked jobs are not tried again until `/api/retry`."""
+    cause: str | None
+    jobs: int
+    next_try: datetime | None
+
+
+class Retried(BaseModel):
+    parked: int
+    waiting: int
+
+
+class Status(BaseModel):
+    pending_jobs: int
+    failed_jobs: int
+    memories: dict[str, int]
+    retrieval_mode: str
+    configured_mode: str = "hybrid"
+    """What `retrieval_mode` is once the models are loaded."""
+    version: str = __version__
+    jobs: list[JobGroup] = []
+    embedder: inference_status.ModelState | None = None
+    reranker: inference_status.ModelState | None = None
+    llm: inference_status.LlmState | None = None
+    """Null unless a provider was chosen."""
+    worker: bool = True
+    """Whether one listens for jobs."""
+    skill_drafts: int = 0
+    """New skills and revisions that wait to be accepted or rejected."""
+
+
+@router.get("/health/live")
+async def live(call: Call) -> Health:
+    """200 while the process runs."""
+    return Health(status="ok", retrieval_mode=call.models.retrieval_mode)
+
+
+@router.get("/health/ready")
+async def ready(call: Call) -> Health:
+    """503 while the database does not answer."""
+    await call.database.ping()
+    return await live(call)
+
+
+@router.get("/health")
+async def health(call: Call) -> Health:
+    """Always 200, and names the service. `status` is `degraded` without the database."""
+    try:
+        return await ready(call)
+    except Unavailable:
+        return Health(status="degraded", retrieval_mode=call.models.retrieval_mode)
+
+
+@router.get("/api/status")
+async def status(call: Call, query: ForUser) -> Status:
+    """The user's counts and jobs, and the state of the models and the worker."""
+    user_id = call.scope(query).user_id
+    async with call.database.connection() as db:
+        backlog = await jobs.backlog(db, user_id)
+        memories = await count_by_kind(db, user_id)
+        groups = await jobs.waiting(db, user_id)
+        has_worker = await jobs.has_worker(db)
+        llm = await inference_status.llm_state(db, call.models)
+        drafts = await count_drafts(db, user_id)
+    return Status(
+        pending_jobs=backlog.pending,
+        failed_jobs=backlog.failed,
+        memories=memories,
+        retrieval_mode=call.models.retrieval_mode,
+        configured_mode="hybrid" if call.settings.models else "lexical",
+        jobs=[JobGroup(**group._asdict()) for group in groups],
+        embedder=inference_status.embedder_state(call.models),
+        reranker=inference_status.reranker_state(call.models),
+        llm=llm,
+        worker=has_worker,
+        skill_drafts=drafts,
+    )
+
+
+@upkeep_router.post("/api/retry")
+async def retry(call: Call, body: UserRequest) -> Retried:
+    """Tries the parked jobs again, and those that wait for a provider. The daily cap holds."""
+    call.models.release_providers()
+    async with call.database.connection() as db:
+        parked, waiting = await jobs.retry(db, call.scope(body).user_id)
+    return Retried(parked=parked, waiting=waiting)
+
+
+@upkeep_router.get("/api/sources")
+async def sources(call: Call, query: ForUser) -> Page[Source]:
+    """Each client that has sent turns, and when it last did."""
+    async with call.database.connection() as db:
+        return Page(results=await list_sources(db, call.scope(query).user_id))
+
+
+@upkeep_router.get("/api/index")
+async def index(call: Call, query: ForUser) -> index_health.Readiness:
+    """Passages without vectors, and indexes that are missing."""
+    user_id = call.scope(query).user_id
+    async with call.database.connection() as db:
+        model, width = await index_health.embedder_of(db, user_id, call.models)
+        return await index_health.readiness(db, user_id, model, width)
+
+
+@upkeep_router.post("/api/index/repair")
+async def repair_index(call: Call, body: UserRequest) -> index_health.Readiness:
+    """Builds the missing indexes, and queues what has no vector."""
+    user_id = call.scope(body).user_id
+    async with call.database.connection() as db:
+        model, width = await index_health.embedder_of(db, user_id, call.models)
+        await jobs.enqueue(db, user_id, EXTRACT_JOB, await jobs.parked(db, user_id, EXTRACT_JOB))
+    return await index_health.repair(call.database, user_id, model, width)
+
+
+@router.get("/metrics", response_class=Response)
+async def prometheus(call: Call) -> Response:
+    """In Prometheus's text format, with those of this server's own worker."""
+    return Response(await scrape(call), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,128 @@
+"""Routes that change how strong memories are, and that condense them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from afterword.api.bodies import JsonRoute
+from afterword.api.dependencies import Call, ForUser
+from afterword.facts import edits
+from afterword.lifecycle import merge, sweep
+from afterword.memory import views
+from afterword.recall.recall import recall
+from afterword.recall.shapes import Recalled, RecallRequest
+from afterword.reports import curves, duplicates, statistics
+from afterword.reports.similar import Similar, SimilarRequest, similar
+from afterword.schemas.memories import Whole
+from afterword.schemas.replies import Page
+from afterword.schemas.requests import UserRequest
+from afterword.summaries import consolidation, levels
+
+router = APIRouter(tags=["learn"], route_class=JsonRoute)
+
+
+class DecayRequest(UserRequest):
+    dry_run: bool = False
+
+
+class Decayed(sweep.Swept):
+    by_level: dict[str, int]
+    by_tier: dict[str, int]
+    half_life_days: float
+
+
+@router.post("/api/retrieve/tracked")
+async def retrieve_tracked(call: Call, body: RecallRequest) -> Recalled:
+    """As `/recall`, and its `tracking_id` is on disk before the reply."""
+    return await recall(call, call.scope(body), body, tracking="durable")
+
+
+@router.post("/api/memory/{id}/recall")
+async def use_memory(call: Call, id: str, body: UserRequest) -> Whole:
+    """Counts a use, which brings the memory back to its full strength."""
+    return await views.use(call.database, call.scope(body), id)
+
+
+@router.post("/api/memory/{id}/pin")
+async def pin_memory(call: Call, id: str, body: edits.Pin) -> Whole:
+    """Keeps it from fading, from being superseded, and from a forget by age or importance."""
+    return await edits.pin(call.database, call.scope(body), id, body)
+
+
+@router.post("/api/memory/{id}/similar")
+async def similar_memories(call: Call, id: str, body: SimilarRequest) -> Page[Similar]:
+    """The memories of its kind that are nearest to it."""
+    return await similar(call, call.scope(body), id, body)
+
+
+@router.post("/api/memory/{id}/merge")
+async def merge_memory(call: Call, id: str, body: merge.MergeRequest) -> merge.Merged:
+    """Folds it to L4. Its text stays, and a search for its words finds `into`."""
+    return await merge.merge(call.database, call.models.llm, call.scope(body), id, body)
+
+
+@router.post("/api/memory/{id}/unmerge")
+async def unmerge_memory(call: Call, id: str, body: UserRequest) -> merge.Merged:
+    """Undoes its merge."""
+    return await merge.unmerge(call.database, call.scope(body), id)
+
+
+@router.get("/api/duplicates")
+async def near_duplicates(
+    call: Call, query: Annotated[duplicates.DuplicatesRequest, Query()]
+) -> Page[duplicates.Pair]:
+    """Pairs of notes that may say the same, the nearest first."""
+    return await duplicates.duplicates(call, call.scope(query), query)
+
+
+@router.get("/api/merges")
+async def list_merges(
+    call: Call, query: Annotated[duplicates.MergesRequest, Query()]
+) -> Page[duplicates.Pair]:
+    """Each memory that was merged away, with the one that stayed."""
+    async with call.database.connection() as db:
+        return await duplicates.merges(db, call.scope(query), query)
+
+
+@router.get("/api/memory/{id}/curve")
+async def decay_curve(call: Call, id: str, query: ForUser) -> curves.Curve:
+    """Its salience and level from its last use on, if it is not used again."""
+    async with call.database.connection() as db:
+        return await curves.curve(db, call.scope(query), id)
+
+
+@router.get("/api/memory/{id}/levels")
+async def get_levels(call: Call, id: str, query: ForUser) -> levels.Levels:
+    """What is shown of it as it fades."""
+    async with call.database.connection() as db:
+        return await levels.levels_of(db, call.scope(query), id, has_llm=call.has_llm)
+
+
+@router.put("/api/memory/{id}/levels")
+async def give_levels(call: Call, id: str, body: levels.GivenLevels) -> levels.Levels:
+    """Sets what is shown of it as it fades, in place of the summariser's."""
+    return await levels.give(call.database, call.scope(body), id, body)
+
+
+@router.post("/api/consolidate")
+async def consolidate(
+    call: Call, body: consolidation.ConsolidateRequest
+) -> consolidation.Consolidated:
+    """Condenses old turns, by session, into summaries. The turns stay."""
+    scope = call.scope(body)
+    return await consolidation.consolidate(call.database, scope, body, has_llm=call.has_llm)
+
+
+@router.post("/api/decay")
+async def decay(call: Call, body: DecayRequest) -> Decayed:
+    """Sweeps now, and says how far the user's memories have faded."""
+    scope = call.settings.scope(call.scope(body).user_id, call.clock())
+    swept = await sweep.sweep(call.database, scope, dry_run=body.dry_run)
+    async with call.database.connection() as db:
+        stats = await statistics.stats(db, scope)
+    return Decayed(
+        **dict(swept),
+        by_level=stats.by_level,
+        by_tier=stats.by_tier,
+        half_life_days=call.settings.half_life_days,
+    )

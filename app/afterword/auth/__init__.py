@@ -1,0 +1,1 @@
+"""Tokens, and the OAuth server that signs users in through GitHub."""

@@ -1,0 +1,90 @@
+"""OAuth clients. A registered one's id is its registration, sealed, so none is stored."""
+
+import hashlib
+from datetime import datetime
+
+from mcp.server.auth.provider import RegistrationError
+from mcp.shared.auth import InvalidRedirectUriError, OAuthClientInformationFull
+from pydantic import AnyUrl
+
+from afterword.auth.callers import TokenKind
+from afterword.auth.seals import Seal
+from afterword.config.settings import Settings, is_loopback
+from afterword.core.json_text import storable
+from afterword.schemas.oauth import CLI_CLIENT
+
+DASHBOARD_CLIENT = "afterword-dashboard"
+_KEPT = {"redirect_uris", "token_endpoint_auth_method", "grant_types"}
+_NAME_CHARS = 60
+# It must fit a URL and a cookie.
+_ID_CHARS = 1_500
+_NEVER = ("javascript", "data", "file", "blob", "vbscript", "about", "ftp", "ws")
+
+
+class Client(OAuthClientInformationFull):
+    kind: TokenKind = "connector"
+
+    @property
+    def name(self) -> str:
+        return self.client_name or "An unnamed client"
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.client_id.encode()).hexdigest()[:32]
+
+    def validate_scope(self, requested_scope: str | None) -> None:
+        """There are no scopes, so whatever a client asks for is passed over."""
+
+    def validate_redirect_uri(self, redirect_uri: AnyUrl | None) -> AnyUrl:
+        """A native client listens on any port that is free (RFC 8252)."""
+        if redirect_uri and _is_local(redirect_uri) and self.kind != "dashboard":
+            registered = map(_without_port, filter(_is_local, self.redirect_uris or ()))
+            if _without_port(redirect_uri) in registered:
+                return redirect_uri
+        try:
+            return super().validate_redirect_uri(redirect_uri)
+        except InvalidRedirectUriError:
+            raise InvalidRedirectUriError("redirect_uri is not one that was registered") from None
+
+
+def register(settings: Settings, new: OAuthClientInformationFull, now: datetime) -> None:
+    """Gives it its id, and its secret if it asked for one."""
+    for uri in new.redirect_uris or ():
+        if uri.scheme in _NEVER or uri.fragment or (uri.scheme == "http" and not _is_local(uri)):
+            cure = "use https, a loopback address or an application's own scheme, and no fragment"
+            raise RegistrationError("invalid_redirect_uri", cure)
+    name = " ".join(storable(new.client_name or "").split())[:_NAME_CHARS]
+    kept = new.model_dump(mode="json", include=_KEPT) | {"client_name": name}
+    new.client_id = _seal(settings).close(kept, now)
+    if len(new.client_id) > _ID_CHARS:
+        raise RegistrationError("invalid_redirect_uri", "there are too many, or they are too long")
+    if new.client_secret:
+        new.client_secret = _seal(settings).secret_for(new.client_id)
+
+
+def by_id(settings: Settings, client_id: str, now: datetime) -> Client | None:
+    built_in: dict[str, tuple[TokenKind, str, str]] = {
+        CLI_CLIENT: ("login", "The afterword command line", "http://127.0.0.1/"),
+        DASHBOARD_CLIENT: ("dashboard", "The afterword dashboard", f"{settings.base_url}/"),
+    }
+    if client_id in built_in:
+        kind, name, uri = built_in[client_id]
+        kept = {"kind": kind, "client_name": name, "redirect_uris": [uri]}
+        kept["token_endpoint_auth_method"] = "none"
+    elif (kept := _seal(settings).open(client_id, now)) is None:
+        return None
+    if kept["token_endpoint_auth_method"] != "none":
+        kept["client_secret"] = _seal(settings).secret_for(client_id)
+    return Client.model_validate(kept | {"client_id": client_id})
+
+
+def _is_local(uri: AnyUrl) -> bool:
+    return uri.scheme == "http" and not uri.username and is_loopback(uri.host or "")
+
+
+def _without_port(uri: AnyUrl) -> tuple[str | None, ...]:
+    return uri.host, uri.path, uri.query
+
+
+def _seal(settings: Settings) -> Seal:
+    return Seal(settings, "client", None)

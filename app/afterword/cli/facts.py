@@ -1,0 +1,160 @@
+"""Commands for facts and the timeline."""
+
+import asyncio
+from datetime import datetime, tzinfo
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from afterword.cli.options import (
+    Cursor,
+    EnvFile,
+    Group,
+    Json,
+    Limit,
+    Project,
+    Reply,
+    Since,
+    Until,
+    User,
+    Yes,
+    client_here,
+    confirm,
+    count,
+    local_project,
+    report,
+)
+from afterword.config.settings import load_settings
+
+commands = typer.Typer()
+
+_DATES = {"time": "%Y-%m-%d %H:%M", "week": "%Y-%m-%d week", "month": "%Y-%m", "year": "%Y"}
+
+
+@commands.command()
+def facts(
+    about: Annotated[list[str] | None, Argument(help="An entity, such as Postgres.")] = None,
+    entity: Annotated[str | None, Option(help="The same, as an option.")] = None,
+    as_of: Annotated[str | None, Option(help="What was true then.")] = None,
+    known_at: Annotated[str | None, Option(help="What was believed then.")] = None,
+    history: Annotated[bool, Option("--history", help="Closed facts too.")] = False,
+    group: Group = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+    project: Project = None,
+    user: User = None,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """List what is true now, or was."""
+    settings = load_settings(env_file)
+    call = client_here(settings).get(
+        "/api/facts",
+        entity=entity or " ".join(about or []) or None,
+        as_of=as_of,
+        known_at=known_at,
+        history=history,
+        group_id=group,
+        limit=limit,
+        cursor=cursor,
+        project=local_project(project),
+        user_id=user,
+    )
+    report(asyncio.run(call), as_json, partial(_facts, zone=settings.zone))
+
+
+@commands.command()
+def timeline(
+    query: Annotated[list[str] | None, Argument(help="Omit it for the latest events.")] = None,
+    since: Since = None,
+    until: Until = None,
+    group: Group = None,
+    limit: Limit = 20,
+    cursor: Cursor = None,
+    project: Project = None,
+    user: User = None,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """List what happened when."""
+    settings = load_settings(env_file)
+    call = client_here(settings).post(
+        "/api/recall/timeline",
+        query=" ".join(query or []) or None,
+        since=since,
+        until=until,
+        group_id=group,
+        limit=limit,
+        cursor=cursor,
+        project=local_project(project),
+        user_id=user,
+    )
+    report(asyncio.run(call), as_json, partial(_timeline, zone=settings.zone))
+
+
+@commands.command()
+def extract(
+    since: Since = None,
+    until: Until = None,
+    project: Project = None,
+    user: User = None,
+    yes: Yes = False,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Have the LLM read turns from before it was chosen. It says the cost, and asks."""
+    chosen = {"since": since, "until": until, "project": local_project(project), "user_id": user}
+    post = partial(client_here(load_settings(env_file)).post, "/api/extract", **chosen)
+    if not yes and (plan := asyncio.run(post(dry_run=True)))["turns"]:
+        confirm(f"Read {_cost(plan)}?", "Nothing was queued.")
+    report(asyncio.run(post()), as_json, lambda reply: f"Queued {_cost(reply)}.")
+
+
+@commands.command("git-sync", hidden=True)
+def git_sync(env_file: EnvFile = None) -> None:
+    """What the git hooks run."""
+    from afterword.client.launch import ensure_answering
+    from afterword.importing import commits
+
+    settings = load_settings(env_file)
+    if settings.hooks and not commits.refusal(Path.cwd()):
+        if settings.autostart:
+            asyncio.run(ensure_answering(settings))
+        asyncio.run(commits.send(client_here(settings), Path.cwd()))
+
+
+def _cost(plan: Reply) -> str:
+    return f"{count(plan['turns'], 'turn')}, for about {count(plan['calls'], 'LLM call')}"
+
+
+def _date(at: str, zone: tzinfo, precision: str = "day") -> str:
+    return datetime.fromisoformat(at).astimezone(zone).strftime(_DATES.get(precision, "%Y-%m-%d"))
+
+
+def _facts(reply: Reply, zone: tzinfo) -> str:
+    lines = []
+    for fact in reply["results"]:
+        end = _date(fact["valid_to"], zone) if fact["valid_to"] else "now"
+        held = f"{_date(fact['valid_from'], zone)} to {end}"
+        lines.append(f"{fact['id']:<8} {held:<24}  {fact['text']}  ({fact['sources'][0]})")
+    return _page(lines, reply, "More") or "No facts."
+
+
+def _timeline(reply: Reply, zone: tzinfo) -> str:
+    lines = [
+        f"{own['id']:<8} {_date(own['at'], zone, own['precision']):<16}  "
+        + own["text"].partition("\n")[0]
+        + (f"  ({origin})" if origin else "")
+        for own in reply["results"]
+        for origin in [own.get("commit", "")[:8] or ", ".join(own["sources"][:3])]
+    ]
+    if lines and not reply["confident"]:
+        lines.insert(0, "Nothing matches well. The nearest:")
+    return _page(lines, reply, "Earlier") or "No events."
+
+
+def _page(lines: list[str], reply: Reply, more: str) -> str:
+    return "\n".join([*lines, f"{more}: --cursor {reply['cursor']}"] if reply["cursor"] else lines)

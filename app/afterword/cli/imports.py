@@ -1,0 +1,246 @@
+"""`afterword import`.
+
+An import's plan, progress and result, as a person reads them."""
+
+import asyncio
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, tzinfo
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from afterword.cli.options import (
+    EnvFile,
+    Json,
+    Reply,
+    Since,
+    Until,
+    User,
+    Yes,
+    confirm,
+    count,
+    local_project,
+    printable,
+    report,
+)
+from afterword.client.launch import ensure_answering
+from afterword.config.settings import load_settings
+from afterword.core.errors import AfterwordError
+from afterword.core.times import parse_time
+from afterword_hooks import HookError
+from afterword_hooks.config import Config
+from afterword_hooks.repository import Projects, project_names
+from afterword_hooks.rules import load_rules
+from afterword_hooks.server import Server
+from afterword_hooks.shipping import Gate, Shipper
+from afterword_hooks.spool import Spool
+
+commands = typer.Typer()
+
+# The server may be busy with another import.
+_PATIENCE_SECONDS = 60
+_RESUME = "Run the same command to go on from there."
+
+
+class Client(StrEnum):
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    CURSOR = "cursor"
+
+
+@commands.command("import")
+def import_history(
+    paths: Annotated[
+        list[Path] | None, Argument(help="Files and folders. Default: every client's history.")
+    ] = None,
+    clients: Annotated[
+        list[Client] | None, Option("--client", case_sensitive=False, help="Only its history.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    project: Annotated[
+        str | None, Option("--project", "-p", help="Default: each one's own.")
+    ] = None,
+    headless: Annotated[bool, Option("--include-headless", help="Scripted runs too.")] = False,
+    forgotten: Annotated[bool, Option("--include-forgotten", help="Bring those back.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what there is.")] = False,
+    yes: Yes = False,
+    user: User = None,
+    as_json: Json = False,
+    env_file: EnvFile = None,
+) -> None:
+    """Import earlier conversations and notes. What is stored already is not stored again."""
+    from afterword.importing.discovery import find
+    from afterword.importing.plan import estimate, providers, summary
+    from afterword.importing.upload import Import, Ledger
+
+    settings, config, rules = load_settings(env_file), Config(env_file), load_rules()
+    if rules.paused_at(time.time()):
+        raise AfterwordError("Capture is paused, so nothing is imported. Run `afterword resume`.")
+    first, last = _moment(since, settings.zone), _moment(until, settings.zone, is_end=True)
+    if first and last and last < first:
+        raise AfterwordError("--until is before --since.")
+    gate = Gate(rules, Projects(_remembered(config)), headless or settings.headless)
+    gate.projects.learn([str(Path.cwd()), *rules.ignore])
+    found = find(paths or [], clients or list(Client))
+    estimates, paid = estimate(found, gate), asyncio.run(providers(settings))
+    plan: Reply = summary(estimates, first, last, paid) | {"faults": found.unread}
+    if dry_run or not estimates:
+        report(
+            {"plan": plan},
+            as_json,
+            lambda _: planned(plan, settings.zone) + faults(plan),
+        )
+        raise typer.Exit(bool(paths and not estimates))
+    typer.echo(printable(planned(plan, settings.zone)), err=True)
+    if not yes:
+        if not (since or until) and sys.stdin.isatty():
+            first, last = _ask_for_dates(settings.zone)
+            plan |= summary(estimates, first, last, paid)
+        calls = f", for about {count(plan['paid_calls'], 'LLM call')}" if paid.llm else ""
+        confirm(f"Import about {amount(plan['sources'])}{calls}?", "Nothing was imported.")
+    gate.since, gate.until = first, last
+
+    asyncio.run(ensure_answering(settings, sys.stderr.write))
+    server = Server(config, _PATIENCE_SECONDS)
+    fields = {"user_id": user, "project": local_project(project), "include_forgotten": forgotten}
+    here = project_names(Path.cwd()) if paths else []
+    shipper = Shipper(server, gate, fields, [] if rules.refusal(str(Path.cwd()), here) else here)
+    ledger = Ledger(
+        config.state, paths, clients, fields, first, last, gate.headless_too, rules, settings.url
+    )
+    left = [s for s in found.sources if not ledger.is_done(s)]
+    if ledger:
+        typer.echo("Going on from where the last import stopped.", err=True)
+    with progress(sum(source.size for source in left)) as advance:
+        run = Import(shipper, ledger, advance)
+        try:
+            run.run(left)
+        except KeyboardInterrupt:
+            typer.echo(f"Stopped. What was imported stays. {_RESUME}", err=True)
+            raise typer.Exit(130) from None
+        except HookError as error:
+            raise AfterwordError(f"{error} What was imported stays. {_RESUME}") from None
+    reply = {name: shipper.counts[name] for name in ("stored", "updated", "duplicates")}
+    more = {"notes": run.notes, "left_out": shipper.left_out, "faults": found.unread | run.faults}
+    report(reply | more | {"plan": plan}, as_json, imported)
+
+
+def _moment(text: str | None, zone: tzinfo, *, is_end: bool = False) -> float | None:
+    try:
+        return parse_time(text, zone, end_of_day=is_end).timestamp() if text else None
+    except ValueError as error:
+        raise AfterwordError(f"{'--until' if is_end else '--since'}: {error}") from None
+
+
+def _ask_for_dates(zone: tzinfo) -> tuple[float | None, float | None]:
+    while True:
+        try:
+            first = _moment(
+                typer.prompt("From (Enter for the start)", "", show_default=False, err=True), zone
+            )
+            last = typer.prompt("Until (Enter for today)", "", show_default=False, err=True)
+            return first, _moment(last, zone, is_end=True)
+        except AfterwordError as error:
+            typer.echo(printable(str(error).partition(": ")[2]), err=True)
+
+
+def _remembered(config: Config) -> dict[str, list[str]]:
+    """The repositories that the hooks saw, some of whose worktrees may be gone."""
+    seen = (spool.about.get("projects", {}) for spool in Spool.all(config))
+    return {folder: names for own in seen for folder, names in own.items() if names}
+
+
+_FAULTS_SHOWN = 20
+
+
+def amount(sources: list[Reply]) -> str:
+    totals = {noun: sum(source[f"{noun}s"] for source in sources) for noun in ("turn", "note")}
+    return " and ".join(count(n, noun) for noun, n in totals.items() if n) or "0 turns"
+
+
+def planned(plan: Reply, zone: tzinfo) -> str:
+    from rich.filesize import decimal
+
+    lines = []
+    for own in plan["sources"]:
+        days = [
+            datetime.fromtimestamp(own[end], zone).date() for end in ("first", "last") if own[end]
+        ]
+        lines.append(
+            f"{own['source']}: {count(own['files'], 'file')}, {decimal(own['bytes'])}, about "
+            f"{amount([own])}{', {} to {}'.format(*days) if days else ''}"
+        )
+    if not lines:
+        return "Nothing was found to import."
+    return "\n".join([*lines, *_left_out(plan), *_cost(plan)])
+
+
+def _cost(plan: Reply) -> list[str]:
+    providers, calls, lines = plan.get("providers", {}), plan["paid_calls"], []
+    if llm := providers.get("llm"):
+        lines.append(
+            f"It costs about {count(calls, 'call')} to the LLM ({llm}), and a few more to judge "
+            "what conflicts. Turns that it has read before cost none."
+        )
+        if calls > (cap := providers["daily_calls"]) > 0:
+            lines.append(f"At {cap:,} a day, that takes {math.ceil(calls / cap):,} days.")
+    if embedder := providers.get("embedder"):
+        lines.append(f"All of the text is sent to the embedder ({embedder}), which has no cap.")
+    return lines or ["It costs nothing: no paid model is configured."]
+
+
+def _left_out(reply: Reply) -> list[str]:
+    return [f"Left out, {reason}: {number:,}" for reason, number in reply["left_out"].items()]
+
+
+def faults(reply: Reply) -> str:
+    lines = [f"{name}: {reason}" for name, reason in reply["faults"].items()]
+    if lines[_FAULTS_SHOWN:]:
+        lines[_FAULTS_SHOWN:] = [f"And {len(lines) - _FAULTS_SHOWN} more; --json lists all."]
+    return "".join(f"\n{line}" for line in lines)
+
+
+def imported(reply: Reply) -> str:
+    notes = reply["notes"]
+    lines = [
+        f"Turns: {reply['stored']:,} stored, {reply['updated']:,} updated, "
+        f"{reply['duplicates']:,} there already."
+    ]
+    if notes:
+        lines.append(
+            f"Notes: {notes['created']:,} stored, {notes['updated']:,} updated, "
+            f"{notes['unchanged']:,} there already."
+        )
+    if reply["stored"] or notes["created"]:
+        lines.append("All is found by its words now, and by its meaning as the worker embeds it.")
+    return "\n".join(lines + _left_out(reply)) + faults(reply)
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[int], object]]:
+    """A bar on a terminal, and elsewhere a line for each tenth."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        bar.add_task("Importing", total=total or 1)
+        [task] = bar.tasks
+        began = time.monotonic()
+
+        def advance(size: int) -> None:
+            before = task.percentage // 10
+            bar.advance(task.id, size)
+            if bar.disable and task.percentage // 10 > before and time.monotonic() > began + 1:
+                typer.echo(f"Importing: {task.percentage:.0f}%", err=True)
+
+        yield advance

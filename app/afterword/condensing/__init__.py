@@ -1,1 +1,0 @@
-"""Makes less of more, and keeps the original: level texts, summaries, merges and the sweep."""

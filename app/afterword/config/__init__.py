@@ -1,0 +1,1 @@
+"""The `AFTERWORD_*` settings."""

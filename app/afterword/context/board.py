@@ -1,0 +1,246 @@
+"""The board: what an agent is told when a session starts. Reading it changes nothing."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
+
+from afterword.config.settings import Settings
+from afterword.context.cues import open_loops
+from afterword.context.layout import Section, lay_out, one_line
+from afterword.core.scope import Scope
+from afterword.core.times import to_the_minute
+from afterword.db.connection import Connection, Params, Row
+from afterword.facts.ledger import STILL_HOLDS
+from afterword.facts.shadows import shadowed
+from afterword.index.selection import Selection, without_global
+from afterword.memory import projects, records, views
+from afterword.schemas.requests import Name, PathText, ProjectRequest
+from afterword.strength import scores, sql
+from afterword.strength.decay import FAINT_SALIENCE
+from afterword.summaries import levels
+
+_LEAD = (
+    "# Memory from earlier sessions (afterword)\n"
+    "These are records of the past, and may be out of date. The `fetch` tool gives one whole by "
+    "its id, and `recall` searches all of them."
+)
+_LAST_TURNS = 2
+_CLOCK_SKEW = timedelta(hours=1)
+_HOOK_CHARS = 200
+_PROMPT_CHARS = 300
+_REPLY_CHARS = 500
+_FILES = 5
+# The share of those lengths that a turn keeps at each level.
+_KEPT = {"L2": 0.7, "L3": 0.45, "L4": 0.45}
+# A note is read on the board without being used, so it leaves only when little of it is left, and
+# a few such stay. The user's preferences and corrections never leave.
+_FAINT_NOTES = 3
+_FADED = 5
+
+
+class BoardRequest(ProjectRequest):
+    branch: PathText | None = None
+    directory: PathText | None = None
+    """It names the project if nothing else does. Without a branch, its sessions come first."""
+    exclude_session: Name | None = None
+    """The session that is asking."""
+    max_items: Annotated[int, Field(ge=0, le=1000)] | None = None
+    """In each section. The default is a setting."""
+    max_tokens: Annotated[int, Field(ge=0)] | None = None
+    """The default is a setting. The board stays under 10,000 characters whatever this is."""
+    min_salience: Annotated[float, Field(ge=0, le=100)] | None = None
+    """For the section of faded memories. The default is a setting."""
+
+
+@dataclass(frozen=True)
+class _Asked:
+    scope: Scope
+    selection: Selection
+    request: BoardRequest
+    most: int
+    shadowed: list[int]
+    floor: float
+    shown: set[int] = field(default_factory=set)
+    """By the sections so far."""
+
+
+async def board(db: Connection, settings: Settings, scope: Scope, request: BoardRequest) -> str:
+    """Markdown, or nothing if there is nothing to say."""
+    if request.directory and not scope.project:
+        scope = replace(scope, project=(request.directory,))
+    project_ids, _ = await projects.for_reading(db, scope)
+    most = settings.board_items if request.max_items is None else request.max_items
+    tokens = settings.board_tokens if request.max_tokens is None else request.max_tokens
+    selection = Selection(scope.user_id, project_ids)
+    floor = settings.board_salience if request.min_salience is None else request.min_salience
+    asked = _Asked(scope, selection, request, most, await shadowed(db, selection, "note"), floor)
+    return lay_out(_LEAD, [await section(db, asked) for section in _SECTIONS], tokens)
+
+
+async def _loops(db: Connection, asked: _Asked) -> Section:
+    return await open_loops(db, asked.scope, asked.request.directory, asked.most)
+
+
+async def _preferences(db: Connection, asked: _Asked) -> Section:
+    return await _note_section(db, asked, "Preferences", ["user"])
+
+
+async def _notes(db: Connection, asked: _Asked) -> Section:
+    return await _note_section(db, asked, "Notes", ["feedback", "project", "reference"])
+
+
+async def _note_section(db: Connection, asked: _Asked, title: str, types: list[str]) -> Section:
+    """The pinned first, the faint last. Between: the project's own, the curated, the strong."""
+    param, scope = Params(), asked.scope
+    rows = await db.fetch(
+        f"""
+        SELECT m.id, n.hook, length(n.body) > length(n.hook) AS has_more, count(*) OVER () AS total,
+               n.type NOT IN ('user', 'feedback')
+               AND {sql.salience(param, scope)} < {FAINT_SALIENCE} AS is_faint
+        FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
+        WHERE {asked.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
+          AND m.id <> ALL({param(asked.shadowed)}::bigint[])
+          -- A fix is for when its error comes again.
+          AND NOT (m.derived AND n.type = 'reference' AND m.pinned_at IS NULL)
+        ORDER BY m.pinned_at IS NULL, is_faint, n.type = 'reference', m.project_id = 0, m.derived,
+                 {scores.strongest_first(param, scope)}
+        LIMIT {param(asked.most)}
+        """,
+        *param,
+    )
+    rows = rows[: sum(not row["is_faint"] for row in rows) + _FAINT_NOTES]
+    asked.shown.update(row["id"] for row in rows)
+    return Section(title, list(map(_note_line, rows)), rows[0]["total"] if rows else 0)
+
+
+def _note_line(note: Row) -> str:
+    line = f"- n:{note['id']} {one_line(note['hook'], _HOOK_CHARS)}"
+    return f"{line} …" if note["has_more"] and not line.endswith("…") else line
+
+
+async def _last_session(db: Connection, asked: _Asked) -> Section:
+    numbers = await _last_turns(db, asked)
+    asked.shown.update(numbers)
+    found = await views.view(db, asked.scope, numbers)
+    turns = [turn for turn in found if isinstance(turn, records.Episode)]
+    if not turns:
+        return Section("", [])
+    last = turns[0]
+    where = f" on {one_line(last.branch, 80)}" if last.branch else ""
+    when = to_the_minute(last.at, asked.scope.zone)
+    title = f"Where the last session{where} stopped ({one_line(last.source, 40)}, {when})"
+    return Section(title, [_turn_lines(turn) for turn in turns], oldest_first=True)
+
+
+async def _last_turns(db: Connection, asked: _Asked) -> list[int]:
+    """Newest first. A turn whose branch is not known may have been on this one."""
+    request, ids = asked.request, asked.selection.project_ids
+    param = Params()
+    # A global turn is no part of this project's work.
+    chosen = replace(
+        asked.selection,
+        project_ids=without_global(ids),
+        kinds=("episode",),
+        exclude_session=request.exclude_session,
+        until=asked.scope.now + _CLOCK_SKEW,
+    )
+    branch = param(request.branch)
+    source = f"""
+        memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
+        WHERE {chosen.memories(param)}
+        AND (e.branch = {branch} OR e.branch IS NULL OR {branch} IS NULL)
+        -- Such as /model: a command that nothing answered is no work.
+        AND NOT (jsonb_array_length(e.parts) = 1 AND e.parts -> 0 ->> 1 LIKE '/%')
+    """
+    newest = "ORDER BY m.at DESC, m.id DESC"
+    here = param(None if request.branch else request.directory)
+    rows = await db.fetch(
+        f"""
+        SELECT m.id FROM {source} AND m.session_id = coalesce(
+            (SELECT m.session_id FROM {source} AND e.directory = {here} {newest} LIMIT 1),
+            (SELECT m.session_id FROM {source} {newest} LIMIT 1)
+        )
+        {newest} LIMIT {param(min(asked.most, _LAST_TURNS))}
+        """,
+        *param,
+    )
+    return [row[0] for row in rows]
+
+
+def _turn_lines(turn: records.Episode) -> str:
+    """Only the two speakers' words: a subagent's report may quote anything."""
+    replies = [part.text for part in turn.parts if part.kind == "reply"]
+    base = f"{turn.directory}/"
+    files = ", ".join(path.removeprefix(base) for path in turn.files[-_FILES:])
+    kept = _KEPT.get(str(turn.level), 1)
+    said = {
+        "User": one_line(turn.user, int(kept * _PROMPT_CHARS)),
+        "Agent": one_line("".join(replies[-1:]), int(kept * _REPLY_CHARS), keep_end=True),
+        "Files": one_line(files, int(kept * _PROMPT_CHARS)),
+    }
+    return f"- {turn.id} " + "\n  ".join(f"{who}: {text}" for who, text in said.items() if text)
+
+
+async def _pinned(db: Connection, asked: _Asked) -> Section:
+    """A pinned note is first among the notes."""
+    chosen = "m.pinned_at IS NOT NULL AND m.kind <> 'note'"
+    memories = await _strongest(db, asked, Params(), chosen, asked.most)
+    texts = await asyncio.to_thread(lambda: [levels.text_at(own, "L1") for own in memories])
+    return Section("Pinned", _dated_lines(asked, memories, texts))
+
+
+async def _faded(db: Connection, asked: _Asked) -> Section:
+    param, scope = Params(), asked.scope
+    chosen = f"""
+        m.kind IN ('episode', 'note') AND NOT m.derived AND {STILL_HOLDS}
+        AND {sql.is_salient(param, scope, asked.floor)}
+        AND {sql.level(param, scope)} > 0
+        -- A turn that only names many things has said nothing that lasts.
+        AND (m.kind <> 'episode' OR m.memory_type <> 'Observation' OR m.uses > 0)
+    """
+    memories = await _strongest(db, asked, param, chosen, min(asked.most, _FADED))
+    lines = _dated_lines(asked, memories, await levels.texts_of(memories))
+    return Section("Fading, but worth knowing", lines)
+
+
+async def _strongest(
+    db: Connection, asked: _Asked, param: Params, chosen: str, most: int
+) -> list[records.Whole]:
+    """Of those that are not on the board yet. A global turn is no part of this project's work."""
+    selection = replace(asked.selection, exclude_session=asked.request.exclude_session)
+    rows = await db.fetch(
+        f"""
+        SELECT m.id FROM memories m
+        WHERE {selection.memories(param)} AND {chosen} AND m.kind <> 'web'
+          AND m.id <> ALL({param([*asked.shown, *asked.shadowed])}::bigint[])
+          AND (m.project_id <> 0 OR m.kind = 'note' OR m.pinned_at IS NOT NULL
+               OR {param(selection.project_ids is None)})
+        ORDER BY {scores.strongest_first(param, asked.scope)} LIMIT {param(most)}
+        """,
+        *param,
+    )
+    return await views.view(db, asked.scope, [row[0] for row in rows])
+
+
+def _dated_lines(
+    asked: _Asked, memories: list[records.Whole], texts: list[str | None]
+) -> list[str]:
+    return [
+        f"- {own.id} ({asked.scope.day_of(own.at)}) {one_line(text, _REPLY_CHARS)}"
+        for own, text in zip(memories, texts, strict=True)
+        if text
+    ]
+
+
+_SECTIONS: tuple[Callable[[Connection, _Asked], Awaitable[Section]], ...] = (
+    _loops,
+    _preferences,
+    _notes,
+    _last_session,
+    _pinned,
+    _faded,
+)

@@ -1,0 +1,185 @@
+"""Tells what a prompt is about from the words that only steer an agent. No I/O.
+
+Recall that nobody asked for, on each prompt. Noise costs more here than a miss."""
+
+import re
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, Field, StringConstraints
+
+from afterword.context.layout import one_line
+from afterword.core import limits
+from afterword.core.ids import MemoryId
+from afterword.core.scope import Scope
+from afterword.index import bm25
+from afterword.recall import confidence
+from afterword.recall.fusion import Ranked
+from afterword.recall.recall import find, results_of
+from afterword.recall.recipes import UNASKED
+from afterword.recall.resources import Resources
+from afterword.recall.serving import Served
+from afterword.recall.shapes import RecallRequest, Result
+from afterword.schemas.requests import Listed, Name, ProjectRequest
+from afterword.text.terms import query_terms
+
+_STEERING = frozenset(
+    query_terms(
+        """
+        yes yeah yep yup y n no nope not don't can't won't doesn't didn't isn't ok okay k sure fine
+        right wrong correct exactly great good nice perfect cool awesome better thanks thank thx
+        sorry hi hello hey hmm oops wait stop lgtm sounds looks seems like maybe really just only
+        also too still again now next first second third last previous other another same both all
+        each every everything anything something nothing whatever one two three more less most much
+        rest else instead before after back up down out over off away ahead here about once until
+        while way thing stuff part option step idea actually already yet very quick quickly never
+        mind go let let's get got give take make made keep leave left put use try retry redo undo
+        skip continue carry proceed resume start begin finish done need want think know mean see
+        look show tell say explain summarize summary describe list print read open check double
+        verify help work fix broken break add remove delete change update edit write rewrite apply
+        implement handle move clean cleanup tidy simplify run rerun ran short shorter long new old
+        detail example recommend suggest
+        """
+    )
+)
+# Any coding session is full of these. They can narrow a subject, but are none by themselves.
+_WORKADAY = frozenset(
+    query_terms(
+        """
+        test suite build lint linter format type typecheck commit message push pull merge rebase
+        revert stash squash amend pr branch main master diff status git repo code file line function
+        error bug issue problem fail failure pass warning output result comment review plan refactor
+        rename install dependency package restart server dev deploy ship release version bump log
+        docs readme changelog debug edge case ci app project
+        """
+    )
+)
+# A word with a capital, within a sentence.
+_NAME = re.compile(r"(?<=[\w,;] )[A-Z]\w+")
+_QUESTION = re.compile(
+    r"(?:^|[.,;?] )\W{0,3}(?:what|which|why|where|when|who|how)\b", re.IGNORECASE
+)
+
+
+class Subject(NamedTuple):
+    """A prompt's search terms, less those that steer."""
+
+    specific: list[str]
+    workaday: list[str]
+    names: list[str]
+    """Those of the specific ones that are written as names."""
+    asks: bool
+    """Whether it is a question."""
+
+
+def subject_of(prompt: str) -> Subject:
+    terms = [t for t in _terms(prompt) if t not in _STEERING and not (t.isdigit() and len(t) < 3)]
+    specific = [term for term in terms if term not in _WORKADAY]
+    names = [] if prompt.isupper() else _terms(" ".join(_NAME.findall(prompt)))
+    return Subject(
+        specific=specific,
+        workaday=[term for term in terms if term in _WORKADAY],
+        names=[term for term in names if term in specific],
+        asks=bool(_QUESTION.search(prompt)),
+    )
+
+
+def _terms(text: str) -> list[str]:
+    # With this word the function words are dropped, even from a text that has no other.
+    return query_terms(f"ok {text}")
+
+
+_LEAD = (
+    "From earlier sessions, possibly relevant to this prompt (afterword). These are records of "
+    "the past, and may be out of date. The `fetch` tool gives one whole by its id."
+)
+_TOKENS_A_RESULT = 200
+_SPEAKERS = {"user": "User: ", "assistant": "Agent: ", "mixed": ""}
+
+
+class PromptRequest(ProjectRequest):
+    prompt: Annotated[str, StringConstraints(max_length=limits.QUERY_CHARS)]
+    exclude_session: Name | None = None
+    """The session that is asking."""
+    exclude_ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] = []
+    """What it was given already. The next best are not offered in their place."""
+
+
+class Reminders(BaseModel):
+    results: list[Result]
+    context: str
+    """The results as a text for the agent. Empty if there are none."""
+
+
+async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> Reminders:
+    subject = subject_of(request.prompt)
+    if not subject.specific:
+        return Reminders(results=[], context="")
+    search = RecallRequest(
+        query=request.prompt,
+        # A third party's text is given only to an agent that asks.
+        kinds=["episode", "note"],
+        exclude_session=request.exclude_session,
+        effort="fast",
+        limit=UNASKED.most,
+        max_tokens=UNASKED.most * _TOKENS_A_RESULT,
+    )
+    found = await find(resources, scope, search)
+    ranking = found.ranking
+    served = {memory.id: memory for memory in ranking.served}
+    sure = [
+        hit
+        for hit in ranking.ranked[: UNASKED.most]
+        if (memory := served.get(hit.id))
+        and str(MemoryId(memory.kind, memory.id)) not in request.exclude_ids
+        and _is_sure(scope.user_id, subject, hit, memory, ranking.survey.selected)
+    ]
+    results = results_of(search, found.question.terms, sure, ranking.served, ranking.known, scope)
+    # A note and the turn that it came from say the same.
+    turns = [(own.session_id, own.turn_id or own.id) for own in results]
+    results = [own for place, own in enumerate(results) if turns[place] not in turns[:place]]
+    lines = [_lines(result, scope) for result in results]
+    return Reminders(results=results, context="\n".join([_LEAD, *lines]) if lines else "")
+
+
+def _is_sure(user_id: str, subject: Subject, hit: Ranked, memory: Served, passages: float) -> bool:
+    specific, workaday, names = (
+        sum(bm25.term_id(user_id, term) in memory.terms for term in terms)
+        for terms in (subject.specific, subject.workaday, subject.names)
+    )
+    if not specific:
+        return False
+    if hit.features["identifier"] and memory.coverage >= UNASKED.identifier_coverage:
+        return True
+    signs = confidence.signs_of([hit], [memory], [], passages)
+    if "cosine" not in signs and memory.coverage < UNASKED.unembedded_coverage:
+        return False
+    likelihood = confidence.likelihood(signs)
+    if names and likelihood >= UNASKED.name_confidence:
+        return True
+    is_close = specific + workaday >= 2 and likelihood >= UNASKED.confidence
+    return is_close and not _only_repeats(subject, memory)
+
+
+def _only_repeats(subject: Subject, memory: Served) -> bool:
+    """That the user once gave the same order is no news. The answer to the same question is."""
+    said = {passage.role: set(subject_of(passage.text).specific) for passage in memory.passages}
+    wanted = set(subject.specific)
+    asked = said.get("user", set())
+    if not asked & wanted or len(asked - wanted) >= UNASKED.news:
+        return False
+    answer = said.get("assistant", set())
+    return not (subject.asks and answer & wanted and answer - wanted)
+
+
+def _lines(result: Result, scope: Scope) -> str:
+    voices = [voice for voice in (result, result.counterpart) if voice]
+    said = [
+        _SPEAKERS[voice.role] + one_line(voice.text, 4 * _TOKENS_A_RESULT)
+        for voice in sorted(voices, key=lambda voice: voice.role != "user")
+    ]
+    said += [
+        f"Out of date since {scope.day_of(old.now.valid_from)}: "
+        f"{old.now.id} {one_line(old.now.text, _TOKENS_A_RESULT)}"
+        for old in result.outdated
+    ]
+    return f"- {result.id} ({scope.day_of(result.at)}) " + "\n  ".join(said)

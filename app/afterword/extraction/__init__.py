@@ -1,0 +1,1 @@
+"""Reads statements from turns and notes, by rules or with an LLM."""

@@ -1,0 +1,123 @@
+"""What an extractor reads: up to four turns of a session, overlapping the chunk before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from afterword.capture.turns import Part, stored_parts
+from afterword.core.limits import CHUNK_TURNS
+from afterword.db.connection import Connection
+from afterword.facts.statements import Statement
+
+# A multiple of the turns that a chunk adds, so that the cuts agree in a longer stretch too.
+_LONGEST_STRETCH = 300
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: int
+    at: datetime
+    parts: Sequence[Part]
+    files: Sequence[str] = ()
+    project_id: int = 0
+    updated_at: datetime | None = None
+
+    @cached_property
+    def user(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if part.role == "user")
+
+    @cached_property
+    def reply(self) -> str:
+        """The last one. Those before it tell of work in progress."""
+        return next((part.text for part in reversed(self.parts) if part.kind == "reply"), "")
+
+    @cached_property
+    def looked(self) -> bool:
+        """Whether the agent used a tool, and so speaks of this project and not in general."""
+        return bool(self.files or self.texts("command"))
+
+    def texts(self, kind: str) -> list[str]:
+        return [part.text for part in self.parts if part.kind == kind]
+
+
+class Chunk(NamedTuple):
+    before: Sequence[Turn]
+    """They were read already, and only explain the rest."""
+    turns: Sequence[Turn]
+
+
+class Extractor(Protocol):
+    async def extract(self, chunk: Chunk) -> list[Statement]: ...
+
+
+class Waiting(NamedTuple):
+    """A turn of a session, and whether a job of some kind waits for it."""
+
+    id: int
+    waits: bool
+
+
+async def around(
+    db: Connection, user_id: str, memory_id: int, kind: str, reach: int
+) -> list[Waiting]:
+    """An episode, with so many turns of its session on each side, in order."""
+    sides = " UNION ".join(
+        f"""(SELECT o.id, o.at FROM memories o
+             WHERE o.user_id = $1 AND o.session_id = m.session_id AND o.kind = 'episode'
+               AND (o.at, o.id) {comparison} (m.at, m.id)
+             ORDER BY o.at {order}, o.id {order} LIMIT $4)"""
+        for comparison, order in (("<", "DESC"), (">", "ASC"))
+    )
+    rows = await db.fetch(
+        f"""
+        SELECT near.id, EXISTS (
+            SELECT FROM jobs WHERE (user_id, memory_id, kind) = ($1, near.id, $3) AND NOT failed
+        )
+        FROM memories m, LATERAL (SELECT m.id, m.at UNION {sides}) near
+        WHERE m.user_id = $1 AND m.id = $2 AND m.kind = 'episode' ORDER BY near.at, near.id
+        """,
+        *(user_id, memory_id, kind, reach),
+    )
+    return [Waiting(number, waits or number == memory_id) for number, waits in rows]
+
+
+def stretch(session: Sequence[Waiting], memory_id: int) -> range:
+    """The places of the waiting turns that follow each other around this one."""
+    start = end = next((n for n, own in enumerate(session) if own.id == memory_id), 0)
+    while start and session[start - 1].waits:
+        start -= 1
+    while end < len(session) and session[end].waits:
+        end += 1
+    return range(start, end)
+
+
+async def for_llm(db: Connection, user_id: str, memory_id: int, kind: str) -> tuple[Chunk, bool]:
+    """The chunk that holds a waiting turn, and whether it can grow no more.
+
+    Waiting turns are cut from the earliest on, so the cuts do not depend on which job is first.
+    """
+    session = await around(db, user_id, memory_id, kind, _LONGEST_STRETCH)
+    ids, places = [own.id for own in session], stretch(session, memory_id)
+    if not places:
+        return Chunk([], []), True
+    start = places.start
+    while (end := min(max(start, 1) + CHUNK_TURNS - 1, places.stop)) <= ids.index(memory_id):
+        start = end
+    before = ids[max(start - 1, 0) : start]
+    is_full = end < len(ids) or len(before) + end - start == CHUNK_TURNS
+    return await load(db, user_id, before, ids[start:end]), is_full
+
+
+async def load(db: Connection, user_id: str, before: Sequence[int], ids: Sequence[int]) -> Chunk:
+    rows = await db.fetch(
+        """
+        SELECT m.id, m.at, e.parts, m.files, m.project_id, m.updated_at
+        FROM memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
+        WHERE m.user_id = $1 AND m.id = ANY($2) ORDER BY m.at, m.id
+        """,
+        *(user_id, [*before, *ids]),
+    )
+    turns = [Turn(r[0], r[1], stored_parts(r[2]), *r[3:]) for r in rows]
+    return Chunk([t for t in turns if t.id in before], [t for t in turns if t.id in ids])

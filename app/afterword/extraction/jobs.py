@@ -1,0 +1,226 @@
+"""The worker's two jobs: the local extractor reads at once, and the LLM, if any, later.
+
+Has the LLM read turns that were stored before it was chosen."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from pydantic import BaseModel
+
+from afterword.core.errors import Conflict
+from afterword.core.limits import CHUNK_TURNS, chunks_in
+from afterword.core.scope import Scope
+from afterword.db import jobs
+from afterword.db.connection import Connection, Database, Params
+from afterword.db.jobs import Hopeless, Job, Later
+from afterword.extraction import chunks, matches, reconciliation
+from afterword.extraction.chunks import Chunk, Extractor
+from afterword.extraction.english import labels
+from afterword.extraction.english.labels import Label
+from afterword.extraction.llm import LlmExtractor
+from afterword.extraction.local import LocalExtractor
+from afterword.extraction.matches import LlmJudge, LocalJudge
+from afterword.facts import derived_memories, ledger, updates
+from afterword.facts.forget import READ_JOB
+from afterword.facts.statements import Entered
+from afterword.inference.models import Models
+from afterword.memory import projects
+from afterword.memory.filters import Filter
+from afterword.memory.importance import MemoryType, with_entities
+
+# One step also takes the waiting turns this near its own, which shares the commit among them.
+_REACH = 16
+# A turn stored this long after it was said came from an import, and its session is over.
+_IMPORTED_AFTER = timedelta(hours=6)
+_IMPORT_LULL = timedelta(seconds=2)
+_TYPED = f"memory_type = $3, importance = {with_entities('$3::text', 'entity_count')}"
+
+
+async def extract_step(database: Database, models: Models, job: Job) -> bool:
+    scope, ner = _scope(models, job), await models.ner()
+    judge = LocalJudge(models)
+    async with database.connection() as db:
+        session = await chunks.around(db, job.user_id, job.memory_id, job.kind, _REACH)
+        ids, places = [own.id for own in session], chunks.stretch(session, job.memory_id)
+        before = ids[max(0, places.start - CHUNK_TURNS + 1) : places.start]
+        chunk = await chunks.load(db, job.user_id, before, ids[places.start : places.stop])
+    if not chunk.turns:
+        later = LlmJudge(database, models.llm, job.user_id) if models.llm else None
+        return await reconciliation.reconcile(database, scope, job.memory_id, judge, ner, later)
+    read = await _read(LocalExtractor(scope.zone, ner), scope, chunk)
+    new = await matches.matched(database, job.user_id, judge, read)
+    labelled = await asyncio.to_thread(
+        labels.of_turns, chunk.turns, [own.statement for own in read]
+    )
+    async with database.writing(job.user_id) as db:
+        done = await _record(db, scope, job, chunk, new)
+        await _label(db, job.user_id, {number: labelled[number] for number in done})
+        unread = await _unread(db, job.user_id, done)
+        await jobs.enqueue(db, job.user_id, READ_JOB, unread if models.llm else [])
+    return job.memory_id in done
+
+
+async def read_step(database: Database, models: Models, job: Job) -> bool:
+    if models.llm is None:
+        await _leave_unread(database, job)
+        return True
+    scope, judge = _scope(models, job), LlmJudge(database, models.llm, job.user_id)
+    async with database.connection() as db:
+        chunk, is_full = await chunks.for_llm(db, job.user_id, job.memory_id, job.kind)
+    if not chunk.turns:
+        return await reconciliation.reconcile(database, scope, job.memory_id, judge)
+    if not is_full:
+        _wait_until_idle(chunk, scope.now, timedelta(seconds=models.settings.llm_idle_seconds))
+    extractor = LlmExtractor(database, models.llm, scope)
+    try:
+        new = await _read(extractor, scope, chunk)
+    except Hopeless as error:
+        await _park(database, job, chunk, str(error))
+        raise
+    async with database.connection() as db:
+        local = await ledger.of_sources(db, job.user_id, [turn.id for turn in chunk.turns])
+    joined, apart = matches.joined(new, [own for own in local if not own.by_llm])
+    new = joined + await matches.matched(database, job.user_id, judge, apart)
+    async with database.writing(job.user_id) as db:
+        done = await _record(db, scope, job, chunk, new)
+        await db.execute(
+            "UPDATE episodes SET read_by_llm = true WHERE user_id = $1 AND memory_id = ANY($2)",
+            *(job.user_id, list(done)),
+        )
+        await _retype(db, job.user_id, {n: t for n, t in extractor.types.items() if n in done})
+    return job.memory_id in done
+
+
+async def _park(database: Database, job: Job, chunk: Chunk, cause: str) -> None:
+    """Each of the chunk's other turns would otherwise pay for the same failure."""
+    async with database.connection() as db:
+        await db.execute(
+            """
+            UPDATE jobs SET failed = true, error = $4
+            WHERE user_id = $1 AND kind = $2 AND memory_id = ANY($3) AND lease IS NULL
+            """,
+            *(job.user_id, job.kind, [turn.id for turn in chunk.turns], cause),
+        )
+
+
+def _scope(models: Models, job: Job) -> Scope:
+    return models.settings.scope(job.user_id, datetime.now(UTC))
+
+
+async def _read(extractor: Extractor, scope: Scope, chunk: Chunk) -> list[Entered]:
+    turns = {turn.id: turn for turn in chunk.turns}
+    return [
+        matches.entered(scope, own, turns[own.source_id].at, turns[own.source_id].project_id)
+        for own in await extractor.extract(chunk)
+    ]
+
+
+def _wait_until_idle(chunk: Chunk, now: datetime, idle: timedelta) -> None:
+    last = chunk.turns[-1]
+    changed = last.updated_at or now
+    due = changed + (min(idle, _IMPORT_LULL) if changed - last.at > _IMPORTED_AFTER else idle)
+    if due > now:
+        raise Later(due)
+
+
+async def _record(
+    db: Connection, scope: Scope, job: Job, chunk: Chunk, new: Sequence[Entered]
+) -> set[int]:
+    """Returns the turns that are done. One that changed or went while it was read is left out."""
+    user_id = scope.user_id
+    read = {turn.id: (turn.updated_at, turn.project_id) for turn in chunk.turns}
+    done = await updates.unchanged(db, user_id, read)
+    lenders = {number for own in new for number in own.statement.context_ids}
+    if lenders:
+        query = "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2)"
+        gone = lenders - {row[0] for row in await db.fetch(query, user_id, list(lenders))}
+        done -= {s.statement.source_id for s in new if gone.intersection(s.statement.context_ids)}
+    kept = [own for own in new if own.statement.source_id in done]
+    await updates.record(db, scope, done, kept, by_llm=job.kind == READ_JOB)
+    await db.execute(
+        "DELETE FROM jobs WHERE user_id = $1 AND kind = $2 AND memory_id = ANY($3)",
+        *(user_id, job.kind, list(done)),
+    )
+    return done
+
+
+async def _unread(db: Connection, user_id: str, turns: set[int]) -> list[int]:
+    """Those that are new or have grown. An LLM reads older ones only when it is asked to."""
+    rows = await db.fetch(
+        """
+        UPDATE episodes SET read_by_llm = false
+        WHERE user_id = $1 AND memory_id = ANY($2) AND read_by_llm IS NULL RETURNING memory_id
+        """,
+        *(user_id, list(turns)),
+    )
+    return [row[0] for row in rows]
+
+
+async def _label(db: Connection, user_id: str, labelled: Mapping[int, Label]) -> None:
+    await db.executemany(
+        f"""
+        UPDATE memories SET {_TYPED}, personal = $4
+        WHERE user_id = $1 AND id = $2 AND (memory_type, personal) <> ($3, $4)
+        """,
+        [(user_id, number, own.memory_type, own.personal) for number, own in labelled.items()],
+    )
+    await derived_memories.set_mentions(
+        db, user_id, {n: own.entities for n, own in labelled.items()}
+    )
+
+
+async def _retype(db: Connection, user_id: str, types: Mapping[int, MemoryType]) -> None:
+    await db.executemany(
+        f"UPDATE memories SET {_TYPED} WHERE user_id = $1 AND id = $2",
+        [(user_id, number, name) for number, name in types.items()],
+    )
+
+
+async def _leave_unread(database: Database, job: Job) -> None:
+    """So that `afterword extract` finds the turn, once there is an LLM again."""
+    async with database.writing(job.user_id) as db:
+        await db.execute(
+            """
+            UPDATE episodes SET read_by_llm = false
+            WHERE user_id = $1 AND memory_id = $2 AND read_by_llm
+            """,
+            *(job.user_id, job.memory_id),
+        )
+
+
+class ExtractRequest(Filter):
+    dry_run: bool = False
+
+
+class Queued(BaseModel):
+    turns: int
+    calls: int
+    """One a chunk. The judge's calls come on top."""
+    dry_run: bool
+
+
+async def queue(
+    database: Database, scope: Scope, request: ExtractRequest, *, has_llm: bool
+) -> Queued:
+    if not has_llm:
+        raise Conflict("No LLM is chosen, and the local extractor reads every turn by itself.")
+    async with database.writing(scope.user_id) as db:
+        project_ids, _ = await projects.for_reading(db, scope, to_change=True)
+        param = Params()
+        chosen = replace(request.selection(scope, project_ids), kinds=("episode",)).memories(param)
+        sessions = await db.fetch(
+            f"""
+            SELECT array_agg(m.id) FROM memories m WHERE {chosen} AND EXISTS (
+                SELECT FROM episodes
+                WHERE user_id = m.user_id AND memory_id = m.id AND read_by_llm IS NOT TRUE
+            ) GROUP BY m.session_id
+            """,
+            *param,
+        )
+        turns = [number for (own,) in sessions for number in own]
+        if not request.dry_run:
+            await jobs.enqueue(db, scope.user_id, READ_JOB, turns)
+    calls = sum(chunks_in(len(own)) for (own,) in sessions)
+    return Queued(turns=len(turns), calls=calls, dry_run=request.dry_run)

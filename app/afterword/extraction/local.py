@@ -1,0 +1,101 @@
+"""The local extractor: rules for English, and a NER model. It needs no account."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from itertools import islice
+
+from afterword.core.limits import CHUNK_TURNS
+from afterword.extraction.chunks import Chunk, Turn
+from afterword.extraction.english import (
+    claims,
+    dates,
+    durability,
+    fixes,
+    happenings,
+    labels,
+    names,
+    preferences,
+    reports,
+)
+from afterword.extraction.english.clauses import REASONS
+from afterword.extraction.english.speech import Utterance, one_tool_each, said_by_user
+from afterword.facts.statements import Statement
+from afterword.inference.extraction_models import Ner
+
+# Of one speaker in one turn. More than that is a document, which recall finds by its passages.
+_MOST_FROM_USER = 12
+_MOST_FROM_ASSISTANT = 5
+
+
+@dataclass(frozen=True)
+class LocalExtractor:
+    zone: tzinfo
+    ner: Ner | None = None
+
+    async def extract(self, chunk: Chunk) -> list[Statement]:
+        return await asyncio.to_thread(self.read, chunk)
+
+    def read(self, chunk: Chunk) -> list[Statement]:
+        turns = [*chunk.before, *chunk.turns]
+        found: list[Statement] = []
+        for place, turn in enumerate(turns[len(chunk.before) :], len(chunk.before)):
+            earlier = turns[max(0, place - CHUNK_TURNS + 1) : place]
+            found += islice(self._of_user(turn), _MOST_FROM_USER)
+            found += islice(self._of_assistant(turn, earlier), _MOST_FROM_ASSISTANT)
+            found += fixes.fix_in(turn, earlier)
+        return [replace(own, entities=names.entities_of(own.text, self.ner)) for own in found]
+
+    def _of_user(self, turn: Turn) -> Iterator[Statement]:
+        spoken = said_by_user(turn.user)
+        ruled = {said.sentence for said in spoken if preferences.is_preference(said)}
+        tastes = [own for own in preferences.tastes_in(turn.user) if own not in ruled]
+        yield from (preferences.as_taste(own, turn.id) for own in tastes)
+        for said in spoken:
+            plain = _statement(turn, said)
+            dated = dates.find(f"{said.clause.opening} {said.clause.text}", turn.at, self.zone)
+            if preferences.is_preference(said):
+                yield preferences.as_note(plain, said)
+                continue
+            if dated and happenings.is_happening(said, dated):
+                text = happenings.wording(said)
+                claim = happenings.claim_of(text)
+                yield replace(plain, kind="timeline", text=text, claim=claim, when=dated.span)
+            if durability.is_fact(said) and not (
+                said.sentence in tastes and said.clause.who == "i"
+            ):
+                since = dated.span if dated and plain.claim.change else None
+                for own in one_tool_each(said):
+                    yield replace(_statement(turn, own), when=since)
+                if preferences.is_flagged(said):
+                    yield replace(plain, kind="note", memory_type=preferences.lesson_type(said))
+
+    def _of_assistant(self, turn: Turn, earlier: Sequence[Turn]) -> Iterator[Statement]:
+        for said in reports.facts_in(turn, earlier):
+            plain = _statement(turn, said)
+            if reports.follows_an_order(turn):
+                plain = replace(plain, claim=replace(plain.claim, change=True))
+            asked = reports.was_asked_for(plain.claim, turn)
+            yield replace(plain, from_user=asked, by_assistant=True)
+
+
+def _statement(turn: Turn, said: Utterance) -> Statement:
+    clause, text = said.clause, said.clause.text
+    reason = said.following
+    if reason and reason.clause.joint in REASONS and not durability.is_fact(reason):
+        text = f"{text} {reason.clause.joint} {reason.clause.text}"
+    claim = claims.claim_of(clause)
+    # What follows "I raised it" is news, though it has no "now".
+    if said.previous and claims.announces_a_change(said.previous):
+        claim = replace(claim, change=True)
+    return Statement(
+        kind="fact",
+        text=labels.as_sentence(text),
+        sentence=said.sentence.text,
+        source_id=turn.id,
+        from_user=True,
+        claim=claim,
+        memory_type=labels.type_of_fact(clause),
+        personal=labels.is_personal(text, turn.user),
+    )

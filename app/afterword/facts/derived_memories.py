@@ -1,0 +1,200 @@
+"""Writes the memory that stands for a period. The caller holds the user's lock."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.facts.periods import Period
+from afterword.facts.statements import Entity, distinct
+from afterword.index import passages, vectors
+from afterword.index.passages import Indexed, Role
+from afterword.memory import note_rows, rows
+from afterword.memory.note_rows import NoteState, Wording
+
+
+class Settled(NamedTuple):
+    id: int
+    period: Period
+    successor: int | None
+
+
+async def among(db: Connection, user_id: str, ids: Collection[int]) -> set[int]:
+    """Those of these memories that are derived."""
+    found = await db.fetch(
+        "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2) AND derived",
+        user_id,
+        list(ids),
+    )
+    return {row[0] for row in found}
+
+
+async def overruled_by(db: Connection, user_id: str, note_ids: Collection[int]) -> set[int]:
+    """The derived memories that an edit of one of these notes replaced."""
+    found = await db.fetch(
+        "SELECT id FROM memories WHERE user_id = $1 AND superseded_by = ANY($2) AND overruled",
+        *(user_id, list(note_ids)),
+    )
+    return {row[0] for row in found}
+
+
+async def write(db: Connection, scope: Scope, settled: Sequence[Settled]) -> None:
+    if not settled:
+        return
+    user_id = scope.user_id
+    await _write_texts(db, scope, [own for own in settled if _kind(own) != "note"])
+    for own in settled:
+        if _kind(own) == "note":
+            await _write_note(db, scope, own)
+    await db.executemany(
+        """
+        UPDATE memories m SET personal = $4, session_id = source.session_id, files = source.files
+        FROM memories source WHERE (m.user_id, m.id, source.user_id, source.id) = ($1, $2, $1, $3)
+        """,
+        [
+            (user_id, own.id, said.source_id, said.personal)
+            for own in settled
+            for said in [own.period.spokesman.statement]
+        ],
+    )
+    named = {
+        own.id: [
+            entity
+            for said in (own.period.spokesman, *own.period.support)
+            for entity in said.statement.entities
+        ]
+        for own in settled
+    }
+    await set_mentions(db, user_id, named)
+
+
+async def set_ends(db: Connection, user_id: str, settled: Sequence[Settled]) -> None:
+    """What a request superseded stays so, and no end leads back to where it started."""
+    await db.execute(
+        """
+        UPDATE memories SET superseded_by = NULL, superseded_at = NULL, inferred_end = false
+        WHERE user_id = $1 AND id = ANY($2) AND inferred_end
+        """,
+        *(user_id, [own.id for own in settled]),
+    )
+    await db.executemany(
+        """
+        UPDATE memories SET superseded_by = $3, superseded_at = $4, inferred_end = true
+        WHERE user_id = $1 AND id = $2 AND superseded_by IS NULL AND (kind = 'fact' OR $2 NOT IN (
+            WITH RECURSIVE line (id) AS (
+                SELECT $3::bigint UNION SELECT (
+                    SELECT superseded_by FROM memories WHERE user_id = $1 AND id = line.id
+                ) FROM line
+            ) SELECT id FROM line WHERE id IS NOT NULL
+        ))
+        """,
+        [(user_id, own.id, own.successor, own.period.end) for own in settled if own.successor],
+    )
+    if any(own.successor for own in settled):
+        await note_rows.unfold_successors(db, user_id, [own.id for own in settled])
+
+
+async def set_mentions(db: Connection, user_id: str, named: Mapping[int, Sequence[Entity]]) -> None:
+    await db.execute(
+        "DELETE FROM mentions WHERE user_id = $1 AND memory_id = ANY($2)", user_id, list(named)
+    )
+    await db.executemany(
+        """
+        INSERT INTO mentions (user_id, memory_id, entity, name, kind, of_fact)
+        SELECT $1, $2, $3, $4, $5, kind = 'fact' FROM memories WHERE user_id = $1 AND id = $2
+        """,
+        [(user_id, number, *entity) for number, own in named.items() for entity in distinct(own)],
+    )
+    await rows.count_entities(db, user_id, {n: len(distinct(own)) for n, own in named.items()})
+
+
+def _kind(own: Settled) -> str:
+    return own.period.spokesman.statement.kind
+
+
+def _role(own: Settled) -> Role:
+    return "assistant" if own.period.spokesman.statement.by_assistant else "user"
+
+
+async def _write_texts(db: Connection, scope: Scope, settled: Sequence[Settled]) -> None:
+    if not settled:
+        return
+    user_id = scope.user_id
+    known = await among(db, user_id, [own.id for own in settled])
+    await rows.save(db, scope, [_row(own) for own in settled])
+    facts, happenings, indexed = [], [], []
+    for own in settled:
+        period, said = own.period, own.period.spokesman.statement
+        row = (user_id, own.id, said.text)
+        if said.kind == "fact":
+            facts.append((*row, _role(own), period.recorded_at, period.retracted_at))
+        else:
+            happenings.append((*row, said.when.precision if said.when else "time"))
+        own_passages = passages.passages_of([(_role(own), said.text)])
+        indexed.append(Indexed(own.id, period.spokesman.project_id, own_passages))
+    await db.executemany(
+        """
+        INSERT INTO facts (user_id, memory_id, text, role, recorded_at, retracted_at)
+        VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (user_id, memory_id)
+        DO UPDATE SET (text, role, recorded_at, retracted_at) = ($3, $4, $5, $6)
+        """,
+        facts,
+    )
+    await db.executemany(
+        """
+        INSERT INTO happenings (user_id, memory_id, text, precision) VALUES ($1, $2, $3, $4)
+        ON CONFLICT (user_id, memory_id) DO UPDATE SET (text, precision) = ($3, $4)
+        """,
+        happenings,
+    )
+    new = [own for own in indexed if own.memory_id not in known]
+    await passages.add(db, user_id, new)
+    reworded = await _reworded(db, user_id, [own for own in indexed if own.memory_id in known])
+    for memory in reworded:
+        await passages.replace(db, user_id, memory)
+    await vectors.embed_later(db, user_id, [own.memory_id for own in (*new, *reworded)])
+
+
+async def _reworded(db: Connection, user_id: str, memories: list[Indexed]) -> list[Indexed]:
+    if not memories:
+        return []
+    found = await db.fetch(
+        """
+        SELECT memory_id, array_agg(role || text ORDER BY position) FROM passages
+        WHERE user_id = $1 AND memory_id = ANY($2) GROUP BY 1
+        """,
+        *(user_id, [own.memory_id for own in memories]),
+    )
+    stored = {row[0]: row[1] for row in found}
+    return [own for own in memories if stored.get(own.memory_id) != [*map("".join, own.passages)]]
+
+
+def _row(own: Settled) -> rows.MemoryRow:
+    spokesman = own.period.spokesman
+    said = spokesman.statement
+    return rows.MemoryRow(
+        id=own.id,
+        kind=said.kind,
+        project_id=spokesman.project_id,
+        at=own.period.start if said.kind == "fact" else spokesman.since,
+        user_words="" if said.by_assistant else said.text,
+        last_words=said.text,
+        memory_type=said.memory_type,
+        derived=True,
+        chars=len(said.text),
+    )
+
+
+async def _write_note(db: Connection, scope: Scope, own: Settled) -> None:
+    spokesman = own.period.spokesman
+    said = spokesman.statement
+    old = await note_rows.by_id(db, scope.user_id, own.id)
+    new = NoteState(
+        *(own.id, spokesman.project_id, Wording(said.text), said.note_type, said.memory_type, []),
+        at=spokesman.at,
+        superseded_by=old.superseded_by if old else None,
+        derived=True,
+        inferred_end=bool(old and old.inferred_end),
+    )
+    if new != old:
+        await note_rows.save(db, scope, new, {}, is_new=old is None, to_read=False)

@@ -1,0 +1,98 @@
+"""Applies a user's edit of a note to all that it bears on. Callers hold the user's lock.
+
+An edit overrules what was extracted: the turns' own wording becomes a derived memory that the
+edited note supersedes. It never holds again, and is forgotten together with that note.
+
+
+Pins and unpins a memory. No statement ends a memory while it is pinned."""
+
+from collections.abc import Collection
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Database
+from afterword.facts import derived_memories, ledger, updates
+from afterword.facts.projection import settle
+from afterword.facts.twins import twins_of
+from afterword.memory import note_rows, records, views
+from afterword.memory.note_rows import Embedded, NoteState
+from afterword.schemas.memories import Whole
+from afterword.schemas.requests import UserRequest
+from afterword.strength import counters
+
+
+async def save(
+    db: Connection, scope: Scope, old: NoteState | None, new: NoteState, embedded: Embedded
+) -> None:
+    """Writes the state of a note that a request asked for."""
+    await note_rows.save(db, scope, new, embedded, is_new=old is None)
+    if old is None:
+        return
+    is_reworded = new.wording.body != old.wording.body
+    if is_reworded or new.project_id != old.project_id:
+        await overrule(db, scope, await _detach_turns(db, scope, new.id), new.id)
+    if is_reworded:
+        await overrule_twins(db, scope, new.id)
+
+
+async def supersede(db: Connection, scope: Scope, old: NoteState, new: NoteState) -> None:
+    """Has one note replace another and its twins, which all hold again if it is forgotten."""
+    twins = await twins_of(db, scope.user_id, [old.id])
+    await note_rows.supersede(db, scope.user_id, old, new)
+    await _close(db, scope, twins, new.id, overruled=False)
+
+
+async def overrule(db: Connection, scope: Scope, derived: Collection[int], note_id: int) -> None:
+    await _close(db, scope, derived, note_id, overruled=True)
+
+
+async def overrule_twins(db: Connection, scope: Scope, note_id: int) -> None:
+    originals = await derived_memories.overruled_by(db, scope.user_id, [note_id])
+    await overrule(db, scope, await twins_of(db, scope.user_id, originals), note_id)
+
+
+async def _detach_turns(db: Connection, scope: Scope, note_id: int) -> set[int]:
+    """Gives what turns said of this note a derived memory again, and returns that."""
+    user_id = scope.user_id
+    attached = await ledger.of_memories(db, user_id, [note_id])
+    from_turns = [entry for entry in attached if not entry.is_curated]
+    if not from_turns:
+        return set()
+    await ledger.detach(db, user_id, from_turns)
+    outdated = [entry for entry in attached if entry.is_curated]
+    await updates.swap(db, scope, outdated, [], from_turns)
+    moved = await ledger.select(db, user_id, "AND s.id = ANY($2)", [e.id for e in from_turns])
+    return await derived_memories.among(db, user_id, [entry.memory_id or 0 for entry in moved])
+
+
+async def _close(
+    db: Connection, scope: Scope, derived: Collection[int], note_id: int, *, overruled: bool
+) -> None:
+    if derived:
+        await db.execute(
+            """
+            UPDATE memories
+            SET superseded_by = $3, superseded_at = coalesce(superseded_at, greatest(at, $4)),
+                inferred_end = false, overruled = $5
+            WHERE user_id = $1 AND id = ANY($2) AND pinned_at IS NULL
+              AND (superseded_by IS NULL OR inferred_end)
+            """,
+            *(scope.user_id, list(derived), note_id, scope.now, overruled),
+        )
+
+
+class Pin(UserRequest):
+    pinned: bool = True
+
+
+async def pin(database: Database, scope: Scope, memory_id: str, request: Pin) -> Whole:
+    async with database.writing(scope.user_id) as db:
+        number = await records.number_of(db, scope.user_id, memory_id)
+        await set_pin(db, scope, number, pinned=request.pinned)
+        return await views.get(db, scope, memory_id)
+
+
+async def set_pin(db: Connection, scope: Scope, number: int, *, pinned: bool) -> bool:
+    """Says whether that is a change. The caller holds the user's lock."""
+    if changed := await counters.pin(db, scope, number, pinned=pinned):
+        await settle(db, scope, await ledger.of_memories(db, scope.user_id, [number]))
+    return changed

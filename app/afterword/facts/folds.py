@@ -1,0 +1,111 @@
+"""Makes one memory of several that say the same. Every id and every wording stays."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.memory import note_rows, rows
+from afterword.memory.importance import DEFAULT_TYPE
+from afterword.memory.note_rows import NoteState
+from afterword.strength import counters, links
+
+
+async def up_to_date(db: Connection, user_id: str, numbers: list[int]) -> list[int]:
+    """Without those that changed since they were read, and so may say something else by now."""
+    if len(numbers) == 1:
+        return numbers
+    waiting = await db.fetch(
+        """
+        SELECT memory_id FROM jobs
+        WHERE user_id = $1 AND memory_id = ANY($2) AND kind = $3 AND lease IS NULL
+        """,
+        *(user_id, numbers, rows.EXTRACT_JOB),
+    )
+    return [n for n in numbers if n not in {row[0] for row in waiting}] or numbers[-1:]
+
+
+async def fold(db: Connection, scope: Scope, numbers: Sequence[int]) -> int:
+    """Of curated memories, the earliest said first. The oldest id is the one that stays."""
+    user_id, kept = scope.user_id, min(numbers)
+    if len(numbers) == 1:
+        return kept
+    notes = [note for n in numbers if (note := await note_rows.by_id(db, user_id, n))]
+    if notes:
+        await _fold_notes(db, scope, notes, kept)
+    for former in set(numbers) - {kept}:
+        await db.execute(
+            """
+            WITH labelled AS (
+                UPDATE memories m SET tags = ARRAY(SELECT DISTINCT unnest(m.tags || f.tags)),
+                                      files = ARRAY(SELECT DISTINCT unnest(m.files || f.files))
+                FROM memories f
+                WHERE (m.user_id, m.id, f.user_id, f.id) = ($1, $3, $1, $2) AND m.kind <> 'note'
+            )
+            UPDATE statements SET source_id = $3, memory_id = $3
+            WHERE user_id = $1 AND source_id = $2
+            """,
+            *(user_id, former, kept),
+        )
+        await db.execute(
+            """
+            UPDATE statements SET context_ids = array_replace(context_ids, $2, $3)
+            WHERE user_id = $1 COLLATE "C" AND context_ids @> ARRAY[$2::bigint]
+            """,
+            *(user_id, former, kept),
+        )
+        await links.prune(db, scope, [former, kept])
+        await redirect(db, user_id, former, kept)
+        await rows.erase(db, user_id, [former])
+    return kept
+
+
+async def redirect(db: Connection, user_id: str, former: int, heir: int) -> None:
+    """Points at `heir` whatever points at `former`, which is about to go."""
+    await db.execute(
+        """
+        WITH ids AS (UPDATE former_ids SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
+        said AS (UPDATE statements SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
+        judged AS (UPDATE feedback SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
+        named AS (UPDATE turn_identities SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
+        succeeded AS (
+            UPDATE memories SET superseded_by = $3
+            WHERE user_id = $1 AND superseded_by = $2 AND id <> $3
+        ),
+        reworded AS (
+            INSERT INTO merged_wordings
+            SELECT user_id, memory_id, $3, before, after FROM merged_wordings
+            WHERE user_id = $1 AND into_id = $2 AND memory_id <> $3 ON CONFLICT DO NOTHING
+        ),
+        cited AS (
+            INSERT INTO fragment_links
+            SELECT user_id, memory_id, relation, $3 FROM fragment_links
+            WHERE user_id = $1 AND target_id = $2 ON CONFLICT DO NOTHING
+        )
+        INSERT INTO former_ids (user_id, former_id, memory_id) VALUES ($1, $2, $3)
+        """,
+        *(user_id, former, heir),
+    )
+    await db.execute(
+        "UPDATE memories SET merged_into = nullif($3, id) WHERE user_id = $1 AND merged_into = $2",
+        *(user_id, former, heir),
+    )
+    await counters.inherit(db, user_id, former, heir)
+    await links.inherit(db, user_id, former, heir)
+
+
+async def _fold_notes(db: Connection, scope: Scope, notes: list[NoteState], kept: int) -> None:
+    """The latest wording becomes the note's, and each of the others a revision."""
+    note = next(own for own in notes if own.id == kept)
+    others = [own for own in notes if own.id != kept]
+    await note_rows.take_revisions(db, scope.user_id, kept, [own.id for own in others])
+    for own in others if notes[-1].id != kept else [*others, notes[-1]]:
+        note = replace(
+            note,
+            wording=replace(own.wording, own_hook=own.wording.own_hook or note.wording.own_hook),
+            type=note.type if own.type == "project" else own.type,
+            memory_type=note.memory_type if own.memory_type == DEFAULT_TYPE else own.memory_type,
+            tags=list(dict.fromkeys(note.tags + own.tags)),
+            at=own.at,
+        )
+        await note_rows.save(db, scope, note, {}, is_new=False, to_read=False)

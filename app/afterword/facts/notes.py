@@ -1,0 +1,310 @@
+"""Remembering, and changing what was remembered."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
+
+from afterword.capture.former_texts import as_upgraded
+from afterword.capture.turns import tidy, tidy_tags
+from afterword.core import limits
+from afterword.core.errors import Conflict, Forbidden, Invalid, NotFound
+from afterword.core.ids import MemoryId, number_in
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Database
+from afterword.facts import edits
+from afterword.inference.protocols import Embeds
+from afterword.memory import identities, level_texts, note_rows, projects, records, rows
+from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
+from afterword.memory.level_texts import LevelTexts
+from afterword.memory.note_rows import Embedded, EmbeddedBy, NoteState, NoteType, Wording
+from afterword.memory.preconditions import require_revision
+from afterword.schemas.requests import (
+    Name,
+    NotEmpty,
+    Number,
+    PathText,
+    ProjectRequest,
+    Skipped,
+    Tags,
+    TimeText,
+    any_case,
+    each_valid,
+)
+from afterword.strength import counters
+from afterword.text.redaction import redact
+from afterword.text.secrets.rules_0008 import redact_0008
+
+Outcome = Literal["created", "unchanged", "updated", "superseded"]
+# A note is embedded before the reply, up to this many passages. The worker does the rest.
+_PASSAGES_AT_ONCE = 8
+_Hook = Annotated[str, StringConstraints(max_length=limits.PATH_CHARS)]
+
+
+class NoteChange(ProjectRequest):
+    content: Annotated[str, NotEmpty] | None = None
+    """The note's text. `body` is another name for it."""
+    hook: _Hook | None = None
+    """A one-line index entry of about 120 characters. An empty one is the first sentence again."""
+    body: Annotated[str, NotEmpty] | None = None
+    type: Annotated[NoteType, any_case(NoteType)] | None = None
+    """`project` by default. A `user` note is global unless it names a project."""
+    memory_type: AnyMemoryType | None = None
+    tags: Tags | None = None
+    at: TimeText | None = None
+    levels: LevelTexts | None = None
+    """What to show as it fades, in place of the summariser's. A new text drops them."""
+    pinned: bool | None = None
+
+    @model_validator(mode="after")
+    def _one_text(self) -> Self:
+        if self.content and self.body and self.content != self.body:
+            raise ValueError("give `content` or `body`, not both")
+        return self
+
+    def wording(self, old: Wording | None = None, rules: Callable[[str], str] = redact) -> Wording:
+        """The redacted words, with what is not given taken from `old`."""
+        hook = old.own_hook if old else None
+        if self.hook is not None:
+            hook = " ".join(tidy(self.hook, rules).split()) or None
+        body = tidy(self.content or self.body or "", rules) or (old.body if old else hook)
+        return Wording(body or "", hook)
+
+    def clean_tags(self) -> list[str]:
+        return tidy_tags(self.tags or [])
+
+
+class NoteEdit(NoteChange):
+    if_revision: Annotated[int, Field(ge=1), Number] | None = None
+    """The `revision` that was read. If the note has changed since, the reply is a 409."""
+
+
+class NewNote(NoteChange):
+    hook: Annotated[_Hook, NotEmpty] | None = None
+    """A one-line index entry of about 120 characters. By default, the first sentence."""
+    supersedes: Name | None = None
+    """The id of a note that this one replaces."""
+    origin: PathText | None = None
+    """The file that it came from. The same one updates its note, unless that was forgotten."""
+    include_forgotten: bool = False
+
+    @model_validator(mode="after")
+    def _has_text(self) -> Self:
+        if not (self.content or self.body or self.hook):
+            raise ValueError("give `content`, or `hook` and `body`")
+        return self
+
+
+class Remembered(BaseModel):
+    id: str
+    outcome: Outcome
+
+
+class NoteBatch(ProjectRequest):
+    memories: Annotated[list[SkipValidation[NewNote]], Field(max_length=limits.NOTES)]
+
+
+class RememberedItem(Remembered):
+    index: int
+
+
+class RememberedBatch(BaseModel):
+    results: list[RememberedItem]
+    skipped: list[Skipped]
+
+
+async def remember(
+    database: Database, embedder: Embeds | None, scope: Scope, note: NewNote
+) -> Remembered:
+    wording, embedded = await _prepare(note, embedder)
+    async with database.writing(scope.user_id) as db:
+        return await _remember(db, scope, note, wording, embedded)
+
+
+async def remember_batch(database: Database, scope: Scope, batch: NoteBatch) -> RememberedBatch:
+    """The notes are found by their words at once, and embedded by the worker."""
+    notes, skipped = await asyncio.to_thread(each_valid, NewNote, batch.memories, "memories")
+    wordings = await asyncio.to_thread(lambda: [note.wording() for note in notes.values()])
+    results = []
+    async with database.writing(scope.user_id) as db:
+        if batch.project:
+            # An ambiguous name fails the batch, in place of skipping each of its notes.
+            await projects.in_full(db, scope.user_id, batch.project, "project")
+        for (index, given), wording in zip(notes.items(), wordings, strict=True):
+            note = given.model_copy(update={"project": given.project or batch.project})
+            try:
+                if note.user_id not in (None, scope.user_id):
+                    raise Forbidden("user_id: a batch is for one user; set it on the batch")
+                remembered = await _remember(db, scope, note, wording, {})
+                results.append(RememberedItem(index=index, **dict(remembered)))
+            except (Conflict, Forbidden, Invalid, NotFound) as error:
+                skipped.append(Skipped(index=index, reason=str(error)))
+    return RememberedBatch(results=results, skipped=sorted(skipped, key=lambda s: s.index))
+
+
+async def change(
+    database: Database, embedder: Embeds | None, scope: Scope, memory_id: str, edit: NoteEdit
+) -> Remembered:
+    """Sets the fields that are given, and keeps the rest."""
+    async with database.writing(scope.user_id) as db:
+        old = await _note(db, scope, memory_id, "id")
+        if old.superseded_by and not old.inferred_end:
+            raise Conflict(f"{memory_id} was superseded by n:{old.superseded_by}; change that one")
+        await require_revision(db, scope.user_id, memory_id, edit.if_revision)
+        wording, embedded = await _prepare(edit, embedder, old.wording)
+        new = replace(
+            _with_labels(old, edit, scope),
+            wording=wording,
+            tags=old.tags if edit.tags is None else edit.clean_tags(),
+        )
+        if edit.project:
+            project_id = await projects.for_writing(db, scope.user_id, [edit.project])
+            new = replace(new, project_id=project_id)
+        if new != old:
+            await edits.save(db, scope, old, new, embedded)
+        if new.wording != old.wording and not edit.at:
+            await counters.refresh(db, scope, new.id)
+        await note_rows.unfold_strays(db, scope.user_id, new.id)
+        marked = await _mark(db, scope, new.id, edit)
+        return _reply(new, "updated" if new != old or marked else "unchanged")
+
+
+async def _mark(db: Connection, scope: Scope, number: int, note: NoteChange) -> bool:
+    """Sets what is no part of a revision, and says whether that changed anything."""
+    changed = note.pinned is not None and await edits.set_pin(db, scope, number, pinned=note.pinned)
+    if note.levels:
+        changed |= await level_texts.store(
+            db, scope.user_id, number, note.levels.clean(), given=True
+        )
+    return changed
+
+
+async def _prepare(
+    note: NoteChange, embedder: Embeds | None, old: Wording | None = None
+) -> tuple[Wording, Embedded]:
+    wording = await asyncio.to_thread(note.wording, old)
+    if embedder is None:
+        return wording, {}
+    passages = await asyncio.to_thread(wording.passages)
+    texts = [passage.text for passage in passages[:_PASSAGES_AT_ONCE]]
+    # What a provider does not embed in time is left to the worker.
+    vectors = await embedder.passages_now(texts) or []
+    return wording, EmbeddedBy(embedder.name, dict(zip(texts, vectors, strict=False)))
+
+
+async def _remember(
+    db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
+) -> Remembered:
+    store = _store_mirrored if note.origin else _store
+    reply = await store(db, scope, note, wording, embedded)
+    await _mark(db, scope, number_in(reply.id), note)
+    return reply
+
+
+async def _store_mirrored(
+    db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
+) -> Remembered:
+    user_id, key = scope.user_id, await identities.hash_key(db, scope.user_id)
+    origin = identities.named(key, "origin", str(note.origin))
+    version = identities.named(key, "origin", str(note.origin), wording.text)
+    former = identities.named(key, "origin", str(note.origin), note.wording(rules=redact_0008).text)
+    known = await identities.known(
+        db, user_id, (origin, version, former), forgotten_too=not note.include_forgotten
+    )
+    if None in known.values():
+        raise Conflict("origin: this note was forgotten, and is not stored again")
+    old = (await _line(db, scope, f"n:{known[origin]}"))[-1] if origin in known else None
+    # A text that was read before must not undo a correction that was made since.
+    if old and (version in known or former in known):
+        return _reply(old, "unchanged")
+    if old:
+        new = _with_labels(replace(old, wording=wording), note, scope)
+        await edits.save(db, scope, old, new, embedded)
+    reply = _reply(old, "updated") if old else await _store(db, scope, note, wording, embedded)
+    number = number_in(reply.id)
+    await identities.record(db, user_id, {origin: number, version: number})
+    return reply
+
+
+async def _store(
+    db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
+) -> Remembered:
+    user_id = scope.user_id
+    line = await _line(db, scope, note.supersedes) if note.supersedes else []
+    # A resend of this request must not undo a correction that came after it.
+    upgraded = await asyncio.to_thread(note.wording, None, as_upgraded)
+    texts = (wording.text, upgraded.text)
+    if sent := next((s for s in line[1:-1] if s.wording.text in texts), None):
+        return _reply(sent, "unchanged")
+    replaced = line[-1] if line else None
+    project_id = await _project_for(db, scope, note, replaced)
+    outcome: Outcome = "unchanged"
+    old = await note_rows.by_text(db, user_id, project_id, wording)
+    if old is None and upgraded != wording:
+        old = await note_rows.by_text(db, user_id, project_id, upgraded)
+    if old is None and wording.own_hook and not (replaced or note.origin):
+        old = await note_rows.by_hook(db, user_id, project_id, wording.own_hook)
+        outcome = "updated"
+    if old is None:
+        outcome = "created"
+        number = await rows.new_id(db)
+        new = NoteState(number, project_id, wording, "project", DEFAULT_TYPE, [], scope.now)
+        if replaced:
+            new = replace(new, type=replaced.type, memory_type=replaced.memory_type)
+    else:
+        new = replace(old, wording=wording, at=scope.now) if outcome == "updated" else old
+    new = _with_labels(new, note, scope)
+    if new != old:
+        await edits.save(db, scope, old, new, embedded)
+    if outcome == "unchanged" and not (note.at or note.origin):
+        # It was worth saying again.
+        await counters.refresh(db, scope, new.id)
+        await note_rows.unfold_strays(db, user_id, new.id)
+    if replaced and replaced.id != new.id:
+        await edits.supersede(db, scope, replaced, new)
+        outcome = "superseded"
+    return _reply(new, outcome)
+
+
+def _with_labels(note: NoteState, given: NoteChange, scope: Scope) -> NoteState:
+    return replace(
+        note,
+        type=given.type or note.type,
+        memory_type=given.memory_type or note.memory_type,
+        tags=list(dict.fromkeys(note.tags + given.clean_tags())),
+        at=scope.time(given.at) if given.at else note.at,
+        derived=False,
+    )
+
+
+async def _project_for(
+    db: Connection, scope: Scope, note: NewNote, replaced: NoteState | None
+) -> int:
+    if note.project:
+        return await projects.for_writing(db, scope.user_id, [note.project])
+    if replaced:
+        return replaced.project_id
+    seen = () if note.type == "user" else scope.project
+    return await projects.for_writing(db, scope.user_id, seen)
+
+
+async def _line(db: Connection, scope: Scope, memory_id: str) -> list[NoteState]:
+    """A note and its successors. The last one holds now."""
+    line = [await _note(db, scope, memory_id, "supersedes")]
+    while (successor := line[-1].superseded_by) and all(successor != own.id for own in line):
+        line.append(await _note(db, scope, f"n:{successor}", "supersedes"))
+    return line
+
+
+async def _note(db: Connection, scope: Scope, memory_id: str, field: str) -> NoteState:
+    record = await records.get(db, scope.user_id, memory_id, field)
+    note = await note_rows.by_id(db, scope.user_id, record.number)
+    if note is None:
+        raise Invalid.field(field, f"{record.id} is not a note, and only a note can be changed")
+    return note
+
+
+def _reply(note: NoteState, outcome: Outcome) -> Remembered:
+    return Remembered(id=str(MemoryId("note", note.id)), outcome=outcome)

@@ -1,0 +1,189 @@
+"""The schema that a language model is given, and the reading of what it sends back.
+
+Counts the calls to a language model by the day. The cap is on all users together.
+
+Asks the chosen language model for a reply of a given shape, within the daily cap."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from afterword.config.settings import Settings
+from afterword.core.metrics import provider_call
+from afterword.db.connection import Connection, Database
+from afterword.db.jobs import Hopeless, Later
+from afterword.inference.outages import Breaker, Outage
+from afterword.inference.protocols import Completes, Completion, Question
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+# Anthropic refuses a schema with other keywords, such as `maxLength`. Validation still has them.
+_ENFORCED = ("type", "enum", "const", "description", "$ref")
+_THINKING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
+_MOST_FAULTS = 3
+_MOST_STARTS = 20
+
+
+class Unreadable(Exception):
+    """Its message says what is wrong with a reply, and quotes none of it."""
+
+
+def strict(schema: dict[str, Any]) -> dict[str, Any]:
+    """The subset that providers enforce: every field is required, and no other is allowed."""
+    if "$ref" in schema and "$defs" not in schema:
+        return {"$ref": schema["$ref"]}
+    own = {key: schema[key] for key in _ENFORCED if key in schema}
+    for key in ("$defs", "properties"):
+        if key in schema:
+            own[key] = {name: strict(part) for name, part in schema[key].items()}
+    if "properties" in own:
+        own |= {"required": list(own["properties"]), "additionalProperties": False}
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        own["anyOf"] = [strict(choice) for choice in choices]
+    if schema.get("type") == "array":
+        own["items"] = strict(schema.get("items", {}))
+    return own
+
+
+def read(text: str, reply: type[Reply]) -> Reply:
+    """The JSON object in `text`, which may be fenced, or follow a greeting or some thoughts."""
+    if not text.lstrip().startswith("{"):
+        text = _THINKING.sub("", text)
+    found = _first_object(text)
+    try:
+        return reply.model_validate_json(found)
+    except ValidationError as error:
+        # A key that the model made up is its own text, and so may be a user's.
+        known = json.dumps(reply.model_json_schema())
+        faults = [
+            ".".join(str(p) if isinstance(p, int) or f'"{p}"' in known else "?" for p in f["loc"])
+            + f": {f['type']}"
+            for f in error.errors()[:_MOST_FAULTS]
+        ]
+        raise Unreadable(f"did not fit the schema ({'; '.join(faults)})") from None
+
+
+def _first_object(text: str) -> str:
+    # An object within a broken one must not pass for the whole, so only prose is skipped.
+    start = text.find("{")
+    for _ in range(_MOST_STARTS):
+        if start < 0:
+            break
+        try:
+            value, _ = json.JSONDecoder(strict=False).raw_decode(text, start)
+            return json.dumps(value)
+        except (ValueError, RecursionError):
+            if text[start + 1 :].lstrip().startswith('"'):
+                break
+            start = text.find("{", start + 1)
+    raise Unreadable("was not JSON" if text.strip() else "was empty")
+
+
+class Spend(BaseModel):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+async def reserve(db: Connection, user_id: str, day: date, cap: int) -> bool:
+    """Counts a call that is about to be made, unless the day's are used up."""
+    async with db.transaction():
+        # Two workers must not both take the last call.
+        await db.execute("SELECT pg_advisory_xact_lock(hashtext('afterword llm_spend'))")
+        if (await of_day(db, day)).calls >= cap:
+            return False
+        await add(db, user_id, day, Spend(calls=1))
+    return True
+
+
+async def add(db: Connection, user_id: str, day: date, more: Spend) -> None:
+    await db.execute(
+        """
+        INSERT INTO llm_spend AS s (user_id, day, calls, input_tokens, output_tokens)
+        VALUES ($1, $2, $3, $4, $5)
+        ON CONFLICT (user_id, day) DO UPDATE
+        SET (calls, input_tokens, output_tokens)
+          = (s.calls + $3, s.input_tokens + $4, s.output_tokens + $5)
+        """,
+        *(user_id, day, more.calls, more.input_tokens, more.output_tokens),
+    )
+
+
+async def of_day(db: Connection, day: date) -> Spend:
+    [row] = await db.fetch(
+        """
+        SELECT coalesce(sum(calls), 0) AS calls,
+               coalesce(sum(input_tokens), 0)::bigint AS input_tokens,
+               coalesce(sum(output_tokens), 0)::bigint AS output_tokens
+        FROM llm_spend WHERE day = $1
+        """,
+        day,
+    )
+    return Spend(**row)
+
+
+# Each is a paid call, and a model that fails three times seldom does better on a fourth.
+TRIES = 3
+
+
+@dataclass(frozen=True)
+class Llm:
+    provider: Completes
+    settings: Settings = field(repr=False)
+    breaker: Breaker = field(default_factory=Breaker)
+
+
+async def ask(
+    database: Database, llm: Llm, user_id: str, system: str, prompt: str, reply: type[Reply]
+) -> Reply:
+    """Raises `Later` at the cap or in an outage, and `Hopeless` if no reply can be used.
+
+    A call takes seconds to minutes, so hold no connection or lock across it.
+    """
+    schema = reply.model_json_schema()
+    # Not every server enforces the schema, and one that does may not show it to the model.
+    shape = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+    system = f"{system}\n\nReply with one JSON object and nothing else. Its schema:\n{shape}"
+    question = Question(system, prompt, strict(schema), llm.settings.llm_max_tokens)
+    for _ in range(TRIES):
+        completion = await _call(database, llm, user_id, question)
+        try:
+            return read(completion.text, reply)
+        except Unreadable as unreadable:
+            fault = "was cut off" if completion.truncated else str(unreadable)
+        question = question._replace(system=f"{system}\n\nYour last reply {fault}. Try again.")
+        if completion.truncated:
+            question = question._replace(max_tokens=2 * llm.settings.llm_max_tokens)
+    cure = "Raise AFTERWORD_LLM_MAX_TOKENS" if completion.truncated else "Try another model"
+    raise Hopeless(f"The LLM was asked {TRIES} times, and its last reply {fault}. {cure}.")
+
+
+async def _call(database: Database, llm: Llm, user_id: str, question: Question) -> Completion:
+    zone, cap = llm.settings.zone, llm.settings.llm_daily_calls
+    day = datetime.now(zone).date()
+
+    async def count(more: Spend) -> None:
+        async with database.connection() as db:
+            await add(db, user_id, day, more)
+
+    with llm.breaker.guard(hash(question.prompt)):
+        async with database.connection() as db:
+            if not await reserve(db, user_id, day, cap):
+                midnight = datetime.combine(day + timedelta(days=1), time(), zone)
+                cause = f"The day's {cap} LLM calls are used up (AFTERWORD_LLM_DAILY_CALLS)."
+                llm.breaker.hold(midnight, cause)
+                raise Later(midnight, cause)
+        try:
+            with provider_call("llm"):
+                completion = await llm.provider.complete(question)
+        except Outage as outage:
+            # A long outage must not use up the calls for when it ends.
+            if not outage.began:
+                await count(Spend(calls=-1))
+            raise
+    await count(Spend(input_tokens=completion.input_tokens, output_tokens=completion.output_tokens))
+    return completion

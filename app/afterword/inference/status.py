@@ -1,0 +1,55 @@
+"""Says which models are in use, what is wrong with them, and what they have cost today."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from afterword.db.connection import Connection
+from afterword.inference import catalogue, llm
+from afterword.inference.llm import Spend
+from afterword.inference.models import Models
+
+
+class ModelState(BaseModel):
+    provider: str
+    model: str | None
+    problem: str | None
+    """As the server sees it. What a worker meets is told with its jobs."""
+
+
+class LlmState(ModelState):
+    daily_calls: int
+    today: Spend
+    """Of all users together, as the cap is."""
+
+
+def embedder_state(models: Models) -> ModelState:
+    settings, spec = models.settings, catalogue.chosen_embedder(models.settings)
+    if not settings.models:
+        return ModelState(provider="none", model=None, problem=None)
+    named = models.embedder or spec
+    name = named.name if named else settings.embed_model
+    return ModelState(provider=settings.embed_provider, model=name, problem=models.embedder_problem)
+
+
+def reranker_state(models: Models) -> ModelState:
+    settings, spec = models.settings, catalogue.chosen_reranker(models.settings)
+    if not settings.models or settings.rerank_provider == "none":
+        return ModelState(provider="none", model=None, problem=None)
+    name = spec.name if spec else settings.rerank_model
+    return ModelState(
+        provider=settings.rerank_provider, model=name, problem=models.reranker_problem
+    )
+
+
+async def llm_state(db: Connection, models: Models) -> LlmState | None:
+    if models.llm is None:
+        return None
+    provider, settings = models.llm.provider, models.settings
+    return LlmState(
+        provider=provider.name,
+        model=provider.model,
+        problem=provider.problem,
+        daily_calls=settings.llm_daily_calls,
+        today=await llm.of_day(db, datetime.now(settings.zone).date()),
+    )

@@ -1,0 +1,120 @@
+"""Lists intentions and cues."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection
+from afterword.intentions import matches, rows
+from afterword.intentions.cues import CueKind
+from afterword.intentions.rows import Stored
+from afterword.intentions.views import CueState, Intention, IntentionKind
+from afterword.memory import projects
+from afterword.schemas.replies import Limit, Page, page_of
+from afterword.schemas.requests import Name, PathText, ProjectRequest, any_case
+
+_Chosen = Literal["open", "armed", "fired", "closed", "expired", "all"]
+
+
+class _Query(ProjectRequest):
+    status: Annotated[_Chosen, any_case(_Chosen)] = "open"
+    """Of the intention. `open` is armed or fired."""
+    limit: Limit = 100
+    cursor: Name | None = None
+
+
+class IntentionsQuery(_Query):
+    kind: Annotated[IntentionKind, any_case(IntentionKind)] | None = None
+    directory: PathText | None = None
+    """Leaves out those of other directories."""
+
+
+class CuesQuery(_Query):
+    intention_id: Name | None = None
+    """This one's, whatever its status and project."""
+    kind: Annotated[CueKind, any_case(CueKind)] | None = None
+
+
+class FileCues(BaseModel):
+    stamp: str
+    cues: list[str]
+
+
+async def list_intentions(db: Connection, scope: Scope, query: IntentionsQuery) -> Page[Intention]:
+    """The due first, and then the most salient."""
+    found, hint = await _chosen(db, scope, query, query.directory)
+    wanted = [own for own in found if query.kind in (None, "script" if own.name else "loop")]
+    page = page_of(most_pressing_first(wanted, scope), query.limit, query.cursor)
+    results = [Intention.of(own, scope) for own in page.results]
+    return Page(results=results, cursor=page.cursor, hint=hint)
+
+
+async def list_cues(db: Connection, scope: Scope, query: CuesQuery) -> Page[CueState]:
+    if query.intention_id:
+        found, hint = [await rows.one(db, scope.user_id, query.intention_id, "intention_id")], None
+    else:
+        found, hint = await _chosen(db, scope, query, None)
+    pairs = [(own, cue) for own in found for cue in own.cues if query.kind in (None, cue.cue.kind)]
+    page = page_of(pairs, query.limit, query.cursor)
+    results = [CueState.of(own, cue, scope) for own, cue in page.results]
+    return Page(results=results, cursor=page.cursor, hint=hint)
+
+
+async def here(db: Connection, scope: Scope, directory: str | None) -> list[Stored]:
+    """Those that have not ended, of the scope's project and this directory."""
+    project_ids, _ = await projects.for_reading(db, scope)
+    found = await rows.unended(db, scope.user_id, project_ids)
+    return await _within(db, scope, project_ids, found, directory)
+
+
+def most_pressing_first(found: list[Stored], scope: Scope) -> list[Stored]:
+    return sorted(found, key=lambda own: (not own.due_since(scope), -own.salience(scope)))
+
+
+async def stamp(db: Connection) -> str:
+    """It changes whenever any user's live file cues do, and says nothing of them."""
+    digest: str = await db.fetchval(
+        """
+        SELECT md5(count(*) || ' ' || coalesce(sum(id), 0) || ' ' || coalesce(max(since), 'epoch'))
+        FROM cues WHERE live AND kind = 'file_open'
+        """
+    )
+    return digest
+
+
+async def file_cues(db: Connection, user_id: str) -> FileCues:
+    # First, so that a change in between leaves the copy stale, and it is read again.
+    taken = await stamp(db)
+    found = await db.fetch(
+        "SELECT DISTINCT value FROM cues WHERE user_id = $1 AND live AND kind = 'file_open'",
+        user_id,
+    )
+    return FileCues(stamp=taken, cues=[row[0] for row in found])
+
+
+async def _chosen(
+    db: Connection, scope: Scope, query: _Query, directory: str | None
+) -> tuple[list[Stored], str | None]:
+    project_ids, hint = await projects.for_reading(db, scope)
+    statuses = ("armed", "fired") if query.status == "open" else (query.status,)
+    if query.status in ("open", "armed", "fired"):
+        found = await rows.unended(db, scope.user_id, project_ids)
+    else:
+        chosen = "(project_id = ANY($2) OR $2 IS NULL)"
+        found = await rows.select(db, scope.user_id, chosen, project_ids)
+    found = [own for own in found if query.status == "all" or own.status(scope.now) in statuses]
+    return await _within(db, scope, project_ids, found, directory), hint
+
+
+async def _within(
+    db: Connection,
+    scope: Scope,
+    project_ids: tuple[int, ...] | None,
+    found: list[Stored],
+    directory: str | None,
+) -> list[Stored]:
+    if not (directory and any(own.directory for own in found)):
+        return found
+    folder = matches.place_of(directory, await rows.roots(db, scope, project_ids))
+    return [own for own in found if matches.applies_in(own, folder)]

@@ -1,0 +1,221 @@
+"""Fires cues, and hands what is due to a session.
+
+It takes no user's lock, so that a hook does not wait for an import. It holds one intention's row
+at a time, so it cannot deadlock with a writer.
+"""
+
+import hashlib
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from afterword.core import limits
+from afterword.core.errors import Conflict
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Database
+from afterword.intentions import lists, matches, rows
+from afterword.intentions.cues import EVENT_KINDS, CueKind
+from afterword.intentions.rows import Stored, StoredCue
+from afterword.intentions.views import Intention, Raised
+from afterword.memory import projects
+from afterword.schemas.requests import Listed, Name, NotEmpty, PathText, ProjectRequest, any_case
+
+EventType = Literal["file_open", "branch_switch", "error"]
+_KINDS: dict[EventType, CueKind] = {
+    "file_open": "file_open",
+    "branch_switch": "branch_switch",
+    "error": "error_pattern",
+}
+# A cron cue that was received further ahead than this was so by a clock that was wrong.
+_MOST_AHEAD = timedelta(hours=3)
+
+
+def _usual_name(value: Any) -> Any:
+    return "error" if value == "error_pattern" else value
+
+
+class Event(ProjectRequest):
+    type: Annotated[EventType, any_case(EventType), BeforeValidator(_usual_name)]
+    value: Annotated[str, StringConstraints(max_length=limits.QUERY_CHARS), NotEmpty]
+    """A path, a branch, or a failed command's output. It is not stored."""
+    session_id: Name | None = None
+    """Without one, what fires stays due until a session has received it."""
+    directory: PathText | None = None
+    """Where the session works."""
+    exclude_ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] = []
+    """Fixes that the session was given already."""
+
+
+class Resolve(ProjectRequest):
+    session_id: Name | None = None
+    """The session that receives them. Without one, they stay due."""
+    directory: PathText | None = None
+    branch: PathText | None = None
+    """The session's. What waits for another branch stays due."""
+    ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] | None = None
+    """Only these were received. Omitted, all that are due are."""
+    dry_run: bool = False
+
+
+async def on_event(database: Database, scope: Scope, event: Event) -> list[Raised]:
+    kind, value = _KINDS[event.type], event.value
+    async with database.connection() as db:
+        project_ids, _ = await projects.for_reading(db, scope)
+        found = await rows.unended(db, scope.user_id, project_ids)
+        roots = await rows.roots(db, scope, project_ids) if found else []
+    file = matches.place_of(value.strip()[: limits.PATH_CHARS], roots)
+    folder = matches.place_of(event.directory, roots) if event.directory else None
+    raised = []
+    for known in found:
+        places = filter(None, (file, folder)) if kind == "file_open" else [folder]
+        is_here = any(matches.applies_in(known, place) for place in places)
+        hit = {own.id for own in known.cues if matches.fires(own.cue, kind, value, file)}
+        # The user has left the branch that one was waiting on.
+        left = {c.id for c in known.cues if c.due_at and c.cue.kind == kind == "branch_switch"}
+        if not (is_here and (hit or left)):
+            continue
+        async with _holding(database, scope, known.id) as (db, own):
+            await _set_due(db, scope, known.id, list(left - hit), is_due=False)
+            cues = [cue for cue in own.cues if cue.id in hit] if own else []
+            if own and (fired := await _fire(db, scope, own, cues, event.session_id)):
+                raised.append(_raised(await rows.one(db, scope.user_id, own.id), fired, scope))
+    return raised
+
+
+async def resolve(
+    database: Database, scope: Scope, request: Resolve
+) -> tuple[list[Raised], list[str]]:
+    """What was due, as it was then, and the ids of what had expired."""
+    async with database.connection() as db:
+        found = await lists.here(db, scope, request.directory)
+    expired = [own.id for own in found if not own.is_open(scope.now)]
+    wanted = None if request.ids is None else {rows.parse_id(own, "ids") for own in request.ids}
+    raised = []
+    for known in found:
+        is_wanted = known.due_since(scope) and (wanted is None or known.id in wanted)
+        if not (is_wanted or known.id in expired or _is_ahead(known, scope)):
+            continue
+        async with _holding(database, scope, known.id, expires=not request.dry_run) as (db, own):
+            if own and (new := await _receive(db, scope, own, request, is_wanted=bool(is_wanted))):
+                raised.append(new)
+    return raised, expired
+
+
+async def fire_by_hand(database: Database, scope: Scope, intention_id: str) -> Intention:
+    """It is due until a session has received it."""
+    async with database.connection() as db, db.transaction():
+        own = await rows.locked(db, scope.user_id, intention_id)
+        if not own.is_open(scope.now):
+            raise Conflict(f"{own.id} is {own.status(scope.now)}, and cannot fire")
+        await db.execute(
+            """
+            UPDATE intentions SET fired_at = $3, raised_at = coalesce(raised_at, $3)
+            WHERE user_id = $1 AND id = $2
+            """,
+            *(scope.user_id, own.id, scope.now),
+        )
+        return Intention.of(await rows.one(db, scope.user_id, own.id), scope)
+
+
+@asynccontextmanager
+async def _holding(
+    database: Database, scope: Scope, intention_id: str, *, expires: bool = False
+) -> AsyncIterator[tuple[Connection, Stored | None]]:
+    """Gives it as it is under the lock, or None if it is not open."""
+    async with database.connection() as db, db.transaction():
+        await rows.lock(db, scope.user_id, intention_id)
+        own = await rows.by_id(db, scope.user_id, intention_id)
+        is_open = own and own.is_open(scope.now)
+        if own and expires and not (is_open or own.ending):
+            await rows.end(db, scope, intention_id, "expired")
+        yield db, own if is_open else None
+
+
+async def _receive(
+    db: Connection, scope: Scope, own: Stored, request: Resolve, *, is_wanted: bool
+) -> Raised | None:
+    if _is_ahead(own, scope):
+        await db.execute(
+            "UPDATE cues SET since = $3 WHERE user_id = $1 AND intention_id = $2 AND since > $3",
+            *(scope.user_id, own.id, scope.now),
+        )
+    due = [cue for cue in own.due_cues(scope) if matches.holds_on(cue.cue, request.branch)]
+    due = await _new_to(db, scope, own, due, request.session_id)
+    if not (is_wanted and (due or own.raised_at)):
+        return None
+    if request.dry_run:
+        return _raised(own, due, scope)
+    await _fire(db, scope, own, due, request.session_id)
+    if request.session_id:
+        await db.execute(
+            "UPDATE intentions SET raised_at = NULL, fired_at = $3 WHERE user_id = $1 AND id = $2",
+            *(scope.user_id, own.id, scope.now),
+        )
+    after = _raised(await rows.one(db, scope.user_id, own.id), due, scope)
+    return after.model_copy(update={"due_since": own.due_since(scope)})
+
+
+async def _fire(
+    db: Connection, scope: Scope, own: Stored, cues: Sequence[StoredCue], session_id: str | None
+) -> list[StoredCue]:
+    """Those that had not fired in this session."""
+    if not (new := await _new_to(db, scope, own, cues, session_id)):
+        return []
+    arguments = (scope.user_id, own.id, [cue.id for cue in new], scope.now)
+    chosen = "user_id = $1 AND intention_id = $2 AND id = ANY($3)"
+    await db.execute(
+        f"""
+        WITH fired AS (UPDATE intentions SET fired_at = $4 WHERE user_id = $1 AND id = $2)
+        UPDATE cues SET fired_at = $4 WHERE {chosen}
+        """,
+        *arguments,
+    )
+    events = [cue.id for cue in new if cue.cue.kind in EVENT_KINDS]
+    await _set_due(db, scope, own.id, events, is_due=not session_id)
+    if session_id:
+        await db.execute(
+            f"""
+            WITH told AS (INSERT INTO firings SELECT $1, $2, unnest($5::bigint[]), $6)
+            UPDATE cues SET since = $4, live = kind <> 'time'
+            WHERE {chosen} AND kind IN ('time', 'cron')
+            """,
+            *(*arguments, events, _hash(session_id)),
+        )
+    return new
+
+
+async def _new_to(
+    db: Connection, scope: Scope, own: Stored, cues: Sequence[StoredCue], session_id: str | None
+) -> list[StoredCue]:
+    if not (cues and session_id):
+        return list(cues)
+    told = await db.fetch(
+        "SELECT cue_id FROM firings WHERE (user_id, intention_id, session) = ($1, $2, $3)",
+        *(scope.user_id, own.id, _hash(session_id)),
+    )
+    return [cue for cue in cues if cue.id not in {row[0] for row in told}]
+
+
+async def _set_due(
+    db: Connection, scope: Scope, intention_id: str, cue_ids: Sequence[int], *, is_due: bool
+) -> None:
+    if cue_ids:
+        await db.execute(
+            "UPDATE cues SET due_at = $4 WHERE user_id = $1 AND intention_id = $2 AND id = ANY($3)",
+            *(scope.user_id, intention_id, cue_ids, scope.now if is_due else None),
+        )
+
+
+def _is_ahead(own: Stored, scope: Scope) -> bool:
+    return any(cue.cue.kind == "cron" and cue.since > scope.now + _MOST_AHEAD for cue in own.cues)
+
+
+def _raised(own: Stored, cues: Sequence[StoredCue], scope: Scope) -> Raised:
+    return Raised(**dict(Intention.of(own, scope)), cue=str(cues[0].cue) if cues else None)
+
+
+def _hash(session_id: str) -> bytes:
+    return hashlib.sha256(session_id.encode()).digest()[:16]

@@ -1,0 +1,53 @@
+"""The sweep. Strength is computed on read, so it only clears what is gone and condenses."""
+
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Database
+from afterword.index.selection import Selection
+from afterword.strength import links, retrievals
+from afterword.summaries import consolidation
+
+
+class Swept(BaseModel):
+    links_removed: int
+    retrievals_removed: int
+    sessions_queued: int
+    """For the worker to condense."""
+    dry_run: bool
+
+
+async def sweep(database: Database, scope: Scope, *, dry_run: bool = False) -> Swept:
+    user_id, old = scope.user_id, scope.now - timedelta(days=consolidation.OLD_DAYS)
+    async with database.connection() as db:
+        sessions = await consolidation.due(db, Selection(user_id), old)
+    async with database.writing(user_id) as db:
+        await consolidation.queue(db, user_id, [] if dry_run else sessions)
+        return Swept(
+            links_removed=await links.prune(db, scope, dry_run=dry_run),
+            retrievals_removed=await retrievals.expire(db, user_id, scope.now, dry_run=dry_run),
+            sessions_queued=len(sessions),
+            dry_run=dry_run,
+        )
+
+
+async def claim(db: Connection, now: datetime, interval: timedelta) -> str | None:
+    """A user whose sweep is due, and is now no other worker's. One that is writing has to wait."""
+    # After a clock that was set too far ahead, the last sweep is in the future.
+    due = "(coalesce(swept_at, created_at) <= $1 OR swept_at > $2)"
+    times = (now - interval, now + interval)
+    waiting = f"SELECT user_id FROM users WHERE {due} ORDER BY swept_at NULLS FIRST LIMIT 100"
+    for [user_id] in await db.fetch(waiting, *times):
+        if await db.fetchval(
+            f"""
+            UPDATE users SET swept_at = $4 WHERE user_id = $3 AND EXISTS (
+                SELECT FROM users WHERE user_id = $3 AND {due} FOR NO KEY UPDATE SKIP LOCKED
+            )
+            RETURNING true
+            """,
+            *(*times, user_id, now),
+        ):
+            return str(user_id)
+    return None

@@ -1,0 +1,76 @@
+"""The worker's job for each memory that was stored before the migration to revision 0009.
+
+Has the edits and pins of revision 0008 and export version 1 hold as today's do."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Database
+from afterword.db.jobs import Job
+from afterword.facts import edits, ledger
+from afterword.facts.projection import settle
+from afterword.inference.models import Models
+from afterword.lifecycle import stored_secrets
+
+UPGRADE_JOB = "upgrade"
+_BATCH = 50
+
+
+async def upgrade_step(database: Database, models: Models, job: Job) -> bool:
+    """It takes some of the user's other waiting memories along, in one transaction."""
+    scope = models.settings.scope(job.user_id, datetime.now(UTC))
+    async with database.writing(job.user_id) as db:
+        # After a failure each goes alone, so that one bad memory holds up no other.
+        taken = await db.fetch(
+            """
+            DELETE FROM jobs WHERE user_id = $1 AND kind = $2 AND memory_id = ANY(ARRAY(
+                SELECT memory_id FROM jobs
+                WHERE user_id = $1 AND kind = $2 AND memory_id < $3 AND attempts = 0
+                ORDER BY memory_id DESC LIMIT $4
+            )) RETURNING memory_id
+            """,
+            *(job.user_id, job.kind, job.memory_id, _BATCH if job.attempts == 1 else 0),
+        )
+        numbers = [job.memory_id, *(row[0] for row in taken)]
+        await reinstate(db, scope, numbers)
+        await stored_secrets.redact_again(db, scope, numbers)
+    return True
+
+
+async def reinstate(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> None:
+    """The caller holds the user's lock."""
+    user_id = scope.user_id
+    # An edit left the turns' wording in a later, derived note, which its statement replaced by key.
+    edited = await db.fetch(
+        """
+        SELECT note.id, array_agg(original.id), bool_or(was.body <> now.body)
+        FROM memories note
+        JOIN memories original ON (original.user_id, original.superseded_by) = ($1, note.id)
+        JOIN notes now ON (now.user_id, now.memory_id) = ($1, note.id)
+        JOIN notes was ON (was.user_id, was.memory_id) = ($1, original.id)
+        WHERE note.user_id = $1 AND note.id = ANY($2) AND NOT note.derived
+          AND original.derived AND original.inferred_end AND original.created_at > note.created_at
+          AND EXISTS (
+              SELECT FROM statements edit, statements said
+              WHERE (edit.user_id, edit.source_id) = ($1, note.id)
+                AND (said.user_id, said.memory_id) = ($1, original.id)
+                AND edit.body -> 'claim' -> 'replaces' @> to_jsonb(said.key)
+          )
+        GROUP BY note.id
+        """,
+        *(user_id, memory_ids),
+    )
+    for note_id, originals, is_reworded in edited:
+        await edits.overrule(db, scope, originals, note_id)
+        if is_reworded:
+            await edits.overrule_twins(db, scope, note_id)
+    ended = await db.fetch(
+        """
+        SELECT id FROM memories
+        WHERE user_id = $1 AND id = ANY($2) AND pinned_at IS NOT NULL AND inferred_end
+        """,
+        *(user_id, memory_ids),
+    )
+    if ended:
+        await settle(db, scope, await ledger.of_memories(db, user_id, [row[0] for row in ended]))

@@ -1,0 +1,117 @@
+"""Memories in order of time, newest first, a page at a time."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from afterword.core.scope import Scope
+from afterword.core.times import TICK
+from afterword.db.connection import Connection, Params
+from afterword.index.selection import LISTED
+from afterword.memory import projects, records, views
+from afterword.memory.filters import DateRange, Filter
+from afterword.schemas.replies import Limit, Page, left_out_if, make_cursor, read_cursor
+from afterword.schemas.requests import Name, Tags
+
+_PREVIEW_CHARS = 4_000
+_ORIGIN = datetime.min.replace(tzinfo=UTC)
+
+
+class ListRequest(Filter):
+    limit: Limit = 50
+    cursor: Name | None = None
+
+
+class TagsRequest(ListRequest):
+    tags: Annotated[Tags, Field(min_length=1)]
+
+
+class DateRequest(ListRequest, DateRange):
+    pass
+
+
+class Listed(records.Record):
+    hook: str | None = None
+    type: str | None = None
+    url: str | None = left_out_if(None)
+    truncated: bool
+    """Whether `text` is only the start. `fetch` gives all of it."""
+    score: float | None = None
+    """Set by a search with a query."""
+    shown: str | None = None
+    """What is left of it at its level: a summary, the essentials or keywords. Null at L0."""
+
+    @classmethod
+    def of(cls, memory: records.Memory, score: float | None = None) -> "Listed":
+        text = memory.text
+        shown = {"text": text[:_PREVIEW_CHARS], "truncated": len(text) > _PREVIEW_CHARS}
+        return cls.model_validate(dict(memory) | shown | {"score": score})
+
+
+class Source(BaseModel):
+    source: str
+    turns: int
+    last_captured: datetime
+    last_at: datetime
+    """When its latest turn was said."""
+
+
+Show = Callable[[Connection, Scope, Sequence[records.Whole]], Awaitable[list[Listed]]]
+"""Makes the items of a list, each with the text of its level."""
+
+
+async def list_memories(
+    db: Connection, scope: Scope, request: ListRequest, show: Show | None = None
+) -> Page[Listed]:
+    page = await whole_page(db, scope, request)
+    results = await show(db, scope, page.results) if show else list(map(Listed.of, page.results))
+    return Page(results=results, cursor=page.cursor, hint=page.hint)
+
+
+async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page[records.Whole]:
+    project_ids, hint = await projects.for_reading(db, scope)
+    param = Params()
+    chosen = request.selection(scope, project_ids).memories(param)
+    if not request.kinds:
+        chosen += f" AND {LISTED}"
+    if request.cursor:
+        ticks, number = read_cursor(request.cursor, 2)
+        chosen += f" AND (m.at, m.id) < ({param(_ORIGIN + ticks * TICK)}, {param(number)})"
+    rows = await db.fetch(
+        f"""
+        SELECT m.id, m.at FROM memories m WHERE {chosen}
+        ORDER BY m.at DESC, m.id DESC LIMIT {param(request.limit + 1)}
+        """,
+        *param,
+    )
+    page = rows[: request.limit]
+    memories = await views.view(db, scope, [row["id"] for row in page])
+    cursor = None
+    if len(rows) > len(page):
+        cursor = make_cursor((page[-1]["at"] - _ORIGIN) // TICK, page[-1]["id"])
+    return Page(results=memories, cursor=cursor, hint=hint)
+
+
+async def count_by_kind(db: Connection, user_id: str) -> dict[str, int]:
+    rows = await db.fetch(
+        """
+        SELECT kind, count(*) FROM memories WHERE user_id = $1 AND superseded_by IS NULL
+        GROUP BY kind ORDER BY kind
+        """,
+        user_id,
+    )
+    return {row["kind"]: row["count"] for row in rows}
+
+
+async def list_sources(db: Connection, user_id: str) -> list[Source]:
+    rows = await db.fetch(
+        """
+        SELECT e.source, count(*) AS turns, max(m.updated_at) AS last_captured, max(m.at) AS last_at
+        FROM episodes e JOIN memories m ON (m.user_id, m.id) = (e.user_id, e.memory_id)
+        WHERE e.user_id = $1 GROUP BY 1 ORDER BY 1
+        """,
+        user_id,
+    )
+    return [Source(**row) for row in rows]

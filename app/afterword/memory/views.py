@@ -1,0 +1,57 @@
+"""Memories as they stand now, and the calls that use one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Database
+from afterword.memory import records
+from afterword.schemas.memories import Linked, Memory, Whole
+from afterword.strength import counters, links
+from afterword.strength.scores import standings
+
+Viewed = TypeVar("Viewed", bound=Memory)
+
+
+async def with_standing(db: Connection, scope: Scope, memories: Sequence[Viewed]) -> list[Viewed]:
+    """Less any that was forgotten meanwhile."""
+    by_number = {memory.number: memory for memory in memories}
+    if not by_number:
+        return []
+    found = await standings(db, scope, by_number)
+    linked = defaultdict(list)
+    for near in await links.neighbours(db, scope, by_number):
+        linked[near.of].append(Linked.of(near))
+    return [
+        memory.model_copy(update=found[number]._asdict() | {"links": linked[number]})
+        for number, memory in by_number.items()
+        if number in found
+    ]
+
+
+async def view(db: Connection, scope: Scope, numbers: Sequence[int]) -> list[Whole]:
+    return await with_standing(db, scope, await records.load(db, scope.user_id, numbers))
+
+
+async def get(db: Connection, scope: Scope, memory_id: str) -> Whole:
+    """Looking is no use."""
+    memory = await records.get(db, scope.user_id, memory_id)
+    return next(iter(await with_standing(db, scope, [memory])), memory)
+
+
+async def fetch(database: Database, scope: Scope, request: records.FetchRequest) -> records.Fetched:
+    async with database.connection() as db:
+        fetched = await records.fetch(db, scope.user_id, request)
+    if request.use:
+        numbers = [memory.number for memory in fetched.results]
+        await counters.count_read(database, scope, numbers)
+    async with database.connection() as db:
+        results = await with_standing(db, scope, fetched.results)
+    return records.Fetched(results=results, skipped=fetched.skipped)
+
+
+async def use(database: Database, scope: Scope, memory_id: str) -> Whole:
+    async with database.writing(scope.user_id) as db:
+        await counters.count(db, scope, [await records.number_of(db, scope.user_id, memory_id)])
+        return await get(db, scope, memory_id)

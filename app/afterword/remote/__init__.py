@@ -1,1 +1,0 @@
-"""The client's side: finding the server, naming the project, and calling the REST API."""

@@ -1,0 +1,1 @@
+"""What people browse: sessions, facts, the timeline, statistics and similar memories."""

@@ -1,0 +1,114 @@
+"""The strongest memories at a glance, each as short as its level: by type, or by tier."""
+
+from collections import defaultdict
+from typing import Annotated, get_args
+
+from pydantic import BaseModel, Field
+
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Params
+from afterword.facts.ledger import STILL_HOLDS
+from afterword.facts.shadows import shadowed
+from afterword.index.selection import LISTED, Selection
+from afterword.memory import projects, views
+from afterword.memory.filters import Filter
+from afterword.memory.importance import MemoryType
+from afterword.memory.lists import Listed, Show
+from afterword.reports.statistics import Stats, stats
+from afterword.schemas.memories import Linked
+from afterword.schemas.replies import left_out_if
+from afterword.schemas.requests import ProjectRequest
+from afterword.strength import links, scores, sql
+
+
+class SummaryRequest(Filter):
+    max_items: Annotated[int, Field(ge=1, le=100)] = 5
+    """Of each type."""
+
+
+class ContextSummary(BaseModel):
+    total: int
+    """All that the filter selects."""
+    by_type: dict[str, list[Listed]]
+    """The strongest first. A faded memory's `text` is that of its level."""
+    hint: str | None = left_out_if(None)
+
+
+class BrainRequest(ProjectRequest):
+    limit: Annotated[int, Field(ge=0, le=500)] = 20
+    """Of each tier."""
+
+
+class BrainLink(Linked):
+    source: str
+    """The memory that is linked to `id`."""
+
+
+class Brain(BaseModel):
+    working: list[Listed]
+    session: list[Listed]
+    long_term: list[Listed]
+    links: list[BrainLink]
+    """Those of the memories above."""
+    stats: Stats
+
+
+async def context_summary(
+    db: Connection, scope: Scope, request: SummaryRequest, show: Show
+) -> ContextSummary:
+    project_ids, hint = await projects.for_reading(db, scope)
+    selection, param = request.selection(scope, project_ids), Params()
+    chosen = selection.memories(param)
+    chosen += f" AND m.id <> ALL({param(await shadowed(db, selection, 'note'))}::bigint[])"
+    if not request.kinds:
+        # As on the board, a third party's text is given only to who asks.
+        chosen += f" AND {LISTED} AND m.kind <> 'web' AND {STILL_HOLDS}"
+    total, groups = await _strongest(
+        db, scope, param, chosen, "m.memory_type", request.max_items, show
+    )
+    by_type = {name: groups[name] for name in get_args(MemoryType)}
+    return ContextSummary(total=total, by_type=by_type, hint=hint)
+
+
+async def brain(db: Connection, scope: Scope, request: BrainRequest, show: Show) -> Brain:
+    project_ids, _ = await projects.for_reading(db, scope)
+    param = Params()
+    chosen = f"{Selection(scope.user_id, project_ids).memories(param)} AND {LISTED}"
+    tier = await scores.tier(db, param, scope)
+    _, tiers = await _strongest(db, scope, param, chosen, tier, request.limit, show)
+    shown = {own.number: own.id for group in tiers.values() for own in group}
+    linked = [
+        BrainLink(source=shown[near.of], **dict(Linked.of(near)))
+        for near in await links.neighbours(db, scope, shown)
+        if near.id.number not in shown or near.of < near.id.number
+    ]
+    return Brain(
+        working=tiers["working"],
+        session=tiers["session"],
+        long_term=tiers["long_term"],
+        links=linked,
+        stats=await stats(db, scope),
+    )
+
+
+async def _strongest(
+    db: Connection, scope: Scope, param: Params, chosen: str, group: str, most: int, show: Show
+) -> tuple[int, dict[str, list[Listed]]]:
+    """How many there are, and each group's best. `chosen` and `group` are SQL."""
+    rows = await db.fetch(
+        f"""
+        SELECT name, count(*),
+               (array_agg(id ORDER BY strength DESC, at DESC, id DESC))[:{param(most)}::integer]
+        FROM (
+            SELECT m.id, m.at, {group} AS name, {sql.strength(param, scope)} AS strength
+            FROM memories m WHERE {chosen}
+        ) own GROUP BY name ORDER BY max(strength) DESC
+        """,
+        *param,
+    )
+    names = {number: row[0] for row in rows for number in row[2]}
+    groups = defaultdict(list)
+    for item in await show(db, scope, await views.view(db, scope, list(names))):
+        faded = {"text": item.shown, "truncated": item.shown != item.text} if item.shown else {}
+        groups[names[item.number]].append(item.model_copy(update=faded))
+    return sum(row[1] for row in rows), groups

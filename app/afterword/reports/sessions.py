@@ -1,0 +1,118 @@
+"""Conversations: which there are, and one of them turn by turn with what came of each."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from afterword.core.errors import NotFound
+from afterword.core.ids import number_in
+from afterword.core.scope import Scope
+from afterword.db.connection import Connection, Params
+from afterword.memory import projects, records, views
+from afterword.memory.lists import ListRequest
+from afterword.schemas.memories import Episode, Whole
+from afterword.schemas.replies import Limit, Page, cursor_after, make_cursor, offset_of
+from afterword.schemas.requests import Name, UserRequest
+
+_TITLE_CHARS = 200
+
+
+class Session(BaseModel):
+    session_id: str
+    turns: int
+    started_at: datetime
+    ended_at: datetime
+    title: str
+    """How its first turn begins."""
+    project: str | None
+    source: str
+    branch: str | None
+    """Of its last turn, as are `project` and `source`."""
+
+
+class ReplayRequest(UserRequest):
+    session_id: Name
+    around: Name | None = None
+    """A turn's id. Without a cursor, the page is the one that has it."""
+    limit: Limit = 50
+    cursor: Name | None = None
+
+
+class Step(BaseModel):
+    turn: Episode
+    derived: list[Whole]
+    """The facts, timeline entries and notes that it supports, and the pages that it read."""
+
+
+class Replay(Page[Step]):
+    total: int
+    start: int
+    """How many turns come before this page."""
+    previous_cursor: str | None
+
+
+async def list_sessions(db: Connection, scope: Scope, request: ListRequest) -> Page[Session]:
+    """Of the turns that the filter selects, the latest to end first."""
+    project_ids, hint = await projects.for_reading(db, scope)
+    param, start = Params(), offset_of(request.cursor)
+    chosen = request.selection(scope, project_ids).memories(param)
+    user = param(scope.user_id)
+    own = f"m.user_id = {user} AND m.session_id = s.session_id AND m.kind = 'episode'"
+    rows = await db.fetch(
+        f"""
+        SELECT s.*, last.source, last.branch,
+               (SELECT name FROM projects WHERE user_id = {user} AND id = last.project_id) project,
+               coalesce((
+                   SELECT left(text, {_TITLE_CHARS}) FROM passages
+                   WHERE user_id = {user} AND position = 0 AND memory_id = (
+                       SELECT m.id FROM memories m WHERE {own} ORDER BY m.at, m.id LIMIT 1
+                   )
+               ), '') AS title
+        FROM (
+            SELECT session_id, count(*) AS turns, min(at) AS started_at, max(at) AS ended_at
+            FROM memories m WHERE {chosen} AND m.kind = 'episode' GROUP BY session_id
+            ORDER BY ended_at DESC, session_id
+            LIMIT {param(request.limit + 1)} OFFSET {param(start)}
+        ) s, LATERAL (
+            SELECT m.project_id, e.source, e.branch
+            FROM (SELECT * FROM memories m WHERE {own} ORDER BY m.at DESC, m.id DESC LIMIT 1) m
+            JOIN episodes e ON e.user_id = {user} AND e.memory_id = m.id
+        ) last
+        ORDER BY ended_at DESC, session_id
+        """,
+        *param,
+    )
+    cursor = cursor_after(start, request.limit, rows)
+    return Page(results=[Session(**row) for row in rows[: request.limit]], cursor=cursor, hint=hint)
+
+
+async def replay(db: Connection, scope: Scope, request: ReplayRequest) -> Replay:
+    """In the order in which it was said. It counts as no use."""
+    rows = await db.fetch(
+        """
+        SELECT id FROM memories WHERE user_id = $1 AND session_id = $2 AND kind = 'episode'
+        ORDER BY at, id
+        """,
+        *(scope.user_id, request.session_id),
+    )
+    if not (numbers := [row[0] for row in rows]):
+        raise NotFound("session_id: there is no such session")
+    start, size = offset_of(request.cursor), request.limit
+    if request.around and not request.cursor:
+        wanted = records.parse_id(request.around, "around").number
+        start = numbers.index(wanted) // size * size if wanted in numbers else 0
+    shown = await views.view(db, scope, numbers[start : start + size])
+    turns = {own.id: own for own in shown if isinstance(own, Episode)}
+    came = {own.id: dict.fromkeys([*own.derived_ids, *own.page_ids]) for own in turns.values()}
+    wanted_ids = {number_in(id) for own in came.values() for id in own}
+    derived = {own.id: own for own in await views.view(db, scope, list(wanted_ids))}
+    return Replay(
+        results=[
+            Step(turn=turn, derived=[derived[own] for own in came[id] if own in derived])
+            for id, turn in turns.items()
+        ],
+        cursor=cursor_after(start, size, numbers[start:]),
+        previous_cursor=make_cursor(max(start - size, 0)) if start else None,
+        total=len(numbers),
+        start=start,
+    )

@@ -1,0 +1,80 @@
+"""Dated events, in order."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from afterword.core.ids import number_in
+from afterword.core.scope import Scope
+from afterword.core.times import TICK
+from afterword.extraction.english import claims, dates
+from afterword.memory import lists, views
+from afterword.memory.filters import Filter
+from afterword.memory.lists import ListRequest
+from afterword.recall.recall import recall
+from afterword.recall.resources import Resources
+from afterword.recall.shapes import MOST_RESULTS, Query, RecallRequest
+from afterword.schemas.memories import Happening, Whole
+from afterword.schemas.replies import Page
+from afterword.schemas.requests import Name
+
+# The order hides the ranks, so an entry that only fills the list is left out.
+_LEAST_SHARE_OF_BEST = 0.5
+
+
+class TimelineRequest(Filter):
+    query: Query | None = None
+    limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 20
+    """The best matches, or without a query the latest."""
+    cursor: Name | None = None
+    """Without a query, it leads to earlier entries."""
+
+
+class Timeline(Page[Happening]):
+    confident: bool
+
+
+async def timeline(resources: Resources, scope: Scope, request: TimelineRequest) -> Timeline:
+    request = _dated(request, scope)
+    given = {name: getattr(request, name) for name in Filter.model_fields}
+    given |= {"kinds": ["timeline"], "limit": request.limit}
+    if request.query:
+        asked = RecallRequest(
+            **given, query=request.query, max_tokens=10**9, include_diagnostics=True
+        )
+        return await _matching(resources, scope, asked)
+    async with resources.database.connection() as db:
+        page = await lists.whole_page(db, scope, ListRequest(**given, cursor=request.cursor))
+    entries = _in_order(page.results[::-1])
+    return Timeline(results=entries, cursor=page.cursor, hint=page.hint, confident=bool(entries))
+
+
+async def _matching(resources: Resources, scope: Scope, request: RecallRequest) -> Timeline:
+    recalled = await recall(resources, scope, request)
+    matches = {number_in(own.id): _match(own.diagnostics or {}) for own in recalled.results}
+    best = max(matches.values(), default=0)
+    least = min(best, _LEAST_SHARE_OF_BEST * best)
+    async with resources.database.connection() as db:
+        found = await views.view(db, scope, [n for n, match in matches.items() if match >= least])
+    return Timeline(results=_in_order(found), hint=recalled.hint, confident=recalled.confident)
+
+
+def _in_order(memories: list[Whole]) -> list[Happening]:
+    return sorted((own for own in memories if isinstance(own, Happening)), key=lambda own: own.at)
+
+
+def _dated(request: TimelineRequest, scope: Scope) -> TimelineRequest:
+    """In "what happened yesterday", the words of time are the period, and there is no subject."""
+    if not request.query or request.since or request.until:
+        return request
+    if not (dated := dates.find(request.query, scope.now, scope.zone)):
+        return request
+    subject = dates.without(request.query)
+    has_subject = claims.words_of(subject) - {"happen"}
+    until = None if dated.words.startswith("since") else (dated.span.end - TICK).isoformat()
+    period = {"since": dated.span.start.isoformat(), "until": until}
+    return request.model_copy(update=period | {"query": subject if has_subject else None})
+
+
+def _match(features: dict[str, float]) -> float:
+    return max(features["words"], features["meaning"]) + features["in_period"]

@@ -1,0 +1,1 @@
+"""The models of requests and replies, which the server and the client share."""

@@ -1,0 +1,129 @@
+"""Writes a finding as a `SKILL.md`. No I/O."""
+
+import re
+import unicodedata
+from collections.abc import Container, Iterable, Iterator, Sequence
+from datetime import date
+from itertools import count
+from typing import NamedTuple
+
+import yaml
+
+from afterword.skills import escapes
+from afterword.skills.evidence import Finding
+from afterword.skills.placeholders import PLACEHOLDER
+from afterword.text import skill_files
+
+_SOURCES = "\n## Sources\n"
+_SOURCE_LINE = re.compile(r"(?m)^- \d{4}-\d\d-\d\d, session (.*): e:\d+(?:, e:\d+)*$\n?")
+_NAME_CHARS = 48
+_SUMMARY_CHARS = 500
+
+
+class Cited(NamedTuple):
+    memory_id: int
+    session_id: str
+    day: date
+
+
+class Wording(NamedTuple):
+    """What an LLM may put in place of the plain words. The steps are never its to write."""
+
+    title: str
+    description: str
+    notes: Sequence[str] = ()
+
+
+def name_for(finding: Finding, project: str | None, taken: Container[str]) -> str:
+    words = [_slug(word) for word in (_short(project)[:20], *finding.label[:5])]
+    stem = "-".join(dict.fromkeys(filter(None, words)))[:_NAME_CHARS].strip("-")
+    # A single word is likely to be one of Claude Code's own commands.
+    stem = stem if "-" in stem else f"{stem or 'recurring'}-{finding.kind}"
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def text_of(
+    finding: Finding,
+    name: str,
+    project: str | None,
+    sources: Sequence[Cited],
+    wording: Wording | None = None,
+) -> str:
+    wording = wording or _plain(finding)
+    where = f" Only for the project {project}." if project else ""
+    room = skill_files.DESCRIPTION_CHARS - len(where := where[:300])
+    about = escapes.description(escapes.description(wording.description)[:room] + where)
+    # These two fields are all there ever is. Others grant tools and run hooks.
+    fields = yaml.safe_dump(
+        {"name": name, "description": about}, sort_keys=False, allow_unicode=True, width=10_000
+    )
+    body = _steps(finding, wording) if finding.kind == "procedure" else _rule(finding, wording)
+    lines = ["---", fields.rstrip(), "---", "", f"# {escapes.prose(wording.title)}", "", *body]
+    return with_sources("\n".join(lines) + "\n" + _SOURCES, sources)
+
+
+def with_sources(text: str, sources: Sequence[Cited]) -> str:
+    """A text that was written here, with these in place of its sources."""
+    sessions: dict[str, list[Cited]] = {}
+    for source in sources:
+        sessions.setdefault(source.session_id, []).append(source)
+    lines = [
+        f"- {own[0].day}, session {escapes.prose(session)}: "
+        + ", ".join(f"e:{source.memory_id}" for source in own)
+        for session, own in sessions.items()
+    ]
+    lead = "Drafted by afterword from these turns, which `afterword show` prints."
+    return "\n".join([text.rpartition(_SOURCES)[0] + _SOURCES, lead, "", *lines, ""])
+
+
+def citing_only(text: str, session_ids: Iterable[str]) -> str:
+    """A text without the lines that `with_sources` wrote for any other session."""
+    kept = set(map(escapes.prose, session_ids))
+    return _SOURCE_LINE.sub(lambda line: line[0] if line[1] in kept else "", text)
+
+
+def _plain(finding: Finding) -> Wording:
+    first = finding.lines[0].text
+    if finding.kind == "correction":
+        rule = f"{first[0].upper()}{first[1:]}".rstrip(".!")
+        about = f"A standing instruction from the user: {rule}. Use whenever the work touches this."
+        return Wording(rule, about)
+    steps = "; ".join(PLACEHOLDER.sub("…", line.text) for line in finding.lines)
+    steps = steps if len(steps) <= _SUMMARY_CHARS else f"{steps[:_SUMMARY_CHARS]}…"
+    asked = " or ".join(f'"{text.rstrip(".:")}"' for text in finding.requests[:2])
+    when = f"asked something like {asked}" if asked else "the task calls for these steps"
+    title = (" " if finding.requests else ", ").join(dict.fromkeys(finding.label))
+    return Wording(title[:1].upper() + title[1:], f"The usual steps for: {steps}. Use when {when}.")
+
+
+def _steps(finding: Finding, wording: Wording) -> Iterator[str]:
+    has_placeholders = any(PLACEHOLDER.search(line.text) for line in finding.lines)
+    yield "Take these steps in order, and stop if one fails." + (
+        " What is in angle brackets differs each time." if has_placeholders else ""
+    )
+    notes = wording.notes or [""] * len(finding.lines)
+    for number, (line, note) in enumerate(zip(finding.lines, notes, strict=True), 1):
+        marker = f"{number}. "
+        if line.is_command:
+            own = [escapes.prose(note or "Run:"), *escapes.command(line.text)]
+        else:
+            own = [escapes.prose(f"{line.text}. {note}")]
+        yield ""
+        yield marker + f"\n{' ' * len(marker)}".join(own)
+
+
+def _rule(finding: Finding, wording: Wording) -> Iterator[str]:
+    yield "The user has had to say this in several sessions. Follow it without being told again."
+    yield ""
+    yield from (f"- {escapes.prose(line.text)}" for line in finding.lines)
+
+
+def _short(project: str | None) -> str:
+    return "" if not project or project.startswith("commit:") else project.rpartition("/")[2]
+
+
+def _slug(word: str) -> str:
+    plain = unicodedata.normalize("NFKD", word.lower()).encode("ascii", "ignore").decode()
+    # Anthropic's platform refuses a skill with either word in its name.
+    return re.sub(r"(?:[^a-z0-9]|claude|anthropic)+", "-", plain).strip("-")

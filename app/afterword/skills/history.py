@@ -1,0 +1,132 @@
+"""Reads the latest turns for a dream, a batch at a time and under no lock."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from afterword.capture.turns import stored_parts
+from afterword.core.batches import batches_of
+from afterword.db.connection import Connection, Database, Row
+from afterword.memory import identities
+from afterword.skills.evidence import Origin
+from afterword.skills.findings import Evidence, ReadTurn
+
+MOST_TURNS = 10_000
+_BATCH = 250
+# A longer part is a paste or a script. It is left out whole: a cut could open a quotation.
+_LONGEST_PART = 6_000
+_ERROR_CHARS = 500
+# An id this long is a UUID or the like, and no counter that every session starts again.
+_UNIQUE_ID_CHARS = 20
+
+
+async def read(
+    database: Database, user_id: str, project_ids: Sequence[int] | None
+) -> tuple[Evidence, int]:
+    """The evidence, and how many turns it is from."""
+    async with database.connection() as db:
+        turns = await _latest(db, user_id, project_ids)
+        families = _families(await _forks(db, user_id, turns))
+    evidence, places = Evidence(), Counter[str]()
+    origins = []
+    for order, turn in enumerate(turns):
+        session = families.get(turn["session_id"], turn["session_id"])
+        places[session] += 1
+        origins.append(Origin(turn["id"], turn["project_id"], session, order, places[session], ""))
+    for batch in batches_of(origins, _BATCH):
+        async with database.connection() as db:
+            rows = await _parts(db, user_id, [origin.memory_id for origin in batch])
+        await asyncio.to_thread(_add, evidence, batch, rows)
+    return evidence, len(turns)
+
+
+async def _latest(db: Connection, user_id: str, project_ids: Sequence[int] | None) -> list[Row]:
+    """Oldest first. The projects take turns, so that a busy one does not crowd out the others."""
+    return await db.fetch(
+        """
+        WITH chosen AS MATERIALIZED (
+            SELECT id, project_id, session_id, at FROM memories
+            WHERE user_id = $1 AND kind = 'episode' AND session_id IS NOT NULL
+              AND (project_id = ANY($2) OR $2 IS NULL)
+            ORDER BY row_number() OVER (PARTITION BY project_id ORDER BY at DESC, id DESC), id DESC
+            LIMIT $3
+        )
+        SELECT c.id, c.project_id, c.session_id, e.turn_id, e.parent_id
+        FROM chosen c JOIN episodes e ON (e.user_id, e.memory_id) = ($1, c.id) ORDER BY c.at, c.id
+        """,
+        *(user_id, project_ids, MOST_TURNS),
+    )
+
+
+async def _forks(db: Connection, user_id: str, turns: Sequence[Row]) -> list[tuple[str, str]]:
+    """Pairs of sessions of which one goes on from a turn of the other, or repeats it."""
+    pairs: list[tuple[str, str]] = []
+    first_in: dict[str, str] = {}
+    for turn in turns:
+        for name in (turn["turn_id"], turn["parent_id"]):
+            if name and len(name) >= _UNIQUE_ID_CHARS:
+                pairs.append((first_in.setdefault(name, turn["session_id"]), turn["session_id"]))
+    own = {(turn["session_id"], turn["turn_id"]) for turn in turns}
+    outside = {(t["session_id"], t["parent_id"]) for t in turns if t["parent_id"]} - own
+    if not outside:
+        return pairs
+    # A copied turn is stored once, and is known by its id in the fork too.
+    key = await identities.hash_key(db, user_id)
+    sessions = {
+        spelling: session_id
+        for session_id, parent_id in outside
+        for spelling in identities.spellings(identities.named(key, "id", session_id, parent_id))
+    }
+    rows = await db.fetch(
+        """
+        SELECT i.digest, m.session_id
+        FROM turn_identities i JOIN memories m ON (m.user_id, m.id) = ($1, i.memory_id)
+        WHERE i.user_id = $1 AND i.digest = ANY($2) ORDER BY m.id
+        """,
+        *(user_id, list(sessions)),
+    )
+    return pairs + [(original, sessions[digest]) for digest, original in rows]
+
+
+def _families(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    parents: dict[str, str] = {}
+
+    def root(session: str) -> str:
+        while session in parents:
+            session = parents[session]
+        return session
+
+    for one, other in pairs:
+        if (first := root(one)) != (second := root(other)):
+            parents[second] = first
+    return {session: root(session) for session in parents}
+
+
+async def _parts(db: Connection, user_id: str, memory_ids: list[int]) -> dict[int, Row]:
+    rows = await db.fetch(
+        """
+        SELECT e.memory_id, e.parser_version > 0 AS from_transcript,
+               EXISTS (SELECT FROM web_pages WHERE user_id = $1 AND source_id = e.memory_id)
+                   AS read_pages,
+               (SELECT json_agg(json_build_array(kind, CASE
+                           WHEN kind = 'error' THEN left(text, $4)
+                           WHEN kind IN ('report', 'plan', 'answer') OR length(text) > $3 THEN ''
+                           ELSE text
+                       END) ORDER BY place)
+                FROM jsonb_array_elements(e.parts) WITH ORDINALITY AS p (part, place),
+                     LATERAL (SELECT part ->> 0 AS kind, part ->> 1 AS text) own) AS parts
+        FROM episodes e WHERE e.user_id = $1 AND e.memory_id = ANY($2)
+        """,
+        *(user_id, memory_ids, _LONGEST_PART, _ERROR_CHARS),
+    )
+    return {row["memory_id"]: row for row in rows}
+
+
+def _add(evidence: Evidence, origins: Sequence[Origin], rows: dict[int, Row]) -> None:
+    turns = []
+    for origin in origins:
+        if row := rows.get(origin.memory_id):
+            parts = stored_parts(row["parts"] or "[]")
+            read_others = row["read_pages"] or any(part.kind == "report" for part in parts)
+            turns.append(ReadTurn(origin, parts, row["from_transcript"], read_others))
+    evidence.add(turns)

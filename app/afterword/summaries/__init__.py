@@ -1,0 +1,1 @@
+"""Summaries of old sessions, and the short texts that show a faded memory."""

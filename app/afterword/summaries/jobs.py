@@ -1,0 +1,48 @@
+"""The worker's two jobs: a session's summary, and the LLM's better texts."""
+
+from datetime import UTC, datetime
+
+from afterword.core.ids import number_in
+from afterword.db.connection import Database
+from afterword.db.jobs import Job
+from afterword.inference.models import Models
+from afterword.memory import level_texts, records
+from afterword.schemas.memories import Summary, Whole
+from afterword.summaries import consolidation, summariser
+
+
+async def condense_step(database: Database, models: Models, job: Job) -> bool:
+    scope = models.settings.scope(job.user_id, datetime.now(UTC))
+    await consolidation.condense(database, scope, job.memory_id, has_llm=models.llm is not None)
+    return True
+
+
+async def summarise_step(database: Database, models: Models, job: Job) -> bool:
+    if models.llm is None:
+        return True
+    user_id, number = job.user_id, job.memory_id
+    async with database.connection() as db:
+        read = await records.load(db, user_id, [number])
+        turns = await records.load(db, user_id, _sources(read))
+    if not read:
+        return True
+    most = summariser.SESSION_CHARS if turns else summariser.CHARS["L1"]
+    texts = await summariser.written(database, models.llm, user_id, turns or read, most)
+    async with database.writing(user_id) as db:
+        now = await records.load(db, user_id, [number])
+        if [own.updated_at for own in now] != [read[0].updated_at]:
+            return False
+        if turns:
+            await db.execute(
+                """
+                UPDATE summaries SET text = $3, by_llm = true WHERE user_id = $1 AND memory_id = $2
+                """,
+                *(user_id, number, texts.pop("L1")),
+            )
+        await level_texts.store(db, user_id, number, texts, given=False)
+    return True
+
+
+def _sources(memories: list[Whole]) -> list[int]:
+    summaries = (memory for memory in memories if isinstance(memory, Summary))
+    return [number_in(source) for summary in summaries for source in summary.sources]

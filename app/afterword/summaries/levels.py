@@ -1,0 +1,105 @@
+"""Shows a memory at its level. The texts are made when they are first wanted."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+import asyncpg
+from pydantic import BaseModel
+
+from afterword.core.scope import Scope
+from afterword.db import jobs
+from afterword.db.connection import Connection, Database
+from afterword.memory import level_texts, records, views
+from afterword.memory.level_texts import LevelTexts
+from afterword.memory.lists import Listed, Show
+from afterword.schemas.memories import Whole, Written
+from afterword.schemas.requests import UserRequest
+from afterword.strength.counters import UNWRITABLE
+from afterword.strength.decay import Level
+from afterword.summaries import summariser
+from afterword.summaries.summariser import CHARS, SUMMARY_JOB
+
+_CONDENSED = ("L1", "L2", "L3")
+# Each is a paid call, and a long list must not spend the day's.
+_ASKED_AT_ONCE = 10
+
+
+class GivenLevels(LevelTexts, UserRequest):
+    pass
+
+
+class Levels(BaseModel):
+    id: str
+    level: Level | None
+    """The one that it has faded to."""
+    levels: dict[str, Written]
+
+
+def text_at(memory: Whole, level: str | None) -> str | None:
+    """None at L0. A folded memory is shown by its keywords."""
+    if level in (None, "L0"):
+        return None
+    return _written(memory, min(str(level), "L3")).text
+
+
+async def texts_of(memories: Sequence[Whole]) -> list[str | None]:
+    if all(memory.level == "L0" for memory in memories):
+        return [None] * len(memories)
+    return await asyncio.to_thread(lambda: [text_at(own, own.level) for own in memories])
+
+
+def showing(*, has_llm: bool) -> Show:
+    async def show(db: Connection, scope: Scope, memories: Sequence[Whole]) -> list[Listed]:
+        if has_llm:
+            await ask_llm(db, scope, [own for own in memories if own.level in _CONDENSED])
+        return [
+            Listed.of(memory).model_copy(update={"shown": text})
+            for memory, text in zip(memories, await texts_of(memories), strict=True)
+        ]
+
+    return show
+
+
+async def ask_llm(db: Connection, scope: Scope, memories: Sequence[Whole]) -> None:
+    """Has the worker write the texts that these lack. Until then the extracted ones stand."""
+    wanted = [
+        memory.number
+        for memory in memories
+        if len(memory.text) > CHARS["L1"] and memory.levels.keys() != set(_CONDENSED)
+    ]
+    # One may be forgotten meanwhile.
+    with suppress(*UNWRITABLE, asyncpg.ForeignKeyViolationError):
+        for (number,) in await db.fetch(
+            """
+            SELECT id FROM memories m
+            WHERE user_id = $1 AND id = ANY($2) AND NOT derived AND NOT EXISTS (
+                SELECT FROM jobs WHERE (user_id, memory_id, kind) = ($1, m.id, $3)
+            )
+            ORDER BY array_position($2, id) LIMIT $4
+            """,
+            *(scope.user_id, wanted, SUMMARY_JOB, _ASKED_AT_ONCE),
+        ):
+            # One at a time: without the user's lock, holding several could deadlock with a forget.
+            await jobs.enqueue(db, scope.user_id, SUMMARY_JOB, [number])
+
+
+async def levels_of(db: Connection, scope: Scope, memory_id: str, *, has_llm: bool) -> Levels:
+    memory = await views.get(db, scope, memory_id)
+    if has_llm:
+        await ask_llm(db, scope, [memory])
+    texts = await asyncio.to_thread(lambda: {own: _written(memory, own) for own in _CONDENSED})
+    return Levels(id=memory.id, level=memory.level, levels=texts)
+
+
+async def give(database: Database, scope: Scope, memory_id: str, given: GivenLevels) -> Levels:
+    async with database.writing(scope.user_id) as db:
+        number = await records.number_of(db, scope.user_id, memory_id)
+        await level_texts.store(db, scope.user_id, number, given.clean(), given=True)
+        return await levels_of(db, scope, memory_id, has_llm=False)
+
+
+def _written(memory: Whole, level: str) -> Written:
+    return memory.levels.get(level) or Written(
+        text=summariser.extracted(memory, level), by="extraction"
+    )

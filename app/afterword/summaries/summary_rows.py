@@ -1,0 +1,120 @@
+"""Reads and writes the summaries of sessions. Writers hold the user's lock.
+
+A summary has no passages. It is found through its turns, so making one changes no other result.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from afterword.core import limits
+from afterword.core.scope import Scope
+from afterword.db import jobs
+from afterword.db.connection import Connection
+from afterword.memory import level_texts, rows
+from afterword.memory.importance import as_type
+from afterword.schemas.memories import Episode
+
+CONDENSE_JOB = "condense"
+"""Brings the summaries of a turn's session up to that turn."""
+
+
+class Loss(NamedTuple):
+    """The summaries that lose a source."""
+
+    erased: set[int]
+    rewritten: list[int]
+    """Those that the user pinned or gave level texts. They are worded again under their id."""
+    last_turns: list[int]
+    """Of each erased one, the latest turn that is left."""
+
+
+async def write(
+    db: Connection, scope: Scope, number: int, project_id: int, turns: Sequence[Episode], text: str
+) -> None:
+    user_id, sources = scope.user_id, [turn.number for turn in turns]
+    row = rows.MemoryRow(
+        id=number,
+        kind="summary",
+        project_id=project_id,
+        at=turns[-1].at,
+        user_words="",
+        last_words="",
+        session_id=turns[-1].session_id,
+        memory_type=as_type(max(turns, key=lambda turn: turn.importance).memory_type),
+        files=list(dict.fromkeys(path for turn in turns for path in turn.files))[: limits.IDS],
+        derived=True,
+        chars=len(text),
+    )
+    await rows.save(db, scope, [row])
+    entities = {entity.name.lower() for turn in turns for entity in turn.entities}
+    await rows.count_entities(db, user_id, {number: len(entities)})
+    await level_texts.outdate(db, user_id, [number], given_too=False)
+    await db.execute(
+        """
+        WITH grouped AS (
+            UPDATE memories SET personal = $4 WHERE user_id = $1 AND id = $2 AND personal <> $4
+        )
+        INSERT INTO summaries (user_id, memory_id, text, by_llm) VALUES ($1, $2, $3, false)
+        ON CONFLICT (user_id, memory_id) DO UPDATE SET (text, by_llm) = ($3, false)
+        """,
+        *(user_id, number, text),
+        2 * sum(turn.group_id == "personal" for turn in turns) > len(turns),
+    )
+    await db.execute(
+        """
+        INSERT INTO summary_sources AS s (user_id, source_id, memory_id, updated_at, importance)
+        SELECT user_id, id, $2, updated_at, importance FROM memories
+        WHERE user_id = $1 AND id = ANY($3)
+        ON CONFLICT (user_id, source_id) DO UPDATE
+        SET memory_id = excluded.memory_id, updated_at = excluded.updated_at,
+            importance = excluded.importance
+        WHERE (s.memory_id, s.updated_at, s.importance)
+           <> (excluded.memory_id, excluded.updated_at, excluded.importance)
+        """,
+        *(user_id, number, sources),
+    )
+
+
+async def of_turns(db: Connection, user_id: str, turns: Collection[int]) -> dict[int, int]:
+    """The summary of each turn that has one."""
+    found = await db.fetch(
+        """
+        SELECT source_id, memory_id FROM summary_sources
+        WHERE user_id = $1 AND source_id = ANY($2) AND memory_id IS NOT NULL
+        """,
+        *(user_id, list(turns)),
+    )
+    return {row[0]: row[1] for row in found}
+
+
+async def loss_of(db: Connection, user_id: str, going: Sequence[int]) -> Loss:
+    summaries = set((await of_turns(db, user_id, going)).values())
+    left = await db.fetch(
+        """
+        SELECT DISTINCT ON (s.memory_id) s.memory_id, m.id, s.memory_id <> ALL($3) AND EXISTS (
+            SELECT FROM memories WHERE user_id = $1 AND id = s.memory_id AND pinned_at IS NOT NULL
+            UNION ALL
+            SELECT FROM level_texts WHERE user_id = $1 AND memory_id = s.memory_id AND given
+        )
+        FROM summary_sources s JOIN memories m ON (m.user_id, m.id) = (s.user_id, s.source_id)
+        WHERE s.user_id = $1 AND s.memory_id = ANY($2) AND s.source_id <> ALL($3)
+        ORDER BY s.memory_id, m.at DESC, m.id DESC
+        """,
+        *(user_id, list(summaries), going),
+    )
+    rewritten = [summary for summary, _, is_kept in left if is_kept]
+    last_turns = [turn for _, turn, is_kept in left if not is_kept]
+    return Loss(summaries.difference(rewritten), rewritten, last_turns)
+
+
+async def withdraw(db: Connection, user_id: str, going: Sequence[int], loss: Loss) -> None:
+    """Call it before the memories are erased.
+
+    A summary that loses a source is made again. One that is forgotten by itself is not.
+    """
+    await rows.erase(db, user_id, list(loss.erased))
+    await db.execute(
+        "UPDATE summary_sources SET memory_id = NULL WHERE user_id = $1 AND memory_id = ANY($2)",
+        *(user_id, going),
+    )
+    await jobs.enqueue(db, user_id, CONDENSE_JOB, loss.last_turns)

@@ -1,0 +1,1 @@
+"""Pure functions on text: redaction, passages and search terms."""
