@@ -5,8 +5,8 @@ import platform
 from urllib.parse import urlencode
 
 from afterword.client.connect import destination_of
+from afterword.client.launch import make_home
 from afterword.config.settings import Settings
-from afterword.remote.launch import make_home
 from afterword_hooks import accounts, files
 from afterword_hooks.address import without_credentials
 from afterword_hooks.credentials import owner_key
