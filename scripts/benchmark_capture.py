@@ -18,7 +18,7 @@ import psutil
 
 from afterword.config.settings import load_settings
 from afterword.core.processes import python
-from afterword_hooks.readers.claude_code import ClaudeCodeReader
+from afterword_hooks.agents.claude_code.reader import ClaudeCodeReader
 from histories import Json, read_histories
 from reporting import table
 from serving import Api, served

@@ -13,7 +13,7 @@ from afterword.capture.claude_code.transcript import read_transcript
 from afterword.importing.transcripts import transcript
 from afterword.text.redaction import redact, redact_surely
 from afterword.text.secrets.search import find_secrets
-from afterword_hooks.web import PAGE_CHARS
+from afterword_hooks.transcripts.web import PAGE_CHARS
 from reporting import table
 
 _SETS = Path(__file__).parent / "labelled" / "secrets"

@@ -7,16 +7,17 @@ import time
 from pathlib import Path
 
 from afterword_hooks import files
+from afterword_hooks.agents import READERS
+from afterword_hooks.agents.claude_code import reader as claude_code_reader
+from afterword_hooks.agents.codex.reader import CodexReader
+from afterword_hooks.agents.cursor.reader import words_of
 from afterword_hooks.config import Config
 from afterword_hooks.event import Event
 from afterword_hooks.journal import journal_of
 from afterword_hooks.places import plugin_is_enabled
-from afterword_hooks.readers import READERS, claude_code
-from afterword_hooks.readers.codex import CodexReader
-from afterword_hooks.readers.cursor import words_of
-from afterword_hooks.readers.lines import read_head, read_stretches
 from afterword_hooks.rules import keep_out, kept_out, load_rules
 from afterword_hooks.spool import Spool
+from afterword_hooks.transcripts.lines import read_head, read_stretches
 
 FROM_SETTINGS = "AFTERWORD_FROM_SETTINGS"
 """Set for the hooks that `afterword install` wrote."""
@@ -85,7 +86,7 @@ def keep_turns_out(event: Event) -> None:
 
 def _is_headless(event: Event) -> bool:
     if event.client == "claude-code":
-        return claude_code.is_headless(os.environ.get("CLAUDE_CODE_ENTRYPOINT"))
+        return claude_code_reader.is_headless(os.environ.get("CLAUDE_CODE_ENTRYPOINT"))
     if event.client == "cursor":
         return event.given.get("is_background_agent") is True
     if not event.transcript:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from afterword_hooks import describe, files, journal
 from afterword_hooks.admission import admit, connected_file, keep_turns_out
+from afterword_hooks.agents import READERS
 from afterword_hooks.config import Config
 from afterword_hooks.event import Event
-from afterword_hooks.readers import READERS
-from afterword_hooks.readers.lines import read_head
 from afterword_hooks.rules import load_rules, rules_file
 from afterword_hooks.server import Conflicting, NotListening, Rejected, Server
 from afterword_hooks.spool import Answer, Spool, note_answering, speaks_for_others
+from afterword_hooks.transcripts.lines import read_head
 
 _DAY = 86_400
 # Claude Code keeps a transcript for 30 days.

@@ -14,12 +14,10 @@ from pathlib import Path
 
 from afterword_hooks import HookError, files
 from afterword_hooks.config import Config
-from afterword_hooks.files import Json
+from afterword_hooks.files import Json, mapping, string
 from afterword_hooks.launch import ensure_listening
-from afterword_hooks.readers.base import mapping
 from afterword_hooks.repository import project_names
 from afterword_hooks.server import Server, project_headers
-from afterword_hooks.speech import string
 
 # Claude Code waits 30 seconds for a server to connect.
 _START_SECONDS = 25

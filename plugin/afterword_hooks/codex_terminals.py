@@ -12,8 +12,7 @@ from typing import NamedTuple
 from afterword_hooks import files, processes
 from afterword_hooks.codex_daemon import IN_DOUBT, is_codex, settings_in
 from afterword_hooks.config import config_folder
-from afterword_hooks.files import Json
-from afterword_hooks.speech import string
+from afterword_hooks.files import Json, string
 
 # With any of these words, the command is no terminal of the daemon's.
 _ON_ITS_OWN = {

@@ -13,12 +13,12 @@ from afterword_hooks import HookError, files, watching
 from afterword_hooks.admission import admit
 from afterword_hooks.config import Config
 from afterword_hooks.event import Event
+from afterword_hooks.files import string
 from afterword_hooks.patterns import LOOP_ID
 from afterword_hooks.repository import branch_of, checkout_of
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import NotListening, Server
 from afterword_hooks.speaking import Speech
-from afterword_hooks.speech import string
 from afterword_hooks.spool import Spool
 
 _DUE = re.compile(rf"^- ({LOOP_ID}) \(due ", re.MULTILINE)

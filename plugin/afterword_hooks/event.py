@@ -6,8 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from afterword_hooks.files import Json
-from afterword_hooks.speech import string
+from afterword_hooks.files import Json, string
 
 
 class Event:

@@ -102,3 +102,17 @@ def try_lock(descriptor: int) -> bool:
 
 def _flags(more: int) -> int:
     return os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0) | more
+
+
+def string(mapping: Any, key: str) -> str | None:
+    """A field that should be a text, or None if it is anything else."""
+    value = mapping.get(key) if isinstance(mapping, dict) else None
+    return value if isinstance(value, str) and value.strip() else None
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

@@ -9,15 +9,16 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import HookError, commands, cueing, describe, files, journal, speech, watching
+from afterword_hooks import HookError, commands, cueing, describe, files, journal, watching
 from afterword_hooks.admission import admit, is_doubled, keep_turns_out
+from afterword_hooks.agents.claude_code import speech
+from afterword_hooks.agents.claude_code.reader import OWN_COMMAND
 from afterword_hooks.background import fault_file
 from afterword_hooks.codex_daemon import IN_DOUBT
 from afterword_hooks.config import Config
 from afterword_hooks.detach import hand_over
 from afterword_hooks.event import Event
 from afterword_hooks.launch import Starting, ensure_listening
-from afterword_hooks.readers.claude_code import OWN_COMMAND
 from afterword_hooks.repository import branch_of
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import Server

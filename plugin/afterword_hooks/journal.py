@@ -7,14 +7,13 @@ import time
 from pathlib import Path
 
 from afterword_hooks import clock, files
+from afterword_hooks.agents.cursor.reader import words_of
 from afterword_hooks.config import Config
 from afterword_hooks.event import Event
-from afterword_hooks.files import Json
-from afterword_hooks.readers.base import bounded, excerpt, mapping
-from afterword_hooks.readers.cursor import words_of
+from afterword_hooks.files import Json, mapping, string
 from afterword_hooks.repository import branch_of
-from afterword_hooks.speech import string
 from afterword_hooks.spool import Spool
+from afterword_hooks.transcripts.reader import bounded, excerpt
 
 ENDING_EVENTS = ("stop", "sessionEnd")
 FROM_THE_START = "start"

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword_hooks.files import Json
-from afterword_hooks.readers.base import Reader, Stretch
 from afterword_hooks.repository import Projects, checkout_of, is_remote
 from afterword_hooks.rules import Rules, is_path, kept_out
 from afterword_hooks.server import Server
+from afterword_hooks.transcripts.reader import Reader, Stretch
 from afterword_hooks.watching import paths_of
 
 # A batch holds the user's write lock for about a second.

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import IO, Literal
 
 from afterword_hooks import FROM_SHELL, files
+from afterword_hooks.agents import READERS
 from afterword_hooks.config import Config
 from afterword_hooks.files import Json
-from afterword_hooks.readers import READERS
-from afterword_hooks.readers.base import Reader, Stretch
-from afterword_hooks.readers.lines import read_stretches
 from afterword_hooks.repository import Projects, project_names
 from afterword_hooks.rules import Rules
 from afterword_hooks.server import Server
 from afterword_hooks.shipping import Gate, Shipper
+from afterword_hooks.transcripts.lines import read_stretches
+from afterword_hooks.transcripts.reader import Reader, Stretch
 
 # The hash covers this much on each side of the offset.
 _CHECKED_BYTES = 4096

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword_hooks.readers import READERS
+from afterword_hooks.agents import READERS
 from tests.support.api import counts
 from tests.support.machine import lines_of
 from tests.support.rollouts import Rollout

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from afterword.text.redaction import redact
-from afterword_hooks.web import PAGE_CHARS
+from afterword_hooks.transcripts.web import PAGE_CHARS
 
 PartKind = Literal[
     "prompt",  # the user's opening words

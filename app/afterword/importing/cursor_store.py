@@ -14,10 +14,8 @@ from urllib.request import url2pathname
 
 from afterword.importing.sources import Conversation, Opened
 from afterword_hooks import clock, files
-from afterword_hooks.files import Json
-from afterword_hooks.readers.base import listed, mapping
-from afterword_hooks.readers.cursor import CursorReader
-from afterword_hooks.speech import string
+from afterword_hooks.agents.cursor.reader import CursorReader
+from afterword_hooks.files import Json, listed, mapping, string
 
 _ROLES = {1: "user", 2: "assistant"}
 _LISTED_FOLDER = re.compile(r'"path"\s*:\s*("(?:[^"\\]|\\.)*")')

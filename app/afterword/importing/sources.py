@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from afterword_hooks.files import Json
-from afterword_hooks.readers.base import Reader, Stretch
+from afterword_hooks.transcripts.reader import Reader, Stretch
 
 if sys.version_info >= (3, 14):
     from compression import zstd

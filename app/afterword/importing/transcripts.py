@@ -12,11 +12,12 @@ from afterword.importing.folders import folder_of_slug
 from afterword.importing.sources import Conversation, Opened, Opener, opened
 from afterword.text.redaction import left_open
 from afterword_hooks import files
+from afterword_hooks.agents import reader_for
+from afterword_hooks.agents.cursor.reader import CursorReader
 from afterword_hooks.files import Json
-from afterword_hooks.readers import lines, reader_for
-from afterword_hooks.readers.base import Reader, Stretch
-from afterword_hooks.readers.cursor import CursorReader
 from afterword_hooks.repository import project_names
+from afterword_hooks.transcripts import lines
+from afterword_hooks.transcripts.reader import Reader, Stretch
 
 LABELS = {"claude-code": "Claude Code", "codex": "Codex", "cursor": "Cursor", "text": "Plain text"}
 _RECORDS_LOOKED_AT = 200

@@ -16,8 +16,8 @@ from afterword.install.wiring import (
     set_server,
 )
 from afterword.mcp.instructions import CAPTURE_ROUTINE, RECALL_ROUTINE
+from afterword_hooks.files import mapping
 from afterword_hooks.places import codex_folder
-from afterword_hooks.readers.base import mapping
 from afterword_hooks.repository import git, is_remote, plain_name, project_names
 
 # Its PostToolUse comes after a failed command too.

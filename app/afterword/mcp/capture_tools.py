@@ -33,9 +33,9 @@ from afterword.mcp.fields import (
 )
 from afterword.mcp.instructions import CAPTURE_ROUTINE
 from afterword_hooks import HookError
+from afterword_hooks.files import string
 from afterword_hooks.repository import branch_of
 from afterword_hooks.rules import load_rules
-from afterword_hooks.speech import string
 
 Flag = Annotated[bool, BeforeValidator(lambda value: value or False)]
 

@@ -1,15 +1,15 @@
 """Tells the human's words from the harness's. The hooks need the same rules, and so hold them."""
 
-from afterword_hooks.speech import (
+from afterword_hooks.agents.claude_code.speech import (
     between,
     blocks_of,
     is_human,
     notified_report,
     reply_of,
     slash_command,
-    string,
     text_of,
 )
+from afterword_hooks.files import string
 
 __all__ = [
     "between",

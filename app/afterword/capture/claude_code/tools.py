@@ -7,11 +7,11 @@ from afterword.capture.claude_code.speech import between, string, text_of
 from afterword.capture.turns import Page, Part
 from afterword.core.json_text import without_colours
 from afterword.text.redaction import redact
-from afterword_hooks import web
-from afterword_hooks.readers import claude_code
-from afterword_hooks.readers.base import TELLING_LINE
+from afterword_hooks.agents.claude_code import reader
+from afterword_hooks.transcripts import web
+from afterword_hooks.transcripts.reader import TELLING_LINE
 
-SUBAGENT_TOOLS = claude_code.SUBAGENT_TOOLS
+SUBAGENT_TOOLS = reader.SUBAGENT_TOOLS
 _REFUSALS = (
     "The user doesn't want to",
     "[Request interrupted",
@@ -47,23 +47,21 @@ class Call(NamedTuple):
 def parts_of_result(call: Call, block: dict[str, Any], details: Any) -> list[Part]:
     """`details` is the record's `toolUseResult`: an object, a text or nothing."""
     text = text_of(block.get("content"))
-    if text.startswith(_REFUSALS) and (
-        block.get("is_error") or call.name in claude_code.PLAN_TOOLS
-    ):
+    if text.startswith(_REFUSALS) and (block.get("is_error") or call.name in reader.PLAN_TOOLS):
         return _reason_for_refusal(text)
     if block.get("is_error"):
         output = between(text, "tool_use_error") or text.partition("[Request interrupted")[0]
         return [Part("error", excerpt(without_colours(output)))]
     if call.name == "AskUserQuestion":
         return _answers(text, details)
-    if call.name in claude_code.PLAN_TOOLS:
+    if call.name in reader.PLAN_TOOLS:
         quoted = text.partition("## Approved Plan")[2].partition("\n")[2]
         return [Part("plan", string(details, "plan") or string(call.input, "plan") or quoted)]
     if call.name in SUBAGENT_TOOLS:
         launched = string(details, "status") not in (None, "completed")
         if not launched and not text.startswith("Async agent launched"):
             return [Part("report", _AGENT_FOOTER.split(text)[0])]
-    if call.name in claude_code.OUTPUT_TOOLS and "agent" in (between(text, "task_type") or ""):
+    if call.name in reader.OUTPUT_TOOLS and "agent" in (between(text, "task_type") or ""):
         return [Part("report", between(text, "output") or "")]
     return []
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from afterword_hooks.agents.claude_code.reader import ClaudeCodeReader
+from afterword_hooks.agents.codex.reader import CodexReader, is_codex_record
+from afterword_hooks.agents.cursor.reader import CursorReader, is_cursor_record
 from afterword_hooks.files import Json
-from afterword_hooks.readers.base import Reader
-from afterword_hooks.readers.claude_code import ClaudeCodeReader
-from afterword_hooks.readers.codex import CodexReader, is_codex_record
-from afterword_hooks.readers.cursor import CursorReader, is_cursor_record
+from afterword_hooks.transcripts.reader import Reader
 
 READERS: dict[str, type[Reader]] = {
     reader.source: reader for reader in (ClaudeCodeReader, CodexReader, CursorReader)

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 from afterword_hooks import clock
-from afterword_hooks.files import Json
-from afterword_hooks.speech import string
+from afterword_hooks.files import Json, string
 
 TELLING_LINE = re.compile(
     r"(?i:error|fail|fatal|exception|panic|denied)|\b[A-Z]+_[A-Z0-9_]+\b|\b[A-Z]{1,3}\d{3,}\b"
@@ -199,11 +198,3 @@ def excerpt(output: str) -> str:
             telling.append(line[:1000])
             size += len(telling[-1])
     return "\n".join([output[:_OUTPUT_CHARS], *telling, output[-_OUTPUT_CHARS:]])
-
-
-def mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []

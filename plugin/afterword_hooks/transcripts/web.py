@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from afterword_hooks.files import Json, parsed
-from afterword_hooks.speech import string
+from afterword_hooks.files import Json, parsed, string
 
 PAGE_CHARS = 20_000
 """What is kept of a page."""

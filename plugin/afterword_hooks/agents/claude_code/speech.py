@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from afterword_hooks.files import string
+
 _HARNESS_OPENINGS = (
     "<task-notification>",
     "<local-command-",
@@ -26,12 +28,6 @@ _CONTEXT_OPENING = re.compile(
     r"|<(system-reminder)>(?=\n|[^<]*</system-reminder>\s*\Z)",
     re.MULTILINE,
 )
-
-
-def string(mapping: Any, key: str) -> str | None:
-    """A field that should be a text, or None if it is anything else."""
-    value = mapping.get(key) if isinstance(mapping, dict) else None
-    return value if isinstance(value, str) and value.strip() else None
 
 
 def blocks_of(content: Any) -> list[dict[str, Any]]:

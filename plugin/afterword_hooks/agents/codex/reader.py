@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from afterword_hooks import clock, speech, web
-from afterword_hooks.files import Json, parsed
-from afterword_hooks.readers.base import Reader, Stretch, listed, mapping
+from afterword_hooks import clock
+from afterword_hooks.agents.claude_code import speech
+from afterword_hooks.files import Json, listed, mapping, parsed, string
 from afterword_hooks.repository import without_credentials
-from afterword_hooks.speech import string
+from afterword_hooks.transcripts import web
+from afterword_hooks.transcripts.reader import Reader, Stretch
 
 _RECORD_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

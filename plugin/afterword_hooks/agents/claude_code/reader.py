@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from afterword_hooks import clock, speech, web
-from afterword_hooks.files import Json
-from afterword_hooks.readers import lines
-from afterword_hooks.readers.base import Item, Reader, Stretch, bounded, excerpt, mapping
-from afterword_hooks.speech import string
+from afterword_hooks import clock
+from afterword_hooks.agents.claude_code import speech
+from afterword_hooks.files import Json, mapping, string
+from afterword_hooks.transcripts import lines, web
+from afterword_hooks.transcripts.reader import Item, Reader, Stretch, bounded, excerpt
 
 SUBAGENT_TOOLS = ("Task", "Agent")
 PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode")

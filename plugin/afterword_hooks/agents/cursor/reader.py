@@ -11,10 +11,11 @@ from collections import Counter
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from afterword_hooks import clock, files, speech, web
-from afterword_hooks.files import Json
-from afterword_hooks.readers.base import Reader, Stretch, listed, mapping
-from afterword_hooks.speech import string
+from afterword_hooks import clock, files
+from afterword_hooks.agents.claude_code import speech
+from afterword_hooks.files import Json, listed, mapping, string
+from afterword_hooks.transcripts import web
+from afterword_hooks.transcripts.reader import Reader, Stretch
 
 _TIMESTAMP = re.compile(
     r"(\w{3})\w* (\d+), (\d{4}),? (\d+):(\d\d)\s?([AP]M)? \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)"

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import IO
 
 from afterword_hooks.files import Json
-from afterword_hooks.readers.base import Reader, Stretch
+from afterword_hooks.transcripts.reader import Reader, Stretch
 
 # A longer line is a tool's output or an image, and is passed over.
 _LINE_BYTES = 96 * 2**20

@@ -1,0 +1,1 @@
+"""What every client's transcript reader is built from."""
