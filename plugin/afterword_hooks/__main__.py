@@ -60,7 +60,7 @@ def main(arguments: list[str]) -> None:
         hand_over(words[0], given)
         return None
     if given["hook_event_name"] in _TOOL_EVENTS:
-        from afterword_hooks.watching import may_match
+        from afterword_hooks.cue_filter import may_match
 
         # Cursor runs Claude Code's hooks too.
         if "cursor_version" in given or not may_match(words[0], given):
@@ -69,7 +69,7 @@ def main(arguments: list[str]) -> None:
 
 
 def _adopt_codex_settings(given: dict[str, object]) -> bool:
-    from afterword_hooks.codex_daemon import adopt_settings
+    from afterword_hooks.agents.codex.daemon import adopt_settings
 
     return adopt_settings(given)
 
@@ -95,7 +95,7 @@ def _take_settings(arguments: list[str]) -> None:
 def _in_background(client: str, given: dict[str, object], size: int, wait: float) -> None:
     from afterword_hooks import background
     from afterword_hooks.config import Config
-    from afterword_hooks.event import Event
+    from afterword_hooks.events import Event
 
     _within(_BACKGROUND_SECONDS, lambda: background.run(Config(), Event(client, given), size, wait))
 
@@ -103,10 +103,9 @@ def _in_background(client: str, given: dict[str, object], size: int, wait: float
 def _in_foreground(client: str, given: dict[str, object]) -> None:
     from contextlib import suppress
 
-    from afterword_hooks import HookError, cueing, foreground
+    from afterword_hooks import HookError, cues, foreground
     from afterword_hooks.config import Config
-    from afterword_hooks.event import Event
-    from afterword_hooks.speaking import Speech
+    from afterword_hooks.events import Event, Speech
 
     event = Event(client, given)
     said = [Speech()]
@@ -121,7 +120,7 @@ def _in_foreground(client: str, given: dict[str, object]) -> None:
         elif client == "cursor":
             hook, seconds = foreground.cursor_event, _CURSOR_SECONDS
         elif event.name in _TOOL_EVENTS:
-            hook, seconds = cueing.after_tool, _CUE_SECONDS
+            hook, seconds = cues.after_tool, _CUE_SECONDS
         elif event.name == "UserPromptSubmit":
             hook = foreground.prompt_submit
             seconds = config.number("PROMPT_RECALL_SECONDS", _PROMPT_SECONDS)
@@ -141,7 +140,7 @@ def _in_foreground(client: str, given: dict[str, object]) -> None:
 
 
 def _for_git(hook: str, arguments: list[str]) -> None:
-    from afterword_hooks.git_events import said_after
+    from afterword_hooks.git_hooks import said_after
 
     def report() -> None:
         if said := said_after(hook, arguments):

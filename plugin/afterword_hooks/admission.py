@@ -10,10 +10,10 @@ from afterword_hooks import files
 from afterword_hooks.agents import READERS
 from afterword_hooks.agents.claude_code import reader as claude_code_reader
 from afterword_hooks.agents.codex.reader import CodexReader
+from afterword_hooks.agents.cursor.journal import journal_of
 from afterword_hooks.agents.cursor.reader import words_of
 from afterword_hooks.config import Config
-from afterword_hooks.event import Event
-from afterword_hooks.journal import journal_of
+from afterword_hooks.events import Event
 from afterword_hooks.places import plugin_is_enabled
 from afterword_hooks.rules import keep_out, kept_out, load_rules
 from afterword_hooks.spool import Spool

@@ -6,11 +6,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import describe, files, journal
+from afterword_hooks import describe, files
 from afterword_hooks.admission import admit, connected_file, keep_turns_out
 from afterword_hooks.agents import READERS
+from afterword_hooks.agents.cursor import journal
 from afterword_hooks.config import Config
-from afterword_hooks.event import Event
+from afterword_hooks.events import Event
 from afterword_hooks.rules import load_rules, rules_file
 from afterword_hooks.server import Conflicting, NotListening, Rejected, Server
 from afterword_hooks.spool import Answer, Spool, note_answering, speaks_for_others
@@ -61,9 +62,9 @@ def catch_up(config: Config, server: Server) -> None:
 
 def _tidy(config: Config, spool: Spool) -> None:
     if spool.last_used < time.time() - _KEPT_SECONDS:
-        journal.journal_of(config, spool.about["session"]).unlink(missing_ok=True)
+        journal.journal_of(config, spool.metadata["session"]).unlink(missing_ok=True)
         spool.remove()
-    elif spool.about["client"] == "cursor":
+    elif spool.metadata["client"] == "cursor":
         journal.discard_if_sent(config, spool)
 
 
@@ -93,7 +94,7 @@ def _find_missed(config: Config, event: Event) -> None:
         return
     connected = files.modified(connected_file(config, event.client)) or time.time()
     since = max(connected, files.modified(rules_file()), time.time() - _LOOKED_FOR_SECONDS)
-    known = {spool.about.get("transcript") for spool in Spool.all(config)}
+    known = {spool.metadata.get("transcript") for spool in Spool.all(config)}
     for path in event.transcript.parent.glob("*.jsonl"):
         # A subagent's file bears its parent's session.
         if files.modified(path) >= since and str(path) not in known and path.name[:6] != "agent-":
@@ -101,5 +102,5 @@ def _find_missed(config: Config, event: Event) -> None:
             with path.open("rb") as file:
                 read_head(reader, file)
             spool = Spool.of(config, event.client, reader.session or path.stem)
-            if not spool.about:
+            if not spool.metadata:
                 spool.register(event.client, reader.session or path.stem, path, was_missed=True)

@@ -15,7 +15,7 @@ from pathlib import Path
 from afterword_hooks import HookError, files
 from afterword_hooks.config import Config
 from afterword_hooks.files import Json, mapping, string
-from afterword_hooks.launch import ensure_listening
+from afterword_hooks.launcher import ensure_listening
 from afterword_hooks.repository import project_names
 from afterword_hooks.server import Server, project_headers
 

@@ -16,12 +16,11 @@ from afterword_hooks import HookError, files
 from afterword_hooks.agents.claude_code.reader import OWN_COMMAND
 from afterword_hooks.config import Config
 from afterword_hooks.detach import detach, hand_over
-from afterword_hooks.event import Event
-from afterword_hooks.launch import afterword_command
+from afterword_hooks.events import Event, Speech
+from afterword_hooks.launcher import afterword_command
 from afterword_hooks.repository import project_names
 from afterword_hooks.rules import changing_rules, keep_out, kept_out, load_rules
 from afterword_hooks.server import Server
-from afterword_hooks.speaking import Speech
 from afterword_hooks.spool import Spool
 
 _DURATION = re.compile(r" *(\d{1,5}(?:\.\d+)?) ?([mhd])(?:in(?:ute)?s?|(?:ou)?rs?|ays?)?")

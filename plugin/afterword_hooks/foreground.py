@@ -9,20 +9,20 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import HookError, commands, cueing, describe, files, journal, watching
+from afterword_hooks import HookError, commands, cue_filter, cues, describe, files
 from afterword_hooks.admission import admit, is_doubled, keep_turns_out
 from afterword_hooks.agents.claude_code import speech
 from afterword_hooks.agents.claude_code.reader import OWN_COMMAND
+from afterword_hooks.agents.codex.daemon import IN_DOUBT
+from afterword_hooks.agents.cursor import journal
 from afterword_hooks.background import fault_file
-from afterword_hooks.codex_daemon import IN_DOUBT
 from afterword_hooks.config import Config
 from afterword_hooks.detach import hand_over
-from afterword_hooks.event import Event
-from afterword_hooks.launch import Starting, ensure_listening
+from afterword_hooks.events import Event, Speech
+from afterword_hooks.launcher import Starting, ensure_listening
 from afterword_hooks.repository import branch_of
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import Server
-from afterword_hooks.speaking import Speech
 from afterword_hooks.spool import Spool
 
 # A warm start takes a few seconds. The first one downloads, and goes on in the background.
@@ -57,7 +57,7 @@ def session_start(config: Config, event: Event) -> Speech:
         hand_over(event.client, event.given).wait(_CATCH_UP_SECONDS)
     board = server.get(
         "/context",
-        spool.project(event.folder, afresh=False) and cueing.project_at(spool, event.folder),
+        spool.project(event.folder, afresh=False) and cues.project_at(spool, event.folder),
         branch=event.folder and branch_of(Path(event.folder)),
         directory=event.folder,
         exclude_session=event.session,
@@ -65,7 +65,7 @@ def session_start(config: Config, event: Event) -> Speech:
         max_tokens=config.text("BOARD_TOKENS"),
     ).decode(errors="replace")
     spool.note("shown", _SHOWN_WHOLE.findall(board))
-    receipt = cueing.receipt(server, spool, event, board)
+    receipt = cues.receipt(server, spool, event, board)
     if (fault := files.read_json(fault_file(config))).get("at", 0) >= started:
         line = broken(HookError(fault["cause"]))
         return Speech(f"{line.context}\n\n{board}".strip(), line.notice, receipt)
@@ -101,10 +101,10 @@ def prompt_submit(config: Config, event: Event) -> Speech:
     if not spool:
         return Speech()
     server = Server(config)
-    due = cueing.due(server, spool, event)
+    due = cues.due(server, spool, event)
     is_wanted = prompt and speech.is_human(prompt) and config.flag("PROMPT_RECALL", True)
     recalled = _recalled(server, spool, event, prompt) if is_wanted else ""
-    receipt = cueing.receipt(server, spool, event, due) if due else None
+    receipt = cues.receipt(server, spool, event, due) if due else None
     return Speech("\n\n".join(filter(None, (due, recalled))), receipt=receipt)
 
 
@@ -125,8 +125,8 @@ def cursor_event(config: Config, event: Event) -> Speech:
         journal.write_down(config, spool, event)
         if event.name in (*journal.ENDING_EVENTS, "preCompact", "afterAgentResponse"):
             hand_over(event.client, event.given)
-        elif event.name == "postToolUse" and watching.may_match(event.client, event.given):
-            return cueing.after_tool(config, event)
+        elif event.name == "postToolUse" and cue_filter.may_match(event.client, event.given):
+            return cues.after_tool(config, event)
     elif event.name == "beforeSubmitPrompt":
         keep_turns_out(event)
         journal.break_off(config, event)

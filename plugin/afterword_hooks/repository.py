@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from afterword_hooks.address import without_credentials as without_credentials
+from afterword_hooks.address import without_credentials
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?([^/:]+)(?::\d*)?/*(.*)", re.DOTALL)
 _SCP = re.compile(r"(?:[^/]*@([^/:]+)|([^/:@]+\.[^/:@]+)):/*(.+)", re.DOTALL)

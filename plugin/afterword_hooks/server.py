@@ -12,11 +12,11 @@ from urllib.parse import quote, unquote_to_bytes, urlencode, urlsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from afterword_hooks import HookError, files
+from afterword_hooks.address import without_credentials
 from afterword_hooks.config import Config
 from afterword_hooks.destination import Destination, destination_of, named_url
 from afterword_hooks.files import Json
 from afterword_hooks.listeners import ForeignListener, require_trusted
-from afterword_hooks.repository import without_credentials
 
 PROJECT_HEADER = "X-Afterword-Project"
 ALIASES_HEADER = "X-Afterword-Project-Aliases"

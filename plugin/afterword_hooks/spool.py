@@ -17,7 +17,7 @@ from afterword_hooks.files import Json
 from afterword_hooks.repository import Projects, project_names
 from afterword_hooks.rules import Rules
 from afterword_hooks.server import Server
-from afterword_hooks.shipping import Gate, Shipper
+from afterword_hooks.shipper import Gate, Shipper
 from afterword_hooks.transcripts.lines import read_stretches
 from afterword_hooks.transcripts.reader import Reader, Stretch
 
@@ -44,7 +44,7 @@ class Spool:
     def __init__(self, config: Config, key: str) -> None:
         self._config = config
         self._file = config.state / "sessions" / f"{key}.json"
-        self.about = files.read_json(self._file)
+        self.metadata = files.read_json(self._file)
 
     @classmethod
     def of(cls, config: Config, client: str, session: str) -> Spool:
@@ -55,14 +55,14 @@ class Spool:
         """The newest first."""
         found = sorted(config.state.glob("sessions/*.json"), key=files.modified, reverse=True)
         spools = (cls(config, path.stem) for path in found)
-        return [spool for spool in spools if spool.about.get("client") in READERS]
+        return [spool for spool in spools if spool.metadata.get("client") in READERS]
 
     @property
     def transcript(self) -> Path | None:
         """Claude Code moves it on /cd, and Codex when it is archived."""
-        if not self.about.get("transcript"):
+        if not self.metadata.get("transcript"):
             return None
-        path = Path(self.about["transcript"])
+        path = Path(self.metadata["transcript"])
         if path.is_file() or not path.suffix:
             return path
         others = [folder / path.name for folder in path.parent.parent.glob("*/")]
@@ -75,7 +75,7 @@ class Spool:
 
     def project(self, folder: str, *, afresh: bool) -> list[str]:
         """What is noted here still names a worktree once it is deleted."""
-        known = self.about.setdefault("projects", {})
+        known = self.metadata.setdefault("projects", {})
         if folder and (afresh or folder not in known):
             known[folder] = project_names(Path(folder)) or known.get(folder, [])
         return list(known.get(folder, []))
@@ -89,7 +89,7 @@ class Spool:
         registered by another session, whose own variables are not its.
         """
         headless = self._config.flag("HEADLESS", False)
-        self.about |= {
+        self.metadata |= {
             "client": client,
             "session": session,
             "server": Server(self._config).name,
@@ -97,10 +97,10 @@ class Spool:
             "headless": headless and not (was_missed and _is_from_shell("HEADLESS")),
         }
         if transcript:
-            self.about["transcript"] = str(transcript)
-        if self.about != files.read_json(self._file):
+            self.metadata["transcript"] = str(transcript)
+        if self.metadata != files.read_json(self._file):
             self._config.make_home()
-            files.write_json(self._file, self.about)
+            files.write_json(self._file, self.metadata)
 
     def noted(self, kind: Literal["shown", "said"]) -> list[str]:
         """The ids of the memories that this session was given, or hashes of its prompts."""
@@ -117,7 +117,7 @@ class Spool:
 
     def is_for(self, server: Server) -> bool:
         """A session keeps to its own server and token, unless that one has never worked."""
-        name, token = self.about.get("server", server.name), self.about.get("token")
+        name, token = self.metadata.get("server", server.name), self.metadata.get("token")
         if name != server.name:
             return not _answered_file(self._config, name).exists()
         is_same = token in (None, _token_name(self._config))
@@ -143,7 +143,7 @@ class Spool:
             return
         headless = self._config.flag("HEADLESS", False) and not _is_from_shell("HEADLESS")
         gate = Gate(
-            rules, Projects(self.about.get("projects")), self.about.get("headless", headless)
+            rules, Projects(self.metadata.get("projects")), self.metadata.get("headless", headless)
         )
         shipper, stamp = Shipper(server, gate), _stamp(path)
         sent = files.read_json(self._sibling(".sent"))
@@ -151,7 +151,7 @@ class Spool:
             sent = {}
         with path.open("rb") as file, path.open("rb") as checked:
             for start in dict.fromkeys((_checked_offset(checked, sent), 0)):
-                reader = READERS[self.about["client"]](path, self.about["session"])
+                reader = READERS[self.metadata["client"]](path, self.metadata["session"])
                 stretches = _until_strays(reader, read_stretches(reader, file, start), start)
                 for reached in shipper.ship(reader, _answered(reader, stretches, answer)):
                     sent = _mark(checked, reached) | {"server": server.name}

@@ -6,7 +6,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from afterword.config.settings import load_settings
-from afterword.install.claude import EVENTS
+from afterword.install.agents.claude_code import EVENTS
 from afterword_hooks import clock
 from afterword_hooks.config import Config
 from tests.support.machine import PLUGIN, save

@@ -11,8 +11,8 @@ from mcp import Client, StdioServerParameters
 
 from afterword.config.settings import load_settings
 from afterword.install import login_service
-from afterword.install.claude import SHIPPED_COMMANDS
-from afterword.install.wiring import Wanted
+from afterword.install.agents.claude_code import SHIPPED_COMMANDS
+from afterword.install.wiring import InstallOptions
 from afterword_hooks.files import digest
 from tests.support.machine import PLUGIN, context_of, save
 from tests.support.service import repository
@@ -171,7 +171,7 @@ async def test_the_service_is_a_unit_that_starts_at_login(machine):
 
 
 def test_the_launchd_agent_restarts_only_after_a_fault(tmp_path):
-    wanted = Wanted(load_settings(home=tmp_path), tmp_path)
+    wanted = InstallOptions(load_settings(home=tmp_path), tmp_path)
     agent = plistlib.loads(login_service.launchd_agent(wanted).encode())
     assert agent["ProgramArguments"][-1] == "serve"
     assert (agent["RunAtLoad"], agent["KeepAlive"]) == (True, {"SuccessfulExit": False})

@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from afterword.client.rest import Client
-from afterword.install.skill_sync import Choices, Sync
+from afterword.install.skill_sync import Sync, SyncOptions
 from afterword.text import skill_files
 from tests.support.machine import save
 from tests.support.routines import NAME, released, skills
@@ -27,7 +27,7 @@ def sync(api, root):
 
     async def sync(transport=api.http._transport, user="default", **choices):
         client = Client("http://localhost", httpx.Headers(), transport)
-        results = await Sync(client, "store", user, Choices(**choices)).run()
+        results = await Sync(client, "store", user, SyncOptions(**choices)).run()
         return {result.name: result.action for result in results}
 
     return sync

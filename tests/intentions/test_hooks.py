@@ -6,7 +6,7 @@ import json
 import pytest
 
 from afterword.install import git_hooks
-from afterword_hooks.watching import paths_of
+from afterword_hooks.cue_filter import paths_of
 from tests.support.loops import arm, failed, opened, state
 from tests.support.machine import context_of, save, stranger
 from tests.support.repository import Repository

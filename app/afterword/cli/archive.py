@@ -14,7 +14,6 @@ from typer import Argument, Option
 from afterword.cli import output
 from afterword.cli.options import (
     EnvFile,
-    IgnoredYes,
     Json,
     Kinds,
     Reply,
@@ -114,7 +113,6 @@ def restore(
         bool, Option("--include-forgotten", help="Also what was forgotten here.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would come.")] = False,
-    yes: IgnoredYes = False,
     user: User = None,
     as_json: Json = False,
     env_file: EnvFile = None,

@@ -39,7 +39,7 @@ from afterword_hooks.config import Config
 from afterword_hooks.repository import Projects, project_names
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import Server
-from afterword_hooks.shipping import Gate, Shipper
+from afterword_hooks.shipper import Gate, Shipper
 from afterword_hooks.spool import Spool
 
 commands = typer.Typer()
@@ -79,7 +79,7 @@ def import_history(
     """Import earlier conversations and notes. What is stored already is not stored again."""
     from afterword.importing.discovery import find
     from afterword.importing.plan import estimate, providers, summary
-    from afterword.importing.upload import Import, Ledger
+    from afterword.importing.upload import Checkpoint, Import
 
     settings, config, rules = load_settings(env_file), Config(env_file), load_rules()
     if rules.paused_at(time.time()):
@@ -113,14 +113,14 @@ def import_history(
     fields = {"user_id": user, "project": local_project(project), "include_forgotten": forgotten}
     here = project_names(Path.cwd()) if paths else []
     shipper = Shipper(server, gate, fields, [] if rules.refusal(str(Path.cwd()), here) else here)
-    ledger = Ledger(
+    checkpoint = Checkpoint(
         config.state, paths, clients, fields, first, last, gate.headless_too, rules, settings.url
     )
-    left = [s for s in found.sources if not ledger.is_done(s)]
-    if ledger:
+    left = [s for s in found.sources if not checkpoint.is_done(s)]
+    if checkpoint:
         typer.echo("Going on from where the last import stopped.", err=True)
     with progress(sum(source.size for source in left)) as advance:
-        run = Import(shipper, ledger, advance)
+        run = Import(shipper, checkpoint, advance)
         try:
             run.run(left)
         except KeyboardInterrupt:
@@ -154,7 +154,7 @@ def _ask_for_dates(zone: tzinfo) -> tuple[float | None, float | None]:
 
 def _remembered(config: Config) -> dict[str, list[str]]:
     """The repositories that the hooks saw, some of whose worktrees may be gone."""
-    seen = (spool.about.get("projects", {}) for spool in Spool.all(config))
+    seen = (spool.metadata.get("projects", {}) for spool in Spool.all(config))
     return {folder: names for own in seen for folder, names in own.items() if names}
 
 

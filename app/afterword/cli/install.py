@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli.options import EnvFile, IgnoredYes, Json, Reply, count, report, require_unix
+from afterword.cli.options import EnvFile, Json, Reply, count, report, require_unix
 from afterword.client.connect import connect
 from afterword.client.rest import NoServer
 from afterword.config.settings import Settings, load_settings
@@ -21,7 +21,7 @@ from afterword_hooks.config import Config, config_folder
 from afterword_hooks.repository import project_names
 
 if TYPE_CHECKING:
-    from afterword.install.wiring import Wanted
+    from afterword.install.wiring import InstallOptions
 
 commands = typer.Typer()
 
@@ -38,7 +38,6 @@ class Target(StrEnum):
 Which = Annotated[
     Target, Argument(case_sensitive=False, help="A client, git, or the service itself.")
 ]
-Yes = IgnoredYes
 
 
 @commands.command()
@@ -49,7 +48,6 @@ def install(
     ] = False,
     start: Annotated[bool, Option(help="service: start it now too.")] = True,
     backfill: Annotated[int, Option(min=0, help="git: how many past commits to add.")] = 1000,
-    yes: Yes = False,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -86,7 +84,6 @@ def install(
 def uninstall(
     target: Which,
     stop: Annotated[bool, Option(help="service: stop it now too.")] = True,
-    yes: Yes = False,
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -131,15 +128,15 @@ def resume(as_json: Json = False, env_file: EnvFile = None) -> None:
     report({"paused": False, "detail": said}, as_json, lambda _: said)
 
 
-def _wanted(env_file: Path | None, **options: bool) -> "Wanted":
-    from afterword.install.wiring import Wanted
+def _wanted(env_file: Path | None, **options: bool) -> "InstallOptions":
+    from afterword.install.wiring import InstallOptions
 
     if env_file:
         os.environ["AFTERWORD_ENV_FILE"] = str(env_file)
-    return Wanted(load_settings(), Path.cwd(), **options)
+    return InstallOptions(load_settings(), Path.cwd(), **options)
 
 
-def _install_git(wanted: "Wanted", backfill: int) -> tuple[list[Path], list[str]]:
+def _install_git(wanted: "InstallOptions", backfill: int) -> tuple[list[Path], list[str]]:
     from afterword.client.launch import ensure_answering
     from afterword.importing import commits
     from afterword.install import git_hooks
@@ -157,7 +154,7 @@ def _install_git(wanted: "Wanted", backfill: int) -> tuple[list[Path], list[str]
     return changed, [*steps, f"Added {count(new, 'commit')} to `afterword timeline`."]
 
 
-def _install_service(wanted: "Wanted") -> tuple[list[Path], list[str]]:
+def _install_service(wanted: "InstallOptions") -> tuple[list[Path], list[str]]:
     from afterword.install import login_service
 
     require_unix()

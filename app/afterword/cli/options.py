@@ -30,7 +30,6 @@ User = Annotated[
 Since = Annotated[str | None, typer.Option(help="A date or time.")]
 Until = Annotated[str | None, typer.Option(help="A date, which is included, or a time.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-IgnoredYes = Annotated[bool, typer.Option("--yes", "-y", hidden=True)]
 """For a command that asks nothing, since scripts pass it to all."""
 Reply = dict[str, Any]
 

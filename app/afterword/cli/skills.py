@@ -26,7 +26,7 @@ from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError, Conflict, blaming
 
 if TYPE_CHECKING:
-    from afterword.install.skill_sync import Choices
+    from afterword.install.skill_sync import SyncOptions
 
 dreaming = typer.Typer()
 commands = typer.Typer(help="Read, accept and install drafted skills.", no_args_is_help=True)
@@ -99,7 +99,7 @@ def accept(
     env_file: EnvFile = None,
 ) -> None:
     """Accept a draft or a revision, or take a rejected skill back."""
-    from afterword.install.skill_sync import Choices
+    from afterword.install.skill_sync import SyncOptions
 
     settings = load_settings(env_file)
     call = connect(settings).post(
@@ -107,7 +107,7 @@ def accept(
     )
     reply = asyncio.run(call)
     if install:
-        choices = Choices(only=[new_name or name], former=name, reinstall=True)
+        choices = SyncOptions(only=[new_name or name], former=name, reinstall=True)
         reply["sync"] = _sync(settings, user, choices)
     report(reply, as_json, _accepted)
     _require_all(reply.get("sync", {"results": []}))
@@ -161,9 +161,9 @@ def sync(
 
     Your other skills stay on this machine, unless you name one with --upload.
     """
-    from afterword.install.skill_sync import Choices
+    from afterword.install.skill_sync import SyncOptions
 
-    choices = Choices(
+    choices = SyncOptions(
         names or (), upload or (), prefer.value if prefer else None, allow_code, dry_run
     )
     reply = _sync(load_settings(env_file), user, choices)
@@ -171,7 +171,7 @@ def sync(
     _require_all(reply)
 
 
-def _sync(settings: Settings, user: str | None, choices: "Choices") -> Reply:
+def _sync(settings: Settings, user: str | None, choices: "SyncOptions") -> Reply:
     # Imported late, here and above: YAML and the rules for secrets would slow every command.
     from afterword.install.skill_sync import Sync
 

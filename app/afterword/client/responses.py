@@ -8,7 +8,7 @@ import httpx
 
 from afterword.core import errors
 from afterword.core.errors import AfterwordError, Fault, Invalid, Unavailable
-from afterword_hooks.repository import without_credentials
+from afterword_hooks.address import without_credentials
 
 _ERRORS = {
     kind.status: kind

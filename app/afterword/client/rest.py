@@ -9,8 +9,8 @@ import httpx
 
 from afterword.client import connections, responses
 from afterword.client.responses import NoServer as NoServer
+from afterword_hooks.address import without_credentials
 from afterword_hooks.destination import Destination
-from afterword_hooks.repository import without_credentials
 
 _TIMEOUT = httpx.Timeout(300, connect=5)
 

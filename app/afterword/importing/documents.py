@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from afterword.importing.folders import folder_of_slug
-from afterword.importing.sources import Document, opened
+from afterword.importing.sources import Document, folder_of_slug, opened
 from afterword.text.redaction import left_open
 from afterword_hooks import clock, files
 from afterword_hooks.agents.claude_code.reader import ClaudeCodeReader
 from afterword_hooks.files import Json, mapping
-from afterword_hooks.shipping import Gate
+from afterword_hooks.shipper import Gate
 from afterword_hooks.transcripts import lines
 
 # A longer text becomes several notes, cut at a blank line where there is one.

@@ -17,7 +17,7 @@ from afterword.importing.discovery import Found
 from afterword.importing.documents import project_of
 from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
 from afterword_hooks.files import Json
-from afterword_hooks.shipping import Gate
+from afterword_hooks.shipper import Gate
 
 
 class Providers(NamedTuple):

@@ -1,6 +1,9 @@
-"""A source is one file or chat, with what is known of it before it is read."""
+"""A source is one file or chat, with what is known of it before it is read.
+
+Finds the folder that a client named by turning all but its letters and digits into hyphens."""
 
 import gzip
+import os
 import shutil
 import sys
 import tempfile
@@ -8,11 +11,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import IO, Any, cast
 
 from afterword_hooks.files import Json
+from afterword_hooks.rules import slug_of
 from afterword_hooks.transcripts.reader import Reader, Stretch
 
 if sys.version_info >= (3, 14):
@@ -78,3 +83,25 @@ def opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
             copy.seek(0)
             file = raw = cast("BufferedReader", copy.buffer)
         yield file, raw
+
+
+@cache
+def folder_of_slug(slug: str) -> str | None:
+    """None unless exactly one folder on this machine has that name."""
+    wanted, root = slug_of(slug), Path(os.sep)
+    if os.name == "nt":
+        root, wanted = Path(f"{wanted[:1]}:/"), wanted[2:]
+    found = {folder.resolve(): folder for folder in _below(root, wanted)}
+    return str(*found.values()) if len(found) == 1 else None
+
+
+def _below(folder: Path, rest: str) -> Iterator[Path]:
+    try:
+        children = [(slug_of(child.name), child) for child in folder.iterdir()]
+    except OSError:
+        return
+    for name, child in children:
+        if name == rest and os.path.isdir(child):  # noqa: PTH112 (it never raises)
+            yield child
+        elif name and rest.startswith(f"{name}-"):
+            yield from _below(child, rest[len(name) + 1 :])

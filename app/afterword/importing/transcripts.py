@@ -8,8 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from afterword.importing.folders import folder_of_slug
-from afterword.importing.sources import Conversation, Opened, Opener, opened
+from afterword.importing.sources import Conversation, Opened, Opener, folder_of_slug, opened
 from afterword.text.redaction import left_open
 from afterword_hooks import files
 from afterword_hooks.agents import reader_for

@@ -14,13 +14,13 @@ from afterword.importing.sources import UNREADABLE, Conversation, Document, Sour
 from afterword_hooks import clock, files
 from afterword_hooks.files import Json
 from afterword_hooks.server import Rejected
-from afterword_hooks.shipping import Batch, Shipper
+from afterword_hooks.shipper import Batch, Shipper
 
 _DONE = -1
 _IN_FLIGHT = 3
 
 
-class Ledger:
+class Checkpoint:
     """Lasts only while an import is unfinished: a later one may face a store that was emptied."""
 
     def __init__(self, folder: Path, *options: object) -> None:
@@ -64,7 +64,7 @@ def _must_wait(step: _Step, under_way: Iterable[tuple[_Step, object]]) -> bool:
 @dataclass
 class Import:
     shipper: Shipper
-    ledger: Ledger
+    checkpoint: Checkpoint
     advance: Callable[[int], object]
     """Is told of each further number of bytes that were dealt with."""
     notes: Counter[str] = field(default_factory=Counter)
@@ -82,14 +82,14 @@ class Import:
                     under_way.append((step, pool.submit(self.shipper.send, step.batch)))
             while under_way:
                 self._settle(*under_way.popleft())
-        self.ledger.close()
+        self.checkpoint.close()
 
     def _settle(self, step: _Step, reply: Future[Json]) -> None:
         try:
             self.shipper.count(reply.result())
         except Rejected as error:
             self.faults[step.source.name] = f"some or all of it was refused. {error}"
-        self.ledger.note(step.source, step.batch.offset)
+        self.checkpoint.note(step.source, step.batch.offset)
         self.advance(step.size)
 
     def _steps(self, source: Source) -> Iterator[_Step]:
@@ -109,7 +109,7 @@ class Import:
 
     def _batches(self, source: Conversation) -> Iterator[tuple[Batch, int]]:
         is_empty = True
-        with source.open(self.ledger.offset(source)) as opened:
+        with source.open(self.checkpoint.offset(source)) as opened:
             for batch in self.shipper.batches(opened.reader, opened.stretches):
                 is_empty = False
                 yield batch, min(opened.progress(), source.size)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from afterword.core.errors import AfterwordError
 from afterword.core.processes import python
-from afterword.install.wiring import Wanted
+from afterword.install.wiring import InstallOptions
 from afterword_hooks import files
 from afterword_hooks.repository import git
 
@@ -41,7 +41,7 @@ _ASIDE = ".before-afterword"
 _CHAIN = f'if [ -x "$0{_ASIDE}" ]; then exec "$0{_ASIDE}" "$@"; fi\n'.encode()
 
 
-def install(wanted: Wanted) -> tuple[list[Path], list[str]]:
+def install(wanted: InstallOptions) -> tuple[list[Path], list[str]]:
     """The files that changed, and what the user should know."""
     folder, config = _paths(wanted.folder)
     variables = [f"{name}={value}" for name, value in wanted.pinned().items()]
@@ -60,7 +60,7 @@ def install(wanted: Wanted) -> tuple[list[Path], list[str]]:
     return list(dict.fromkeys(changed)), [shared] if _is_shared(folder, config) else []
 
 
-def uninstall(wanted: Wanted) -> tuple[list[Path], list[str]]:
+def uninstall(wanted: InstallOptions) -> tuple[list[Path], list[str]]:
     folder, config = _paths(wanted.folder)
     changed = [config] if _command(wanted.folder) else []
     for setting in (_SETTING, _LOOPS_SETTING):

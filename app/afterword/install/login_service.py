@@ -11,7 +11,7 @@ from afterword.client.launch import LOG_NAME, make_home
 from afterword.core.errors import AfterwordError
 from afterword.core.processes import python
 from afterword.install.edits import Edits, is_replaceable
-from afterword.install.wiring import Wanted
+from afterword.install.wiring import InstallOptions
 from afterword_hooks import files
 from afterword_hooks.places import application_folder
 
@@ -34,7 +34,7 @@ def definition() -> Path:
     return application_folder("systemd") / "user" / _UNIT
 
 
-def is_users(wanted: Wanted) -> bool:
+def is_users(wanted: InstallOptions) -> bool:
     """Whether the user wrote or edited the definition.
 
     Ours ends in a digest of its text. One without that is ours if only its particulars differ.
@@ -48,7 +48,7 @@ def is_users(wanted: Wanted) -> bool:
     return not is_replaceable(definition(), is_ours)
 
 
-def write(wanted: Wanted) -> list[Path]:
+def write(wanted: InstallOptions) -> list[Path]:
     """From then on it starts at each login."""
     if is_users(wanted):
         raise AfterwordError(
@@ -90,7 +90,7 @@ def stop() -> None:
     _manage(*words, must_succeed=False)
 
 
-def systemd_unit(wanted: Wanted) -> str:
+def systemd_unit(wanted: InstallOptions) -> str:
     command = " ".join(_quoted(word).replace("$", "$$") for word in python("afterword", "serve"))
     environment = [f"Environment={_quoted(f'{k}={v}')}" for k, v in wanted.pinned().items()]
     lines = [
@@ -104,7 +104,7 @@ def systemd_unit(wanted: Wanted) -> str:
     return "\n".join(lines)
 
 
-def launchd_agent(wanted: Wanted) -> str:
+def launchd_agent(wanted: InstallOptions) -> str:
     log = str(wanted.settings.home / LOG_NAME)
     agent = {
         "Label": _LABEL,
@@ -120,7 +120,7 @@ def launchd_agent(wanted: Wanted) -> str:
     return plistlib.dumps(agent).decode()
 
 
-def _text(wanted: Wanted) -> str:
+def _text(wanted: InstallOptions) -> str:
     return launchd_agent(wanted) if sys.platform == "darwin" else systemd_unit(wanted)
 
 

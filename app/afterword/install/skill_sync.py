@@ -2,18 +2,24 @@
 
 For each skill it remembers both sides' digests as of the last sync. They are two, since the server
 has the text without its secrets.
-"""
 
+
+Claude Code's folder of personal skills. Nothing here leaves it, or destroys a text."""
+
+import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from afterword.client.rest import Client
 from afterword.core.errors import AfterwordError, Unavailable
-from afterword.install.skill_folder import SkillFolder
+from afterword.text import skill_files
 from afterword.text.redaction import redact
 from afterword.text.skill_files import digest_of, may_run_code, normalised
-from afterword_hooks import files
+from afterword_hooks import files, places
 
 Side = Literal["local", "server"]
 Action = Literal[
@@ -37,7 +43,7 @@ class Base(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Choices:
+class SyncOptions:
     only: Collection[str] = ()
     upload: Collection[str] = ()
     """Skills of the user's own that the server is to have too."""
@@ -50,7 +56,7 @@ class Choices:
     """The name that the only one had. Its file goes, if it was installed."""
 
 
-class Synced(NamedTuple):
+class SyncResult(NamedTuple):
     name: str
     action: Action
     detail: str | None = None
@@ -75,7 +81,7 @@ def action_for(local: str | None, server: str | None, base: Base | None) -> Acti
 
 
 class Sync:
-    def __init__(self, client: Client, store: str, user_id: str, choices: Choices) -> None:
+    def __init__(self, client: Client, store: str, user_id: str, choices: SyncOptions) -> None:
         """`store` tells one server from another, whose skills were never here to be deleted."""
         self._client, self._user_id, self._choices = client, user_id, choices
         self.folder = SkillFolder()
@@ -83,13 +89,13 @@ class Sync:
         self._state = self.folder.root / f".afterword-{files.digest(store, user_id)}.json"
         self._bases: dict[str, Base] = {}
 
-    async def run(self) -> list[Synced]:
+    async def run(self) -> list[SyncResult]:
         if self._choices.dry_run:
             return await self._run()
         with files.locked(self.folder.root.parent / ".afterword-skills.lock"):
             return await self._run()
 
-    async def _run(self) -> list[Synced]:
+    async def _run(self) -> list[SyncResult]:
         accepted, own, choices = await self._accepted(), self.folder.names(), self._choices
         self._bases = {
             name: Base(*pair)
@@ -105,17 +111,17 @@ class Sync:
         chosen = {*choices.only, *choices.upload, *(n for n in self._bases if n == choices.former)}
         for name in sorted(chosen if choices.only else names):
             if name not in (*accepted, *self._bases, *choices.upload):
-                results.append(Synced(name, "local_only"))
+                results.append(SyncResult(name, "local_only"))
                 continue
             try:
                 results.append(await self._sync(name, accepted.get(name)))
             except Unavailable:
                 raise
             except (AfterwordError, OSError) as error:
-                results.append(Synced(name, "skipped", str(error)))
+                results.append(SyncResult(name, "skipped", str(error)))
         return results
 
-    async def _sync(self, name: str, server: str | None) -> Synced:
+    async def _sync(self, name: str, server: str | None) -> SyncResult:
         local, choices = self.folder.read(name), self._choices
         action = found = action_for(local, server, self._bases.get(name))
         if action == "conflict" and choices.prefer:
@@ -131,12 +137,12 @@ class Sync:
                 "then sync it with --allow-code"
             )
         if choices.dry_run:
-            return Synced(name, action)
+            return SyncResult(name, action)
         detail = None
         if found == "conflict" and action != found:
             detail = self.folder.keep(name, (server if action == "uploaded" else local) or "")
         if action == "conflict":
-            return Synced(name, action, str(self.folder.show_theirs(name, server or "")))
+            return SyncResult(name, action, str(self.folder.show_theirs(name, server or "")))
         if action in ("installed", "updated") and server is not None:
             path, local = self.folder.write(name, server), server
             detail = detail or (path if action == "installed" else None)
@@ -147,7 +153,7 @@ class Sync:
         elif action == "rejected":
             await self._client.post(f"/api/skills/{name}/reject", whole=True, user_id=self._user_id)
         self._remember(name, local, server)
-        return Synced(name, action, str(detail) if detail else None)
+        return SyncResult(name, action, str(detail) if detail else None)
 
     def _remember(self, name: str, local: str | None, server: str | None) -> None:
         before = dict(self._bases)
@@ -189,3 +195,78 @@ def _text_of(skill: Any) -> str:
         return normalised(skill["accepted"]["text"])
     except (TypeError, KeyError, AttributeError):
         raise AfterwordError("The server sent a skill without a text. Update afterword.") from None
+
+
+_FILE = "SKILL.md"
+_THEIRS = "SKILL.server.md"
+
+
+class SkillFolder:
+    def __init__(self) -> None:
+        self.root = places.claude_folder() / "skills"
+        # Outside the root, where Claude Code would load them.
+        self.kept = places.claude_folder() / "afterword-kept-skills"
+
+    def names(self) -> list[str]:
+        entries = self.root.iterdir() if self.root.is_dir() else ()
+        return sorted(entry.name for entry in entries if (entry / _FILE).is_file())
+
+    def path(self, name: str, file: str = _FILE) -> Path:
+        """Raises unless it is a plain file, or would be, in a plain folder of exactly this name."""
+        try:
+            folder = self.root / skill_files.checked_name(name)
+        except ValueError as error:
+            raise AfterwordError(str(error)) from None
+        for path in (folder, folder / file):
+            # Resolving also finds Windows's junctions.
+            if path.is_symlink() or path.resolve().parent != path.parent.resolve():
+                raise AfterwordError(f"{path} is a link, and is not followed")
+            # Where case does not count, these would be one.
+            for other in path.parent.iterdir() if path.parent.is_dir() else ():
+                if other.name != path.name and other.name.casefold() == path.name.casefold():
+                    raise AfterwordError(f"{other} differs from {path.name} only in case")
+        if (folder.exists() and not folder.is_dir()) or (path.exists() and not path.is_file()):
+            raise AfterwordError(f"something else is in the place of {path}")
+        return path
+
+    def read(self, name: str) -> str | None:
+        if not (path := self.path(name)).exists():
+            return None
+        content = path.read_bytes()
+        try:
+            is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+            return skill_files.normalised(content.decode("utf-16" if is_wide else "utf-8"))
+        except UnicodeDecodeError:
+            raise AfterwordError(f"{path} is not UTF-8; save it as such") from None
+
+    def write(self, name: str, text: str) -> Path:
+        """A file that has CRLF keeps it."""
+        path = self.path(name)
+        has_crlf = path.exists() and b"\r\n" in path.read_bytes()
+        files.write(path, _encoded(text.replace("\n", "\r\n") if has_crlf else text), 0o644)
+        return path
+
+    def show_theirs(self, name: str, text: str) -> Path:
+        files.write(path := self.path(name, _THEIRS), _encoded(text))
+        return path
+
+    def drop_theirs(self, name: str) -> None:
+        self.path(name, _THEIRS).unlink(missing_ok=True)
+
+    def keep(self, name: str, text: str) -> Path:
+        files.write(path := self._place_for(name) / _FILE, _encoded(text))
+        return path
+
+    def move_aside(self, name: str) -> Path:
+        """With the scripts and notes that are beside it."""
+        return Path(shutil.move(self.path(name).parent, self._place_for(name)))
+
+    def _place_for(self, name: str) -> Path:
+        self.kept.mkdir(mode=0o700, parents=True, exist_ok=True)
+        stem = f"{skill_files.checked_name(name)}.{datetime.now(UTC):%Y-%m-%d}"
+        places = (self.kept / f"{stem}.{number}" for number in count(1))
+        return next(place for place in places if not (place.exists() or place.is_symlink()))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")

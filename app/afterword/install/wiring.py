@@ -18,7 +18,7 @@ from afterword_hooks.files import Json
 
 SERVER_NAME = "afterword"
 _HOOK_MARK = "-m afterword_hooks "
-# A command as `Wanted.hook` writes it: a Python, the client, and pairs. Any other is the user's.
+# This matches what `InstallOptions.hook` writes. Any other command is the user's.
 _WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'";&|<>])+"""
 _AS_WRITTEN = re.compile(
     rf"""{_WORD} -E -P {_HOOK_MARK}[a-z-]+(?: (?=['"]?[A-Z_0-9]+=){_WORD})*(?:; exit 0)?"""
@@ -30,7 +30,7 @@ _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class InstallOptions:
     settings: Settings
     folder: Path
     """Where the command was run."""
@@ -101,11 +101,11 @@ class Client(ABC):
     """Whether `--capture` applies to it."""
 
     @abstractmethod
-    def install(self, edits: Edits, wanted: Wanted) -> list[str]:
+    def install(self, edits: Edits, wanted: InstallOptions) -> list[str]:
         """Returns what the user must still do."""
 
     @abstractmethod
-    def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]: ...
+    def uninstall(self, edits: Edits, wanted: InstallOptions) -> list[str]: ...
 
     @abstractmethod
     def registration(self, folder: Path) -> Registration: ...

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import codex_daemon
-from afterword_hooks.codex_terminals import home_of, settings_of
+from afterword_hooks.agents.codex import daemon
+from afterword_hooks.agents.codex.terminals import home_of, settings_of
 from afterword_hooks.config import PREFIX, is_no
 from afterword_hooks.rules import keep_out, kept_out
 
@@ -18,8 +18,8 @@ def is_kept_out(thread: str, folder: Path) -> bool:
 
 def _settings(thread: str, folder: Path) -> dict[str, str]:
     with suppress(OSError):
-        if (codex := codex_daemon.host()) and not codex_daemon.is_shared(codex):
-            return codex_daemon.settings_in(codex.variables())
+        if (codex := daemon.host()) and not daemon.is_shared(codex):
+            return daemon.settings_in(codex.variables())
         if codex:
             rollouts = home_of(codex).glob("sessions/*/*/*/*.jsonl")
             rollout = next((str(path) for path in rollouts if thread in path.name), None)

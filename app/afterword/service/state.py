@@ -13,9 +13,10 @@ from afterword.install import login_service
 from afterword.install.clients import CLIENTS
 from afterword.install.wiring import Client
 from afterword_hooks import HookError, files
+from afterword_hooks.address import without_credentials
 from afterword_hooks.background import fault_file
 from afterword_hooks.config import Config
-from afterword_hooks.repository import project_names, without_credentials
+from afterword_hooks.repository import project_names
 from afterword_hooks.rules import load_rules, rules_file
 from afterword_hooks.spool import Spool
 
@@ -38,7 +39,7 @@ async def state(settings: Settings, env_file: Path | None, user_id: str | None) 
         "rules": _rules(),
         "clients": {name: _client(client, folder) for name, client in CLIENTS.items()},
         "starts_at_login": login_service.definition().exists(),
-        "sessions": [spool.about | {"behind": spool.is_behind()} for spool in Spool.all(config)],
+        "sessions": [spool.metadata | {"behind": spool.is_behind()} for spool in Spool.all(config)],
         "last_fault": files.read_json(fault_file(config)).get("cause"),
         "server": await _server(settings, user_id),
     }

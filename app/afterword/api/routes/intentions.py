@@ -14,7 +14,7 @@ from afterword.intentions.views import CueState, Intention
 from afterword.lifecycle.forget import ByIds, Forgotten, forget_ids
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import UserRequest
-from afterword_hooks.watching import STAMP_PATH
+from afterword_hooks.cue_filter import STAMP_PATH
 
 router = APIRouter(tags=["intentions"], route_class=JsonRoute)
 

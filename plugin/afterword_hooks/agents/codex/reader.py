@@ -9,9 +9,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from afterword_hooks import clock
+from afterword_hooks.address import without_credentials
 from afterword_hooks.agents.claude_code import speech
 from afterword_hooks.files import Json, listed, mapping, parsed, string
-from afterword_hooks.repository import without_credentials
 from afterword_hooks.transcripts import web
 from afterword_hooks.transcripts.reader import Reader, Stretch
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from afterword_hooks import clock, files
 from afterword_hooks.agents.cursor.reader import words_of
 from afterword_hooks.config import Config
-from afterword_hooks.event import Event
+from afterword_hooks.events import Event
 from afterword_hooks.files import Json, mapping, string
 from afterword_hooks.repository import branch_of
 from afterword_hooks.spool import Spool
@@ -44,7 +44,7 @@ def break_off(config: Config, event: Event) -> None:
     """After a prompt that is kept out, its answer must not join the turn before."""
     if (path := journal_of(config, event.session)).exists():
         files.append(path, json.dumps(_BROKEN_OFF))
-    if (spool := Spool.of(config, event.client, event.session)).about:
+    if (spool := Spool.of(config, event.client, event.session)).metadata:
         _repeat(spool, event)
 
 
@@ -58,7 +58,7 @@ def _repeat(spool: Spool, event: Event) -> int:
 
 
 def discard_if_sent(config: Config, spool: Spool) -> None:
-    path = journal_of(config, spool.about["session"])
+    path = journal_of(config, spool.metadata["session"])
     with files.locked(config.state / "journals.lock"):
         is_idle = 0 < files.modified(path) < time.time() - _KEPT_SECONDS
         if is_idle and not spool.is_behind() and _last_line(path) in (_ENDED, _BROKEN_OFF):

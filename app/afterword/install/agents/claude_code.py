@@ -5,7 +5,14 @@ from pathlib import Path
 
 from afterword.core.package_data import packaged
 from afterword.install.edits import Edits, is_replaceable, read_json
-from afterword.install.wiring import Client, Registration, Wanted, grouped, set_hooks, set_server
+from afterword.install.wiring import (
+    Client,
+    InstallOptions,
+    Registration,
+    grouped,
+    set_hooks,
+    set_server,
+)
 from afterword_hooks import files
 from afterword_hooks.admission import FROM_SETTINGS
 from afterword_hooks.places import application_folder, claude_folder, plugin_is_enabled
@@ -34,14 +41,14 @@ SHIPPED_COMMANDS = {
 class ClaudeCode(Client):
     name = "claude-code"
 
-    def install(self, edits: Edits, wanted: Wanted) -> list[str]:
+    def install(self, edits: Edits, wanted: InstallOptions) -> list[str]:
         if plugin_is_enabled():
             self._wire(edits, None)
             return ["The afterword plugin is enabled and does the wiring, so none was added."]
         self._wire(edits, wanted)
         return ["Start a new Claude Code session."]
 
-    def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
+    def uninstall(self, edits: Edits, wanted: InstallOptions) -> list[str]:
         self._wire(edits, None)
         if plugin_is_enabled():
             return ["The plugin is still enabled: `claude plugin uninstall afterword`."]
@@ -61,7 +68,7 @@ class ClaudeCode(Client):
     def is_present(self) -> bool:
         return claude_folder().exists()
 
-    def _wire(self, edits: Edits, wanted: Wanted | None) -> None:
+    def _wire(self, edits: Edits, wanted: InstallOptions | None) -> None:
         with edits.json(claude_folder() / "settings.json") as settings:
             command = wanted and wanted.hook(self.name, **{FROM_SETTINGS: "1"})
             set_hooks(settings, grouped(command, EVENTS, MATCHERS) if command else {})
@@ -87,13 +94,13 @@ class ClaudeDesktop(Client):
     sends_turns = False
     takes_capture = True
 
-    def install(self, edits: Edits, wanted: Wanted) -> list[str]:
+    def install(self, edits: Edits, wanted: InstallOptions) -> list[str]:
         set_server(edits, self._file, wanted.mcp())
         restart = "Quit Claude Desktop and start it again."
         saved = "It has no hooks, so it saves only notes; `--capture` has it save the chat."
         return [restart] if wanted.capture else [restart, saved]
 
-    def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
+    def uninstall(self, edits: Edits, wanted: InstallOptions) -> list[str]:
         set_server(edits, self._file, None)
         return []
 

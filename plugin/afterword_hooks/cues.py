@@ -9,16 +9,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import HookError, files, watching
+from afterword_hooks import HookError, cue_filter, files
 from afterword_hooks.admission import admit
 from afterword_hooks.config import Config
-from afterword_hooks.event import Event
+from afterword_hooks.events import Event, Speech
 from afterword_hooks.files import string
 from afterword_hooks.patterns import LOOP_ID
 from afterword_hooks.repository import branch_of, checkout_of
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import NotListening, Server
-from afterword_hooks.speaking import Speech
 from afterword_hooks.spool import Spool
 
 _DUE = re.compile(rf"^- ({LOOP_ID}) \(due ", re.MULTILINE)
@@ -37,10 +36,10 @@ def project_at(spool: Spool, folder: str) -> list[str]:
 def after_tool(config: Config, event: Event) -> Speech:
     server = Server(config, _PATIENCE_SECONDS)
     try:
-        paths = watching.cued(watching.paths_of(event.given), _file_cues(config, server))
+        paths = cue_filter.cued(cue_filter.paths_of(event.given), _file_cues(config, server))
     except NotListening:
         return Speech()
-    error = watching.error_of(event.client, event.given)
+    error = cue_filter.error_of(event.client, event.given)
     if not ((paths or error) and (spool := admit(config, event))):
         return Speech()
     # What a subagent is told, the session is not.
@@ -88,7 +87,7 @@ def _receiver(event: Event) -> dict[str, object]:
 
 def _file_cues(config: Config, server: Server) -> list[str]:
     """Brings the kept ones up to date. A server that fails is left alone for a while."""
-    path, kept = Path(watching.cues_file(config)), {"url": server.url, "at": time.time()}
+    path, kept = Path(cue_filter.cues_file(config)), {"url": server.url, "at": time.time()}
     config.make_home()
     try:
         reply = files.parse_json(server.get("/api/cues/files"))

@@ -44,7 +44,7 @@ def adopt_settings(given: dict[str, object]) -> bool:
     """
     if not ((codex := host()) and is_shared(codex)):
         return True
-    from afterword_hooks.codex_terminals import home_of, settings_of
+    from afterword_hooks.agents.codex.terminals import home_of, settings_of
 
     for name in [name for name in os.environ if name.upper().startswith(PREFIX)]:
         del os.environ[name]

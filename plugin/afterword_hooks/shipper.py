@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword_hooks.cue_filter import paths_of
 from afterword_hooks.files import Json
 from afterword_hooks.repository import Projects, checkout_of, is_remote
 from afterword_hooks.rules import Rules, is_path, kept_out
 from afterword_hooks.server import Server
 from afterword_hooks.transcripts.reader import Reader, Stretch
-from afterword_hooks.watching import paths_of
 
 # A batch holds the user's write lock for about a second.
 _BATCH_TURNS = 200

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from afterword.install.edits import Edits, read_json
-from afterword.install.wiring import Client, Registration, Wanted, set_hooks, set_server
+from afterword.install.wiring import Client, InstallOptions, Registration, set_hooks, set_server
 from afterword_hooks.places import cursor_folder
 
 EVENTS = {"sessionStart": 20} | dict.fromkeys(
@@ -18,7 +18,7 @@ EVENTS = {"sessionStart": 20} | dict.fromkeys(
 class Cursor(Client):
     name = "cursor"
 
-    def install(self, edits: Edits, wanted: Wanted) -> list[str]:
+    def install(self, edits: Edits, wanted: InstallOptions) -> list[str]:
         command = wanted.hook(self.name)
         with edits.json(cursor_folder() / "hooks.json") as hooks:
             hooks.setdefault("version", 1)
@@ -30,7 +30,7 @@ class Cursor(Client):
         )
         return ["Restart Cursor, and allow the afterword server in its MCP settings if it asks."]
 
-    def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
+    def uninstall(self, edits: Edits, wanted: InstallOptions) -> list[str]:
         with edits.json(cursor_folder() / "hooks.json") as hooks:
             had_hooks = "hooks" in hooks
             set_hooks(hooks, {})

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword_hooks import files, processes
-from afterword_hooks.codex_daemon import IN_DOUBT, is_codex, settings_in
+from afterword_hooks.agents.codex.daemon import IN_DOUBT, is_codex, settings_in
 from afterword_hooks.config import config_folder
 from afterword_hooks.files import Json, string
 

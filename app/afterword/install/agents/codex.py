@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from afterword.install import claude
+from afterword.install.agents import claude_code
 from afterword.install.edits import Edits, read_json, read_toml, text_of
 from afterword.install.wiring import (
     SECRETS,
     SERVER_NAME,
     Client,
+    InstallOptions,
     Registration,
-    Wanted,
     grouped,
     set_hooks,
     set_server,
@@ -21,7 +21,9 @@ from afterword_hooks.places import codex_folder
 from afterword_hooks.repository import git, is_remote, plain_name, project_names
 
 # Its PostToolUse comes after a failed command too.
-EVENTS = {name: seconds for name, seconds in claude.EVENTS.items() if name != "PostToolUseFailure"}
+EVENTS = {
+    name: seconds for name, seconds in claude_code.EVENTS.items() if name != "PostToolUseFailure"
+}
 _MATCHERS = {"PostToolUse": "Bash|apply_patch"}
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
 
@@ -30,7 +32,7 @@ class Codex(Client):
     name = "codex"
     takes_capture = True
 
-    def install(self, edits: Edits, wanted: Wanted) -> list[str]:
+    def install(self, edits: Edits, wanted: InstallOptions) -> list[str]:
         root, steps = _root(wanted.folder), []
         project = [plain_name(n) if is_remote(n) else n for n in project_names(wanted.folder)[:1]]
         entry = wanted.mcp(*(["--project", *project] if root else []))
@@ -57,7 +59,7 @@ class Codex(Client):
             )
         return steps
 
-    def uninstall(self, edits: Edits, wanted: Wanted) -> list[str]:
+    def uninstall(self, edits: Edits, wanted: InstallOptions) -> list[str]:
         for root in dict.fromkeys((_root(wanted.folder), None)):
             set_server(edits, _config(root), None)
             for name in _INSTRUCTIONS:
