@@ -17,7 +17,8 @@ from afterword.db.connection import Connection, Params, Row
 from afterword.facts.ledger import STILL_HOLDS
 from afterword.facts.shadows import shadowed
 from afterword.index.selection import Selection, without_global
-from afterword.memory import projects, records, views
+from afterword.memory import projects, views
+from afterword.schemas.memories import AnyMemory, Episode
 from afterword.schemas.requests import Name, PathText, ProjectRequest
 from afterword.strength import scores, sql
 from afterword.strength.decay import FAINT_SALIENCE
@@ -126,7 +127,7 @@ async def _last_session(db: Connection, asked: _Asked) -> Section:
     numbers = await _last_turns(db, asked)
     asked.shown.update(numbers)
     found = await views.view(db, asked.scope, numbers)
-    turns = [turn for turn in found if isinstance(turn, records.Episode)]
+    turns = [turn for turn in found if isinstance(turn, Episode)]
     if not turns:
         return Section("", [])
     last = turns[0]
@@ -171,7 +172,7 @@ async def _last_turns(db: Connection, asked: _Asked) -> list[int]:
     return [row[0] for row in rows]
 
 
-def _turn_lines(turn: records.Episode) -> str:
+def _turn_lines(turn: Episode) -> str:
     """Only the two speakers' words: a subagent's report may quote anything."""
     replies = [part.text for part in turn.parts if part.kind == "reply"]
     base = f"{turn.directory}/"
@@ -209,7 +210,7 @@ async def _faded(db: Connection, asked: _Asked) -> Section:
 
 async def _strongest(
     db: Connection, asked: _Asked, param: Params, chosen: str, most: int
-) -> list[records.Whole]:
+) -> list[AnyMemory]:
     """Of those that are not on the board yet. A global turn is no part of this project's work."""
     selection = replace(asked.selection, exclude_session=asked.request.exclude_session)
     rows = await db.fetch(
@@ -226,9 +227,7 @@ async def _strongest(
     return await views.view(db, asked.scope, [row[0] for row in rows])
 
 
-def _dated_lines(
-    asked: _Asked, memories: list[records.Whole], texts: list[str | None]
-) -> list[str]:
+def _dated_lines(asked: _Asked, memories: list[AnyMemory], texts: list[str | None]) -> list[str]:
     return [
         f"- {own.id} ({asked.scope.day_of(own.at)}) {one_line(text, _REPLY_CHARS)}"
         for own, text in zip(memories, texts, strict=True)

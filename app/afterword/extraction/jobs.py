@@ -24,7 +24,7 @@ from afterword.extraction.local import LocalExtractor
 from afterword.extraction.matches import LlmJudge, LocalJudge
 from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.forget import READ_JOB
-from afterword.facts.statements import Entered
+from afterword.facts.statements import LedgerEntry
 from afterword.inference.models import Models
 from afterword.memory import projects
 from afterword.memory.filters import Filter
@@ -109,7 +109,7 @@ def _scope(models: Models, job: Job) -> Scope:
     return models.settings.scope(job.user_id, datetime.now(UTC))
 
 
-async def _read(extractor: Extractor, scope: Scope, chunk: Chunk) -> list[Entered]:
+async def _read(extractor: Extractor, scope: Scope, chunk: Chunk) -> list[LedgerEntry]:
     turns = {turn.id: turn for turn in chunk.turns}
     return [
         matches.entered(scope, own, turns[own.source_id].at, turns[own.source_id].project_id)
@@ -126,7 +126,7 @@ def _wait_until_idle(chunk: Chunk, now: datetime, idle: timedelta) -> None:
 
 
 async def _record(
-    db: Connection, scope: Scope, job: Job, chunk: Chunk, new: Sequence[Entered]
+    db: Connection, scope: Scope, job: Job, chunk: Chunk, new: Sequence[LedgerEntry]
 ) -> set[int]:
     """Returns the turns that are done. One that changed or went while it was read is left out."""
     user_id = scope.user_id

@@ -19,7 +19,7 @@ from afterword.extraction.english import claims, dates, fixes, happenings, names
 from afterword.extraction.english.tokens import tokens_of
 from afterword.facts import ledger
 from afterword.facts.claims import NAME, Claim, Value
-from afterword.facts.statements import Entered, Entity, EntityKind, Span, Statement, distinct
+from afterword.facts.statements import Entity, EntityKind, LedgerEntry, Span, Statement, distinct
 from afterword.inference.llm import Llm, ask
 from afterword.memory.importance import AnyMemoryType, MemoryType
 from afterword.schemas.requests import any_case
@@ -115,7 +115,7 @@ class LlmExtractor:
             for said in self._statement(item, fresh[item.turn], list(turns.values()), known)
         ]
 
-    async def _known(self, chunk: Chunk) -> list[Entered]:
+    async def _known(self, chunk: Chunk) -> list[LedgerEntry]:
         """Facts and notes from before these turns that share their words."""
         first, words = chunk.turns[0], claims.words_of(" ".join(map(_spoken, chunk.turns)))
         async with self.database.connection() as db:
@@ -134,7 +134,7 @@ class LlmExtractor:
         return {name: value for name, value in shown.items() if value}
 
     def _statement(
-        self, item: Item, turn: Turn, turns: Sequence[Turn], known: Mapping[int, Entered]
+        self, item: Item, turn: Turn, turns: Sequence[Turn], known: Mapping[int, LedgerEntry]
     ) -> Iterator[Statement]:
         text, by_user = " ".join(tidy(storable(item.text)).split()), item.speaker == "user"
         sentence = _sentence_of(item.quote, turn, item.speaker)
@@ -240,7 +240,7 @@ def _entities(item: Item, text: str) -> tuple[Entity, ...]:
 
 
 def _with_lenders(
-    said: Statement, item: Item, turns: Sequence[Turn], known: Sequence[Entered]
+    said: Statement, item: Item, turns: Sequence[Turn], known: Sequence[LedgerEntry]
 ) -> Statement:
     """Notes whose words the model may have borrowed, so that a forget of those reaches it."""
     spoken = {turn.id: set(terms_of(_spoken(turn))) for turn in turns}

@@ -16,7 +16,7 @@ from afterword.core.times import TICK
 from afterword.db.connection import Database
 from afterword.extraction.english import likeness
 from afterword.facts import ledger
-from afterword.facts.statements import Entered, Statement, digest
+from afterword.facts.statements import LedgerEntry, Statement, digest
 from afterword.index.selection import GLOBAL
 from afterword.inference.llm import Llm, ask
 from afterword.inference.models import Models
@@ -87,7 +87,7 @@ _MOST_JUDGED = 3
 _RECENT = timedelta(days=62)
 
 
-def entered(scope: Scope, said: Statement, at: datetime, project_id: int) -> Entered:
+def entered(scope: Scope, said: Statement, at: datetime, project_id: int) -> LedgerEntry:
     """`at` is when it was said."""
     if said.kind == "timeline":
         key = digest(scope.user_id, said.source_id, said.text)
@@ -95,10 +95,12 @@ def entered(scope: Scope, said: Statement, at: datetime, project_id: int) -> Ent
         key = digest(scope.user_id, said.kind, said.claim.identity)
     if said.when and not (said.claim.former and at - said.when.end < _RECENT):
         at = min(at, max(said.when.end - TICK, said.when.start))
-    return Entered(0, said, key, GLOBAL if said.everywhere else project_id, at, scope.now)
+    return LedgerEntry(0, said, key, GLOBAL if said.everywhere else project_id, at, scope.now)
 
 
-def joined(new: Sequence[Entered], local: Sequence[Entered]) -> tuple[list[Entered], list[Entered]]:
+def joined(
+    new: Sequence[LedgerEntry], local: Sequence[LedgerEntry]
+) -> tuple[list[LedgerEntry], list[LedgerEntry]]:
     """The LLM's statements that the local extractor made too, with those keys, and the others."""
     same, apart, free = [], [], list(local)
     for own in new:
@@ -122,10 +124,10 @@ def _twins(one: Statement, other: Statement) -> bool:
 
 
 async def matched(
-    database: Database, user_id: str, judge: Judge, new: Sequence[Entered]
-) -> list[Entered]:
+    database: Database, user_id: str, judge: Judge, new: Sequence[LedgerEntry]
+) -> list[LedgerEntry]:
     """It holds no connection while the judge works."""
-    done: list[Entered] = []
+    done: list[LedgerEntry] = []
     for own in new:
         near = await neighbours(database, user_id, judge, own, done)
         done.append(await _match(judge, own, near))
@@ -133,8 +135,12 @@ async def matched(
 
 
 async def neighbours(
-    database: Database, user_id: str, judge: Judge, own: Entered, more: Sequence[Entered] = ()
-) -> list[Entered]:
+    database: Database,
+    user_id: str,
+    judge: Judge,
+    own: LedgerEntry,
+    more: Sequence[LedgerEntry] = (),
+) -> list[LedgerEntry]:
     """The notes or happenings that are worth a judge's time."""
     said = own.statement
     if said.kind == "fact" or not said.claim.words:
@@ -153,7 +159,7 @@ async def neighbours(
     return [] if own.key in near else list(near.values())[:_MOST_JUDGED]
 
 
-async def _match(judge: Judge, own: Entered, near: Sequence[Entered]) -> Entered:
+async def _match(judge: Judge, own: LedgerEntry, near: Sequence[LedgerEntry]) -> LedgerEntry:
     said = own.statement
     for other in near:
         if _same_choice(own, other):
@@ -167,7 +173,7 @@ async def _match(judge: Judge, own: Entered, near: Sequence[Entered]) -> Entered
     return replace(own, statement=said)
 
 
-def _same_choice(own: Entered, other: Entered) -> bool:
+def _same_choice(own: LedgerEntry, other: LedgerEntry) -> bool:
     """Enough to attach a turn to a note. Two notes become one only if all their words agree."""
     one, another = own.statement.claim, other.statement.claim
     if own.statement.kind != "note" or (own.is_curated and other.is_curated):
@@ -175,7 +181,7 @@ def _same_choice(own: Entered, other: Entered) -> bool:
     return one.whole and another.whole and one.identity == another.identity
 
 
-def _may_coincide(own: Entered, other: Entered) -> bool:
+def _may_coincide(own: LedgerEntry, other: LedgerEntry) -> bool:
     """A release each Tuesday is told in the same words each time."""
     one, another = own.statement.when, other.statement.when
     if own.statement.kind != "timeline" or not (one and another):

@@ -15,7 +15,7 @@ from afterword.extraction.matches import Judge, LlmJudge
 from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.claims import Claim
 from afterword.facts.forget import READ_JOB
-from afterword.facts.statements import Entered, Span, Statement, digest
+from afterword.facts.statements import LedgerEntry, Span, Statement, digest
 from afterword.inference.extraction_models import Ner
 from afterword.memory.converters import note_text
 
@@ -89,11 +89,13 @@ async def reconcile(
     return True
 
 
-def _says(own: Entered) -> tuple[object, ...]:
+def _says(own: LedgerEntry) -> tuple[object, ...]:
     return own.statement.text, own.project_id, own.at
 
 
-def _strays(current: Entered, attached: list[Entered], edited_at: datetime) -> list[Entered]:
+def _strays(
+    current: LedgerEntry, attached: list[LedgerEntry], edited_at: datetime
+) -> list[LedgerEntry]:
     """The turns' statements that joined a note by its former wording, before its edit was read."""
     wordings = {entry.statement.text for entry in attached if entry.is_curated}
     if wordings <= {current.statement.text}:
@@ -101,7 +103,7 @@ def _strays(current: Entered, attached: list[Entered], edited_at: datetime) -> l
     return [entry for entry in attached if not entry.is_curated and entry.recorded_at > edited_at]
 
 
-def _entered(scope: Scope, memory: _Curated) -> Entered:
+def _entered(scope: Scope, memory: _Curated) -> LedgerEntry:
     text = note_text(memory.hook, memory.body) if memory.hook else memory.body
     is_long = len(text) > likeness.LONGEST_CHARS
     if memory.kind == "timeline":
@@ -116,7 +118,7 @@ def _entered(scope: Scope, memory: _Curated) -> Entered:
         said = Statement("note", text[: likeness.LONGEST_CHARS], "", memory.id, True, claim)
     at = max(memory.at, memory.replaces_at + TICK) if memory.replaces_at else memory.at
     key = digest(scope.user_id, memory.id, text)
-    return Entered(0, said, key, memory.project_id, at, scope.now, memory_id=memory.id)
+    return LedgerEntry(0, said, key, memory.project_id, at, scope.now, memory_id=memory.id)
 
 
 async def _load(db: Connection, user_id: str, memory_id: int) -> _Curated | None:

@@ -15,7 +15,7 @@ from afterword.facts.projection import settle
 from afterword.facts.twins import twins_of
 from afterword.memory import note_rows, records, views
 from afterword.memory.note_rows import Embedded, NoteState
-from afterword.schemas.memories import Whole
+from afterword.schemas.memories import AnyMemory
 from afterword.schemas.requests import UserRequest
 from afterword.strength import counters
 
@@ -84,7 +84,7 @@ class Pin(UserRequest):
     pinned: bool = True
 
 
-async def pin(database: Database, scope: Scope, memory_id: str, request: Pin) -> Whole:
+async def pin(database: Database, scope: Scope, memory_id: str, request: Pin) -> AnyMemory:
     async with database.writing(scope.user_id) as db:
         number = await records.number_of(db, scope.user_id, memory_id)
         await set_pin(db, scope, number, pinned=request.pinned)

@@ -9,7 +9,7 @@ from afterword.db import jobs
 from afterword.db.connection import Connection
 from afterword.facts import derived_memories, ledger
 from afterword.facts.projection import settle
-from afterword.facts.statements import Entered, Statement
+from afterword.facts.statements import LedgerEntry, Statement
 from afterword.facts.twins import twins_of
 from afterword.memory import identities, rows
 
@@ -18,7 +18,7 @@ READ_JOB = "read"
 
 
 class Loss(NamedTuple):
-    statements: list[Entered]
+    statements: list[LedgerEntry]
     orphans: set[int]
     """The derived memories that lose their every source."""
 

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from afterword.db.connection import Connection
 from afterword.facts import claims
-from afterword.facts.statements import Entered, Statement, digest
+from afterword.facts.statements import LedgerEntry, Statement, digest
 from afterword.index import bm25
 
 # Of statements that may bear on one, those nearest in time. With one further off, both hold.
@@ -32,7 +32,7 @@ _UNFOLDED = """AND NOT EXISTS (
 
 async def select(
     db: Connection, user_id: str, condition: str, *arguments: object, ending: str = "ORDER BY s.id"
-) -> list[Entered]:
+) -> list[LedgerEntry]:
     """`condition` is SQL on `statements s`, whose own parameters start at $2."""
     rows = await db.fetch(
         f"""
@@ -43,7 +43,7 @@ async def select(
         user_id,
         *arguments,
     )
-    return [Entered(row[0], _statement(*row[8:]), *row[1:8]) for row in rows]
+    return [LedgerEntry(row[0], _statement(*row[8:]), *row[1:8]) for row in rows]
 
 
 def _statement(source_id: int, body: str, context_ids: list[int]) -> Statement:
@@ -51,22 +51,24 @@ def _statement(source_id: int, body: str, context_ids: list[int]) -> Statement:
     return replace(_BODY.validate_json(body), source_id=source_id, context_ids=tuple(context_ids))
 
 
-async def of_sources(db: Connection, user_id: str, ids: Collection[int]) -> list[Entered]:
+async def of_sources(db: Connection, user_id: str, ids: Collection[int]) -> list[LedgerEntry]:
     return await select(db, user_id, "AND s.source_id = ANY($2)", list(ids))
 
 
-async def of_memories(db: Connection, user_id: str, ids: Collection[int]) -> list[Entered]:
+async def of_memories(db: Connection, user_id: str, ids: Collection[int]) -> list[LedgerEntry]:
     return await select(db, user_id, "AND s.memory_id = ANY($2)", list(ids))
 
 
-async def of_keys(db: Connection, user_id: str, like: Iterable[Entered]) -> list[Entered]:
+async def of_keys(db: Connection, user_id: str, like: Iterable[LedgerEntry]) -> list[LedgerEntry]:
     """All that say the same as one of these, in its project."""
     wanted = {(own.project_id, own.key) for own in like}
     found = await select(db, user_id, "AND s.key = ANY($2)", [key for _, key in wanted])
     return [own for own in found if (own.project_id, own.key) in wanted]
 
 
-async def aimed_at_by(db: Connection, user_id: str, these: Sequence[Entered]) -> list[Entered]:
+async def aimed_at_by(
+    db: Connection, user_id: str, these: Sequence[LedgerEntry]
+) -> list[LedgerEntry]:
     """Those that held when these were said, and that these may end."""
     labels, times = [_aims(user_id, own) for own in these], [own.at for own in these]
     holding = "s.marks && $2 AND s.at <= $4 AND (s.ended_at < $5) IS NOT TRUE"
@@ -74,8 +76,8 @@ async def aimed_at_by(db: Connection, user_id: str, these: Sequence[Entered]) ->
 
 
 async def aiming_at(
-    db: Connection, user_id: str, these: Sequence[Entered], *, earlier_too: bool = False
-) -> list[Entered]:
+    db: Connection, user_id: str, these: Sequence[LedgerEntry], *, earlier_too: bool = False
+) -> list[LedgerEntry]:
     """Later ones that may end these."""
     labels = [_marks(user_id, own) for own in these]
     since = None if earlier_too else min((own.at for own in these), default=None)
@@ -83,7 +85,7 @@ async def aiming_at(
     return await _meeting(db, user_id, later, "ASC" if since else "DESC", these, labels, since)
 
 
-async def alike(db: Connection, user_id: str, own: Entered, most: int) -> list[Entered]:
+async def alike(db: Connection, user_id: str, own: LedgerEntry, most: int) -> list[LedgerEntry]:
     """Those of its kind and project that share the most words with it."""
     near = "abs(extract(epoch FROM s.at - $5))"
     kinds, words = [own.statement.kind], own.statement.claim.words
@@ -92,7 +94,7 @@ async def alike(db: Connection, user_id: str, own: Entered, most: int) -> list[E
 
 async def bearing_on(
     db: Connection, user_id: str, project_id: int, words: Collection[str], at: datetime, most: int
-) -> list[Entered]:
+) -> list[LedgerEntry]:
     """Of facts and notes that held at that time, those that share the most of these words."""
     holding = """AND s.at < $5 AND EXISTS (
         SELECT FROM memories WHERE user_id = $1 AND id = s.memory_id
@@ -114,7 +116,7 @@ async def _sharing(
     at: datetime,
     then_by: str,
     condition: str = "",
-) -> list[Entered]:
+) -> list[LedgerEntry]:
     terms = {word: bm25.term_id(user_id, word) for word in words}
     counts = await bm25.frequencies(db, user_id, list(terms.values()))
     common = counts.keys() - bm25.rarest(counts, _POSTINGS)
@@ -132,7 +134,7 @@ async def _sharing(
     )
 
 
-async def add(db: Connection, user_id: str, new: Sequence[Entered]) -> None:
+async def add(db: Connection, user_id: str, new: Sequence[LedgerEntry]) -> None:
     await db.executemany(
         """
         INSERT INTO statements (user_id, source_id, context_ids, memory_id, project_id, kind, key,
@@ -152,7 +154,7 @@ async def add(db: Connection, user_id: str, new: Sequence[Entered]) -> None:
     )
 
 
-async def remove(db: Connection, user_id: str, going: Sequence[Entered]) -> None:
+async def remove(db: Connection, user_id: str, going: Sequence[LedgerEntry]) -> None:
     if going:
         await db.execute(
             "DELETE FROM statements WHERE user_id = $1 AND id = ANY($2)",
@@ -161,7 +163,7 @@ async def remove(db: Connection, user_id: str, going: Sequence[Entered]) -> None
         )
 
 
-async def detach(db: Connection, user_id: str, entries: Sequence[Entered]) -> None:
+async def detach(db: Connection, user_id: str, entries: Sequence[LedgerEntry]) -> None:
     """Takes these statements from their memory, so that `settle` finds them another."""
     if entries:
         query = "UPDATE statements SET memory_id = NULL WHERE user_id = $1 AND id = ANY($2)"
@@ -173,10 +175,10 @@ async def _meeting(
     user_id: str,
     condition: str,
     order: str,
-    these: Sequence[Entered],
+    these: Sequence[LedgerEntry],
     labels: list[list[int]],
     *times: datetime | None,
-) -> list[Entered]:
+) -> list[LedgerEntry]:
     if not (wanted := list({label for own in labels for label in own})):
         return []
     return await select(
@@ -189,14 +191,14 @@ async def _meeting(
     )
 
 
-def _marks(user_id: str, own: Entered) -> list[int]:
+def _marks(user_id: str, own: LedgerEntry) -> list[int]:
     return [digest(user_id, mark) for mark in claims.marks(own.statement.claim, own.key)]
 
 
-def _aims(user_id: str, own: Entered) -> list[int]:
+def _aims(user_id: str, own: LedgerEntry) -> list[int]:
     return [digest(user_id, aim) for aim in claims.aims(own.statement.claim)]
 
 
-def _words(user_id: str, own: Entered) -> list[int]:
+def _words(user_id: str, own: LedgerEntry) -> list[int]:
     said = own.statement
     return [digest(user_id, said.kind, f"word {word}") for word in said.claim.words]

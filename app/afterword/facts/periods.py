@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from afterword.facts import claims
-from afterword.facts.statements import Entered
+from afterword.facts.statements import LedgerEntry
 
 
 @dataclass
 class Period:
     """One unbroken stretch in which a thing held."""
 
-    support: list[Entered]
+    support: list[LedgerEntry]
     """In the order of events."""
-    ender: Entered | None = None
+    ender: LedgerEntry | None = None
 
     @property
     def start(self) -> datetime:
@@ -38,7 +38,7 @@ class Period:
         return max(self.ender.recorded_at, self.recorded_at) if self.ender else None
 
     @property
-    def spokesman(self) -> Entered:
+    def spokesman(self) -> LedgerEntry:
         """Whose words stand for it: a note's latest, and otherwise the first of the best kind."""
         if self.support[0].statement.kind == "note":
             return self.support[-1]
@@ -47,7 +47,7 @@ class Period:
     def holds_at(self, moment: datetime) -> bool:
         return self.start <= moment and (self.end is None or moment < self.end)
 
-    def is_ended_by(self, other: Entered) -> bool:
+    def is_ended_by(self, other: LedgerEntry) -> bool:
         if not other.statement.from_user and any(own.statement.from_user for own in self.support):
             return False
         # What is said in one breath is meant to hold together.
@@ -56,7 +56,7 @@ class Period:
         return any(contradicts(other, own) for own in self.support)
 
 
-def contradicts(new: Entered, old: Entered) -> bool:
+def contradicts(new: LedgerEntry, old: LedgerEntry) -> bool:
     """Whatever their projects and times."""
     claim, kinds = new.statement.claim, (new.statement.kind, old.statement.kind)
     # A note that tells of a change is the user's word too.
@@ -67,18 +67,20 @@ def contradicts(new: Entered, old: Entered) -> bool:
 
 
 def periods_of(
-    statements: Iterable[Entered], others: Iterable[Entered] = (), pinned: Collection[int] = ()
+    statements: Iterable[LedgerEntry],
+    others: Iterable[LedgerEntry] = (),
+    pinned: Collection[int] = (),
 ) -> list[Period]:
     """The periods of `statements`, which hold all those of their keys. `others` may end them.
 
     Nothing ends the period of a memory whose id is in `pinned`.
     """
     everyone = {own.id: own for own in others}
-    by_key: dict[tuple[int, int], list[Entered]] = defaultdict(list)
+    by_key: dict[tuple[int, int], list[LedgerEntry]] = defaultdict(list)
     for own in statements:
         by_key[own.project_id, own.key].append(own)
         everyone[own.id] = own
-    aiming: dict[tuple[int, str], list[Entered]] = defaultdict(list)
+    aiming: dict[tuple[int, str], list[LedgerEntry]] = defaultdict(list)
     for own in everyone.values():
         for aim in claims.aims(own.statement.claim):
             aiming[own.project_id, aim].append(own)
@@ -95,7 +97,7 @@ def periods_of(
     return periods
 
 
-def _walk(key: int, statements: Sequence[Entered], pinned: Collection[int]) -> list[Period]:
+def _walk(key: int, statements: Sequence[LedgerEntry], pinned: Collection[int]) -> list[Period]:
     periods: list[Period] = []
     for own in sorted(statements, key=lambda own: (own.at, own.statement.source_id, own.id)):
         current = periods[-1] if periods and not periods[-1].ender else None
@@ -111,7 +113,7 @@ def _walk(key: int, statements: Sequence[Entered], pinned: Collection[int]) -> l
     return periods
 
 
-def _says_it_better(own: Entered, period: Period) -> bool:
+def _says_it_better(own: LedgerEntry, period: Period) -> bool:
     """After "we left Redis, the cache is Dragonfly now", the successor is the second."""
     ender = period.ender
     if not ender or ender.statement.source_id != own.statement.source_id:

@@ -7,12 +7,12 @@ from afterword.db.connection import Connection
 from afterword.facts import derived_memories, folds, ledger
 from afterword.facts.derived_memories import Settled
 from afterword.facts.periods import Period, contradicts, periods_of
-from afterword.facts.statements import Entered
+from afterword.facts.statements import LedgerEntry
 from afterword.memory import note_rows, rows
 from afterword.strength import links
 
 
-async def settle(db: Connection, scope: Scope, changed: Sequence[Entered]) -> list[int]:
+async def settle(db: Connection, scope: Scope, changed: Sequence[LedgerEntry]) -> list[int]:
     """Returns the derived memories that it looked at. The caller holds the user's lock."""
     if not changed:
         return []
@@ -57,7 +57,9 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[Entered]) -> li
     return list(derived - unused)
 
 
-async def _affected(db: Connection, user_id: str, changed: Sequence[Entered]) -> list[Entered]:
+async def _affected(
+    db: Connection, user_id: str, changed: Sequence[LedgerEntry]
+) -> list[LedgerEntry]:
     """Those with the same keys, those that they end, and those that name either as successor."""
     near = await ledger.aimed_at_by(db, user_id, changed)
     ended = [old for old in near if any(contradicts(new, old) for new in changed)]
@@ -75,7 +77,7 @@ async def _affected(db: Connection, user_id: str, changed: Sequence[Entered]) ->
     return await ledger.of_keys(db, user_id, [*own, *earlier]) if earlier else own
 
 
-async def _periods(db: Connection, user_id: str, statements: list[Entered]) -> list[Period]:
+async def _periods(db: Connection, user_id: str, statements: list[LedgerEntry]) -> list[Period]:
     """A memory that a request superseded keeps its statements, and takes no further part."""
     others = await ledger.aiming_at(db, user_id, statements)
     if closed := [own.memory_id for own in statements if own.ended_at]:

@@ -58,7 +58,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Entered:
+class LedgerEntry:
     """A statement in the ledger."""
 
     id: int

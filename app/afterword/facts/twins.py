@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 
 from afterword.db.connection import Connection
 from afterword.facts import derived_memories, ledger
-from afterword.facts.statements import Entered
+from afterword.facts.statements import LedgerEntry
 
 # The share of the shorter statement's words that a twin must have too.
 _LEAST_OVERLAP = 0.5
@@ -19,7 +19,7 @@ async def twins_of(db: Connection, user_id: str, memory_ids: Collection[int]) ->
     """The other derived memories that say what these say, from the same sentence of a turn."""
     wanted = set(memory_ids)
     sources = {entry.statement.source_id for entry in await ledger.of_memories(db, user_id, wanted)}
-    by_sentence: dict[tuple[int, str], list[Entered]] = defaultdict(list)
+    by_sentence: dict[tuple[int, str], list[LedgerEntry]] = defaultdict(list)
     for entry in await ledger.of_sources(db, user_id, sources - wanted):
         by_sentence[entry.statement.source_id, entry.statement.sentence].append(entry)
     twins = {
@@ -31,14 +31,14 @@ async def twins_of(db: Connection, user_id: str, memory_ids: Collection[int]) ->
     return await derived_memories.among(db, user_id, twins - wanted)
 
 
-def _counterparts(entry: Entered, sentence: Sequence[Entered]) -> set[int | None]:
+def _counterparts(entry: LedgerEntry, sentence: Sequence[LedgerEntry]) -> set[int | None]:
     """The memories of the nearest statements of other kinds, in a sentence of many clauses."""
     others = [other for other in sentence if other.statement.kind != entry.statement.kind]
     least = max([_LEAST_OVERLAP, *(_overlap(entry, other) for other in others)])
     return {other.memory_id for other in others if _overlap(entry, other) >= least}
 
 
-def _overlap(one: Entered, other: Entered) -> float:
+def _overlap(one: LedgerEntry, other: LedgerEntry) -> float:
     if one.statement.text == other.statement.text:
         return 1
     words, other_words = one.statement.claim.words, other.statement.claim.words

@@ -9,7 +9,7 @@ from afterword.db.connection import Connection
 from afterword.facts import ledger
 from afterword.facts.forget import tombstones
 from afterword.facts.projection import settle
-from afterword.facts.statements import Entered
+from afterword.facts.statements import LedgerEntry
 from afterword.memory import identities
 from afterword.strength import counters
 
@@ -26,7 +26,12 @@ async def unchanged(
 
 
 async def record(
-    db: Connection, scope: Scope, sources: Collection[int], new: Sequence[Entered], *, by_llm: bool
+    db: Connection,
+    scope: Scope,
+    sources: Collection[int],
+    new: Sequence[LedgerEntry],
+    *,
+    by_llm: bool,
 ) -> None:
     """Makes `new` all that this extractor says of these turns. What stays keeps its date."""
     user_id = scope.user_id
@@ -45,20 +50,20 @@ async def record(
 async def swap(
     db: Connection,
     scope: Scope,
-    going: Sequence[Entered],
-    coming: Sequence[Entered],
-    touched: Sequence[Entered] = (),
+    going: Sequence[LedgerEntry],
+    coming: Sequence[LedgerEntry],
+    touched: Sequence[LedgerEntry] = (),
 ) -> None:
     await ledger.remove(db, scope.user_id, going)
     await ledger.add(db, scope.user_id, coming)
     await settle(db, scope, [*going, *coming, *touched])
 
 
-def _name(own: Entered) -> tuple[object, ...]:
+def _name(own: LedgerEntry) -> tuple[object, ...]:
     return own.statement.source_id, own.statement.kind, own.statement.text
 
 
-async def _unpinned(db: Connection, user_id: str, entries: list[Entered]) -> list[Entered]:
+async def _unpinned(db: Connection, user_id: str, entries: list[LedgerEntry]) -> list[LedgerEntry]:
     """A pinned memory keeps its statements, also if its turn is read otherwise by now."""
     if not entries:
         return []
@@ -67,8 +72,8 @@ async def _unpinned(db: Connection, user_id: str, entries: list[Entered]) -> lis
 
 
 async def _with_overruled(
-    db: Connection, user_id: str, new: list[Entered], known: list[Entered]
-) -> list[Entered]:
+    db: Connection, user_id: str, new: list[LedgerEntry], known: list[LedgerEntry]
+) -> list[LedgerEntry]:
     """What was said before an edit overruled it is overruled too, however late it arrives."""
     if not known:
         return new
@@ -85,13 +90,13 @@ async def _with_overruled(
     ]
 
 
-async def _not_forgotten(db: Connection, user_id: str, new: list[Entered]) -> list[Entered]:
+async def _not_forgotten(db: Connection, user_id: str, new: list[LedgerEntry]) -> list[LedgerEntry]:
     digests = await tombstones(db, user_id, [own.statement for own in new])
     buried = await identities.known(db, user_id, digests) if digests else {}
     return [own for own, digest in zip(new, digests, strict=True) if digest not in buried]
 
 
-def _is_echo(own: Entered, others: Sequence[Entered]) -> bool:
+def _is_echo(own: LedgerEntry, others: Sequence[LedgerEntry]) -> bool:
     """An assistant that repeats what was known is no evidence: it may have been shown just that."""
     said = own.statement
     if said.kind != "fact" or not said.by_assistant or said.claim.change:

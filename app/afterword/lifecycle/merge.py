@@ -13,7 +13,7 @@ from afterword.db.jobs import Hopeless, Later
 from afterword.inference.llm import Llm, ask
 from afterword.lifecycle import merged_wordings
 from afterword.memory import note_rows, records, rows, views
-from afterword.schemas.memories import Note, Whole
+from afterword.schemas.memories import AnyMemory, Note
 from afterword.schemas.requests import Name, UserRequest
 
 # The model's reply has to hold both.
@@ -82,7 +82,9 @@ async def unmerge(database: Database, scope: Scope, memory_id: str) -> Merged:
     return Merged(id=memory.id, into=memory.merged_into, outcome="unmerged", rewritten=rewritten)
 
 
-async def _pair(db: Connection, scope: Scope, memory_id: str, into: str) -> tuple[Whole, Whole]:
+async def _pair(
+    db: Connection, scope: Scope, memory_id: str, into: str
+) -> tuple[AnyMemory, AnyMemory]:
     folded = await views.get(db, scope, memory_id)
     kept = await records.get(db, scope.user_id, into, "into")
     if folded.id == kept.id:
@@ -105,7 +107,7 @@ async def _pair(db: Connection, scope: Scope, memory_id: str, into: str) -> tupl
     return folded, kept
 
 
-async def _check_own_notes(db: Connection, user_id: str, *memories: Whole) -> None:
+async def _check_own_notes(db: Connection, user_id: str, *memories: AnyMemory) -> None:
     for memory in memories:
         note = await note_rows.by_id(db, user_id, memory.number)
         if note is None or note.derived:
@@ -117,7 +119,7 @@ async def _check_own_notes(db: Connection, user_id: str, *memories: Whole) -> No
 
 
 async def _written(
-    database: Database, llm: Llm | None, user_id: str, folded: Whole, kept: Whole
+    database: Database, llm: Llm | None, user_id: str, folded: AnyMemory, kept: AnyMemory
 ) -> str:
     if llm is None:
         raise Invalid.field("llm", "no LLM is chosen; set AFTERWORD_LLM_PROVIDER, or leave it out")

@@ -16,7 +16,7 @@ from afterword.db.connection import Connection
 from afterword.index.selection import Selection
 from afterword.memory import records
 from afterword.memory.filters import DateRange, Filter, Importance, Reach
-from afterword.schemas.memories import Summary
+from afterword.schemas.memories import AnyMemory, Summary
 from afterword.schemas.requests import Name, NotEmpty, Number, Tags
 from afterword.text.patterns import compile_pattern
 
@@ -135,7 +135,7 @@ class ByPattern(Selector):
     def reach(self, project_ids: tuple[int, ...] | None) -> Reach:
         return Reach(project_ids, compile_pattern(self.pattern).search)
 
-    def _matching(self, memories: list[records.Whole]) -> list[records.Whole]:
+    def _matching(self, memories: list[AnyMemory]) -> list[AnyMemory]:
         pattern = compile_pattern(self.pattern)
         return [memory for memory in memories if any(map(pattern.search, memory.texts()))]
 

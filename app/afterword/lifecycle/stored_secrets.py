@@ -20,7 +20,7 @@ from afterword.lifecycle import derived_secrets
 from afterword.lifecycle.derived_secrets import Secrets
 from afterword.memory import episodes, level_texts, records, rows
 from afterword.memory.note_rows import Wording
-from afterword.schemas.memories import Episode, Note, Whole
+from afterword.schemas.memories import AnyMemory, Episode, Note
 from afterword.strength import retrievals
 from afterword.summaries import consolidation, summary_rows
 from afterword.text.redaction import redact_surely, secrets_in
@@ -54,7 +54,7 @@ async def redact_again(db: Connection, scope: Scope, memory_ids: Sequence[int]) 
     await retrievals.withdraw(db, user_id, [], query_words)
 
 
-async def _redact(db: Connection, scope: Scope, memory: Whole, secrets: Secrets) -> None:
+async def _redact(db: Connection, scope: Scope, memory: AnyMemory, secrets: Secrets) -> None:
     user_id, number = scope.user_id, memory.number
     # A note's hook may be cut off inside a secret. A turn must stay as a resend will know it.
     clean = secrets.removed_from if memory.kind == "note" else redact_surely
@@ -127,7 +127,7 @@ async def _rewrite(
         )
 
 
-async def _reindex(db: Connection, user_id: str, memory: Whole) -> None:
+async def _reindex(db: Connection, user_id: str, memory: AnyMemory) -> None:
     """The least change of its time tells an extractor at work that what it read is out of date."""
     [(project_id, role, parts, has_hook)] = await db.fetch(
         """

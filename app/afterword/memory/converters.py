@@ -7,10 +7,10 @@ from typing import Any
 
 from afterword.capture.turns import TOOL_KINDS, stored_parts
 from afterword.core.ids import Kind, MemoryId
-from afterword.schemas.memories import Episode, Fact, Happening, Note, Summary, WebPage, Whole
+from afterword.schemas.memories import AnyMemory, Episode, Fact, Happening, Note, Summary, WebPage
 
 
-def shaped(row: dict[str, Any]) -> Whole:
+def shaped(row: dict[str, Any]) -> AnyMemory:
     """`row` is as `records.load` reads it."""
     return _MAKERS[row["kind"]](_with_common(row))
 
@@ -114,7 +114,7 @@ def _summary(row: dict[str, Any]) -> Summary:
     return Summary.model_validate(row | fields)
 
 
-_MAKERS: dict[str, Callable[[dict[str, Any]], Whole]] = {
+_MAKERS: dict[str, Callable[[dict[str, Any]], AnyMemory]] = {
     "episode": _episode,
     "note": _note,
     "web": _web_page,

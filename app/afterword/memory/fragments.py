@@ -16,6 +16,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.memory import feedback, identities, lists, records
 from afterword.memory.episodes import store_turns
+from afterword.schemas.memories import Episode
 from afterword.schemas.replies import Page, left_out_if
 from afterword.schemas.requests import Listed, Name, NotEmpty, ProjectRequest, Skipped, any_case
 from afterword.text.secrets.rules_0008 import redact_0008
@@ -95,7 +96,7 @@ async def save(database: Database, scope: Scope, new: NewFragment) -> SavedFragm
 async def recent(db: Connection, scope: Scope, request: lists.ListRequest) -> Page[Recent]:
     """Fragments and turns, newest first."""
     page = await lists.whole_page(db, scope, request.model_copy(update={"kinds": ["episode"]}))
-    results = [_recent(memory) for memory in page.results if isinstance(memory, records.Episode)]
+    results = [_recent(memory) for memory in page.results if isinstance(memory, Episode)]
     return Page(results=results, cursor=page.cursor, hint=page.hint)
 
 
@@ -103,7 +104,7 @@ def _answer_name(target: str, answer: str) -> str:
     return f"answer:{target}:{' '.join(answer.split())}"
 
 
-def _recent(episode: records.Episode) -> Recent:
+def _recent(episode: Episode) -> Recent:
     is_turn = bool(episode.user and episode.assistant)
     text = episode.text if is_turn else episode.user or episode.assistant
     return Recent(

@@ -10,8 +10,9 @@ from afterword.core.scope import Scope
 from afterword.core.times import TICK
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import LISTED
-from afterword.memory import projects, records, views
+from afterword.memory import projects, views
 from afterword.memory.filters import DateRange, Filter
+from afterword.schemas.memories import AnyMemory, Memory, Record
 from afterword.schemas.replies import Limit, Page, left_out_if, make_cursor, read_cursor
 from afterword.schemas.requests import Name, Tags
 
@@ -32,7 +33,7 @@ class DateRequest(ListRequest, DateRange):
     pass
 
 
-class Listed(records.Record):
+class Listed(Record):
     hook: str | None = None
     type: str | None = None
     url: str | None = left_out_if(None)
@@ -44,7 +45,7 @@ class Listed(records.Record):
     """What is left of it at its level: a summary, the essentials or keywords. Null at L0."""
 
     @classmethod
-    def of(cls, memory: records.Memory, score: float | None = None) -> "Listed":
+    def of(cls, memory: Memory, score: float | None = None) -> "Listed":
         text = memory.text
         shown = {"text": text[:_PREVIEW_CHARS], "truncated": len(text) > _PREVIEW_CHARS}
         return cls.model_validate(dict(memory) | shown | {"score": score})
@@ -58,7 +59,7 @@ class Source(BaseModel):
     """When its latest turn was said."""
 
 
-Show = Callable[[Connection, Scope, Sequence[records.Whole]], Awaitable[list[Listed]]]
+Show = Callable[[Connection, Scope, Sequence[AnyMemory]], Awaitable[list[Listed]]]
 """Makes the items of a list, each with the text of its level."""
 
 
@@ -70,7 +71,7 @@ async def list_memories(
     return Page(results=results, cursor=page.cursor, hint=page.hint)
 
 
-async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page[records.Whole]:
+async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page[AnyMemory]:
     project_ids, hint = await projects.for_reading(db, scope)
     param = Params()
     chosen = request.selection(scope, project_ids).memories(param)

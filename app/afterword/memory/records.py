@@ -9,18 +9,9 @@ from afterword.core import limits
 from afterword.core.errors import NotFound, blaming
 from afterword.core.ids import MemoryId
 from afterword.db.connection import Connection
-from afterword.memory.converters import note_text as note_text
-from afterword.memory.converters import page_text as page_text
 from afterword.memory.converters import shaped
 from afterword.memory.importance import category
-from afterword.schemas.memories import Episode as Episode
-from afterword.schemas.memories import EpisodePart as EpisodePart
-from afterword.schemas.memories import Memory as Memory
-from afterword.schemas.memories import Note as Note
-from afterword.schemas.memories import Record as Record
-from afterword.schemas.memories import Revision as Revision
-from afterword.schemas.memories import WebPage as WebPage
-from afterword.schemas.memories import Whole as Whole
+from afterword.schemas.memories import AnyMemory
 from afterword.schemas.requests import Listed, Name, Skipped, UserRequest
 
 Ids = Annotated[list[Name], Field(min_length=1, max_length=limits.IDS), Listed]
@@ -37,7 +28,7 @@ class FetchRequest(UserRequest):
 
 
 class Fetched(BaseModel):
-    results: list[Whole]
+    results: list[AnyMemory]
     skipped: list[Skipped]
 
 
@@ -46,7 +37,7 @@ async def fetch(db: Connection, user_id: str, request: FetchRequest) -> Fetched:
     return Fetched(results=await load(db, user_id, [i.number for i in ids]), skipped=skipped)
 
 
-async def get(db: Connection, user_id: str, memory_id: str, field: str = "id") -> Whole:
+async def get(db: Connection, user_id: str, memory_id: str, field: str = "id") -> AnyMemory:
     for record in await load(db, user_id, [await number_of(db, user_id, memory_id, field)]):
         return record
     raise NotFound(f"{field}: there is no memory {memory_id}")
@@ -114,7 +105,7 @@ def neighbours(user: str, direction: str, most: int) -> str:
     """
 
 
-async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Whole]:
+async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[AnyMemory]:
     """The memories with these numbers, in that order."""
     rows = await db.fetch(
         f"""

@@ -7,7 +7,7 @@ from typing import TypeVar
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.memory import records
-from afterword.schemas.memories import Linked, Memory, Whole
+from afterword.schemas.memories import AnyMemory, Linked, Memory
 from afterword.strength import counters, links
 from afterword.strength.scores import standings
 
@@ -30,11 +30,11 @@ async def with_standing(db: Connection, scope: Scope, memories: Sequence[Viewed]
     ]
 
 
-async def view(db: Connection, scope: Scope, numbers: Sequence[int]) -> list[Whole]:
+async def view(db: Connection, scope: Scope, numbers: Sequence[int]) -> list[AnyMemory]:
     return await with_standing(db, scope, await records.load(db, scope.user_id, numbers))
 
 
-async def get(db: Connection, scope: Scope, memory_id: str) -> Whole:
+async def get(db: Connection, scope: Scope, memory_id: str) -> AnyMemory:
     """Looking is no use."""
     memory = await records.get(db, scope.user_id, memory_id)
     return next(iter(await with_standing(db, scope, [memory])), memory)
@@ -51,7 +51,7 @@ async def fetch(database: Database, scope: Scope, request: records.FetchRequest)
     return records.Fetched(results=results, skipped=fetched.skipped)
 
 
-async def use(database: Database, scope: Scope, memory_id: str) -> Whole:
+async def use(database: Database, scope: Scope, memory_id: str) -> AnyMemory:
     async with database.writing(scope.user_id) as db:
         await counters.count(db, scope, [await records.number_of(db, scope.user_id, memory_id)])
         return await get(db, scope, memory_id)

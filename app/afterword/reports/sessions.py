@@ -10,7 +10,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
 from afterword.memory import projects, records, views
 from afterword.memory.lists import ListRequest
-from afterword.schemas.memories import Episode, Whole
+from afterword.schemas.memories import AnyMemory, Episode
 from afterword.schemas.replies import Limit, Page, cursor_after, make_cursor, offset_of
 from afterword.schemas.requests import Name, UserRequest
 
@@ -40,7 +40,7 @@ class ReplayRequest(UserRequest):
 
 class Step(BaseModel):
     turn: Episode
-    derived: list[Whole]
+    derived: list[AnyMemory]
     """The facts, timeline entries and notes that it supports, and the pages that it read."""
 
 

@@ -19,7 +19,7 @@ from afterword.memory.lists import Listed
 from afterword.recall.recall import find
 from afterword.recall.resources import Resources
 from afterword.recall.shapes import RecallRequest
-from afterword.schemas.memories import Whole
+from afterword.schemas.memories import AnyMemory
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import Number, UserRequest
 from afterword.summaries.extractive import voices_of
@@ -83,7 +83,7 @@ def either(by_meaning: Score, by_words: Score) -> Score:
     return 1 - (1 - by_meaning) * (1 - by_words)
 
 
-def _text(memory: Whole) -> str:
+def _text(memory: AnyMemory) -> str:
     voices = voices_of(memory)
     each = _COMPARED_CHARS // max(len(voices), 1)
     said = "\n".join(voice.text[:each] for voice in voices)

@@ -14,7 +14,7 @@ from afterword.memory.lists import ListRequest
 from afterword.recall.recall import recall
 from afterword.recall.resources import Resources
 from afterword.recall.shapes import MOST_RESULTS, Query, RecallRequest
-from afterword.schemas.memories import Happening, Whole
+from afterword.schemas.memories import AnyMemory, Happening
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import Name
 
@@ -59,7 +59,7 @@ async def _matching(resources: Resources, scope: Scope, request: RecallRequest) 
     return Timeline(results=_in_order(found), hint=recalled.hint, confident=recalled.confident)
 
 
-def _in_order(memories: list[Whole]) -> list[Happening]:
+def _in_order(memories: list[AnyMemory]) -> list[Happening]:
     return sorted((own for own in memories if isinstance(own, Happening)), key=lambda own: own.at)
 
 

@@ -195,4 +195,4 @@ class Summary(Memory):
     written_by: Literal["llm", "extraction"]
 
 
-Whole = Episode | Note | WebPage | Fact | Happening | Summary
+AnyMemory = Episode | Note | WebPage | Fact | Happening | Summary

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from afterword.extraction.english import lexicon, prose
-from afterword.schemas.memories import Episode, Note, WebPage, Whole
+from afterword.schemas.memories import AnyMemory, Episode, Note, WebPage
 from afterword.text.terms import identifier_terms, token_terms, tokens_of
 
 _MOST_CHARS = 6_000
@@ -23,7 +23,7 @@ class Voice(NamedTuple):
     weight: float = 1
 
 
-def voices_of(memory: Whole) -> list[Voice]:
+def voices_of(memory: AnyMemory) -> list[Voice]:
     """Of a turn, only the two speakers' own words, since its summary may reach the board."""
     if isinstance(memory, Episode):
         asked = prose.own_words(memory.user[: 4 * _MOST_CHARS])[:_MOST_CHARS]
@@ -45,7 +45,7 @@ def voices_of(memory: Whole) -> list[Voice]:
     return [voice._replace(text=voice.text.strip()) for voice in voices if voice.text.strip()]
 
 
-def names_of(memory: Whole) -> list[str]:
+def names_of(memory: AnyMemory) -> list[str]:
     return list(dict.fromkeys([*memory.tags, *(entity.name for entity in memory.entities)]))
 
 

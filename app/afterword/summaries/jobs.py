@@ -7,7 +7,7 @@ from afterword.db.connection import Database
 from afterword.db.jobs import Job
 from afterword.inference.models import Models
 from afterword.memory import level_texts, records
-from afterword.schemas.memories import Summary, Whole
+from afterword.schemas.memories import AnyMemory, Summary
 from afterword.summaries import consolidation, summariser
 
 
@@ -43,6 +43,6 @@ async def summarise_step(database: Database, models: Models, job: Job) -> bool:
     return True
 
 
-def _sources(memories: list[Whole]) -> list[int]:
+def _sources(memories: list[AnyMemory]) -> list[int]:
     summaries = (memory for memory in memories if isinstance(memory, Summary))
     return [number_in(source) for summary in summaries for source in summary.sources]

@@ -13,7 +13,7 @@ from afterword.db.connection import Connection, Database
 from afterword.memory import level_texts, records, views
 from afterword.memory.level_texts import LevelTexts
 from afterword.memory.lists import Listed, Show
-from afterword.schemas.memories import Whole, Written
+from afterword.schemas.memories import AnyMemory, Written
 from afterword.schemas.requests import UserRequest
 from afterword.strength.counters import UNWRITABLE
 from afterword.strength.decay import Level
@@ -36,21 +36,21 @@ class Levels(BaseModel):
     levels: dict[str, Written]
 
 
-def text_at(memory: Whole, level: str | None) -> str | None:
+def text_at(memory: AnyMemory, level: str | None) -> str | None:
     """None at L0. A folded memory is shown by its keywords."""
     if level in (None, "L0"):
         return None
     return _written(memory, min(str(level), "L3")).text
 
 
-async def texts_of(memories: Sequence[Whole]) -> list[str | None]:
+async def texts_of(memories: Sequence[AnyMemory]) -> list[str | None]:
     if all(memory.level == "L0" for memory in memories):
         return [None] * len(memories)
     return await asyncio.to_thread(lambda: [text_at(own, own.level) for own in memories])
 
 
 def showing(*, has_llm: bool) -> Show:
-    async def show(db: Connection, scope: Scope, memories: Sequence[Whole]) -> list[Listed]:
+    async def show(db: Connection, scope: Scope, memories: Sequence[AnyMemory]) -> list[Listed]:
         if has_llm:
             await ask_llm(db, scope, [own for own in memories if own.level in _CONDENSED])
         return [
@@ -61,7 +61,7 @@ def showing(*, has_llm: bool) -> Show:
     return show
 
 
-async def ask_llm(db: Connection, scope: Scope, memories: Sequence[Whole]) -> None:
+async def ask_llm(db: Connection, scope: Scope, memories: Sequence[AnyMemory]) -> None:
     """Has the worker write the texts that these lack. Until then the extracted ones stand."""
     wanted = [
         memory.number
@@ -99,7 +99,7 @@ async def give(database: Database, scope: Scope, memory_id: str, given: GivenLev
         return await levels_of(db, scope, memory_id, has_llm=False)
 
 
-def _written(memory: Whole, level: str) -> Written:
+def _written(memory: AnyMemory, level: str) -> Written:
     return memory.levels.get(level) or Written(
         text=summariser.extracted(memory, level), by="extraction"
     )

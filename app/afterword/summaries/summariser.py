@@ -9,7 +9,7 @@ from pydantic import BaseModel, StringConstraints
 from afterword.capture.turns import tidy
 from afterword.db.connection import Database
 from afterword.inference.llm import Llm, ask
-from afterword.schemas.memories import Whole
+from afterword.schemas.memories import AnyMemory
 from afterword.summaries import extractive
 from afterword.summaries.extractive import Voice, names_of, voices_of
 
@@ -33,7 +33,7 @@ class _Texts(BaseModel):
     keywords: list[str]
 
 
-def extracted(memory: Whole, level: str) -> str:
+def extracted(memory: AnyMemory, level: str) -> str:
     """A memory that is short enough is its own summary."""
     voices, names = voices_of(memory), names_of(memory)
     if level in CHARS:
@@ -41,13 +41,13 @@ def extracted(memory: Whole, level: str) -> str:
     return extractive.keywords(voices, names) or extractive.summary(voices, names, CHARS["L2"])
 
 
-def extracted_session(turns: Sequence[Whole]) -> str:
+def extracted_session(turns: Sequence[AnyMemory]) -> str:
     names = [name for turn in turns for name in names_of(turn)]
     return extractive.summary(_voices(turns), names, SESSION_CHARS) or "Code and logs only."
 
 
 async def written(
-    database: Database, llm: Llm, user_id: str, memories: Sequence[Whole], most_chars: int
+    database: Database, llm: Llm, user_id: str, memories: Sequence[AnyMemory], most_chars: int
 ) -> dict[str, str]:
     """The texts for L1, L2 and L3, of which the first has `most_chars`. It raises as `ask` does."""
     voices = _voices(memories)
@@ -70,7 +70,7 @@ async def written(
     return {level: extractive.clip(tidy(text), most) for level, (text, most) in texts.items()}
 
 
-def _voices(memories: Sequence[Whole]) -> list[Voice]:
+def _voices(memories: Sequence[AnyMemory]) -> list[Voice]:
     return [
         voice._replace(weight=voice.weight * memory.importance**2)
         for memory in memories

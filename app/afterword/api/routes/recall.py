@@ -13,6 +13,7 @@ from afterword.recall.recall import recall
 from afterword.recall.shapes import Recalled, RecallRequest
 from afterword.reports import sessions
 from afterword.reports.search import SearchRequest, search
+from afterword.schemas.memories import AnyMemory
 from afterword.schemas.replies import Limit, Page, page_of
 from afterword.schemas.requests import Name, UserRequest
 
@@ -78,7 +79,7 @@ async def fetch(call: Call, body: records.FetchRequest) -> records.Fetched:
 
 
 @router.get("/api/memory/{id}")
-async def get_memory(call: Call, id: str, query: ForUser) -> records.Whole:
+async def get_memory(call: Call, id: str, query: ForUser) -> AnyMemory:
     """One memory whole. Looking counts as no use."""
     async with call.database.connection() as db:
         return await views.get(db, call.scope(query), id)

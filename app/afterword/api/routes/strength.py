@@ -13,7 +13,7 @@ from afterword.recall.recall import recall
 from afterword.recall.shapes import Recalled, RecallRequest
 from afterword.reports import curves, duplicates, statistics
 from afterword.reports.similar import Similar, SimilarRequest, similar
-from afterword.schemas.memories import Whole
+from afterword.schemas.memories import AnyMemory
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import UserRequest
 from afterword.summaries import consolidation, levels
@@ -38,13 +38,13 @@ async def retrieve_tracked(call: Call, body: RecallRequest) -> Recalled:
 
 
 @router.post("/api/memory/{id}/recall")
-async def use_memory(call: Call, id: str, body: UserRequest) -> Whole:
+async def use_memory(call: Call, id: str, body: UserRequest) -> AnyMemory:
     """Counts a use, which brings the memory back to its full strength."""
     return await views.use(call.database, call.scope(body), id)
 
 
 @router.post("/api/memory/{id}/pin")
-async def pin_memory(call: Call, id: str, body: edits.Pin) -> Whole:
+async def pin_memory(call: Call, id: str, body: edits.Pin) -> AnyMemory:
     """Keeps it from fading, from being superseded, and from a forget by age or importance."""
     return await edits.pin(call.database, call.scope(body), id, body)
 

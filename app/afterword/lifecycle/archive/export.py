@@ -129,8 +129,8 @@ class _Writer:
         yield lines.Project, [p for p in named if self._is_whole or p["id"] in self._project_ids]
         for ids in batches_of(self._ids, _BATCH):
             yield lines.Memory, await self._memories(ids)
-        async for rows in self._all(lines.Said, "id"):
-            yield lines.Said, [self._detached(row) for row in rows if self._belongs(row)]
+        async for rows in self._all(lines.StatementLine, "id"):
+            yield lines.StatementLine, [self._detached(row) for row in rows if self._belongs(row)]
         for kind, ends in lines.RELATIONS.items():
             async for rows in self._all(kind, ", ".join(ends)):
                 yield kind, [row for row in rows if self._chosen.issuperset(map(row.get, ends))]

@@ -301,7 +301,7 @@ class Memory(Line):
 _MAY_BE_DERIVED = {"episode": [False], "web": [False], "fact": [True], "summary": [True]}
 
 
-class Said(Line):
+class StatementLine(Line):
     line = "statement"
     table = "statements"
     source_id: Id
@@ -442,6 +442,15 @@ class End(Line):
     """Between the header and this one."""
 
 
-ORDER: list[type[Line]] = [Project, Memory, Said, *RELATIONS, Intention, Skill, Tombstones, End]
+ORDER: list[type[Line]] = [
+    Project,
+    Memory,
+    StatementLine,
+    *RELATIONS,
+    Intention,
+    Skill,
+    Tombstones,
+    End,
+]
 """After the header."""
 BY_NAME = {kind.line: kind for kind in ORDER}

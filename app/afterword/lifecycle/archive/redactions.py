@@ -32,7 +32,7 @@ class Redactions:
             case lines.Memory() if secrets := self._of(n for group in row.made_of for n in group):
                 clean = row.model_validate_json(text, context=secrets.removed_from)
                 return _without_mentions(clean, secrets)
-            case lines.Said() if secrets := self._of([row.source_id, *row.context_ids]):
+            case lines.StatementLine() if secrets := self._of([row.source_id, *row.context_ids]):
                 return row.model_copy(update={"body": secrets.scrubbed(row.body)})
             case lines.Intention() | lines.Skill():
                 return row.model_validate_json(text, context=redact)

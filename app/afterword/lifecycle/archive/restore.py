@@ -151,7 +151,7 @@ class _Restore:
         match first:
             case lines.Memory():
                 await self._memories.restore(rows)
-            case lines.Said():
+            case lines.StatementLine():
                 await self._statements.restore(rows)
             case lines.Intention():
                 await loops_and_skills.restore_intentions(run, rows)

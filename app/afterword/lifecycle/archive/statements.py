@@ -7,7 +7,7 @@ from dataclasses import replace
 from afterword.core.batches import batches_of
 from afterword.facts import ledger
 from afterword.facts.projection import settle
-from afterword.facts.statements import Entered, digest
+from afterword.facts.statements import LedgerEntry, digest
 from afterword.index import bm25
 from afterword.lifecycle import derived_secrets
 from afterword.lifecycle.archive import lines
@@ -24,11 +24,11 @@ class Statements:
 
     def __init__(self, run: Restoring) -> None:
         self._run = run
-        self._entered: list[Entered] = []
+        self._entered: list[LedgerEntry] = []
         self._keys: dict[int, int] = {}
         """A key is salted with its user."""
 
-    async def restore(self, batch: Sequence[lines.Said]) -> None:
+    async def restore(self, batch: Sequence[lines.StatementLine]) -> None:
         run = self._run
         for own in batch:
             what = (own.body.kind, own.body.claim.identity)
@@ -43,7 +43,7 @@ class Statements:
                 )
                 place = (own.key, run.project(own.project_id), own.at, own.recorded_at, own.by_llm)
                 memory_id = run.here.get(own.memory_id or 0)
-                self._entered.append(Entered(0, said, *place, memory_id, own.ended_at))
+                self._entered.append(LedgerEntry(0, said, *place, memory_id, own.ended_at))
 
     async def finish(self) -> None:
         """Beside other statements, or without some of its own, a fact may end or hold again."""
@@ -53,7 +53,7 @@ class Statements:
         for part in [] if run.is_exact else parts:
             await settle(run.db, run.scope, await ledger.of_keys(run.db, run.user_id, part))
 
-    def _rekeyed(self, own: Entered) -> Entered:
+    def _rekeyed(self, own: LedgerEntry) -> LedgerEntry:
         keys, said = self._keys, own.statement
         replaces = frozenset(keys.get(key, key) for key in said.claim.replaces)
         said = replace(said, claim=replace(said.claim, replaces=replaces))
