@@ -27,9 +27,9 @@ async def work(settings: Settings) -> tuple[float, float]:
     async with (
         Database(locate(settings)) as database,
         background(models.keep_ready()),
-        background(models.keep_reading_ready()),
+        background(models.keep_extraction_ready()),
     ):
-        await models.reading_tried.wait()
+        await models.extraction_tried.wait()
         await asyncio.gather(models.ner(), models.entailment())
         started = time.perf_counter()
         while await run_step(database, models, EMBED_JOB, QUICK[EMBED_JOB]):

@@ -22,7 +22,8 @@ from pgvector import HalfVector
 
 from afterword.db import schema
 from afterword.index import hnsw
-from afterword.inference.search_models import Embedder, Vector
+from afterword.inference.runtime import Vector
+from afterword.inference.search_models import Embedder
 from afterword.recall.recipes import RECIPES
 from histories import History, Json, arguments, read_histories
 from reporting import spread, table

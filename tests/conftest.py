@@ -68,8 +68,8 @@ def settings(_own_environment, tmp_path_factory):
 @pytest.fixture(scope="session")
 async def models(settings):
     models = Models(settings)
-    async with background(models.keep_ready()), background(models.keep_reading_ready()):
-        await models.reading_tried.wait()
+    async with background(models.keep_ready()), background(models.keep_extraction_ready()):
+        await models.extraction_tried.wait()
         assert models.embedder, "the tests need the models, and the first run needs the network"
         yield models
 

@@ -3,7 +3,7 @@
 import pytest
 
 from afterword.core.processes import background
-from afterword.index import backfill, hnsw, vectors
+from afterword.index import embedder_change, hnsw, vectors
 from afterword.index.selection import Selection
 from afterword_worker.poller import run_jobs
 from tests.support.api import ids, turn
@@ -15,12 +15,12 @@ GRAPHS = "SELECT indexname FROM pg_indexes WHERE indexdef LIKE '%hnsw%'"
 
 @pytest.fixture(autouse=True)
 def _eager(monkeypatch):
-    monkeypatch.setattr(backfill, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(embedder_change, "POLL_SECONDS", 0.05)
     monkeypatch.setattr("afterword_worker.poller._LULL_SECONDS", 0.05)
 
 
 def worker(api):
-    api.resources.models.reading_tried.set()
+    api.resources.models.extraction_tried.set()
     return background(run_jobs(api.resources.database, api.resources.models))
 
 

@@ -37,7 +37,7 @@ async def add(api, project, embeddings, user="default"):
 async def search(api, selection, query, recipe):
     async with api.resources.database.connection() as db:
         surveyed = await survey(db, selection, recipe)
-        field = await lay_out(db, api.resources.resident, selection, surveyed, recipe)
+        field = await lay_out(db, api.resources.vector_cache, selection, surveyed, recipe)
         return await by_meaning(db, selection, field, field.probe(query), surveyed, recipe)
 
 

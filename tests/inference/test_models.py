@@ -33,10 +33,10 @@ def test_the_embedder_matches_by_meaning_and_takes_any_text(models):
 async def test_an_idle_extraction_model_is_unloaded_and_comes_back(settings, models):
     own = Models(settings)
     loaded = weakref.ref(await own.ner())
-    own.put_away_idle()
+    own.unload_idle()
     assert await own.ner() is loaded()
-    own.put_away_idle()
-    own.put_away_idle()
+    own.unload_idle()
+    own.unload_idle()
     # The thread that loaded it lets go of its result a moment later.
     await asyncio.to_thread(eventually, lambda: loaded() is None)
     assert (await own.ner()).entities("She moved to Berlin.")

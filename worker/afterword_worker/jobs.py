@@ -13,10 +13,10 @@ from afterword.core.metrics import job_step
 from afterword.core.processes import background
 from afterword.db import jobs
 from afterword.db.connection import Database
-from afterword.db.jobs import Hopeless, Job, Later
+from afterword.db.jobs import Job, PermanentError, RetryLater
 from afterword.extraction.jobs import extract_step, read_step
 from afterword.facts.forget import READ_JOB
-from afterword.index.backfill import embed_step
+from afterword.index.embed_job import embed_step
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
 from afterword.lifecycle.upgrade_job import UPGRADE_JOB, upgrade_step
@@ -26,7 +26,7 @@ from afterword.summaries.summariser import SUMMARY_JOB
 from afterword.summaries.summary_rows import CONDENSE_JOB
 
 Step = Callable[[Database, Models, Job], Awaitable[bool]]
-"""Does a share of a job, and says whether that completed it. It may raise `Later` or `Hopeless`."""
+"""Does part of a job, and returns whether it is done. See `RetryLater` and `PermanentError`."""
 
 
 async def _embed(database: Database, models: Models, job: Job) -> bool:
@@ -83,11 +83,11 @@ async def _attempt(database: Database, models: Models, job: Job, step: Step) -> 
 
 async def _record(database: Database, job: Job, error: Exception) -> str:
     async with database.connection() as db:
-        if isinstance(error, Later):
+        if isinstance(error, RetryLater):
             await jobs.postpone(db, job, error)
             return "postponed"
         which, fields = f"The {job.kind} job of memory {job.memory_id}", _about(job, "error")
-        if isinstance(error, Hopeless):
+        if isinstance(error, PermanentError):
             logger.error("%s is parked. %s", which, error, extra=fields)
             await jobs.park(db, job, str(error))
         else:

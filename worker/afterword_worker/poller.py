@@ -14,7 +14,7 @@ from afterword.core.processes import background
 from afterword.db import jobs, schema
 from afterword.db.connection import Database
 from afterword.db.location import locate
-from afterword.index import backfill
+from afterword.index import embedder_change
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
@@ -43,8 +43,8 @@ async def work(settings: Settings) -> None:
     async with (
         Database(address) as database,
         background(models.keep_ready()),
-        background(models.keep_reading_ready()),
-        background(models.keep_lean()),
+        background(models.keep_extraction_ready()),
+        background(models.keep_unloading_idle()),
     ):
         await run_jobs(database, models)
 
@@ -54,7 +54,7 @@ async def run_jobs(database: Database, models: Models) -> None:
     async with database.connection() as db:
         # A paid call that failed is made again only when the user asks. So is a job that kills
         # its worker: two of those would free each other for ever.
-        await jobs.retry_failed(db, kinds=list(QUICK), killers_too=False)
+        await jobs.retry_failed(db, kinds=list(QUICK), include_crashed=False)
         await jobs.hasten(db)
     logger.info("Ready for jobs.")
     lanes = [dict(QUICK), SLOW] if models.llm else [QUICK | SLOW]
@@ -66,7 +66,7 @@ async def run_jobs(database: Database, models: Models) -> None:
             tasks.create_task(_Lane(database, models, steps).keep_running())
         tasks.create_task(keep_sweeping(database, models.settings))
         tasks.create_task(keep_dreaming(database, models))
-        await backfill.see_through(database, await models.wait_for_embedder())
+        await embedder_change.complete_change(database, await models.wait_for_embedder())
 
 
 def _is_ready(models: Models, kind: str) -> bool:
@@ -74,7 +74,7 @@ def _is_ready(models: Models, kind: str) -> bool:
         return models.retrieval_mode == "hybrid"
     if kind in SLOW and models.llm and models.llm.breaker.seconds_left:
         return False
-    return models.reading_tried.is_set()
+    return models.extraction_tried.is_set()
 
 
 class _Lane:

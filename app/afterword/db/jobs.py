@@ -23,7 +23,7 @@ _MOST_TRIED = 32
 _served_last: dict[str, str] = {}
 
 
-class Later(Exception):
+class RetryLater(Exception):
     """A step raises it to be run again then. That uses up no attempt."""
 
     def __init__(self, until: datetime, reason: str | None = None) -> None:
@@ -33,7 +33,7 @@ class Later(Exception):
         self.reason = reason
 
 
-class Hopeless(AfterwordError):
+class PermanentError(AfterwordError):
     """A step raises it to be parked at once, with this message: another try would end the same."""
 
 
@@ -164,7 +164,7 @@ async def park(db: Connection, job: Job, error: str) -> None:
     await fail(db, job._replace(attempts=MAX_ATTEMPTS), error)
 
 
-async def postpone(db: Connection, job: Job, later: Later) -> None:
+async def postpone(db: Connection, job: Job, later: RetryLater) -> None:
     await db.execute(
         f"""
         UPDATE jobs SET lease = NULL, run_at = $5, attempts = attempts - 1, error = $6
@@ -196,7 +196,7 @@ async def retry_failed(
     user_id: str | None = None,
     kinds: Sequence[str] | None = None,
     *,
-    killers_too: bool = True,
+    include_crashed: bool = True,
 ) -> int:
     """Gives parked jobs their attempts back, and says how many there were.
 
@@ -208,7 +208,7 @@ async def retry_failed(
         WHERE failed AND (user_id = $1 OR $1 IS NULL) AND (kind = ANY($2) OR $2 IS NULL)
           AND ($3 OR lease IS NULL)
         """,
-        *(user_id, kinds, killers_too),
+        *(user_id, kinds, include_crashed),
     )
     return rows_changed(done)
 

@@ -14,7 +14,7 @@ from afterword.core.limits import CHUNK_TURNS, chunks_in
 from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Connection, Database, Params
-from afterword.db.jobs import Hopeless, Job, Later
+from afterword.db.jobs import Job, PermanentError, RetryLater
 from afterword.extraction import chunks, matches, reconciliation
 from afterword.extraction.chunks import Chunk, Extractor
 from afterword.extraction.english import labels
@@ -76,7 +76,7 @@ async def read_step(database: Database, models: Models, job: Job) -> bool:
     extractor = LlmExtractor(database, models.llm, scope)
     try:
         new = await _read(extractor, scope, chunk)
-    except Hopeless as error:
+    except PermanentError as error:
         await _park(database, job, chunk, str(error))
         raise
     async with database.connection() as db:
@@ -122,7 +122,7 @@ def _wait_until_idle(chunk: Chunk, now: datetime, idle: timedelta) -> None:
     changed = last.updated_at or now
     due = changed + (min(idle, _IMPORT_LULL) if changed - last.at > _IMPORTED_AFTER else idle)
     if due > now:
-        raise Later(due)
+        raise RetryLater(due)
 
 
 async def _record(

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from afterword.db import jobs, schema
 from afterword.db.connection import Connection, Database
 from afterword.index import hnsw, vectors
-from afterword.index.embedder_choice import sampled_models
+from afterword.index.embedder_change import sampled_models
 from afterword.index.hnsw import DEFAULT_WIDTH
 from afterword.inference.catalogue import EMBEDDER
 from afterword.inference.models import Models

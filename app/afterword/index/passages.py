@@ -32,7 +32,7 @@ class Indexed(NamedTuple):
     passages: list[Passage]
 
 
-class Census(NamedTuple):
+class ScopeCount(NamedTuple):
     """Two that are equal were taken of the same passages."""
 
     in_scope: int
@@ -104,7 +104,7 @@ async def move(db: Connection, user_id: str, old_project: int, new_project: int)
     )
 
 
-async def census(db: Connection, selection: Selection) -> tuple[int, Census]:
+async def count_passages(db: Connection, selection: Selection) -> tuple[int, ScopeCount]:
     """How many passages the user has, and those of the selection's scope."""
     param = Params()
     rows = await db.fetch(
@@ -115,7 +115,7 @@ async def census(db: Connection, selection: Selection) -> tuple[int, Census]:
         *param,
     )
     own = {row["stamp"]: row["passages"] for row in rows if row["in_scope"]}
-    return sum(row["passages"] for row in rows), Census(sum(own.values()), frozenset(own))
+    return sum(row["passages"] for row in rows), ScopeCount(sum(own.values()), frozenset(own))
 
 
 def _numbered(memory: Indexed) -> list[_New]:

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from afterword.db.connection import Connection, Params
 from afterword.index import vectors
 from afterword.index.hnsw import DEFAULT_WIDTH
-from afterword.index.passages import Census
+from afterword.index.passages import ScopeCount
 from afterword.index.scan import Column, Scan
 from afterword.index.selection import Selection
-from afterword.inference.search_models import Vector
+from afterword.inference.runtime import Vector
 
 # For all scopes together: 60,000 of the default vectors. The scope used longest ago goes first.
 _MOST_BYTES = 60_000 * 4 * DEFAULT_WIDTH
@@ -121,7 +121,7 @@ def _unpack(count: int, data: bytes) -> Rows:
 
 class _Copy(NamedTuple):
     rows: Rows
-    whole_at: Census | None
+    whole_at: ScopeCount | None
     """The scope's passages, if each of them had its vector."""
 
 
@@ -129,21 +129,21 @@ def rows_that_fit(width: int) -> int:
     return _MOST_BYTES // (4 * width)
 
 
-class Resident:
+class VectorCache:
     def __init__(self, model: str, width: int = DEFAULT_WIDTH) -> None:
         self.most_rows = rows_that_fit(width)
         self.model = model
         self._copies: dict[Selection, _Copy] = {}
         self._reading = asyncio.Lock()
 
-    async def rows(self, db: Connection, selection: Selection, census: Census) -> Rows:
-        """The vectors of the selection's whole scope. `census` was taken of it before this call."""
+    async def rows(self, db: Connection, selection: Selection, scope_count: ScopeCount) -> Rows:
+        """Returns the vectors of the selection's whole scope, whose count was just taken."""
         scope = Selection(selection.user_id, selection.project_ids)
         copy = self._copies.get(scope)
-        if copy is None or copy.whole_at != census:
+        if copy is None or copy.whole_at != scope_count:
             async with self._reading:
                 rows = await self._updated(db, scope)
-            copy = _Copy(rows, census if rows.live.sum() == census.in_scope else None)
+            copy = _Copy(rows, scope_count if rows.live.sum() == scope_count.in_scope else None)
         self._copies.pop(scope, None)
         self._copies[scope] = copy
         while self._size() > self.most_rows:

@@ -10,7 +10,7 @@ from afterword.db.connection import Connection, Params
 from afterword.index import hnsw
 from afterword.index.scan import rows_of
 from afterword.index.selection import Selection
-from afterword.inference.search_models import Vector
+from afterword.inference.runtime import Vector
 
 EMBED_JOB = "embed"
 # One HNSW search gives this many passages: `hnsw.ef_search`, as the pool sets it.

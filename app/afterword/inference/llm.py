@@ -15,8 +15,8 @@ from pydantic import BaseModel, ValidationError
 from afterword.config.settings import Settings
 from afterword.core.metrics import provider_call
 from afterword.db.connection import Connection, Database
-from afterword.db.jobs import Hopeless, Later
-from afterword.inference.outages import Breaker, Outage
+from afterword.db.jobs import PermanentError, RetryLater
+from afterword.inference.circuit_breaker import Breaker, Outage
 from afterword.inference.protocols import Completes, Completion, Question
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -140,7 +140,7 @@ class Llm:
 async def ask(
     database: Database, llm: Llm, user_id: str, system: str, prompt: str, reply: type[Reply]
 ) -> Reply:
-    """Raises `Later` at the cap or in an outage, and `Hopeless` if no reply can be used.
+    """Raises `RetryLater` at the cap or in an outage, and `PermanentError` if no reply can be used.
 
     A call takes seconds to minutes, so hold no connection or lock across it.
     """
@@ -159,7 +159,7 @@ async def ask(
         if completion.truncated:
             question = question._replace(max_tokens=2 * llm.settings.llm_max_tokens)
     cure = "Raise AFTERWORD_LLM_MAX_TOKENS" if completion.truncated else "Try another model"
-    raise Hopeless(f"The LLM was asked {TRIES} times, and its last reply {fault}. {cure}.")
+    raise PermanentError(f"The LLM was asked {TRIES} times, and its last reply {fault}. {cure}.")
 
 
 async def _call(database: Database, llm: Llm, user_id: str, question: Question) -> Completion:
@@ -176,7 +176,7 @@ async def _call(database: Database, llm: Llm, user_id: str, question: Question) 
                 midnight = datetime.combine(day + timedelta(days=1), time(), zone)
                 cause = f"The day's {cap} LLM calls are used up (AFTERWORD_LLM_DAILY_CALLS)."
                 llm.breaker.hold(midnight, cause)
-                raise Later(midnight, cause)
+                raise RetryLater(midnight, cause)
         try:
             with provider_call("llm"):
                 completion = await llm.provider.complete(question)

@@ -15,13 +15,13 @@ from typing import Any, TypeVar
 from afterword.config.settings import Settings
 from afterword.core.logs import describe
 from afterword.core.processes import child, python, return_freed_memory
-from afterword.db.jobs import Hopeless, Later
+from afterword.db.jobs import PermanentError, RetryLater
 from afterword.inference import catalogue, runtime
 from afterword.inference.catalogue import (
     EMBEDDER,
     ENTAILMENT,
+    EXTRACTION_MODELS,
     NER,
-    READERS,
     RERANKER,
     USAGE_FILE,
     ModelSpec,
@@ -65,7 +65,7 @@ class Models:
         self.embedder: Embeds | None = None
         self.tried = asyncio.Event()
         """Set once the first attempt to get the models has ended, either way."""
-        self.reading_tried = asyncio.Event()
+        self.extraction_tried = asyncio.Event()
         """The same for the models that only the worker needs."""
 
     @property
@@ -114,17 +114,19 @@ class Models:
     def drop_earlier_embedder(self) -> None:
         self._earlier = {}
 
-    def put_away_idle(self) -> None:
+    def unload_idle(self) -> None:
         """Unloads the extraction models that were not asked for since the last call."""
-        for folder in {spec.folder(self.settings.cache) for spec in READERS} - self._asked_for:
+        for folder in {
+            spec.folder(self.settings.cache) for spec in EXTRACTION_MODELS
+        } - self._asked_for:
             self._on_demand.pop(folder, None)
         self._asked_for.clear()
 
-    async def keep_lean(self) -> None:
+    async def keep_unloading_idle(self) -> None:
         """Runs until it is cancelled. Those models are 230 MB, and load in a second."""
         while True:
             await asyncio.sleep(IDLE_SECONDS)
-            self.put_away_idle()
+            self.unload_idle()
             return_freed_memory()
 
     def release_providers(self) -> None:
@@ -150,12 +152,12 @@ class Models:
                 await self._keep_fetched(specs, self.tried, self._spoiled)
         self.tried.set()
 
-    async def keep_reading_ready(self) -> None:
+    async def keep_extraction_ready(self) -> None:
         """Fetches what extraction reads with, after the rest. Runs until it is cancelled."""
         await self.tried.wait()
         if self.settings.models:
-            await self._keep_fetched(READERS, self.reading_tried, self._reader_spoiled)
-        self.reading_tried.set()
+            await self._keep_fetched(EXTRACTION_MODELS, self.extraction_tried, self._reader_spoiled)
+        self.extraction_tried.set()
 
     async def _connect(self, tried: asyncio.Event) -> None:
         while (remote := self._remote_embedder) and self.embedder is None:
@@ -163,8 +165,8 @@ class Models:
                 await remote.connect()
                 self.embedder = remote
                 self._loaded.set()
-            except (Later, Hopeless) as error:
-                if isinstance(error, Hopeless):
+            except (RetryLater, PermanentError) as error:
+                if isinstance(error, PermanentError):
                     remote.breaker.trip(f"{error} Check AFTERWORD_EMBED_MODEL.")
                 tried.set()
                 while remote.breaker.seconds_left:
@@ -249,7 +251,7 @@ class Models:
         except Exception as error:
             logger.warning("%s is damaged (%s), and will be rebuilt.", folder, describe(error))
             shutil.rmtree(folder, ignore_errors=True)
-            (self._reader_spoiled if spec in READERS else self._spoiled).set()
+            (self._reader_spoiled if spec in EXTRACTION_MODELS else self._spoiled).set()
             return None
 
 

@@ -1,6 +1,6 @@
 """What is asked of an embedder, a reranker and a language model, wherever it runs.
 
-A remote one raises `Later` while it is down, and `Hopeless` for a request that it refuses.
+A remote one raises `RetryLater` while it is down, and `PermanentError` for a refused request.
 """
 
 from collections.abc import Hashable, Sequence
@@ -71,4 +71,4 @@ class Completes(Protocol):
         """What is known to be wrong without a call."""
 
     async def complete(self, question: Question) -> Completion:
-        """Raises `Outage` or `Hopeless`."""
+        """Raises `Outage` or `PermanentError`."""

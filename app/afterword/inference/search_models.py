@@ -11,8 +11,7 @@ from afterword.core.errors import CannotStart
 from afterword.inference import calibration
 from afterword.inference.catalogue import EMBEDDER, MOST_DIMENSIONS, RERANKER, TOO_WIDE, Usage
 from afterword.inference.protocols import Scale
-from afterword.inference.runtime import Network
-from afterword.inference.runtime import Vector as Vector
+from afterword.inference.runtime import Network, Vector
 
 _DEFAULT_USAGE = Usage(
     name=EMBEDDER.name,

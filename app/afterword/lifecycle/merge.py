@@ -9,7 +9,7 @@ from afterword.capture.turns import tidy
 from afterword.core.errors import Conflict, Invalid, Unavailable
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
-from afterword.db.jobs import Hopeless, Later
+from afterword.db.jobs import PermanentError, RetryLater
 from afterword.inference.llm import Llm, ask
 from afterword.lifecycle import merged_wordings
 from afterword.memory import note_rows, records, rows, views
@@ -127,7 +127,7 @@ async def _written(
     pair = json.dumps({"kept": body, "folded": folded.text}, ensure_ascii=False)
     try:
         reply = await ask(database, llm, user_id, _SYSTEM, pair, _Reply)
-    except (Later, Hopeless) as error:
+    except (RetryLater, PermanentError) as error:
         raise Unavailable(f"Nothing was merged. {error}") from None
     if reply.contradict:
         raise Conflict(f"The LLM finds that {folded.id} and {kept.id} contradict each other.")

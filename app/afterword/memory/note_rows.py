@@ -12,7 +12,8 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Passage
-from afterword.inference.search_models import Embedder, Vector
+from afterword.inference.runtime import Vector
+from afterword.inference.search_models import Embedder
 from afterword.memory import level_texts, rows
 from afterword.memory.converters import note_text
 from afterword.memory.importance import MemoryType

@@ -9,8 +9,9 @@ from afterword.db.connection import Connection, Params
 from afterword.index import vectors
 from afterword.index.scan import Column, Scan, Scores, scan
 from afterword.index.selection import Selection
-from afterword.index.vector_cache import Resident, Rows, read, rows_that_fit
-from afterword.inference.search_models import Embedder, Vector
+from afterword.index.vector_cache import Rows, VectorCache, read, rows_that_fit
+from afterword.inference.runtime import Vector
+from afterword.inference.search_models import Embedder
 from afterword.recall.recipes import Recipe
 from afterword.recall.survey import Survey
 
@@ -90,21 +91,21 @@ async def of_memories(db: Connection, user_id: str, probe: Probe, ids: Collectio
 
 
 async def lay_out(
-    db: Connection, resident: Resident, selection: Selection, survey: Survey, recipe: Recipe
+    db: Connection, vector_cache: VectorCache, selection: Selection, survey: Survey, recipe: Recipe
 ) -> Field:
     """All that can be done before the query is embedded."""
     param = Params()
-    if survey.census.in_scope >= min(recipe.graph_from, resident.most_rows):
-        source = vectors.of_memories(param, selection.user_id, resident.model, survey.sample)
+    if survey.scope_count.in_scope >= min(recipe.graph_from, vector_cache.most_rows):
+        source = vectors.of_memories(param, selection.user_id, vector_cache.model, survey.sample)
         sample = await read(db, param, f"{source} AND v.position < {_MEAN_PASSAGES}")
-        return Field(sample.mean(survey.sample, _MEAN_PASSAGES), model=resident.model)
-    rows = await resident.rows(db, selection, survey.census)
+        return Field(sample.mean(survey.sample, _MEAN_PASSAGES), model=vector_cache.model)
+    rows = await vector_cache.rows(db, selection, survey.scope_count)
     chosen = None
     if selection.narrows:
         chosen = survey.sample + await db.fetchval(
             f"SELECT ARRAY(SELECT m.id FROM memories m WHERE {selection.memories(param)})", *param
         )
-    return Field(rows.mean(survey.sample, _MEAN_PASSAGES), rows, chosen, resident.model)
+    return Field(rows.mean(survey.sample, _MEAN_PASSAGES), rows, chosen, vector_cache.model)
 
 
 async def by_meaning(

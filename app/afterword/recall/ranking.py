@@ -11,9 +11,9 @@ from afterword.db.connection import Connection, Database, alongside
 from afterword.facts.shadows import shadowed
 from afterword.index.scan import Scores
 from afterword.index.selection import Selection
-from afterword.index.vector_cache import Resident
+from afterword.index.vector_cache import VectorCache
 from afterword.inference.protocols import Reranks
-from afterword.inference.search_models import Vector
+from afterword.inference.runtime import Vector
 from afterword.recall import fact_leg, fusion, history, knowing, learned, meaning, serving, siblings
 from afterword.recall.candidates import Candidate, describe, within
 from afterword.recall.fact_leg import Hop, Leg
@@ -44,7 +44,7 @@ class Ranking:
 
 async def rank(
     db: Connection,
-    resident: Resident,
+    vector_cache: VectorCache,
     scope: Scope,
     selection: Selection,
     question: Question,
@@ -65,7 +65,7 @@ async def rank(
     async def by_meaning(db: Connection) -> tuple[Probe | None, Scores, set[int]]:
         if embedding:
             with recall_stage("load_vectors"):
-                laid_out = await meaning.lay_out(db, resident, selection, surveyed, recipe)
+                laid_out = await meaning.lay_out(db, vector_cache, selection, surveyed, recipe)
             if (subject := await embedding) is not None:
                 with recall_stage("meaning"):
                     own = laid_out.probe(subject)
@@ -74,7 +74,7 @@ async def rank(
         return None, meaning.no_meanings(), set()
 
     # In a large scope both legs are Postgres's work, which two connections do on two cores.
-    is_large = embedding and surveyed.census.in_scope >= recipe.graph_from
+    is_large = embedding and surveyed.scope_count.in_scope >= recipe.graph_from
     async with alongside(db, by_meaning, database if is_large else None) as meaning_leg:
         with recall_stage("words"):
             word_scores, found = await by_words(db, selection, words, surveyed, recipe)

@@ -11,7 +11,8 @@ from afterword.core.metrics import recall_stage
 from afterword.core.scope import Scope
 from afterword.index import bm25
 from afterword.inference.protocols import Embeds
-from afterword.inference.search_models import Reranker, Vector
+from afterword.inference.runtime import Vector
+from afterword.inference.search_models import Reranker
 from afterword.memory import projects
 from afterword.recall import budget, confidence, escalation, history, ranking, reasons, summaries
 from afterword.recall.fusion import Ranked
@@ -49,7 +50,7 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
     recipe = replace(
         recipe, per_leg=max(recipe.per_leg, request.limit), knowledge=request.knowledge
     )
-    embedder, resident = await resources.embedder_for(scope.user_id)
+    embedder, vector_cache = await resources.embedder_for(scope.user_id)
     mode = request.mode if embedder else "lexical"
     reranker = await models.reranker() if recipe.reranked and mode != "lexical" else None
     question = read_question(request.query, request.session_focus, scope)
@@ -67,7 +68,15 @@ async def find(resources: Resources, scope: Scope, request: RecallRequest) -> Fo
         if "summary" in selection.kinds:
             searched, wanted = summaries.through_turns(selection), summaries.TURNS_READ
         found = await ranking.rank(
-            db, resident, scope, searched, question, embedding, recipe, wanted, resources.database
+            db,
+            vector_cache,
+            scope,
+            searched,
+            question,
+            embedding,
+            recipe,
+            wanted,
+            resources.database,
         )
         if "summary" in selection.kinds:
             hits, served = await summaries.in_place_of_turns(

@@ -7,8 +7,8 @@ from functools import partial
 
 from afterword.config.settings import Settings
 from afterword.db.connection import Database
-from afterword.index.embedder_choice import Searchers
-from afterword.index.vector_cache import Resident
+from afterword.index.embedder_change import EmbedderChooser
+from afterword.index.vector_cache import VectorCache
 from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
 from afterword.inference.search_models import Embedder
@@ -21,8 +21,10 @@ class Resources:
     settings: Settings
     database: Database
     models: Models
-    resident: Resident = field(default_factory=lambda: Resident(Embedder.name), kw_only=True)
-    searchers: Searchers = field(default_factory=Searchers, kw_only=True)
+    vector_cache: VectorCache = field(
+        default_factory=lambda: VectorCache(Embedder.name), kw_only=True
+    )
+    embedder_chooser: EmbedderChooser = field(default_factory=EmbedderChooser, kw_only=True)
     clock: Callable[[], datetime] = field(default=partial(datetime.now, UTC), kw_only=True)
 
     @property
@@ -33,9 +35,9 @@ class Resources:
     def show(self) -> Show:
         return showing(has_llm=self.has_llm)
 
-    async def embedder_for(self, user_id: str) -> tuple[Embeds | None, Resident]:
+    async def embedder_for(self, user_id: str) -> tuple[Embeds | None, VectorCache]:
         """The model that searches this user's vectors, and the server's copies of them."""
-        embedder = await self.searchers.embedder(self.database, self.models, user_id)
-        if embedder is None or embedder.name == self.resident.model:
-            return embedder, self.resident
-        return embedder, self.searchers.resident(embedder)
+        embedder = await self.embedder_chooser.embedder(self.database, self.models, user_id)
+        if embedder is None or embedder.name == self.vector_cache.model:
+            return embedder, self.vector_cache
+        return embedder, self.embedder_chooser.vector_cache(embedder)

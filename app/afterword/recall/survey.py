@@ -16,7 +16,7 @@ class Survey:
     """Those of them that it does not."""
     answered: float
     """The share of them that have an assistant's answer."""
-    census: passages.Census
+    scope_count: passages.ScopeCount
     passages: int
     """All of the user's."""
     selected: float
@@ -52,13 +52,13 @@ async def survey(db: Connection, selection: Selection, recipe: Recipe) -> Survey
         """,
         *param,
     )
-    total, census = await passages.census(db, selection)
+    total, scope_count = await passages.count_passages(db, selection)
     size = max(len(sample), 1)
     return Survey(
         sample=sample,
         unselected=unselected,
         answered=answered / size,
         passages=total,
-        census=census,
-        selected=census.in_scope * max(1 - len(unselected) / size, 1 / recipe.sample),
+        scope_count=scope_count,
+        selected=scope_count.in_scope * max(1 - len(unselected) / size, 1 / recipe.sample),
     )

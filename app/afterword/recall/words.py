@@ -61,7 +61,7 @@ async def look_up(
     budget = _budget(survey, recipe)
     find_by = [*bm25.rarest(known, budget), *bm25.rarest(known_focus, budget), *identifiers]
     otherwise = min(sum(frequencies.values()), recipe.most_postings, survey.passages / 2)
-    reads_scope = survey.census.in_scope < otherwise
+    reads_scope = survey.scope_count.in_scope < otherwise
     is_whole = reads_scope or known.keys() <= set(find_by)
     return Words(
         weights={term: idfs[term] / total for term in known},
@@ -77,7 +77,7 @@ async def look_up(
 
 def _budget(survey: Survey, recipe: Recipe) -> float:
     """The postings to read. Those of other projects, and those that a filter drops, are wasted."""
-    in_scope = max(survey.census.in_scope, 1)
+    in_scope = max(survey.scope_count.in_scope, 1)
     wanted = max(recipe.least_postings, recipe.postings_share * survey.passages)
     unfiltered = min(wanted * survey.passages / in_scope, recipe.most_postings)
     return unfiltered * in_scope / max(survey.selected, 1)

@@ -57,7 +57,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         database = await stack.enter_async_context(Database(locate(settings)))
         models = Models(settings)
         await stack.enter_async_context(background(models.keep_ready()))
-        await stack.enter_async_context(background(models.keep_lean()))
+        await stack.enter_async_context(background(models.keep_unloading_idle()))
         with suppress(TimeoutError):
             await asyncio.wait_for(models.tried.wait(), _MODEL_WAIT_SECONDS)
         if settings.worker:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Database
-from afterword.db.jobs import Hopeless, Later
+from afterword.db.jobs import PermanentError, RetryLater
 from afterword.inference.llm import Llm
 from afterword.memory import projects
 from afterword.skills import findings, history, revisions, skill_rows
@@ -52,9 +52,9 @@ async def dream(
         try:
             if await _word(database, llm, scope, drafted):
                 outcome.revised.append(drafted.name)
-        except Hopeless as error:
+        except PermanentError as error:
             hints.append(f"{drafted.name} stays plain. {error}")
-        except Later as later:
+        except RetryLater as later:
             hints.append(f"The drafts stay plain until the next dream. {later}")
             break
     async with database.connection() as db:
@@ -75,7 +75,7 @@ async def _word(database: Database, llm: Llm, scope: Scope, drafted: Drafted) ->
         return False
     try:
         worded = await skills_llm.worded(database, llm, user_id, drafted.finding)
-    except Later:
+    except RetryLater:
         await _mark_asked(database, scope, drafted, asked=False)
         raise
     async with database.writing(user_id) as db:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, StringConstraints
 
 from afterword.capture.turns import tidy
 from afterword.db.connection import Database
-from afterword.db.jobs import Hopeless
+from afterword.db.jobs import PermanentError
 from afterword.inference.llm import Llm, ask
 from afterword.skills import prose_steps
 from afterword.skills.drafts import Wording
@@ -44,7 +44,7 @@ async def worded(database: Database, llm: Llm, user_id: str, finding: Finding) -
     notes = reply.notes if finding.kind == "procedure" and len(reply.notes) == len(lines) else []
     known = "\n".join((*lines, *finding.requests))
     if any(invents(text, known) for text in (reply.title, reply.description, *notes)):
-        raise Hopeless("The LLM's wording had a command or a path that the sessions do not.")
+        raise PermanentError("The LLM's wording had a command or a path that the sessions do not.")
     return Wording(tidy(reply.title), tidy(reply.description), [tidy(note) for note in notes])
 
 

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from afterword.core.processes import child
-from afterword.db.jobs import Hopeless
-from afterword.inference.outages import Outage
+from afterword.db.jobs import PermanentError
+from afterword.inference.circuit_breaker import Outage
 
 # Only what a program needs to reach its API. No other provider's key is among it.
 _INHERITED = re.compile(
@@ -72,10 +72,10 @@ async def run_agent(
 
 def failure(
     name: str, status: int | None, sign_in: str, seconds: float | None = None
-) -> Outage | Hopeless:
+) -> Outage | PermanentError:
     """What an agent's API said, without its words, which may quote the request."""
     if status in (400, 413, 422):
-        return Hopeless(f"{name} was refused this request ({status}).")
+        return PermanentError(f"{name} was refused this request ({status}).")
     if status in (401, 403):
         return Outage(f"{name} is not signed in. {sign_in}")
     if status == 404:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from afterword.db.jobs import Hopeless
+from afterword.db.jobs import PermanentError
 from afterword.inference.protocols import Completion, Question
 from afterword.inference.providers.endpoint import Endpoint, Refusal
 
@@ -40,7 +40,7 @@ class AnthropicMessages:
     async def complete(self, question: Question) -> Completion:
         reply = await self._post(question)
         if reply.stop_reason == "refusal":
-            raise Hopeless("The LLM declined to read this text.")
+            raise PermanentError("The LLM declined to read this text.")
         return Completion(
             "".join(block.text for block in reply.content if block.type == "text"),
             truncated=reply.stop_reason in ("max_tokens", "model_context_window_exceeded"),

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pydantic import SecretStr
 
 from afterword.core.processes import python
-from afterword.inference.outages import Outage
+from afterword.inference.circuit_breaker import Outage
 from afterword.inference.protocols import Completion, Question
 from afterword.inference.providers.agent_process import empty_home, failure, run_agent
 

@@ -11,7 +11,7 @@ from typing import Any
 import tomlkit
 from pydantic import SecretStr
 
-from afterword.inference.outages import Outage
+from afterword.inference.circuit_breaker import Outage
 from afterword.inference.protocols import Completion, Question
 from afterword.inference.providers.agent_process import empty_home, failure, run_agent
 

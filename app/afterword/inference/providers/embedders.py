@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from afterword.core.metrics import provider_call
 from afterword.inference import calibration
 from afterword.inference.catalogue import MOST_DIMENSIONS, TOO_WIDE
-from afterword.inference.outages import Breaker, Outage
+from afterword.inference.circuit_breaker import Breaker, Outage
 from afterword.inference.protocols import Scale
 from afterword.inference.providers.endpoint import Endpoint, Refusal
 from afterword.inference.runtime import Vector
@@ -71,7 +71,7 @@ class RemoteEmbedder:
         self._blank: Vector = np.zeros(0, np.float32)
 
     async def connect(self) -> None:
-        """Raises `Later` or `Hopeless`, with the cause."""
+        """Raises `RetryLater` or `PermanentError`, with the cause."""
         blanks = len(calibration.BLANK_QUERIES)
         queries = await self._embed(calibration.BLANK_QUERIES + calibration.QUERIES, "query")
         self.width, self._blank = len(queries[0]), np.mean(queries[:blanks], axis=0)

@@ -18,8 +18,8 @@ from pydantic import BaseModel, ValidationError
 
 from afterword import __version__
 from afterword.config.settings import is_loopback
-from afterword.db.jobs import Hopeless
-from afterword.inference.outages import Outage
+from afterword.db.jobs import PermanentError
+from afterword.inference.circuit_breaker import Outage
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -34,7 +34,7 @@ _NO_CREDIT = re.compile(r"credit balance is too low|reached your specified.{0,30
 _TOO_LARGE = "too large to process"
 
 
-class Refusal(Hopeless):
+class Refusal(PermanentError):
     def __init__(self, cause: str, said: str) -> None:
         super().__init__(cause)
         self._said = said.lower()

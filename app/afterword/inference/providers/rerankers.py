@@ -8,7 +8,7 @@ from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, RootModel
 
 from afterword.core.batches import batches_of
 from afterword.core.metrics import provider_call
-from afterword.inference.outages import Breaker
+from afterword.inference.circuit_breaker import Breaker
 from afterword.inference.providers.embedders import LONGEST_PAUSE_SECONDS
 from afterword.inference.providers.endpoint import Endpoint
 from afterword.text.redaction import redact

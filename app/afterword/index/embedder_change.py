@@ -1,96 +1,19 @@
-"""The embed job: gives a memory's passages the vectors that they lack.
-
-A change of embedder: every passage is embedded again, and then the old vectors go.
-
-It keeps no state. The vectors say how far it has come, so a restart goes on from there.
-"""
+"""Chooses the vectors that a recall searches. During a change of embedder there are two sets."""
 
 import asyncio
 import logging
-from collections.abc import Mapping
-from contextlib import suppress
 
 import asyncpg
 
 from afterword.core.batches import batches_of
 from afterword.core.errors import Unavailable
 from afterword.core.logs import describe
-from afterword.core.processes import background
 from afterword.db import jobs
-from afterword.db.connection import Database
-from afterword.db.jobs import Hopeless, Job
+from afterword.db.connection import Connection, Database
 from afterword.index import hnsw, vectors
-from afterword.index.vectors import Unembedded
+from afterword.index.vector_cache import VectorCache
+from afterword.inference.models import Models
 from afterword.inference.protocols import Embeds
-
-
-async def embed_step(database: Database, embedder: Embeds, job: Job) -> bool:
-    """Does a bounded share of the job, and says whether that completed it."""
-    most = embedder.batch
-    async with database.connection() as db:
-        waiting = await vectors.unembedded(db, job.user_id, job.memory_id, embedder.name, most + 1)
-    if embedder.is_remote and 0 < len(waiting) < most:
-        return await _with_others(database, embedder, job, waiting, most - len(waiting))
-    return job in await _embed(database, embedder, {job: waiting[:most]}) and len(waiting) <= most
-
-
-async def _with_others(
-    database: Database, embedder: Embeds, job: Job, own: list[Unembedded], room: int
-) -> bool:
-    """Fills the request with the passages of other jobs, since providers count requests."""
-    others: dict[Job, list[Unembedded]] = {}
-    whole: set[Job] = set()
-    done: set[Job] = set()
-    try:
-        async with database.connection() as db:
-            while room > 0 and (other := await jobs.claim(db, job.kind)):
-                others[other] = []
-                waiting = await vectors.unembedded(
-                    db, other.user_id, other.memory_id, embedder.name, room + 1
-                )
-                others[other] = waiting[:room]
-                if len(waiting) <= room:
-                    whole.add(other)
-                room -= max(len(waiting), 1)
-        async with background(jobs.keep_leased(database, list(others))):
-            try:
-                done = await _embed(database, embedder, {job: own} | others)
-            except Hopeless:
-                await _one_by_one(database, embedder, others, done)
-                done |= await _embed(database, embedder, {job: own})
-        return job in done
-    finally:
-        with suppress(Unavailable):
-            async with database.connection() as db:
-                for other in others:
-                    await (jobs.finish if other in done & whole else jobs.release)(db, other)
-
-
-async def _one_by_one(
-    database: Database, embedder: Embeds, work: Mapping[Job, list[Unembedded]], done: set[Job]
-) -> None:
-    """Parks only the jobs whose own text is refused."""
-    for job, passages in work.items():
-        try:
-            done |= await _embed(database, embedder, {job: passages})
-        except Hopeless as error:
-            async with database.connection() as db:
-                await jobs.park(db, job, str(error))
-
-
-async def _embed(
-    database: Database, embedder: Embeds, work: Mapping[Job, list[Unembedded]]
-) -> set[Job]:
-    """Returns the jobs for which each of the given passages was stored."""
-    made = iter(await embedder.passages([p.text for own in work.values() for p in own]))
-    done = set()
-    async with database.connection() as db:
-        for job, own in work.items():
-            embeddings = [next(made) for _ in own]
-            if await vectors.store(db, job.user_id, embedder.name, own, embeddings) == len(own):
-                done.add(job)
-    return done
-
 
 logger = logging.getLogger(__name__)
 
@@ -109,9 +32,12 @@ _OF_OTHERS = """
          ORDER BY v.model LIMIT $2)
     ) old
 """
+_SAMPLE = 100
+# The new vectors come newest first, so the few that they then lack are the oldest memories'.
+_ENOUGH = 0.9
 
 
-async def see_through(database: Database, embedder: Embeds) -> None:
+async def complete_change(database: Database, embedder: Embeds) -> None:
     """Returns once no other model has a vector or a graph. The embed jobs must run meanwhile."""
     first = True
     while True:
@@ -174,3 +100,49 @@ async def _drop_some(database: Database, user_id: str, model: str) -> bool:
         own = "passage_vectors WHERE user_id = $1 AND memory_id = ANY($2)"
         await db.execute(f"DELETE FROM {own} AND model <> $3", user_id, ids, model)
     return bool(ids)
+
+
+class EmbedderChooser:
+    def __init__(self) -> None:
+        self._settled: set[str] = set()
+        """Users who have only the chosen embedder's vectors. They cost no further look."""
+        self._caches: dict[str, VectorCache] = {}
+
+    async def embedder(self, database: Database, models: Models, user_id: str) -> Embeds | None:
+        """The earlier one while its vectors cover much more, if it is a local one."""
+        chosen = models.embedder
+        if user_id in self._settled or not models.settings.models:
+            return chosen
+        async with database.connection() as db:
+            counts = await sampled_models(db, user_id)
+        own = counts.pop(chosen.name, 0) if chosen else 0
+        if counts:
+            earlier = max(counts, key=counts.__getitem__)
+            if own < _ENOUGH * counts[earlier]:
+                return await models.earlier_embedder(earlier) or chosen
+        elif chosen and own:
+            self._settled.add(user_id)
+            self._caches = {n: r for n, r in self._caches.items() if n == chosen.name}
+            models.drop_earlier_embedder()
+        return chosen
+
+    def vector_cache(self, embedder: Embeds) -> VectorCache:
+        if embedder.name not in self._caches:
+            self._caches[embedder.name] = VectorCache(embedder.name, embedder.width)
+        return self._caches[embedder.name]
+
+
+async def sampled_models(db: Connection, user_id: str) -> dict[str, int]:
+    """For each model, how many of a fixed sample of the user's memories it has embedded."""
+    rows = await db.fetch(
+        """
+        SELECT v.model, count(*)
+        FROM (SELECT id FROM memories WHERE user_id = $1 ORDER BY uuid LIMIT $2) m, LATERAL (
+            SELECT model FROM passage_vectors
+            WHERE (user_id, memory_id, position) = ($1, m.id, 0) OFFSET 0
+        ) v
+        GROUP BY v.model
+        """,
+        *(user_id, _SAMPLE),
+    )
+    return {row["model"]: row["count"] for row in rows}

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from afterword.core.errors import AfterwordError
-from afterword.db.jobs import Hopeless, Later
+from afterword.db.jobs import PermanentError, RetryLater
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -49,7 +49,7 @@ class Breaker:
 
     def check(self) -> None:
         if self.seconds_left:
-            raise Later(self._until, self.cause)
+            raise RetryLater(self._until, self.cause)
 
     def hold(self, until: datetime, cause: str) -> None:
         if cause != self.cause:
@@ -62,18 +62,18 @@ class Breaker:
 
     @contextmanager
     def guard(self, request: Hashable = None) -> Iterator[None]:
-        """Turns an outage into `Later`. `request` tells one request from another."""
+        """Turns an outage into `RetryLater`. `request` tells one request from another."""
         self.check()
         try:
             yield
         except Outage as outage:
             if outage.began and request is not None and self._strikes(request) >= _STRIKES:
                 del self._suspects[request]
-                raise Hopeless(f"{outage} It answers other requests.") from None
+                raise PermanentError(f"{outage} It answers other requests.") from None
             self.trip(str(outage), outage.seconds)
             # Another job gets the next try, in case this one is what breaks the provider.
             behind = timedelta(seconds=_FIRST_PAUSE_SECONDS if outage.began else 0)
-            raise Later(self._until + behind, self.cause) from None
+            raise RetryLater(self._until + behind, self.cause) from None
         self._answers += 1
         self.cause = None
         self.release()
@@ -94,9 +94,9 @@ class Breaker:
         async def quietly() -> Result | None:
             try:
                 return await work
-            except Hopeless as refusal:
+            except PermanentError as refusal:
                 self.cause = str(refusal)
-            except Later:
+            except RetryLater:
                 pass
             return None
 
