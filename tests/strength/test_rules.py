@@ -114,8 +114,8 @@ def test_a_hub_gathers_less_than_a_memory_with_one_link():
 
 def test_a_lesson_counts_for_the_same_question_and_hardly_for_its_sibling():
     def cue(*terms):
-        return lessons.cue_of(dict.fromkeys(terms, 1))
+        return lessons.query_weights(dict.fromkeys(terms, 1))
 
     learned = cue(1, 2, 3, 4)
     asked = (cue(4, 3, 2, 1), cue(1, 2, 3), cue(1, 2, 3, 5), cue(1, 2, 5, 6))
-    assert [lessons.likeness(own, learned) for own in asked] == [1, 0.5625, 0.0625, 0]
+    assert [lessons.query_similarity(own, learned) for own in asked] == [1, 0.5625, 0.0625, 0]

@@ -155,7 +155,7 @@ async def _destroy(
 ) -> list[str]:
     """Deletes the memories with all that came of them, and gives hints for the user."""
     user_id, hints = scope.user_id, []
-    query_words = await retrievals.stored_words(db, user_id)
+    query_words = await retrievals.indexed_query_terms(db, user_id)
     reworded = await merged_wordings.written_into(db, user_id, going)
     if not await merged_wordings.take_back(db, scope, going) and reworded:
         hints.append(f"{reworded[0]} was edited after a merge, and may still hold these words.")

@@ -45,7 +45,7 @@ async def redact_again(db: Connection, scope: Scope, memory_ids: Sequence[int]) 
     found = await asyncio.to_thread(_secrets_by_memory, stored)
     if not found:
         return
-    changed, query_words = list(found), await retrievals.stored_words(db, user_id)
+    changed, query_words = list(found), await retrievals.indexed_query_terms(db, user_id)
     before = await records.load(db, user_id, changed)
     for memory in before:
         await _redact(db, scope, memory, Secrets(found[memory.number], redact_surely))

@@ -48,7 +48,7 @@ async def record(database: Database, scope: Scope, feedback: Feedback) -> Record
         ids, skipped = await records.existing(db, scope.user_id, feedback.ids)
         if not feedback.tracking_id:
             numbers, may_guess = [own.number for own in ids], feedback.outcome == "helpful"
-            retrieval = await retrievals.behind(db, scope, numbers, may_guess=may_guess)
+            retrieval = await retrievals.infer_for_feedback(db, scope, numbers, may_guess=may_guess)
         elif not (retrieval := await retrievals.by_id(db, scope, feedback.tracking_id)):
             raise NotFound(
                 f"tracking_id: no recall of the last {retrievals.KEPT.days} days has it; "
@@ -63,7 +63,7 @@ async def record(database: Database, scope: Scope, feedback: Feedback) -> Record
 async def cite(db: Connection, scope: Scope, numbers: Sequence[int]) -> None:
     """An answer drew on these. The caller holds the user's lock."""
     if numbers:
-        await counters.count(db, scope, numbers)
+        await counters.count_uses(db, scope, numbers)
         await links.strengthen(db, scope, numbers, 1)
 
 
@@ -104,12 +104,12 @@ async def _learn(
         *((retrieval.terms, retrieval.weights) if retrieval else ([], [])),
         [max(spent[number], credit if outcome == "helpful" else 0) for number in new],
     )
-    await counters.tally(db, user_id, new)
+    await counters.recount_feedback(db, user_id, new)
     if outcome == "misleading":
         among = retrieval.memory_ids if retrieval else None
         return await links.weaken(db, scope, new, credit, among)
     if outcome == "neutral":
         return 0
-    await counters.count(db, scope, [number for number in new if not spent[number]])
+    await counters.count_uses(db, scope, [number for number in new if not spent[number]])
     earlier = [number for number, verdict in before.items() if verdict == ("helpful", True)]
     return await links.strengthen(db, scope, [n for n in new if spent[n] < credit], credit, earlier)

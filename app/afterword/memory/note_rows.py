@@ -111,7 +111,7 @@ async def save(
         # The worker's rewording says the same, so the user's own level texts still fit it.
         await level_texts.outdate(db, user_id, [note.id], given_too=to_read)
         await rows.unfold(db, user_id, [note.id])
-        await counters.pardon(db, user_id, note.id)
+        await counters.clear_misleading(db, user_id, note.id)
     row = rows.MemoryRow(
         id=note.id,
         kind="note",

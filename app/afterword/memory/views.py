@@ -9,7 +9,7 @@ from afterword.db.connection import Connection, Database
 from afterword.memory import records
 from afterword.schemas.memories import AnyMemory, Linked, Memory
 from afterword.strength import counters, links
-from afterword.strength.scores import standings
+from afterword.strength.scores import of_memories
 
 Viewed = TypeVar("Viewed", bound=Memory)
 
@@ -19,7 +19,7 @@ async def with_standing(db: Connection, scope: Scope, memories: Sequence[Viewed]
     by_number = {memory.number: memory for memory in memories}
     if not by_number:
         return []
-    found = await standings(db, scope, by_number)
+    found = await of_memories(db, scope, by_number)
     linked = defaultdict(list)
     for near in await links.neighbours(db, scope, by_number):
         linked[near.of].append(Linked.of(near))
@@ -53,5 +53,7 @@ async def fetch(database: Database, scope: Scope, request: records.FetchRequest)
 
 async def use(database: Database, scope: Scope, memory_id: str) -> AnyMemory:
     async with database.writing(scope.user_id) as db:
-        await counters.count(db, scope, [await records.number_of(db, scope.user_id, memory_id)])
+        await counters.count_uses(
+            db, scope, [await records.number_of(db, scope.user_id, memory_id)]
+        )
         return await get(db, scope, memory_id)

@@ -15,7 +15,7 @@ from afterword.index.scan import Column
 from afterword.recall.candidates import Candidate
 from afterword.recall.recipes import LEARNING
 from afterword.strength import decay, link_rules, links
-from afterword.strength.lessons import Pull
+from afterword.strength.lessons import LessonScore
 
 Edge = tuple[int, int, float]
 
@@ -37,7 +37,7 @@ class Graph:
 @dataclass(frozen=True)
 class Learned:
     scope: Scope
-    pulls: Mapping[int, Pull] = field(default_factory=dict)
+    pulls: Mapping[int, LessonScore] = field(default_factory=dict)
     graph: Graph = field(default_factory=Graph)
     derived: Sequence[Candidate] = ()
     """They stand for their turns, so what is learned of one holds for those."""

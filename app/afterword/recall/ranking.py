@@ -27,7 +27,7 @@ from afterword.recall.serving import Served
 from afterword.recall.survey import Survey, survey
 from afterword.recall.words import Words, by_words, look_up, of_memories
 from afterword.strength import lessons
-from afterword.strength.lessons import Cue
+from afterword.strength.lessons import QueryWeights
 
 Mode = Literal["hybrid", "semantic", "lexical"]
 
@@ -39,7 +39,7 @@ class Ranking:
     candidates: int
     survey: Survey
     known: Known = NOTHING_KNOWN
-    cue: Cue = field(default_factory=dict)
+    cue: QueryWeights = field(default_factory=dict)
 
 
 async def rank(
@@ -78,7 +78,7 @@ async def rank(
     async with alongside(db, by_meaning, database if is_large else None) as meaning_leg:
         with recall_stage("words"):
             word_scores, found = await by_words(db, selection, words, surveyed, recipe)
-            pulls = await lessons.pulls(db, scope, words.cue)
+            pulls = await lessons.scores_for(db, scope, words.cue)
         probe, meanings, near = await meaning_leg()
     found |= near | {number for number, pull in pulls.items() if pull.value > 0}
     pool = _Pool(db, selection, words, probe, Evidence(word_scores, meanings, surveyed))

@@ -29,7 +29,7 @@ from afterword.recall.shapes import Query as Query
 from afterword.recall.shapes import RecallOptions as RecallOptions
 from afterword.recall.versions import Room, past_of
 from afterword.strength import decay, retrievals
-from afterword.strength.lessons import Cue
+from afterword.strength.lessons import QueryWeights
 from afterword.text.redaction import redact
 from afterword.text.terms import query_terms
 
@@ -154,7 +154,7 @@ async def _track(
     resources: Resources,
     scope: Scope,
     request: RecallRequest,
-    cue: Cue,
+    cue: QueryWeights,
     results: list[Result],
     tracking: Tracking,
 ) -> UUID:

@@ -12,7 +12,7 @@ from afterword.index.selection import Selection
 from afterword.recall.question import Question
 from afterword.recall.recipes import Recipe
 from afterword.recall.survey import Survey
-from afterword.strength.lessons import Cue, cue_of
+from afterword.strength.lessons import QueryWeights, query_weights
 
 _RARE_ANYWHERE = 20
 
@@ -30,7 +30,7 @@ class Words:
     focus: list[int]
     find_by: list[int]
     """The rarest terms that fit the budget."""
-    cue: Cue = field(default_factory=dict)
+    cue: QueryWeights = field(default_factory=dict)
     """Of all its terms, also those that no passage holds."""
     reads_scope: bool = False
     """The index of terms knows no projects, so a small one is quicker to read whole."""
@@ -69,7 +69,7 @@ async def look_up(
         identifiers=identifiers,
         focus=list(known_focus),
         find_by=find_by,
-        cue=cue_of(idfs),
+        cue=query_weights(idfs),
         reads_scope=reads_scope,
         rescored=not is_whole and survey.passages >= recipe.rescored_from,
     )

@@ -1,4 +1,4 @@
-"""Writes what strength is computed from: uses, verdicts and pins."""
+"""Writes the counters that a memory's strength is computed from: uses, verdicts and pins."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,16 +11,16 @@ from afterword.db.connection import Connection, Database, rows_changed
 
 _USE = "UPDATE memories SET uses = uses + 1, active_at = greatest(active_at, $3) WHERE user_id = $1"
 UNWRITABLE = (Unavailable, asyncpg.ReadOnlySQLTransactionError)
-"""A read that would leave a mark is still answered when the disk is full."""
+"""The errors of a full disk. A read ignores them, and is answered without being counted."""
 
 
-async def count(db: Connection, scope: Scope, ids: Sequence[int]) -> None:
-    """The caller holds the user's lock."""
+async def count_uses(db: Connection, scope: Scope, ids: Sequence[int]) -> None:
+    """Counts one use of each memory. The caller holds the user's lock."""
     await db.execute(f"{_USE} AND id = ANY($2)", scope.user_id, ids, scope.now)
 
 
 async def count_read(database: Database, scope: Scope, ids: Sequence[int]) -> None:
-    """Without the user's lock, so that a fetch does not wait for an import.
+    """Counts a use without the user's lock, so that a fetch does not wait for an import.
 
     It never waits for one row while it holds another, so it cannot deadlock with a writer.
     """
@@ -31,20 +31,20 @@ async def count_read(database: Database, scope: Scope, ids: Sequence[int]) -> No
                 f"{_USE} AND id = ANY(ARRAY({free} FOR NO KEY UPDATE SKIP LOCKED)) RETURNING id",
                 *(scope.user_id, ids, scope.now),
             )
-            for number in set(ids).difference(row[0] for row in done):
-                await count(db, scope, [number])
+            for memory_id in set(ids).difference(row[0] for row in done):
+                await count_uses(db, scope, [memory_id])
 
 
-async def refresh(db: Connection, scope: Scope, number: int) -> None:
-    """It fades from now, and counts no use."""
+async def refresh(db: Connection, scope: Scope, memory_id: int) -> None:
+    """Restarts a memory's decay, without counting a use."""
     await db.execute(
         "UPDATE memories SET active_at = greatest(active_at, $3) WHERE user_id = $1 AND id = $2",
-        *(scope.user_id, number, scope.now),
+        *(scope.user_id, memory_id, scope.now),
     )
 
 
-async def tally(db: Connection, user_id: str, ids: Sequence[int]) -> None:
-    """Brings the memories in line with their feedback."""
+async def recount_feedback(db: Connection, user_id: str, ids: Sequence[int]) -> None:
+    """Recomputes the memories' `helped` and `misled` counters from their feedback."""
     await db.execute(
         """
         UPDATE memories m SET (helped, misled) = (
@@ -58,29 +58,32 @@ async def tally(db: Connection, user_id: str, ids: Sequence[int]) -> None:
     )
 
 
-async def pardon(db: Connection, user_id: str, number: int) -> None:
-    """What misled was a text that has since been corrected."""
+async def clear_misleading(db: Connection, user_id: str, memory_id: int) -> None:
+    """Cancels the `misleading` verdicts on a memory whose text has since been corrected."""
     await db.execute(
         """
         UPDATE feedback SET credit = 0
         WHERE user_id = $1 AND memory_id = $2 AND outcome = 'misleading'
         """,
-        *(user_id, number),
+        *(user_id, memory_id),
     )
-    await tally(db, user_id, [number])
+    await recount_feedback(db, user_id, [memory_id])
 
 
-async def pin(db: Connection, scope: Scope, number: int, *, pinned: bool) -> bool:
-    """Says whether that is a change. Without its pin, a memory fades on from where it was."""
+async def pin(db: Connection, scope: Scope, memory_id: int, *, pinned: bool) -> bool:
+    """Pins or unpins a memory, and says whether that changed it.
+
+    An unpinned memory decays on from where it was when it was pinned.
+    """
     paused = "greatest($3 - greatest(pinned_at, at, active_at), '0')"
     # Citus refuses a sum that depends on the session's zone.
     resumed = f"timezone('UTC', timezone('UTC', greatest(at, active_at)) + {paused})"
     # To pin a memory that was merged away is to want it shown.
-    held = "pinned_at = $3, merged_into = NULL"
-    change = held if pinned else f"pinned_at = NULL, active_at = {resumed}"
+    pinning = "pinned_at = $3, merged_into = NULL"
+    change = pinning if pinned else f"pinned_at = NULL, active_at = {resumed}"
     done = await db.execute(
         f"UPDATE memories SET {change} WHERE user_id = $1 AND id = $2 AND (pinned_at IS NULL) = $4",
-        *(scope.user_id, number, scope.now, pinned),
+        *(scope.user_id, memory_id, scope.now, pinned),
     )
     return rows_changed(done) > 0
 
@@ -94,7 +97,7 @@ async def pinned_among(db: Connection, user_id: str, ids: Sequence[int]) -> set[
 
 
 async def inherit(db: Connection, user_id: str, former: int, heir: int) -> None:
-    """When two memories become one, it is as strong as both were."""
+    """Adds the counters of a merged memory to those of its heir."""
     await db.execute(
         """
         UPDATE memories m

@@ -1,18 +1,18 @@
-"""The rules of fading: pure functions of a few columns and the time. No I/O.
+"""Computes a memory's strength, level and tier from a few columns and the time. No I/O.
 
-`conditions.py` says the same in SQL, and a test holds the two together.
+`sql.py` has the same rules in SQL, and a test holds the two to the same values.
 """
 
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, get_args
 
 Level = Literal["L0", "L1", "L2", "L3", "L4"]
-"""Full, summary, essentials, keywords, and folded into a sibling."""
+"""How much of a memory is shown: all, a summary, essentials, keywords, or folded into a sibling."""
 LEVELS: tuple[Level, ...] = get_args(Level)
 Tier = Literal["working", "session", "long_term"]
 
 LEVEL_AGES = (timedelta(days=1), timedelta(days=7), timedelta(days=30))
-"""From which a memory that nothing slows is at L1, L2 and L3."""
+"""The ages at which a memory reaches L1, L2 and L3, if nothing slows its decay."""
 PER_USE = 0.3
 IMPORTANT, IMPORTANT_SLOWING = 0.7, 1.5
 LONG_CHARS, LONG_SLOWING = 500, 1.3
@@ -23,32 +23,32 @@ WORKING_SIZE = 100
 LONG_TERM_BELOW = 0.5
 """The retention under which a memory is long-term."""
 FAINT_SALIENCE = 5
-"""Below it, a note or a loop gives up its place on the board."""
+"""The salience below which a note or a loop gives up its place on the board."""
 
 
 class Trace(NamedTuple):
-    """All that a memory's strength depends on."""
+    """The columns that a memory's strength depends on."""
 
     importance: float
     active_at: datetime
-    """Its last use, or else its own time."""
+    """The time of the memory's last use, or its event time if it was never used."""
     uses: int = 0
     helped: float = 0
     misled: float = 0
     pinned: bool = False
     chars: int = 0
     keywords: int = 0
-    """Its tags and entities."""
+    """The number of the memory's tags and entities."""
     folded: bool = False
 
 
 def retention(idle: timedelta, half_life: timedelta) -> float:
-    """e^(-λt), with λ = ln 2 / half-life."""
+    """Returns the share that is retained after `idle`: e^(-λt), with λ = ln 2 / half-life."""
     return float(0.5 ** max(idle / half_life, 0))
 
 
 def age(trace: Trace, now: datetime) -> timedelta:
-    """The time since it was active, as use and importance slow it."""
+    """Returns the time since the memory was active, shortened by its uses and importance."""
     if trace.pinned:
         return timedelta(0)
     slowing = 1 + PER_USE * trace.uses
@@ -61,7 +61,7 @@ def trust(trace: Trace) -> float:
 
 
 def strength(trace: Trace, now: datetime, half_life: timedelta) -> float:
-    """From 0 to 1."""
+    """Returns a strength from 0 to 1."""
     return trace.importance * trust(trace) * retention(age(trace, now), half_life)
 
 

@@ -1,6 +1,7 @@
-"""A lesson is feedback with the query that it was given for. It counts for queries like that one.
+"""Scores memories by their lessons: the feedback that was given on queries like this one.
 
-So a memory that often helps gains nothing on other questions, and cannot crowd their answers out.
+A lesson counts only for similar queries, so a memory that often helps gains nothing on other
+questions, and cannot crowd their answers out.
 """
 
 from collections.abc import Mapping, Set
@@ -13,7 +14,7 @@ from afterword.db.connection import Connection, Params
 from afterword.index.scan import rows_of
 from afterword.strength.decay import retention
 
-Cue = Mapping[int, float]
+QueryWeights = Mapping[int, float]
 """A query's hashed terms, with their shares of its weight."""
 
 _MOST_TERMS = 64
@@ -23,48 +24,62 @@ _LASTING_SHARE = 0.5
 _TARGETS = {"helpful": 1, "misleading": -1}
 
 
-class Pull(NamedTuple):
+class LessonScore(NamedTuple):
     value: float
-    """From -1, for a memory that misled on this very query, to 1."""
+    """The score runs from -1, for a memory that misled on this very query, to 1."""
     at: datetime
-    """The latest verdict's time."""
+    """The time of the latest verdict."""
 
 
-def cue_of(weights: Mapping[int, float]) -> Cue:
+def query_weights(weights: Mapping[int, float]) -> QueryWeights:
+    """Scales the weights of a query's first terms so that they add up to 1."""
     first = dict(islice(weights.items(), _MOST_TERMS))
     total = sum(first.values())
     return {term: weight / total for term, weight in first.items()}
 
 
-def likeness(asked: Cue, learned: Cue) -> float:
-    """From 0 to 1. A word that only the new query has counts double: it asks something else."""
+def query_similarity(asked: QueryWeights, learned: QueryWeights) -> float:
+    """Returns a similarity from 0 to 1.
+
+    A term that only the new query has counts double, because it asks for something else.
+    """
     new = sum(weight for term, weight in asked.items() if term not in learned)
     dropped = sum(weight for term, weight in learned.items() if term not in asked)
     return max(1 - 2 * new - dropped, 0) ** 2
 
 
-def carries_over(asked: Cue, learned: Cue, outcome: str, held: Set[int]) -> bool:
-    """Not if the words in which the queries differ are what the memory, with `held`, is about."""
+def carries_over(
+    asked: QueryWeights, learned: QueryWeights, outcome: str, memory_terms: Set[int]
+) -> bool:
+    """Says whether a lesson applies to the `asked` query.
+
+    It may not if the terms in which the two queries differ are what the memory is about.
+    """
     new, dropped = asked.keys() - learned.keys(), learned.keys() - asked.keys()
-    if not held.isdisjoint(new):
+    if not memory_terms.isdisjoint(new):
         return outcome == "helpful"
-    return not new or held.isdisjoint(dropped) or outcome != "helpful"
+    return not new or memory_terms.isdisjoint(dropped) or outcome != "helpful"
 
 
-def pulled(
+def apply_verdict(
     value: float, outcome: str, share: float, idle: timedelta, half_life: timedelta
 ) -> float:
-    """After one more verdict. At a full `share`, it overrules all that came before."""
+    """Returns the score after one more verdict.
+
+    At a full `share`, the verdict overrules all earlier ones.
+    """
     kept = _LASTING_SHARE + (1 - _LASTING_SHARE) * retention(idle, half_life)
     return value + share * (_TARGETS[outcome] * kept - value)
 
 
-async def pulls(db: Connection, scope: Scope, cue: Cue) -> dict[int, Pull]:
-    if not cue:
+async def scores_for(db: Connection, scope: Scope, query: QueryWeights) -> dict[int, LessonScore]:
+    """Returns the score of each memory that has a lesson for this query, by memory id."""
+    if not query:
         return {}
-    # A lesson without any of these lacks half of the query's weight, and has no likeness.
-    rarest = sorted(cue, key=cue.__getitem__, reverse=True)
-    needed = 1 + sum(total < 0.5 for total in accumulate(map(cue.__getitem__, rarest)))
+    # A lesson with none of the rarest terms lacks half of the query's weight, so its similarity is
+    # 0.
+    rarest = sorted(query, key=query.__getitem__, reverse=True)
+    needed = 1 + sum(total < 0.5 for total in accumulate(map(query.__getitem__, rarest)))
     rows = await db.fetch(
         f"""
         SELECT memory_id, outcome, credit, at, terms, weights FROM feedback
@@ -74,24 +89,33 @@ async def pulls(db: Connection, scope: Scope, cue: Cue) -> dict[int, Pull]:
         """,
         *(scope.user_id, rarest[:needed]),
     )
-    cues = [dict(zip(row["terms"], row["weights"], strict=True)) for row in rows]
-    alike = [(row, own) for row, own in zip(rows, cues, strict=True) if likeness(cue, own)]
-    differing = {term for _, own in alike for term in own.keys() ^ cue.keys()}
-    held = await _held(db, scope.user_id, {row[0] for row, _ in alike}, differing)
-    found: dict[int, Pull] = {}
-    for (number, outcome, credit, at, *_), own in reversed(alike):
-        if credit and carries_over(cue, own, outcome, held.get(number, set())):
-            before, share = found.get(number, Pull(0, at)).value, credit * likeness(cue, own)
-            found[number] = Pull(
-                pulled(before, outcome, share, scope.now - at, scope.half_life), at
+    lesson_queries = [dict(zip(row["terms"], row["weights"], strict=True)) for row in rows]
+    alike = [
+        (row, learned)
+        for row, learned in zip(rows, lesson_queries, strict=True)
+        if query_similarity(query, learned)
+    ]
+    differing = {term for _, learned in alike for term in learned.keys() ^ query.keys()}
+    memory_terms = await _terms_by_memory(
+        db, scope.user_id, {row[0] for row, _ in alike}, differing
+    )
+    scores: dict[int, LessonScore] = {}
+    for (memory_id, outcome, credit, at, *_), learned in reversed(alike):
+        if credit and carries_over(query, learned, outcome, memory_terms.get(memory_id, set())):
+            before, share = (
+                scores.get(memory_id, LessonScore(0, at)).value,
+                credit * query_similarity(query, learned),
             )
-    return found
+            scores[memory_id] = LessonScore(
+                apply_verdict(before, outcome, share, scope.now - at, scope.half_life), at
+            )
+    return scores
 
 
-async def _held(
+async def _terms_by_memory(
     db: Connection, user_id: str, ids: set[int], terms: set[int]
 ) -> dict[int, set[int]]:
-    """Which of these terms each memory holds."""
+    """Returns which of these terms each memory holds."""
     if not terms:
         return {}
     param = Params()

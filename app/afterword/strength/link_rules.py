@@ -1,4 +1,7 @@
-"""The rules of links: memories that help together are wired together. No I/O."""
+"""Computes how Hebbian links grow, decay and spread activation. No I/O.
+
+A link joins two memories that helped together.
+"""
 
 import math
 from collections import defaultdict
@@ -9,9 +12,9 @@ from typing import NamedTuple
 from afterword.strength.decay import retention
 
 RATE = 0.5
-"""Of the way to 1, or to 0, what one verdict moves a weight."""
+"""The share of the way to 1, or to 0, that one verdict moves a weight."""
 PERMANENT_USES = 5
-"""From so many times together a link no longer decays (LTP)."""
+"""A link that was used this often no longer decays (long-term potentiation)."""
 FAINTEST = 0.02
 """A link under this weight is gone, whether or not a sweep has removed its row."""
 _HOPS = 2
@@ -19,7 +22,7 @@ _HOPS = 2
 
 class Link(NamedTuple):
     weight: float
-    """From 0 to 1, as it was `at` that time."""
+    """The weight from 0 to 1, as it was at the time `at`."""
     at: datetime
     uses: float
 
@@ -40,15 +43,15 @@ def strengthened(link: Link | None, credit: float, now: datetime, half_life: tim
 
 
 def weakened(link: Link, credit: float, now: datetime, half_life: timedelta) -> Link:
-    """It takes a use back too, so a permanent link that keeps misleading decays again."""
+    """Lowers the weight and takes a use back, so a permanent link that misleads decays again."""
     weight = weight_now(link, now, half_life) * (1 - RATE * credit)
     return Link(weight, now, max(link.uses - credit, 0))
 
 
 def spread(seeds: Mapping[int, float], edges: Iterable[tuple[int, int, float]]) -> dict[int, float]:
-    """The activation that reaches each memory from the seeds, by its best way, within two hops.
+    """Returns the activation that reaches each memory from the seeds within two hops.
 
-    An edge is weakened by the square root of all that its two ends have, so a memory that is
+    An edge is divided by the geometric mean of its two ends' total weights, so a memory that is
     linked to everything neither floods its neighbours nor gathers from them all.
     """
     weights = {(one, other): weight for one, other, weight in edges}
@@ -56,14 +59,22 @@ def spread(seeds: Mapping[int, float], edges: Iterable[tuple[int, int, float]]) 
     for (one, _), weight in weights.items():
         totals[one] += weight
     reached: dict[int, float] = {}
-    front = dict(seeds)
+    frontier = dict(seeds)
     for _ in range(_HOPS):
         further: dict[int, float] = {}
         for (one, other), weight in weights.items():
             fan = math.sqrt(max(totals[one], 1) * max(totals[other], 1))
-            if (passed := front.get(one, 0) * weight / fan) > further.get(other, 0):
+            if (passed := frontier.get(one, 0) * weight / fan) > further.get(other, 0):
                 further[other] = passed
-        front = {n: passed for n, passed in further.items() if passed > reached.get(n, 0)}
-        reached |= front
-        front = {n: passed * RATE for n, passed in front.items() if n not in seeds}
+        frontier = {
+            memory_id: passed
+            for memory_id, passed in further.items()
+            if passed > reached.get(memory_id, 0)
+        }
+        reached |= frontier
+        frontier = {
+            memory_id: passed * RATE
+            for memory_id, passed in frontier.items()
+            if memory_id not in seeds
+        }
     return reached

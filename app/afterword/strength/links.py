@@ -1,4 +1,7 @@
-"""Stores links, and reads them as they are now. Writers hold the user's lock."""
+"""Stores the links between memories, and reads their current weights.
+
+Writers hold the user's lock.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
@@ -11,7 +14,7 @@ from afterword.strength import link_rules, sql
 from afterword.strength.link_rules import Link
 
 MOST_TOGETHER = 20
-"""More memories than this did not help as one, and are not linked."""
+"""Feedback on more memories than this links none of them: so many did not help as one."""
 _MOST_NEIGHBOURS = 20
 
 Pair = tuple[int, int]
@@ -25,9 +28,9 @@ class Neighbour(NamedTuple):
 
 
 def weight(param: Params, scope: Scope) -> str:
-    """SQL for `hebb.weight_now` of `links l`, before the faintest are taken for gone."""
+    """Returns SQL for `link_rules.weight_now` of `links l`, without its cut-off at `FAINTEST`."""
     idle = f"date_part('epoch', {param(scope.now)}::timestamptz - l.at)"
-    retained = sql.halvings(param, idle, scope.half_life)
+    retained = sql.retention_after(param, idle, scope.half_life)
     return (
         f"(l.weight * CASE WHEN l.uses >= {link_rules.PERMANENT_USES} THEN 1 ELSE {retained} END)"
     )
@@ -38,7 +41,7 @@ def alive(param: Params, scope: Scope) -> str:
 
 
 def of_memory(param: Params, scope: Scope, memory: str) -> str:
-    """SQL for a memory's strongest links, as `other`, `weight` now, and the row's columns."""
+    """Returns SQL for a memory's strongest links: `other`, `weight` now, and the row's columns."""
     ends = " UNION ALL ".join(
         f"""SELECT l.{far} AS other, {weight(param, scope)} AS weight, l.weight AS was, l.at, l.uses
             FROM links l WHERE l.{near} = {memory} AND {alive(param, scope)}"""
@@ -48,7 +51,7 @@ def of_memory(param: Params, scope: Scope, memory: str) -> str:
 
 
 async def neighbours(db: Connection, scope: Scope, ids: Collection[int]) -> list[Neighbour]:
-    """For each memory, the strongest first."""
+    """Returns the memories that are linked to these, the strongest link first."""
     param = Params()
     rows = await db.fetch(
         f"""
@@ -66,14 +69,15 @@ async def neighbours(db: Connection, scope: Scope, ids: Collection[int]) -> list
 async def strengthen(
     db: Connection, scope: Scope, new: Sequence[int], credit: float, earlier: Sequence[int] = ()
 ) -> int:
-    """Links the `new` with each other, and with those that helped `earlier` on this occasion."""
+    """Links the `new` memories to each other and to those that helped `earlier` in the recall."""
     together = sorted({*new, *earlier})
     if len(together) > MOST_TOGETHER:
         return 0
     pairs = [pair for pair in combinations(together, 2) if not set(pair).isdisjoint(new)]
     old = await _touching(db, scope.user_id, new, together) if pairs else {}
     changed = {
-        p: link_rules.strengthened(old.get(p), credit, scope.now, scope.half_life) for p in pairs
+        pair: link_rules.strengthened(old.get(pair), credit, scope.now, scope.half_life)
+        for pair in pairs
     }
     return await _save(db, scope.user_id, changed)
 
@@ -81,7 +85,7 @@ async def strengthen(
 async def weaken(
     db: Connection, scope: Scope, ids: Sequence[int], credit: float, among: Sequence[int] | None
 ) -> int:
-    """These memories' links: all of them, or those to the ones that they were found `among`."""
+    """Weakens these memories' links: all of them, or only those to the memories in `among`."""
     old = await _touching(db, scope.user_id, ids, among)
     changed = {
         pair: link_rules.weakened(link, credit, scope.now, scope.half_life)
@@ -94,7 +98,7 @@ async def weaken(
 async def prune(
     db: Connection, scope: Scope, of: Sequence[int] = (), *, dry_run: bool = False
 ) -> int:
-    """Removes the rows of links that are gone: all, or those `of` some memories."""
+    """Deletes the links that have decayed away: all of the user's, or those `of` some memories."""
     param = Params()
     gone = f"l.user_id = {param(scope.user_id)} AND {weight(param, scope)} < {link_rules.FAINTEST}"
     if of:
@@ -106,7 +110,10 @@ async def prune(
 
 
 async def inherit(db: Connection, user_id: str, former: int, heir: int) -> None:
-    """Where both have a link to a third, the one that was used more stays. Prune theirs first."""
+    """Copies the links of a merged memory to its heir.
+
+    Where both have a link to a third memory, the more used link stays, so the caller prunes first.
+    """
     await db.execute(
         """
         INSERT INTO links AS l (user_id, low_id, high_id, weight, at, uses)

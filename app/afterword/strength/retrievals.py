@@ -1,4 +1,4 @@
-"""Keeps what a recall returned, and its query as hashes, so that feedback can name it."""
+"""Records what each recall returned, with its query's hashed terms, for feedback to refer to."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,11 +9,11 @@ from uuid import UUID, uuid4
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database, rows_changed
 from afterword.strength.counters import UNWRITABLE
-from afterword.strength.lessons import Cue
+from afterword.strength.lessons import QueryWeights
 
 KEPT = timedelta(days=7)
 # Feedback that names no retrieval is taken to be about one of the last hour.
-_LATELY = timedelta(hours=1)
+_INFERENCE_WINDOW = timedelta(hours=1)
 _COLUMNS = "id, memory_ids, terms, weights"
 
 
@@ -25,9 +25,13 @@ class Retrieval(NamedTuple):
 
 
 async def track(
-    database: Database, scope: Scope, ids: Sequence[int], cue: Cue, *, durably: bool
+    database: Database, scope: Scope, ids: Sequence[int], query: QueryWeights, *, durably: bool
 ) -> UUID:
-    """Unless `durably`, it waits for no disk, and a crash may lose the last half second's."""
+    """Records a recall, and returns its tracking id.
+
+    Unless `durably` is set, the commit does not wait for the disk, so a crash may lose the last
+    half second of records.
+    """
     tracking_id = uuid4()
     with suppress(*(() if durably else UNWRITABLE)):
         async with database.connection() as db:
@@ -37,7 +41,7 @@ async def track(
                 SELECT $1, $2, $3, $4, $5, $6
                 WHERE $7 OR set_config('synchronous_commit', 'off', true) = 'off'
                 """,
-                *(scope.user_id, tracking_id, scope.now, ids, list(cue), list(cue.values())),
+                *(scope.user_id, tracking_id, scope.now, ids, list(query), list(query.values())),
                 durably,
             )
     return tracking_id
@@ -51,13 +55,14 @@ async def by_id(db: Connection, scope: Scope, tracking_id: UUID) -> Retrieval | 
     return Retrieval(*row) if row else None
 
 
-async def behind(
+async def infer_for_feedback(
     db: Connection, scope: Scope, ids: Sequence[int], *, may_guess: bool
 ) -> Retrieval | None:
-    """The recall that returned any of these, of those since the feedback on an earlier one.
+    """Finds the recall that feedback on these memories is about, when the feedback names none.
 
-    Of several for different queries, the guess is the one that led with them: lifting them there
-    changes the least. There is no such safe guess for sinking them.
+    Candidates are the recalls that returned any of the memories since the last feedback on an
+    earlier recall. If their queries differ, the guess is the one that ranked the memories highest,
+    because lifting them there changes the least. Negative feedback has no such safe guess.
     """
     rows = await db.fetch(
         f"""
@@ -66,10 +71,10 @@ async def behind(
             SELECT max(at) FROM feedback WHERE user_id = $1 AND at >= $3
             AND at < (SELECT max(at) FROM retrievals WHERE user_id = $1)
         ) + '1 microsecond')
-        ORDER BY (SELECT sum(1.0 / array_position(memory_ids, own)) FROM unnest($2) own) DESC,
+        ORDER BY (SELECT sum(1.0 / array_position(memory_ids, rated)) FROM unnest($2) rated) DESC,
                  at DESC
         """,
-        *(scope.user_id, ids, scope.now - _LATELY),
+        *(scope.user_id, ids, scope.now - _INFERENCE_WINDOW),
     )
     queries = {frozenset(row["terms"]) for row in rows}
     return Retrieval(*rows[0]) if rows and (may_guess or len(queries) == 1) else None
@@ -83,8 +88,8 @@ async def expire(db: Connection, user_id: str, now: datetime, *, dry_run: bool =
     return rows_changed(done)
 
 
-async def stored_words(db: Connection, user_id: str) -> list[int]:
-    """The terms of kept queries that some memory holds too."""
+async def indexed_query_terms(db: Connection, user_id: str) -> list[int]:
+    """Returns the terms of recorded queries that some memory holds too."""
     found = await db.fetch(
         """
         SELECT term FROM term_counts WHERE user_id = $1 AND term = ANY(ARRAY(
@@ -98,11 +103,12 @@ async def stored_words(db: Connection, user_id: str) -> list[int]:
 
 
 async def withdraw(
-    db: Connection, user_id: str, going: Sequence[int], words: Sequence[int]
+    db: Connection, user_id: str, forgotten_ids: Sequence[int], terms_before: Sequence[int]
 ) -> None:
-    """After a forget, with the `stored_words` from before it.
+    """Erases the recorded queries that could give a forgotten memory away.
 
-    A query goes if it found a forgotten memory, or holds a word that only those held.
+    A query is erased if it found a forgotten memory, or has a term that only those memories held.
+    `terms_before` is what `indexed_query_terms` returned before the forget.
     """
     await db.execute(
         """
@@ -128,5 +134,5 @@ async def withdraw(
             OR EXISTS (SELECT FROM unnest(memory_ids) n WHERE n IN (SELECT unnest($2::bigint[])))
         )
         """,
-        *(user_id, going, words),
+        *(user_id, forgotten_ids, terms_before),
     )

@@ -1,4 +1,4 @@
-"""Reads how strong memories are now."""
+"""Reads the current salience, level and tier of memories."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -11,7 +11,7 @@ from afterword.strength import decay, sql
 from afterword.strength.decay import Level, Tier, Trace
 
 
-class Standing(NamedTuple):
+class Scores(NamedTuple):
     salience: int
     level: Level
     tier: Tier
@@ -28,26 +28,26 @@ async def traces(db: Connection, user_id: str, ids: Collection[int]) -> dict[int
     return {row[0]: Trace(*row[1:]) for row in rows}
 
 
-async def standings(db: Connection, scope: Scope, ids: Collection[int]) -> dict[int, Standing]:
+async def of_memories(db: Connection, scope: Scope, ids: Collection[int]) -> dict[int, Scores]:
     found, now, half_life = await traces(db, scope.user_id, ids), scope.now, scope.half_life
     may_work = any(
-        decay.tier(own, now, half_life, is_among_strongest=True) == "working"
-        for own in found.values()
+        decay.tier(trace, now, half_life, is_among_strongest=True) == "working"
+        for trace in found.values()
     )
-    strongest = await working(db, scope) if may_work else []
+    strongest = await working_tier(db, scope) if may_work else []
     return {
-        number: Standing(
-            decay.salience(own, now, half_life),
-            decay.level(own, now),
-            decay.tier(own, now, half_life, is_among_strongest=number in strongest),
-            *(own.uses, own.pinned, own.active_at),
+        memory_id: Scores(
+            decay.salience(trace, now, half_life),
+            decay.level(trace, now),
+            decay.tier(trace, now, half_life, is_among_strongest=memory_id in strongest),
+            *(trace.uses, trace.pinned, trace.active_at),
         )
-        for number, own in found.items()
+        for memory_id, trace in found.items()
     }
 
 
-async def working(db: Connection, scope: Scope) -> list[int]:
-    """The working tier, strongest first. It is the user's, across all projects."""
+async def working_tier(db: Connection, scope: Scope) -> list[int]:
+    """Returns the ids of the user's working tier, across all projects, strongest first."""
     param = Params()
     rows = await db.fetch(
         f"""
@@ -63,9 +63,9 @@ async def working(db: Connection, scope: Scope) -> list[int]:
 
 
 async def tier(db: Connection, param: Params, scope: Scope) -> str:
-    """SQL for the tier of `memories m`."""
+    """Returns SQL for the tier of `memories m`."""
     return f"""CASE
-        WHEN m.id = ANY({param(await working(db, scope))}::bigint[]) THEN 'working'
+        WHEN m.id = ANY({param(await working_tier(db, scope))}::bigint[]) THEN 'working'
         WHEN m.merged_into IS NULL AND {sql.is_fresh(param, scope)} THEN 'session'
         ELSE 'long_term'
     END"""

@@ -1,4 +1,4 @@
-"""The rules of `decay.py` as SQL on `memories m`, for filters, orders and counts."""
+"""The rules of `decay.py` as SQL expressions on `memories m`, for filters, orders and counts."""
 
 import math
 from datetime import timedelta
@@ -15,13 +15,13 @@ TRACE = f"""
     m.merged_into IS NOT NULL
 """
 """The columns of a `Trace`, in its order."""
-# Postgres takes a smaller power of a half for an error.
+# Postgres raises an underflow error for much smaller powers of a half.
 _MOST_HALVINGS = 500
 _LONGEST = timedelta(days=300_000)
 
 
-def halvings(param: Params, seconds: str, half_life: timedelta) -> str:
-    """What is retained after so many seconds."""
+def retention_after(param: Params, seconds: str, half_life: timedelta) -> str:
+    """Returns SQL for the share that is retained after so many seconds."""
     times = f"{seconds} / {param(half_life.total_seconds())}::float8"
     return f"0.5::float8 ^ least(greatest({times}, 0), {_MOST_HALVINGS})"
 
@@ -36,7 +36,7 @@ def salience(param: Params, scope: Scope) -> str:
 
 
 def level(param: Params, scope: Scope) -> str:
-    """As a number from 0 to 4."""
+    """Returns SQL for the level, as a number from 0 to 4."""
     long = _factor(f"m.chars > {decay.LONG_CHARS}", decay.LONG_SLOWING)
     rich = _factor(f"{_KEYWORDS} > {decay.MANY_KEYWORDS}", decay.KEYWORD_SLOWING)
     starts = [start.total_seconds() for start in decay.LEVEL_AGES]
@@ -45,7 +45,7 @@ def level(param: Params, scope: Scope) -> str:
 
 
 def is_fresh(param: Params, scope: Scope) -> str:
-    """It is not long-term."""
+    """Returns a condition that holds until a memory has decayed into the long-term tier."""
     retained = f"{_retention(param, scope)} >= {decay.LONG_TERM_BELOW}"
     return f"{_may_retain(param, scope, decay.LONG_TERM_BELOW)} AND {retained}"
 
@@ -56,17 +56,17 @@ def is_salient(param: Params, scope: Scope, least: float) -> str:
 
 
 def _may_retain(param: Params, scope: Scope, share: float) -> str:
-    """Lets two indexes find the rows, so that the rule is computed for few."""
+    """Returns a looser condition that two indexes can serve, so that few rows need the rule."""
     idle = min(scope.half_life * decay.IMPORTANT_SLOWING * -math.log2(share), _LONGEST)
     return f"(m.at >= {param(scope.now - idle)} OR m.active_at IS NOT NULL OR {_PINNED})"
 
 
 def _retention(param: Params, scope: Scope) -> str:
-    return f"({halvings(param, _age(param, scope), scope.half_life)})"
+    return f"({retention_after(param, _age(param, scope), scope.half_life)})"
 
 
 def _age(param: Params, scope: Scope) -> str:
-    """In seconds."""
+    """Returns SQL for `decay.age`, in seconds."""
     idle = f"greatest(date_part('epoch', {param(scope.now)}::timestamptz - {_ACTIVE_AT}), 0)"
     important = _factor(f"m.importance > {decay.IMPORTANT}", decay.IMPORTANT_SLOWING)
     slowing = f"(1 + {decay.PER_USE}::float8 * m.uses) * {important}"
