@@ -127,7 +127,7 @@ async def test_a_memory_is_pinned_edited_reinforced_and_forgotten(api, visit, pa
     dialog = page.get_by_role("dialog")
     for key in ("Escape", "Enter"):
         await button(main, "Forget…").press("Enter")
-        await expect(dialog).to_contain_text(re.compile("1 memory that came of it.*Fact"))
+        await expect(dialog).to_contain_text(re.compile("1 memory that came of it.*f:4 Our cache"))
         await page.keyboard.press(key)
         await expect(dialog).to_have_count(0)
         await rested(page)

@@ -60,7 +60,11 @@ async def test_the_memories_always_agree_with_the_statements(api, seed):
             memory = memories[memory["superseded_by"] or memory["id"]]
         assert memory["superseded_by"] is None, "each line ends in a memory that holds"
     facts = [own for own in statements if own.statement.kind == "fact"]
-    for period in periods_of(facts):
+    # A fact that a request closed, with the note of its sentence, follows no statement any more.
+    closed = {n for n, row in memories.items() if row["superseded_by"] and not row["inferred_end"]}
+    holding = [fact for fact in facts if fact.memory_id not in closed]
+    enders = {row["superseded_by"] for row in memories.values() if row["inferred_end"]}
+    for period in periods_of(holding, [fact for fact in facts if fact.memory_id in enders]):
         [fact] = (memories[number] for number in {own.memory_id for own in period.support})
         assert (fact["at"], fact["superseded_at"]) == (period.start, period.end)
     await api.post("/forget/all", confirm="default")

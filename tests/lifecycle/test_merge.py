@@ -88,7 +88,8 @@ async def test_the_worker_does_not_make_a_merge_final(timed):
 async def test_a_folded_note_is_never_left_hidden_behind_nothing(pair, how):
     await pair.post("/api/memory/n:2/merge", into="n:1")
     if how == "forget":
-        assert "n:2" in (await pair.request("DELETE", "/api/memory/n:1"))["hint"]
+        [revived] = (await pair.request("DELETE", "/api/memory/n:1"))["current_again"]
+        assert revived["id"] == "n:2"
     elif how == "edit":
         await pair.request("PUT", "/api/memory/n:2", content="The janitor comes on Fridays.")
     elif how == "pin":

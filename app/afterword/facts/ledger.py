@@ -17,10 +17,10 @@ _NEAREST = 300
 _POSTINGS = 3_000
 _BODY = TypeAdapter(Statement)
 STILL_HOLDS = """NOT EXISTS (
-    SELECT FROM statements s WHERE (s.user_id, s.source_id) = (m.user_id, m.id)
-    AND m.kind = 'episode' AND (s.ended_at IS NOT NULL OR (
-        SELECT overruled FROM memories WHERE (user_id, id) = (m.user_id, s.memory_id)
-    ))
+    SELECT FROM statements s
+    JOIN memories stated ON (stated.user_id, stated.id) = (s.user_id, s.memory_id)
+    WHERE (s.user_id, s.source_id) = (m.user_id, m.id) AND m.kind = 'episode'
+      AND (s.ended_at IS NOT NULL OR stated.overruled)
 )"""
 """SQL for `memories m`: it is no turn that says something which has since ended."""
 # What the user merged by hand can be undone, so it is never made one with another for good.
