@@ -25,7 +25,7 @@ def asked(request):
 
 
 def read(request, part="turns"):
-    return [own["user"] for own in asked(request)[part]]
+    return [turn["user"] for turn in asked(request)[part]]
 
 
 async def test_each_turn_is_read_once_in_chunks_of_four_that_overlap(llm_api, provider):
@@ -120,7 +120,7 @@ async def test_it_closes_a_known_fact_but_not_for_the_assistant(llm_api, provide
             }
         )
         await say(llm_api, number, *(("invoices?", words) if number == 1 else (words, "")))
-        known = {own["text"]: own["fact"] for own in asked(provider.requests[-1])["known"]}
+        known = {fact["text"]: fact["fact"] for fact in asked(provider.requests[-1])["known"]}
         assert "Invoices are rendered by Pandoc." in known
     assert known["Invoices are rendered by Pandoc."] == 2
     assert (await facts(llm_api, history=True))[0]["valid_to"] == day(2)
@@ -250,7 +250,7 @@ async def test_without_the_llm_its_jobs_end_and_can_be_asked_for_again(llm_api, 
     database = api.resources.database
     await llm_api.ingest(turn(1, "Our cache is Redis."))
     assert await run_step(database, llm_api.resources.models, EXTRACT_JOB, extract_step)
-    assert "read" in [own["kind"] for own in (await api.get("/api/status"))["jobs"]]
+    assert "read" in [job["kind"] for job in (await api.get("/api/status"))["jobs"]]
     async with background(run_jobs(database, api.resources.models)):
         await api.until("SELECT FROM jobs HAVING count(*) = 0")
     assert (await holding(api), provider.requests) == (["Our cache is Redis."], [])

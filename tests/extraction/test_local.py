@@ -25,14 +25,17 @@ WORDS = sorted({word for _, said in READINGS for word in said.split()} | set('`"
 def read(said):
     turns = [
         Turn(n, START + timedelta(days=10 + n), [Part("prompt", user), Part("reply", reply)])
-        for n, own in enumerate(said.split(" || "), 1)
-        for user, _, reply in [own.partition(" // ")]
+        for n, turn_text in enumerate(said.split(" || "), 1)
+        for user, _, reply in [turn_text.partition(" // ")]
     ]
     found = LocalExtractor(UTC).read(Chunk([], turns))
     labels.of_turns(turns, found)
     scope = Scope("u", START, UTC)
-    entered = (matches.entered(scope, own, turns[own.source_id - 1].at, 1) for own in found)
-    return [replace(own, id=number, project_id=1) for number, own in enumerate(entered)]
+    entered = (
+        matches.entered(scope, statement, turns[statement.source_id - 1].at, 1)
+        for statement in found
+    )
+    return [replace(entry, id=number, project_id=1) for number, entry in enumerate(entered)]
 
 
 @pytest.mark.parametrize(("expected", "said"), READINGS)
@@ -50,7 +53,7 @@ def test_the_capital_that_opens_a_later_sentence_names_nothing():
 
 
 def test_the_index_finds_every_pair_of_which_one_ends_the_other():
-    every = {own.statement.claim for _, said in READINGS for own in read(said)}
+    every = {entry.statement.claim for _, said in READINGS for entry in read(said)}
     pairs = [(new, old) for new in every for old in every if claims.ends(new, old)]
     assert pairs
     assert [(a, b) for a, b in pairs if not claims.aims(a) & claims.marks(b, 0)] == []
@@ -58,6 +61,6 @@ def test_the_index_finds_every_pair_of_which_one_ends_the_other():
 
 @given(st.one_of(st.text(), st.lists(st.sampled_from(WORDS), max_size=25).map(" ".join)))
 def test_any_text_is_read_and_each_statement_says_something(text):
-    assert all(own.statement.text.strip(".") for own in read(f"{text} // {text}"))
+    assert all(entry.statement.text.strip(".") for entry in read(f"{text} // {text}"))
     assert preferences.of_note(text) == preferences.of_note(text)
     assert likeness.has_same_words(text, text)

@@ -86,7 +86,7 @@ async def test_a_restatement_updates_the_note_and_both_ids_resolve(api, first, s
     await api.drain()
     note = await api.get(f"/api/memory/{new}")
     assert (note["id"], note["text"], note["tags"]) == (old, second, ["a", "b"])
-    assert ([own["body"] for own in note["revisions"]], note["feedback"]) == (
+    assert ([revision["body"] for revision in note["revisions"]], note["feedback"]) == (
         [first],
         {"helpful": 1},
     )
@@ -181,7 +181,7 @@ async def test_numbered_notes_are_all_kept(api):
     memories = [{"content": frame.format(n)} for frame in frames for n in range(1, 4)]
     await api.post("/api/batch_remember", memories=memories)
     await api.drain()
-    assert set(await notes(api)) == {own["content"] for own in memories}
+    assert set(await notes(api)) == {memory["content"] for memory in memories}
 
 
 @pytest.mark.parametrize(

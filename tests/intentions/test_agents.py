@@ -26,7 +26,7 @@ def claude_code(machine, shop, provider):
 
 
 def codex(machine, shop, provider):
-    calls = (ToolCall("exec_command", {"cmd": own}) for own in ("cat src/auth.py", FAILING))
+    calls = (ToolCall("exec_command", {"cmd": command}) for command in ("cat src/auth.py", FAILING))
     provider.replies(*calls, "Done.")
     config = {
         "model": "stand-in",
@@ -53,7 +53,8 @@ async def test_the_model_is_told_there_and_then(agent, machine, api, provider):
     assert done.returncode == 0, done.stderr
     sent = [json.dumps(request.body) for request in provider.requests]
     told = [
-        [own in body for own in ("Open loops", "for this file", "for this error")] for body in sent
+        [heading in body for heading in ("Open loops", "for this file", "for this error")]
+        for body in sent
     ]
     assert told == [[True, False, False], [True, True, False], [True, True, True]], done.stderr
     await machine.settle()

@@ -206,8 +206,8 @@ def test_a_file_is_seen_in_a_command(tmp_path, command):
 async def test_no_hook_fails_git_and_a_marker_missed_is_caught_up(shop, api):
     loop = await arm(api, "Split auth", project=SHOP)
     shop.git("config", "core.hooksPath", ".githooks")
-    own = save(shop.folder / ".githooks/post-checkout", '#!/bin/sh -e\necho "mine $3"\n')
-    own.chmod(0o755)
+    users_hook = save(shop.folder / ".githooks/post-checkout", '#!/bin/sh -e\necho "mine $3"\n')
+    users_hook.chmod(0o755)
     await shop.run("install", "git")
     down = f"http://127.0.0.1:{free_port()}"
     await shop.commit(f"Split auth\n\nCloses {loop}", AFTERWORD_URL=down)

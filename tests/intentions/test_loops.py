@@ -20,14 +20,16 @@ async def test_an_event_cue_fires_once_a_session_until_its_loop_is_closed(timed,
     assert await state(timed, loop, "status", "salience") == ("armed", 100)
     assert await fired(timed, "file_open", "src/other.py", project=SHOP) == []
     assert await fired(timed, "file_open", "src/auth.py", project="another") == []
-    each = [await fired(timed, "file_open", "src/auth.py", own, project=SHOP) for own in "aab"]
+    each = [
+        await fired(timed, "file_open", "src/auth.py", session, project=SHOP) for session in "aab"
+    ]
     assert each == [[loop], [], [loop]]
     clock.advance(30)
     assert await state(timed, loop, "status", "salience") == ("fired", 50)
     closed = await timed.post(f"/api/intentions/{loop}/close")
     assert (closed["status"], closed["cues"][0]["status"]) == ("closed", "cancelled")
     assert await fired(timed, "file_open", "src/auth.py", "c", project=SHOP) == []
-    assert [await listed(timed, own) for own in ("open", "closed")] == [[], [loop]]
+    assert [await listed(timed, status) for status in ("open", "closed")] == [[], [loop]]
     assert "closed" in await timed.refused(f"/api/intentions/{loop}/fire", 409)
 
 
@@ -55,7 +57,7 @@ async def test_a_time_cue_stays_due_until_a_session_has_received_it(timed, clock
     assert [await received(timed, None), await received(timed, dry_run=True)] == [[loop]] * 2
     assert f"- {loop} (due since 2026-03-02 14:00) Renew" in await timed.board()
     assert await state(timed, loop, "salience") == (100,)
-    assert [await received(timed, own) for own in "ab"] == [[loop], []]
+    assert [await received(timed, session) for session in "ab"] == [[loop], []]
     clock.advance(-41)
     assert await received(timed, "c") == []
     clock.advance(41)
@@ -99,7 +101,7 @@ async def test_two_servers_give_a_cue_out_once(make_api, database, clock):
         clock.advance(2)
         calls = [received(api, f"s{n}") for n, api in enumerate(both * 4)]
         calls += [fired(api, "file_open", "src/auth.py") for api in both * 4]
-        given = [loop for own in await asyncio.gather(*calls) for loop in own]
+        given = [loop for received_ids in await asyncio.gather(*calls) for loop in received_ids]
     assert sorted(given) == sorted(loops)
 
 
@@ -109,9 +111,9 @@ async def test_what_fires_outside_a_session_waits_for_one(api):
     await fired(api, "branch_switch", "main", None)
     assert await received(api) == []
     assert await fired(api, "branch_switch", "next", None) == [loop]
-    assert [await received(api, own) for own in "ab"] == [[loop], []]
+    assert [await received(api, session) for session in "ab"] == [[loop], []]
     await api.post(f"/api/intentions/{loop}/fire")
-    assert [await received(api, own) for own in "ab"] == [[loop], []]
+    assert [await received(api, session) for session in "ab"] == [[loop], []]
 
 
 async def test_an_expired_loop_is_silent_before_anything_has_ended_it(timed, clock):
@@ -154,7 +156,7 @@ async def test_what_is_too_long_for_the_context_is_named(api):
     made = [await api.post("/api/intentions", name=f"r{n}", **long) for n in range(7)]
     told = await api.post("/api/events", type="file_open", value="src/auth.py", session_id="a")
     assert len(told["context"]) < 9_000
-    assert all(own["id"] in told["context"] for own in made)
+    assert all(loop["id"] in told["context"] for loop in made)
 
 
 async def test_the_same_loop_again_gains_cues_and_a_bad_cue_stores_nothing(api):
@@ -162,16 +164,16 @@ async def test_the_same_loop_again_gains_cues_and_a_bad_cue_stores_nothing(api):
     again = await api.post("/api/intentions", text="Split auth", cues=f"{AUTH}\r\n\r\ncron:@daily")
     assert (again["id"], again["outcome"], len(again["cues"])) == (loop, "updated", 2)
     bad = ["time:+1h", "cron:0 99 * * *"]
-    for path, own in {
+    for path, expected in {
         "/api/intentions": {"text": "x"},
         "/api/cues": {"intention_id": loop},
     }.items():
-        assert "cues[1]: the hour field '99'" in await api.refused(path, cues=bad, **own)
+        assert "cues[1]: the hour field '99'" in await api.refused(path, cues=bad, **expected)
     assert "expiry" in await api.refused("/api/intentions", text="x", cues="time:3d", expires="1d")
     assert "has passed" in await api.refused("/api/intentions", text="x", expires="2020-01-01")
     await api.post("/api/cues", intention_id=loop, cue="event:branch_switch:main")
     await api.request("DELETE", f"/api/intentions/{loop}/cues/{again['cues'][0]['id']}")
-    assert [own["kind"] for own in (await api.get("/api/cues"))["results"]] == [
+    assert [cue["kind"] for cue in (await api.get("/api/cues"))["results"]] == [
         "cron",
         "branch_switch",
     ]

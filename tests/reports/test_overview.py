@@ -21,7 +21,9 @@ async def filled(timed, clock):
 async def test_the_context_summary_gives_the_strongest_of_each_type_at_its_level(filled):
     reply = await filled.post("/api/context_summary", project="shop")
     texts = {
-        name: [own["text"] for own in group] for name, group in reply["by_type"].items() if group
+        name: [memory["text"] for memory in group]
+        for name, group in reply["by_type"].items()
+        if group
     }
     assert texts == {
         "Decision": ["We chose Postgres for the orders.", "Hugo, chose, blog, long, comparison"],
@@ -46,7 +48,7 @@ async def test_the_brain_and_the_statistics_agree(filled):
         2,
         2,
     )
-    assert [(own["source"], own["id"]) for own in brain["links"]] == [("n:1", "e:4")]
+    assert [(link["source"], link["id"]) for link in brain["links"]] == [("n:1", "e:4")]
     graph = await filled.get("/api/graph/default/stats", project="shop")
     assert (graph["links"], graph["linked_memories"], graph["facts"]) == (1, 2, 1)
     assert {"Postgres", "Redis"} <= {entity["name"] for entity in graph["top_entities"]}

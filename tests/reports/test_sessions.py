@@ -37,7 +37,7 @@ async def test_sessions_are_listed_and_replayed_in_pages(api):
     assert (await replayed(cursor=middle["previous_cursor"]))[1] == ["t0", "t1"]
     assert (await replayed(cursor=middle["cursor"]))[1] == ["t4"]
     [step] = (await api.get("/api/sessions/replay", session_id="s3other"))["results"]
-    assert (step["turn"]["id"], [own["kind"] for own in step["derived"]]) == (said, ["fact"])
+    assert (step["turn"]["id"], [memory["kind"] for memory in step["derived"]]) == (said, ["fact"])
     assert await api.get("/api/facts/span") == {"since": day(3)}
     assert await api.get("/api/facts/span", project="shop") == {"since": None}
     await api.get("/api/sessions/replay", session_id="none", status=404)

@@ -24,14 +24,16 @@ def found(*sessions, from_transcript=True):
             has_report = any(part.kind == "report" for part in parts)
             evidence.add([ReadTurn(origin, parts, from_transcript, has_report)])
     findings = findings_in(evidence)
-    for own in findings:
-        name = skill_files.checked_name(drafts.name_for(own, None, ()))
-        skill_files.checked_text(drafts.text_of(own, name, None, []))
+    for result in findings:
+        name = skill_files.checked_name(drafts.name_for(result, None, ()))
+        skill_files.checked_text(drafts.text_of(result, name, None, []))
     return [[line.text for line in finding.lines] for finding in findings]
 
 
 def ran(*commands):
-    return [own if isinstance(own, Part) else Part("command", own) for own in commands]
+    return [
+        command if isinstance(command, Part) else Part("command", command) for command in commands
+    ]
 
 
 def said(*texts, kind="prompt"):
@@ -218,12 +220,12 @@ TEXTS = st.lists(st.sampled_from(PIECES), max_size=8).map(" ".join)
 
 
 @given(st.lists(TEXTS, min_size=3, max_size=3), st.lists(TEXTS, min_size=3, max_size=3))
-def test_whatever_is_said_or_run_gives_valid_skills(shared, own):
+def test_whatever_is_said_or_run_gives_valid_skills(shared, unshared):
     def session(text):
         commands = ran("make up", f"make down {text}", *(f"{line} {text}" for line in shared))
         return [[Part("aside", f"{line} {text}") for line in shared], *[[]] * 5, commands]
 
-    assert all(all(lines) for lines in found(*map(session, own)))
+    assert all(all(lines) for lines in found(*map(session, unshared)))
 
 
 def test_a_step_keeps_its_folder_and_leaves_the_shell_where_it_was():

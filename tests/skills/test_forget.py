@@ -84,7 +84,7 @@ async def test_a_project_stays_for_its_skill_and_goes_with_it(api):
     await api.post("/api/skills", name="own", text=OWN, project=PROJECT)
     await api.post("/api/skills", name="everywhere", text=OWN)
     await api.post("/forget/age", days=0)
-    assert [own["project"] for own in await skills(api)] == [PROJECT, None]
+    assert [skill["project"] for skill in await skills(api)] == [PROJECT, None]
     assert (await api.post("/forget/all", confirm="default", project=PROJECT))["skills"] == ["own"]
     assert (await api.get("/api/projects"))["results"] == []
     assert (await api.post("/forget/all", confirm="default"))["skills"] == ["everywhere"]

@@ -49,8 +49,8 @@ async def test_a_wording_that_invents_is_dropped_and_not_paid_for_again(llm_api,
     "text", ["Add --force.", "See https://x.example", "Then run terraform apply", "a | b", "rm it"]
 )
 def test_code_outside_backticks_is_invented_too(text):
-    assert llm.invents(text, "npm test")
-    assert not llm.invents("Make sure that `npm test` passes (e.g. on CI/CD).", "npm test")
+    assert llm.invents_code(text, "npm test")
+    assert not llm.invents_code("Make sure that `npm test` passes (e.g. on CI/CD).", "npm test")
 
 
 async def test_an_outage_or_the_cap_leaves_a_plain_draft_for_later(make_llm_api, provider):
@@ -86,7 +86,7 @@ PIECES = [
     *(" ", "\n", "\u2028", "\u200b", "---", "-", "hooks: x", '"', "'", "<", ">", "claude", "缓存"),
     *("[a](b)", "~~~", "\n## Sources\n", "x" * 400),
 ]
-HOSTILE = st.lists(st.sampled_from(PIECES), max_size=12).map(lambda own: "a" + "".join(own))
+HOSTILE = st.lists(st.sampled_from(PIECES), max_size=12).map(lambda pieces: "a" + "".join(pieces))
 
 
 @given(HOSTILE, st.sampled_from(["procedure", "correction"]), st.booleans())
@@ -95,7 +95,7 @@ def test_any_stored_text_stays_text(text, kind, by_llm):
     finding = Finding(kind, 1, lines, frozenset(), (), (text,), (), 3, 1, (text,))
     name = skill_files.checked_name(drafts.name_for(finding, text, ()))
     worded = drafts.Wording(text, text, [text[1:]] * 2) if by_llm else None
-    skill = drafts.text_of(finding, name, text, [drafts.Cited(1, text, date.min)], worded)
+    skill = drafts.text_of(finding, name, text, [drafts.Citation(1, text, date.min)], worded)
     _, frontmatter, body = skill.split("---", 2)
     fields = yaml.safe_load(frontmatter)
     assert (list(fields), fields["name"]) == (["name", "description"], name)

@@ -19,8 +19,12 @@ async def test_a_user_dreams_once_a_night_and_once_after_downtime(make_api):
     await api.sql("UPDATE users SET created_at = '2026-03-02T12:00Z'")
     night = datetime(2026, 3, 2, 17, tzinfo=UTC)
 
-    async def by_two_workers(now, own=api.resources):
-        return sum(await asyncio.gather(*(dream_due(own.database, own.models, now) for _ in "ab")))
+    async def by_two_workers(now, resources=api.resources):
+        return sum(
+            await asyncio.gather(
+                *(dream_due(resources.database, resources.models, now) for _ in "ab")
+            )
+        )
 
     assert await by_two_workers(night - timedelta(minutes=1)) == 0
     assert await by_two_workers(night, make_api(dream_hour="OFF").resources) == 0

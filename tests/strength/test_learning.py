@@ -37,7 +37,7 @@ async def order(api, query=ASKED, **options):
 
 async def links_of(api, memory_id):
     found = (await api.get(f"/api/memory/{memory_id}")).get("links", [])
-    return {own["id"]: (own["weight"], own["permanent"]) for own in found}
+    return {link["id"]: (link["weight"], link["permanent"]) for link in found}
 
 
 @pytest.mark.parametrize("options", [{}, {"mode": "lexical"}, {"effort": "deep"}])
@@ -89,8 +89,8 @@ async def test_a_later_answer_is_not_held_down_by_one_that_helped_before(filled,
     clock.advance(1)
     new = await filled.remember("In staging the billing service listens on port 8150.")
     scores = {
-        own["id"]: own
-        for own in (await filled.recall(question, include_diagnostics=True))["results"]
+        result["id"]: result
+        for result in (await filled.recall(question, include_diagnostics=True))["results"]
     }
     assert scores[new]["diagnostics"]["lesson"] == scores["n:7"]["diagnostics"]["lesson"] > 0
 
@@ -157,7 +157,7 @@ async def test_feedback_on_a_recall_can_be_repeated_corrected_and_given_in_parts
     await say("misleading", ids=["n:2"])
     assert [(await say("helpful"))["recorded"] for _ in range(2)] == [4, 4]
     memories = [await filled.get(f"/api/memory/n:{n}") for n in (1, 2, 3)]
-    assert [(own["feedback"], own["uses"], own["salience"]) for own in memories] == [
+    assert [(memory["feedback"], memory["uses"], memory["salience"]) for memory in memories] == [
         ({"helpful": 1}, 1, 60),
         ({"misleading": 1}, 1, 40),
         ({"helpful": 1}, 1, 60),
@@ -221,8 +221,8 @@ async def test_a_corrected_note_is_no_longer_held_to_have_misled(filled):
 @pytest.mark.parametrize("is_tracked", [True, False])
 async def test_verdicts_on_one_question_do_not_flip_its_sibling(filled, clock, is_tracked):
     staging, production = (
-        f"what port should the shop's backend use to reach the billing service in {own}?"
-        for own in ("staging", "production")
+        f"what port should the shop's backend use to reach the billing service in {environment}?"
+        for environment in ("staging", "production")
     )
     for question in (production, staging):
         clock.advance(seconds=5)
@@ -231,7 +231,7 @@ async def test_verdicts_on_one_question_do_not_flip_its_sibling(filled, clock, i
             tracked = {"tracking_id": reply["tracking_id"]} if is_tracked else {}
     await filled.post("/api/reinforce", ids=["n:8"], outcome="helpful", **tracked)
     await filled.post("/api/reinforce", ids=["n:7"], outcome="misleading", **tracked)
-    assert [(await order(filled, own))[0] for own in (staging, production)] == ["n:7", "n:8"]
+    assert [(await order(filled, query))[0] for query in (staging, production)] == ["n:7", "n:8"]
 
 
 async def test_verdicts_on_whole_lists_add_up_and_one_that_flips_counts_once(filled, clock):

@@ -118,4 +118,4 @@ def test_a_lesson_counts_for_the_same_question_and_hardly_for_its_sibling():
 
     learned = cue(1, 2, 3, 4)
     asked = (cue(4, 3, 2, 1), cue(1, 2, 3), cue(1, 2, 3, 5), cue(1, 2, 5, 6))
-    assert [lessons.query_similarity(own, learned) for own in asked] == [1, 0.5625, 0.0625, 0]
+    assert [lessons.query_similarity(query, learned) for query in asked] == [1, 0.5625, 0.0625, 0]

@@ -25,7 +25,7 @@ async def old(timed, clock):
 
 
 async def summaries(api, **chosen):
-    found = [own["id"] for own in await api.listed(kinds="summary", limit=1000, **chosen)]
+    found = [summary["id"] for summary in await api.listed(kinds="summary", limit=1000, **chosen)]
     return (await api.post("/api/fetch", ids=found, use=False))["results"] if found else []
 
 
@@ -66,7 +66,7 @@ async def test_old_turns_condense_by_session_and_keep_their_entities_and_sources
 async def test_a_summary_is_recalled_by_any_word_of_its_turns_when_it_is_asked_for(old):
     await swept(old)
     shop = (await summaries(old, project="shop"))[0]
-    assert "summary" not in {own["kind"] for own in (await old.recall("walrus"))["results"]}
+    assert "summary" not in {result["kind"] for result in (await old.recall("walrus"))["results"]}
     best = await old.best("walrus", kinds=["summary"])
     assert (best["id"], best["text"], best["turn_id"]) == (shop["id"], shop["text"], None)
     both = ids(await old.recall("walrus", kinds=["summary", "episode"]))
@@ -127,7 +127,7 @@ async def test_one_late_sweep_gives_the_summaries_that_daily_ones_do(timed, cloc
     await timed.post("/api/decay", user_id="late")
     await timed.drain()
     daily, late = [
-        [(own["text"], own["at"]) for own in await timed.listed(user, kinds="summary")]
+        [(summary["text"], summary["at"]) for summary in await timed.listed(user, kinds="summary")]
         for user in ("daily", "late")
     ]
     assert (daily, len(daily)) == (late, 2)
@@ -159,7 +159,7 @@ async def test_an_llm_rewrites_a_summary_when_asked_and_not_for_old_history(
     api = make_llm_api(clock=clock)
     await api.post("/api/consolidate", project="shop")
     await swept(api)
-    assert [(own["written_by"], own["text"]) for own in await summaries(api)] == [
+    assert [(summary["written_by"], summary["text"]) for summary in await summaries(api)] == [
         ("extraction", "User: Plan the trip to Oslo."),
         ("llm", "Moved to Valkey."),
     ]
@@ -189,6 +189,7 @@ async def test_the_filter_is_on_the_summary_and_not_on_its_turns(old):
     await old.post(f"/api/memory/{shop['id']}/pin")
     filters = ({"pinned": True}, {"min_salience": 80}, {"pinned": False}, {"as_of": CACHE[1]["at"]})
     found = [
-        shop["id"] in ids(await old.recall("Valkey", kinds="summary", **own)) for own in filters
+        shop["id"] in ids(await old.recall("Valkey", kinds="summary", **chosen))
+        for chosen in filters
     ]
     assert found == [True, True, False, False]

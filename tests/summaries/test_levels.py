@@ -27,7 +27,7 @@ WRITTEN = {"summary": "By the model.", "essentials": "Short.", "keywords": ["a",
 
 async def levels(api, memory_id):
     found = (await api.get(f"/api/memory/{memory_id}/levels"))["levels"]
-    return [(own["by"], own["text"]) for own in found.values()]
+    return [(level["by"], level["text"]) for level in found.values()]
 
 
 async def test_the_extracted_levels_keep_the_finding_and_drop_the_talk(timed):
@@ -97,7 +97,7 @@ async def test_an_llm_writes_the_texts_once_when_they_are_first_shown(with_llm, 
         ("user", "mine"),
     ]
     [request] = provider.requests
-    assert [own["speaker"] for own in json.loads(request.prompt)] == ["User", "Agent"]
+    assert [message["speaker"] for message in json.loads(request.prompt)] == ["User", "Agent"]
     assert "THEIR" not in request.prompt
     await with_llm.ingest(turn(1, "Why does it fail?\n> THEIR quoted words", f"{REPLY} More."))
     assert [by for by, _ in await levels(with_llm, "e:1")] == ["extraction", "extraction", "user"]

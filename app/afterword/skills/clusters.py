@@ -1,4 +1,4 @@
-"""Puts together short texts that say much the same, by their words. No I/O."""
+"""Clusters short texts by the words that they share. No I/O."""
 
 import re
 from collections import Counter, defaultdict
@@ -11,7 +11,7 @@ from afterword.extraction.english.items import stem
 Words = frozenset[str]
 
 WORD = re.compile(r"[^\W_]+(?:[-_./:'’+][^\W_]+)*")
-_IDLE = (
+_STOP_WORDS = (
     lexicon.DETERMINERS
     | lexicon.PREPOSITIONS
     | lexicon.PRONOUNS
@@ -25,15 +25,15 @@ _IDLE = (
         want get go do done try time everything anything something"""
     )
 )
-# A word that most texts hold would have each compared with all the others.
+# Without this limit, a word that most texts hold would have each compared with all the others.
 _MOST_COMPARED = 30
 
 
 @lru_cache(maxsize=20_000)
 def key_of(word: str) -> str:
-    """Empty for a word that carries no meaning, and for a number or a version."""
+    """Returns a word's stem, or nothing for a stop word, a number or a version."""
     word = word.lower().replace("’", "'")
-    if word in _IDLE or re.match(r"v?\d", word):
+    if word in _STOP_WORDS or re.match(r"v?\d", word):
         return ""
     lemma, forms = lexicon.verb(word)
     return stem(lemma if "past" in forms else word) if word.isalpha() else word
@@ -43,30 +43,36 @@ def words_of(text: str) -> Words:
     return frozenset(filter(None, map(key_of, WORD.findall(text))))
 
 
-def share(one: Words, other: Words) -> float:
+def jaccard(one: Words, other: Words) -> float:
     return len(one & other) / (len(one | other) or 1)
 
 
-def groups_of(
-    texts: Sequence[Words], likeness: Callable[[Words, Words], float] = share
+def leaders_of(
+    texts: Sequence[Words], similarity: Callable[[Words, Words], float] = jaccard
 ) -> list[int]:
-    """For each text, the place of the first that is half like it. Later texts move no earlier."""
+    """Returns for each text the index of its cluster's first text (leader clustering).
+
+    A text joins the nearest leader with a similarity of 0.5 or more, so later texts never move
+    earlier ones.
+    """
     leaders: defaultdict[str, list[int]] = defaultdict(list)
     seen: dict[Words, int] = {}
-    for place, own in enumerate(texts):
-        if own in seen:
+    for place, words in enumerate(texts):
+        if words in seen:
             continue
-        near = {leader for word in own for leader in leaders[word][-_MOST_COMPARED:]}
-        score, best = max(((likeness(own, texts[n]), -n) for n in near), default=(0, 0))
-        seen[own] = -best if score >= 0.5 else place
-        if seen[own] == place:
-            for word in own:
+        near = {leader for word in words for leader in leaders[word][-_MOST_COMPARED:]}
+        score, best = max(
+            ((similarity(words, texts[leader]), -leader) for leader in near), default=(0, 0)
+        )
+        seen[words] = -best if score >= 0.5 else place
+        if seen[words] == place:
+            for word in words:
                 leaders[word].append(place)
-    return [seen[own] for own in texts]
+    return [seen[words] for words in texts]
 
 
 def common_words(texts: Iterable[Words]) -> Words:
-    """Those that more than half of them hold."""
+    """Returns the words that more than half of the texts hold."""
     texts = list(texts)
-    counts = Counter(word for own in texts for word in own)
+    counts = Counter(word for words in texts for word in words)
     return frozenset(word for word, count in counts.items() if 2 * count > len(texts))

@@ -1,9 +1,8 @@
-"""Cuts a command line into the steps that it takes. No I/O.
+"""Parses the shell commands that succeeded in a turn into steps. No I/O.
 
-`shlex` drops the quotes, which a skill has to show, and does not know a here-document.
-
-
-The commands of a turn that went through. No I/O."""
+It does not use `shlex`, which drops the quotes that a skill has to show, and does not know
+here-documents.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,11 +20,11 @@ _TOKEN = re.compile(
 )
 _SCRIPTING = frozenset(("for", "while", "until", "if", "case", "function", "do", "{"))
 _ELSEWHERE = re.compile(r"\bgit -C [/~]\S*")
-_QUIETING = re.compile(r"[12&]?>(?:&[12]|/dev/null)")
+_SILENCING_REDIRECT = re.compile(r"[12&]?>(?:&[12]|/dev/null)")
 
 
 def steps_in_turn(lines: Iterable[str]) -> list[Step]:
-    """A `cd` that is a whole command holds for those after it."""
+    """Returns the steps of these command lines. A `cd` on its own holds for the later lines."""
     steps, moved = [], ""
     for line in lines:
         steps += steps_in(moved + line)
@@ -35,7 +34,7 @@ def steps_in_turn(lines: Iterable[str]) -> list[Step]:
 
 
 def steps_in(line: str) -> list[Step]:
-    """Without those that only look around. A loop or an inline script is no step at all."""
+    """Returns a line's steps, except read-only ones. A loop or an inline script has none."""
     line = _MESSAGE.sub('"<message>"', line).replace("\\\n", " ").replace("> /dev/", ">/dev/")
     line = _ELSEWHERE.sub("git", line)
     tokens = [token for token in _TOKEN.findall(line) if not token.startswith("#")]
@@ -51,17 +50,17 @@ def steps_in(line: str) -> list[Step]:
             if re.match(r"\W*(?:/private)?/tmp\b", target):
                 break
             folder = target if re.match(r"\w[\w./-]*$", target) else ""
-        elif known := _known(words := _without_viewers(words)):
+        elif known := _classify_pipeline(words := _without_viewers(words)):
             steps.append(Step(*known, tuple(words), folder=folder))
     return steps
 
 
-def _known(words: list[str]) -> tuple[str, float] | None:
+def _classify_pipeline(words: list[str]) -> tuple[str, float] | None:
     if sum(map(len, words)) > _LONGEST_CHARS:
         return None
     # In `cat dump.sql | psql`, the step is the first program that does something.
     starts = [0, *(place + 1 for place, word in enumerate(words) if word == "|")]
-    return next(filter(None, (programs.known_as(words[start:]) for start in starts)), None)
+    return next(filter(None, (programs.classify(words[start:]) for start in starts)), None)
 
 
 def _commands(tokens: list[str]) -> Iterator[list[str]]:
@@ -72,7 +71,7 @@ def _commands(tokens: list[str]) -> Iterator[list[str]]:
             if words and not is_fallback:
                 yield words
             words, is_fallback = [], token == "||"
-        elif not _QUIETING.fullmatch(token):
+        elif not _SILENCING_REDIRECT.fullmatch(token):
             is_long_text = token[-1] in "\"'" and ("\n" in token or len(token) > 120)
             words.append('"<text>"' if is_long_text else token)
 
@@ -80,7 +79,7 @@ def _commands(tokens: list[str]) -> Iterator[list[str]]:
 def _without_viewers(words: list[str]) -> list[str]:
     while "|" in words:
         last = len(words) - 1 - words[::-1].index("|")
-        if programs.known_as(words[last + 1 :]):
+        if programs.classify(words[last + 1 :]):
             break
         words = words[:last]
     return words
@@ -93,13 +92,14 @@ _OTHER_TOOL = re.compile(
     r"File |String to replace|Found \d+ matches|Path does not|Directory does not|No changes to make"
     r"|Request failed|EISDIR|InputValidationError|MCP error"
 )
-_LISTED = re.compile(r"[^ce]*c+e+")
+_COMMANDS_THEN_ERRORS = re.compile(r"[^ce]*c+e+")
 
 
 def steps_done(parts: Sequence[Part], *, from_transcript: bool) -> list[Step]:
+    """Returns the steps of a turn's commands that neither failed nor were refused."""
     shape = "".join(part.kind[0] for part in parts)
-    if not from_transcript and _LISTED.fullmatch(shape):
-        lines = _not_blamed(parts)
+    if not from_transcript and _COMMANDS_THEN_ERRORS.fullmatch(shape):
+        lines = _without_failed(parts)
     else:
         following = [*parts[1:], Part("reply", "")]
         lines = [
@@ -114,15 +114,18 @@ def steps_done(parts: Sequence[Part], *, from_transcript: bool) -> list[Step]:
     return steps[-_MOST_STEPS:]
 
 
-def _not_blamed(parts: Sequence[Part]) -> list[str]:
-    """`commands` and `errors` are two lists. An error that names no command may be any one's."""
+def _without_failed(parts: Sequence[Part]) -> list[str]:
+    """Returns the commands that no error names, for a turn that lists the two separately.
+
+    An error that names no command may be any command's, so then none is returned.
+    """
     lines = [part.text for part in parts if part.kind == "command"][-_MOST_COMMANDS:]
     keys = {line: [step.key for step in steps_in(line)] for line in lines}
     for error in (part.text.lower() for part in parts if part.kind == "error"):
         named = {
             line
-            for line, own in keys.items()
-            if line.lower() in error or any(key in error for key in own)
+            for line, step_keys in keys.items()
+            if line.lower() in error or any(key in error for key in step_keys)
         }
         if not named:
             return []

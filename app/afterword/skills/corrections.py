@@ -1,4 +1,4 @@
-"""Finds what the user keeps telling the agent. No I/O."""
+"""Finds the corrections that the user keeps giving the agent. No I/O."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ _LONGEST_MESSAGE = 1_500
 _LONGEST_SENTENCE = 200
 _MOST_WORDINGS = 3
 
-_OBJECTS = re.compile(
+_OBJECTION = re.compile(
     r"(?i)^(?:(?:no+|nope|nah|(?:that['’]?s )?wrong|stop|wait|again|ugh|actually)"
     r"(?:[,.!:;]+| [-—–]+|$)\s*"
     r"|no (?=use|don|we |you |run )|not like that\W+"
@@ -26,7 +26,7 @@ _RULES = re.compile(
     r"(?:don['’]?t|do not|never|always|avoid|(?:stop|quit) \w+ing)\b"
     r"|^(?:please |we )?use \S+ not\b|^no (?:more \w|\w+ (?:in|on) )|\bfrom now on\b"
 )
-# Only in an order or a few words: programs say "instead" too, in the messages that get pasted.
+# A contrast counts only in an order or a short sentence, as pasted output says "instead" too.
 _CONTRASTS = re.compile(r"(?i)\binstead\b|\brather than\b|\w`?, not \S")
 _FEW_WORDS = 6
 _BEFORE_AN_ORDER = re.compile(r"(?i)^(?:(?:please|let['’]s|we|you|should|just) )+")
@@ -34,16 +34,16 @@ _MAY_CORRECT = re.compile(
     r"(?i)\b(?:no+|nope|nah|wrong|stop|wait|again|ugh|not|told|said|times|forgot|remember|don['’]?t"
     r"|actually|never|always|avoid|quit|instead|rather|from now)\b"
 )
-_PASSING = re.compile(
+_NOT_LASTING = re.compile(
     r"(?i)\b(?:this time|for now|this once|right now|today|yet|never ?mind|worry|know|think"
     r"|understand|i don['’]?t (?:see|get))\b|…|\?"
 )
-_TURN = re.compile(
+_POLARITY_CHANGE = re.compile(
     r"(?i)([,;:.!—–]\s|\s-\s|\bbut\b)|\b(not|don['’]?t|never|no|avoid|stop|quit|without|instead of"
     r"|rather than)\b"
 )
 _CHOICE = re.compile(r"(?i)\bus(?:e|es|ing) `?(\w[\w.+-]*\w)")
-_EMPTY = clusters.words_of(
+_FILLER = clusters.words_of(
     """instead rather told said remember forgot wrong right work works working good bad mean meant
     forget ever wait thanks fix change continue keep leave same doesn't didn't isn't still broken
     project repo file files code"""
@@ -53,17 +53,18 @@ _EMPTY = clusters.words_of(
 class Correction(NamedTuple):
     text: str
     words: Words
-    """Each after `+` if it is wanted, `-` if it is not, and `=` if it is the thing to use."""
+    """Each word has a prefix: `+` if it is wanted, `-` if it is not, `=` if it is the thing to use.
+    """
     origin: Origin
 
 
 def corrections_in(message: str, origin: Origin, *, is_aside: bool) -> Iterator[Correction]:
-    """An order that interrupts the agent is a correction, however it is worded."""
+    """Yields a message's corrections. An order that interrupts the agent is always one."""
     if len(message) > _LONGEST_MESSAGE or not (is_aside or _MAY_CORRECT.search(message)):
         return
     objected = False
     for sentence in speech.meant(message):
-        objection = _OBJECTS.match(sentence.text)
+        objection = _OBJECTION.match(sentence.text)
         text = sentence.text[objection.end() if objection else 0 :]
         first = _BEFORE_AN_ORDER.sub("", text).partition(" ")[0].lower()
         orders = "base" in lexicon.verb(first)[1]
@@ -72,16 +73,16 @@ def corrections_in(message: str, origin: Origin, *, is_aside: bool) -> Iterator[
             objection or objected or (orders and is_aside) or contrasts or _RULES.search(text)
         )
         objected = bool(objection and not text)
-        if not is_meant or len(text) > _LONGEST_SENTENCE or _PASSING.search(text):
+        if not is_meant or len(text) > _LONGEST_SENTENCE or _NOT_LASTING.search(text):
             continue
-        if words := _signed(text):
+        if words := _signed_words(text):
             yield Correction(text, words, origin)
 
 
 def recurring(corrections: Sequence[Correction], project_id: int) -> Iterator[Finding]:
-    """`corrections` are oldest first."""
+    """Yields the corrections that recur in enough sessions. `corrections` are oldest first."""
     groups: defaultdict[int, list[Correction]] = defaultdict(list)
-    leaders = clusters.groups_of([own.words for own in corrections], _likeness)
+    leaders = clusters.leaders_of([correction.words for correction in corrections], _similarity)
     for leader, correction in zip(leaders, corrections, strict=True):
         groups[leader].append(correction)
     by_word: defaultdict[str, list[Correction]] = defaultdict(list)
@@ -91,19 +92,30 @@ def recurring(corrections: Sequence[Correction], project_id: int) -> Iterator[Fi
     for group in groups.values():
         if len(group) < LEAST_SESSIONS:
             continue
-        marks = clusters.common_words(own.words for own in group)
-        # Only what was said since the user last said the opposite.
-        against = (own for word in _opposite(marks) for own in by_word[word])
-        since = max((own.origin.order for own in against if _reverses(own, marks)), default=-1)
-        said = list({own.origin.session: own for own in group if own.origin.order > since}.values())
-        if marks and len(said) >= LEAST_SESSIONS:
-            yield _finding(said, marks, project_id)
+        marks = clusters.common_words(member.words for member in group)
+        # A correction counts only if it was given since the user last said the opposite.
+        against = (other for word in _opposite(marks) for other in by_word[word])
+        since = max(
+            (other.origin.order for other in against if _reverses(other, marks)), default=-1
+        )
+        latest = list(
+            {
+                member.origin.session: member for member in group if member.origin.order > since
+            }.values()
+        )
+        if marks and len(latest) >= LEAST_SESSIONS:
+            yield _finding(latest, marks, project_id)
 
 
-def _finding(said: list[Correction], marks: Words, project_id: int) -> Finding:
-    cited = said[-MOST_SOURCES:]
-    typical = sorted(cited, key=lambda own: (-clusters.share(own.words, marks), -len(own.text)))
-    wordings = list({own.text.lower().rstrip(".!"): own.text for own in typical}.values())
+def _finding(corrections: list[Correction], marks: Words, project_id: int) -> Finding:
+    cited = corrections[-MOST_SOURCES:]
+    typical = sorted(
+        cited,
+        key=lambda correction: (-clusters.jaccard(correction.words, marks), -len(correction.text)),
+    )
+    wordings = list(
+        {correction.text.lower().rstrip(".!"): correction.text for correction in typical}.values()
+    )
     wanted = {mark[1:] for mark in marks if mark[0] != "-"}
     label = [
         word if key in wanted or not wanted else f"not-{word}"
@@ -118,47 +130,47 @@ def _finding(said: list[Correction], marks: Words, project_id: int) -> Finding:
         marks=frozenset(mark for mark in marks if mark[0] == "=") or marks,
         gist=tuple(sorted(marks)),
         label=(*opening, *sorted(label, key=lambda word: word.startswith("not-"))),
-        origins=tuple(own.origin for own in cited),
-        sessions=len(said),
-        projects=len({own.origin.project_id for own in said}),
+        origins=tuple(correction.origin for correction in cited),
+        sessions=len(corrections),
+        projects=len({correction.origin.project_id for correction in corrections}),
     )
 
 
-def _signed(text: str) -> Words:
+def _signed_words(text: str) -> Words:
     found: set[str] = set()
     sign, start = "+", 0
-    for turn in (*_TURN.finditer(text), None):
-        piece = text[start : turn.start() if turn else None]
-        own = clusters.words_of(piece) - _EMPTY
-        found |= {sign + word for word in own}
+    for change in (*_POLARITY_CHANGE.finditer(text), None):
+        piece = text[start : change.start() if change else None]
+        words = clusters.words_of(piece) - _FILLER
+        found |= {sign + word for word in words}
         choice = _CHOICE.search(piece)
-        if sign == "+" and choice and (chosen := clusters.key_of(choice[1])) in own:
+        if sign == "+" and choice and (chosen := clusters.key_of(choice[1])) in words:
             found.add(f"={chosen}")
-        if turn:
-            is_reminder = text[turn.end() :].lower().startswith(" forget")
-            sign, start = "-" if turn[2] and not is_reminder else "+", turn.end()
+        if change:
+            is_reminder = text[change.end() :].lower().startswith(" forget")
+            sign, start = "-" if change[2] and not is_reminder else "+", change.end()
     return frozenset(found)
 
 
 def _opposite(words: Words) -> Words:
-    """A word on both sides, as in "pnpm install, not npm install", is on neither."""
+    """Flips the signs. A word on both sides, as in "pnpm install, not npm install", is dropped."""
     flipped = {{"+": "-", "-": "+"}[word[0]] + word[1:] for word in words if word[0] != "="}
     return frozenset(flipped - words)
 
 
 def _reverses(correction: Correction, marks: Words) -> bool:
     plain = frozenset(word for word in correction.words if word[0] != "=")
-    return clusters.share(_opposite(marks), plain) >= 0.5
+    return clusters.jaccard(_opposite(marks), plain) >= 0.5
 
 
-def _likeness(one: Words, other: Words) -> float:
+def _similarity(one: Words, other: Words) -> float:
     if _opposite(one) & other and _opposite(other) & one:
         return 0
-    chosen, others = ({word for word in own if word[0] == "="} for own in (one, other))
+    chosen, others = ({word for word in signs if word[0] == "="} for signs in (one, other))
     if chosen and others:
         return float(bool(chosen & others))
     one, other = one - chosen, other - others
-    shared, share = one & other, clusters.share(one, other)
+    shared, share = one & other, clusters.jaccard(one, other)
     own, others = ({word[0] for word in words - shared} for words in (one, other))
     # "Don't touch the lockfile" and "don't touch the tests" are one frame, filled in two ways.
     if own & others:

@@ -20,14 +20,14 @@ _NAME_CHARS = 48
 _SUMMARY_CHARS = 500
 
 
-class Cited(NamedTuple):
+class Citation(NamedTuple):
     memory_id: int
     session_id: str
     day: date
 
 
 class Wording(NamedTuple):
-    """What an LLM may put in place of the plain words. The steps are never its to write."""
+    """The parts of a skill that an LLM may write. The steps are never among them."""
 
     title: str
     description: str
@@ -47,39 +47,39 @@ def text_of(
     finding: Finding,
     name: str,
     project: str | None,
-    sources: Sequence[Cited],
+    sources: Sequence[Citation],
     wording: Wording | None = None,
 ) -> str:
     wording = wording or _plain(finding)
     where = f" Only for the project {project}." if project else ""
     room = skill_files.DESCRIPTION_CHARS - len(where := where[:300])
-    about = escapes.description(escapes.description(wording.description)[:room] + where)
-    # These two fields are all there ever is. Others grant tools and run hooks.
+    about = escapes.clean_description(escapes.clean_description(wording.description)[:room] + where)
+    # A draft has only these two fields, because others grant tools and run hooks.
     fields = yaml.safe_dump(
         {"name": name, "description": about}, sort_keys=False, allow_unicode=True, width=10_000
     )
     body = _steps(finding, wording) if finding.kind == "procedure" else _rule(finding, wording)
-    lines = ["---", fields.rstrip(), "---", "", f"# {escapes.prose(wording.title)}", "", *body]
+    lines = ["---", fields.rstrip(), "---", "", f"# {escapes.escape_prose(wording.title)}", "", *body]
     return with_sources("\n".join(lines) + "\n" + _SOURCES, sources)
 
 
-def with_sources(text: str, sources: Sequence[Cited]) -> str:
-    """A text that was written here, with these in place of its sources."""
-    sessions: dict[str, list[Cited]] = {}
+def with_sources(text: str, sources: Sequence[Citation]) -> str:
+    """Replaces the list of sources at the end of a drafted text."""
+    sessions: dict[str, list[Citation]] = {}
     for source in sources:
         sessions.setdefault(source.session_id, []).append(source)
     lines = [
-        f"- {own[0].day}, session {escapes.prose(session)}: "
-        + ", ".join(f"e:{source.memory_id}" for source in own)
-        for session, own in sessions.items()
+        f"- {turns[0].day}, session {escapes.escape_prose(session)}: "
+        + ", ".join(f"e:{source.memory_id}" for source in turns)
+        for session, turns in sessions.items()
     ]
     lead = "Drafted by afterword from these turns, which `afterword show` prints."
     return "\n".join([text.rpartition(_SOURCES)[0] + _SOURCES, lead, "", *lines, ""])
 
 
 def citing_only(text: str, session_ids: Iterable[str]) -> str:
-    """A text without the lines that `with_sources` wrote for any other session."""
-    kept = set(map(escapes.prose, session_ids))
+    """Removes the lines that `with_sources` wrote for any session but these."""
+    kept = set(map(escapes.escape_prose, session_ids))
     return _SOURCE_LINE.sub(lambda line: line[0] if line[1] in kept else "", text)
 
 
@@ -106,17 +106,17 @@ def _steps(finding: Finding, wording: Wording) -> Iterator[str]:
     for number, (line, note) in enumerate(zip(finding.lines, notes, strict=True), 1):
         marker = f"{number}. "
         if line.is_command:
-            own = [escapes.prose(note or "Run:"), *escapes.command(line.text)]
+            lines = [escapes.escape_prose(note or "Run:"), *escapes.code_block(line.text)]
         else:
-            own = [escapes.prose(f"{line.text}. {note}")]
+            lines = [escapes.escape_prose(f"{line.text}. {note}")]
         yield ""
-        yield marker + f"\n{' ' * len(marker)}".join(own)
+        yield marker + f"\n{' ' * len(marker)}".join(lines)
 
 
 def _rule(finding: Finding, wording: Wording) -> Iterator[str]:
     yield "The user has had to say this in several sessions. Follow it without being told again."
     yield ""
-    yield from (f"- {escapes.prose(line.text)}" for line in finding.lines)
+    yield from (f"- {escapes.escape_prose(line.text)}" for line in finding.lines)
 
 
 def _short(project: str | None) -> str:

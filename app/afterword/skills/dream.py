@@ -74,7 +74,7 @@ async def _word(database: Database, llm: Llm, scope: Scope, drafted: Drafted) ->
     if not await _mark_asked(database, scope, drafted, asked=True):
         return False
     try:
-        worded = await skills_llm.worded(database, llm, user_id, drafted.finding)
+        worded = await skills_llm.write_wording(database, llm, user_id, drafted.finding)
     except RetryLater:
         await _mark_asked(database, scope, drafted, asked=False)
         raise
@@ -90,7 +90,7 @@ async def _mark_asked(database: Database, scope: Scope, drafted: Drafted, *, ask
     source_ids = drafted.finding.source_ids
     async with database.writing(scope.user_id) as db:
         for skill in await skill_rows.load(db, scope.user_id, drafted.name):
-            is_whole = len(await revisions.cited(db, scope, source_ids)) == len(source_ids)
+            is_whole = len(await revisions.citations(db, scope, source_ids)) == len(source_ids)
             may_ask = is_whole and revisions.is_plain(skill, drafted)
             if (drafted.gist in skill.asked) != asked and (may_ask or not asked):
                 skill.asked = sorted(set(skill.asked) ^ {drafted.gist})

@@ -1,4 +1,4 @@
-"""What a dream works with, from one step that a turn took to what several sessions share."""
+"""The types that skill mining passes along: a turn's origin, a step, and a finding."""
 
 from collections.abc import Set
 from dataclasses import dataclass
@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 
 LEAST_SESSIONS = 3
 MOST_SOURCES = 12
-"""Sessions that a finding cites. A forget in any of them costs the skill, so more is not better."""
+"""The most sessions that a finding cites.
+
+Forgetting any of them erases the skill, so more is not better.
+"""
 
 Kind = Literal["procedure", "correction"]
 
@@ -17,30 +20,34 @@ class Origin(NamedTuple):
     memory_id: int
     project_id: int
     session: str
-    """The same for a session and its forks."""
+    """The session's id, which its forks share."""
     order: int
-    """Among all the turns that were read, oldest first."""
+    """The turn's position among all the turns that were read, oldest first."""
     place: int
-    """Among its session's."""
+    """The turn's position within its session."""
     request: str
     """The user's own first sentence, if it is short."""
 
 
 class Step(NamedTuple):
+    """A command that was run, or an action that was described in prose."""
+
     key: str
-    """What it shares with the same step in another session."""
+    """The key that the same step has in every session."""
     weight: float
-    """How much it tells of a procedure. Steps that everyone takes all day have none."""
+    """How specific the step is to a procedure. Steps that everyone takes all day weigh nothing."""
     words: tuple[str, ...]
-    """As they were written."""
+    """The step's words, as they were written."""
     is_command: bool = True
     folder: str = ""
     """Where a command ran, if its line began with a `cd` within the project."""
     repeat: int = 0
-    """Which of its key's commands it is, where a turn runs several: 1 for a second `apply`."""
+    """The index among a turn's commands with this key: 1 for a second `kubectl apply`."""
 
 
-class Taken(NamedTuple):
+class Occurrence(NamedTuple):
+    """A step, with the turn in which it was taken."""
+
     step: Step
     origin: Origin
 
@@ -54,20 +61,22 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
+    """A procedure or a correction that recurs in several sessions."""
+
     kind: Kind
     project_id: int
     lines: tuple[Line, ...]
     marks: frozenset[str]
-    """What it is known by when it is found again, with a step more or less."""
+    """The fingerprint by which the finding is recognised when it has a step more or less."""
     gist: tuple[str, ...]
-    """What it teaches. While this stays the same, there is nothing to revise."""
+    """What the finding teaches. While this stays the same, its skill needs no revision."""
     label: tuple[str, ...]
-    """Words to name it by."""
+    """The words that the skill is named from."""
     origins: tuple[Origin, ...]
     sessions: int
     projects: int
     requests: tuple[str, ...] = ()
-    """How the user asked for it."""
+    """The sentences with which the user asked for the procedure."""
 
     @property
     def source_ids(self) -> set[int]:
@@ -75,7 +84,7 @@ class Finding:
 
 
 def are_alike(one: Set[object], other: Set[object]) -> bool:
-    """One may have grown from the other. Two that only begin with the same steps are not."""
+    """Says whether two fingerprints overlap so much that one may have grown from the other."""
     shared, together = len(one & other), len(one | other)
     is_part = shared == min(len(one), len(other))
     return shared > 0 and (2 * shared > together or (is_part and 2 * shared == together))

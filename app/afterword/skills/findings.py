@@ -1,4 +1,4 @@
-"""From turns to what recurs in them, in each project and across them. No I/O."""
+"""Collects steps and corrections from turns, and finds those that recur. No I/O."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from afterword.extraction.english import prose
 from afterword.index.selection import GLOBAL
 from afterword.skills import commands, corrections, procedures, prose_steps
 from afterword.skills.corrections import Correction
-from afterword.skills.evidence import Finding, Origin, Taken, are_alike
+from afterword.skills.evidence import Finding, Occurrence, Origin, are_alike
 
 # Claude Code opens a session with the agent's own plan, as if the user had typed it.
 _HANDED_PLAN = "Implement the following plan:"
@@ -23,15 +23,15 @@ class ReadTurn(NamedTuple):
     parts: Sequence[Part]
     from_transcript: bool
     read_others: bool
-    """It holds a web page or a subagent's report, which the agent's reply may repeat."""
+    """The turn holds a web page or a subagent's report, which the agent's reply may repeat."""
 
 
 @dataclass
 class Evidence:
-    """All that a dream keeps of the turns, oldest first."""
+    """The steps that were run (`done`) or described (`told`), and the corrections, oldest first."""
 
-    done: list[Taken] = field(default_factory=list)
-    told: list[Taken] = field(default_factory=list)
+    done: list[Occurrence] = field(default_factory=list)
+    told: list[Occurrence] = field(default_factory=list)
     corrected: list[Correction] = field(default_factory=list)
 
     def add(self, turns: Sequence[ReadTurn]) -> None:
@@ -39,56 +39,65 @@ class Evidence:
             self._add(turn)
 
     def _add(self, turn: ReadTurn) -> None:
-        said = [part for part in turn.parts if part.kind in ("prompt", "aside")]
-        said = [part for part in said if not part.text.startswith(_HANDED_PLAN)]
+        user_parts = [part for part in turn.parts if part.kind in ("prompt", "aside")]
+        user_parts = [part for part in user_parts if not part.text.startswith(_HANDED_PLAN)]
         done = commands.steps_done(turn.parts, from_transcript=turn.from_transcript)
-        told = [step for part in said for step in prose_steps.steps_told(part.text, by_agent=False)]
+        told = [
+            step
+            for part in user_parts
+            for step in prose_steps.steps_described(part.text, by_agent=False)
+        ]
         # Where there are commands, they say better than the reply what the agent did.
         acted = any(part.kind in ("command", "error") for part in turn.parts)
         if not (acted or turn.read_others):
             replies = [part.text for part in turn.parts if part.kind == "reply"]
-            own = prose_steps.steps_told("".join(replies[-1:]), by_agent=True)
-            told = max(told, own, key=len)
-        origin = turn.origin._replace(request=_request(said) if done or told else "")
-        self.done += (Taken(step, origin) for step in done)
-        self.told += (Taken(step, origin) for step in told)
+            replied = prose_steps.steps_described("".join(replies[-1:]), by_agent=True)
+            told = max(told, replied, key=len)
+        origin = turn.origin._replace(request=_request(user_parts) if done or told else "")
+        self.done += (Occurrence(step, origin) for step in done)
+        self.told += (Occurrence(step, origin) for step in told)
         # A procedure may have been run in one session, and spelled out in the next.
         if not done:
-            self.done += (Taken(step, origin) for step in told if step.is_command)
-        for kind, text in said:
+            self.done += (Occurrence(step, origin) for step in told if step.is_command)
+        for kind, text in user_parts:
             self.corrected += corrections.corrections_in(text, origin, is_aside=kind == "aside")
 
     def by_project(self) -> dict[int, "Evidence"]:
-        own: defaultdict[int, Evidence] = defaultdict(Evidence)
-        for taken in self.done:
-            own[taken.origin.project_id].done.append(taken)
-        for taken in self.told:
-            own[taken.origin.project_id].told.append(taken)
+        projects: defaultdict[int, Evidence] = defaultdict(Evidence)
+        for occurrence in self.done:
+            projects[occurrence.origin.project_id].done.append(occurrence)
+        for occurrence in self.told:
+            projects[occurrence.origin.project_id].told.append(occurrence)
         for correction in self.corrected:
-            own[correction.origin.project_id].corrected.append(correction)
-        return own
+            projects[correction.origin.project_id].corrected.append(correction)
+        return projects
 
 
 def findings_in(evidence: Evidence, *, across_projects: bool = True) -> list[Finding]:
-    """The best first. One procedure may be there for a project, and again as global."""
+    """Returns the findings, best first. A procedure may be there for a project and as global."""
     projects = evidence.by_project()
-    found = [own for project_id, part in projects.items() for own in _within(part, project_id)]
-    found.sort(key=lambda own: -own.sessions)
+    found = [
+        finding for project_id, part in projects.items() for finding in _within(part, project_id)
+    ]
+    found.sort(key=lambda finding: -finding.sessions)
     if len(projects) < 2 or not across_projects:
         return found
-    shared = [own for own in _within(evidence, GLOBAL) if own.projects > 1]
-    widely = [own for own in shared if own.projects >= _EVERYWHERE_PROJECTS]
-    found = sorted([*widely, *found], key=lambda own: -own.sessions)
-    return [*found, *(own for own in shared if own.projects < _EVERYWHERE_PROJECTS)]
+    shared = [finding for finding in _within(evidence, GLOBAL) if finding.projects > 1]
+    widely = [finding for finding in shared if finding.projects >= _EVERYWHERE_PROJECTS]
+    found = sorted([*widely, *found], key=lambda finding: -finding.sessions)
+    return [*found, *(finding for finding in shared if finding.projects < _EVERYWHERE_PROJECTS)]
 
 
 def _within(evidence: Evidence, project_id: int) -> list[Finding]:
     found = list(procedures.recurring(evidence.done, project_id))
     for told in procedures.recurring(evidence.told, project_id):
-        same = [own for own in found if _are_one(own, told)]
+        same = [finding for finding in found if _are_one(finding, told)]
         # Of two accounts of the same turns, the commands are the more exact.
-        if all(set(own.lines) < set(told.lines) and own.sessions <= told.sessions for own in same):
-            found = [*(own for own in found if own not in same), told]
+        if all(
+            set(finding.lines) < set(told.lines) and finding.sessions <= told.sessions
+            for finding in same
+        ):
+            found = [*(finding for finding in found if finding not in same), told]
     return [*found, *corrections.recurring(evidence.corrected, project_id)]
 
 
@@ -97,7 +106,7 @@ def _are_one(done: Finding, told: Finding) -> bool:
     return same_turns or are_alike(done.marks, told.marks)
 
 
-def _request(said: Sequence[Part]) -> str:
-    first = next(iter(prose.sentences_of(said[0].text) if said else ()), None)
+def _request(user_parts: Sequence[Part]) -> str:
+    first = next(iter(prose.sentences_of(user_parts[0].text) if user_parts else ()), None)
     text = first.text.partition(": ")[0] if first else ""
     return text if len(text) <= _LONGEST_REQUEST and "…" not in text else ""

@@ -1,4 +1,4 @@
-"""What a forget takes from skills, in its own transaction."""
+"""Removes forgotten turns from the skills that cite them, in the forget's transaction."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,22 +6,27 @@ from typing import NamedTuple
 from afterword.db.connection import Connection
 from afterword.memory.filters import Reach
 from afterword.skills import drafts, skill_rows
-from afterword.skills.skill_rows import Stored
+from afterword.skills.skill_rows import StoredSkill
 
 
 class Loss(NamedTuple):
     selected: list[str]
-    """The skills that go whole."""
+    """The names of the skills that are deleted whole."""
     derived: list[str]
-    """Those that lose a text with its source, and may be drafted again."""
+    """The names of the skills that lose a text with its source, and may be drafted again."""
 
 
 async def withdraw(
-    db: Connection, user_id: str, going: Sequence[int], reach: Reach | None, *, dry_run: bool
+    db: Connection,
+    user_id: str,
+    forgotten_ids: Sequence[int],
+    reach: Reach | None,
+    *,
+    dry_run: bool,
 ) -> Loss:
-    """A text that the user rewrote is theirs. It stays, and only cites these turns no longer."""
-    loss, gone = Loss([], []), set(going)
-    for skill in await skill_rows.load(db, user_id) if going or reach else []:
+    """Deletes the texts that cite these turns. One that the user edited only loses the citation."""
+    loss, gone = Loss([], []), set(forgotten_ids)
+    for skill in await skill_rows.load(db, user_id) if forgotten_ids or reach else []:
         citing = [text for text in skill.texts if not gone.isdisjoint(text.source_ids)]
         lost = [text for text in citing if text.author != "user"]
         left = {
@@ -45,7 +50,7 @@ async def withdraw(
 
 
 async def uncited(db: Connection, user_id: str, text: str, source_ids: set[int]) -> str:
-    """A skill's text, whose list of sources names only the sessions of these turns."""
+    """Returns a skill's text with only the sessions of these turns in its list of sources."""
     rows = await db.fetch(
         "SELECT session_id FROM memories WHERE user_id = $1 AND id = ANY($2)",
         *(user_id, list(source_ids)),
@@ -54,7 +59,7 @@ async def uncited(db: Connection, user_id: str, text: str, source_ids: set[int])
 
 
 async def _take_texts(
-    db: Connection, user_id: str, skill: Stored, lost: list[skill_rows.Text]
+    db: Connection, user_id: str, skill: StoredSkill, lost: list[skill_rows.Text]
 ) -> None:
     if lost == skill.texts:
         await (skill_rows.bury if skill.rejected else skill_rows.erase)(db, user_id, skill)

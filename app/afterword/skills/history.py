@@ -1,4 +1,4 @@
-"""Reads the latest turns for a dream, a batch at a time and under no lock."""
+"""Reads the latest turns to mine for skills, a batch at a time and under no lock."""
 
 import asyncio
 from collections import Counter
@@ -23,14 +23,14 @@ _UNIQUE_ID_CHARS = 20
 async def read(
     database: Database, user_id: str, project_ids: Sequence[int] | None
 ) -> tuple[Evidence, int]:
-    """The evidence, and how many turns it is from."""
+    """Returns the evidence in the latest turns, and how many turns were read."""
     async with database.connection() as db:
         turns = await _latest(db, user_id, project_ids)
-        families = _families(await _forks(db, user_id, turns))
+        roots = _root_sessions(await _forks(db, user_id, turns))
     evidence, places = Evidence(), Counter[str]()
     origins = []
     for order, turn in enumerate(turns):
-        session = families.get(turn["session_id"], turn["session_id"])
+        session = roots.get(turn["session_id"], turn["session_id"])
         places[session] += 1
         origins.append(Origin(turn["id"], turn["project_id"], session, order, places[session], ""))
     for batch in batches_of(origins, _BATCH):
@@ -41,7 +41,7 @@ async def read(
 
 
 async def _latest(db: Connection, user_id: str, project_ids: Sequence[int] | None) -> list[Row]:
-    """Oldest first. The projects take turns, so that a busy one does not crowd out the others."""
+    """Returns turns oldest first, chosen round-robin so that no project crowds out the others."""
     return await db.fetch(
         """
         WITH chosen AS MATERIALIZED (
@@ -59,15 +59,17 @@ async def _latest(db: Connection, user_id: str, project_ids: Sequence[int] | Non
 
 
 async def _forks(db: Connection, user_id: str, turns: Sequence[Row]) -> list[tuple[str, str]]:
-    """Pairs of sessions of which one goes on from a turn of the other, or repeats it."""
+    """Returns the pairs of sessions of which one continues or repeats a turn of the other."""
     pairs: list[tuple[str, str]] = []
     first_in: dict[str, str] = {}
     for turn in turns:
         for name in (turn["turn_id"], turn["parent_id"]):
             if name and len(name) >= _UNIQUE_ID_CHARS:
                 pairs.append((first_in.setdefault(name, turn["session_id"]), turn["session_id"]))
-    own = {(turn["session_id"], turn["turn_id"]) for turn in turns}
-    outside = {(t["session_id"], t["parent_id"]) for t in turns if t["parent_id"]} - own
+    turn_ids = {(turn["session_id"], turn["turn_id"]) for turn in turns}
+    outside = {
+        (turn["session_id"], turn["parent_id"]) for turn in turns if turn["parent_id"]
+    } - turn_ids
     if not outside:
         return pairs
     # A copied turn is stored once, and is known by its id in the fork too.
@@ -88,7 +90,8 @@ async def _forks(db: Connection, user_id: str, turns: Sequence[Row]) -> list[tup
     return pairs + [(original, sessions[digest]) for digest, original in rows]
 
 
-def _families(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+def _root_sessions(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Maps each forked session to one session that stands for all its relatives (union-find)."""
     parents: dict[str, str] = {}
 
     def root(session: str) -> str:
@@ -114,7 +117,7 @@ async def _parts(db: Connection, user_id: str, memory_ids: list[int]) -> dict[in
                            ELSE text
                        END) ORDER BY place)
                 FROM jsonb_array_elements(e.parts) WITH ORDINALITY AS p (part, place),
-                     LATERAL (SELECT part ->> 0 AS kind, part ->> 1 AS text) own) AS parts
+                     LATERAL (SELECT part ->> 0 AS kind, part ->> 1 AS text) fields) AS parts
         FROM episodes e WHERE e.user_id = $1 AND e.memory_id = ANY($2)
         """,
         *(user_id, memory_ids, _LONGEST_PART, _ERROR_CHARS),

@@ -13,7 +13,7 @@ from afterword.memory import projects
 from afterword.schemas.replies import Limit, Page, page_of
 from afterword.schemas.requests import Name, ProjectRequest, UserRequest, any_case
 from afterword.skills import skill_rows
-from afterword.skills.skill_rows import Author, Kind, Stored, Text
+from afterword.skills.skill_rows import Author, Kind, StoredSkill, Text
 from afterword.text import skill_files
 from afterword.text.redaction import redact
 
@@ -196,7 +196,7 @@ async def delete(database: Database, scope: Scope, name: str) -> Deleted:
     return Deleted(deleted=name)
 
 
-async def shown(db: Connection, user_id: str, skills: list[Stored]) -> list[Skill]:
+async def shown(db: Connection, user_id: str, skills: list[StoredSkill]) -> list[Skill]:
     rows = await db.fetch(
         "SELECT id, session_id, at FROM memories WHERE user_id = $1 AND id = ANY($2)",
         user_id,
@@ -230,7 +230,7 @@ async def shown(db: Connection, user_id: str, skills: list[Stored]) -> list[Skil
     ]
 
 
-def _status(skill: Stored) -> Status:
+def _status(skill: StoredSkill) -> Status:
     return "rejected" if skill.rejected else "accepted" if skill.accepted else "draft"
 
 
@@ -246,7 +246,7 @@ def _require_unchanged(text: Text, request: _OnText) -> None:
         raise Conflict("digest: the text has changed since it was read; read it again")
 
 
-async def _settle_draft(db: Connection, user_id: str, skill: Stored) -> None:
+async def _settle_draft(db: Connection, user_id: str, skill: StoredSkill) -> None:
     if draft := skill.draft:
         if draft.gist:
             skill.settled.append(draft.gist)
@@ -254,7 +254,7 @@ async def _settle_draft(db: Connection, user_id: str, skill: Stored) -> None:
         await skill_rows.drop_texts(db, user_id, [draft.id])
 
 
-async def _named(db: Connection, scope: Scope, name: str) -> Stored:
+async def _named(db: Connection, scope: Scope, name: str) -> StoredSkill:
     with blaming("name"):
         found = await skill_rows.load(db, scope.user_id, skill_files.checked_name(name))
     if not found:

@@ -23,7 +23,7 @@ it, with the words that a request for it would have.
 for. For a correction it is empty.
 Add no step, command, option, path, address or fact. Write in the record's language."""
 _CODE = re.compile(r"`([^`]*)`")
-# An option, a path, an address, a file, a variable or a shell's operator.
+# This matches an option, a path, an address, a file, a variable or a shell's operator.
 _CODE_LIKE = re.compile(r"^--?\w|^[~.]?/|/.*/|://|\w\.[a-z]{2,}|[|&$>_=\\]")
 
 
@@ -35,21 +35,21 @@ class _Reply(BaseModel):
     notes: list[Annotated[str, StringConstraints(strip_whitespace=True, max_length=300)]]
 
 
-async def worded(database: Database, llm: Llm, user_id: str, finding: Finding) -> Wording:
-    """It raises as `ask` does."""
+async def write_wording(database: Database, llm: Llm, user_id: str, finding: Finding) -> Wording:
+    """Asks the LLM for a finding's wording. Raises what `ask` raises."""
     lines = [line.text for line in finding.lines]
     record = {"kind": finding.kind, "lines": lines, "requests": finding.requests}
     prompt = json.dumps(record, ensure_ascii=False)
     reply = await ask(database, llm, user_id, _SYSTEM, prompt, _Reply)
     notes = reply.notes if finding.kind == "procedure" and len(reply.notes) == len(lines) else []
     known = "\n".join((*lines, *finding.requests))
-    if any(invents(text, known) for text in (reply.title, reply.description, *notes)):
+    if any(invents_code(text, known) for text in (reply.title, reply.description, *notes)):
         raise PermanentError("The LLM's wording had a command or a path that the sessions do not.")
     return Wording(tidy(reply.title), tidy(reply.description), [tidy(note) for note in notes])
 
 
-def invents(text: str, known: str) -> bool:
-    """Whether it has anything like code that `known` lacks."""
+def invents_code(text: str, known: str) -> bool:
+    """Says whether the text has anything like code that `known` lacks."""
     if any(code not in known for code in _CODE.findall(text)):
         return True
     words = [word.strip("\"'`()").rstrip(".,;:!?") for word in _CODE.sub(" ", text).split()]

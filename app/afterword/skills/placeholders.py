@@ -19,7 +19,7 @@ _USUAL = 0.75
 
 
 def line_of(steps: Sequence[Step]) -> Line:
-    """`steps` are oldest first."""
+    """Returns one line that stands for all these variants of a step, which are oldest first."""
     if not steps[0].is_command:
         return Line(_sentence(steps))
     model = _most_typical([step.words for step in steps])
@@ -28,16 +28,18 @@ def line_of(steps: Sequence[Step]) -> Line:
         for place, word in _aligned(model, step.words):
             variants[place].append(word)
     words: list[str] = []
-    for place, (own, seen) in enumerate(zip(model, variants, strict=True)):
-        if seen.count(own) > _USUAL * len(steps) or (own[0] == "-" and set(seen) == {own}):
+    for place, (expected, seen) in enumerate(zip(model, variants, strict=True)):
+        if seen.count(expected) > _USUAL * len(steps) or (
+            expected[0] == "-" and set(seen) == {expected}
+        ):
             # A flag that half of them left out is not part of it.
-            words += [own] if 2 * len(seen) > len(steps) else []
+            words += [expected] if 2 * len(seen) > len(steps) else []
         elif 2 * len(seen) > len(steps):
             word = _varying(seen, steps[0].key, model[place - 1] if place else "")
             words += [] if [word] == words[-1:] == ["<path>"] else [word]
     folder, count = Counter(step.folder for step in steps).most_common(1)[0]
     text = WITHHELD.sub("<secret>", " ".join(words))
-    # In brackets, so that the next step starts from the root again.
+    # The subshell lets the next step start from the root again.
     is_elsewhere = folder and 2 * count > len(steps)
     return Line(f"(cd {folder} && {text})" if is_elsewhere else text, is_command=True)
 
@@ -61,7 +63,7 @@ def _aligned(model: Sequence[str], words: Sequence[str]) -> list[tuple[int, str]
 
 
 def _varying(seen: list[str], key: str, before: str) -> str:
-    """What all of them begin with stays, as in `shop:<version>` and `--tag=<value>`."""
+    """Returns a placeholder that keeps the words' common prefix, as in `--tag=<value>`."""
     usual, count = Counter(seen).most_common(1)[0]
     if count == len(seen) or (usual[0] == "-" and "=" not in usual):
         return usual
@@ -70,7 +72,7 @@ def _varying(seen: list[str], key: str, before: str) -> str:
         return versions.pop()
     if before in _AFTER_FLAG or (key.startswith("git") and re.fullmatch(r"-[a-z]*m", before)):
         return f'"<{_AFTER_FLAG.get(before, "message")}>"'
-    columns = takewhile(lambda own: len(set(own)) == 1, zip(*seen, strict=False))
+    columns = takewhile(lambda column: len(set(column)) == 1, zip(*seen, strict=False))
     shared = "".join(column[0] for column in columns)
     if any(word[-1] in "\"'" for word in seen):
         named = re.match(r"[\w-]+=", shared)
@@ -93,10 +95,10 @@ def _varying(seen: list[str], key: str, before: str) -> str:
 def _sentence(steps: Sequence[Step]) -> str:
     texts = [" ".join(step.words) for step in steps]
     common = clusters.common_words(map(clusters.words_of, texts))
-    text = max(texts, key=lambda own: clusters.share(clusters.words_of(own), common))
+    text = max(texts, key=lambda variant: clusters.jaccard(clusters.words_of(variant), common))
 
     def unless_in_all(found: re.Match[str]) -> str:
-        if all(found[0] in own for own in texts):
+        if all(found[0] in variant for variant in texts):
             return found[0]
         return "<version>" if _VERSION.search(found[0]) else "<number>"
 

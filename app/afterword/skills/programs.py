@@ -1,24 +1,30 @@
-"""What a command is known by, whatever its arguments, and how much it tells. No I/O."""
+"""Classifies a shell command: a key that ignores its arguments, and a weight. No I/O."""
 
 import re
 from collections.abc import Sequence
 
 from afterword.extraction.english.lexicon import words
 
-TELLING = 2.0
+SPECIFIC = 2.0
+"""The weight of a command that belongs to a particular task, such as `kubectl apply`."""
 CHECK = 1.0
-"""Tests, linters and builds. They are run all day, and only several in a row are a routine."""
-COMMON = 0.5
-HABIT = 0.0
+"""The weight of tests, linters and builds.
 
-_LOOKING = words(
+They are run all day, so only several in a row are a routine.
+"""
+COMMON = 0.5
+"""The weight of a command that many tasks need, such as `mkdir` or `git checkout`."""
+HABIT = 0.0
+"""The weight of a command that says nothing about the task, such as `git commit`."""
+
+_READ_ONLY = words(
     """ls ll cat bat head tail less more grep egrep rg ag find fd tree wc pwd echo printf which type
     whoami file stat du df ps top env printenv date sleep true false test [ [[ sort uniq cut tr awk
     sed jq yq diff cmp xxd od hexdump strings basename dirname realpath readlink lsof man tee xargs
     column nl clear exit set unset command wait uname id history open code vim nano pgrep base64
     sha256sum md5sum shasum pushd popd dir get-content get-childitem select-string read"""
 )
-_LOOKING_VERBS = words(
+_READ_ONLY_VERBS = words(
     """status log logs diff show list ls view get describe inspect info help version ps doc env why
     blame grep reflog shortlog rev-parse rev-list cat-file ls-files ls-tree ls-remote show-ref
     merge-base check-ignore for-each-ref symbolic-ref name-rev diff-tree fsck count-objects remote
@@ -52,7 +58,7 @@ _CHECKS = re.compile(
 )
 _ONE_TEST = re.compile(r"(?:^| )(?:-run|-k|-t|--grep)\b|::|test_\w+\.py|[._](?:test|spec)\.\w+")
 _INSTALLS = re.compile(r"(?:npm|pnpm|yarn|bun|pip3?|uv|go|cargo) (?:i|install|add|sync|ci|get)$")
-# Known by the last word of its path.
+# A request that changes something is keyed by the last word of its URL's path.
 _CHANGING_REQUEST = re.compile(
     r"(?=.*-X ?(?:POST|PUT|DELETE)\b).*?(?:://|localhost)\S*/([A-Za-z][\w-]*)"
 )
@@ -60,8 +66,8 @@ _PROGRAM = re.compile(r"[A-Za-z.][\w.+-]*")
 _VERB = re.compile(r"[a-z][a-z0-9]*(?:[-_:][a-z][a-z0-9]*)*")
 
 
-def known_as(command: Sequence[str]) -> tuple[str, float] | None:
-    """Its key and weight, or None if it changes nothing and checks nothing."""
+def classify(command: Sequence[str]) -> tuple[str, float] | None:
+    """Returns a command's key and weight, or None if it changes nothing and checks nothing."""
     line = " ".join(command) + " "
     runners = _RUNNERS.match(line)
     first, *rest = line[runners.end() if runners else 0 :].partition(" | ")[0].split() or [""]
@@ -72,21 +78,21 @@ def known_as(command: Sequence[str]) -> tuple[str, float] | None:
         first, *rest = rest
         program = first.rpartition("/")[2].lower()
     is_edit = program == "sed" and "-i" in rest
-    if not _PROGRAM.fullmatch(program) or (program in _LOOKING and not is_edit):
+    if not _PROGRAM.fullmatch(program) or (program in _READ_ONLY and not is_edit):
         return None
     if {"--help", "--version"}.intersection(rest[-1:]) or first.startswith("/tmp/"):
         return None
     if program == "curl" and (address := _CHANGING_REQUEST.match(" ".join(rest))):
-        return f"curl {address[1].lower()}", TELLING
+        return f"curl {address[1].lower()}", SPECIFIC
     verbs = [] if is_edit else _verbs(program, rest)
-    if _only_looks(program, verbs, rest):
+    if _is_read_only(program, verbs, rest):
         return None
     key = " ".join((program, *verbs))
     return key, COMMON if is_edit else _weight(key, program, verbs, rest)
 
 
 def _verbs(program: str, rest: list[str]) -> list[str]:
-    # A script's arguments are values, except for those of a framework's own.
+    # A script's arguments are values, but those of Django's manage.py are verbs.
     if program in _NO_VERB or ("." in program and program != "manage.py"):
         return []
     verbs: list[str] = []
@@ -104,7 +110,7 @@ def _verbs(program: str, rest: list[str]) -> list[str]:
     return verbs[1:] if verbs[1:] and verbs[0] == "run" and program != "gh" else verbs
 
 
-def _only_looks(program: str, verbs: list[str], rest: list[str]) -> bool:
+def _is_read_only(program: str, verbs: list[str], rest: list[str]) -> bool:
     values = [word for word in rest if word not in verbs and not word.startswith("-")]
     if verbs == ["version"]:
         return not values
@@ -114,16 +120,16 @@ def _only_looks(program: str, verbs: list[str], rest: list[str]) -> bool:
         return bool(lists) or rest[-1] == verbs[0] or not values
     if verbs == ["rollout", "status"]:
         return False
-    return (program, *verbs[:1]) == ("gh", "api") or not _LOOKING_VERBS.isdisjoint(verbs)
+    return (program, *verbs[:1]) == ("gh", "api") or not _READ_ONLY_VERBS.isdisjoint(verbs)
 
 
 def _weight(key: str, program: str, verbs: list[str], rest: list[str]) -> float:
     if key in ("git add", "git commit", "git push"):
         return COMMON if {"--tags", "--follow-tags"}.intersection(rest) else HABIT
     if program == "git":
-        return COMMON if _COMMON_GIT.intersection(verbs[:1]) or not verbs else TELLING
+        return COMMON if _COMMON_GIT.intersection(verbs[:1]) or not verbs else SPECIFIC
     if program in _COMMON or key.startswith("gh pr") or _INSTALLS.match(key):
         return COMMON
     if _CHECKS.search(key) and program not in ("docker", "podman") and "." not in program:
         return HABIT if "test" in key and _ONE_TEST.search(" ".join(rest)) else CHECK
-    return COMMON if key in ("go run", "cargo run") else TELLING
+    return COMMON if key in ("go run", "cargo run") else SPECIFIC

@@ -1,4 +1,4 @@
-"""The steps that a message spells out in prose. No I/O."""
+"""Finds the steps that a message spells out in prose. No I/O."""
 
 import re
 from collections.abc import Iterator
@@ -9,9 +9,9 @@ from afterword.skills.evidence import Step
 
 _LONGEST_STEP = 200
 _MOST_STEPS = 30
-# A longer one is a pasted plan, for one task.
+# A longer prompt is a pasted plan for a single task.
 _LONGEST_PROMPT = 2_000
-# One this short may be a single step, where the user gives them turn by turn.
+# A prompt this short may be a single step, from a user who gives the steps turn by turn.
 _SHORT_PROMPT = 80
 _SPECIFIC, _VAGUE = 1.25, 0.4
 
@@ -20,7 +20,7 @@ _MAY_HOLD_STEPS = re.compile(r"(?m)^\s*(?:\d+[.)]|[-*•]) |\b[Tt]hen\b|`|->|→
 _ITEM = re.compile(r"\s*(?:(?:step )?(\d{1,2})[.):]|[-*•])\s+(?:\[[ xX]\]\s+)?", re.IGNORECASE)
 _INLINE_ITEM = re.compile(r"(?<=\S) +(?=\(?\d[.)] +[A-Za-z`])\(?")
 _CODE = re.compile(r"`([^`]+)`")
-_JOINT = re.compile(
+_CONNECTIVE = re.compile(
     r"`[^`]*`|(\s*(?:[,;:]\s|->|→|\band\b|\bthen\b|\bafter that\b|\b(?:always|first)\b)\s*)"
 )
 _LEAD = re.compile(
@@ -54,8 +54,8 @@ _PROSE_AFTER = re.compile(
 )
 
 
-def steps_told(message: str, *, by_agent: bool) -> list[Step]:
-    """The code blocks in a user's message are pastes, and an agent's are its own."""
+def steps_described(message: str, *, by_agent: bool) -> list[Step]:
+    """Returns a message's steps. Code blocks count only in an agent's: a user's are pastes."""
     is_short = len(message) <= _SHORT_PROMPT and not by_agent
     is_pasted = len(message) > _LONGEST_PROMPT and not by_agent
     if is_pasted or not (is_short or _MAY_HOLD_STEPS.search(message)):
@@ -91,33 +91,33 @@ def _of_line(line: str, *, by_agent: bool) -> Iterator[Step]:
         for sentence in prose.split(part[item.end() if item else 0 :].strip()):
             if not _NO_STEP.search(sentence):
                 for piece in _pieces(sentence, may_be_titled=not item):
-                    if is_step or _acts(piece):
+                    if is_step or _is_action(piece):
                         yield from _of_piece(piece)
                     is_step = False
 
 
 def _pieces(sentence: str, *, may_be_titled: bool) -> list[str]:
-    """It is cut before each verb that follows a comma, an "and" or a "then"."""
+    """Cuts a sentence before each verb that follows a comma, an "and" or a "then"."""
     starts, ends = [0], []
-    for joint in _JOINT.finditer(sentence):
-        if joint[1] and _acts(_bare(sentence[joint.end() :])):
+    for joint in _CONNECTIVE.finditer(sentence):
+        if joint[1] and _is_action(_without_lead_in(sentence[joint.end() :])):
             ends.append(joint.start())
             starts.append(joint.end())
     cuts = zip(starts, [*ends, len(sentence)], strict=True)
     return [
-        _bare(sentence[start:end]).rstrip(" ,;:.!?")
+        _without_lead_in(sentence[start:end]).rstrip(" ,;:.!?")
         for start, end in cuts
         # What comes before a colon names the procedure, and is no step of it.
         if not (may_be_titled and sentence[start : end + 1].endswith(":"))
     ]
 
 
-def _bare(text: str) -> str:
+def _without_lead_in(text: str) -> str:
     lead = _LEAD.match(text)
     return text[lead.end() if lead else 0 :]
 
 
-def _acts(text: str) -> bool:
+def _is_action(text: str) -> bool:
     if code := _CODE.match(text):
         return is_command(code[1]) or " " in code[1]
     word = text.partition(" ")[0].lower().rstrip(",.")
@@ -130,7 +130,9 @@ def _commands_in(text: str) -> list[str]:
     run = _RUN.match(text)
     rest = text[run.end() if run else 0 :]
     if "`" in text:
-        return [c for c in _CODE.findall(text) if (run and rest[0] == "`") or is_command(c)]
+        return [
+            code for code in _CODE.findall(text) if (run and rest[0] == "`") or is_command(code)
+        ]
     bare = _PROSE_AFTER.split(rest)[0]
     is_english = bare.partition(" ")[0] in ALSO_WORDS and not run and len(bare.split()) > 2
     return [bare] if is_command(bare) and not (is_english or bare in _PHRASES) else []
@@ -141,7 +143,7 @@ def _of_piece(text: str) -> Iterator[Step]:
         return
     if lines := _commands_in(text):
         yield from (step for line in lines for step in commands.steps_in(line))
-    elif own := clusters.words_of(text):
-        weight = programs.HABIT if own <= _HABITS else _VAGUE if own <= _EVERYDAY else _SPECIFIC
-        # Its key is its group's, which takes all the messages to find.
+    elif words := clusters.words_of(text):
+        weight = programs.HABIT if words <= _HABITS else _VAGUE if words <= _EVERYDAY else _SPECIFIC
+        # The key is filled in later, when the prose steps of all messages are clustered.
         yield Step("", weight, tuple(text.split()), is_command=False)

@@ -1,4 +1,4 @@
-"""Whose nightly dream is due."""
+"""Decides whose nightly dream (the run that mines turns for skills) is due."""
 
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
@@ -13,7 +13,10 @@ class Claim(NamedTuple):
 
 
 def last_due(now: datetime, hour: int, zone: tzinfo) -> datetime:
-    """An hour that the clocks repeat counts once, and one that they skip comes an hour later."""
+    """Returns the latest time at which the clock showed `hour`.
+
+    An hour that the clocks repeat counts once, and one that they skip comes an hour later.
+    """
     today = now.astimezone(zone).date()
     days = (today - timedelta(days=back) for back in range(3))
     moments = (datetime.combine(day, time(hour), zone).astimezone(UTC) for day in days)
@@ -21,7 +24,7 @@ def last_due(now: datetime, hour: int, zone: tzinfo) -> datetime:
 
 
 async def claim(db: Connection, now: datetime, due: datetime) -> Claim | None:
-    """A user who has not dreamed since `due`, and is now no other worker's.
+    """Claims a user who has not dreamed since `due`, so that no other worker takes them.
 
     It waits for a locked user: the sweep wakes at the same moments, and takes the same lock.
     """
@@ -46,4 +49,5 @@ async def claim(db: Connection, now: datetime, due: datetime) -> Claim | None:
 
 
 async def hand_back(db: Connection, claimed: Claim) -> None:
+    """Gives a claim up, so that the user's dream is due again."""
     await db.execute("UPDATE users SET dreamed_at = $2 WHERE user_id = $1", *claimed)

@@ -1,4 +1,4 @@
-"""The rows of a skill: itself, its one or two texts, and their sources."""
+"""Reads and writes the rows of a skill, of its accepted and draft texts, and of their sources."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,15 +23,18 @@ class Text(NamedTuple):
 
 
 @dataclass
-class Stored:
+class StoredSkill:
     id: int
     project_id: int
     name: str | None
     kind: Kind
     rejected: bool
     marks: list[bytes]
+    """The hashed fingerprint of the finding that the skill was drafted from."""
     settled: list[bytes]
+    """The hashed gists of the drafts that the user has accepted or rejected."""
     asked: list[bytes]
+    """The hashed gists of the drafts that the LLM has been asked to word."""
     project: str | None = None
     accepted: Text | None = None
     draft: Text | None = None
@@ -45,8 +48,8 @@ class Stored:
         return self.draft is not None and not self.rejected
 
 
-async def load(db: Connection, user_id: str, name: str | None = None) -> list[Stored]:
-    """One skill, or all of them with those that were deleted. A user has some dozens."""
+async def load(db: Connection, user_id: str, name: str | None = None) -> list[StoredSkill]:
+    """Returns the named skill, or all of a user's few dozen, the deleted ones included."""
     rows = await db.fetch(
         """
         SELECT s.id, s.project_id, s.name, s.kind, s.rejected, s.marks, s.settled, s.asked, p.name,
@@ -61,9 +64,9 @@ async def load(db: Connection, user_id: str, name: str | None = None) -> list[St
         """,
         *(user_id, name),
     )
-    skills: dict[int, Stored] = {}
+    skills: dict[int, StoredSkill] = {}
     for row in rows:
-        skill = skills.setdefault(row[0], Stored(*row[:9]))
+        skill = skills.setdefault(row[0], StoredSkill(*row[:9]))
         if row["accepted"]:
             skill.accepted = Text(*row[10:])
         elif row["accepted"] is not None:
@@ -73,15 +76,15 @@ async def load(db: Connection, user_id: str, name: str | None = None) -> list[St
 
 async def create(
     db: Connection, user_id: str, project_id: int, name: str | None, kind: Kind
-) -> Stored:
-    number = await db.fetchval(
+) -> StoredSkill:
+    skill_id = await db.fetchval(
         "INSERT INTO skills (user_id, project_id, name, kind) VALUES ($1, $2, $3, $4) RETURNING id",
         *(user_id, project_id, name, kind),
     )
-    return Stored(number, project_id, name, kind, False, [], [], [])
+    return StoredSkill(skill_id, project_id, name, kind, False, [], [], [])
 
 
-async def save(db: Connection, user_id: str, skill: Stored) -> None:
+async def save(db: Connection, user_id: str, skill: StoredSkill) -> None:
     await db.execute(
         """
         UPDATE skills SET (name, rejected, marks, settled, asked) = ($3, $4, $5, $6, $7)
@@ -94,7 +97,7 @@ async def save(db: Connection, user_id: str, skill: Stored) -> None:
 async def put_text(
     db: Connection,
     scope: Scope,
-    skill: Stored,
+    skill: StoredSkill,
     text: str,
     author: Author,
     gist: bytes | None = None,
@@ -102,10 +105,10 @@ async def put_text(
     *,
     accepted: bool = False,
 ) -> Text:
-    """It takes the place of the draft, or of the accepted text."""
+    """Stores a text in place of the skill's draft, or of its accepted text."""
     old = skill.accepted if accepted else skill.draft
     await drop_texts(db, scope.user_id, [old.id] if old else [])
-    number = await db.fetchval(
+    text_id = await db.fetchval(
         """
         INSERT INTO skill_texts (user_id, skill_id, accepted, text, author, gist, updated_at)
         VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id
@@ -114,9 +117,9 @@ async def put_text(
     )
     await db.execute(
         "INSERT INTO skill_sources SELECT $1, $2, unnest($3::bigint[])",
-        *(scope.user_id, number, list(source_ids)),
+        *(scope.user_id, text_id, list(source_ids)),
     )
-    new = Text(number, text, author, gist, scope.now, sorted(source_ids))
+    new = Text(text_id, text, author, gist, scope.now, sorted(source_ids))
     skill.accepted, skill.draft = (new, skill.draft) if accepted else (skill.accepted, new)
     return new
 
@@ -125,7 +128,7 @@ async def reword_texts(db: Connection, user_id: str, texts: Mapping[int, str]) -
     """Changes the words of the texts with these ids, and nothing else about them."""
     await db.executemany(
         "UPDATE skill_texts SET text = $3 WHERE user_id = $1 AND id = $2",
-        [(user_id, number, text) for number, text in texts.items()],
+        [(user_id, text_id, text) for text_id, text in texts.items()],
     )
 
 
@@ -135,8 +138,8 @@ async def drop_texts(db: Connection, user_id: str, text_ids: Sequence[int]) -> N
         await db.execute(query, user_id, text_ids)
 
 
-async def bury(db: Connection, user_id: str, skill: Stored) -> None:
-    """Leaves only its marks, so that it is not drafted again."""
+async def bury(db: Connection, user_id: str, skill: StoredSkill) -> None:
+    """Deletes a skill but for its fingerprint, so that it is not drafted again."""
     if not skill.marks:
         return await erase(db, user_id, skill)
     await _keep_from_restores(db, user_id, skill)
@@ -145,18 +148,18 @@ async def bury(db: Connection, user_id: str, skill: Stored) -> None:
     return await save(db, user_id, skill)
 
 
-async def erase(db: Connection, user_id: str, skill: Stored) -> None:
+async def erase(db: Connection, user_id: str, skill: StoredSkill) -> None:
     await _keep_from_restores(db, user_id, skill)
     await db.execute("DELETE FROM skills WHERE user_id = $1 AND id = $2", user_id, skill.id)
 
 
-async def _keep_from_restores(db: Connection, user_id: str, skill: Stored) -> None:
+async def _keep_from_restores(db: Connection, user_id: str, skill: StoredSkill) -> None:
     query = "SELECT uuid FROM skills WHERE user_id = $1 AND id = $2"
     await identities.bury_uuids(db, user_id, [await db.fetchval(query, user_id, skill.id)])
 
 
 async def count_drafts(db: Connection, user_id: str) -> int:
-    """New skills and revisions that wait for the user."""
+    """Counts the new skills and the revisions that wait for the user."""
     drafts: int = await db.fetchval(
         """
         SELECT count(*) FROM skills s JOIN skill_texts t ON (t.user_id, t.skill_id) = ($1, s.id)

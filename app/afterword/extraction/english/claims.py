@@ -92,9 +92,9 @@ def claim_of(clause: Clause) -> Claim:
 
 def gist_of(tokens: Sequence[Token]) -> Claim:
     """For a text that is no simple clause: it can be repeated, but neither ends nor is ended."""
-    own = frozenset(item.key for item in items_of(tokens))
+    keys = frozenset(item.key for item in items_of(tokens))
     negative = any(token.word in lexicon.NEGATIONS for token in tokens)
-    return Claim(words=own, topic=own, negative=negative, whole=False)
+    return Claim(words=keys, topic=keys, negative=negative, whole=False)
 
 
 def words_of(text: str) -> frozenset[str]:
@@ -234,7 +234,7 @@ def _split(
         for item in marked.get(place, []):
             if item.value and not aside:
                 (former if leaving else kept).append(item)
-            elif leaving and not aside and not any(own.value for own in right):
+            elif leaving and not aside and not any(item.value for item in right):
                 former.append(item)
     return former, kept
 

@@ -58,8 +58,8 @@ class Clause:
 
     @property
     def text(self) -> str:
-        own = self.sentence[self.tokens[0].start : self.tokens[-1].end] if self.tokens else ""
-        return own.rstrip("?,;: ")
+        span = self.sentence[self.tokens[0].start : self.tokens[-1].end] if self.tokens else ""
+        return span.rstrip("?,;: ")
 
     @property
     def words(self) -> list[str]:
@@ -103,11 +103,11 @@ def _pieces(tokens: list[Token]) -> list[tuple[str, list[Token]]]:
     for place, token in enumerate(tokens):
         factive = token.word == "that" and place and tokens[place - 1].word in _FACTIVE
         if place and (token.word in _JOINTS or factive):
-            joint, own = pieces[-1]
-            if joint and all(t.word in _JOINTS for t in own):
+            joint, piece = pieces[-1]
+            if joint and all(t.word in _JOINTS for t in piece):
                 pieces[-1] = (
                     joint if token.word == "that" and joint in REASONS else token.word,
-                    [*own, token],
+                    [*piece, token],
                 )
                 continue
             pieces.append((token.word, []))
@@ -143,26 +143,36 @@ def _only_leads_in(clause: Clause) -> bool:
 def _parse(sentence: str, tokens: list[Token], joint: str) -> Clause:
     start = _start(sentence, tokens)
     opening = sentence[tokens[0].start : tokens[start - 1].end] if start else ""
-    own = tokens[start:]
-    clause = Clause(sentence, own, joint, opening)
-    if not own:
+    body = tokens[start:]
+    clause = Clause(sentence, body, joint, opening)
+    if not body:
         return clause
-    first, second = own[0].word, own[1].word if own[1:] else ""
+    first, second = body[0].word, body[1].word if body[1:] else ""
     if first in WH or (first in AUXILIARIES and (first, second) != ("do", "not")):
         return replace(clause, mood="question")
     if first in verbs.SUBORDINATE - {"that"}:
         return clause
     # In "for evaluation we use a GPU", the phrase in front belongs to the verb.
-    we = next((n for n, token in enumerate(own[:7]) if token.word in ("we", "i")), 0)
-    if first in PREPOSITIONS and we > 1 and (inner := _parse(sentence, own[we:], joint)).subject:
-        return replace(inner, tokens=own, opening=opening, rest=[*inner.rest, *own[:we]])
-    place = verbs.place_of_finite(own)
-    lead = next((n for n, token in enumerate(own) if token.word not in ADVERBS | {"do"}), 0)
-    lemma, forms = lexicon.verb(own[lead].word)
-    if not own[lead].is_code and (place is None or verbs.has_object_at_once(own, lead, place)):
-        helpers = frozenset(token.word for token in own[:lead])
-        bare = replace(clause, verb=lemma, helpers=helpers, rest=own[lead + 1 :])
-        is_word = own[lead].word not in DETERMINERS | PREPOSITIONS | PRONOUNS
+    we = next((n for n, token in enumerate(body[:7]) if token.word in ("we", "i")), 0)
+    if (
+        first in PREPOSITIONS
+        and we > 1
+        and (inner := _parse(sentence, body[we:], joint)).subject
+    ):
+        return replace(
+            inner, tokens=body, opening=opening, rest=[*inner.rest, *body[:we]]
+        )
+    place = verbs.place_of_finite(body)
+    lead = next(
+        (n for n, token in enumerate(body) if token.word not in ADVERBS | {"do"}), 0
+    )
+    lemma, forms = lexicon.verb(body[lead].word)
+    if not body[lead].is_code and (
+        place is None or verbs.has_object_at_once(body, lead, place)
+    ):
+        helpers = frozenset(token.word for token in body[:lead])
+        bare = replace(clause, verb=lemma, helpers=helpers, rest=body[lead + 1 :])
+        is_word = body[lead].word not in DETERMINERS | PREPOSITIONS | PRONOUNS
         if "base" in forms or (is_word and helpers & {"always", "never", "do"}):
             return replace(bare, mood="order")
         if "past" in forms and bare.rest and joint != "as":

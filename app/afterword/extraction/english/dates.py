@@ -44,12 +44,12 @@ class Dated(NamedTuple):
 
 def _ago(found: re.Match[str], today: date) -> Resolved:
     count, unit = _COUNTS.get(found[1]) or int(found[1]), found[2]
-    precision = next((own for own in _LENGTHS if own == unit), None)
+    precision = next((length for length in _LENGTHS if length == unit), None)
     return (today - count * _LENGTHS[precision], precision) if precision else (today, "day")
 
 
 def _last(found: re.Match[str], today: date) -> Resolved:
-    precision = next(own for own in _LENGTHS if own == found[2])
+    precision = next(length for length in _LENGTHS if length == found[2])
     return (today - _LENGTHS[precision] if found[1] == "last" else today), precision
 
 
@@ -144,7 +144,7 @@ def span_of(day: date, precision: Precision, zone: tzinfo) -> Span:
     """The day, week, month or year that holds this day."""
     first = _first_day(day, precision)
     ends = (first, first + _LENGTHS[precision])
-    start, end = (datetime.combine(own, time(), zone).astimezone(UTC) for own in ends)
+    start, end = (datetime.combine(bound, time(), zone).astimezone(UTC) for bound in ends)
     return Span(start, end, precision)
 
 

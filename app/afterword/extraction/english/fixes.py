@@ -52,7 +52,7 @@ def fix_in(turn: Turn, earlier: Sequence[Turn]) -> list[Statement]:
         fixer, fix = earlier[-1], _joined([s.text for s in prose.sentences_of(earlier[-1].reply)])
     else:
         fixer, fix = turn, _account(turn.reply)
-    suspects = [own for own in (*earlier, turn) if own.at <= fixer.at]
+    suspects = [suspect for suspect in (*earlier, turn) if suspect.at <= fixer.at]
     for suspect in reversed(suspects if fix else []):
         if suspect is not fixer and _account(suspect.reply):
             break

@@ -1,4 +1,4 @@
-"""Dated things that the user tells of."""
+"""Recognises the dated events that the user tells of, for the timeline."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Reads tokens as what they carry: names, numbers with their units, states and plain words."""
+"""Reads tokens as content words: names, numbers with their units, states and plain words."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -101,12 +101,12 @@ def stem(word: str) -> str:
 
 
 def items_of(tokens: Sequence[Token]) -> Iterator[Item]:
-    named = {own.first: own for own in names.named_in(tokens)}
+    named = {mention.first: mention for mention in names.named_in(tokens)}
     place, tool = 0, None
     while place < len(tokens):
-        word, own = tokens[place].word, named.get(place)
+        word, mention = tokens[place].word, named.get(place)
         following = tokens[place + 1].word if tokens[place + 1 :] else ""
-        count = own.length if own else 1
+        count = mention.length if mention else 1
         if word in ("after", "around") and (
             following[:1].isdigit() or word == "around" or not place
         ):
@@ -118,15 +118,17 @@ def items_of(tokens: Sequence[Token]) -> Iterator[Item]:
             is_label = word.isdigit() and not tool and _is_label(tokens, place, value)
             yield Item(place, value.key, None if is_label else value)
             count = 1 if is_label else count
-        elif own:
-            key = own.entity.key
-            value = Value(key, f"tool {own.tool.category}" if own.tool else NAME)
-            yield Item(place, key, value, bool(own.tool and own.tool.exclusive))
-            if own.version and (number := _number(own.version, "", key)):
+        elif mention:
+            key = mention.entity.key
+            value = Value(key, f"tool {mention.tool.category}" if mention.tool else NAME)
+            yield Item(place, key, value, bool(mention.tool and mention.tool.exclusive))
+            if mention.version and (number := _number(mention.version, "", key)):
                 yield Item(place, number[0].key, number[0])
         elif word[0].isalnum() and (word not in _LIGHT or (place and tokens[place].text == "A")):
             yield Item(place, stem(word))
-        tool = own.entity.key if own else tool if word in ("to", "from", "version") else None
+        tool = (
+            mention.entity.key if mention else tool if word in ("to", "from", "version") else None
+        )
         place += count
 
 

@@ -1,4 +1,4 @@
-"""Says what a turn or a statement holds, and whether it is personal or technical."""
+"""Classifies a turn or a statement: its memory type, and whether it is personal or technical."""
 
 import re
 from collections.abc import Sequence
@@ -52,13 +52,15 @@ class Label(NamedTuple):
 def of_turns(turns: Sequence[Turn], statements: Sequence[Statement]) -> dict[int, Label]:
     labels = {}
     for turn in turns:
-        own = [said for said in statements if said.source_id == turn.id]
+        of_turn = [said for said in statements if said.source_id == turn.id]
         spoken = prose.own_words(turn.user[:4000])
         user = spoken[:2000]
-        entities = distinct([*(e for said in own for e in said.entities), *names.entities_of(user)])
+        entities = distinct(
+            [*(e for said in of_turn for e in said.entities), *names.entities_of(user)]
+        )
         personal = not turn.looked and is_personal(user, turn.reply[:500])
         labels[turn.id] = Label(
-            _type_of_turn(turn, spoken, own), personal, entities[:_MOST_ENTITIES]
+            _type_of_turn(turn, spoken, of_turn), personal, entities[:_MOST_ENTITIES]
         )
     return labels
 
@@ -76,10 +78,12 @@ def as_sentence(text: str) -> str:
 
 def is_personal(text: str, around: str = "") -> bool:
     """What says nothing either way is like the words around it, and else technical."""
-    for own in (text, around[:2000]):
-        private, work = len(_PRIVATE_LIFE.findall(own)), len(_WORK.findall(own))
+    for passage in (text, around[:2000]):
+        private, work = len(_PRIVATE_LIFE.findall(passage)), len(_WORK.findall(passage))
         if private:
-            work += sum(named.entity.kind != "other" for named in names.named_in(tokens_of(own)))
+            work += sum(
+                named.entity.kind != "other" for named in names.named_in(tokens_of(passage))
+            )
         if private or work:
             return private > work
     return False
@@ -93,9 +97,9 @@ def type_of_fact(clause: Clause) -> MemoryType:
 
 def _type_of_turn(turn: Turn, user: str, statements: Sequence[Statement]) -> MemoryType:
     """The weightiest thing that it holds. `user` is the user's own words in it."""
-    types = {own.memory_type for own in statements if own.from_user}
-    found = any(own.by_assistant and not own.claim.change for own in statements)
-    fixed = any(own.error_id for own in statements)
+    types = {statement.memory_type for statement in statements if statement.from_user}
+    found = any(statement.by_assistant and not statement.claim.change for statement in statements)
+    fixed = any(statement.error_id for statement in statements)
     signs: dict[MemoryType, object] = {
         "Decision": "Decision" in types,
         "Learning": "Learning" in types or _LEARNED.search(user),

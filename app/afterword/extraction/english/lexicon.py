@@ -1,4 +1,4 @@
-"""The words that the rules know. All are in lower case."""
+"""Word lists and verb forms for the English rules, all in lower case."""
 
 from functools import cache
 from typing import Literal
@@ -108,7 +108,7 @@ _IRREGULAR = """
 
 
 def _forms() -> dict[str, tuple[str, frozenset[Form]]]:
-    irregular = {own[0]: own[1:] for own in map(str.split, _IRREGULAR.split(","))}
+    irregular = {row[0]: row[1:] for row in map(str.split, _IRREGULAR.split(","))}
     known = STANDING | ALSO_NOUNS | PASSING | CHANGES | CHOICES | REMOVALS | ADDITIONS | ORDERS
     forms: dict[str, tuple[str, frozenset[Form]]] = {}
     for verb in sorted(known | irregular.keys()):
@@ -123,8 +123,8 @@ def _forms() -> dict[str, tuple[str, frozenset[Form]]]:
             "participle": irregular.get(verb, [])[1:] or regular,
             "ing": [f"{stem}ing" for stem in (verb, *stems)],
         }
-        for form, own in spellings.items():
-            for spelling in own:
+        for form, alternatives in spellings.items():
+            for spelling in alternatives:
                 lemma, held = forms.get(spelling, (verb, frozenset()))
                 forms[spelling] = (lemma, held | {form})
     return forms

@@ -1,4 +1,4 @@
-"""How alike two short texts are, by their words alone."""
+"""Compares two short texts by their words, to tell a restatement from a look-alike."""
 
 import re
 from difflib import SequenceMatcher
@@ -62,7 +62,7 @@ def _outline(text: str) -> _Outline:
         gist.words,
         frozenset(stem(token.word) for token in tokens if lexicon.verb(token.word)[1]),
         list(dict.fromkeys(value.key for value in claims.specifics(tokens))),
-        frozenset(own if own[0] == "-" else own.lower() for own in _TURNING.findall(text))
+        frozenset(match if match[0] == "-" else match.lower() for match in _TURNING.findall(text))
         | frozenset(re.findall(r"[=<>&|*+]{2,}", text)),
         gist.negative,
         claims.gist_of(first.subject if first else ()).words,
@@ -87,20 +87,20 @@ def may_be_same(one: str, other: str) -> bool:
 def _swaps_a_word(one: str, other: str) -> bool:
     """Whether one has "login" where the other has "logout"."""
     a, b = _outline(one), _outline(other)
-    own, others = set(a.words - b.words), set(b.words - a.words)
+    ours, others = set(a.words - b.words), set(b.words - a.words)
     for group in _SAME_VERBS:
-        if own & group and others & group:
-            own, others = own - group, others - group
-    if any(map(singles_out, own | others)) or max(len(own), len(others)) > _MOST_OTHER_WORDS:
+        if ours & group and others & group:
+            ours, others = ours - group, others - group
+    if any(map(singles_out, ours | others)) or max(len(ours), len(others)) > _MOST_OTHER_WORDS:
         return True
-    if not (own and others):
+    if not (ours and others):
         return False
     siblings = any(
         x[:_AFFIX_CHARS] == y[:_AFFIX_CHARS] or x[-_AFFIX_CHARS:] == y[-_AFFIX_CHARS:]
-        for x, y in product(own, others)
+        for x, y in product(ours, others)
     )
     frame = SequenceMatcher(None, one.lower().split(), other.lower().split()).ratio()
-    return siblings or frame >= _SAME_FRAME or bool(own - a.verbs and others - b.verbs)
+    return siblings or frame >= _SAME_FRAME or bool(ours - a.verbs and others - b.verbs)
 
 
 def has_same_words(one: str, other: str) -> bool:

@@ -1,4 +1,4 @@
-"""Finds what a sentence names: tools, paths, identifiers and packages, and with NER the rest."""
+"""Finds named entities: tools, paths, identifiers and packages by rule, and the rest with NER."""
 
 import re
 import unicodedata
@@ -51,9 +51,9 @@ def _tools() -> dict[str, Tool]:
         for entry in () if line.startswith("#") else entries.split():
             spellings = entry.split("=")
             key = spellings[0].replace("_", " ").lower()
-            for own in spellings:
-                tool = Tool(key, category.lstrip("!"), line[0] == "!", own[0].isupper())
-                tools[own.lower()] = tools[own.replace("_", " ").lower()] = tool
+            for spelling in spellings:
+                tool = Tool(key, category.lstrip("!"), line[0] == "!", spelling[0].isupper())
+                tools[spelling.lower()] = tools[spelling.replace("_", " ").lower()] = tool
     return tools
 
 
@@ -83,7 +83,9 @@ def named_in(tokens: Sequence[Token]) -> Iterator[Named]:
 def entities_of(text: str, ner: Ner | None = None) -> tuple[Entity, ...]:
     """Without the model, a capitalised name is of the kind `other`."""
     # Each sentence opens with a capital, and no name runs from one into the next.
-    sentences = [tokens_of(own) for line in text.splitlines() for own in prose.split(line)]
+    sentences = [
+        tokens_of(sentence) for line in text.splitlines() for sentence in prose.split(line)
+    ]
     found = [named.entity for tokens in sentences for named in named_in(tokens)]
     certain = [entity for entity in found if entity.kind != "other"]
     # The model knows names by their capitals, and is slow.
@@ -94,23 +96,23 @@ def entities_of(text: str, ner: Ner | None = None) -> tuple[Entity, ...]:
         Entity(key_of(name), name, span.kind)
         for span in ner.entities(text)
         for name in [text[span.start : span.end]]
-        if 1 < len(name) <= _LONGEST and not any(name in own.name for own in certain)
+        if 1 < len(name) <= _LONGEST and not any(name in entity.name for entity in certain)
     ]
-    others = [own for own in found if not any(own.name in r.name for r in recognised)]
+    others = [entity for entity in found if not any(entity.name in r.name for r in recognised)]
     return distinct([*certain, *recognised, *others])
 
 
 def _tool(tokens: Sequence[Token], place: int) -> Named | None:
     for count in (3, 2, 1) if tokens[place].word in _OPENERS else (1,):
-        own = tokens[place : place + count]
-        name = " ".join(token.text for token in own).strip('`"“”')
+        window = tokens[place : place + count]
+        name = " ".join(token.text for token in window).strip('`"“”')
         spelling, version = name.lower(), None
         if spelling not in _TOOLS and (versioned := _VERSIONED.fullmatch(spelling)):
             spelling, version = versioned.groups()
         tool = _TOOLS.get(spelling)
-        if not tool or len(own) < count or (version and len(spelling) < 3):
+        if not tool or len(window) < count or (version and len(spelling) < 3):
             continue
-        opens_as_verb = not own[0].start and lexicon.verb(spelling)[1]
+        opens_as_verb = not window[0].start and lexicon.verb(spelling)[1]
         if not tool.needs_capital or (name[0].isupper() and not opens_as_verb):
             return Named(place, count, Entity(tool.key, name, "tool"), tool, version)
     return None

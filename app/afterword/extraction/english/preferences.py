@@ -1,4 +1,4 @@
-"""Standing instructions and tastes, and what the user asks to have remembered."""
+"""Recognises the user's lasting instructions and tastes, and requests to remember something."""
 
 import re
 from collections.abc import Iterator
@@ -171,7 +171,7 @@ def of_note(body: str, hook: str = "") -> Claim:
         claim = claims.as_preference(claim)
     elif not durability.is_fact(first):
         return gist
-    others = [own for own in said[1:] if own.clause.joint not in REASONS]
+    others = [utterance for utterance in said[1:] if utterance.clause.joint not in REASONS]
     whole = not others and len(prose.sentences_of(body)) == 1 and "```" not in body
     # "The port is 8080" is about whatever its hook names.
     named = claims.words_of(hook) - claim.words

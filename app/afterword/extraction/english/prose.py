@@ -93,11 +93,13 @@ def _sentences(text: str) -> Iterator[Sentence]:
             line = line[bullet.end() :] if bullet else line
             if len(line) > 4 * _LONGEST_SENTENCE or _NOT_PROSE.match(line):
                 continue
-            own = split(_LINK.sub(r"\1", _DECORATION.sub("", line)).strip())
+            in_line = split(_LINK.sub(r"\1", _DECORATION.sub("", line)).strip())
             lead = f"{heading} {introduction if bullet else ''}".strip()
-            yield from (Sentence(s, lead, paragraph) for s in own if len(s) <= _LONGEST_SENTENCE)
-            if own and not bullet:
-                introduction = own[-1]
+            yield from (
+                Sentence(s, lead, paragraph) for s in in_line if len(s) <= _LONGEST_SENTENCE
+            )
+            if in_line and not bullet:
+                introduction = in_line[-1]
 
 
 def split(line: str) -> list[str]:

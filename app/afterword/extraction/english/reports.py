@@ -1,4 +1,4 @@
-"""What an assistant's reply says of this project. Most of it is advice, or a log of edits."""
+"""Finds facts about the project in an agent's reply, which is mostly advice or a log of edits."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -65,7 +65,9 @@ def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
             if not _stated_by_user(claim, turn):
                 yield said
         elif _reports_a_finding(said, turn):
-            told = set[str]().union(*(_terms(own.user[:_READ_CHARS]) for own in (*earlier, turn)))
+            told = set[str]().union(
+                *(_terms(told_turn.user[:_READ_CHARS]) for told_turn in (*earlier, turn))
+            )
             if not (claim.keys or claim.words) <= told:
                 yield said
 
@@ -86,7 +88,7 @@ def was_asked_for(claim: Claim, turn: Turn) -> bool:
         return False
     orders = (said.clause for said in utterances_of(turn.user) if said.clause.mood != "question")
     requests = (c for s in prose.sentences_of(turn.user) if (c := _polite_order(s.text)))
-    return any(claim.keys & claims.gist_of(own.tokens).words for own in (*orders, *requests))
+    return any(claim.keys & claims.gist_of(clause.tokens).words for clause in (*orders, *requests))
 
 
 def follows_an_order(turn: Turn) -> bool:

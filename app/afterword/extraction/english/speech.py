@@ -1,4 +1,4 @@
-"""The clauses that a speaker means: not those that are asked, supposed or reported."""
+"""Finds the clauses that a speaker asserts, as opposed to asks, supposes or reports."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -69,15 +69,17 @@ def said_by_user(message: str) -> list[Utterance]:
         return said
     is_document = len(_MARKUP.findall(message)) >= _DOCUMENT_MARKS
     return [
-        own
-        for own in said
-        if own.clause.words[0] in ("i", "we", "my", "our", "always", "never")
-        or not (is_document or (own.clause.mood == "statement" and _names_code(own.clause)))
+        utterance
+        for utterance in said
+        if utterance.clause.words[0] in ("i", "we", "my", "our", "always", "never")
+        or not (
+            is_document or (utterance.clause.mood == "statement" and _names_code(utterance.clause))
+        )
     ]
 
 
 def _names_code(clause: Clause) -> bool:
-    kinds = {own.entity.kind for own in names.named_in(clause.tokens)}
+    kinds = {mention.entity.kind for mention in names.named_in(clause.tokens)}
     return "tool" not in kinds and not kinds.isdisjoint(("identifier", "path"))
 
 
@@ -97,22 +99,22 @@ def utterances_of(message: str) -> list[Utterance]:
         if _CONDITION.match(sentence.text):
             previous = None
             continue
-        own: list[Utterance] = []
+        in_sentence: list[Utterance] = []
         text = _without_asking(sentence.text)
         for clause in _asserted(clauses_of(text), text):
-            clause = _resolved(clause, previous, is_near=bool(own))
-            own.append(Utterance(clause, sentence, previous))
+            clause = _resolved(clause, previous, is_near=bool(in_sentence))
+            in_sentence.append(Utterance(clause, sentence, previous))
             previous = clause
-        for place in reversed(range(len(own) - 1)):
-            own[place] = replace(own[place], following=own[place + 1])
-        found += own
+        for place in reversed(range(len(in_sentence) - 1)):
+            in_sentence[place] = replace(in_sentence[place], following=in_sentence[place + 1])
+        found += in_sentence
     return found
 
 
 def one_tool_each(said: Utterance) -> list[Utterance]:
     """ "The api uses Redis and Kafka" is two facts, which can end at different times."""
     clause = said.clause
-    tools = [own for own in names.named_in(clause.rest) if own.tool]
+    tools = [mention for mention in names.named_in(clause.rest) if mention.tool]
     if clause.verb != "use" or clause.negated or len(tools) < 2 or tools[0].first:
         return [said]
     spans, place = list[slice](), 0

@@ -1,4 +1,4 @@
-"""For each tense that is not past, the verbs and objects that make a clause a lasting fact."""
+"""Decides by its tense, verb and object whether a clause states a lasting fact."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Cuts a sentence into words, with code and contractions understood."""
+"""Tokenises a sentence, keeping code spans whole and expanding contractions."""
 
 import re
 from typing import NamedTuple

@@ -110,6 +110,6 @@ def _has_sources(run: Restoring, text: lines.SkillText) -> bool:
     return text.author == "user" or all(number in run.here for number in text.source_ids)
 
 
-def _same_marks(stored: skill_rows.Stored, own: lines.Skill) -> bool:
+def _same_marks(stored: skill_rows.StoredSkill, own: lines.Skill) -> bool:
     is_buried = stored.name is None or own.name is None
     return is_buried and bool(own.marks) and set(stored.marks) == set(own.marks)
