@@ -8,8 +8,7 @@ from pathlib import Path
 
 from afterword.config.settings import Settings, load_settings
 from afterword.core.processes import background
-from afterword.db.connection import Database
-from afterword.db.location import locate
+from afterword.db.connection import Database, locate
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
 from afterword_worker.jobs import QUICK, run_step

@@ -11,8 +11,7 @@ import httpx
 from afterword.api.app import create_app
 from afterword.config.settings import Settings, load_settings
 from afterword.core.processes import background
-from afterword.db.connection import Address, Database
-from afterword.db.location import locate
+from afterword.db.connection import Address, Database, locate
 from afterword.inference.models import Models
 from afterword.recall.resources import Resources
 from afterword.service.store import open_store, owning_home

@@ -19,9 +19,8 @@ from afterword.cli.main import main
 from afterword.config.settings import load_settings
 from afterword.core.processes import background
 from afterword.db import schema
-from afterword.db.connection import Address, Database
+from afterword.db.connection import Address, Database, locate
 from afterword.db.embedded import EmbeddedPostgres
-from afterword.db.location import locate
 from afterword.inference.models import Models
 from afterword.recall.resources import Resources
 from tests.support.api import Api

@@ -14,7 +14,7 @@ import psutil
 from afterword.client.launch import ensure_running
 from afterword.config.settings import Settings
 from afterword.core.runfile import running_server
-from afterword.db.location import locate
+from afterword.db.connection import locate
 from histories import Json
 
 Found = TypeVar("Found")

@@ -5,7 +5,7 @@ import pytest
 
 from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import CannotStart
-from afterword.db.location import locate
+from afterword.db.connection import locate
 
 
 def test_the_working_directorys_env_file_is_never_read(tmp_path, monkeypatch):

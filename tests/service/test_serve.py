@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from afterword.config.settings import load_settings
+from afterword.db.connection import locate
 from afterword.db.embedded import EmbeddedPostgres
-from afterword.db.location import locate
 from tests.support.api import turn
 from tests.support.service import Service, eventually, free_port
 

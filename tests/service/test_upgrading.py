@@ -9,8 +9,8 @@ from afterword.config.settings import load_settings
 from afterword.core.errors import CannotStart
 from afterword.db import schema
 from afterword.db.backups import expire
+from afterword.db.connection import locate
 from afterword.db.embedded import EmbeddedPostgres
-from afterword.db.location import locate
 from afterword.service.store import migrate, open_store
 from tests.support.service import eventually
 

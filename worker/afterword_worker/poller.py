@@ -12,8 +12,7 @@ from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import Unavailable
 from afterword.core.processes import background
 from afterword.db import jobs, schema
-from afterword.db.connection import Database
-from afterword.db.location import locate
+from afterword.db.connection import Database, locate
 from afterword.index import embedder_change
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models

@@ -15,8 +15,8 @@ from pathlib import Path
 from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart, Unavailable
 from afterword.core.processes import child
+from afterword.db.connection import locate
 from afterword.db.embedded import programs_folder
-from afterword.db.location import locate
 
 logger = logging.getLogger(__name__)
 

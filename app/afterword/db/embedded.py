@@ -19,7 +19,7 @@ from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart, Unavailable
 from afterword.core.processes import child, end, python, wait_until_gone
 from afterword.db import installer as db_installer
-from afterword.db.location import EMBEDDED_PORT, EMBEDDED_ROLE, data_folder, locate
+from afterword.db.connection import EMBEDDED_PORT, EMBEDDED_ROLE, data_folder, locate
 
 _SHARED_CACHE = Path("/var/cache/afterword")
 _STOP_SECONDS = 30

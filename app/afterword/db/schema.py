@@ -13,8 +13,7 @@ import asyncpg
 from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart
 from afterword.core.package_data import packaged
-from afterword.db.connection import Address, Connection
-from afterword.db.location import locate
+from afterword.db.connection import Address, Connection, locate
 
 if TYPE_CHECKING:
     import sqlalchemy

@@ -14,7 +14,7 @@ from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError
 from afterword.core.runfile import running_server
 from afterword.db import installer, jobs, schema
-from afterword.db.location import locate
+from afterword.db.connection import locate
 from afterword.inference.catalogue import chosen
 from afterword.inference.models import missing
 from afterword.memory.project_names import canonical

@@ -18,8 +18,7 @@ from afterword.core import runfile
 from afterword.core.errors import CannotStart
 from afterword.core.processes import background
 from afterword.db import backups
-from afterword.db.connection import Database
-from afterword.db.location import locate
+from afterword.db.connection import Database, locate
 from afterword.inference.models import Models
 from afterword.recall.resources import Resources
 from afterword.service import ports, processes

@@ -12,8 +12,8 @@ from afterword.core.errors import CannotStart
 from afterword.core.runfile import running_server
 from afterword.db import schema
 from afterword.db.backups import back_up
+from afterword.db.connection import data_folder, locate
 from afterword.db.embedded import EmbeddedPostgres
-from afterword.db.location import data_folder, locate
 
 
 class InUse(CannotStart):
