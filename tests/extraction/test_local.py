@@ -11,7 +11,7 @@ from afterword.core.scope import Scope
 from afterword.extraction import matches
 from afterword.extraction.chunks import Chunk, Turn
 from afterword.extraction.english import labels, likeness, preferences
-from afterword.extraction.english.names import entities_of
+from afterword.extraction.english.entities import entities_of
 from afterword.extraction.local import LocalExtractor
 from afterword.facts import claims
 from afterword.facts.periods import periods_of

@@ -15,14 +15,17 @@ from afterword.core.json_text import storable
 from afterword.core.scope import Scope
 from afterword.db.connection import Database
 from afterword.extraction.chunks import Chunk, Turn
-from afterword.extraction.english import claims, dates, fixes, happenings, names, prose, reports
-from afterword.extraction.english.tokens import tokens_of
+from afterword.extraction.english import claims, dates, fixes, happenings, prose, reports
+from afterword.extraction.english.entities import entities_of
 from afterword.facts import ledger
 from afterword.facts.claims import NAME, Claim, Value
-from afterword.facts.statements import Entity, EntityKind, LedgerEntry, Span, Statement, distinct
+from afterword.facts.statements import LedgerEntry, Span, Statement
 from afterword.inference.llm import Llm, ask
 from afterword.memory.importance import AnyMemoryType, MemoryType
 from afterword.schemas.requests import any_case
+from afterword.text.english import names
+from afterword.text.english.names import Entity, EntityKind, distinct
+from afterword.text.english.tokens import tokens_of
 from afterword.text.terms import query_terms, terms_of
 
 SYSTEM = """You keep the long-term memory of an engineer who works with a coding agent.
@@ -235,7 +238,7 @@ def _claim(item: Item, text: str) -> Claim:
 def _entities(item: Item, text: str) -> tuple[Entity, ...]:
     named = [own for own in item.entities if own.name.strip() and own.name in text]
     given = [Entity(names.key_of(own.name), own.name, own.kind) for own in named]
-    found = names.entities_of(text)
+    found = entities_of(text)
     return distinct([*(own for own in found if own.kind != "other"), *given, *found])
 
 

@@ -15,14 +15,15 @@ from afterword.extraction.english import (
     fixes,
     happenings,
     labels,
-    names,
     preferences,
     reports,
 )
 from afterword.extraction.english.clauses import REASONS
+from afterword.extraction.english.entities import entities_of
 from afterword.extraction.english.speech import Utterance, one_tool_each, said_by_user
 from afterword.facts.statements import Statement
 from afterword.inference.extraction_models import Ner
+from afterword.text.english.personal import is_personal
 
 # Of one speaker in one turn. More than that is a document, which recall finds by its passages.
 _MOST_FROM_USER = 12
@@ -45,7 +46,7 @@ class LocalExtractor:
             found += islice(self._of_user(turn), _MOST_FROM_USER)
             found += islice(self._of_assistant(turn, earlier), _MOST_FROM_ASSISTANT)
             found += fixes.fix_in(turn, earlier)
-        return [replace(own, entities=names.entities_of(own.text, self.ner)) for own in found]
+        return [replace(own, entities=entities_of(own.text, self.ner)) for own in found]
 
     def _of_user(self, turn: Turn) -> Iterator[Statement]:
         spoken = said_by_user(turn.user)
@@ -97,5 +98,5 @@ def _statement(turn: Turn, said: Utterance) -> Statement:
         from_user=True,
         claim=claim,
         memory_type=labels.type_of_fact(clause),
-        personal=labels.is_personal(text, turn.user),
+        personal=is_personal(text, turn.user),
     )

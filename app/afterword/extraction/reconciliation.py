@@ -10,7 +10,8 @@ from afterword.core.times import TICK
 from afterword.db import jobs
 from afterword.db.connection import Connection, Database
 from afterword.extraction import matches
-from afterword.extraction.english import dates, happenings, labels, likeness, names, preferences
+from afterword.extraction.english import dates, happenings, likeness, preferences
+from afterword.extraction.english.entities import entities_of
 from afterword.extraction.matches import Judge, LlmJudge
 from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.claims import Claim
@@ -18,6 +19,7 @@ from afterword.facts.forget import READ_JOB
 from afterword.facts.statements import LedgerEntry, Span, Statement, digest
 from afterword.inference.extraction_models import Ner
 from afterword.memory.converters import note_text
+from afterword.text.english.personal import is_personal
 
 _ENTITY_CHARS = 600
 
@@ -72,7 +74,7 @@ async def reconcile(
     again = later_judge and await matches.neighbours(database, user_id, later_judge, own)
     entities = None
     if not second_opinion:
-        entities = await asyncio.to_thread(names.entities_of, memory.body[:_ENTITY_CHARS], ner)
+        entities = await asyncio.to_thread(entities_of, memory.body[:_ENTITY_CHARS], ner)
     async with database.writing(user_id) as db:
         read = {memory_id: (memory.updated_at, memory.project_id)}
         if not await updates.unchanged(db, user_id, read):
@@ -148,5 +150,5 @@ async def _label(db: Connection, user_id: str, memory: _Curated) -> None:
     if memory.kind == "note":
         await db.execute(
             "UPDATE memories SET personal = $3 WHERE user_id = $1 AND id = $2 AND personal <> $3",
-            *(user_id, memory.id, labels.is_personal(memory.body[:2000])),
+            *(user_id, memory.id, is_personal(memory.body[:2000])),
         )

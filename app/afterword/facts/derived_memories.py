@@ -6,11 +6,11 @@ from typing import NamedTuple
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.facts.periods import Period
-from afterword.facts.statements import Entity, distinct
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Role
 from afterword.memory import note_rows, rows
 from afterword.memory.note_rows import NoteState, Wording
+from afterword.text.english.names import Entity, distinct
 
 
 class Settled(NamedTuple):

@@ -1,7 +1,6 @@
 """What an extractor writes. Facts, timeline entries and derived notes are made of these."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -9,19 +8,10 @@ from typing import Literal, NamedTuple
 from afterword.facts.claims import Claim
 from afterword.memory.importance import DEFAULT_TYPE, MemoryType
 from afterword.memory.note_rows import NoteType
+from afterword.text.english.names import Entity
 
 StatementKind = Literal["fact", "timeline", "note"]
 Precision = Literal["time", "day", "week", "month", "year"]
-EntityKind = Literal[
-    "person", "organisation", "location", "other", "tool", "path", "identifier", "package"
-]
-
-
-class Entity(NamedTuple):
-    key: str
-    """The same for every spelling."""
-    name: str
-    kind: EntityKind
 
 
 class Span(NamedTuple):
@@ -88,11 +78,3 @@ def digest(user_id: str, *parts: object) -> int:
     """Salted with the user, so that one tenant's words never lengthen another's postings."""
     text = "\0".join(map(str, (user_id, *parts)))
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
-
-
-def distinct(entities: Iterable[Entity]) -> tuple[Entity, ...]:
-    """The first spelling of each."""
-    first: dict[str, Entity] = {}
-    for entity in entities:
-        first.setdefault(entity.key, entity)
-    return tuple(first.values())

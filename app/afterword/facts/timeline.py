@@ -11,7 +11,6 @@ from afterword.core import limits
 from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
-from afterword.extraction.english import labels
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed
 from afterword.memory import identities, projects, rows
@@ -30,6 +29,7 @@ from afterword.schemas.requests import (
     TimeText,
     each_valid,
 )
+from afterword.text.english.personal import is_personal
 from afterword.text.redaction import redact
 from afterword.text.secrets.rules_0008 import redact_0008
 
@@ -173,7 +173,7 @@ async def _add(
     number, at = await rows.new_id(db), scope.time(entry.at) if entry.at else scope.now
     row = rows.MemoryRow(number, "timeline", project_id, at, text, text, chars=len(text))
     await rows.save(db, scope, [replace(row, tags=entry.tags, files=entry.files)])
-    guess = not entry.commit and labels.is_personal(text[:2000])
+    guess = not entry.commit and is_personal(text[:2000])
     await db.execute(
         """
         WITH grouped AS (UPDATE memories SET personal = $7 WHERE user_id = $1 AND id = $2)

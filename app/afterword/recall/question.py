@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 
 from afterword.core.scope import Scope
 from afterword.extraction.english import dates
-from afterword.extraction.english.names import entities_of
+from afterword.extraction.english.entities import entities_of
 from afterword.index.traits import MONTHS
 from afterword.text.terms import identifier_terms, query_terms
 

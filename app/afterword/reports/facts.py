@@ -9,7 +9,6 @@ from pydantic import BaseModel
 from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
-from afterword.extraction.english import names
 from afterword.facts import ledger
 from afterword.facts.periods import Period, periods_of
 from afterword.facts.shadows import shadowed
@@ -20,6 +19,7 @@ from afterword.memory.filters import Group
 from afterword.schemas.memories import Fact
 from afterword.schemas.replies import Limit, Page, cursor_after, offset_of, page_of
 from afterword.schemas.requests import Name, ProjectRequest, TimeText
+from afterword.text.english import names
 from afterword.text.terms import query_terms
 
 

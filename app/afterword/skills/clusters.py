@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
-from afterword.extraction.english import lexicon
 from afterword.extraction.english.items import stem
+from afterword.text.english import lexicon
 
 Words = frozenset[str]
 

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from afterword.extraction.english import lexicon, speech
+from afterword.extraction.english import speech
 from afterword.skills import clusters
 from afterword.skills.clusters import Words
 from afterword.skills.evidence import LEAST_SESSIONS, MOST_SOURCES, Finding, Line, Origin
+from afterword.text.english import lexicon
 
 _LONGEST_MESSAGE = 1_500
 _LONGEST_SENTENCE = 200

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from afterword.extraction.english.lexicon import words
+from afterword.text.english.lexicon import words
 
 SPECIFIC = 2.0
 """The weight of a command that belongs to a particular task, such as `kubectl apply`."""

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from afterword.extraction.english import lexicon, prose
+from afterword.extraction.english import prose
 from afterword.skills import clusters, commands, programs
 from afterword.skills.evidence import Step
+from afterword.text.english import lexicon
 
 _LONGEST_STEP = 200
 _MOST_STEPS = 30

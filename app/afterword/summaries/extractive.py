@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from afterword.extraction.english import lexicon, prose
+from afterword.extraction.english import prose
 from afterword.schemas.memories import AnyMemory, Episode, Note, WebPage
+from afterword.text.english import lexicon
 from afterword.text.terms import identifier_terms, token_terms, tokens_of
 
 _MOST_CHARS = 6_000

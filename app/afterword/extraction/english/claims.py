@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from afterword.extraction.english import dates, lexicon, names
+from afterword.extraction.english import dates
 from afterword.extraction.english.clauses import REASONS, Clause
 from afterword.extraction.english.items import STATES, Item, items_of, stem
-from afterword.extraction.english.lexicon import words
-from afterword.extraction.english.tokens import Token, tokens_of
 from afterword.facts.claims import NAME, Claim, Relation, Value
+from afterword.text.english import lexicon, names
+from afterword.text.english.lexicon import words
+from afterword.text.english.tokens import Token, tokens_of
 
 _RELATIONS: dict[Relation, frozenset[str]] = {
     "is": words("be call name set default lock pin cap limit configure last rename"),

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from afterword.extraction.english import dates, lexicon, verbs
-from afterword.extraction.english.lexicon import (
+from afterword.extraction.english import dates, verbs
+from afterword.extraction.english.verbs import Tense
+from afterword.text.english import lexicon
+from afterword.text.english.lexicon import (
     ADVERBS,
     AUXILIARIES,
     DETERMINERS,
@@ -15,8 +17,7 @@ from afterword.extraction.english.lexicon import (
     WH,
     words,
 )
-from afterword.extraction.english.tokens import Token, tokens_of
-from afterword.extraction.english.verbs import Tense
+from afterword.text.english.tokens import Token, tokens_of
 
 Mood = Literal["statement", "order", "question", "fragment"]
 

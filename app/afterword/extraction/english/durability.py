@@ -2,11 +2,12 @@
 
 import re
 
-from afterword.extraction.english import claims, lexicon, subjects, tenses
+from afterword.extraction.english import claims, subjects, tenses
 from afterword.extraction.english.clauses import Clause
-from afterword.extraction.english.lexicon import words
 from afterword.extraction.english.speech import Utterance
 from afterword.facts.claims import NAME, Value
+from afterword.text.english import lexicon
+from afterword.text.english.lexicon import words
 
 _FOR_NOW = re.compile(
     r"(?i)\b(?:right now|rn|tmrw|at the moment|atm|for now"

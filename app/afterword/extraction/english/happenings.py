@@ -2,10 +2,11 @@
 
 import re
 
-from afterword.extraction.english import claims, dates, labels, lexicon
+from afterword.extraction.english import claims, dates, labels
 from afterword.extraction.english.dates import Dated
 from afterword.extraction.english.speech import Utterance
 from afterword.facts.claims import Claim
+from afterword.text.english import lexicon
 
 _NO_EVENT = lexicon.words(
     """think wonder want mean hope plan intend mention say tell ask seem look feel suppose consider

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from afterword.extraction.english import lexicon, names
-from afterword.extraction.english.lexicon import words
-from afterword.extraction.english.tokens import Token
 from afterword.facts.claims import NAME, NUMBER, STATE, Value
 from afterword.index.traits import MONTHS
+from afterword.text.english import lexicon, names
+from afterword.text.english.lexicon import words
+from afterword.text.english.tokens import Token
 from afterword.text.terms import token_terms
 
 _LIGHT = (

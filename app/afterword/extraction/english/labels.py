@@ -5,32 +5,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from afterword.extraction.chunks import Turn
-from afterword.extraction.english import fixes, lexicon, names, prose
+from afterword.extraction.english import fixes, prose
 from afterword.extraction.english.clauses import Clause
-from afterword.extraction.english.tokens import tokens_of
-from afterword.facts.statements import Entity, Statement, distinct
+from afterword.extraction.english.entities import entities_of
+from afterword.facts.statements import Statement
 from afterword.memory.importance import DEFAULT_TYPE, MemoryType
+from afterword.text.english import lexicon
+from afterword.text.english.names import Entity, distinct
+from afterword.text.english.personal import is_personal
 
-_PRIVATE_LIFE = re.compile(
-    r"(?i)\b(?:wife|husband|spouse|girlfriend|boyfriend|fianc\w+"
-    r"|my partner|kids?|children|son|daughter"
-    r"|baby|mom|mum|mother|dad|father|parents|sister|brother"
-    r"|grand(?:ma|pa|mother|father)|aunt|uncle"
-    r"|cousin|family|friends?|dog|cat|puppy|kitten|pet|birthday|wedding|married|anniversary|funeral"
-    r"|holiday|vacation|honeymoon|trip|flight|flew|hik\w+|camping"
-    r"|marathon|\d+k run|gym|yoga|climbing"
-    r"|doctor|dentist|hospital|surgery|sick|flu|allerg\w+"
-    r"|vegetarian|vegan|dinner|restaurant|concert"
-    r"|museum|movie|party|house|apartment|new flat|mortgage|rent|garden\w*|car|bike|guitar|piano"
-    r"|school|graduat\w+|i live|i moved to|i'm based|my home|home is|ankle|knee)\b"
-)
-_WORK = re.compile(
-    r"(?i)\b(?:api|app|server|service|deploy\w*|releas\w+|ship\w*"
-    r"|build\w*|tests?|code\w*|repo\w*|bug"
-    r"|database|db|cache|commit|branch|merge\w*|prod\w*|staging|cluster|endpoint|script|migrat\w+"
-    r"|customers?|users?|team|sprint|incident|outage|feature|firmware|model|pipeline|function|class"
-    r"|config\w*|query|table|backend|frontend|version|library|package|system|data\w*|file)s?\b"
-)
 _LEARNED = re.compile(
     r"(?i)\b(?:turns? out|turned out|lesson|i learn(?:ed|t)|til\b|gotcha|root cause|the trick is"
     r"|now i (?:see|understand))"
@@ -55,9 +38,7 @@ def of_turns(turns: Sequence[Turn], statements: Sequence[Statement]) -> dict[int
         of_turn = [said for said in statements if said.source_id == turn.id]
         spoken = prose.own_words(turn.user[:4000])
         user = spoken[:2000]
-        entities = distinct(
-            [*(e for said in of_turn for e in said.entities), *names.entities_of(user)]
-        )
+        entities = distinct([*(e for said in of_turn for e in said.entities), *entities_of(user)])
         personal = not turn.looked and is_personal(user, turn.reply[:500])
         labels[turn.id] = Label(
             _type_of_turn(turn, spoken, of_turn), personal, entities[:_MOST_ENTITIES]
@@ -74,19 +55,6 @@ def as_sentence(text: str) -> str:
     if first in lexicon.DETERMINERS | lexicon.PRONOUNS | lexicon.ADVERBS or lexicon.verb(first)[1]:
         text = text[:1].upper() + text[1:]
     return text if text.endswith((".", "!")) else f"{text}."
-
-
-def is_personal(text: str, around: str = "") -> bool:
-    """What says nothing either way is like the words around it, and else technical."""
-    for passage in (text, around[:2000]):
-        private, work = len(_PRIVATE_LIFE.findall(passage)), len(_WORK.findall(passage))
-        if private:
-            work += sum(
-                named.entity.kind != "other" for named in names.named_in(tokens_of(passage))
-            )
-        if private or work:
-            return private > work
-    return False
 
 
 def type_of_fact(clause: Clause) -> MemoryType:

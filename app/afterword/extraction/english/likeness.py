@@ -6,11 +6,12 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from afterword.extraction.english import claims, lexicon
+from afterword.extraction.english import claims
 from afterword.extraction.english.clauses import clauses_of
 from afterword.extraction.english.items import stem
-from afterword.extraction.english.tokens import tokens_of
 from afterword.facts.claims import singles_out
+from afterword.text.english import lexicon
+from afterword.text.english.tokens import tokens_of
 
 # A longer text holds several things, and another seldom holds them all.
 LONGEST_CHARS = 400

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from afterword.extraction.english import claims, durability, labels, lexicon, prose
+from afterword.extraction.english import claims, durability, labels, prose
 from afterword.extraction.english.clauses import REASONS, clauses_of
 from afterword.extraction.english.prose import Sentence
 from afterword.extraction.english.speech import Utterance, meant, utterances_of
-from afterword.extraction.english.tokens import tokens_of
 from afterword.facts.claims import Claim
 from afterword.facts.statements import Statement
 from afterword.memory.importance import MemoryType
+from afterword.text.english import lexicon
+from afterword.text.english.personal import is_personal
+from afterword.text.english.tokens import tokens_of
 
 _LASTING = re.compile(
     r"(?i)\b(?:always|ever|from (?:now|here) on|going forward|in (?:the )?future|a (?:\w+ )?rule"
@@ -137,7 +139,7 @@ def as_taste(sentence: Sentence, source_id: int) -> Statement:
         claim=claims.gist_of(tokens_of(sentence.text)),
         memory_type="Pattern",
         note_type="user",
-        personal=labels.is_personal(sentence.text),
+        personal=is_personal(sentence.text),
     )
 
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from afterword.extraction.chunks import Turn
-from afterword.extraction.english import claims, durability, lexicon, prose
+from afterword.extraction.english import claims, durability, prose
 from afterword.extraction.english.clauses import Clause, clauses_of
 from afterword.extraction.english.speech import Utterance, utterances_of
 from afterword.facts.claims import NUMBER, Claim
+from afterword.text.english import lexicon
 
 # Without a tool, a longer reply is a lecture.
 _LONG_REPLY = 700

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from afterword.extraction.english import lexicon, names
 from afterword.extraction.english.clauses import REASONS, Clause, clauses_of
 from afterword.extraction.english.prose import Sentence, sentences_of
+from afterword.text.english import lexicon, names
 from afterword.text.redaction import WITHHELD
 
 # The rest of the message is make-believe.

@@ -1,9 +1,10 @@
 """Says whether a reader of a clause alone would know what it is about."""
 
-from afterword.extraction.english import claims, lexicon
+from afterword.extraction.english import claims
 from afterword.extraction.english.clauses import Clause
-from afterword.extraction.english.lexicon import words
-from afterword.extraction.english.tokens import Token
+from afterword.text.english import lexicon
+from afterword.text.english.lexicon import words
+from afterword.text.english.tokens import Token
 
 _PARTS_OF_CODE = words(
     """test subtests function functions method methods helper code map field fields parameter

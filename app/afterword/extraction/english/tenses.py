@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from afterword.extraction.english import claims, lexicon
+from afterword.extraction.english import claims
 from afterword.extraction.english.clauses import Clause
-from afterword.extraction.english.lexicon import words
-from afterword.extraction.english.tokens import Token
+from afterword.text.english import lexicon
+from afterword.text.english.lexicon import words
+from afterword.text.english.tokens import Token
 
 _LENGTH = re.compile(r"(?i)\b(?:hour|day|week|fortnight|month|year)s?\b")
 _REGULARLY = re.compile(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from afterword.extraction.english import lexicon
-from afterword.extraction.english.lexicon import (
+from afterword.text.english import lexicon
+from afterword.text.english.lexicon import (
     ADVERBS,
     AUXILIARIES,
     DETERMINERS,
@@ -14,7 +14,7 @@ from afterword.extraction.english.lexicon import (
     WH,
     words,
 )
-from afterword.extraction.english.tokens import Token
+from afterword.text.english.tokens import Token
 
 Tense = Literal["present", "past", "perfect", "progressive", "passive", "was", "be", "modal"]
 SUBORDINATE = WH | words("that if whether unless until once")

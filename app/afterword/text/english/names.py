@@ -1,15 +1,13 @@
-"""Finds named entities: tools, paths, identifiers and packages by rule, and the rest with NER."""
+"""Finds what a sentence names: tools, paths, identifiers, packages and capitalised names."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from afterword.extraction.english import lexicon, prose
-from afterword.extraction.english.tokens import Token, tokens_of
-from afterword.facts.statements import Entity, EntityKind, distinct
-from afterword.inference.extraction_models import Ner
+from afterword.text.english import lexicon
+from afterword.text.english.tokens import Token
 
 _PATH = re.compile(r"[/\\]\w|\w/$|^\.\w|^\w[\w.-]*\.[a-z]{1,5}$")
 _PACKAGE = re.compile(r"^@[\w-]+/|^[\w.-]+(?:@|==)\d")
@@ -23,7 +21,19 @@ _NOT_NAMES = lexicon.words(
 _COMMON = lexicon.words(
     "api url uri cli sdk cpu gpu ram http html css sql dag dns cdn ttl head and the"
 )
-_LONGEST = 80
+LONGEST_NAME = 80
+
+
+EntityKind = Literal[
+    "person", "organisation", "location", "other", "tool", "path", "identifier", "package"
+]
+
+
+class Entity(NamedTuple):
+    key: str
+    """Every spelling of the entity has this key."""
+    name: str
+    kind: EntityKind
 
 
 class Tool(NamedTuple):
@@ -71,35 +81,21 @@ def key_of(name: str) -> str:
     return re.sub(r"(?<!\d)[-_ ]+|[-_ ]+(?!\d)", "", plain.removesuffix("()")) or plain
 
 
+def distinct(entities: Iterable[Entity]) -> tuple[Entity, ...]:
+    """Keeps the first spelling of each entity."""
+    first: dict[str, Entity] = {}
+    for entity in entities:
+        first.setdefault(entity.key, entity)
+    return tuple(first.values())
+
+
 def named_in(tokens: Sequence[Token]) -> Iterator[Named]:
     place = 0
     while place < len(tokens):
         found = _tool(tokens, place) or _code(tokens[place], place) or _proper(tokens, place)
-        if found and len(found.entity.name) <= _LONGEST:
+        if found and len(found.entity.name) <= LONGEST_NAME:
             yield found
         place += found.length if found else 1
-
-
-def entities_of(text: str, ner: Ner | None = None) -> tuple[Entity, ...]:
-    """Without the model, a capitalised name is of the kind `other`."""
-    # Each sentence opens with a capital, and no name runs from one into the next.
-    sentences = [
-        tokens_of(sentence) for line in text.splitlines() for sentence in prose.split(line)
-    ]
-    found = [named.entity for tokens in sentences for named in named_in(tokens)]
-    certain = [entity for entity in found if entity.kind != "other"]
-    # The model knows names by their capitals, and is slow.
-    opens_with_name = any(tokens and _may_be_name(tokens[0]) for tokens in sentences)
-    if ner is None or (len(certain) == len(found) and not opens_with_name):
-        return distinct(found)
-    recognised = [
-        Entity(key_of(name), name, span.kind)
-        for span in ner.entities(text)
-        for name in [text[span.start : span.end]]
-        if 1 < len(name) <= _LONGEST and not any(name in entity.name for entity in certain)
-    ]
-    others = [entity for entity in found if not any(entity.name in r.name for r in recognised)]
-    return distinct([*certain, *recognised, *others])
 
 
 def _tool(tokens: Sequence[Token], place: int) -> Named | None:
@@ -143,7 +139,7 @@ def _proper(tokens: Sequence[Token], place: int) -> Named | None:
             break
         count += 1
     # A sentence's first word has its capital anyway.
-    is_opening = not tokens[place].start and (count == 1 or not _may_be_name(tokens[place]))
+    is_opening = not tokens[place].start and (count == 1 or not may_be_name(tokens[place]))
     if not count or is_opening or (count == 1 and _is_common(tokens[place].text)):
         return None
     name = " ".join(token.text for token in tokens[place : place + count])
@@ -157,6 +153,6 @@ def _is_common(word: str) -> bool:
     return word.removesuffix("s").isupper() and bool(len(plain) < 3 or plain in _COMMON or is_word)
 
 
-def _may_be_name(token: Token) -> bool:
+def may_be_name(token: Token) -> bool:
     known = lexicon.DETERMINERS | lexicon.PRONOUNS | lexicon.PREPOSITIONS | lexicon.ADVERBS
     return token.text.istitle() and token.word not in known and not lexicon.verb(token.word)[1]

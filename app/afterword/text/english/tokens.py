@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from afterword.extraction.english import lexicon
+from afterword.text.english import lexicon
 
 _TOKEN = re.compile(
     r"`[^`]+`|\"[^\"]+\"|“[^”]+”"
