@@ -56,7 +56,7 @@ class ModelSpec:
 
     @property
     def is_default(self) -> bool:
-        return self in (EMBEDDER, RERANKER, *READERS)
+        return self in (EMBEDDER, RERANKER, *EXTRACTION_MODELS)
 
     def folder(self, cache: Path) -> Path:
         """Where the built graph and its tokenizer lie. The folder appears whole or not at all."""
@@ -91,7 +91,7 @@ ENTAILMENT = ModelSpec(
     head="classifier",
     max_tokens=256,
 )
-READERS = (NER, ENTAILMENT)
+EXTRACTION_MODELS = (NER, ENTAILMENT)
 MULTILINGUAL_EMBEDDER = ModelSpec(
     repository="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     revision="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",

@@ -59,7 +59,15 @@ def text_of(
         {"name": name, "description": about}, sort_keys=False, allow_unicode=True, width=10_000
     )
     body = _steps(finding, wording) if finding.kind == "procedure" else _rule(finding, wording)
-    lines = ["---", fields.rstrip(), "---", "", f"# {escapes.escape_prose(wording.title)}", "", *body]
+    lines = [
+        "---",
+        fields.rstrip(),
+        "---",
+        "",
+        f"# {escapes.escape_prose(wording.title)}",
+        "",
+        *body,
+    ]
     return with_sources("\n".join(lines) + "\n" + _SOURCES, sources)
 
 

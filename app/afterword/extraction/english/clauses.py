@@ -155,22 +155,12 @@ def _parse(sentence: str, tokens: list[Token], joint: str) -> Clause:
         return clause
     # In "for evaluation we use a GPU", the phrase in front belongs to the verb.
     we = next((n for n, token in enumerate(body[:7]) if token.word in ("we", "i")), 0)
-    if (
-        first in PREPOSITIONS
-        and we > 1
-        and (inner := _parse(sentence, body[we:], joint)).subject
-    ):
-        return replace(
-            inner, tokens=body, opening=opening, rest=[*inner.rest, *body[:we]]
-        )
+    if first in PREPOSITIONS and we > 1 and (inner := _parse(sentence, body[we:], joint)).subject:
+        return replace(inner, tokens=body, opening=opening, rest=[*inner.rest, *body[:we]])
     place = verbs.place_of_finite(body)
-    lead = next(
-        (n for n, token in enumerate(body) if token.word not in ADVERBS | {"do"}), 0
-    )
+    lead = next((n for n, token in enumerate(body) if token.word not in ADVERBS | {"do"}), 0)
     lemma, forms = lexicon.verb(body[lead].word)
-    if not body[lead].is_code and (
-        place is None or verbs.has_object_at_once(body, lead, place)
-    ):
+    if not body[lead].is_code and (place is None or verbs.has_object_at_once(body, lead, place)):
         helpers = frozenset(token.word for token in body[:lead])
         bare = replace(clause, verb=lemma, helpers=helpers, rest=body[lead + 1 :])
         is_word = body[lead].word not in DETERMINERS | PREPOSITIONS | PRONOUNS

@@ -16,7 +16,9 @@ from afterword.text.english.tokens import tokens_of
 def entities_of(text: str, ner: Ner | None = None) -> tuple[Entity, ...]:
     """Without the model, a capitalised name is of the kind `other`."""
     # Each sentence opens with a capital, and no name runs from one into the next.
-    sentences = [tokens_of(sentence) for line in text.splitlines() for sentence in prose.split(line)]
+    sentences = [
+        tokens_of(sentence) for line in text.splitlines() for sentence in prose.split(line)
+    ]
     found = [named.entity for tokens in sentences for named in named_in(tokens)]
     certain = [entity for entity in found if entity.kind != "other"]
     # The model knows names by their capitals, and is slow.
