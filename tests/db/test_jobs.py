@@ -5,7 +5,8 @@ import pytest
 from afterword.core.processes import background
 from afterword.db import jobs
 from afterword_worker import poller
-from afterword_worker.poller import run_jobs, run_one
+from afterword_worker.jobs import run_quick_step
+from afterword_worker.poller import run_jobs
 from tests.support.api import turn
 
 
@@ -55,9 +56,9 @@ async def test_a_turn_that_grows_while_it_is_embedded_is_embedded_again(api, dat
 async def test_a_failing_job_waits_and_its_error_holds_no_text(api, database, models):
     await api.ingest(turn(1, "walrus"))
     await api.sql("ALTER TABLE passage_vectors ADD CHECK (false)")
-    assert await run_one(database, models.embedder)
-    assert await run_one(database, models.embedder), "extraction does not wait for it"
-    assert not await run_one(database, models.embedder)
+    assert await run_quick_step(database, models)
+    assert await run_quick_step(database, models), "extraction does not wait for it"
+    assert not await run_quick_step(database, models)
     assert [tuple(row) for row in await api.sql("SELECT attempts, error FROM jobs")] == [
         (1, "CheckViolationError (23514)")
     ]

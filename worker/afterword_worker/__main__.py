@@ -28,12 +28,12 @@ def main() -> int:
         from afterword_worker.metrics import serve_metrics
         from afterword_worker.poller import work
 
-    if is_the_servers := "--until-stdin-closes" in sys.argv:
+    if started_by_server := "--until-stdin-closes" in sys.argv:
         threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
     try:
         settings = load_settings()
         start_logging("worker", settings.log_level, settings.log_format)
-        serve_metrics(settings, for_the_server=is_the_servers)
+        serve_metrics(settings, started_by_server=started_by_server)
         with traces.exporting(settings, "worker"):
             run_until_signalled(work(settings))
     except AfterwordError as error:

@@ -1,6 +1,4 @@
-"""What each kind of job does.
-
-Runs one step of one job, and records how it went."""
+"""Maps each kind of job to its step, runs one step, and records the outcome."""
 
 import asyncio
 import logging
@@ -25,6 +23,8 @@ from afterword.summaries.jobs import condense_step, summarise_step
 from afterword.summaries.summariser import SUMMARY_JOB
 from afterword.summaries.summary_rows import CONDENSE_JOB
 
+logger = logging.getLogger(__name__)
+
 Step = Callable[[Database, Models, Job], Awaitable[bool]]
 """Does part of a job, and returns whether it is done. See `RetryLater` and `PermanentError`."""
 
@@ -39,39 +39,44 @@ QUICK: dict[str, Step] = {
     EXTRACT_JOB: extract_step,
     CONDENSE_JOB: condense_step,
 }
-"""Steps of about a second. The kinds take turns."""
+"""These steps take about a second. Their kinds take turns."""
 SLOW: dict[str, Step] = {READ_JOB: read_step, SUMMARY_JOB: summarise_step}
-"""Steps that call the LLM. They run beside the others. Without an LLM they only end the job."""
-
-
-logger = logging.getLogger(__name__)
+"""These steps call the LLM, and run beside the others. Without an LLM they only end the job."""
 
 
 async def run_step(
     database: Database, models: Models, kind: str, step: Step, held_back: Container[str] = ()
 ) -> bool:
-    """Says whether a job of this kind was due, of a user who is not `held_back`."""
+    """Runs a step of a due job, and returns whether there was one. It skips `held_back` users."""
     async with database.connection() as db:
         job = await jobs.claim(db, kind, held_back)
     if job is None:
         return False
     with job_step(kind) as run:
         run.outcome = await _attempt(database, models, job, step)
-        logger.debug("A step of %s: %s.", kind, run.outcome, extra=_about(job, run.outcome))
+        logger.debug("A step of %s: %s.", kind, run.outcome, extra=_log_fields(job, run.outcome))
     return True
 
 
+async def run_quick_step(database: Database, models: Models) -> bool:
+    """Runs a step of a due job of any quick kind, and returns whether there was one."""
+    for kind, step in QUICK.items():
+        if (kind != EMBED_JOB or models.embedder) and await run_step(database, models, kind, step):
+            return True
+    return False
+
+
 async def _attempt(database: Database, models: Models, job: Job, step: Step) -> str:
-    """Gives the outcome."""
+    """Runs the step under the job's lease, and returns the outcome for the metrics."""
     try:
         async with background(jobs.keep_leased(database, [job])):
             done = await step(database, models, job)
     except Unavailable:
         raise
     except Exception as error:
-        return await _record(database, job, error)
+        return await _record_failure(database, job, error)
     except asyncio.CancelledError:
-        # Handed back, so that the next worker need not wait for the lease to end.
+        # The job is released, so that the next worker need not wait for the lease to end.
         with suppress(Unavailable):
             async with database.connection() as db:
                 await jobs.release(db, job)
@@ -81,20 +86,20 @@ async def _attempt(database: Database, models: Models, job: Job, step: Step) -> 
     return "ok"
 
 
-async def _record(database: Database, job: Job, error: Exception) -> str:
+async def _record_failure(database: Database, job: Job, error: Exception) -> str:
     async with database.connection() as db:
         if isinstance(error, RetryLater):
             await jobs.postpone(db, job, error)
             return "postponed"
-        which, fields = f"The {job.kind} job of memory {job.memory_id}", _about(job, "error")
+        label, fields = f"The {job.kind} job of memory {job.memory_id}", _log_fields(job, "error")
         if isinstance(error, PermanentError):
-            logger.error("%s is parked. %s", which, error, extra=fields)
+            logger.error("%s is parked. %s", label, error, extra=fields)
             await jobs.park(db, job, str(error))
         else:
-            logger.error("%s failed.", which, exc_info=error, extra=fields)
+            logger.error("%s failed.", label, exc_info=error, extra=fields)
             await jobs.fail(db, job, describe(error))
         return "error"
 
 
-def _about(job: Job, outcome: str) -> dict[str, object]:
+def _log_fields(job: Job, outcome: str) -> dict[str, object]:
     return {"kind": job.kind, "memory_id": job.memory_id, "outcome": outcome}

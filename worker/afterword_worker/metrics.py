@@ -10,10 +10,10 @@ from afterword.core.errors import CannotStart
 from afterword.core.metrics import REGISTRY
 
 
-def serve_metrics(settings: Settings, *, for_the_server: bool) -> None:
-    """A server's own worker shows them through that server's `/metrics`."""
-    if for_the_server:
-        # The jobs matter more, as on a full disk.
+def serve_metrics(settings: Settings, *, started_by_server: bool) -> None:
+    """Opens the metrics port. A server's own worker is scraped through that server's `/metrics`."""
+    if started_by_server:
+        # Jobs must run even if this fails, as it does on a full disk.
         with suppress(OSError):
             listener, _ = start_http_server(0, "127.0.0.1", REGISTRY)
             url = f"http://127.0.0.1:{listener.server_port}"

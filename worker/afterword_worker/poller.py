@@ -1,4 +1,4 @@
-"""Works while there are due jobs, and otherwise waits for a notification or a timer."""
+"""The worker's main loop: it runs the due jobs, and otherwise waits for a notification or timer."""
 
 import asyncio
 import logging
@@ -6,9 +6,8 @@ import time
 from collections import Counter
 from collections.abc import Container, Mapping
 from contextlib import suppress
-from functools import lru_cache
 
-from afterword.config.settings import Settings, load_settings
+from afterword.config.settings import Settings
 from afterword.core.errors import Unavailable
 from afterword.core.processes import background
 from afterword.db import jobs, schema
@@ -16,26 +15,26 @@ from afterword.db.connection import Database, locate
 from afterword.index import embedder_change
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
-from afterword.inference.protocols import Embeds
-from afterword_worker.jobs import QUICK, SLOW, Step, run_step
+from afterword_worker.jobs import QUICK, SLOW, Step, run_quick_step, run_step
 from afterword_worker.schedule import keep_dreaming, keep_sweeping
 
 logger = logging.getLogger(__name__)
 
-# The fallback, for a notification that was lost.
+# The queue is polled this often, in case a notification was lost.
 _POLL_SECONDS = 30.0
 # While a kind of job is held back, this is how soon it is noticed that it may run.
 _HELD_SECONDS = 0.25
 _RECONNECT_SECONDS = 1.0
 _LEAST_WAIT_SECONDS = 0.05
-# This many of one user's jobs since the last one began are an import. One is done every few lulls.
+# This many new jobs of one user during one step mean an import. That user's jobs then wait for
+# a lull, but one step still runs after every `_MOST_LULLS` busy periods.
 _BULK_JOBS = 20
 _LULL_SECONDS = 2.0
 _MOST_LULLS = 5
 
 
 async def work(settings: Settings) -> None:
-    """Runs until it is cancelled. Jobs whose model is missing wait, and use up no attempts."""
+    """Runs the worker until it is cancelled. Jobs whose model is missing wait, at no attempt."""
     address = locate(settings)
     await schema.require(settings)
     models = Models(settings, share_of_cores=0.5)
@@ -49,7 +48,7 @@ async def work(settings: Settings) -> None:
 
 
 async def run_jobs(database: Database, models: Models) -> None:
-    """Runs until it is cancelled."""
+    """Runs the jobs and the scheduled upkeep until it is cancelled."""
     async with database.connection() as db:
         # A paid call that failed is made again only when the user asks. So is a job that kills
         # its worker: two of those would free each other for ever.
@@ -77,7 +76,7 @@ def _is_ready(models: Models, kind: str) -> bool:
 
 
 class _Lane:
-    """Some kinds of job, which take turns."""
+    """A loop that runs some kinds of job in turn. Lanes run concurrently."""
 
     def __init__(self, database: Database, models: Models, steps: Mapping[str, Step]) -> None:
         self._database = database
@@ -106,7 +105,7 @@ class _Lane:
                     await self._rest(kinds)
 
     async def _run_each(self, kinds: list[str], held_back: Container[str] = ()) -> bool:
-        """Does one step of each kind, and says whether any was due."""
+        """Runs one step of each kind, and returns whether any job was due."""
         ran = [
             await run_step(self._database, self._models, kind, self._steps[kind], held_back)
             for kind in kinds
@@ -126,7 +125,7 @@ class _Lane:
         self._wake.set()
 
     async def _rest(self, kinds: list[str]) -> None:
-        """Until a job of these kinds may be due, or another kind becomes ready."""
+        """Sleeps until a job of these kinds may be due, or another kind becomes ready."""
         async with self._database.connection() as db:
             due = await jobs.seconds_until_due(db, kinds)
         seconds = _POLL_SECONDS if due is None else min(due, _POLL_SECONDS)
@@ -153,30 +152,9 @@ class _Lane:
         self._arrived.clear()
 
 
-async def run_one(
-    database: Database, embedder: Embeds | None, models: Models | None = None
-) -> bool:
-    """Does a step of a due job of any quick kind, and says whether there was one.
-
-    `models` brings its own embedder.
-    """
-    models = models or _models_around(embedder)
-    for kind, step in QUICK.items():
-        if (kind != EMBED_JOB or models.embedder) and await run_step(database, models, kind, step):
-            return True
-    return False
-
-
 async def run_due(database: Database, models: Models) -> None:
-    """Does every job that is due, the slow ones too, and returns."""
-    while await run_one(database, models.embedder, models) or any(
+    """Runs every due job, the slow ones too, and returns. Tests and scripts use it as a worker."""
+    while await run_quick_step(database, models) or any(
         [await run_step(database, models, kind, step) for kind, step in SLOW.items()]
     ):
         pass
-
-
-@lru_cache(maxsize=1)
-def _models_around(embedder: Embeds | None) -> Models:
-    models = Models(load_settings())
-    models.embedder = embedder
-    return models

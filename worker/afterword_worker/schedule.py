@@ -1,8 +1,4 @@
-"""Repeats upkeep that is due by the clock, whatever goes wrong in one round.
-
-Runs each user's sweep when it is due.
-
-Runs each user's dream once a night, or as soon after as the worker runs."""
+"""Runs the scheduled upkeep: each user's sweep at its interval, and their dream once a night."""
 
 import asyncio
 import logging
@@ -23,31 +19,31 @@ from afterword.skills.dream import dream
 logger = logging.getLogger(__name__)
 
 # A timer stands still while a laptop sleeps, so the clock is read at least this often.
-MOST_WAIT_SECONDS = 60
+_MOST_WAIT_SECONDS = 60
 
 
-async def keep_doing(
-    name: str, do_due: Callable[[datetime], Awaitable[object]], seconds: float = MOST_WAIT_SECONDS
+async def _repeat(
+    name: str, run_due: Callable[[datetime], Awaitable[object]], seconds: float = _MOST_WAIT_SECONDS
 ) -> None:
-    """Runs until it is cancelled. `do_due` gets the time."""
+    """Calls `run_due` with the time until it is cancelled, whatever goes wrong in one round."""
     while True:
         try:
-            await do_due(datetime.now(UTC))
+            await run_due(datetime.now(UTC))
         except Unavailable as error:
             logger.warning("%s", error)
         except Exception:
             logger.exception("A %s failed.", name)
-        await asyncio.sleep(min(seconds, MOST_WAIT_SECONDS))
+        await asyncio.sleep(min(seconds, _MOST_WAIT_SECONDS))
 
 
 async def keep_sweeping(database: Database, settings: Settings) -> None:
-    """Runs until it is cancelled. An interval of 0 is never."""
+    """Runs the due sweeps until it is cancelled. An interval of 0 turns them off."""
     if seconds := settings.sweep_interval_seconds:
-        await keep_doing("sweep", partial(sweep_due, database, settings), seconds)
+        await _repeat("sweep", partial(sweep_due, database, settings), seconds)
 
 
 async def sweep_due(database: Database, settings: Settings, now: datetime) -> int:
-    """Says how many users it swept."""
+    """Sweeps each user who is due, and returns how many there were."""
     interval, swept = timedelta(seconds=settings.sweep_interval_seconds), 0
     while True:
         async with database.connection() as db:
@@ -60,13 +56,13 @@ async def sweep_due(database: Database, settings: Settings, now: datetime) -> in
 
 
 async def keep_dreaming(database: Database, models: Models) -> None:
-    """Runs until it is cancelled."""
+    """Runs the due dreams until it is cancelled. A missed night is made up at the next start."""
     if models.settings.dream_hour != "off":
-        await keep_doing("dream", partial(dream_due, database, models))
+        await _repeat("dream", partial(dream_due, database, models))
 
 
 async def dream_due(database: Database, models: Models, now: datetime) -> int:
-    """Says for how many users it dreamed."""
+    """Runs the dream of each user who is due, and returns how many there were."""
     settings, dreamed = models.settings, 0
     while settings.dream_hour != "off":
         due = schedule.last_due(now, settings.dream_hour, settings.zone)

@@ -1,6 +1,6 @@
-"""Copies the embedded database before a migration. A copy is a data folder, ready to run.
+"""Backs the embedded database up before a migration. A backup is a data folder, ready to run.
 
-It holds what the user forgets later, so it lasts a week, or until the first forget.
+A backup holds what the user forgets later, so it lasts a week, or until the first forget.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ _CHECK_SECONDS = 60
 
 
 async def back_up(settings: Settings, revision: str) -> Path:
-    """The database must be running. Only the latest copies stay."""
+    """Copies the running database, deletes all but the latest copies, and returns the new one."""
     folder = settings.home / "backups"
     draft = folder / _DRAFT
     logger.info("Backing the database up, before it is migrated from revision %s.", revision)
@@ -44,9 +44,9 @@ async def back_up(settings: Settings, revision: str) -> Path:
             "Make room, or set AFTERWORD_BACKUP_BEFORE_MIGRATION=false."
         ) from None
     copy = draft.rename(folder / f"{datetime.now(UTC):{_STAMP}.%f}-revision-{revision}")
-    # A migration that fails is tried at each start, and must not push an older revision's out.
+    # A failing migration is tried at each start, and must not push out an older revision's copy.
     copies = copies_in(settings.home)
-    latest = {own.name.rpartition("-")[2]: own for own in copies}
+    latest = {path.name.rpartition("-")[2]: path for path in copies}
     kept = [copy, *sorted(latest.values())[-_MOST_COPIES:]]
     for old in set(copies).difference(kept):
         shutil.rmtree(old, ignore_errors=True)
@@ -55,17 +55,17 @@ async def back_up(settings: Settings, revision: str) -> Path:
 
 
 def copies_in(home: Path) -> list[Path]:
-    """The oldest first. One that a crash cut short counts, and the user's own files do not."""
+    """Lists the backups, oldest first. An unfinished one counts; the user's own files do not."""
     folder = home / "backups"
-    whole = folder.glob(f"{'[0-9]' * 8}T{'[0-9]' * 6}.*-revision-[0-9][0-9][0-9][0-9]")
-    return [*folder.glob(_DRAFT), *sorted(whole)]
+    finished = folder.glob(f"{'[0-9]' * 8}T{'[0-9]' * 6}.*-revision-[0-9][0-9][0-9][0-9]")
+    return [*folder.glob(_DRAFT), *sorted(finished)]
 
 
 def discard(home: Path) -> None:
     """Deletes every copy, since each holds what is being forgotten."""
     try:
         for copy in copies_in(home):
-            # Another user's forget may be at it too.
+            # Another user's forget may be deleting the same copy.
             while copy.exists():
                 with suppress(FileNotFoundError):
                     shutil.rmtree(copy)
@@ -88,7 +88,7 @@ def expire(home: Path, now: datetime) -> None:
 
 
 async def keep_expiring(home: Path) -> None:
-    """Runs until it is cancelled."""
+    """Deletes backups as they expire, until it is cancelled."""
     while True:
         with suppress(OSError, ValueError):
             await asyncio.to_thread(expire, home, datetime.now(UTC))
@@ -100,11 +100,11 @@ async def _copy(settings: Settings, target: Path) -> None:
     [sockets] = where["host"]
     command = [str(programs_folder(settings) / "bin" / "pg_basebackup"), "--checkpoint=fast"]
     command += [f"--pgdata={target}", f"--port={where['port']}", f"--username={where['user']}"]
-    # To libpq, a comma in the socket's folder would part two hosts.
+    # To libpq, a comma in the socket's folder would separate two hosts.
     command.append("--host=/proc/self/cwd" if "," in sockets else f"--host={sockets}")
-    own = {"cwd": sockets, "env": {"PATH": os.defpath, "LC_ALL": "C"}}
-    async with child(command, stderr=subprocess.PIPE, **own) as copier:
-        _, said = await copier.communicate()
+    options = {"cwd": sockets, "env": {"PATH": os.defpath, "LC_ALL": "C"}}
+    async with child(command, stderr=subprocess.PIPE, **options) as copier:
+        _, stderr = await copier.communicate()
     if copier.returncode:
-        lines = said.decode(errors="replace").splitlines()
-        raise CannotStart(next((own for own in lines if "error" in own), "pg_basebackup failed"))
+        lines = stderr.decode(errors="replace").splitlines()
+        raise CannotStart(next((line for line in lines if "error" in line), "pg_basebackup failed"))

@@ -1,8 +1,4 @@
-"""The connection pool, and the two ways to use it: reading, and writing for one user.
-
-Runs a read on a second connection, where one can be had without starving the pool.
-
-Says where the configured database is."""
+"""Connections to Postgres: the configured address, the pool, and each user's write lock."""
 
 import asyncio
 import atexit
@@ -29,14 +25,19 @@ if TYPE_CHECKING:
 else:
     Connection = asyncpg.Connection
 Row: TypeAlias = asyncpg.Record
+Result = TypeVar("Result")
 
+EMBEDDED_ROLE = "afterword"
+EMBEDDED_PORT = 5432
+# A socket's path holds 107 bytes on Linux and 103 on macOS.
+_SOCKET_PATH_BYTES = 103
 _POOL_SIZE = 10
 # If every holder of a connection waited for a second, none would get one.
-_MOST_DOUBLING = 2
+_MOST_SECOND_CONNECTIONS = 2
 _MOST_SNAPSHOTS = 3
 STALLED_SECONDS = 300
 _CONNECT_SECONDS = 10
-_SESSION = {
+_SESSION_SETTINGS = {
     "application_name": "afterword",
     "jit": "off",
     "TimeZone": "UTC",
@@ -52,20 +53,20 @@ _OUTAGES = (
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
-    # The driver's state between a dying backend's last words and the end of its socket.
+    # asyncpg raises this between a dying backend's last message and the closing of its socket.
     asyncpg.InternalClientError,
 )
 
 
 @dataclass(frozen=True)
 class Address:
-    """Where a database is: `asyncpg.connect`'s arguments, which may hold a password."""
+    """A database's address, as `asyncpg.connect`'s arguments, which may hold a password."""
 
     arguments: dict[str, Any] = field(repr=False)
 
     async def connect(self) -> Connection:
         try:
-            with _outages_named():
+            with _outages_as_unavailable():
                 db: Connection = await asyncpg.connect(**self.arguments, timeout=_CONNECT_SECONDS)
                 return db
         except asyncpg.PostgresError as error:
@@ -79,10 +80,46 @@ class Address:
     async def connected(self) -> AsyncIterator[Connection]:
         db = await self.connect()
         try:
-            with _outages_named(db):
+            with _outages_as_unavailable(db):
                 yield db
         finally:
             db.terminate()
+
+
+def data_folder(settings: Settings) -> Path:
+    """Returns the embedded cluster's folder, which holds its socket too."""
+    return settings.home / "postgres"
+
+
+def locate(settings: Settings) -> Address:
+    if settings.database_url is None:
+        return Address(
+            {
+                "host": [str(_socket_folder(data_folder(settings)))],
+                "port": EMBEDDED_PORT,
+                "user": EMBEDDED_ROLE,
+                "database": "postgres",
+                # These are explicit, so that the user's PG* variables have no effect.
+                "ssl": False,
+                "target_session_attrs": "any",
+            }
+        )
+    arguments = {"dsn": settings.database_url.get_secret_value()}
+    if settings.database_password_file:
+        arguments["password"] = settings.database_password_file.read_text("utf-8-sig").strip()
+    return Address(arguments)
+
+
+@cache
+def _socket_folder(folder: Path) -> Path:
+    """Returns the folder, or a short link to it if the socket's path would be too long."""
+    if len(os.fsencode(folder / f".s.PGSQL.{EMBEDDED_PORT}")) <= _SOCKET_PATH_BYTES:
+        return folder
+    private = tempfile.mkdtemp(prefix="afterword-", dir="/tmp")
+    atexit.register(shutil.rmtree, private, ignore_errors=True)
+    link = Path(private, "db")
+    link.symlink_to(folder)
+    return link
 
 
 class Database:
@@ -93,12 +130,12 @@ class Database:
             min_size=0,
             max_size=_POOL_SIZE,
             timeout=_CONNECT_SECONDS,
-            server_settings=_SESSION,
+            server_settings=_SESSION_SETTINGS,
             init=_register_types,
             reset=_keep_session,
         )
-        self.doubling = asyncio.Semaphore(_MOST_DOUBLING)
-        """For a caller that holds a connection and waits for another."""
+        self.second_connections = asyncio.Semaphore(_MOST_SECOND_CONNECTIONS)
+        """Limits the callers that hold one connection while they wait for another."""
         self._snapshots = asyncio.Semaphore(_MOST_SNAPSHOTS)
         self._writers: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -111,15 +148,15 @@ class Database:
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
-        with _outages_named():
+        with _outages_as_unavailable():
             async with self._pool.acquire() as pooled:
                 db = cast("Connection", pooled)
-                with _outages_named(db):
+                with _outages_as_unavailable(db):
                     yield db
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Connection]:
-        """For a long read, of one moment. Few run at once, and one that stalls is ended."""
+        """Opens a read-only snapshot for a long read. Few run at once; a stalled one is ended."""
         try:
             await asyncio.wait_for(self._snapshots.acquire(), _CONNECT_SECONDS)
         except TimeoutError:
@@ -141,14 +178,14 @@ class Database:
 
     @asynccontextmanager
     async def writing(self, user_id: str) -> AsyncIterator[Connection]:
-        """A transaction that commits on exit, alone among this user's writes.
+        """Opens a transaction that holds the user's write lock, and commits on exit.
 
         One lock a user is what lets ingests and forgets overlap without doubling a turn or
         deadlocking on the term counters. Writers wait in this process first, so that a queue of
         them leaves the pool to readers.
         """
-        turn = self._writers.setdefault(user_id, asyncio.Lock())
-        async with turn, self.connection() as db, db.transaction():
+        local_lock = self._writers.setdefault(user_id, asyncio.Lock())
+        async with local_lock, self.connection() as db, db.transaction():
             await db.execute(
                 # A conflict locks the row even when nothing is updated.
                 """
@@ -161,7 +198,7 @@ class Database:
 
 
 def rows_changed(status: str) -> int:
-    """From what `execute` returns, such as `UPDATE 3`."""
+    """Reads the number of rows from a status that `execute` returns, such as `UPDATE 3`."""
     return int(status.split()[-1])
 
 
@@ -174,7 +211,7 @@ class Params(list[Any]):
 
 
 @contextmanager
-def _outages_named(db: Connection | None = None) -> Iterator[None]:
+def _outages_as_unavailable(db: Connection | None = None) -> Iterator[None]:
     try:
         yield
     except (*_OUTAGES, asyncpg.InterfaceError) as error:
@@ -207,67 +244,26 @@ async def _keep_session(_: Connection) -> None:
     """Nothing here changes a session, so the pool's reset would be a wasted round trip."""
 
 
-Result = TypeVar("Result")
-
-
 @asynccontextmanager
 async def alongside(
     db: Connection, read: Callable[[Connection], Awaitable[Result]], database: Database | None
 ) -> AsyncIterator[Callable[[], Awaitable[Result]]]:
-    """Gives a function for the result. Without a second connection, that reads on `db`."""
-    if database is None or database.doubling.locked():
+    """Starts `read` on a second connection, and yields a function that awaits its result.
+
+    If no second connection can be spared, that function reads on `db` instead.
+    """
+    if database is None or database.second_connections.locked():
         yield lambda: read(db)
         return
 
-    async def on_its_own() -> Result:
+    async def read_on_second() -> Result:
         async with database.connection() as second:
             return await read(second)
 
-    async with database.doubling:
-        task = asyncio.create_task(on_its_own())
+    async with database.second_connections:
+        task = asyncio.create_task(read_on_second())
         try:
             yield lambda: task
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
-
-
-EMBEDDED_ROLE = "afterword"
-EMBEDDED_PORT = 5432
-# A socket's path holds 107 bytes on Linux and 103 on macOS.
-_SOCKET_PATH_BYTES = 103
-
-
-def data_folder(settings: Settings) -> Path:
-    """The embedded cluster's folder, which holds its socket too."""
-    return settings.home / "postgres"
-
-
-def locate(settings: Settings) -> Address:
-    if settings.database_url is None:
-        return Address(
-            {
-                "host": [str(_socket_folder(data_folder(settings)))],
-                "port": EMBEDDED_PORT,
-                "user": EMBEDDED_ROLE,
-                "database": "postgres",
-                # Stated, so that the user's PG* variables have no say.
-                "ssl": False,
-                "target_session_attrs": "any",
-            }
-        )
-    arguments = {"dsn": settings.database_url.get_secret_value()}
-    if settings.database_password_file:
-        arguments["password"] = settings.database_password_file.read_text("utf-8-sig").strip()
-    return Address(arguments)
-
-
-@cache
-def _socket_folder(folder: Path) -> Path:
-    if len(os.fsencode(folder / f".s.PGSQL.{EMBEDDED_PORT}")) <= _SOCKET_PATH_BYTES:
-        return folder
-    private = tempfile.mkdtemp(prefix="afterword-", dir="/tmp")
-    atexit.register(shutil.rmtree, private, ignore_errors=True)
-    link = Path(private, "db")
-    link.symlink_to(folder)
-    return link

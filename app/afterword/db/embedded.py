@@ -18,7 +18,7 @@ import psutil
 from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart, Unavailable
 from afterword.core.processes import child, end, python, wait_until_gone
-from afterword.db import installer as db_installer
+from afterword.db import installer
 from afterword.db.connection import EMBEDDED_PORT, EMBEDDED_ROLE, data_folder, locate
 
 _SHARED_CACHE = Path("/var/cache/afterword")
@@ -26,7 +26,7 @@ _STOP_SECONDS = 30
 _OPTIONS = {
     "listen_addresses": "",
     "port": str(EMBEDDED_PORT),
-    # Relative to the data folder, so that no length or comma in its path matters.
+    # The path is relative to the data folder, so a long path or a comma in it does no harm.
     "unix_socket_directories": ".",
     "unix_socket_permissions": "0700",
     "max_connections": "50",
@@ -35,7 +35,7 @@ _OPTIONS = {
     "random_page_cost": "1.1",
     "autovacuum_naptime": "15s",
     "io_method": "sync",
-    # Its shared memory then dies with its processes, and /dev/shm may be small in a container.
+    # Shared memory then ends with the processes, and /dev/shm may be small in a container.
     "dynamic_shared_memory_type": "mmap",
     # A statement, or an error's detail, may quote a user's text.
     "log_error_verbosity": "terse",
@@ -71,7 +71,7 @@ class EmbeddedPostgres:
             await asyncio.to_thread(stop_leftovers, self._settings)
 
     async def _start(self) -> None:
-        """Returns once it takes connections, after any recovery."""
+        """Starts Postgres, and returns once it accepts connections, after any recovery."""
         await asyncio.to_thread(stop_leftovers, self._settings)
         # Nothing runs in the folder now, whichever process these files name.
         for name in ("postmaster.pid", f".s.PGSQL.{EMBEDDED_PORT}.lock"):
@@ -83,10 +83,10 @@ class EmbeddedPostgres:
                 async with locate(self._settings).connected():
                     return
             await asyncio.sleep(0.05)
-        raise CannotStart(f"Postgres did not start: {self._last_words()}")
+        raise CannotStart(f"Postgres did not start: {self._last_error()}")
 
     async def run(self) -> None:
-        """Returns when it ends. If it had already ended, it is started first."""
+        """Returns when Postgres ends. If it had already ended, it is started first."""
         if self._process is None or self._process.returncode is not None:
             await self._start()
         if self._process:
@@ -95,10 +95,10 @@ class EmbeddedPostgres:
     def _check_version(self) -> None:
         version_file = self._folder / "PG_VERSION"
         if version_file.exists():
-            if (found := version_file.read_text().strip()) != db_installer.MAJOR:
+            if (found := version_file.read_text().strip()) != installer.MAJOR:
                 raise CannotStart(
                     f"{self._folder} holds a Postgres {found} store, and this release runs "
-                    f"Postgres {db_installer.MAJOR}. Use the release of afterword that wrote it."
+                    f"Postgres {installer.MAJOR}. Use the release of afterword that wrote it."
                 )
         elif self._folder.exists() and any(self._folder.iterdir()):
             raise CannotStart(
@@ -107,19 +107,19 @@ class EmbeddedPostgres:
             )
 
     async def _install(self) -> None:
-        if db_installer.is_installed(self._prefix):
+        if installer.is_installed(self._prefix):
             return
-        command = python(db_installer.__name__, self._prefix, self._settings.conda_channel)
-        async with child(command, stdout=subprocess.PIPE) as installer:
-            cause, _ = await installer.communicate()
-        if not db_installer.is_installed(self._prefix):
+        command = python(installer.__name__, self._prefix, self._settings.conda_channel)
+        async with child(command, stdout=subprocess.PIPE) as process:
+            cause, _ = await process.communicate()
+        if not installer.is_installed(self._prefix):
             raise CannotStart(
                 f"Postgres could not be installed ({cause.decode().strip()[:300]}). The first run "
                 "needs the network; or set AFTERWORD_CONDA_CHANNEL or AFTERWORD_DATABASE_URL."
             )
 
     async def _initialise(self) -> None:
-        # Made aside and then renamed, so that a half-made cluster is never taken for a store.
+        # The cluster is made aside and renamed, so that a half-made one is never taken for a store.
         draft = self._folder.with_name("postgres.draft")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
@@ -127,14 +127,14 @@ class EmbeddedPostgres:
         initdb = await self._run("initdb", draft, *options, "--no-instructions")
         try:
             if await initdb.wait():
-                raise CannotStart(f"The database could not be created: {self._last_words()}")
+                raise CannotStart(f"The database could not be created: {self._last_error()}")
         finally:
             await end(initdb)
         draft.rename(self._folder)
 
     async def _run(self, program: str, folder: Path, *arguments: str) -> Process:
         folder.chmod(0o700)
-        account = self._hand_over(folder) if os.geteuid() == 0 else {}
+        account = self._give_to_account(folder) if os.geteuid() == 0 else {}
         # The account cannot walk down to a folder under root's home. It starts inside the folder,
         # though, and Linux has a name for that.
         path = "/proc/self/cwd" if account and sys.platform == "linux" else str(folder)
@@ -151,7 +151,7 @@ class EmbeddedPostgres:
                 **account,
             )
 
-    def _hand_over(self, folder: Path) -> dict[str, Any]:
+    def _give_to_account(self, folder: Path) -> dict[str, Any]:
         """Postgres refuses to run as root, so its folder goes to an unprivileged account."""
         name = self._settings.postgres_account
         try:
@@ -165,19 +165,19 @@ class EmbeddedPostgres:
                 os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
         return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
 
-    def _last_words(self) -> str:
+    def _last_error(self) -> str:
         lines = self._log.read_text(errors="replace").strip().splitlines()[-10:]
         faults = [line for line in lines if any(w in line for w in ("FATAL", "PANIC", "error"))]
         return f"{(faults or lines or ['no output'])[-1]} (see {self._log})"
 
 
 def programs_folder(settings: Settings) -> Path:
-    """Where Postgres is installed. Under root, that is a folder that other accounts can enter."""
+    """Returns where Postgres is installed. Under root, other accounts must be able to enter it."""
     folder = settings.cache
     closed = (p for p in (folder, *folder.parents) if p.exists() and not _open_to_all(p))
     if os.geteuid() == 0 and any(closed):
         folder = _SHARED_CACHE
-    return folder / f"postgres-{db_installer.MAJOR}"
+    return folder / f"postgres-{installer.MAJOR}"
 
 
 def _open_to_all(folder: Path) -> bool:
@@ -185,7 +185,7 @@ def _open_to_all(folder: Path) -> bool:
 
 
 def stop_leftovers(settings: Settings) -> bool:
-    """Ends each Postgres process that works in the data folder, and says if there was one.
+    """Ends each Postgres process that works in the data folder, and returns whether any did.
 
     A pid file is no evidence: after a crash its number may be any process's.
     """

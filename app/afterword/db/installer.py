@@ -18,7 +18,7 @@ _MARKER = "afterword-installed"
 
 
 def is_installed(prefix: Path) -> bool:
-    """The programs hold their own path, so an install that was moved does not count."""
+    """Checks the install. The programs hold their own path, so a moved install does not count."""
     marker = prefix / _MARKER
     return (
         marker.exists()

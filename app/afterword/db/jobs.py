@@ -12,29 +12,29 @@ from afterword.db.connection import Connection, Database, rows_changed
 
 CHANNEL = "afterword_jobs"
 RETRY = "retry"
-"""The notification that a user wants the waiting jobs tried now."""
-# How long the job of a dead worker waits. One that lives renews its lease.
+"""The notification's payload when a user wants the waiting jobs tried now."""
+# A dead worker's job waits this long. A live worker renews its lease.
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 5
 _MOST_CAUSES = 50
-# Due jobs that a claim tries in turn, while other workers take them.
+# A claim tries this many due jobs in turn, since other workers may take some of them.
 _MOST_TRIED = 32
-# By the kind of job, the user whose job this process claimed last.
+# This maps each kind of job to the user whose job this process claimed last.
 _served_last: dict[str, str] = {}
 
 
 class RetryLater(Exception):
-    """A step raises it to be run again then. That uses up no attempt."""
+    """A step raises this to be run again at `until`, without using up an attempt."""
 
     def __init__(self, until: datetime, reason: str | None = None) -> None:
-        """`status` shows the reason, so it holds no user's text."""
+        """`afterword status` shows the reason, so it must hold none of a user's text."""
         super().__init__(reason or f"Not before {until:%Y-%m-%d %H:%M:%S %Z}.")
         self.until = until
         self.reason = reason
 
 
 class PermanentError(AfterwordError):
-    """A step raises it to be parked at once, with this message: another try would end the same."""
+    """A step raises this when a retry would fail the same way. Its job is parked at once."""
 
 
 class Job(NamedTuple):
@@ -55,11 +55,11 @@ class Queue(NamedTuple):
     pending: int
     failed: int
     oldest_seconds: float
-    """Since the job that has been due for longest became so."""
+    """How long the oldest due job has been due."""
 
 
 class Waiting(NamedTuple):
-    """Jobs of one kind that are in the same state."""
+    """A group of jobs of one kind that are in the same state."""
 
     kind: str
     parked: bool
@@ -69,9 +69,9 @@ class Waiting(NamedTuple):
 
 
 async def enqueue(db: Connection, user_id: str, kind: str, memory_ids: Sequence[int]) -> None:
-    """Asks for work in the caller's transaction. A job that is running will run once more.
+    """Queues jobs in the caller's transaction. A job that is running will run once more.
 
-    The notification says how many jobs there are, and after a space whose they are.
+    The notification's payload is the number of jobs, a space, and the user's id.
     """
     if memory_ids:
         await db.execute(
@@ -97,25 +97,25 @@ async def claim(db: Connection, kind: str, held_back: Container[str] = ()) -> Jo
 
     The users in `held_back` lose their turn.
     """
-    # In two steps, since Citus locks rows only in a statement that names one user.
-    following = f"""
+    # A claim takes two steps, since Citus locks rows only in a statement that names one user.
+    next_due = f"""
         SELECT user_id, memory_id FROM jobs
         WHERE kind = $1 AND NOT failed AND run_at <= now() AND user_id > $2
         ORDER BY user_id, event_at DESC LIMIT {_MOST_TRIED}
     """
     for start in dict.fromkeys((_served_last.get(kind, ""), "")):
-        passed = start
-        while due := await db.fetch(following, kind, passed):
+        last_user = start
+        while due := await db.fetch(next_due, kind, last_user):
             for user_id, memory_id in due:
                 if user_id not in held_back and (job := await _lease(db, kind, user_id, memory_id)):
                     _served_last[kind] = user_id
                     return job
-            passed = due[-1]["user_id"]
+            last_user = due[-1]["user_id"]
     return None
 
 
 async def _lease(db: Connection, kind: str, user_id: str, memory_id: int) -> Job | None:
-    """The attempt is counted here, so that a job that kills its worker runs out of attempts too."""
+    """Leases a job and counts the attempt, so that a job that kills its worker runs out too."""
     row = await db.fetchrow(
         """
         UPDATE jobs
@@ -134,17 +134,18 @@ async def _lease(db: Connection, kind: str, user_id: str, memory_id: int) -> Job
     return Job(*row[:5]) if row and not row["failed"] else None
 
 
-_HELD = "(user_id, memory_id, kind, lease) = ($1, $2, $3, $4)"
+# This matches a job's row only while the caller still holds its lease.
+_OURS = "(user_id, memory_id, kind, lease) = ($1, $2, $3, $4)"
 
 
 async def finish(db: Connection, job: Job) -> None:
-    await db.execute(f"DELETE FROM jobs WHERE {_HELD}", *job[:4])
+    await db.execute(f"DELETE FROM jobs WHERE {_OURS}", *job[:4])
 
 
 async def release(db: Connection, job: Job) -> None:
     """Hands back a job that made progress and has more to do."""
     await db.execute(
-        f"UPDATE jobs SET lease = NULL, run_at = now(), attempts = 0, error = NULL WHERE {_HELD}",
+        f"UPDATE jobs SET lease = NULL, run_at = now(), attempts = 0, error = NULL WHERE {_OURS}",
         *job[:4],
     )
 
@@ -152,7 +153,7 @@ async def release(db: Connection, job: Job) -> None:
 async def fail(db: Connection, job: Job, error: str) -> None:
     """Tries again later, or parks the job once it has had its attempts."""
     await db.execute(
-        f"UPDATE jobs SET lease = NULL, run_at = now() + $5, failed = $6, error = $7 WHERE {_HELD}",
+        f"UPDATE jobs SET lease = NULL, run_at = now() + $5, failed = $6, error = $7 WHERE {_OURS}",
         *job[:4],
         timedelta(seconds=2**job.attempts),
         job.attempts >= MAX_ATTEMPTS,
@@ -168,7 +169,7 @@ async def postpone(db: Connection, job: Job, later: RetryLater) -> None:
     await db.execute(
         f"""
         UPDATE jobs SET lease = NULL, run_at = $5, attempts = attempts - 1, error = $6
-        WHERE {_HELD}
+        WHERE {_OURS}
         """,
         *(*job[:4], later.until, later.reason),
     )
@@ -180,9 +181,9 @@ async def keep_leased(database: Database, held: Sequence[Job]) -> None:
         await asyncio.sleep(LEASE.total_seconds() / 4)
         with suppress(Unavailable):
             async with database.connection() as db:
-                # One at a time: holding several rows could deadlock with a forget.
+                # Locking several rows at once could deadlock with a forget.
                 for job in held:
-                    renew = f"UPDATE jobs SET run_at = now() + $5 WHERE {_HELD}"
+                    renew = f"UPDATE jobs SET run_at = now() + $5 WHERE {_OURS}"
                     await db.execute(renew, *job[:4], LEASE)
 
 
@@ -198,9 +199,9 @@ async def retry_failed(
     *,
     include_crashed: bool = True,
 ) -> int:
-    """Gives parked jobs their attempts back, and says how many there were.
+    """Gives parked jobs their attempts back, and returns how many there were.
 
-    A job that was parked because its worker died each time still has its lease.
+    `include_crashed` includes the jobs whose worker died at each attempt. They still have a lease.
     """
     done = await db.execute(
         """
@@ -214,7 +215,7 @@ async def retry_failed(
 
 
 async def hasten(db: Connection, user_id: str | None = None) -> int:
-    """Makes the jobs due that wait for a stated reason, which may be gone. Says how many."""
+    """Makes the postponed jobs due, since their cause may be gone, and returns how many."""
     done = await db.execute(
         """
         UPDATE jobs SET run_at = now(), error = NULL
@@ -226,7 +227,7 @@ async def hasten(db: Connection, user_id: str | None = None) -> int:
 
 
 async def retry(db: Connection, user_id: str) -> tuple[int, int]:
-    """Has the parked jobs tried now, and those that wait for a provider. Says how many of each."""
+    """Retries the parked jobs and the postponed ones now, and returns the number of each."""
     async with db.transaction():
         counts = await retry_failed(db, user_id), await hasten(db, user_id)
         await db.execute("SELECT pg_notify($1, $2)", CHANNEL, RETRY)
@@ -245,7 +246,7 @@ async def seconds_until_due(db: Connection, kinds: Sequence[str] | None = None) 
 
 
 async def has_worker(db: Connection) -> bool:
-    """Whether any worker listens for jobs."""
+    """Returns whether any worker listens for jobs."""
     listens: bool = await db.fetchval(
         """
         SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND query = $1
@@ -270,7 +271,7 @@ async def waiting(db: Connection, user_id: str) -> list[Waiting]:
 
 
 async def backlog(db: Connection, user_id: str | None = None) -> Backlog:
-    """One user's unfinished jobs, or everyone's."""
+    """Counts one user's unfinished jobs, or everyone's."""
     [row] = await db.fetch(
         """
         SELECT count(*) FILTER (WHERE NOT failed), count(*) FILTER (WHERE failed)
@@ -282,7 +283,7 @@ async def backlog(db: Connection, user_id: str | None = None) -> Backlog:
 
 
 async def queues(db: Connection) -> list[Queue]:
-    """Of all users."""
+    """Returns the state of each kind's queue, across all users."""
     rows = await db.fetch(
         """
         SELECT kind, count(*) FILTER (WHERE NOT failed), count(*) FILTER (WHERE failed),

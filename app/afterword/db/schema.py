@@ -1,6 +1,8 @@
-"""Compares the database's schema with this release's, and migrates it.
+"""Checks the database's schema against this release's, and migrates it.
 
-Spreads the tables over a Citus cluster by `user_id`, so that a user's rows lie on one node."""
+On a Citus cluster, migrating also distributes the tables by `user_id`, so that a user's rows lie on
+one node.
+"""
 
 import logging
 import re
@@ -27,23 +29,24 @@ _MIGRATION_LOCK = int.from_bytes(b"afterwrd")
 
 
 @cache
-def _declared() -> str:
-    return "".join(own.read_text() for own in sorted(_MIGRATIONS.glob("versions/[0-9]*.py")))
+def _migration_sources() -> str:
+    """Joins the migrations' text. They are the schema's only definition, so it is read there."""
+    return "".join(path.read_text() for path in sorted(_MIGRATIONS.glob("versions/[0-9]*.py")))
 
 
 def tables() -> list[str]:
-    """In the order of their foreign keys."""
-    return re.findall(r"CREATE TABLE (\w+)", _declared())
+    """Lists the tables, each after those that its foreign keys refer to."""
+    return re.findall(r"CREATE TABLE (\w+)", _migration_sources())
 
 
 @cache
 def indexes() -> dict[str, str]:
-    """Each that backs no key, with what follows `ON` in its definition."""
-    return dict(re.findall(r'CREATE INDEX (\w+) ON ([^;"]+)', _declared()))
+    """Maps each index that backs no key to what follows `ON` in its definition."""
+    return dict(re.findall(r'CREATE INDEX (\w+) ON ([^;"]+)', _migration_sources()))
 
 
 async def require(settings: Settings) -> None:
-    """`check`, unless the settings skip it."""
+    """Checks the configured database's schema, unless the settings skip the check."""
     if settings.skip_schema_check:
         logger.warning("The schema is not checked (AFTERWORD_SKIP_SCHEMA_CHECK).")
     else:
@@ -64,9 +67,9 @@ async def check(address: Address) -> None:
 async def migrate(
     address: Address, before: Callable[[str], Awaitable[object]] | None = None
 ) -> bool:
-    """Brings the schema up to date in one transaction, and says whether that changed it.
+    """Brings the schema up to date in one transaction, and returns whether that changed it.
 
-    `before` gets the revision of a store that is about to change.
+    `before` is called with the current revision if an existing store is about to change.
     """
     async with address.connected() as db:
         await db.execute("SELECT pg_advisory_lock($1)", _MIGRATION_LOCK)
@@ -75,7 +78,7 @@ async def migrate(
             if found and before:
                 await before(found)
             await _upgrade(address)
-        return await distribute(db, tables()) or is_behind
+        return await _distribute(db, tables()) or is_behind
 
 
 async def _known_revision(db: Connection) -> str | None:
@@ -129,8 +132,8 @@ def _run_alembic(connection: "sqlalchemy.Connection") -> None:
     command.upgrade(config, "head")
 
 
-async def distribute(db: Connection, tables: Sequence[str]) -> bool:
-    """Does nothing without the extension. Says whether any table was left to distribute.
+async def _distribute(db: Connection, tables: Sequence[str]) -> bool:
+    """Distributes the tables if Citus is installed, and returns whether any still needed it.
 
     `tables` are in the order of their foreign keys, with `users` first.
     """

@@ -1,1 +1,1 @@
-"""Passages, and the two ways to find one: BM25 and vectors."""
+"""The search index: memories are cut into passages, which are found by BM25 and by vectors."""

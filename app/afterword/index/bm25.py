@@ -16,7 +16,7 @@ from afterword.text.terms import token_terms, tokens_of
 
 _K1 = 1.2
 _B = 0.75
-# A constant, so that a stored weight never depends on what else is stored.
+# The average length is a constant, so that a stored weight never depends on other passages.
 _AVERAGE_TERMS = 60
 # The most dimensions that a sparsevec can have.
 _DIMENSIONS = 1_000_000_000
@@ -24,7 +24,7 @@ _DIMENSIONS = 1_000_000_000
 
 @lru_cache(maxsize=20_000)
 def term_id(user_id: str, term: str) -> int:
-    """Salted with the user, so that one tenant's words never lengthen another's postings."""
+    """Hashes a term, salted with the user so that tenants never share a posting list."""
     digest = hashlib.blake2b(f"{user_id}\0{term}".encode(), digest_size=8).digest()
     return int.from_bytes(digest) % _DIMENSIONS
 
@@ -51,7 +51,7 @@ def sparse(weights: Mapping[int, float]) -> SparseVector:
 
 
 def rarest(frequencies: Mapping[int, int], budget: float) -> list[int]:
-    """The rarest terms whose postings together fit the budget, and always at least one."""
+    """Returns the rarest terms whose postings together fit the budget, and at least one."""
     chosen: list[int] = []
     for term, frequency in sorted(frequencies.items(), key=lambda item: item[1]):
         budget -= frequency
@@ -62,7 +62,7 @@ def rarest(frequencies: Mapping[int, int], budget: float) -> list[int]:
 
 
 async def frequencies(db: Connection, user_id: str, terms: Sequence[int]) -> dict[int, int]:
-    """How many of the user's passages hold each term. A term in none is left out."""
+    """Counts the user's passages that hold each term. A term that occurs in none is left out."""
     rows = await db.fetch(
         """
         SELECT wanted, (SELECT passages FROM term_counts WHERE user_id = $1 AND term = wanted)
@@ -75,17 +75,20 @@ async def frequencies(db: Connection, user_id: str, terms: Sequence[int]) -> dic
 
 
 def score(param: Params, idfs: Mapping[int, float]) -> str:
-    """SQL for the score of `passage_terms t`."""
+    """Returns SQL for the BM25 score of `passage_terms t`."""
     return f"-(t.weights <#> {param(sparse(idfs))})" if idfs else ZERO
 
 
 def holds_any(param: Params, terms: Sequence[int]) -> str:
-    """SQL for 1 if `passage_terms t` holds any of the terms, else 0."""
+    """Returns SQL that is 1 if `passage_terms t` holds any of the terms, and otherwise 0."""
     return f"(t.terms && {param(terms)}::integer[])::integer" if terms else ZERO
 
 
 def holds_all(param: Params, terms: Sequence[int], user_id: str | None = None) -> str:
-    """Like `holds_any`. It asks the index once, which takes half the time of testing each row."""
+    """Returns SQL that is 1 if `passage_terms t` holds all of the terms, and otherwise 0.
+
+    It asks the GIN index once, which takes half the time of testing each row.
+    """
     if not terms:
         return ZERO
     found = f"SELECT ctid FROM passage_terms WHERE terms @> {param(terms)}::integer[]"
@@ -96,7 +99,7 @@ def holds_all(param: Params, terms: Sequence[int], user_id: str | None = None) -
 def holding(
     param: Params, selection: Selection, terms: Sequence[int], also: Sequence[int] = ()
 ) -> str:
-    """SQL for `passage_terms t`, where it holds any of the terms."""
+    """Returns SQL for the selected `passage_terms t` that hold any of the terms."""
     return f"""
         passage_terms t
         WHERE t.terms && {param(terms)}::integer[]
@@ -107,7 +110,7 @@ def holding(
 
 
 def in_scope(param: Params, selection: Selection, also: Sequence[int] = ()) -> str:
-    """SQL for all the selected `passage_terms t`, which are found through their memories."""
+    """Returns SQL for all the selected `passage_terms t`, found through their memories."""
     return f"""
         passage_terms t
         WHERE t.user_id = {param(selection.user_id)} AND t.memory_id = ANY(ARRAY(

@@ -1,9 +1,4 @@
-"""The embed job: gives a memory's passages the vectors that they lack.
-
-A change of embedder: every passage is embedded again, and then the old vectors go.
-
-It keeps no state. The vectors say how far it has come, so a restart goes on from there.
-"""
+"""The embed job: it gives a memory's passages the vectors that they lack."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,21 +14,28 @@ from afterword.inference.protocols import Embeds
 
 
 async def embed_step(database: Database, embedder: Embeds, job: Job) -> bool:
-    """Does a bounded share of the job, and says whether that completed it."""
-    most = embedder.batch
+    """Embeds one batch of the job's passages, and returns whether that completed the job."""
+    batch_size = embedder.batch
     async with database.connection() as db:
-        waiting = await vectors.unembedded(db, job.user_id, job.memory_id, embedder.name, most + 1)
-    if embedder.is_remote and 0 < len(waiting) < most:
-        return await _with_others(database, embedder, job, waiting, most - len(waiting))
-    return job in await _embed(database, embedder, {job: waiting[:most]}) and len(waiting) <= most
+        waiting = await vectors.unembedded(
+            db, job.user_id, job.memory_id, embedder.name, batch_size + 1
+        )
+    if embedder.is_remote and 0 < len(waiting) < batch_size:
+        return await _embed_with_other_jobs(
+            database, embedder, job, waiting, batch_size - len(waiting)
+        )
+    return (
+        job in await _embed(database, embedder, {job: waiting[:batch_size]})
+        and len(waiting) <= batch_size
+    )
 
 
-async def _with_others(
-    database: Database, embedder: Embeds, job: Job, own: list[Unembedded], room: int
+async def _embed_with_other_jobs(
+    database: Database, embedder: Embeds, job: Job, passages: list[Unembedded], room: int
 ) -> bool:
     """Fills the request with the passages of other jobs, since providers count requests."""
     others: dict[Job, list[Unembedded]] = {}
-    whole: set[Job] = set()
+    fully_included: set[Job] = set()
     done: set[Job] = set()
     try:
         async with database.connection() as db:
@@ -44,26 +46,28 @@ async def _with_others(
                 )
                 others[other] = waiting[:room]
                 if len(waiting) <= room:
-                    whole.add(other)
+                    fully_included.add(other)
                 room -= max(len(waiting), 1)
         async with background(jobs.keep_leased(database, list(others))):
             try:
-                done = await _embed(database, embedder, {job: own} | others)
+                done = await _embed(database, embedder, {job: passages} | others)
             except PermanentError:
-                await _one_by_one(database, embedder, others, done)
-                done |= await _embed(database, embedder, {job: own})
+                await _embed_separately(database, embedder, others, done)
+                done |= await _embed(database, embedder, {job: passages})
         return job in done
     finally:
         with suppress(Unavailable):
             async with database.connection() as db:
                 for other in others:
-                    await (jobs.finish if other in done & whole else jobs.release)(db, other)
+                    await (jobs.finish if other in done & fully_included else jobs.release)(
+                        db, other
+                    )
 
 
-async def _one_by_one(
+async def _embed_separately(
     database: Database, embedder: Embeds, work: Mapping[Job, list[Unembedded]], done: set[Job]
 ) -> None:
-    """Parks only the jobs whose own text is refused."""
+    """Sends one request for each job, so that only the jobs whose text is refused are parked."""
     for job, passages in work.items():
         try:
             done |= await _embed(database, embedder, {job: passages})
@@ -76,11 +80,17 @@ async def _embed(
     database: Database, embedder: Embeds, work: Mapping[Job, list[Unembedded]]
 ) -> set[Job]:
     """Returns the jobs for which each of the given passages was stored."""
-    made = iter(await embedder.passages([p.text for own in work.values() for p in own]))
+    all_embeddings = iter(
+        await embedder.passages(
+            [passage.text for passages in work.values() for passage in passages]
+        )
+    )
     done = set()
     async with database.connection() as db:
-        for job, own in work.items():
-            embeddings = [next(made) for _ in own]
-            if await vectors.store(db, job.user_id, embedder.name, own, embeddings) == len(own):
+        for job, passages in work.items():
+            embeddings = [next(all_embeddings) for _ in passages]
+            if await vectors.store(db, job.user_id, embedder.name, passages, embeddings) == len(
+                passages
+            ):
                 done.add(job)
     return done

@@ -1,4 +1,8 @@
-"""Chooses the vectors that a recall searches. During a change of embedder there are two sets."""
+"""Moves a store from one embedder to another, and chooses which vectors to search meanwhile.
+
+Every passage is embedded again, and then the old vectors are deleted. No state is kept: the vectors
+show how far the change has come, so a restart continues from there.
+"""
 
 import asyncio
 import logging
@@ -18,10 +22,10 @@ from afterword.inference.protocols import Embeds
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 2.0
-# Rows for one statement. A user's writes wait while their jobs are queued.
-_ROWS = 2000
-# The index by project and model finds these without reading the model's own vectors.
-_OF_OTHERS = """
+# Batches are small, since a user's writes wait while a batch of their jobs is queued.
+_BATCH_ROWS = 2000
+# Two ranges let the index find the other models' vectors without reading those of model `$1`.
+_OLD_VECTORS = """
     passage_counts c, LATERAL (
         (SELECT v.memory_id FROM passage_vectors v
          WHERE (v.user_id, v.project_id) = (c.user_id, c.project_id) AND v.model < $1
@@ -32,13 +36,13 @@ _OF_OTHERS = """
          ORDER BY v.model LIMIT $2)
     ) old
 """
-_SAMPLE = 100
-# The new vectors come newest first, so the few that they then lack are the oldest memories'.
-_ENOUGH = 0.9
+_SAMPLE_SIZE = 100
+# Recall switches at this coverage. The newest memories are embedded first, so only old ones lag.
+_ENOUGH_COVERAGE = 0.9
 
 
 async def complete_change(database: Database, embedder: Embeds) -> None:
-    """Returns once no other model has a vector or a graph. The embed jobs must run meanwhile."""
+    """Returns once no other model has vectors or an HNSW index. Embed jobs must run meanwhile."""
     first = True
     while True:
         try:
@@ -54,13 +58,13 @@ async def complete_change(database: Database, embedder: Embeds) -> None:
 
 
 async def advance(database: Database, embedder: Embeds, *, first: bool = True) -> bool:
-    """Does what can be done now, and says whether all is done."""
+    """Takes the change as far as it can go now, and returns whether it is complete."""
     async with database.address.connected() as db:
         # Two workers that built the same index would deadlock. The lock ends with the connection.
         if not await db.fetchval("SELECT pg_try_advisory_lock(hashtext('afterword changeover'))"):
             return False
         await hnsw.ensure(db, embedder.name, embedder.width)
-        users = await db.fetch(f"SELECT DISTINCT c.user_id FROM {_OF_OTHERS}", embedder.name, 1)
+        users = await db.fetch(f"SELECT DISTINCT c.user_id FROM {_OLD_VECTORS}", embedder.name, 1)
         done = [await _advance_user(database, user, embedder.name, first) for [user] in users]
         if all(done):
             await hnsw.drop_others(db, embedder.name)
@@ -83,48 +87,52 @@ async def _advance_user(database: Database, user_id: str, model: str, first: boo
             """,
             *(user_id, model, vectors.EMBED_JOB),
         )
-    if unqueued := [number for number, is_queued in lacking if not is_queued]:
+    if unqueued := [memory_id for memory_id, is_queued in lacking if not is_queued]:
         logger.info("Memories to embed again with %s: %d.", model, len(unqueued))
-    for batch in batches_of(unqueued, _ROWS):
+    for batch in batches_of(unqueued, _BATCH_ROWS):
         async with database.writing(user_id) as db:
             await jobs.enqueue(db, user_id, vectors.EMBED_JOB, batch)
-    while not lacking and await _drop_some(database, user_id, model):
+    while not lacking and await _delete_old_batch(database, user_id, model):
         pass
     return not lacking
 
 
-async def _drop_some(database: Database, user_id: str, model: str) -> bool:
+async def _delete_old_batch(database: Database, user_id: str, model: str) -> bool:
     async with database.writing(user_id) as db:
-        some = f"SELECT ARRAY(SELECT old.memory_id FROM {_OF_OTHERS} WHERE c.user_id = $3 LIMIT $2)"
-        ids = await db.fetchval(some, model, _ROWS, user_id)
-        own = "passage_vectors WHERE user_id = $1 AND memory_id = ANY($2)"
-        await db.execute(f"DELETE FROM {own} AND model <> $3", user_id, ids, model)
+        old = f"SELECT old.memory_id FROM {_OLD_VECTORS} WHERE c.user_id = $3 LIMIT $2"
+        ids = await db.fetchval(f"SELECT ARRAY({old})", model, _BATCH_ROWS, user_id)
+        batch = "passage_vectors WHERE user_id = $1 AND memory_id = ANY($2)"
+        await db.execute(f"DELETE FROM {batch} AND model <> $3", user_id, ids, model)
     return bool(ids)
 
 
 class EmbedderChooser:
+    """Chooses the embedder whose vectors a recall searches, and keeps its vector cache."""
+
     def __init__(self) -> None:
         self._settled: set[str] = set()
-        """Users who have only the chosen embedder's vectors. They cost no further look."""
+        """The users who have only the configured embedder's vectors, and need no further check."""
         self._caches: dict[str, VectorCache] = {}
 
     async def embedder(self, database: Database, models: Models, user_id: str) -> Embeds | None:
-        """The earlier one while its vectors cover much more, if it is a local one."""
-        chosen = models.embedder
+        """Returns the previous embedder if it is local and still covers many more memories."""
+        configured = models.embedder
         if user_id in self._settled or not models.settings.models:
-            return chosen
+            return configured
         async with database.connection() as db:
             counts = await sampled_models(db, user_id)
-        own = counts.pop(chosen.name, 0) if chosen else 0
+        covered = counts.pop(configured.name, 0) if configured else 0
         if counts:
             earlier = max(counts, key=counts.__getitem__)
-            if own < _ENOUGH * counts[earlier]:
-                return await models.earlier_embedder(earlier) or chosen
-        elif chosen and own:
+            if covered < _ENOUGH_COVERAGE * counts[earlier]:
+                return await models.earlier_embedder(earlier) or configured
+        elif configured and covered:
             self._settled.add(user_id)
-            self._caches = {n: r for n, r in self._caches.items() if n == chosen.name}
+            self._caches = {
+                name: cache for name, cache in self._caches.items() if name == configured.name
+            }
             models.drop_earlier_embedder()
-        return chosen
+        return configured
 
     def vector_cache(self, embedder: Embeds) -> VectorCache:
         if embedder.name not in self._caches:
@@ -133,7 +141,7 @@ class EmbedderChooser:
 
 
 async def sampled_models(db: Connection, user_id: str) -> dict[str, int]:
-    """For each model, how many of a fixed sample of the user's memories it has embedded."""
+    """Counts, for each model, the memories that it has embedded in a fixed sample of the user's."""
     rows = await db.fetch(
         """
         SELECT v.model, count(*)
@@ -143,6 +151,6 @@ async def sampled_models(db: Connection, user_id: str) -> dict[str, int]:
         ) v
         GROUP BY v.model
         """,
-        *(user_id, _SAMPLE),
+        *(user_id, _SAMPLE_SIZE),
     )
     return {row["model"]: row["count"] for row in rows}

@@ -1,4 +1,4 @@
-"""The HNSW indexes. Widths differ, so each embedder has one of its own."""
+"""Creates and drops the HNSW indexes. Vector widths differ, so each embedder has its own."""
 
 import hashlib
 
@@ -6,19 +6,19 @@ from afterword.db.connection import Connection
 from afterword.inference.catalogue import EMBEDDER
 
 DEFAULT_WIDTH = 384
-# The schema brings the default embedder's, and it stays.
-_DEFAULT = "passage_vectors_e5_small_v2"
-_OTHERS = "passage_vectors_graph_"
+# A migration creates the default embedder's index, which is never dropped.
+_DEFAULT_INDEX = "passage_vectors_e5_small_v2"
+_INDEX_PREFIX = "passage_vectors_graph_"
 
 
 def name_of(model: str) -> str:
     if model == EMBEDDER.name:
-        return _DEFAULT
-    return _OTHERS + hashlib.sha256(model.encode()).hexdigest()[:12]
+        return _DEFAULT_INDEX
+    return _INDEX_PREFIX + hashlib.sha256(model.encode()).hexdigest()[:12]
 
 
 def literal(model: str) -> str:
-    """Its name in SQL. The planner picks a partial index only if it sees that."""
+    """Quotes a model's name for SQL. The planner picks a partial index only for a literal."""
     return "'" + model.replace("'", "''") + "'"
 
 
@@ -30,7 +30,7 @@ def definition(model: str, width: int) -> str:
 
 
 async def ensure(db: Connection, model: str, width: int) -> None:
-    """Holds up no write. A build that was cut short leaves an invalid index, which is replaced."""
+    """Builds the model's index without blocking writes, replacing one that was left invalid."""
     name = name_of(model)
     if not await db.fetchval(
         "SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass($1)", name
@@ -45,7 +45,7 @@ async def drop_others(db: Connection, model: str) -> None:
         SELECT relname FROM pg_index JOIN pg_class ON oid = indexrelid
         WHERE indrelid = 'passage_vectors'::regclass AND starts_with(relname, $1) AND relname <> $2
         """,
-        *(_OTHERS, name_of(model)),
+        *(_INDEX_PREFIX, name_of(model)),
     )
     for [name] in rows:
         await db.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")

@@ -1,4 +1,4 @@
-"""Keeps a memory's passages, their terms and the counters in step. Callers hold the user's lock."""
+"""Writes a memory's passages, with their terms and counters. Callers hold the user's lock."""
 
 import asyncio
 from collections import Counter
@@ -16,7 +16,7 @@ from afterword.text.splitter import cut
 
 Role = Literal["user", "assistant", "mixed"]
 Analysed = dict[str, tuple[str, SparseVector]]
-"""For each passage's text, its terms as an SQL array and their weights."""
+"""Maps a passage's text to its terms, as an SQL array, and to their BM25 weights."""
 
 
 class Passage(NamedTuple):
@@ -25,7 +25,7 @@ class Passage(NamedTuple):
 
 
 class Indexed(NamedTuple):
-    """What the index should hold for one memory."""
+    """The passages that the index should hold for one memory."""
 
     memory_id: int
     project_id: int
@@ -33,13 +33,14 @@ class Indexed(NamedTuple):
 
 
 class ScopeCount(NamedTuple):
-    """Two that are equal were taken of the same passages."""
+    """The number of passages in a scope. Equal counts mean that the passages are the same too."""
 
     in_scope: int
     stamps: frozenset[UUID]
+    """Each project in the scope has one stamp, which changes whenever its passages do."""
 
 
-class _New(NamedTuple):
+class _PassageRow(NamedTuple):
     memory_id: int
     project_id: int
     position: int
@@ -51,23 +52,28 @@ def passages_of(texts: Iterable[tuple[Role, str]]) -> list[Passage]:
 
 
 def analyse(user_id: str, passages: Iterable[Passage]) -> Analysed:
-    """The slow part of indexing, which a caller may do before it takes the user's lock."""
-    vectors = {p.text: bm25.sparse(bm25.passage_weights(user_id, p.text)) for p in passages}
-    # As text, since the driver is slow to encode a list.
-    return {text: (f"{{{str(own.indices())[1:-1]}}}", own) for text, own in vectors.items()}
+    """Computes the term weights. This is slow, so a caller may do it before taking the lock."""
+    vectors = {
+        passage.text: bm25.sparse(bm25.passage_weights(user_id, passage.text))
+        for passage in passages
+    }
+    # The terms are passed as text, since the driver is slow to encode a list.
+    return {
+        text: (f"{{{str(weights.indices())[1:-1]}}}", weights) for text, weights in vectors.items()
+    }
 
 
 async def add(
     db: Connection, user_id: str, memories: Sequence[Indexed], ready: Analysed | None = None
 ) -> None:
     """Indexes memories that have no passages yet."""
-    await _insert(db, user_id, [new for memory in memories for new in _numbered(memory)], ready)
+    await _insert(db, user_id, [new for memory in memories for new in _rows_of(memory)], ready)
 
 
 async def replace(
     db: Connection, user_id: str, memory: Indexed, ready: Analysed | None = None
 ) -> None:
-    """Indexes a changed memory. A passage that is as it was keeps its vector."""
+    """Indexes a changed memory. An unchanged passage keeps its vector."""
     rows = await db.fetch(
         """
         SELECT position, t.project_id, p.role, p.text
@@ -77,8 +83,10 @@ async def replace(
         user_id,
         memory.memory_id,
     )
-    stored = {_New(memory.memory_id, row[1], row[0], Passage(row[2], row[3])) for row in rows}
-    wanted = _numbered(memory)
+    stored = {
+        _PassageRow(memory.memory_id, row[1], row[0], Passage(row[2], row[3])) for row in rows
+    }
+    wanted = _rows_of(memory)
     if stale := [old.position for old in stored.difference(wanted)]:
         await _delete(db, user_id, [memory.memory_id], stale)
     await _insert(db, user_id, [new for new in wanted if new not in stored], ready)
@@ -91,21 +99,26 @@ async def remove(db: Connection, user_id: str, memory_ids: Sequence[int]) -> Non
 async def move(db: Connection, user_id: str, old_project: int, new_project: int) -> None:
     """Moves all of a project's passages. Call it before their memories are moved."""
     memories = "SELECT id FROM memories WHERE user_id = $1 AND project_id = $2"
-    own = f"user_id = $1 AND memory_id IN ({memories})"
+    in_project = f"user_id = $1 AND memory_id IN ({memories})"
     # The worker stores no vector for a locked passage, so none is left behind.
-    rows = await db.fetch(f"SELECT FROM passages WHERE {own} FOR UPDATE", user_id, old_project)
+    rows = await db.fetch(
+        f"SELECT FROM passages WHERE {in_project} FOR UPDATE", user_id, old_project
+    )
     for table in ("passage_terms", "passage_vectors"):
         await db.execute(
-            f"UPDATE {table} SET project_id = $3 WHERE {own}", user_id, old_project, new_project
+            f"UPDATE {table} SET project_id = $3 WHERE {in_project}",
+            user_id,
+            old_project,
+            new_project,
         )
-    await _count(db, user_id, {}, {new_project: len(rows)})
+    await _add_to_counters(db, user_id, {}, {new_project: len(rows)})
     await db.execute(
         "DELETE FROM passage_counts WHERE user_id = $1 AND project_id = $2", user_id, old_project
     )
 
 
 async def count_passages(db: Connection, selection: Selection) -> tuple[int, ScopeCount]:
-    """How many passages the user has, and those of the selection's scope."""
+    """Counts all of the user's passages, and those in the selection's scope."""
     param = Params()
     rows = await db.fetch(
         f"""
@@ -114,19 +127,21 @@ async def count_passages(db: Connection, selection: Selection) -> tuple[int, Sco
         """,
         *param,
     )
-    own = {row["stamp"]: row["passages"] for row in rows if row["in_scope"]}
-    return sum(row["passages"] for row in rows), ScopeCount(sum(own.values()), frozenset(own))
+    by_stamp = {row["stamp"]: row["passages"] for row in rows if row["in_scope"]}
+    return sum(row["passages"] for row in rows), ScopeCount(
+        sum(by_stamp.values()), frozenset(by_stamp)
+    )
 
 
-def _numbered(memory: Indexed) -> list[_New]:
+def _rows_of(memory: Indexed) -> list[_PassageRow]:
     return [
-        _New(memory.memory_id, memory.project_id, position, passage)
+        _PassageRow(memory.memory_id, memory.project_id, position, passage)
         for position, passage in enumerate(memory.passages)
     ]
 
 
 async def _insert(
-    db: Connection, user_id: str, rows: list[_New], ready: Analysed | None = None
+    db: Connection, user_id: str, rows: list[_PassageRow], ready: Analysed | None = None
 ) -> None:
     if not rows:
         return
@@ -143,13 +158,13 @@ async def _insert(
         """,
         term_rows,
     )
-    await _count(db, user_id, term_counts, Counter(row.project_id for row in rows))
+    await _add_to_counters(db, user_id, term_counts, Counter(row.project_id for row in rows))
 
 
 def _term_rows(
-    user_id: str, rows: list[_New], ready: Analysed
+    user_id: str, rows: list[_PassageRow], ready: Analysed
 ) -> tuple[list[tuple[object, ...]], Counter[int]]:
-    ready = ready | analyse(user_id, (r.passage for r in rows if r.passage.text not in ready))
+    ready = ready | analyse(user_id, (row.passage for row in rows if row.passage.text not in ready))
     term_rows: list[tuple[object, ...]] = [
         (user_id, *place, *passage, *ready[passage.text]) for *place, passage in rows
     ]
@@ -170,7 +185,7 @@ async def _delete(
         f"SELECT project_id, count(*) FROM passage_terms WHERE {chosen} GROUP BY 1", *arguments
     )
     await db.execute(f"DELETE FROM passages WHERE {chosen}", *arguments)
-    await _count(db, user_id, _negated(terms), _negated(projects))
+    await _add_to_counters(db, user_id, _negated(terms), _negated(projects))
     # A counter at zero would still say that its word was once there.
     await db.execute(
         """
@@ -186,7 +201,7 @@ def _negated(rows: list[Row]) -> dict[int, int]:
     return {key: -count for key, count in rows}
 
 
-async def _count(
+async def _add_to_counters(
     db: Connection, user_id: str, terms: Mapping[int, int], projects: Mapping[int, int]
 ) -> None:
     await db.execute(

@@ -1,4 +1,4 @@
-"""Scores many passages in one statement, and keeps each memory's best."""
+"""Scores many passages in one SQL statement, and keeps each memory's best score."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from afterword.db.connection import Connection, Params
 Column = NDArray[np.float64]
 Ids = Sequence[int] | NDArray[np.int64]
 ZERO = "0"
-"""The SQL of a column that need not be computed."""
+"""The SQL for a column of zeros, which `scan` fills in without asking Postgres."""
 
 
 @dataclass(frozen=True)
 class Scan:
-    """One entry a passage, in each array."""
+    """The scores of some passages. Each array has one entry for each passage."""
 
     memory_ids: NDArray[np.int64]
     from_user: NDArray[np.bool_]
@@ -46,7 +46,7 @@ async def scan(db: Connection, param: Params, source: str, columns: Mapping[str,
 
 
 def rows_of(param: Params, table: str, user_id: str, memory_ids: Collection[int]) -> str:
-    """SQL for a table's rows of these memories, each looked up by its key. It needs an alias."""
+    """Returns SQL for these memories' rows in `table`, found by key. The caller adds an alias."""
     return f"""
         unnest({param(list(memory_ids))}::bigint[]) wanted, LATERAL (
             SELECT * FROM {table} WHERE user_id = {param(user_id)} AND memory_id = wanted OFFSET 0
@@ -56,10 +56,10 @@ def rows_of(param: Params, table: str, user_id: str, memory_ids: Collection[int]
 
 @dataclass(frozen=True)
 class Scores:
-    """Each memory's highest value in each column, or NaN where it has none."""
+    """A table of each memory's highest value in each column, or NaN where it has none."""
 
     ids: NDArray[np.int64]
-    """Ascending."""
+    """The memories' ids, in ascending order."""
     columns: Mapping[str, Column]
 
     @classmethod
@@ -68,14 +68,20 @@ class Scores:
         order = np.argsort(memory_ids, kind="stable")
         ids = memory_ids[order]
         starts = np.flatnonzero(np.diff(ids, prepend=ids[:1] - 1))
-        highest = {name: np.fmax.reduceat(own[order], starts) for name, own in columns.items()}
+        highest = {
+            name: np.fmax.reduceat(column[order], starts) for name, column in columns.items()
+        }
         return cls(ids[starts], highest)
 
     def lacking(self, ids: Collection[int]) -> list[int]:
-        return [int(number) for number in np.setdiff1d(list(ids), self.ids, assume_unique=True)]
+        return [
+            int(memory_id) for memory_id in np.setdiff1d(list(ids), self.ids, assume_unique=True)
+        ]
 
     def joined(self, other: "Scores") -> "Scores":
-        both = {name: np.append(own, other.columns[name]) for name, own in self.columns.items()}
+        both = {
+            name: np.append(column, other.columns[name]) for name, column in self.columns.items()
+        }
         return Scores.highest(np.append(self.ids, other.ids), **both)
 
     def of(self, ids: Ids, name: str, missing: float = np.nan) -> Column:
@@ -87,7 +93,7 @@ class Scores:
         return np.where((self.ids[places] == ids) & ~np.isnan(values), values, missing)
 
     def best(self, names: Sequence[str], most: int, without: Collection[int] = ()) -> set[int]:
-        """The best `most` in each of these columns. Of two equals, the later stored is taken."""
+        """Returns the top `most` memories of each named column. Ties go to the later stored."""
         allowed = ~np.isin(self.ids, list(without))
         found: set[int] = set()
         for name in names:

@@ -1,4 +1,4 @@
-"""The one filter, resolved and ready to become SQL."""
+"""A request's filter on memories, with its projects resolved, and the SQL conditions for it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,19 +9,19 @@ from afterword.db.connection import Params
 GLOBAL = 0
 """The project id of a memory that has no project."""
 LISTED = "(NOT m.derived OR m.kind = 'note')"
-"""SQL for what a list shows unless `kinds` says otherwise. The rest only repeats its turns."""
+"""The SQL condition for what lists show by default. Other memories only repeat their turns."""
 
 Condition = Callable[[Params], str]
-"""SQL on `memories m`."""
+"""A function that returns an SQL condition on `memories m`."""
 
 
 def without_global(project_ids: tuple[int, ...] | None) -> tuple[int, ...] | None:
-    return project_ids and tuple(number for number in project_ids if number != GLOBAL)
+    return project_ids and tuple(project_id for project_id in project_ids if project_id != GLOBAL)
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Some of one user's memories. Its *scope* is the user and the projects; the rest narrows."""
+    """A filter on one user's memories. The user and projects are its *scope*; the rest narrows."""
 
     user_id: str
     project_ids: tuple[int, ...] | None = None
@@ -40,7 +40,7 @@ class Selection:
     superseded_too: bool = False
     group_id: str | None = None
     folded_too: bool = False
-    """Also those that were merged into another."""
+    """Whether to include the memories that were merged into another."""
     conditions: tuple[Condition, ...] = ()
 
     @property
@@ -48,7 +48,7 @@ class Selection:
         return bool(self._narrowing(Params()))
 
     def scope(self, param: Params, table: str) -> str:
-        """A condition on any table that has `user_id` and `project_id`."""
+        """Returns the scope's condition, for any table that has `user_id` and `project_id`."""
         return f"{table}.user_id = {param(self.user_id)} AND {self.projects(param, table)}"
 
     def projects(self, param: Params, table: str) -> str:
@@ -57,7 +57,7 @@ class Selection:
         return f"{table}.project_id = ANY({param(self.project_ids)})"
 
     def memories(self, param: Params) -> str:
-        """The whole condition, on `memories m`."""
+        """Returns the whole filter as a condition on `memories m`."""
         conditions = [self.scope(param, "m"), *self._narrowing(param)]
         if self.as_of and not self.superseded_too:
             conditions.append(f"(m.superseded_by IS NULL OR m.superseded_at > {param(self.as_of)})")
@@ -68,7 +68,7 @@ class Selection:
         return " AND ".join(conditions)
 
     def passages(self, param: Params, table: str, also: Sequence[int] = ()) -> str:
-        """What a passage in scope must meet, unless its memory is one of `also`.
+        """Returns the condition for passages in scope. Those of the memories `also` always pass.
 
         A superseded note's passages may pass.
         """

@@ -1,11 +1,11 @@
-"""What ranking knows of a memory before there is a question."""
+"""Features of a memory that do not depend on the query, and are stored for ranking."""
 
 import re
 from enum import IntEnum
 
 
 class Trait(IntEnum):
-    """Stored as bits, so a member keeps its value."""
+    """A feature's bit in the stored mask. A member's value must never change."""
 
     STANDING = 1
     """The user states a lasting rule or preference."""
@@ -14,9 +14,9 @@ class Trait(IntEnum):
     DATED = 4
     """The user says when something happened or will."""
     ENDS_ASKING = 8
-    """Its last words are a question, so the next turn is likely the answer."""
+    """The memory ends with a question, so the next turn is likely the answer."""
     ASKS_LATE = 16
-    """There is a question near its end."""
+    """There is a question near the memory's end."""
 
 
 MONTHS = (
@@ -24,7 +24,7 @@ MONTHS = (
     *("july", "august", "september", "october", "november", "december"),
 )
 
-_STANDING = re.compile(r"\b(?:always|never|prefer|from now on)\b", re.IGNORECASE)
+_LASTING_RULE = re.compile(r"\b(?:always|never|prefer|from now on)\b", re.IGNORECASE)
 _DATED = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|recently|since|"
     rf"(?:mon|tues|wednes|thurs|fri|satur|sun)day|{'|'.join(MONTHS)})\b",
@@ -35,7 +35,7 @@ _END_CHARS = 200
 
 def traits_of(user_words: str, last_words: str) -> int:
     found = {
-        Trait.STANDING: _STANDING.search(user_words),
+        Trait.STANDING: _LASTING_RULE.search(user_words),
         Trait.FIGURE: re.search(r"\d", user_words),
         Trait.DATED: _DATED.search(user_words),
         Trait.ENDS_ASKING: last_words.endswith(("?", "？")),

@@ -1,6 +1,6 @@
-"""Keeps the vectors of small scopes in the server's memory, where a scan is five times faster.
+"""Caches the vectors of small scopes in the server's memory, where a scan is five times faster.
 
-Postgres stays the only truth: a copy is checked against it at every use.
+A cached copy is checked against Postgres at every use.
 """
 
 import asyncio
@@ -21,14 +21,14 @@ from afterword.index.scan import Column, Scan
 from afterword.index.selection import Selection
 from afterword.inference.runtime import Vector
 
-# For all scopes together: 60,000 of the default vectors. The scope used longest ago goes first.
+# All scopes together may hold 60,000 default vectors. The least recently used is evicted first.
 _MOST_BYTES = 60_000 * 4 * DEFAULT_WIDTH
-# A smaller copy counts as this many, so that empty ones cannot pile up.
+# A smaller copy counts as this many rows, so that empty ones cannot pile up.
 _LEAST_ROWS = 100
-# A copy that has been added to more often, or is more forgotten, is read afresh.
+# A copy with this many blocks, or with too many deleted rows, is read afresh.
 _MOST_BLOCKS = 64
 _LEAST_LIVE_SHARE = 0.75
-# Fewer of a block's rows than this are copied out, rather than all being multiplied.
+# Below this share of a block, copying the chosen rows out is faster than multiplying them all.
 _COPIED_SHARE = 0.3
 
 Mask = NDArray[np.bool_]
@@ -42,21 +42,21 @@ _PACKED = """
 class Centre(NamedTuple):
     mean: Vector
     products: Column
-    """Of each row with the mean."""
+    """The inner product of each row with `mean`."""
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Rows of `passage_vectors`. It never changes, so recalls can share it."""
+    """An immutable copy of some rows of `passage_vectors`, which recalls can share."""
 
     keys: NDArray[Any]
     blocks: tuple[Vector, ...]
-    """The vectors, in the order of `keys`. New ones are a new block, so nothing is copied."""
+    """The vectors, in the order of `keys`. New ones form a new block, so nothing is copied."""
     live: Mask
     _centres: dict[tuple[int, ...], Centre] = field(default_factory=dict, init=False)
 
     def scan(self, memory_ids: Collection[int] | None, **queries: Vector) -> Scan:
-        """The inner products with these memories' passages, or with all, and their positions."""
+        """Multiplies the queries with these memories' passages, or with all, and adds positions."""
         chosen = self.live if memory_ids is None else self._of(memory_ids)
         columns = {name: self._products(chosen, query) for name, query in queries.items()}
         return Scan(
@@ -66,13 +66,13 @@ class Rows:
         )
 
     def mean(self, memory_ids: Collection[int], passages: int) -> Vector | None:
-        """Of these memories' first passages. The last one is kept, with its products."""
+        """Returns the mean vector of these memories' first passages. The last result is cached."""
         if (key := (passages, *memory_ids)) not in self._centres:
             chosen = self._of(memory_ids) & (self.keys["position"] < passages)
             if not chosen.any():
                 return None
-            own = [block[mask] for block, mask in self._by_block(chosen)]
-            mean = np.concatenate(own).mean(axis=0)
+            parts = [block[mask] for block, mask in self._by_block(chosen)]
+            mean = np.concatenate(parts).mean(axis=0)
             self._centres.clear()
             self._centres[key] = Centre(mean, self._products(np.ones_like(self.live), mean))
         return self._centres[key].mean
@@ -106,7 +106,7 @@ _NO_ROWS = Rows(np.empty(0, _KEY), (), np.empty(0, bool))
 
 
 async def read(db: Connection, param: Params, source: str) -> Rows:
-    """`source` is SQL for one model's `passage_vectors v`."""
+    """Reads the rows of `source`, which is SQL for one model's `passage_vectors v`."""
     [(count, data)] = await db.fetch(
         f"SELECT count(*), string_agg({_PACKED}, '') FROM {source}", *param
     )
@@ -121,8 +121,8 @@ def _unpack(count: int, data: bytes) -> Rows:
 
 class _Copy(NamedTuple):
     rows: Rows
-    whole_at: ScopeCount | None
-    """The scope's passages, if each of them had its vector."""
+    complete_at: ScopeCount | None
+    """The scope's count when the copy was read, or None if some passage still lacked its vector."""
 
 
 def rows_that_fit(width: int) -> int:
@@ -140,7 +140,7 @@ class VectorCache:
         """Returns the vectors of the selection's whole scope, whose count was just taken."""
         scope = Selection(selection.user_id, selection.project_ids)
         copy = self._copies.get(scope)
-        if copy is None or copy.whole_at != scope_count:
+        if copy is None or copy.complete_at != scope_count:
             async with self._reading:
                 rows = await self._updated(db, scope)
             copy = _Copy(rows, scope_count if rows.live.sum() == scope_count.in_scope else None)

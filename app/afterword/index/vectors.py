@@ -1,4 +1,4 @@
-"""Passage vectors: writing them, and reading them in an exact scan or through HNSW."""
+"""Stores the passages' vectors, and searches them by an exact scan or through HNSW."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ LACKING = """
         WHERE (v.user_id, v.memory_id, v.position, v.model) = ($1, p.memory_id, p.position, $2)
     )
 """
-"""SQL for each passage of user `$1` that has no vector of model `$2`."""
+"""The SQL for each passage of user `$1` that has no vector of model `$2`."""
 
 
 class Unembedded(NamedTuple):
@@ -57,7 +57,7 @@ async def store(
     passages: Sequence[Unembedded],
     embeddings: Sequence[Vector],
 ) -> int:
-    """Stores each vector whose passage still has the text that was embedded. Says how many.
+    """Stores each vector whose passage still has the embedded text, and returns how many.
 
     It never waits for a lock, so it cannot deadlock with a forget.
     """
@@ -99,7 +99,7 @@ async def embed_later(db: Connection, user_id: str, memory_ids: Sequence[int]) -
 
 
 async def index_size(db: Connection) -> int:
-    """About how many vectors all users have together, as of the last vacuum or analyse."""
+    """Estimates the number of vectors of all users, as of the last vacuum or analyse."""
     size: int = await db.fetchval(
         "SELECT reltuples::bigint FROM pg_class WHERE oid = 'passage_vectors'::regclass"
     )
@@ -107,7 +107,7 @@ async def index_size(db: Connection) -> int:
 
 
 def in_scope(param: Params, selection: Selection, model: str, also: Sequence[int] = ()) -> str:
-    """SQL for the selected `passage_vectors v`: an exact scan's rows."""
+    """Returns SQL for the selected `passage_vectors v`, which an exact scan reads."""
     return f"""
         passage_vectors v
         WHERE {selection.scope(param, "v")} AND v.model = {param(model)}
@@ -116,22 +116,22 @@ def in_scope(param: Params, selection: Selection, model: str, also: Sequence[int
 
 
 def of_memories(param: Params, user_id: str, model: str, memory_ids: Collection[int]) -> str:
-    """SQL for these memories' `passage_vectors v`."""
+    """Returns SQL for these memories' `passage_vectors v`."""
     rows = rows_of(param, "passage_vectors", user_id, memory_ids)
     return f"{rows} v WHERE v.model = {param(model)}"
 
 
 def product(param: Params, vector: Vector) -> str:
-    """SQL for the inner product with `passage_vectors v`."""
+    """Returns SQL for the inner product of `vector` and `passage_vectors v`."""
     return f"-(v.embedding <#> {param(HalfVector(vector))})"
 
 
 async def nearest_by_graph(
     db: Connection, selection: Selection, model: str, query: Vector, most: int
 ) -> set[int]:
-    """About the best memories by all their passages, and the best by the user's alone.
+    """Finds the nearest memories through HNSW, by all passages and by the user's alone.
 
-    It misses much unless most rows are selected.
+    The search is approximate, and misses much unless most rows are selected.
     """
     rows = await db.fetch(*graph_query(selection, model, query, most))
     return {row[0] for row in rows}
