@@ -6,7 +6,7 @@ import pytest
 
 from afterword.core.processes import background
 from afterword.extraction.jobs import extract_step
-from afterword.memory.rows import EXTRACT_JOB
+from afterword.memory.writer import EXTRACT_JOB
 from afterword_worker.jobs import run_step
 from afterword_worker.poller import run_jobs
 from tests.support.api import turn

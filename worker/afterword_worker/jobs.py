@@ -18,7 +18,7 @@ from afterword.index.embed_job import embed_step
 from afterword.index.vectors import EMBED_JOB
 from afterword.inference.models import Models
 from afterword.lifecycle.upgrade_job import UPGRADE_JOB, upgrade_step
-from afterword.memory.rows import EXTRACT_JOB
+from afterword.memory.writer import EXTRACT_JOB
 from afterword.summaries.jobs import condense_step, summarise_step
 from afterword.summaries.summariser import SUMMARY_JOB
 from afterword.summaries.summary_rows import CONDENSE_JOB

@@ -26,16 +26,14 @@ from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.forget import READ_JOB
 from afterword.facts.statements import LedgerEntry
 from afterword.inference.models import Models
-from afterword.memory import projects
+from afterword.memory import episodes, projects, writer
 from afterword.memory.filters import Filter
-from afterword.memory.importance import MemoryType, with_entities
 
 # One step also takes the waiting turns this near its own, which shares the commit among them.
 _REACH = 16
 # A turn stored this long after it was said came from an import, and its session is over.
 _IMPORTED_AFTER = timedelta(hours=6)
 _IMPORT_LULL = timedelta(seconds=2)
-_TYPED = f"memory_type = $3, importance = {with_entities('$3::text', 'entity_count')}"
 
 
 async def extract_step(database: Database, models: Models, job: Job) -> bool:
@@ -57,7 +55,7 @@ async def extract_step(database: Database, models: Models, job: Job) -> bool:
     async with database.writing(job.user_id) as db:
         done = await _record(db, scope, job, chunk, new)
         await _label(db, job.user_id, {number: labelled[number] for number in done})
-        unread = await _unread(db, job.user_id, done)
+        unread = await episodes.take_new_for_llm(db, job.user_id, done)
         await jobs.enqueue(db, job.user_id, READ_JOB, unread if models.llm else [])
     return job.memory_id in done
 
@@ -85,11 +83,10 @@ async def read_step(database: Database, models: Models, job: Job) -> bool:
     new = joined + await matches.matched(database, job.user_id, judge, apart)
     async with database.writing(job.user_id) as db:
         done = await _record(db, scope, job, chunk, new)
-        await db.execute(
-            "UPDATE episodes SET read_by_llm = true WHERE user_id = $1 AND memory_id = ANY($2)",
-            *(job.user_id, list(done)),
+        await episodes.mark_read_by_llm(db, job.user_id, done)
+        await writer.set_types(
+            db, job.user_id, {n: t for n, t in extractor.types.items() if n in done}
         )
-        await _retype(db, job.user_id, {n: t for n, t in extractor.types.items() if n in done})
     return job.memory_id in done
 
 
@@ -146,48 +143,21 @@ async def _record(
     return done
 
 
-async def _unread(db: Connection, user_id: str, turns: set[int]) -> list[int]:
-    """Those that are new or have grown. An LLM reads older ones only when it is asked to."""
-    rows = await db.fetch(
-        """
-        UPDATE episodes SET read_by_llm = false
-        WHERE user_id = $1 AND memory_id = ANY($2) AND read_by_llm IS NULL RETURNING memory_id
-        """,
-        *(user_id, list(turns)),
-    )
-    return [row[0] for row in rows]
-
-
 async def _label(db: Connection, user_id: str, labelled: Mapping[int, Label]) -> None:
-    await db.executemany(
-        f"""
-        UPDATE memories SET {_TYPED}, personal = $4
-        WHERE user_id = $1 AND id = $2 AND (memory_type, personal) <> ($3, $4)
-        """,
-        [(user_id, number, own.memory_type, own.personal) for number, own in labelled.items()],
+    await writer.label(
+        db,
+        user_id,
+        [(turn_id, label.memory_type, label.personal) for turn_id, label in labelled.items()],
     )
     await derived_memories.set_mentions(
         db, user_id, {n: own.entities for n, own in labelled.items()}
     )
 
 
-async def _retype(db: Connection, user_id: str, types: Mapping[int, MemoryType]) -> None:
-    await db.executemany(
-        f"UPDATE memories SET {_TYPED} WHERE user_id = $1 AND id = $2",
-        [(user_id, number, name) for number, name in types.items()],
-    )
-
-
 async def _leave_unread(database: Database, job: Job) -> None:
     """So that `afterword extract` finds the turn, once there is an LLM again."""
     async with database.writing(job.user_id) as db:
-        await db.execute(
-            """
-            UPDATE episodes SET read_by_llm = false
-            WHERE user_id = $1 AND memory_id = $2 AND read_by_llm
-            """,
-            *(job.user_id, job.memory_id),
-        )
+        await episodes.mark_unread_by_llm(db, job.user_id, job.memory_id)
 
 
 class ExtractRequest(Filter):

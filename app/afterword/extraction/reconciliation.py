@@ -18,6 +18,7 @@ from afterword.facts.claims import Claim
 from afterword.facts.forget import READ_JOB
 from afterword.facts.statements import LedgerEntry, Span, Statement, digest
 from afterword.inference.extraction_models import Ner
+from afterword.memory import writer
 from afterword.memory.converters import note_text
 from afterword.text.english.personal import is_personal
 
@@ -148,7 +149,4 @@ async def _load(db: Connection, user_id: str, memory_id: int) -> _Curated | None
 async def _label(db: Connection, user_id: str, memory: _Curated) -> None:
     """A timeline entry got its group when it was stored."""
     if memory.kind == "note":
-        await db.execute(
-            "UPDATE memories SET personal = $3 WHERE user_id = $1 AND id = $2 AND personal <> $3",
-            *(user_id, memory.id, is_personal(memory.body[:2000])),
-        )
+        await writer.set_personal(db, user_id, memory.id, is_personal(memory.body[:2000]))

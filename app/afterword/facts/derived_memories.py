@@ -8,7 +8,7 @@ from afterword.db.connection import Connection
 from afterword.facts.periods import Period
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Role
-from afterword.memory import note_rows, rows
+from afterword.memory import bodies, note_rows, writer
 from afterword.memory.note_rows import NoteState, Wording
 from afterword.text.english.names import Entity, distinct
 
@@ -46,13 +46,11 @@ async def write(db: Connection, scope: Scope, settled: Sequence[Settled]) -> Non
     for own in settled:
         if _kind(own) == "note":
             await _write_note(db, scope, own)
-    await db.executemany(
-        """
-        UPDATE memories m SET personal = $4, session_id = source.session_id, files = source.files
-        FROM memories source WHERE (m.user_id, m.id, source.user_id, source.id) = ($1, $2, $1, $3)
-        """,
+    await writer.label_from_sources(
+        db,
+        user_id,
         [
-            (user_id, own.id, said.source_id, said.personal)
+            (own.id, said.source_id, said.personal)
             for own in settled
             for said in [own.period.spokesman.statement]
         ],
@@ -69,29 +67,12 @@ async def write(db: Connection, scope: Scope, settled: Sequence[Settled]) -> Non
 
 
 async def set_ends(db: Connection, user_id: str, settled: Sequence[Settled]) -> None:
-    """What a request superseded stays so, and no end leads back to where it started."""
-    await db.execute(
-        """
-        UPDATE memories SET superseded_by = NULL, superseded_at = NULL, inferred_end = false
-        WHERE user_id = $1 AND id = ANY($2) AND inferred_end
-        """,
-        *(user_id, [own.id for own in settled]),
-    )
-    await db.executemany(
-        """
-        UPDATE memories SET superseded_by = $3, superseded_at = $4, inferred_end = true
-        WHERE user_id = $1 AND id = $2 AND superseded_by IS NULL AND (kind = 'fact' OR $2 NOT IN (
-            WITH RECURSIVE line (id) AS (
-                SELECT $3::bigint UNION SELECT (
-                    SELECT superseded_by FROM memories WHERE user_id = $1 AND id = line.id
-                ) FROM line
-            ) SELECT id FROM line WHERE id IS NOT NULL
-        ))
-        """,
-        [(user_id, own.id, own.successor, own.period.end) for own in settled if own.successor],
-    )
-    if any(own.successor for own in settled):
-        await note_rows.unfold_successors(db, user_id, [own.id for own in settled])
+    ends = [
+        writer.Supersession(own.id, own.successor, own.period.end)
+        for own in settled
+        if own.successor
+    ]
+    await writer.set_inferred_ends(db, user_id, [own.id for own in settled], ends)
 
 
 async def set_mentions(db: Connection, user_id: str, named: Mapping[int, Sequence[Entity]]) -> None:
@@ -105,7 +86,7 @@ async def set_mentions(db: Connection, user_id: str, named: Mapping[int, Sequenc
         """,
         [(user_id, number, *entity) for number, own in named.items() for entity in distinct(own)],
     )
-    await rows.count_entities(db, user_id, {n: len(distinct(own)) for n, own in named.items()})
+    await writer.count_entities(db, user_id, {n: len(distinct(own)) for n, own in named.items()})
 
 
 def _kind(own: Settled) -> str:
@@ -121,32 +102,24 @@ async def _write_texts(db: Connection, scope: Scope, settled: Sequence[Settled])
         return
     user_id = scope.user_id
     known = await among(db, user_id, [own.id for own in settled])
-    await rows.save(db, scope, [_row(own) for own in settled])
+    await writer.save(db, scope, [_row(own) for own in settled])
     facts, happenings, indexed = [], [], []
     for own in settled:
         period, said = own.period, own.period.spokesman.statement
-        row = (user_id, own.id, said.text)
         if said.kind == "fact":
-            facts.append((*row, _role(own), period.recorded_at, period.retracted_at))
+            facts.append(
+                bodies.FactBody(
+                    own.id, said.text, _role(own), period.recorded_at, period.retracted_at
+                )
+            )
         else:
-            happenings.append((*row, said.when.precision if said.when else "time"))
+            happenings.append(
+                bodies.EntryBody(own.id, said.text, said.when.precision if said.when else "time")
+            )
         own_passages = passages.passages_of([(_role(own), said.text)])
         indexed.append(Indexed(own.id, period.spokesman.project_id, own_passages))
-    await db.executemany(
-        """
-        INSERT INTO facts (user_id, memory_id, text, role, recorded_at, retracted_at)
-        VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (user_id, memory_id)
-        DO UPDATE SET (text, role, recorded_at, retracted_at) = ($3, $4, $5, $6)
-        """,
-        facts,
-    )
-    await db.executemany(
-        """
-        INSERT INTO happenings (user_id, memory_id, text, precision) VALUES ($1, $2, $3, $4)
-        ON CONFLICT (user_id, memory_id) DO UPDATE SET (text, precision) = ($3, $4)
-        """,
-        happenings,
-    )
+    await bodies.save_facts(db, user_id, facts)
+    await bodies.save_derived_entries(db, user_id, happenings)
     new = [own for own in indexed if own.memory_id not in known]
     await passages.add(db, user_id, new)
     reworded = await _reworded(db, user_id, [own for own in indexed if own.memory_id in known])
@@ -169,10 +142,10 @@ async def _reworded(db: Connection, user_id: str, memories: list[Indexed]) -> li
     return [own for own in memories if stored.get(own.memory_id) != [*map("".join, own.passages)]]
 
 
-def _row(own: Settled) -> rows.MemoryRow:
+def _row(own: Settled) -> writer.MemoryRow:
     spokesman = own.period.spokesman
     said = spokesman.statement
-    return rows.MemoryRow(
+    return writer.MemoryRow(
         id=own.id,
         kind=said.kind,
         project_id=spokesman.project_id,

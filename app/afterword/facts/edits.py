@@ -13,7 +13,7 @@ from afterword.db.connection import Connection, Database
 from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.projection import settle
 from afterword.facts.twins import twins_of
-from afterword.memory import note_rows, records, views
+from afterword.memory import note_rows, records, views, writer
 from afterword.memory.note_rows import Embedded, NoteState
 from afterword.schemas.memories import AnyMemory
 from afterword.schemas.requests import UserRequest
@@ -37,12 +37,12 @@ async def save(
 async def supersede(db: Connection, scope: Scope, old: NoteState, new: NoteState) -> None:
     """Has one note replace another and its twins, which all hold again if it is forgotten."""
     twins = await twins_of(db, scope.user_id, [old.id])
-    await note_rows.supersede(db, scope.user_id, old, new)
-    await _close(db, scope, twins, new.id, overruled=False)
+    await writer.supersede(db, scope.user_id, old.id, new.id, new.at)
+    await writer.supersede_derived(db, scope, twins, new.id, overruled=False)
 
 
 async def overrule(db: Connection, scope: Scope, derived: Collection[int], note_id: int) -> None:
-    await _close(db, scope, derived, note_id, overruled=True)
+    await writer.supersede_derived(db, scope, derived, note_id, overruled=True)
 
 
 async def overrule_twins(db: Connection, scope: Scope, note_id: int) -> None:
@@ -64,22 +64,6 @@ async def _detach_turns(db: Connection, scope: Scope, note_id: int) -> set[int]:
     return await derived_memories.among(db, user_id, [entry.memory_id or 0 for entry in moved])
 
 
-async def _close(
-    db: Connection, scope: Scope, derived: Collection[int], note_id: int, *, overruled: bool
-) -> None:
-    if derived:
-        await db.execute(
-            """
-            UPDATE memories
-            SET superseded_by = $3, superseded_at = coalesce(superseded_at, greatest(at, $4)),
-                inferred_end = false, overruled = $5
-            WHERE user_id = $1 AND id = ANY($2) AND pinned_at IS NULL
-              AND (superseded_by IS NULL OR inferred_end)
-            """,
-            *(scope.user_id, list(derived), note_id, scope.now, overruled),
-        )
-
-
 class Pin(UserRequest):
     pinned: bool = True
 
@@ -94,5 +78,8 @@ async def pin(database: Database, scope: Scope, memory_id: str, request: Pin) ->
 async def set_pin(db: Connection, scope: Scope, number: int, *, pinned: bool) -> bool:
     """Says whether that is a change. The caller holds the user's lock."""
     if changed := await counters.pin(db, scope, number, pinned=pinned):
+        if pinned:
+            # To pin a memory that was merged away is to want it shown.
+            await writer.unmerge(db, scope.user_id, [number])
         await settle(db, scope, await ledger.of_memories(db, scope.user_id, [number]))
     return changed

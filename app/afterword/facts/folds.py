@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
-from afterword.memory import note_rows, rows
+from afterword.memory import note_rows, writer
 from afterword.memory.importance import DEFAULT_TYPE
 from afterword.memory.note_rows import NoteState
 from afterword.strength import counters, links
@@ -20,7 +20,7 @@ async def up_to_date(db: Connection, user_id: str, numbers: list[int]) -> list[i
         SELECT memory_id FROM jobs
         WHERE user_id = $1 AND memory_id = ANY($2) AND kind = $3 AND lease IS NULL
         """,
-        *(user_id, numbers, rows.EXTRACT_JOB),
+        *(user_id, numbers, writer.EXTRACT_JOB),
     )
     return [n for n in numbers if n not in {row[0] for row in waiting}] or numbers[-1:]
 
@@ -34,14 +34,9 @@ async def fold(db: Connection, scope: Scope, numbers: Sequence[int]) -> int:
     if notes:
         await _fold_notes(db, scope, notes, kept)
     for former in set(numbers) - {kept}:
+        await writer.inherit_labels(db, user_id, former, kept)
         await db.execute(
             """
-            WITH labelled AS (
-                UPDATE memories m SET tags = ARRAY(SELECT DISTINCT unnest(m.tags || f.tags)),
-                                      files = ARRAY(SELECT DISTINCT unnest(m.files || f.files))
-                FROM memories f
-                WHERE (m.user_id, m.id, f.user_id, f.id) = ($1, $3, $1, $2) AND m.kind <> 'note'
-            )
             UPDATE statements SET source_id = $3, memory_id = $3
             WHERE user_id = $1 AND source_id = $2
             """,
@@ -56,7 +51,7 @@ async def fold(db: Connection, scope: Scope, numbers: Sequence[int]) -> int:
         )
         await links.prune(db, scope, [former, kept])
         await redirect(db, user_id, former, kept)
-        await rows.erase(db, user_id, [former])
+        await writer.erase(db, user_id, [former])
     return kept
 
 
@@ -68,10 +63,6 @@ async def redirect(db: Connection, user_id: str, former: int, heir: int) -> None
         said AS (UPDATE statements SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
         judged AS (UPDATE feedback SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
         named AS (UPDATE turn_identities SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
-        succeeded AS (
-            UPDATE memories SET superseded_by = $3
-            WHERE user_id = $1 AND superseded_by = $2 AND id <> $3
-        ),
         reworded AS (
             INSERT INTO merged_wordings
             SELECT user_id, memory_id, $3, before, after FROM merged_wordings
@@ -86,10 +77,7 @@ async def redirect(db: Connection, user_id: str, former: int, heir: int) -> None
         """,
         *(user_id, former, heir),
     )
-    await db.execute(
-        "UPDATE memories SET merged_into = nullif($3, id) WHERE user_id = $1 AND merged_into = $2",
-        *(user_id, former, heir),
-    )
+    await writer.redirect(db, user_id, former, heir)
     await counters.inherit(db, user_id, former, heir)
     await links.inherit(db, user_id, former, heir)
 

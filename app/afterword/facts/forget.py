@@ -11,7 +11,7 @@ from afterword.facts import derived_memories, ledger
 from afterword.facts.projection import settle
 from afterword.facts.statements import LedgerEntry, Statement
 from afterword.facts.twins import twins_of
-from afterword.memory import identities, rows
+from afterword.memory import identities, note_rows, writer
 
 READ_JOB = "read"
 """The LLM's reading of a turn or a note."""
@@ -62,11 +62,9 @@ async def withdraw(db: Connection, scope: Scope, going: Sequence[int], loss: Los
     refused = [own.statement for own in outliving if own.memory_id in gone - loss.orphans]
     await identities.record(db, user_id, dict.fromkeys(await tombstones(db, user_id, refused)))
     reworded = await settle(db, scope, loss.statements)
-    await db.execute(
-        "DELETE FROM note_revisions WHERE user_id = $1 AND memory_id = ANY($2)", user_id, reworded
-    )
+    await note_rows.drop_revisions(db, user_id, reworded)
     # Read again without the turns that lent them words.
-    for kind, by_llm in ((rows.EXTRACT_JOB, False), (READ_JOB, True)):
+    for kind, by_llm in ((writer.EXTRACT_JOB, False), (READ_JOB, True)):
         sources = {
             own.statement.source_id
             for own in outliving

@@ -16,7 +16,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.facts import edits
 from afterword.inference.protocols import Embeds
-from afterword.memory import identities, level_texts, note_rows, projects, records, rows
+from afterword.memory import identities, level_texts, note_rows, projects, records, writer
 from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
 from afterword.memory.level_texts import LevelTexts
 from afterword.memory.note_rows import Embedded, EmbeddedBy, NoteState, NoteType, Wording
@@ -166,7 +166,7 @@ async def change(
             await edits.save(db, scope, old, new, embedded)
         if new.wording != old.wording and not edit.at:
             await counters.refresh(db, scope, new.id)
-        await note_rows.unfold_strays(db, scope.user_id, new.id)
+        await writer.unmerge_outdated(db, scope.user_id, new.id)
         marked = await _mark(db, scope, new.id, edit)
         return _reply(new, "updated" if new != old or marked else "unchanged")
 
@@ -249,7 +249,7 @@ async def _store(
         outcome = "updated"
     if old is None:
         outcome = "created"
-        number = await rows.new_id(db)
+        number = await writer.new_id(db)
         new = NoteState(number, project_id, wording, "project", DEFAULT_TYPE, [], scope.now)
         if replaced:
             new = replace(new, type=replaced.type, memory_type=replaced.memory_type)
@@ -261,7 +261,7 @@ async def _store(
     if outcome == "unchanged" and not (note.at or note.origin):
         # It was worth saying again.
         await counters.refresh(db, scope, new.id)
-        await note_rows.unfold_strays(db, user_id, new.id)
+        await writer.unmerge_outdated(db, user_id, new.id)
     if replaced and replaced.id != new.id:
         await edits.supersede(db, scope, replaced, new)
         outcome = "superseded"

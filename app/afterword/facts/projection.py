@@ -8,7 +8,7 @@ from afterword.facts import derived_memories, folds, ledger
 from afterword.facts.derived_memories import Settled
 from afterword.facts.periods import Period, contradicts, periods_of
 from afterword.facts.statements import LedgerEntry
-from afterword.memory import note_rows, rows
+from afterword.memory import writer
 from afterword.strength import links
 
 
@@ -52,8 +52,8 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[LedgerEntry]) -
         if former and former in unused:
             await links.prune(db, scope, [former, heir])
             await folds.redirect(db, user_id, former, heir)
-    await note_rows.unlink(db, user_id, list(unused))
-    await rows.erase(db, user_id, list(unused))
+    await writer.skip_as_successors(db, user_id, list(unused))
+    await writer.erase(db, user_id, list(unused))
     return list(derived - unused)
 
 
@@ -128,5 +128,5 @@ async def _numbers(
             number = min(free & {own.memory_id or 0 for own in period.support}, default=0)
             free.discard(number)
         numbers.append(number)
-    spare = iter(await rows.new_ids(db, numbers.count(0)))
+    spare = iter(await writer.new_ids(db, numbers.count(0)))
     return [folded.get(number, number) or next(spare) for number in numbers]

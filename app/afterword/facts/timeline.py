@@ -13,7 +13,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed
-from afterword.memory import identities, projects, rows
+from afterword.memory import bodies, identities, projects, writer
 from afterword.memory.filters import Group
 from afterword.schemas.replies import left_out_if
 from afterword.schemas.requests import (
@@ -165,28 +165,21 @@ async def _add(
     if number := next(iter(known.values()), None):
         if not known.keys() >= set(names):
             await identities.record(db, user_id, dict.fromkeys(names, number))
-            await db.execute(
-                "UPDATE happenings SET commit = $3 WHERE user_id = $1 AND memory_id = $2",
-                *(user_id, number, entry.commit),
-            )
+            await bodies.set_commit(db, user_id, number, entry.commit)
         return Added(id=str(MemoryId("timeline", number)), outcome="unchanged")
-    number, at = await rows.new_id(db), scope.time(entry.at) if entry.at else scope.now
-    row = rows.MemoryRow(number, "timeline", project_id, at, text, text, chars=len(text))
-    await rows.save(db, scope, [replace(row, tags=entry.tags, files=entry.files)])
+    number, at = await writer.new_id(db), scope.time(entry.at) if entry.at else scope.now
+    row = writer.MemoryRow(number, "timeline", project_id, at, text, text, chars=len(text))
+    await writer.save(db, scope, [replace(row, tags=entry.tags, files=entry.files)])
     guess = not entry.commit and is_personal(text[:2000])
-    await db.execute(
-        """
-        WITH grouped AS (UPDATE memories SET personal = $7 WHERE user_id = $1 AND id = $2)
-        INSERT INTO happenings (user_id, memory_id, text, precision, commit, author)
-        VALUES ($1, $2, $3, $4, $5, $6)
-        """,
-        *(user_id, number, text, _precision(scope, entry), entry.commit, entry.author),
-        entry.group_id == "personal" if entry.group_id else guess,
+    personal = entry.group_id == "personal" if entry.group_id else guess
+    body = bodies.EntryBody(number, text, _precision(scope, entry))
+    await bodies.add_entry(
+        db, user_id, body, commit=entry.commit, author=entry.author, personal=personal
     )
     own = passages.passages_of([("mixed", text)])
     await passages.add(db, user_id, [Indexed(number, project_id, own)])
     await vectors.embed_later(db, user_id, [number])
-    await rows.extract_later(db, user_id, [number])
+    await writer.extract_later(db, user_id, [number])
     await identities.record(db, user_id, dict.fromkeys(names, number))
     return Added(id=str(MemoryId("timeline", number)), outcome="created")
 

@@ -18,7 +18,7 @@ from afterword.intentions import rows as intentions
 from afterword.lifecycle import merged_wordings, preview
 from afterword.lifecycle.preview import Affected
 from afterword.lifecycle.selectors import ByPattern, Everything, Selector
-from afterword.memory import identities, note_rows, projects, records, rows, web_pages, wordings
+from afterword.memory import identities, projects, records, web_pages, wordings, writer
 from afterword.memory.filters import Reach
 from afterword.schemas.replies import left_out_if
 from afterword.schemas.requests import Listed, Name, Skipped, UserRequest
@@ -163,9 +163,9 @@ async def _destroy(
     numbers = [*going, *pages]
     await identities.bury(db, user_id, [*numbers, *loss.orphans])
     await facts_forget.withdraw(db, scope, numbers, loss)
-    await note_rows.unlink(db, user_id, numbers)
+    await writer.skip_as_successors(db, user_id, numbers)
     await projects.unlearn_folders(db, user_id, numbers)
-    await rows.erase(db, user_id, numbers)
+    await writer.erase(db, user_id, numbers)
     await consolidation.rewrite(db, scope, summaries.rewritten)
     changed = [*numbers, *loss.orphans, *summaries.erased, *summaries.rewritten]
     await retrievals.withdraw(db, user_id, changed, query_words)

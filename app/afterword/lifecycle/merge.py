@@ -12,7 +12,7 @@ from afterword.db.connection import Connection, Database
 from afterword.db.jobs import PermanentError, RetryLater
 from afterword.inference.llm import Llm, ask
 from afterword.lifecycle import merged_wordings
-from afterword.memory import note_rows, records, rows, views
+from afterword.memory import note_rows, records, views, writer
 from afterword.schemas.memories import AnyMemory, Note
 from afterword.schemas.requests import Name, UserRequest
 
@@ -61,10 +61,7 @@ async def merge(
         if read not in (None, (folded.text, kept.text)):
             raise Conflict("One of the notes changed while the LLM wrote. Try again.")
         number, into = folded.number, kept.number
-        await db.execute(
-            "UPDATE memories SET merged_into = $3 WHERE user_id = $1 AND id = $2",
-            *(user_id, number, into),
-        )
+        await writer.merge(db, user_id, [(number, into)])
         rewritten = bool(body and await merged_wordings.write(db, scope, number, into, body))
     return Merged(id=folded.id, into=kept.id, outcome="merged", rewritten=rewritten)
 
@@ -77,7 +74,7 @@ async def unmerge(database: Database, scope: Scope, memory_id: str) -> Merged:
                 others = ", ".join(memory.merged)
                 raise Conflict(f"{memory.id} is the one that stayed; undo the merge of {others}")
             return Merged(id=memory.id, into=None, outcome="unchanged")
-        await rows.unfold(db, scope.user_id, [memory.number])
+        await writer.unmerge(db, scope.user_id, [memory.number])
         rewritten = await merged_wordings.take_back(db, scope, [memory.number])
     return Merged(id=memory.id, into=memory.merged_into, outcome="unmerged", rewritten=rewritten)
 

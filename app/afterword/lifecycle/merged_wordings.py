@@ -70,9 +70,13 @@ async def _with_later(db: Connection, user_id: str, into: int, made: set[bytes])
 
 async def _purge(db: Connection, scope: Scope, into: int, made: set[bytes]) -> bool:
     user_id = scope.user_id
-    own = "note_revisions WHERE user_id = $1 AND memory_id = $2"
     note = await note_rows.by_id(db, user_id, into)
-    revisions = await db.fetch(f"SELECT body FROM {own} ORDER BY revision DESC", user_id, into)
+    revisions = await db.fetch(
+        """
+        SELECT body FROM note_revisions WHERE user_id = $1 AND memory_id = $2 ORDER BY revision DESC
+        """,
+        *(user_id, into),
+    )
     earlier = next((body for (body,) in revisions if _digest(body) not in made), None)
     if not earlier or note is None:
         return False
@@ -83,7 +87,7 @@ async def _purge(db: Connection, scope: Scope, into: int, made: set[bytes]) -> b
         await note_rows.save(db, scope, restored, {}, is_new=False)
     bodies = [note.wording.body, *(body for (body,) in revisions)]
     going = [body for body in bodies if _digest(body) in made]
-    await db.execute(f"DELETE FROM {own} AND body = ANY($3)", user_id, into, going)
+    await note_rows.drop_wordings(db, user_id, into, going)
     return reverts
 
 

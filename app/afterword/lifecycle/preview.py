@@ -9,7 +9,7 @@ from afterword.db.connection import Connection
 from afterword.facts import forget
 from afterword.facts.shadows import shadowed
 from afterword.index.selection import GLOBAL, Selection
-from afterword.memory import note_rows, records
+from afterword.memory import records, writer
 from afterword.schemas.replies import left_out_if
 
 MOST_NAMED = 200
@@ -54,11 +54,8 @@ async def current_again(
     trial = db.transaction()
     await trial.start()
     await forget.withdraw(db, scope, going, loss)
-    await note_rows.unlink(db, user_id, going)
-    await db.execute(
-        "UPDATE memories SET merged_into = NULL WHERE user_id = $1 AND merged_into = ANY($2)",
-        *(user_id, going),
-    )
+    await writer.skip_as_successors(db, user_id, going)
+    await writer.unmerge_from(db, user_id, going)
     freed = {number for number, _ in hidden - await _hidden(db, user_id, project_ids)} - gone
     left = await db.fetch(
         """

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from typing import Literal
@@ -13,7 +13,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Analysed, Indexed, Passage, Role
-from afterword.memory import identities, level_texts, projects, rows, web_pages
+from afterword.memory import identities, level_texts, projects, web_pages, writer
 from afterword.memory.resends import grown
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
@@ -67,7 +67,7 @@ async def store_turns(
     digests = chain.from_iterable(sought)
     known = await identities.known(db, user_id, digests, forgotten_too=not forgotten_too)
     episodes = await _load(db, user_id, [number for number in known.values() if number])
-    spare_ids = iter(await rows.new_ids(db, sum(map(known.keys().isdisjoint, sought))))
+    spare_ids = iter(await writer.new_ids(db, sum(map(known.keys().isdisjoint, sought))))
     project_ids: dict[tuple[str, ...], int] = {}
     learned: dict[bytes, int | None] = {}
     outcomes: list[Outcome] = []
@@ -116,6 +116,38 @@ async def grow_turns(db: Connection, scope: Scope, copies: Sequence[tuple[int, T
     count = await asyncio.to_thread(lambda: sum(episode.absorb(turn) for episode, turn in pairs))
     await _save(db, scope, [episode for episode in episodes.values() if episode.changed], None)
     return count
+
+
+async def mark_read_by_llm(db: Connection, user_id: str, episode_ids: Collection[int]) -> None:
+    await db.execute(
+        "UPDATE episodes SET read_by_llm = true WHERE user_id = $1 AND memory_id = ANY($2)",
+        *(user_id, list(episode_ids)),
+    )
+
+
+async def mark_unread_by_llm(db: Connection, user_id: str, episode_id: int) -> None:
+    await db.execute(
+        """
+        UPDATE episodes SET read_by_llm = false
+        WHERE user_id = $1 AND memory_id = $2 AND read_by_llm
+        """,
+        *(user_id, episode_id),
+    )
+
+
+async def take_new_for_llm(db: Connection, user_id: str, episode_ids: Collection[int]) -> list[int]:
+    """Returns those of the episodes that are new or have grown since the last such call.
+
+    An LLM reads the older ones only when it is asked to.
+    """
+    rows = await db.fetch(
+        """
+        UPDATE episodes SET read_by_llm = false
+        WHERE user_id = $1 AND memory_id = ANY($2) AND read_by_llm IS NULL RETURNING memory_id
+        """,
+        *(user_id, list(episode_ids)),
+    )
+    return [row[0] for row in rows]
 
 
 def _place(scope: Scope, turn: Turn) -> tuple[str, ...]:
@@ -169,7 +201,7 @@ async def _save(
     if not episodes:
         return
     user_id = scope.user_id
-    await rows.save(db, scope, [_row(scope, episode) for episode in episodes])
+    await writer.save(db, scope, [_row(scope, episode) for episode in episodes])
     await db.executemany(
         """
         INSERT INTO episodes (user_id, memory_id, turn_id, source,
@@ -195,16 +227,16 @@ async def _save(
         await passages.replace(db, user_id, await asyncio.to_thread(_indexed, episode), ready)
     await level_texts.outdate(db, user_id, [episode.id for episode in changed], given_too=False)
     await vectors.embed_later(db, user_id, [episode.id for episode in episodes])
-    await rows.extract_later(db, user_id, [episode.id for episode in episodes])
+    await writer.extract_later(db, user_id, [episode.id for episode in episodes])
 
 
 def _indexed(episode: _Episode) -> Indexed:
     return Indexed(episode.id, episode.project_id, passages_of(episode.turn))
 
 
-def _row(scope: Scope, episode: _Episode) -> rows.MemoryRow:
+def _row(scope: Scope, episode: _Episode) -> writer.MemoryRow:
     turn, said = episode.turn, _said(episode.turn)
-    return rows.MemoryRow(
+    return writer.MemoryRow(
         id=episode.id,
         kind="episode",
         project_id=episode.project_id,

@@ -14,7 +14,7 @@ from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Passage
 from afterword.inference.runtime import Vector
 from afterword.inference.search_models import Embedder
-from afterword.memory import level_texts, rows
+from afterword.memory import level_texts, writer
 from afterword.memory.converters import note_text
 from afterword.memory.importance import MemoryType
 from afterword.strength import counters
@@ -110,9 +110,9 @@ async def save(
     if not is_new and await _is_reworded(db, user_id, note):
         # The worker's rewording says the same, so the user's own level texts still fit it.
         await level_texts.outdate(db, user_id, [note.id], given_too=to_read)
-        await rows.unfold(db, user_id, [note.id])
+        await writer.unmerge(db, user_id, [note.id])
         await counters.clear_misleading(db, user_id, note.id)
-    row = rows.MemoryRow(
+    row = writer.MemoryRow(
         id=note.id,
         kind="note",
         project_id=note.project_id,
@@ -124,7 +124,7 @@ async def save(
         derived=note.derived,
         chars=len(wording.text),
     )
-    await rows.save(db, scope, [row])
+    await writer.save(db, scope, [row])
     await db.execute(
         """
         INSERT INTO notes AS n
@@ -143,50 +143,20 @@ async def save(
         await passages.replace(db, user_id, indexed)
     await _store_vectors(db, user_id, indexed, embedded)
     if to_read:
-        await rows.extract_later(db, user_id, [note.id])
+        await writer.extract_later(db, user_id, [note.id])
 
 
-async def supersede(db: Connection, user_id: str, old: NoteState, new: NoteState) -> None:
-    """The new note takes over the old one's pin."""
+async def drop_revisions(db: Connection, user_id: str, note_ids: Sequence[int]) -> None:
     await db.execute(
-        """
-        WITH ended AS (
-            UPDATE memories SET superseded_by = $3, superseded_at = $4, inferred_end = false
-            WHERE user_id = $1 AND id = $2 RETURNING pinned_at
-        )
-        UPDATE memories SET pinned_at = coalesce(pinned_at, (TABLE ended))
-        WHERE user_id = $1 AND id = $3
-        """,
-        *(user_id, old.id, new.id, new.at),
-    )
-    await unfold_successors(db, user_id, [old.id])
-
-
-async def unfold_strays(db: Connection, user_id: str, number: int) -> None:
-    """Ends this note's merges where the one that stayed no longer stands for the other.
-
-    That is where it is of another project, or for this note, where it was superseded.
-    """
-    await db.execute(
-        """
-        UPDATE memories m SET merged_into = NULL FROM memories kept
-        WHERE m.user_id = $1 AND (m.id = $2 OR m.merged_into = $2)
-          AND (kept.user_id, kept.id) = ($1, m.merged_into)
-          AND (kept.project_id NOT IN (0, m.project_id) OR m.id = $2 AND kept.superseded_by > 0)
-        """,
-        *(user_id, number),
+        "DELETE FROM note_revisions WHERE user_id = $1 AND memory_id = ANY($2)", user_id, note_ids
     )
 
 
-async def unfold_successors(db: Connection, user_id: str, ended: Sequence[int]) -> None:
-    """A note that was merged into the one that it now replaces would be hidden with it."""
+async def drop_wordings(db: Connection, user_id: str, note_id: int, bodies: Sequence[str]) -> None:
+    """Deletes the note's revisions that have one of these bodies."""
     await db.execute(
-        """
-        UPDATE memories m SET merged_into = NULL FROM memories old
-        WHERE (old.user_id, m.user_id) = ($1, $1) AND old.id = ANY($2) AND m.id = old.superseded_by
-          AND m.merged_into IS NOT NULL
-        """,
-        *(user_id, ended),
+        "DELETE FROM note_revisions WHERE user_id = $1 AND memory_id = $2 AND body = ANY($3)",
+        *(user_id, note_id, bodies),
     )
 
 
@@ -207,28 +177,6 @@ async def take_revisions(db: Connection, user_id: str, kept: int, others: Sequen
         """,
         *(user_id, kept, others),
     )
-
-
-async def unlink(db: Connection, user_id: str, going: Sequence[int]) -> None:
-    """Closes the gaps that forgotten notes leave: what they superseded gets their successor.
-
-    A note that is left with none holds again.
-    """
-    for _ in going:
-        moved = await db.fetchval(
-            """
-            UPDATE memories m
-            SET superseded_by = gone.superseded_by, superseded_at = gone.superseded_at
-            FROM memories gone
-            WHERE m.user_id = $1 AND m.superseded_by = ANY($2)
-              AND (gone.user_id, gone.id) = ($1, m.superseded_by)
-            RETURNING true
-            """,
-            user_id,
-            going,
-        )
-        if not moved:
-            break
 
 
 def _digest(text: str) -> bytes:

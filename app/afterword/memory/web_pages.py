@@ -8,7 +8,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed
-from afterword.memory import identities, rows
+from afterword.memory import identities, writer
 from afterword.memory.converters import page_text
 
 
@@ -35,9 +35,9 @@ async def store_pages(
     sought = [*named, *former.values()]
     known = await identities.known(db, user_id, sought, forgotten_too=not forgotten_too)
     unknown = [digest for digest in named if known.keys().isdisjoint((digest, former[digest]))]
-    numbers = {digest: await rows.new_id(db) for digest in unknown}
+    numbers = {digest: await writer.new_id(db) for digest in unknown}
     new = {number: named[digest] for digest, number in numbers.items()}
-    await rows.save(db, scope, [_row(scope, number, reading) for number, reading in new.items()])
+    await writer.save(db, scope, [_row(scope, number, reading) for number, reading in new.items()])
     await db.executemany(
         """
         INSERT INTO web_pages (user_id, memory_id, source_id, url, title, body)
@@ -67,8 +67,8 @@ def _name(key: bytes, turn: Turn, page: Page) -> bytes:
     return identities.named(key, "page", turn.session_id, turn.id, page.url, page.text)
 
 
-def _row(scope: Scope, number: int, reading: Reading) -> rows.MemoryRow:
-    return rows.MemoryRow(
+def _row(scope: Scope, number: int, reading: Reading) -> writer.MemoryRow:
+    return writer.MemoryRow(
         id=number,
         kind="web",
         project_id=reading.project_id,

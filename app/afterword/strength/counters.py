@@ -78,9 +78,7 @@ async def pin(db: Connection, scope: Scope, memory_id: int, *, pinned: bool) -> 
     paused = "greatest($3 - greatest(pinned_at, at, active_at), '0')"
     # Citus refuses a sum that depends on the session's zone.
     resumed = f"timezone('UTC', timezone('UTC', greatest(at, active_at)) + {paused})"
-    # To pin a memory that was merged away is to want it shown.
-    pinning = "pinned_at = $3, merged_into = NULL"
-    change = pinning if pinned else f"pinned_at = NULL, active_at = {resumed}"
+    change = "pinned_at = $3" if pinned else f"pinned_at = NULL, active_at = {resumed}"
     done = await db.execute(
         f"UPDATE memories SET {change} WHERE user_id = $1 AND id = $2 AND (pinned_at IS NULL) = $4",
         *(scope.user_id, memory_id, scope.now, pinned),

@@ -14,7 +14,7 @@ from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Connection, Database, Params
 from afterword.index.selection import Selection, without_global
-from afterword.memory import projects, records, rows
+from afterword.memory import projects, records, writer
 from afterword.schemas.memories import Episode
 from afterword.schemas.replies import left_out_if
 from afterword.schemas.requests import Name, Number, ProjectRequest
@@ -132,14 +132,14 @@ async def condense(
             free.discard(number or 0)
             if part == [own for own in turns if own.summary_id == number and not own.is_due]:
                 continue
-            changed.append(number or await rows.new_id(db))
+            changed.append(number or await writer.new_id(db))
             await _write(db, scope, changed[-1], part[0].project_id, [turn.id for turn in part])
             is_whole = len(part) == _PART_TURNS or not goes_on
             if has_llm and (asked or (is_whole and all(own.read_by_llm for own in part))):
                 await jobs.enqueue(db, user_id, SUMMARY_JOB, changed[-1:])
         if free and changed:
             await _pass_on_pins(db, scope, free, changed[-1])
-        await rows.erase(db, user_id, list(free))
+        await writer.erase(db, user_id, list(free))
     return changed
 
 

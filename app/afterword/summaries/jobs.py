@@ -6,7 +6,7 @@ from afterword.core.ids import number_in
 from afterword.db.connection import Database
 from afterword.db.jobs import Job
 from afterword.inference.models import Models
-from afterword.memory import level_texts, records
+from afterword.memory import bodies, level_texts, records
 from afterword.schemas.memories import AnyMemory, Summary
 from afterword.summaries import consolidation, summariser
 
@@ -33,12 +33,7 @@ async def summarise_step(database: Database, models: Models, job: Job) -> bool:
         if [own.updated_at for own in now] != [read[0].updated_at]:
             return False
         if turns:
-            await db.execute(
-                """
-                UPDATE summaries SET text = $3, by_llm = true WHERE user_id = $1 AND memory_id = $2
-                """,
-                *(user_id, number, texts.pop("L1")),
-            )
+            await bodies.reword_summary(db, user_id, number, texts.pop("L1"))
         await level_texts.store(db, user_id, number, texts, given=False)
     return True
 

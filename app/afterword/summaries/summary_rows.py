@@ -10,7 +10,7 @@ from afterword.core import limits
 from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Connection
-from afterword.memory import level_texts, rows
+from afterword.memory import bodies, level_texts, writer
 from afterword.memory.importance import as_type
 from afterword.schemas.memories import Episode
 
@@ -32,7 +32,7 @@ async def write(
     db: Connection, scope: Scope, number: int, project_id: int, turns: Sequence[Episode], text: str
 ) -> None:
     user_id, sources = scope.user_id, [turn.number for turn in turns]
-    row = rows.MemoryRow(
+    row = writer.MemoryRow(
         id=number,
         kind="summary",
         project_id=project_id,
@@ -45,21 +45,12 @@ async def write(
         derived=True,
         chars=len(text),
     )
-    await rows.save(db, scope, [row])
+    await writer.save(db, scope, [row])
     entities = {entity.name.lower() for turn in turns for entity in turn.entities}
-    await rows.count_entities(db, user_id, {number: len(entities)})
+    await writer.count_entities(db, user_id, {number: len(entities)})
     await level_texts.outdate(db, user_id, [number], given_too=False)
-    await db.execute(
-        """
-        WITH grouped AS (
-            UPDATE memories SET personal = $4 WHERE user_id = $1 AND id = $2 AND personal <> $4
-        )
-        INSERT INTO summaries (user_id, memory_id, text, by_llm) VALUES ($1, $2, $3, false)
-        ON CONFLICT (user_id, memory_id) DO UPDATE SET (text, by_llm) = ($3, false)
-        """,
-        *(user_id, number, text),
-        2 * sum(turn.group_id == "personal" for turn in turns) > len(turns),
-    )
+    mostly_personal = 2 * sum(turn.group_id == "personal" for turn in turns) > len(turns)
+    await bodies.save_summary(db, user_id, number, text, personal=mostly_personal)
     await db.execute(
         """
         INSERT INTO summary_sources AS s (user_id, source_id, memory_id, updated_at, importance)
@@ -112,7 +103,7 @@ async def withdraw(db: Connection, user_id: str, going: Sequence[int], loss: Los
 
     A summary that loses a source is made again. One that is forgotten by itself is not.
     """
-    await rows.erase(db, user_id, list(loss.erased))
+    await writer.erase(db, user_id, list(loss.erased))
     await db.execute(
         "UPDATE summary_sources SET memory_id = NULL WHERE user_id = $1 AND memory_id = ANY($2)",
         *(user_id, going),

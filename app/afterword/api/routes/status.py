@@ -15,7 +15,7 @@ from afterword.db import jobs
 from afterword.index import health as index_health
 from afterword.inference import status as inference_status
 from afterword.memory.lists import Source, count_by_kind, list_sources
-from afterword.memory.rows import EXTRACT_JOB
+from afterword.memory.writer import EXTRACT_JOB
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import UserRequest
 from afterword.skills.skill_rows import count_drafts

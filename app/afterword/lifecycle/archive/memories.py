@@ -11,7 +11,7 @@ from afterword.index.passages import Indexed, Passage
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import Memory, Row
 from afterword.lifecycle.archive.restore_state import Restoring, Unfit
-from afterword.memory import episodes, identities, note_rows, rows, wordings
+from afterword.memory import episodes, identities, note_rows, wordings, writer
 from afterword.memory.converters import page_text
 from afterword.memory.note_rows import Wording
 
@@ -56,7 +56,7 @@ class Memories:
         names = {own.id: self._names(own) for own in batch if own.uuid not in by_uuid}
         digests = [name for own in names.values() for name in own]
         known = await identities.known(run.db, run.user_id, digests)
-        spare = iter([] if run.keeps_ids else await rows.new_ids(run.db, len(names)))
+        spare = iter([] if run.keeps_ids else await writer.new_ids(run.db, len(names)))
         new, present = [], []
         for own in batch:
             self._require_sound(own)
@@ -96,26 +96,23 @@ class Memories:
     async def finish(self) -> None:
         """What is here already is ended only by a request's word, and by a note that is new."""
         run = self._run
-        await run.db.executemany(
-            """
-            UPDATE memories
-            SET (superseded_by, superseded_at, inferred_end, overruled) = ($3, $4, $5, $6)
-            WHERE user_id = $1 AND id = $2 AND superseded_by IS NULL AND id <> $3
-            """,
+        await writer.restore_ends(
+            run.db,
+            run.user_id,
             [
-                (
-                    *(run.user_id, run.here[own.id], heir),
-                    *(own.superseded_at, own.inferred_end, own.overruled),
+                writer.Supersession(
+                    run.here[own.id], heir, own.superseded_at, own.inferred_end, own.overruled
                 )
                 for own in self._ends
                 if (heir := run.here.get(own.superseded_by or 0))
                 and (own.id in run.new or (own.superseded_by in run.new and not own.inferred_end))
             ],
         )
-        await run.db.executemany(
-            "UPDATE memories SET merged_into = $3 WHERE user_id = $1 AND id = $2 AND id <> $3",
+        await writer.merge(
+            run.db,
+            run.user_id,
             [
-                (run.user_id, run.here[own.id], sibling)
+                (run.here[own.id], sibling)
                 for own in self._ends
                 if own.id in run.new and (sibling := run.here.get(own.merged_into or 0))
             ],
@@ -201,7 +198,7 @@ class Memories:
         await passages.add(db, user_id, indexed)
         await vectors.embed_later(db, user_id, [own.memory_id for own in indexed if own.passages])
         unread = [here[own.id] for own in new if own.unread or own.id in run.redactions.values]
-        await rows.extract_later(db, user_id, unread)
+        await writer.extract_later(db, user_id, unread)
 
     def _keeps(self, own: Memory, part: str) -> bool:
         """Not what may hold the words of a turn that was left out."""

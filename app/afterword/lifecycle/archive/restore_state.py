@@ -11,6 +11,7 @@ from afterword.db.connection import Connection
 from afterword.index.selection import GLOBAL
 from afterword.lifecycle.archive.lines import Header, Row
 from afterword.lifecycle.archive.redactions import Redactions
+from afterword.memory import writer
 from afterword.memory.identities import Key
 
 
@@ -66,15 +67,11 @@ class Restoring:
         shape = type(given[0][0])
         stored = shape.columns()
         columns = list(dict.fromkeys([*stored, *given[0][1]]))
-        names = ", ".join(f'"{name}"' for name in columns)
-        places = ", ".join(f"${place + 2}" for place in range(len(columns)))
-        await self.db.executemany(
-            f"INSERT INTO {shape.table} (user_id, {names}) VALUES ($1, {places}) {ending}",
-            [
-                (self.user_id, *(own[n] if n in own else _value(row, n) for n in columns))
-                for row, own in given
-            ],
-        )
+        values = [
+            [extra[name] if name in extra else _value(row, name) for name in columns]
+            for row, extra in given
+        ]
+        await writer.insert_exported(self.db, self.user_id, shape.table, columns, values, ending)
 
 
 def _value(row: Row, name: str) -> Any:
