@@ -42,8 +42,8 @@ def read(said):
 def test_what_is_read_and_what_it_closes(expected, said):
     letters = []
     for period in periods_of(read(said)):
-        letter = {"fact": "f", "note": "p", "timeline": "h"}[period.spokesman.statement.kind]
-        letters.append(letter.upper() if period.ender else letter)
+        letter = {"fact": "f", "note": "p", "timeline": "h"}[period.representative.statement.kind]
+        letters.append(letter.upper() if period.ended_by else letter)
     assert sorted(letters or "-") == sorted(expected)
 
 

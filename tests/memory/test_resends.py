@@ -8,8 +8,7 @@ import pytest
 
 from afterword.capture.turns import TOOL_KINDS, Part, PartKind
 from afterword.core.limits import TURN_ITEMS
-from afterword.memory.resends import grown
-from afterword.memory.substrings import occurring
+from afterword.memory.resends import grown, occurring
 from tests.support.api import counts
 from tests.support.machine import save
 from tests.support.rollouts import Rollout

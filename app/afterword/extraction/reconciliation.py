@@ -19,7 +19,7 @@ from afterword.facts.forget import READ_JOB
 from afterword.facts.statements import LedgerEntry, Span, Statement, digest
 from afterword.inference.extraction_models import Ner
 from afterword.memory import writer
-from afterword.memory.converters import note_text
+from afterword.memory.records import note_text
 from afterword.text.english.personal import is_personal
 
 _ENTITY_CHARS = 600

@@ -1,11 +1,20 @@
-"""Writes the memory that stands for a period. The caller holds the user's lock."""
+"""Writes the memory that stands for a period. The caller holds the user's lock.
 
+Finds twins: the memories of different kinds that were extracted from one clause.
+
+"Remember that the sandbox resets on Sundays" gives a note and a fact. What the user decides about
+one of them holds for the other.
+"""
+
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
+from afterword.facts import ledger
 from afterword.facts.periods import Period
+from afterword.facts.statements import LedgerEntry
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Role
 from afterword.memory import bodies, note_rows, writer
@@ -52,13 +61,13 @@ async def write(db: Connection, scope: Scope, settled: Sequence[Settled]) -> Non
         [
             (own.id, said.source_id, said.personal)
             for own in settled
-            for said in [own.period.spokesman.statement]
+            for said in [own.period.representative.statement]
         ],
     )
     named = {
         own.id: [
             entity
-            for said in (own.period.spokesman, *own.period.support)
+            for said in (own.period.representative, *own.period.support)
             for entity in said.statement.entities
         ]
         for own in settled
@@ -90,11 +99,11 @@ async def set_mentions(db: Connection, user_id: str, named: Mapping[int, Sequenc
 
 
 def _kind(own: Settled) -> str:
-    return own.period.spokesman.statement.kind
+    return own.period.representative.statement.kind
 
 
 def _role(own: Settled) -> Role:
-    return "assistant" if own.period.spokesman.statement.by_assistant else "user"
+    return "assistant" if own.period.representative.statement.by_assistant else "user"
 
 
 async def _write_texts(db: Connection, scope: Scope, settled: Sequence[Settled]) -> None:
@@ -105,7 +114,7 @@ async def _write_texts(db: Connection, scope: Scope, settled: Sequence[Settled])
     await writer.save(db, scope, [_row(own) for own in settled])
     facts, happenings, indexed = [], [], []
     for own in settled:
-        period, said = own.period, own.period.spokesman.statement
+        period, said = own.period, own.period.representative.statement
         if said.kind == "fact":
             facts.append(
                 bodies.FactBody(
@@ -117,7 +126,7 @@ async def _write_texts(db: Connection, scope: Scope, settled: Sequence[Settled])
                 bodies.EntryBody(own.id, said.text, said.when.precision if said.when else "time")
             )
         own_passages = passages.passages_of([(_role(own), said.text)])
-        indexed.append(Indexed(own.id, period.spokesman.project_id, own_passages))
+        indexed.append(Indexed(own.id, period.representative.project_id, own_passages))
     await bodies.save_facts(db, user_id, facts)
     await bodies.save_derived_entries(db, user_id, happenings)
     new = [own for own in indexed if own.memory_id not in known]
@@ -143,13 +152,13 @@ async def _reworded(db: Connection, user_id: str, memories: list[Indexed]) -> li
 
 
 def _row(own: Settled) -> writer.MemoryRow:
-    spokesman = own.period.spokesman
-    said = spokesman.statement
+    representative = own.period.representative
+    said = representative.statement
     return writer.MemoryRow(
         id=own.id,
         kind=said.kind,
-        project_id=spokesman.project_id,
-        at=own.period.start if said.kind == "fact" else spokesman.since,
+        project_id=representative.project_id,
+        at=own.period.start if said.kind == "fact" else representative.since,
         user_words="" if said.by_assistant else said.text,
         last_words=said.text,
         memory_type=said.memory_type,
@@ -159,15 +168,56 @@ def _row(own: Settled) -> writer.MemoryRow:
 
 
 async def _write_note(db: Connection, scope: Scope, own: Settled) -> None:
-    spokesman = own.period.spokesman
-    said = spokesman.statement
+    representative = own.period.representative
+    said = representative.statement
     old = await note_rows.by_id(db, scope.user_id, own.id)
     new = NoteState(
-        *(own.id, spokesman.project_id, Wording(said.text), said.note_type, said.memory_type, []),
-        at=spokesman.at,
+        *(
+            own.id,
+            representative.project_id,
+            Wording(said.text),
+            said.note_type,
+            said.memory_type,
+            [],
+        ),
+        at=representative.at,
         superseded_by=old.superseded_by if old else None,
         derived=True,
         inferred_end=bool(old and old.inferred_end),
     )
     if new != old:
         await note_rows.save(db, scope, new, {}, is_new=old is None, to_read=False)
+
+
+# The share of the shorter statement's words that a twin must have too.
+_LEAST_OVERLAP = 0.5
+
+
+async def twins_of(db: Connection, user_id: str, memory_ids: Collection[int]) -> set[int]:
+    """The other derived memories that say what these say, from the same sentence of a turn."""
+    wanted = set(memory_ids)
+    sources = {entry.statement.source_id for entry in await ledger.of_memories(db, user_id, wanted)}
+    by_sentence: dict[tuple[int, str], list[LedgerEntry]] = defaultdict(list)
+    for entry in await ledger.of_sources(db, user_id, sources - wanted):
+        by_sentence[entry.statement.source_id, entry.statement.sentence].append(entry)
+    twins = {
+        entry.memory_id
+        for sentence in by_sentence.values()
+        for entry in sentence
+        if entry.memory_id and wanted & _counterparts(entry, sentence)
+    }
+    return await among(db, user_id, twins - wanted)
+
+
+def _counterparts(entry: LedgerEntry, sentence: Sequence[LedgerEntry]) -> set[int | None]:
+    """The memories of the nearest statements of other kinds, in a sentence of many clauses."""
+    others = [other for other in sentence if other.statement.kind != entry.statement.kind]
+    least = max([_LEAST_OVERLAP, *(_overlap(entry, other) for other in others)])
+    return {other.memory_id for other in others if _overlap(entry, other) >= least}
+
+
+def _overlap(one: LedgerEntry, other: LedgerEntry) -> float:
+    if one.statement.text == other.statement.text:
+        return 1
+    words, other_words = one.statement.claim.words, other.statement.claim.words
+    return len(words & other_words) / max(min(len(words), len(other_words)), 1)

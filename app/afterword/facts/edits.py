@@ -11,8 +11,8 @@ from collections.abc import Collection
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.facts import derived_memories, ledger, updates
+from afterword.facts.derived_memories import twins_of
 from afterword.facts.projection import settle
-from afterword.facts.twins import twins_of
 from afterword.memory import note_rows, records, views, writer
 from afterword.memory.note_rows import Embedded, NoteState
 from afterword.schemas.memories import AnyMemory

@@ -8,9 +8,9 @@ from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Connection
 from afterword.facts import derived_memories, ledger
+from afterword.facts.derived_memories import twins_of
 from afterword.facts.projection import settle
 from afterword.facts.statements import LedgerEntry, Statement
-from afterword.facts.twins import twins_of
 from afterword.memory import identities, note_rows, writer
 
 READ_JOB = "read"

@@ -20,7 +20,7 @@ from afterword.memory import identities, level_texts, note_rows, projects, recor
 from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
 from afterword.memory.level_texts import LevelTexts
 from afterword.memory.note_rows import Embedded, EmbeddedBy, NoteState, NoteType, Wording
-from afterword.memory.preconditions import require_revision
+from afterword.memory.records import require_revision
 from afterword.schemas.requests import (
     Name,
     NotEmpty,

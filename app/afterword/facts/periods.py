@@ -19,7 +19,7 @@ class Period:
 
     support: list[LedgerEntry]
     """In the order of events."""
-    ender: LedgerEntry | None = None
+    ended_by: LedgerEntry | None = None
 
     @property
     def start(self) -> datetime:
@@ -27,7 +27,7 @@ class Period:
 
     @property
     def end(self) -> datetime | None:
-        return max(self.ender.since, self.start) if self.ender else None
+        return max(self.ended_by.since, self.start) if self.ended_by else None
 
     @property
     def recorded_at(self) -> datetime:
@@ -35,10 +35,10 @@ class Period:
 
     @property
     def retracted_at(self) -> datetime | None:
-        return max(self.ender.recorded_at, self.recorded_at) if self.ender else None
+        return max(self.ended_by.recorded_at, self.recorded_at) if self.ended_by else None
 
     @property
-    def spokesman(self) -> LedgerEntry:
+    def representative(self) -> LedgerEntry:
         """Whose words stand for it: a note's latest, and otherwise the first of the best kind."""
         if self.support[0].statement.kind == "note":
             return self.support[-1]
@@ -100,23 +100,23 @@ def periods_of(
 def _walk(key: int, statements: Sequence[LedgerEntry], pinned: Collection[int]) -> list[Period]:
     periods: list[Period] = []
     for own in sorted(statements, key=lambda own: (own.at, own.statement.source_id, own.id)):
-        current = periods[-1] if periods and not periods[-1].ender else None
+        current = periods[-1] if periods and not periods[-1].ended_by else None
         if own.key == key and current:
             current.support.append(own)
         elif own.key == key:
             periods.append(Period([own]))
         elif current and current.is_ended_by(own):
             if not any(entry.memory_id in pinned for entry in current.support):
-                current.ender = own
+                current.ended_by = own
         elif periods and _says_it_better(own, periods[-1]):
-            periods[-1].ender = own
+            periods[-1].ended_by = own
     return periods
 
 
 def _says_it_better(own: LedgerEntry, period: Period) -> bool:
     """After "we left Redis, the cache is Dragonfly now", the successor is the second."""
-    ender = period.ender
-    if not ender or ender.statement.source_id != own.statement.source_id:
+    ended_by = period.ended_by
+    if not ended_by or ended_by.statement.source_id != own.statement.source_id:
         return False
-    names_more = bool(own.statement.claim.values) and not ender.statement.claim.values
+    names_more = bool(own.statement.claim.values) and not ended_by.statement.claim.values
     return names_more and period.is_ended_by(own)

@@ -26,7 +26,9 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[LedgerEntry]) -
         own.id: n for period, n in zip(periods, numbers, strict=True) for own in period.support
     }
     ends = {
-        own.id: period.ender and period.ender.at for period in periods for own in period.support
+        own.id: period.ended_by and period.ended_by.at
+        for period in periods
+        for own in period.support
     }
     await db.executemany(
         "UPDATE statements SET memory_id = $3, ended_at = $4 WHERE user_id = $1 AND id = $2",
@@ -37,9 +39,9 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[LedgerEntry]) -
         ],
     )
     settled = [
-        Settled(number, period, homes.get(ender.id, ender.memory_id) if ender else None)
+        Settled(number, period, homes.get(ended_by.id, ended_by.memory_id) if ended_by else None)
         for period, number in zip(periods, numbers, strict=True)
-        for ender in [period.ender]
+        for ended_by in [period.ended_by]
     ]
     await derived_memories.write(
         db, scope, [own for own in settled if not _curated(own.period, derived)]

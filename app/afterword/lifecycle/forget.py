@@ -1,6 +1,9 @@
-"""Forgetting: the one operation that destroys, and it destroys completely."""
+"""Forgetting: the one operation that destroys, and it destroys completely.
+
+Names what a forget changes besides the memories that were selected."""
 
 import asyncio
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
@@ -14,11 +17,12 @@ from afterword.core.scope import Scope
 from afterword.db import backups
 from afterword.db.connection import Connection, Database, Params
 from afterword.facts import forget as facts_forget
+from afterword.facts.shadows import shadowed
+from afterword.index.selection import GLOBAL, Selection
 from afterword.intentions import rows as intentions
-from afterword.lifecycle import merged_wordings, preview
-from afterword.lifecycle.preview import Affected
+from afterword.lifecycle import merge
 from afterword.lifecycle.selectors import ByPattern, Everything, Selector
-from afterword.memory import identities, projects, records, web_pages, wordings, writer
+from afterword.memory import identities, projects, records, web_pages, writer
 from afterword.memory.filters import Reach
 from afterword.schemas.replies import left_out_if
 from afterword.schemas.requests import Listed, Name, Skipped, UserRequest
@@ -27,6 +31,8 @@ from afterword.skills.library import SkillName
 from afterword.strength import retrievals
 from afterword.summaries import consolidation, summary_rows
 
+_MOST_NAMED = 200
+_TEXT_CHARS = 300
 _BACKUP_GOES = "The copy of the database from before the upgrade {} deleted too, as it holds these."
 
 
@@ -42,6 +48,12 @@ class ByIds(UserRequest):
         if not (self.ids or self.skills):
             raise ValueError("give at least one of `ids`")
         return self
+
+
+class Affected(BaseModel):
+    id: str
+    text: str | None = left_out_if(None)
+    """Its first 300 characters. What has just been forgotten has none."""
 
 
 class Forgotten(BaseModel):
@@ -117,7 +129,7 @@ async def _forget(
     loss = await facts_forget.loss_of(db, user_id, going)
     summaries = await summary_rows.loss_of(db, user_id, going)
     derived = loss.orphans | summaries.erased | dependents | pages
-    revived = await preview.current_again(db, scope, going, loss) if going else set()
+    revived = await current_again(db, scope, going, loss) if going else set()
     lost = await skills.withdraw(db, user_id, going, chosen.skills, dry_run=dry_run)
     ids = [str(memory) for memory in chosen.memories if memory.number not in derived] + chosen.loops
     reply = Forgotten(
@@ -125,7 +137,7 @@ async def _forget(
         derived=len(derived),
         ids=ids,
         dry_run=dry_run,
-        derived_memories=await preview.named(db, user_id, derived, with_texts=dry_run),
+        derived_memories=await named(db, user_id, derived, with_texts=dry_run),
         skills=lost.selected,
         derived_skills=lost.derived,
     )
@@ -140,7 +152,7 @@ async def _forget(
         await projects.drop_empty(db, user_id)
         # Before the commit, so that no crash leaves a copy behind a forget that took effect.
         await asyncio.to_thread(backups.discard, home)
-    reply.current_again = await preview.named(db, user_id, revived)
+    reply.current_again = await named(db, user_id, revived)
     reply.hint = " ".join(hints) or None
     return reply
 
@@ -156,12 +168,12 @@ async def _destroy(
     """Deletes the memories with all that came of them, and gives hints for the user."""
     user_id, hints = scope.user_id, []
     query_words = await retrievals.indexed_query_terms(db, user_id)
-    reworded = await merged_wordings.written_into(db, user_id, going)
-    if not await merged_wordings.take_back(db, scope, going) and reworded:
+    reworded = await merge.written_into(db, user_id, going)
+    if not await merge.take_back(db, scope, going) and reworded:
         hints.append(f"{reworded[0]} was edited after a merge, and may still hold these words.")
     await summary_rows.withdraw(db, user_id, going, summaries)
     numbers = [*going, *pages]
-    await identities.bury(db, user_id, [*numbers, *loss.orphans])
+    await identities.tombstone_names(db, user_id, [*numbers, *loss.orphans])
     await facts_forget.withdraw(db, scope, numbers, loss)
     await writer.skip_as_successors(db, user_id, numbers)
     await projects.unlearn_folders(db, user_id, numbers)
@@ -182,5 +194,68 @@ async def _keep_from_restores(
         """,
         *(user_id, numbers, loops),
     )
-    await identities.bury_uuids(db, user_id, [row[0] for row in found])
-    await wordings.bury(db, user_id, numbers)
+    await identities.tombstone_uuids(db, user_id, [row[0] for row in found])
+    await identities.tombstone_wordings(db, user_id, numbers)
+
+
+async def named(
+    db: Connection, user_id: str, numbers: Collection[int], *, with_texts: bool = True
+) -> list[Affected]:
+    """The first of these memories: facts and notes before summaries and web pages."""
+    first = await db.fetch(
+        """
+        SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2)
+        ORDER BY kind IN ('summary', 'web'), id LIMIT $3
+        """,
+        *(user_id, list(numbers), _MOST_NAMED),
+    )
+    return [
+        Affected(id=memory.id, text=memory.text[:_TEXT_CHARS] if with_texts else None)
+        for memory in await records.load(db, user_id, [row[0] for row in first])
+    ]
+
+
+async def current_again(
+    db: Connection, scope: Scope, going: Sequence[int], loss: facts_forget.Loss
+) -> set[int]:
+    """The memories that these had superseded, absorbed or hidden, and that then show again.
+
+    It forgets their statements to see, and takes that back.
+    """
+    user_id, gone = scope.user_id, {*going, *loss.orphans}
+    project_ids = {entry.project_id for entry in loss.statements} - {GLOBAL}
+    hidden = await _hidden(db, user_id, project_ids)
+    if all(number in gone for number, _ in hidden):
+        return set()
+    trial = db.transaction()
+    await trial.start()
+    await facts_forget.withdraw(db, scope, going, loss)
+    await writer.skip_as_successors(db, user_id, going)
+    await writer.unmerge_from(db, user_id, going)
+    freed = {number for number, _ in hidden - await _hidden(db, user_id, project_ids)} - gone
+    left = await db.fetch(
+        """
+        SELECT id FROM memories
+        WHERE user_id = $1 AND id = ANY($2) AND superseded_by IS NULL AND merged_into IS NULL
+        """,
+        *(user_id, list(freed)),
+    )
+    await trial.rollback()
+    return {row[0] for row in left}
+
+
+async def _hidden(db: Connection, user_id: str, project_ids: set[int]) -> set[tuple[int, int]]:
+    """Each memory that does not show, with the project that hides it, or `GLOBAL` for all."""
+    rows = await db.fetch(
+        """
+        SELECT id FROM memories WHERE user_id = $1 AND superseded_by IS NOT NULL
+        UNION SELECT id FROM memories WHERE user_id = $1 AND merged_into IS NOT NULL
+        """,
+        user_id,
+    )
+    hidden = {(row[0], GLOBAL) for row in rows}
+    for project_id in project_ids:
+        for kind in ("fact", "note"):
+            numbers = await shadowed(db, Selection(user_id, (project_id,)), kind)
+            hidden |= {(number, project_id) for number in numbers}
+    return hidden

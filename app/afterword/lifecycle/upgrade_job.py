@@ -11,7 +11,7 @@ from afterword.db.jobs import Job
 from afterword.facts import edits, ledger
 from afterword.facts.projection import settle
 from afterword.inference.models import Models
-from afterword.lifecycle import stored_secrets
+from afterword.lifecycle import secrets
 
 UPGRADE_JOB = "upgrade"
 _BATCH = 50
@@ -34,7 +34,7 @@ async def upgrade_step(database: Database, models: Models, job: Job) -> bool:
         )
         numbers = [job.memory_id, *(row[0] for row in taken)]
         await reinstate(db, scope, numbers)
-        await stored_secrets.redact_again(db, scope, numbers)
+        await secrets.redact_again(db, scope, numbers)
     return True
 
 

@@ -95,7 +95,7 @@ async def save(database: Database, scope: Scope, new: NewFragment) -> SavedFragm
 
 async def recent(db: Connection, scope: Scope, request: lists.ListRequest) -> Page[Recent]:
     """Fragments and turns, newest first."""
-    page = await lists.whole_page(db, scope, request.model_copy(update={"kinds": ["episode"]}))
+    page = await lists.full_page(db, scope, request.model_copy(update={"kinds": ["episode"]}))
     results = [_recent(memory) for memory in page.results if isinstance(memory, Episode)]
     return Page(results=results, cursor=page.cursor, hint=page.hint)
 

@@ -1,12 +1,20 @@
-"""The names that a turn goes by, kept as keyed hashes. They outlive it, as its tombstone."""
+"""The names that a turn goes by, kept as keyed hashes. They outlive it, as its tombstone.
+
+Knows a note by each wording that it has had, with that wording's time.
+
+When two notes are folded into one, the second's UUID goes and its wording becomes a revision. An
+older export still has it as a note of its own, and a restore recognises it by this.
+"""
 
 import hmac
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from uuid import UUID
 
 from afterword.capture.turns import Turn
-from afterword.db.connection import Connection
+from afterword.db.connection import Connection, Row
+from afterword.text.redaction import redact
 
 MOST_KEYS = 64
 
@@ -48,7 +56,7 @@ def of_uuid(key: bytes, uuid: UUID) -> bytes:
     return named(key, "uuid", str(uuid))
 
 
-def spellings(digest: bytes) -> list[bytes]:
+def under_each_key(digest: bytes) -> list[bytes]:
     """A name's digest under each of the user's keys."""
     return [digest, *(digest.others if isinstance(digest, _Name) else ())]
 
@@ -73,7 +81,7 @@ async def known(
     db: Connection, user_id: str, digests: Iterable[bytes], *, forgotten_too: bool = True
 ) -> dict[bytes, int | None]:
     """For each digest that was seen before: its memory, or None if that was forgotten."""
-    wanted = [(digest, spelling) for digest in digests for spelling in spellings(digest)]
+    wanted = [(digest, spelling) for digest in digests for spelling in under_each_key(digest)]
     rows = await db.fetch(
         "SELECT digest, memory_id FROM turn_identities WHERE user_id = $1 AND digest = ANY($2)",
         user_id,
@@ -113,7 +121,7 @@ async def add_tombstones(db: Connection, user_id: str, digests: Sequence[bytes])
     )
 
 
-async def bury(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:
+async def tombstone_names(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:
     await db.execute(
         "UPDATE turn_identities SET memory_id = NULL WHERE user_id = $1 AND memory_id = ANY($2)",
         user_id,
@@ -121,6 +129,47 @@ async def bury(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:
     )
 
 
-async def bury_uuids(db: Connection, user_id: str, uuids: Iterable[UUID]) -> None:
+async def tombstone_uuids(db: Connection, user_id: str, uuids: Iterable[UUID]) -> None:
     key = await hash_key(db, user_id)
     await add_tombstones(db, user_id, [of_uuid(key, uuid) for uuid in uuids])
+
+
+def name_of(key: bytes, at: datetime, body: str) -> bytes:
+    # An export may be from a release that knew fewer secrets.
+    return named(key, "wording", str(at.timestamp()), redact(body))
+
+
+async def of_revised_notes(db: Connection, user_id: str, key: bytes) -> dict[bytes, int]:
+    """The id of each note that has revisions, under the name of each of its wordings."""
+    return {name_of(key, at, body): number for number, at, body in await _load(db, user_id, None)}
+
+
+async def tombstone_wordings(db: Connection, user_id: str, going: Sequence[int]) -> None:
+    """Leaves a tombstone of each wording that only these notes have."""
+    if not (wordings := {(at, body) for _, at, body in await _load(db, user_id, going)}):
+        return
+    staying = await db.fetch(
+        """
+        SELECT m.at, n.body FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = ($1, m.id)
+        WHERE m.user_id = $1 AND m.at = ANY($2) AND m.id <> ALL($3)
+        """,
+        *(user_id, [at for at, _ in wordings], going),
+    )
+    key = await hash_key(db, user_id)
+    names = [name_of(key, *wording) for wording in wordings.difference(map(tuple, staying))]
+    await add_tombstones(db, user_id, names)
+
+
+async def _load(db: Connection, user_id: str, ids: Sequence[int] | None) -> list[Row]:
+    return await db.fetch(
+        """
+        SELECT m.id, wording.at, wording.body
+        FROM notes n JOIN memories m ON (m.user_id, m.id) = (n.user_id, n.memory_id), LATERAL (
+            SELECT m.at, n.body
+            UNION SELECT at, body FROM note_revisions WHERE user_id = $1 AND memory_id = m.id
+        ) wording
+        WHERE n.user_id = $1 AND (n.memory_id = ANY($2) OR $2 IS NULL)
+          AND n.revision > 1 AND NOT m.derived
+        """,
+        *(user_id, ids),
+    )

@@ -66,12 +66,12 @@ Show = Callable[[Connection, Scope, Sequence[AnyMemory]], Awaitable[list[Listed]
 async def list_memories(
     db: Connection, scope: Scope, request: ListRequest, show: Show | None = None
 ) -> Page[Listed]:
-    page = await whole_page(db, scope, request)
+    page = await full_page(db, scope, request)
     results = await show(db, scope, page.results) if show else list(map(Listed.of, page.results))
     return Page(results=results, cursor=page.cursor, hint=page.hint)
 
 
-async def whole_page(db: Connection, scope: Scope, request: ListRequest) -> Page[AnyMemory]:
+async def full_page(db: Connection, scope: Scope, request: ListRequest) -> Page[AnyMemory]:
     project_ids, hint = await projects.for_reading(db, scope)
     param = Params()
     chosen = request.selection(scope, project_ids).memories(param)

@@ -15,8 +15,8 @@ from afterword.index.passages import Indexed, Passage
 from afterword.inference.runtime import Vector
 from afterword.inference.search_models import Embedder
 from afterword.memory import level_texts, writer
-from afterword.memory.converters import note_text
 from afterword.memory.importance import MemoryType
+from afterword.memory.records import note_text
 from afterword.strength import counters
 
 NoteType = Literal["user", "feedback", "project", "reference"]

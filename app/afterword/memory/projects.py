@@ -1,17 +1,22 @@
-"""Resolves what a client sees of a project to one project, through its aliases."""
+"""Resolves what a client sees of a project to one project, through its aliases.
+
+Makes one project of two."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from afterword.core.errors import NotFound
+from afterword.core.errors import Invalid, NotFound
 from afterword.core.scope import Scope
-from afterword.db.connection import Connection
+from afterword.db.connection import Connection, Database
+from afterword.index import passages
 from afterword.index.selection import GLOBAL
 from afterword.memory import project_names as names
+from afterword.schemas.requests import PathText, UserRequest
 
 
 class Project(BaseModel):
@@ -268,3 +273,50 @@ def _hint(wanted: str, known: list[_Known]) -> str:
     near = sorted((p.name for p in known if likeness(p.name) >= 0.6), key=likeness, reverse=True)
     suggestion = f" Did you mean {' or '.join(near[:3])}?" if near else ""
     return f"No one project is named {wanted}.{suggestion}"
+
+
+class MergeRequest(UserRequest):
+    project: PathText
+    """The project that ends. Its names become aliases of the other."""
+    into: PathText
+    dry_run: bool = False
+
+
+class Merged(BaseModel):
+    project: str
+    into: str
+    moved: int
+    dry_run: bool
+
+
+Follow = Callable[[Connection, Scope, int], Awaitable[None]]
+
+
+async def merge(
+    database: Database, scope: Scope, request: MergeRequest, follow: Follow | None = None
+) -> Merged:
+    """`follow` gets the project's id after the move, in the same transaction."""
+    user_id = scope.user_id
+    async with database.writing(user_id) as db:
+        old, old_name = await one(db, replace(scope, project=(request.project,)), "project")
+        new, new_name = await one(db, replace(scope, project=(request.into,)), "into")
+        if old == new:
+            raise Invalid.field("into", f"both names are {new_name} already")
+        moved = await db.fetchval(
+            "SELECT count(*) FROM memories WHERE user_id = $1 AND project_id = $2", user_id, old
+        )
+        if not request.dry_run:
+            await _move(db, user_id, old, new)
+            if follow:
+                await follow(db, scope, new)
+    return Merged(project=old_name, into=new_name, moved=moved, dry_run=request.dry_run)
+
+
+async def _move(db: Connection, user_id: str, old: int, new: int) -> None:
+    await passages.move(db, user_id, old, new)
+    for table in ("memories", "statements", "intentions", "skills", "project_aliases"):
+        await db.execute(
+            f"UPDATE {table} SET project_id = $3 WHERE user_id = $1 AND project_id = $2",
+            *(user_id, old, new),
+        )
+    await db.execute("DELETE FROM projects WHERE user_id = $1 AND id = $2", user_id, old)

@@ -14,7 +14,7 @@ from afterword.strength.scores import of_memories
 Viewed = TypeVar("Viewed", bound=Memory)
 
 
-async def with_standing(db: Connection, scope: Scope, memories: Sequence[Viewed]) -> list[Viewed]:
+async def with_strength(db: Connection, scope: Scope, memories: Sequence[Viewed]) -> list[Viewed]:
     """Less any that was forgotten meanwhile."""
     by_number = {memory.number: memory for memory in memories}
     if not by_number:
@@ -31,13 +31,13 @@ async def with_standing(db: Connection, scope: Scope, memories: Sequence[Viewed]
 
 
 async def view(db: Connection, scope: Scope, numbers: Sequence[int]) -> list[AnyMemory]:
-    return await with_standing(db, scope, await records.load(db, scope.user_id, numbers))
+    return await with_strength(db, scope, await records.load(db, scope.user_id, numbers))
 
 
 async def get(db: Connection, scope: Scope, memory_id: str) -> AnyMemory:
     """Looking is no use."""
     memory = await records.get(db, scope.user_id, memory_id)
-    return next(iter(await with_standing(db, scope, [memory])), memory)
+    return next(iter(await with_strength(db, scope, [memory])), memory)
 
 
 async def fetch(database: Database, scope: Scope, request: records.FetchRequest) -> records.Fetched:
@@ -47,7 +47,7 @@ async def fetch(database: Database, scope: Scope, request: records.FetchRequest)
         numbers = [memory.number for memory in fetched.results]
         await counters.count_read(database, scope, numbers)
     async with database.connection() as db:
-        results = await with_standing(db, scope, fetched.results)
+        results = await with_strength(db, scope, fetched.results)
     return records.Fetched(results=results, skipped=fetched.skipped)
 
 

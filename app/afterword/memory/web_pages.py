@@ -9,7 +9,7 @@ from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed
 from afterword.memory import identities, writer
-from afterword.memory.converters import page_text
+from afterword.memory.records import page_text
 
 
 class Reading(NamedTuple):

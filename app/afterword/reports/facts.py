@@ -62,7 +62,7 @@ async def list_facts(db: Connection, scope: Scope, request: FactsRequest) -> Pag
         ids = await _ids(db, selection, request.entity, hidden, request.limit + 1, start)
         following = cursor_after(start, request.limit, ids)
         page = Page(results=await _load(db, scope.user_id, ids[: request.limit]), cursor=following)
-    results = await views.with_standing(db, scope, page.results)
+    results = await views.with_strength(db, scope, page.results)
     return Page(results=results, cursor=page.cursor, hint=hint)
 
 
@@ -134,7 +134,7 @@ async def _believed(
         for period in await asyncio.to_thread(periods_of, statements, pinned=pinned)
         if period.support[0].memory_id in wanted
         and (as_of is None or period.start <= as_of)
-        and (request.history or (period.holds_at(as_of) if as_of else period.ender is None))
+        and (request.history or (period.holds_at(as_of) if as_of else period.ended_by is None))
     ]
     periods.sort(key=lambda period: (period.start, period.support[0].id), reverse=True)
     page = page_of(periods, request.limit, request.cursor)
@@ -149,11 +149,11 @@ async def _believed(
 
 
 def _as_believed(fact: Fact, period: Period) -> Fact:
-    ender = period.ender
-    successor = MemoryId(ender.statement.kind, ender.memory_id or 0) if ender else None
+    ended_by = period.ended_by
+    successor = MemoryId(ended_by.statement.kind, ended_by.memory_id or 0) if ended_by else None
     sources = dict.fromkeys(own.statement.source_id for own in period.support)
     believed = {
-        "text": period.spokesman.statement.text,
+        "text": period.representative.statement.text,
         "at": period.start,
         "valid_from": period.start,
         "valid_to": period.end,

@@ -13,8 +13,8 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import GLOBAL
 from afterword.lifecycle.archive.export import selected
-from afterword.memory.converters import note_text
 from afterword.memory.filters import Filter
+from afterword.memory.records import note_text
 
 _GLOBAL_TITLE = "Every project"
 _SECTIONS = ("Decisions", "Conventions", "Facts", "Notes", "Timeline")

@@ -44,7 +44,7 @@ async def timeline(resources: Resources, scope: Scope, request: TimelineRequest)
         )
         return await _matching(resources, scope, asked)
     async with resources.database.connection() as db:
-        page = await lists.whole_page(db, scope, ListRequest(**given, cursor=request.cursor))
+        page = await lists.full_page(db, scope, ListRequest(**given, cursor=request.cursor))
     entries = _in_order(page.results[::-1])
     return Timeline(results=entries, cursor=page.cursor, hint=page.hint, confident=bool(entries))
 

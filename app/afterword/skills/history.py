@@ -77,7 +77,9 @@ async def _forks(db: Connection, user_id: str, turns: Sequence[Row]) -> list[tup
     sessions = {
         spelling: session_id
         for session_id, parent_id in outside
-        for spelling in identities.spellings(identities.named(key, "id", session_id, parent_id))
+        for spelling in identities.under_each_key(
+            identities.named(key, "id", session_id, parent_id)
+        )
     }
     rows = await db.fetch(
         """

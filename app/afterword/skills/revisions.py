@@ -77,7 +77,9 @@ async def revise(db: Connection, scope: Scope, findings: list[Finding]) -> Revis
 
 def _rehash(skills: list[StoredSkill], digests: list[bytes]) -> None:
     """Updates the hashes of restored skills, which were made with another store's key."""
-    current = {spelling: digest for digest in digests for spelling in identities.spellings(digest)}
+    current = {
+        spelling: digest for digest in digests for spelling in identities.under_each_key(digest)
+    }
     for skill in skills:
         for held in (skill.marks, skill.settled, skill.asked):
             held[:] = [current.get(digest, digest) for digest in held]

@@ -155,7 +155,7 @@ async def erase(db: Connection, user_id: str, skill: StoredSkill) -> None:
 
 async def _keep_from_restores(db: Connection, user_id: str, skill: StoredSkill) -> None:
     query = "SELECT uuid FROM skills WHERE user_id = $1 AND id = $2"
-    await identities.bury_uuids(db, user_id, [await db.fetchval(query, user_id, skill.id)])
+    await identities.tombstone_uuids(db, user_id, [await db.fetchval(query, user_id, skill.id)])
 
 
 async def count_drafts(db: Connection, user_id: str) -> int:

@@ -6,7 +6,7 @@ from afterword.api.bodies import JsonRoute, TranscriptRoute
 from afterword.api.dependencies import Call
 from afterword.facts import notes
 from afterword.facts.forget import settle_project
-from afterword.memory import feedback, ingest, project_merge
+from afterword.memory import feedback, ingest, projects
 
 router = APIRouter(tags=["write"], route_class=JsonRoute)
 transcripts = APIRouter(tags=["write"], route_class=TranscriptRoute)
@@ -44,6 +44,6 @@ async def reinforce(call: Call, body: feedback.Feedback) -> feedback.Recorded:
 
 
 @router.post("/api/projects/merge")
-async def merge_projects(call: Call, body: project_merge.MergeRequest) -> project_merge.Merged:
+async def merge_projects(call: Call, body: projects.MergeRequest) -> projects.Merged:
     """Moves one project's memories and names into another, for good."""
-    return await project_merge.merge(call.database, call.scope(body), body, settle_project)
+    return await projects.merge(call.database, call.scope(body), body, settle_project)

@@ -11,9 +11,9 @@ from afterword.index.passages import Indexed, Passage
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import Memory, Row
 from afterword.lifecycle.archive.restore_state import Restoring, Unfit
-from afterword.memory import episodes, identities, note_rows, wordings, writer
-from afterword.memory.converters import page_text
+from afterword.memory import episodes, identities, note_rows, writer
 from afterword.memory.note_rows import Wording
+from afterword.memory.records import page_text
 
 _LATER = {
     **dict.fromkeys(("superseded_by", "superseded_at", "merged_into")),
@@ -47,7 +47,7 @@ class Memories:
     async def restore(self, batch: Sequence[Memory]) -> None:
         run = self._run
         if self._revised is None:
-            self._revised = await wordings.of_revised_notes(run.db, run.user_id, run.key)
+            self._revised = await identities.of_revised_notes(run.db, run.user_id, run.key)
         stored = await run.db.fetch(
             "SELECT uuid, id, kind, updated_at FROM memories WHERE user_id = $1 AND uuid = ANY($2)",
             *(run.user_id, [own.uuid for own in batch]),
@@ -135,11 +135,11 @@ class Memories:
         elif own.note and not own.derived:
             return [identities.of_uuid(key, own.uuid), *own.identities, self._wording_name(own)]
         # A turn that came without a time was never known by its time and its words.
-        had = [name for name in again if set(identities.spellings(name)) & set(own.identities)]
+        had = [name for name in again if set(identities.under_each_key(name)) & set(own.identities)]
         return [identities.of_uuid(key, own.uuid), *had, *own.identities]
 
     def _wording_name(self, own: Memory) -> bytes:
-        return wordings.name_of(self._run.key, own.at, own.note.body if own.note else "")
+        return identities.name_of(self._run.key, own.at, own.note.body if own.note else "")
 
     async def _twin(self, own: Memory) -> int | None:
         """A note or a timeline entry with the same text, in the same project at the same time."""

@@ -10,7 +10,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index.selection import GLOBAL
 from afterword.lifecycle.archive.lines import Header, Row
-from afterword.lifecycle.archive.redactions import Redactions
+from afterword.lifecycle.archive.reader import Redactions
 from afterword.memory import writer
 from afterword.memory.identities import Key
 

@@ -9,7 +9,7 @@ from afterword.facts import ledger
 from afterword.facts.projection import settle
 from afterword.facts.statements import LedgerEntry, digest
 from afterword.index import bm25
-from afterword.lifecycle import derived_secrets
+from afterword.lifecycle import secrets
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import Line
 from afterword.lifecycle.archive.restore_state import Restoring
@@ -79,7 +79,7 @@ async def finish_redactions(run: Restoring) -> None:
     """Call it last, when the file's tombstones and the summaries' sources are in."""
     turns = {run.here[n]: texts for n, texts in run.redactions.turns.items() if n in run.new}
     for uuid, before, after in turns.values():
-        await derived_secrets.keep_refused(run.db, run.user_id, uuid, before, after)
+        await secrets.keep_refused(run.db, run.user_id, uuid, before, after)
     summaries = await summary_rows.of_turns(run.db, run.user_id, turns)
     await consolidation.rewrite(run.db, run.scope, list(set(summaries.values())))
 
