@@ -4,15 +4,16 @@ A plugin brings no dependencies, so this package uses the standard library of Py
 """
 
 FROM_SHELL = "AFTERWORD_FROM_SHELL"
-"""Set to the names of the variables that only this session is known to have."""
+"""This variable lists the settings that only this session is known to have."""
+COMMAND_PREFIX = "/afterword:"
 
 
 class HookError(Exception):
-    """Its message is one line with the cause and the cure, and holds none of the user's words."""
+    """An error whose message gives the cause and the cure, and holds none of the user's words."""
 
 
 def describe(error: Exception) -> str:
-    """Any other error's message could quote those words."""
+    """Describes an error in one line. An unexpected one's message could quote the user's words."""
     if isinstance(error, (HookError, OSError)):
         return " ".join(str(error).split())
     return f"A hook failed with {type(error).__name__}. Upgrade afterword, or report it."

@@ -39,18 +39,18 @@ def can_tell() -> bool:
 
 
 def of_client(server: Address, client: Address) -> int | None:
-    """The uid that made a connection. None if it has hung up, or the system does not say."""
+    """Finds the uid that made a connection. None if it has hung up, or the system does not say."""
     return _ask(client, server)
 
 
 def of_server(server: Address, client: Address) -> int | None:
-    """The uid that took a connection. Until it is accepted, it belongs to the listener."""
+    """Finds the uid that took a connection. Until it is accepted, it belongs to the listener."""
     account = _ask(server, client)
     return of_listener(server) if account is None else account
 
 
 def of_listener(server: Address) -> int | None:
-    """The uid that listens on an address, or None."""
+    """Finds the uid that listens on an address, or None."""
     return _ask(server, (server[0], 0))
 
 
@@ -59,7 +59,7 @@ def is_mine(account: int | None) -> bool:
 
 
 def by_netlink(local: Address, remote: Address) -> int | None:
-    """One lookup in the kernel's hash table, however many sockets the machine has."""
+    """Makes one lookup in the kernel's hash table, however many sockets the machine has."""
     source, target = _packed(local[0]), _packed(remote[0])
     request = _REQUEST.pack(
         *(_REQUEST.size, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST),
@@ -108,7 +108,7 @@ def _ask(local: Address, remote: Address) -> int | None:
 
 @cache
 def _working_lookup() -> Lookup | None:
-    """The first that knows a socket of this process. WSL 1 has the list, but it is empty."""
+    """Picks the first lookup that knows a socket of this process. WSL 1's list is empty."""
     if sys.platform != "linux" or _looks_like_others():
         return None
     with socket.socket() as probe:
@@ -133,12 +133,12 @@ def _looks_like_others() -> bool:
 
 
 def _packed(host: str) -> bytes:
-    """Four bytes for an IPv4 address, also in its IPv6 spelling, and otherwise sixteen."""
+    """Packs an address: four bytes for IPv4, also in its IPv6 spelling, or else sixteen."""
     if ":" not in host:
         return socket.inet_pton(socket.AF_INET, host)
     return socket.inet_pton(socket.AF_INET6, host.partition("%")[0]).removeprefix(_V4_MAPPED)
 
 
 def _listed(host: bytes, port: int) -> str:
-    """An address as /proc/net/tcp writes it."""
+    """Spells an address as /proc/net/tcp does."""
     return "".join(f"{word:08X}" for (word,) in struct.iter_unpack("=I", host)) + f":{port:04X}"

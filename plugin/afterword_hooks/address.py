@@ -1,4 +1,4 @@
-"""Where the server is. Every tool call needs this, so it imports little."""
+"""Builds and finds the local server's URL. Every tool call needs this, so it imports little."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ def without_credentials(url: str) -> str:
 
 
 def local_url(host: str, port: int) -> str:
-    """Where this machine reaches a server that listens on `host`."""
+    """Returns the URL at which this machine reaches a server that listens on `host`."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def running_url(home: str) -> str | None:
-    """Where the server of a data folder listens, or None if it does not."""
+    """Returns the URL of the server that runs on a data folder, or None if none does."""
     running = read_object(os.path.join(home, "server.json"))
     return str(running["url"]) if running.get("url") and _runs(running.get("pid")) else None
 
 
 def read_object(path: str) -> dict[str, object]:
-    """Empty if the file is missing or damaged."""
+    """Reads a JSON object, which is empty if the file is missing or damaged."""
     try:
         with open(path, "rb") as file:
             value = json.load(file)

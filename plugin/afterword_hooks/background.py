@@ -1,4 +1,4 @@
-"""What a hook leaves to a detached process: sending this session's turns, then those missed."""
+"""The work that a hook leaves to a detached process: it sends new turns, then any missed."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from pathlib import Path
 
 from afterword_hooks import describe, files
 from afterword_hooks.admission import admit, connected_file, keep_turns_out
-from afterword_hooks.agents import READERS
-from afterword_hooks.agents.cursor import journal
 from afterword_hooks.config import Config
 from afterword_hooks.events import Event
 from afterword_hooks.rules import load_rules, rules_file
@@ -18,19 +16,20 @@ from afterword_hooks.spool import Answer, Spool, note_answering, speaks_for_othe
 from afterword_hooks.transcripts.lines import read_head
 
 _DAY = 86_400
-# Claude Code keeps a transcript for 30 days.
+# A client may delete a transcript after 30 days.
 _LOOKED_FOR_SECONDS = 30 * _DAY
 _KEPT_SECONDS = 60 * _DAY
-# How long a client may take to write a prompt to its transcript, after Stop.
+# A client may take this long after a turn's end to write its prompt to the transcript.
 _FLUSH_SECONDS = 1.0
 
 
 def fault_file(config: Config) -> Path:
+    """This file holds the cause of the last failure, until a later attempt succeeds."""
     return config.state / "fault.json"
 
 
 def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
-    """`size` is the transcript's when the hook ran. `wait_seconds` is for a starting server."""
+    """`size` is the transcript's size when the hook ran. `wait_seconds` lets a server start."""
     try:
         if spool := admit(config, event, afresh=True):
             server = Server(config)
@@ -51,7 +50,7 @@ def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
 
 
 def catch_up(config: Config, server: Server) -> None:
-    """A fault in one session's transcript does not hold up the others."""
+    """Sends every session's unsent turns. A fault in one does not hold up the others."""
     for spool in Spool.all(config):
         with suppress(Conflicting, Rejected, OSError):
             if not spool.is_behind():
@@ -61,16 +60,15 @@ def catch_up(config: Config, server: Server) -> None:
 
 
 def _tidy(config: Config, spool: Spool) -> None:
-    if spool.last_used < time.time() - _KEPT_SECONDS:
-        journal.journal_of(config, spool.metadata["session"]).unlink(missing_ok=True)
+    is_expired = spool.last_used < time.time() - _KEPT_SECONDS
+    spool.adapter.tidy(config, spool, is_expired=is_expired)
+    if is_expired:
         spool.remove()
-    elif spool.metadata["client"] == "cursor":
-        journal.discard_if_sent(config, spool)
 
 
 def _ship(spool: Spool, server: Server, answer: Answer | None = None) -> None:
     with files.locked(spool.lock):
-        # Read under the lock, so that a session that was just forgotten is not sent again.
+        # The rules are read under the lock, so a session that was just forgotten is not sent again.
         rules = load_rules()
         if not rules.paused_at(time.time()):
             spool.ship(server, rules, answer)
@@ -90,17 +88,17 @@ def _find_missed(config: Config, event: Event) -> None:
 
     A session from before the rules last changed may have been kept out by the earlier ones.
     """
-    if event.client == "cursor" or not event.transcript or not speaks_for_others(config):
+    if not event.transcript or not speaks_for_others(config):
         return
-    connected = files.modified(connected_file(config, event.client)) or time.time()
+    adapter = event.adapter
+    connected = files.modified(connected_file(config, adapter.name)) or time.time()
     since = max(connected, files.modified(rules_file()), time.time() - _LOOKED_FOR_SECONDS)
     known = {spool.metadata.get("transcript") for spool in Spool.all(config)}
-    for path in event.transcript.parent.glob("*.jsonl"):
-        # A subagent's file bears its parent's session.
-        if files.modified(path) >= since and str(path) not in known and path.name[:6] != "agent-":
-            reader = READERS[event.client](path)
+    for path in adapter.sibling_transcripts(event.transcript):
+        if files.modified(path) >= since and str(path) not in known:
+            reader = adapter.reader_class()(path)
             with path.open("rb") as file:
                 read_head(reader, file)
-            spool = Spool.of(config, event.client, reader.session or path.stem)
-            if not spool.metadata:
-                spool.register(event.client, reader.session or path.stem, path, was_missed=True)
+            session = reader.session or path.stem
+            if not (spool := Spool.of(config, adapter.name, session)).metadata:
+                spool.register(adapter.name, session, path, was_missed=True)

@@ -6,20 +6,19 @@ A direct connection could not name the repository, nor wait for a service that i
 from __future__ import annotations
 
 import json
-import os
 import sys
 import threading
 import time
 from pathlib import Path
 
-from afterword_hooks import HookError, files
+from afterword_hooks import HookError, agents, files
 from afterword_hooks.config import Config
 from afterword_hooks.files import Json, mapping, string
 from afterword_hooks.launcher import ensure_listening
 from afterword_hooks.repository import project_names
 from afterword_hooks.server import Server, project_headers
 
-# Claude Code waits 30 seconds for a server to connect.
+# A client waits 30 seconds for a server to connect.
 _START_SECONDS = 25
 _INTERNAL_ERROR = -32603
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
@@ -27,22 +26,22 @@ _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 
 class Bridge:
     def __init__(self) -> None:
-        folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd())
+        folder = Path(agents.project_folder() or Path.cwd())
         self._headers = project_headers(project_names(folder))
         self._headers["Accept"] = "application/json, text/event-stream"
         self._writing = threading.Lock()
 
     def serve(self) -> None:
-        answering: list[threading.Thread] = []
+        threads: list[threading.Thread] = []
         for line in sys.stdin.buffer:
             message = files.parse_json(line)
             # The server keeps no state, so it has no use for a notification.
             if "id" in message and "method" in message:
-                answering = [thread for thread in answering if thread.is_alive()]
-                answering.append(threading.Thread(target=self._answer, args=[message], daemon=True))
-                answering[-1].start()
+                threads = [thread for thread in threads if thread.is_alive()]
+                threads.append(threading.Thread(target=self._answer, args=[message], daemon=True))
+                threads[-1].start()
         deadline = time.monotonic() + _START_SECONDS
-        for thread in answering:
+        for thread in threads:
             thread.join(max(0, deadline - time.monotonic()))
 
     def _answer(self, message: Json) -> None:
@@ -56,17 +55,17 @@ class Bridge:
 
     def _forward(self, message: Json) -> Json:
         config = Config()
-        server, given = Server(config), mapping(message.get("params"))
+        server, params = Server(config), mapping(message.get("params"))
         ensure_listening(config, server, _START_SECONDS)
         headers = self._headers | {"Mcp-Method": str(message["method"])}
-        if name := string(given, "name"):
+        if name := string(params, "name"):
             headers["Mcp-Name"] = name
-        if version := string(given.get("_meta"), _VERSION_KEY):
+        if version := string(params.get("_meta"), _VERSION_KEY):
             headers["MCP-Protocol-Version"] = version
         status, content = server.call("/mcp", json.dumps(message).encode(), headers)
         if "jsonrpc" not in (reply := files.parse_json(content)):
             raise server.refusal(status, content)
-        agreed = string(reply.get("result"), "protocolVersion")
-        if message["method"] == "initialize" and agreed:
-            self._headers["MCP-Protocol-Version"] = agreed
+        negotiated = string(reply.get("result"), "protocolVersion")
+        if message["method"] == "initialize" and negotiated:
+            self._headers["MCP-Protocol-Version"] = negotiated
         return reply

@@ -1,17 +1,17 @@
-"""Times in transcripts and rules, as Unix seconds."""
+"""Converts the times in transcripts and rules to and from Unix seconds."""
 
 from __future__ import annotations
 
 import re
 from datetime import datetime, timezone
 
-# What Python 3.9 cannot read: a Z, and a fraction of other than 3 or 6 digits.
+# Python 3.9 cannot read a Z, nor a fraction of other than 3 or 6 digits.
 _FRACTION = re.compile(r"\.(\d+)")
 _LATEST = 2e11
 
 
 def seconds(value: object) -> float | None:
-    """From ISO 8601, or Unix seconds or milliseconds. None if it is none of them."""
+    """Parses ISO 8601, or Unix seconds or milliseconds. Anything else gives None."""
     try:
         if isinstance(value, str) and not value.replace(".", "", 1).isdigit():
             text = _FRACTION.sub(lambda m: f".{m[1][:6]:0<6}", value.strip().upper())

@@ -1,5 +1,7 @@
-"""The slash commands that act by themselves. They run in the prompt's hook, which has the plugin's
-settings, needs no shell, and runs only for what the user typed.
+"""Runs the slash commands that need no model: status, pause, resume, forget-session and import.
+
+They run in the prompt's hook, which has the plugin's settings, needs no shell, and runs only for
+what the user typed.
 """
 
 from __future__ import annotations
@@ -12,11 +14,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from afterword_hooks import HookError, files
-from afterword_hooks.agents.claude_code.reader import OWN_COMMAND
+from afterword_hooks import COMMAND_PREFIX, HookError, files
 from afterword_hooks.config import Config
 from afterword_hooks.detach import detach, hand_over
-from afterword_hooks.events import Event, Speech
+from afterword_hooks.events import Event, Reply
 from afterword_hooks.launcher import afterword_command
 from afterword_hooks.repository import project_names
 from afterword_hooks.rules import changing_rules, keep_out, kept_out, load_rules
@@ -28,24 +29,27 @@ _UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86_400}
 _PLAN_SECONDS = 20
 
 
-def run(config: Config, event: Event, prompt: str) -> Speech:
-    name, *rest = prompt.removeprefix(OWN_COMMAND).split(maxsplit=1) or [""]
+def run(config: Config, event: Event, command: str) -> Reply:
+    """`command` is the name and the arguments, without the prefix."""
+    name, *rest = command.split(maxsplit=1) or [""]
     if name not in _COMMANDS:
-        return Speech()
+        return Reply()
     try:
         result = _COMMANDS[name](config, event, "".join(rest))
     except (HookError, OSError) as error:
         result = f"It failed. {error}"
-    if event.client == "codex":
-        return Speech(notice=result, ends_prompt=True)
-    return Speech(f"The result of {OWN_COMMAND}{name}:\n{result}")
+    if event.adapter.commands_end_prompt:
+        return Reply(notice=result, ends_prompt=True)
+    return Reply(f"The result of {COMMAND_PREFIX}{name}:\n{result}")
 
 
 def pause(duration: str = "") -> str:
     duration = duration.strip().lower().removeprefix("for ")
     if _DURATION.sub("", duration):
         raise HookError("Nothing is paused: give a duration such as 30m, 2h or 1d, or none.")
-    seconds = sum(float(n) * _UNIT_SECONDS[unit] for n, unit in _DURATION.findall(duration))
+    seconds = sum(
+        float(amount) * _UNIT_SECONDS[unit] for amount, unit in _DURATION.findall(duration)
+    )
     now = time.time()
     until = now + seconds if duration else None
     with changing_rules() as rules:
@@ -78,10 +82,10 @@ def _status(config: Config, event: Event, _: str) -> str:
         status = files.parse_json(server.get("/api/status"))
     except HookError as error:
         return "\n".join([*lines, f"Server: {error}"])
-    held = ", ".join(f"{count} {kind}" for kind, count in status["memories"].items())
+    counts = ", ".join(f"{count} {kind}" for kind, count in status["memories"].items())
     lines += [
         f"Server: {server.url}, version {status['version']}, {status['retrieval_mode']} recall",
-        f"Memories: {held or 'none'}",
+        f"Memories: {counts or 'none'}",
         f"Jobs: {status['pending_jobs']} pending, {status['failed_jobs']} failed",
     ]
     return "\n".join(lines)
@@ -89,21 +93,24 @@ def _status(config: Config, event: Event, _: str) -> str:
 
 def _forget_session(config: Config, event: Event, _: str) -> str:
     keep_out(event.session)
-    if event.client == "codex":
-        # No Stop hook follows this prompt, and a fork would copy the earlier turns.
-        hand_over(event.client, event.given)
+    if event.adapter.forks_copy_turns:
+        # No hook follows this prompt, and a fork would copy the earlier turns.
+        hand_over(event.adapter.name, event.payload)
     try:
-        # Waits for a shipment that is under way.
-        with files.locked(Spool.of(config, event.client, event.session).lock):
+        # The lock waits for turns that are on their way to the server.
+        with files.locked(Spool.of(config, event.adapter.name, event.session).lock):
             reply = Server(config).post("/forget/session", session_id=event.session, project="*")
     except HookError as error:
         raise HookError(
             f"No more of this session is captured, but nothing was forgotten yet. {error} Then "
             "run this command again."
         ) from None
-    said = f"Forgot {reply['forgotten']} memories of this session. No more of it is captured."
-    revived = [f"Current again: {m['id']} {m['text']}" for m in reply.get("current_again", [])]
-    return "\n".join(filter(None, (said, *revived, reply.get("hint"))))
+    summary = f"Forgot {reply['forgotten']} memories of this session. No more of it is captured."
+    revived = [
+        f"Current again: {memory['id']} {memory['text']}"
+        for memory in reply.get("current_again", [])
+    ]
+    return "\n".join(filter(None, (summary, *revived, reply.get("hint"))))
 
 
 def _import(config: Config, event: Event, arguments: str) -> str:
@@ -114,7 +121,7 @@ def _import(config: Config, event: Event, arguments: str) -> str:
     except ValueError:
         raise HookError("A quotation mark is not closed.") from None
     agreed = [word for word in words if word.lower() in ("yes", "--yes", "-y")]
-    command += ["import", *(os.path.expanduser(w) for w in words if w not in agreed)]
+    command += ["import", *(os.path.expanduser(word) for word in words if word not in agreed)]
     folder = event.folder if os.path.isdir(event.folder) else os.path.expanduser("~")
     if agreed:
         config.make_home()
@@ -136,7 +143,7 @@ def _import(config: Config, event: Event, arguments: str) -> str:
     printed = plan.stdout.decode(errors="replace").strip()
     if plan.returncode:
         raise HookError(printed)
-    again = " ".join(filter(None, (f"{OWN_COMMAND}import", arguments, "yes")))
+    again = " ".join(filter(None, (f"{COMMAND_PREFIX}import", arguments, "yes")))
     return f"{printed}\nNothing is imported yet. `{again}` starts it."
 
 

@@ -1,4 +1,4 @@
-"""The `AFTERWORD_*` settings that a client needs, from the same places as the server reads them."""
+"""Reads the `AFTERWORD_*` settings for the hooks, from the same places as the server does."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _as_path(name: str) -> Path:
 
 
 def _folder(variable: str, default: str) -> str:
-    """As platformdirs has it."""
+    """Returns the folder that platformdirs would give the server."""
     home = os.path.expanduser("~")
     if sys.platform == "win32":
         return os.path.join(os.environ.get("LOCALAPPDATA") or home, "afterword", "afterword")
@@ -51,8 +51,8 @@ class Config:
     def __init__(self, env_file: Path | None = None) -> None:
         named = env_file or os.environ.get(f"{PREFIX}ENV_FILE")
         path = str(named or os.path.join(config_folder_name(), ".env"))
-        own = {name.upper(): value for name, value in os.environ.items() if value}
-        self._values = _read_env_file(path, required=bool(named)) | own
+        environment = {name.upper(): value for name, value in os.environ.items() if value}
+        self._values = _read_env_file(path, required=bool(named)) | environment
         self.home_name = self._located("HOME") or _folder("XDG_DATA_HOME", ".local/share")
 
     @property
@@ -64,7 +64,7 @@ class Config:
         return self.home / "hooks"
 
     def make_home(self) -> None:
-        """For its owner alone, which the parents of a file that is written would not be."""
+        """Makes the data folder, readable by its owner alone, before any file is written in it."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def text(self, name: str, default: str = "") -> str:

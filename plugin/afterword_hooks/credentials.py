@@ -1,4 +1,4 @@
-"""The keys that a client finds by itself: tokens from `afterword login`, and the owner's key.
+"""Reads and stores a client's keys: tokens from `afterword login`, and the owner's key.
 
 Every tool call needs this, so what only some functions use is imported in those.
 """
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 TOKEN_PREFIX = "awt_"
 OWNER_KEY_FILE = "owner.key"
-"""In the data folder. Whoever can read it counts as the account that runs the service."""
+"""Whoever can read this file in the data folder counts as the account that runs the service."""
 _TOKENS_FILE = "credentials.json"
 _TOKEN = rf"{TOKEN_PREFIX}([A-Za-z0-9_-]+)\.[A-Za-z0-9_-]{{43}}"
 
 
 def owner_key(home: str) -> str:
-    """It is empty until a server has run on the data folder."""
+    """Reads the owner's key, which is empty until a server has run on the data folder."""
     try:
         with open(os.path.join(home, OWNER_KEY_FILE), encoding="ascii") as file:
             return file.read().strip()
@@ -32,7 +32,7 @@ def owner_key(home: str) -> str:
 
 
 def user_of(token: str) -> str | None:
-    """The user that a token says it is bound to. An admin key names none."""
+    """Returns the user that a token says it is bound to. An admin key names none."""
     import base64
 
     if not (found := re.fullmatch(_TOKEN, token)):
@@ -49,12 +49,12 @@ def credentials_file() -> Path:
 
 
 def stored_token(url: str) -> str:
-    """The token that `afterword login` got from this server. No other server is sent it."""
+    """Returns the token that `afterword login` got from this server, and from no other."""
     return str(read_object(os.path.join(config_folder_name(), _TOKENS_FILE)).get(_server(url), ""))
 
 
 def store_token(url: str, token: str | None) -> None:
-    """None removes it."""
+    """Stores a server's token, or with None removes it."""
     from afterword_hooks import files
 
     path = credentials_file()

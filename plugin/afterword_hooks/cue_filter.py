@@ -1,12 +1,12 @@
-"""Decides at once whether a tool call may match a cue. It runs after each, so it imports little.
+"""Decides quickly whether a tool call may match a cue, so that most calls need no request.
 
-The file cues are kept in a file. One request without a key or a text says whether that is current.
+It runs after every tool call, so it imports little. The file cues are cached in a file, and one
+request without a key or a text says whether that cache is current.
 """
 
 from __future__ import annotations
 
 import _socket
-import json
 import os
 import re
 import time
@@ -15,6 +15,13 @@ from afterword_hooks import address
 from afterword_hooks.config import Config
 from afterword_hooks.destination import destination_of
 from afterword_hooks.patterns import path_matches, without_place
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from afterword_hooks.agents.adapter import Adapter
+    from afterword_hooks.files import Json
 
 STAMP_PATH = "/health/cues"
 # A server on another machine is asked only this often.
@@ -25,7 +32,7 @@ _MOST_WORDS = 500
 _READ_CHARS = 20_000
 _LOOPBACK = r"http://(?:(127\.\d+\.\d+\.\d+)|localhost|\[(::1)\]):(\d+)"
 _WORDS = r"""(?m)^\*\*\* (?:\w+ File|Move to): (.+)$|"([^"\n]*)"|'([^'\n]*)'|([^\s;|&<>()='"]+)"""
-# Codex does not say whether a command failed.
+# Where a client gives no exit code, these signs in the output stand for a failure.
 _LOOKS_FAILED = (
     r"(?m)^(?:Traceback |(?i:error|fatal|panic)\b[^ ]*:|npm (?:ERR|error)|FAILED |make.*\*\*\* )"
     r"|^[\w.]*(?:Error|Exception)(?::| \[)|^E {3}|: (?:error|command not found|Permission denied)"
@@ -38,17 +45,17 @@ def cues_file(config: Config) -> str:
     return os.path.join(config.home_name, "hooks", "file-cues.json")
 
 
-def may_match(client: str, given: dict[str, object]) -> bool:
-    """True also if the cues must be read again."""
-    paths, is_failure = paths_of(given), bool(error_of(client, given))
+def may_match(adapter: Adapter, payload: Json) -> bool:
+    """Whether the call may match a cue, or the cached cues must be fetched again."""
+    paths, is_failure = paths_of(payload), bool(adapter.command_error(payload))
     if not (paths or is_failure):
         return False
     config = Config()
-    url, kept = destination_of(config).url, address.read_object(cues_file(config))
-    if kept.get("url") != url:
+    url, cache = destination_of(config).url, address.read_object(cues_file(config))
+    if cache.get("url") != url:
         return True
-    is_recent = abs(time.time() - float(str(kept.get("at", 0)))) < _TRUSTED_SECONDS
-    if is_recent and kept.get("unanswered"):
+    is_recent = abs(time.time() - float(str(cache.get("at", 0)))) < _TRUSTED_SECONDS
+    if is_recent and cache.get("unanswered"):
         return False
     try:
         stamp = current_stamp(url)
@@ -56,20 +63,23 @@ def may_match(client: str, given: dict[str, object]) -> bool:
         return False
     except OSError:
         return True
-    is_current = is_recent if stamp is None else stamp == kept.get("stamp")
-    return is_failure or not is_current or bool(cued(paths, kept.get("cues")))
+    is_current = is_recent if stamp is None else stamp == cache.get("stamp")
+    return is_failure or not is_current or bool(cued(paths, cache.get("cues")))
 
 
 def cued(paths: list[str], cues: object) -> list[str]:
-    """The paths that may match. Only the server knows where each cue's project starts."""
-    own = cues if isinstance(cues, list) else []
-    return [path for path in paths if any(path_matches(cue, path, anywhere=True) for cue in own)]
+    """Returns the paths that may match a cue. Only the server knows where each cue's project starts."""
+    patterns = cues if isinstance(cues, list) else []
+    return [
+        path for path in paths if any(path_matches(cue, path, anywhere=True) for cue in patterns)
+    ]
 
 
 def current_stamp(url: str) -> str | None:
-    """None for a server that is not on this machine. Python's HTTP client takes 30 ms to load."""
+    """Asks a server on this machine for its cues' stamp. Another machine's server gives None."""
     if not (local := re.fullmatch(_LOOPBACK, url)):
         return None
+    # Python's HTTP client takes 30 ms to load.
     connection = _socket.socket(_socket.AF_INET6 if local[2] else _socket.AF_INET)
     try:
         connection.settimeout(_ANSWER_SECONDS)
@@ -84,17 +94,17 @@ def current_stamp(url: str) -> str | None:
     return stamp[1].decode() if stamp else None
 
 
-def paths_of(given: dict[str, object]) -> list[str]:
-    """The files that a tool opened, or that its command names."""
-    arguments = given.get("tool_input")
+def paths_of(payload: Json) -> list[str]:
+    """Returns the files that a tool opened, or that its command names."""
+    arguments = payload.get("tool_input")
     if not isinstance(arguments, dict):
         return []
     folder = str(arguments.get("workdir") or arguments.get("working_directory") or "")
-    folder = os.path.join(str(given.get("cwd") or ""), folder)
-    named = [own for name in _PATH_FIELDS if isinstance(own := arguments.get(name), str)]
+    folder = os.path.join(str(payload.get("cwd") or ""), folder)
+    named = [value for name in _PATH_FIELDS if isinstance(value := arguments.get(name), str)]
     paths = [os.path.normpath(os.path.join(folder, name)) for name in named]
     if isinstance(command := arguments.get("command"), str):
-        words = ["".join(own) for own in re.findall(_WORDS, command[:_READ_CHARS])]
+        words = ["".join(groups) for groups in re.findall(_WORDS, command[:_READ_CHARS])]
         for before, word in zip(["", *words], words[:_MOST_WORDS]):
             name = os.path.expanduser(without_place(word))
             path = os.path.normpath(os.path.join(folder, name))
@@ -105,18 +115,17 @@ def paths_of(given: dict[str, object]) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def error_of(client: str, given: dict[str, object]) -> str:
-    """A failed command's output, or nothing."""
-    if given.get("hook_event_name") == "PostToolUseFailure":
-        is_command = given.get("tool_name") in ("Bash", "PowerShell")
-        return str(given.get("error") or "") if is_command and not given.get("is_interrupt") else ""
-    arguments = given.get("tool_input")
+def error_in(payload: Json, decode: Callable[[str], object] = str) -> str:
+    """Returns a failed command's output, for a client whose event does not say that it failed.
+
+    `decode` unpacks a result that the client has written as text.
+    """
+    arguments = payload.get("tool_input")
     command = arguments.get("command") if isinstance(arguments, dict) else None
-    if client == "claude-code" or not command or given.get("tool_name") == "apply_patch":
+    if not command:
         return ""
-    result = given.get("tool_response") or given.get("tool_output") or ""
-    if isinstance(result, str) and client == "cursor" and result.startswith("{"):
-        result = json.loads(result)
+    result = payload.get("tool_response") or payload.get("tool_output") or ""
+    result = decode(result) if isinstance(result, str) else result
     if isinstance(result, dict):
         texts = (str(result.get(name) or "") for name in ("output", "stdout", "stderr"))
         return "\n".join(texts).strip() if result.get("exitCode") or result.get("exit_code") else ""

@@ -1,4 +1,4 @@
-"""Reports what an agent did to the server's cues, and says what those raise."""
+"""Reports an agent's tool calls to the server, and returns the reminders and fixes they raise."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 from afterword_hooks import HookError, cue_filter, files
 from afterword_hooks.admission import admit
 from afterword_hooks.config import Config
-from afterword_hooks.events import Event, Speech
+from afterword_hooks.events import Event, Reply
 from afterword_hooks.files import string
 from afterword_hooks.patterns import LOOP_ID
 from afterword_hooks.repository import branch_of, checkout_of
@@ -27,55 +27,55 @@ _PATIENCE_SECONDS = 1.0
 
 
 def project_at(spool: Spool, folder: str) -> list[str]:
-    """Its names, and the top of this checkout, where the paths of its cues start."""
+    """Returns the project's names and the top of this checkout, where its cues' paths start."""
     names = spool.project(folder, afresh=False)
     tops = (checkout_of(folder), checkout_of(os.path.realpath(folder))) if names else (folder,)
     return list(dict.fromkeys([*names, *filter(None, tops)]))
 
 
-def after_tool(config: Config, event: Event) -> Speech:
+def after_tool(config: Config, event: Event) -> Reply:
     server = Server(config, _PATIENCE_SECONDS)
     try:
-        paths = cue_filter.cued(cue_filter.paths_of(event.given), _file_cues(config, server))
+        paths = cue_filter.cued(cue_filter.paths_of(event.payload), _file_cues(config, server))
     except NotListening:
-        return Speech()
-    error = cue_filter.error_of(event.client, event.given)
+        return Reply()
+    error = event.adapter.command_error(event.payload)
     if not ((paths or error) and (spool := admit(config, event))):
-        return Speech()
-    # What a subagent is told, the session is not.
-    session = "/".join(filter(None, (event.session, string(event.given, "agent_id"))))
-    happened = {"session_id": session[-256:], "directory": event.folder or None}
-    rules, said = load_rules(), []
+        return Reply()
+    # A subagent counts as a session of its own, since its parent does not see what it is told.
+    session = "/".join(filter(None, (event.session, string(event.payload, "agent_id"))))
+    origin = {"session_id": session[-256:], "directory": event.folder or None}
+    rules, contexts = load_rules(), []
     for path in paths[:_MOST_FILES]:
         top = checkout_of(path)
         folder = top if top and top != checkout_of(event.folder) else event.folder
         project = project_at(spool, folder)
         if not (rules.ignores([path]) or rules.refusal(folder, project)):
-            reply = server.post("/api/events", project, type="file_open", value=path, **happened)
-            said.append(reply["context"])
+            reply = server.post("/api/events", project, type="file_open", value=path, **origin)
+            contexts.append(reply["context"])
     if error:
         half = _ERROR_CHARS // 2
         value = f"{error[:half]}\n{error[half:][-half:]}".strip()
         project = project_at(spool, event.folder)
         shown = spool.lately_shown()
         reply = server.post(
-            "/api/events", project, type="error", value=value, exclude_ids=shown, **happened
+            "/api/events", project, type="error", value=value, exclude_ids=shown, **origin
         )
         spool.note("shown", (fix["id"] for fix in reply["fixes"] if session == event.session))
-        said.append(reply["context"])
-    return Speech("\n\n".join(filter(None, said)))
+        contexts.append(reply["context"])
+    return Reply("\n\n".join(filter(None, contexts)))
 
 
 def due(server: Server, spool: Spool, event: Event) -> str:
-    """Nothing from a server that is too old to have cues."""
+    """Returns the reminders that are due, or nothing if the server is too old to have cues."""
     with suppress(HookError):
-        project, asked = project_at(spool, event.folder), _receiver(event)
-        return str(server.post("/api/cues/resolve", project, dry_run=True, **asked)["context"])
+        project, receiver = project_at(spool, event.folder), _receiver(event)
+        return str(server.post("/api/cues/resolve", project, dry_run=True, **receiver)["context"])
     return ""
 
 
 def receipt(server: Server, spool: Spool, event: Event, context: str) -> Callable[[], object]:
-    """To be sent once the client has the context. Until then, what is due stays so."""
+    """Returns the call that marks these reminders as delivered. Until it runs, they stay due."""
     project, ids = project_at(spool, event.folder), _DUE.findall(context)
     return lambda: server.post("/api/cues/resolve", project, ids=ids, **_receiver(event))
 
@@ -86,16 +86,16 @@ def _receiver(event: Event) -> dict[str, object]:
 
 
 def _file_cues(config: Config, server: Server) -> list[str]:
-    """Brings the kept ones up to date. A server that fails is left alone for a while."""
-    path, kept = Path(cue_filter.cues_file(config)), {"url": server.url, "at": time.time()}
+    """Fetches the file cues and caches them. A server that fails is left alone for a while."""
+    path, cache = Path(cue_filter.cues_file(config)), {"url": server.url, "at": time.time()}
     config.make_home()
     try:
         reply = files.parse_json(server.get("/api/cues/files"))
     except NotListening:
-        files.write_json(path, kept)
+        files.write_json(path, cache)
         raise
     except HookError:
-        files.write_json(path, kept | {"unanswered": True})
+        files.write_json(path, cache | {"unanswered": True})
         raise
-    files.write_json(path, kept | reply)
+    files.write_json(path, cache | reply)
     return list(reply["cues"])

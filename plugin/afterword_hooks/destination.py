@@ -14,7 +14,7 @@ from afterword_hooks.config import Config
 from afterword_hooks.credentials import owner_key, stored_token
 
 LAUNCHER = "launcher.json"
-"""In the data folder: the `python` that last served it, and the `ports` that it wanted and got."""
+"""This file in the data folder names the last server's `python`, and its wanted and real `ports`."""
 _PLAIN_URL = r"(?i)http://(?:[^/?#]*@)?(\[[^\]]*\]|[^:/?#]*)(?::(\d+))?"
 _THIS_MACHINE = r"localhost\.?|127(?:\.\d+){1,3}|0\.0\.0\.0|[0:]*:0*1?|::ffff:127(?:\.\d+){3}"
 
@@ -34,7 +34,7 @@ class OwnService:
         self.url = url
 
     def port_named_by(self, url: str) -> int | None:
-        """The URL's port, if the service listens there, was displaced from there, or would be."""
+        """Returns the URL's port, if the service listens there, would, or was displaced from it."""
         host, port = _host_and_port(url) if re.fullmatch(_PLAIN_URL, url) else ("", 0)
         if sys.platform == "win32" or not self.is_on(host):
             return None
@@ -57,9 +57,9 @@ class Destination:
         `to_sign_in` is for a client that is about to get a token, and counts as having one.
         """
         self.service = service
-        usual = named or local_url(service.host, service.port)
-        given = token or stored_token(usual)
-        is_invited = to_sign_in or bool(given and given != owner_key(service.home))
+        usual_url = named or local_url(service.host, service.port)
+        user_token = token or stored_token(usual_url)
+        is_invited = to_sign_in or bool(user_token and user_token != owner_key(service.home))
         port = service.port_named_by(named) if named else service.port
         # A token that this service would have no use for is another's, as behind a tunnel.
         is_another = bool(named) and is_invited and not service.is_guarded
@@ -67,7 +67,7 @@ class Destination:
         """The port on which a client starts the service. None for a server that is not its own."""
         self.is_own = self.own_port is not None
         running = service.url if self.is_own else None
-        self.url = running or usual
+        self.url = running or usual_url
         self.is_local = self.is_own or service.is_on(_host_and_port(self.url)[0])
         # The service's keys go to this machine only.
         keys = service.keys if self.is_local else []
@@ -97,7 +97,7 @@ def destination_of(config: Config) -> Destination:
 
 
 def named_url(config: Config) -> str:
-    """`AFTERWORD_URL` in full and without a password. It is empty if that is not set."""
+    """Returns `AFTERWORD_URL` in full and without a password, or nothing if it is not set."""
     named = config.text("URL")
     return named and without_credentials(named if "://" in named else f"http://{named}").rstrip("/")
 

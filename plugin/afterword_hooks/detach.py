@@ -12,9 +12,9 @@ _RUN = "import sys; sys.path.append(sys.argv.pop(1)); from afterword_hooks.__mai
 
 
 def detach(
-    command: list[str], given: bytes = b"", output: IO[bytes] | None = None, folder: str = ""
+    command: list[str], stdin: bytes = b"", output: IO[bytes] | None = None, folder: str = ""
 ) -> subprocess.Popen[bytes]:
-    """`given` is its standard input. It holds none of the hook's pipes, which a client waits on."""
+    """Starts a process that holds none of the hook's pipes, since a client waits on those."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
@@ -23,25 +23,25 @@ def detach(
         stdin=subprocess.PIPE,
         stdout=output or subprocess.DEVNULL,
         stderr=output or subprocess.DEVNULL,
-        # By default not the project's folder, which the user may want to delete.
+        # The default is not the project's folder, which the user may want to delete.
         cwd=folder or os.path.abspath(os.sep),
         start_new_session=True,
         creationflags=flags,
     )
     if process.stdin:
         with process.stdin:
-            process.stdin.write(given)
+            process.stdin.write(stdin)
     return process
 
 
 def hand_over(
-    client: str, given: dict[str, Any], wait_seconds: float = 0
+    client: str, payload: dict[str, Any], wait_seconds: float = 0
 ) -> subprocess.Popen[bytes]:
-    """Leaves a hook's input to this package's background work."""
+    """Starts a detached process that runs `background.run` on a hook's input."""
     try:
-        size = os.stat(given["transcript_path"]).st_size
+        size = os.stat(payload["transcript_path"]).st_size
     except (OSError, LookupError, TypeError, ValueError):
         size = 0
     folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     command = [sys.executable, "-I", "-S", "-c", _RUN, folder, client, str(size), str(wait_seconds)]
-    return detach(command, json.dumps(given).encode())
+    return detach(command, json.dumps(payload).encode())

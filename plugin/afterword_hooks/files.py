@@ -1,4 +1,4 @@
-"""Small files that several processes share, and that only their owner may read."""
+"""Reads, writes and locks the small files that the hooks share, and reads untrusted JSON."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ Json = dict[str, Any]
 
 
 def digest(*texts: object) -> str:
-    """A short name for any text, safe as a file's."""
+    """Hashes any values to a short text that is safe as a file's name."""
     return hashlib.sha256(json.dumps(texts, default=str).encode()).hexdigest()[:24]
 
 
 def read_json(path: Path) -> Json:
-    """Empty if the file is missing or damaged: for state that can be made again."""
+    """Reads state that can be made again. It is empty if the file is missing or damaged."""
     try:
         return parse_json(path.read_bytes())
     except OSError:
@@ -29,13 +29,13 @@ def read_json(path: Path) -> Json:
 
 
 def parse_json(content: bytes) -> Json:
-    """Empty if it is no JSON object."""
+    """Parses a JSON object. Anything else gives an empty one."""
     value = parsed(content)
     return value if isinstance(value, dict) else {}
 
 
 def parsed(text: Any) -> Any:
-    """None if it is no JSON."""
+    """Parses any JSON value. Anything else gives None."""
     try:
         return json.loads(text)
     except (TypeError, ValueError, RecursionError):
@@ -47,7 +47,7 @@ def write_json(path: Path, value: Json) -> None:
 
 
 def write(path: Path, content: bytes, mode: int = 0o600) -> None:
-    """Replaces the file at once, through a link if it is one, and keeps its mode."""
+    """Replaces the file atomically, through a link if it is one, and keeps its mode."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
@@ -68,7 +68,7 @@ def append(path: Path, line: str) -> None:
 
 
 def modified(path: Path) -> float:
-    """0 if there is no such file."""
+    """Returns when a file was last written, or 0 if there is no such file."""
     try:
         return path.stat().st_mtime
     except OSError:
@@ -77,7 +77,7 @@ def modified(path: Path) -> float:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Waits for its turn. The system frees the lock of a process that is killed."""
+    """Holds an exclusive lock, after waiting for it. The system frees the lock of a process that is killed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(os.open(path, _flags(0), 0o600), "wb") as file:
         while not try_lock(file.fileno()):
@@ -105,7 +105,7 @@ def _flags(more: int) -> int:
 
 
 def string(mapping: Any, key: str) -> str | None:
-    """A field that should be a text, or None if it is anything else."""
+    """Returns a field that should be a text, or None if it is blank or anything else."""
     value = mapping.get(key) if isinstance(mapping, dict) else None
     return value if isinstance(value, str) and value.strip() else None
 

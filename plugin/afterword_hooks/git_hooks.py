@@ -1,4 +1,4 @@
-"""What git's hooks wait for: it prints the loops that a commit or a new branch touches."""
+"""What git's hooks run: it fetches reminders of the loops that a commit or a checkout touches."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MOST_FILES = 1_000
 _PATIENCE_SECONDS = 1.0
 
 
-def said_after(hook: str, arguments: list[str]) -> str:
+def reminders_after(hook: str, arguments: list[str]) -> str:
     config, folder = Config(), Path.cwd()
     # A rebase checks out and commits many times. The log is read afterwards for its markers.
     if not config.flag("HOOKS", True) or _is_rebasing(folder):

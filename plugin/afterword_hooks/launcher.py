@@ -16,7 +16,7 @@ from afterword_hooks.server import NotListening, Server
 
 
 class Starting(HookError):
-    pass
+    """The service was started, and does not answer yet."""
 
 
 def afterword_command(config: Config) -> list[str] | None:

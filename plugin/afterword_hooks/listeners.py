@@ -1,4 +1,4 @@
-"""Checks whose program took a connection on this machine, before a key or a text is sent on it."""
+"""Checks that a local server belongs to this account, before a key or a text is sent to it."""
 
 from __future__ import annotations
 
@@ -62,14 +62,14 @@ def require_trusted(destination: Destination, server: Address, client: Address) 
 
 
 def _is_meant(destination: Destination, server: Address, prefix: str) -> bool:
-    """Whether it proves to have this account's key, or is the shared server that a token is for."""
+    """Whether the server proves to have this account's key, or is the one that a token is for."""
     challenge = os.urandom(16).hex()
     headers = {CHALLENGE_HEADER: challenge}
     try:
         with closing(HTTPConnection(*server, timeout=_ANSWER_SECONDS)) as connection:
             connection.request("GET", f"{prefix}/health/access", None, headers)
             with connection.getresponse() as reply:
-                ways = files.parse_json(reply.read(_ANSWER_BYTES))
+                access = files.parse_json(reply.read(_ANSWER_BYTES))
         if reply.status >= 500:
             raise HTTPException
     except (OSError, HTTPException) as error:
@@ -81,4 +81,4 @@ def _is_meant(destination: Destination, server: Address, prefix: str) -> bool:
     if reply.getheader(PROOF_HEADER) in [proof(key, challenge, server) for key in keys]:
         return True
     # A proxy that wants a password answers in the server's place.
-    return destination.may_be_shared and (ways.get("needs_key") is True or reply.status == 401)
+    return destination.may_be_shared and (access.get("needs_key") is True or reply.status == 401)

@@ -1,4 +1,4 @@
-"""What the hooks and the server must read alike: a cue's path, and a commit's marker."""
+"""Matches a file cue's path and finds the loops that a commit closes, for hooks and server alike."""
 
 from __future__ import annotations
 
@@ -25,21 +25,21 @@ def path_matches(pattern: str, path: str, *, anywhere: bool = False) -> bool:
     """
     pattern, path = pattern.casefold().rstrip("/"), path.replace("\\", "/").casefold()
     if "*" not in pattern and "?" not in pattern:
-        own, whole = f"/{pattern.lstrip('/')}/", f"/{path.lstrip('/')}/"
-        return own in whole if anywhere else whole.startswith(own)
+        wanted, whole = f"/{pattern.lstrip('/')}/", f"/{path.lstrip('/')}/"
+        return wanted in whole if anywhere else whole.startswith(wanted)
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
     start = "(?:.*/)?" if anywhere or "/" not in pattern else ""
-    own = "".join(_WILDCARDS.get(part) or re.escape(part) for part in parts)
-    return bool(re.match(f"{start}{own}(?:/|$)", path))
+    expression = "".join(_WILDCARDS.get(part) or re.escape(part) for part in parts)
+    return bool(re.match(f"{start}{expression}(?:/|$)", path))
 
 
 def without_place(path: str) -> str:
-    """Of `a.py:42`, `a.py#L42` or `a.py::test_b`, the file."""
+    """Returns the file that `a.py:42`, `a.py#L42` or `a.py::test_b` names."""
     return re.sub(r"(?:(?::\d+)+(?:-\d+)?|#L\d+(?:-L?\d+)?|::.*)$", "", path)
 
 
 def closed_by(message: str) -> list[str]:
-    """The loops that a commit's message closes. A revert only quotes another's subject."""
-    own = re.sub(r'(?m)^Revert ".*"$', "", message)
-    found = (i for ids in re.findall(_MARKER, own) for i in re.findall(LOOP_ID, ids.lower()))
+    """Lists the loops that a commit's message closes. A revert only quotes another's subject."""
+    unquoted = re.sub(r'(?m)^Revert ".*"$', "", message)
+    found = re.findall(LOOP_ID, " ".join(re.findall(_MARKER, unquoted)).lower())
     return list(dict.fromkeys(found))

@@ -7,7 +7,7 @@ import re
 import sys
 import time
 
-# Not from `typing`, which takes longer to load than a tool's hook may.
+# The `typing` module takes longer to load than a tool's hook may.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -18,7 +18,7 @@ _PARENT_FIELD, _START_FIELD = 1, 19
 
 
 class Process:
-    """All but its id and its command line is read when asked for, and may raise OSError."""
+    """A running process. Its methods read from the system each time, and may raise OSError."""
 
     def __init__(self, pid: int, words: list[str]) -> None:
         self.pid = pid
@@ -29,7 +29,7 @@ class Process:
         return os.path.basename(self.words[0]) if self.words else ""
 
     def variables(self) -> dict[str, str]:
-        """The environment that it was started with."""
+        """Reads the environment that the process was started with."""
         if _HAS_PROC:
             pairs = _read(self.pid, "environ").split("\0")
         else:
@@ -44,7 +44,7 @@ class Process:
         return listed.partition("\nn")[2].strip()
 
     def started(self) -> float:
-        """In seconds since the epoch."""
+        """Reads when the process started, in Unix seconds."""
         if _HAS_PROC:
             with open("/proc/uptime") as uptime:
                 booted = time.time() - float(uptime.read().split()[0])
@@ -54,7 +54,7 @@ class Process:
 
 
 def ancestors() -> Iterator[Process]:
-    """The nearest first, as far as they can be read. Windows has none."""
+    """Yields this process's ancestors, nearest first, as far as they can be read."""
     pid = os.getppid()
     try:
         while pid > 1 and sys.platform != "win32":

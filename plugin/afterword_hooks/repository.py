@@ -1,4 +1,4 @@
-"""What a client sees of the project that a folder belongs to."""
+"""Asks git which project a folder belongs to, even a folder that has since been deleted."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _COMMON_BRANCHES = re.compile(
 
 
 def project_names(folder: Path) -> list[str]:
-    """The repository's remote, root commit and root folder, as far as it has them.
+    """Lists the repository's remote, root commit and root folder, as far as it has them.
 
     Outside a repository there are none.
     """
@@ -40,14 +40,14 @@ def project_names(folder: Path) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def checkout_of(path: str) -> str | None:
-    """The top of the checkout that holds a path, found without running git."""
+    """Finds the top of the checkout that holds a path, without running git."""
     while os.path.isabs(path) and not os.path.exists(os.path.join(path, ".git")):
         path = os.path.dirname(path) if os.path.dirname(path) != path else ""
     return path if os.path.isabs(path) else None
 
 
 def in_main_checkout(path: str) -> str:
-    """For a path in a worktree, its counterpart. Any other stays as it is."""
+    """Maps a path in a worktree to the main checkout. Any other path stays as it is."""
     if not (top := checkout_of(path)):
         return path
     try:
@@ -63,7 +63,7 @@ def is_remote(url: str) -> bool:
 
 
 def host_and_path(name: str) -> str:
-    """A remote without its scheme, user and port. Any other name stays as it is."""
+    """Strips a remote of its scheme, user and port. Any other name stays as it is."""
     if url := _URL.fullmatch(name.lower()):
         return f"{url[1]}/{url[2].partition('?')[0]}"
     if scp := _SCP.fullmatch(name.lower()):
@@ -83,7 +83,7 @@ def branch_of(folder: Path) -> str | None:
 
 def git_environment() -> dict[str, str]:
     """Inside a git hook, two variables would name that repository whatever the folder."""
-    return {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
+    return {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
 
 
 def git(folder: Path, *arguments: str) -> list[str]:
@@ -126,8 +126,8 @@ class Projects:
         return self._named[folder, branch]
 
     def _owner(self, gone: Path, branch: str | None) -> list[str]:
-        """The repository that listed the folder as a worktree, held it, or alone has its branch."""
-        above = next((p for p in gone.parents if _is_folder(str(p))), gone)
+        """Finds the repository that had the folder as a worktree, held it, or has its branch."""
+        above = next((parent for parent in gone.parents if _is_folder(str(parent))), gone)
         try:
             self.learn([str(above), *(str(found.parent) for found in above.glob("*/.git"))])
         except OSError:

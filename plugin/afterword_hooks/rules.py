@@ -1,4 +1,7 @@
-"""What the user keeps out. The rules are in their config folder, never in a repository."""
+"""The user's capture rules: ignored projects, pauses, and sessions that are kept out.
+
+They are in the user's config folder, never in a repository.
+"""
 
 from __future__ import annotations
 
@@ -43,7 +46,7 @@ class Rules:
                 pause[1] = clock.iso(now)
 
     def refusal(self, folder: str | None, names: Sequence[str]) -> str | None:
-        """Why work in this folder, of the project with these names, stays out."""
+        """Says why work in this folder, of the project with these names, stays out, if it does."""
         paths = [path for path in (folder, *names) if path and is_path(path)]
         if self.ignores(paths, names):
             return "ignored"
@@ -55,10 +58,10 @@ class Rules:
         return _holds_any(self.ignore, paths) or _names_any(self.ignore, names)
 
     def ignores_slug(self, slug: str | None) -> bool:
-        """For a folder that is known only by its slug. In doubt, it is ignored."""
+        """Whether a folder that is known only by its slug is ignored. In doubt, it is."""
         wanted = [slug_of(os.path.expanduser(entry)) for entry in self.ignore]
-        wanted += [slug_of(plain_name(e).rpartition("/")[2]) for e in self.ignore if not is_path(e)]
-        return bool(slug) and any(f"-{own}-" in f"-{slug_of(slug or '')}-" for own in wanted)
+        wanted += [slug_of(plain_name(entry).rpartition("/")[2]) for entry in self.ignore if not is_path(entry)]
+        return bool(slug) and any(f"-{part}-" in f"-{slug_of(slug or '')}-" for part in wanted)
 
 
 def rules_file() -> Path:
@@ -90,7 +93,7 @@ def changing_rules() -> Iterator[Rules]:
 
 
 def kept_out() -> set[str]:
-    """The ids of sessions that stay out, and of turns, which a fork may hold too."""
+    """Reads the ids of sessions that stay out, and of turns, which a fork may hold too."""
     try:
         return set(_kept_out_file().read_text(errors="replace").splitlines())
     except FileNotFoundError:
@@ -111,14 +114,14 @@ def is_path(entry: str) -> bool:
 
 
 def slug_of(path: str) -> str:
-    """As a client names a folder after a path."""
+    """Turns a path into a slug, as a client does to name a folder after it."""
     return re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-")
 
 
 def _check(rules: Rules) -> None:
     for name in ("ignore", "allow"):
         entries = getattr(rules, name)
-        if not isinstance(entries, list) or not all(isinstance(e, str) for e in entries):
+        if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
             raise ValueError(f"`{name}` must be a list of texts")
     if not isinstance(rules.opt_in, bool):
         raise ValueError("`opt_in` must be true or false")
@@ -143,11 +146,11 @@ def _holds_any(entries: Sequence[str], paths: Iterable[str]) -> bool:
         anywhere = not is_path(entry)
         relative = f"/{_spelled(entry).removeprefix('./')}"
         # An ignored worktree does not stand for its main checkout.
-        for own in [relative] if anywhere else _forms(entry)[:2]:
-            # As it stands first, since a folder's name can hold a glob's brackets.
+        for spelling in [relative] if anywhere else _forms(entry)[:2]:
+            # The entry is first compared as plain text, since a folder's name can hold a glob's brackets.
             if any(
-                (f"{own}/" in form if anywhere else form.startswith(f"{own}/"))
-                or fnmatchcase(form, f"*{own}/*" if anywhere else f"{own}/*")
+                (f"{spelling}/" in form if anywhere else form.startswith(f"{spelling}/"))
+                or fnmatchcase(form, f"*{spelling}/*" if anywhere else f"{spelling}/*")
                 for form in forms
             ):
                 return True
@@ -156,14 +159,14 @@ def _holds_any(entries: Sequence[str], paths: Iterable[str]) -> bool:
 
 def _names_any(entries: Sequence[str], names: Sequence[str]) -> bool:
     """A name's end will do, and so will its owner: `shop`, `acme/shop`, `github.com/acme`."""
-    own = [f"/{plain_name(name)}/" for name in names if not is_path(name)]
+    known = [f"/{plain_name(name)}/" for name in names if not is_path(name)]
     wanted = [plain_name(entry.strip()) for entry in entries if not is_path(entry)]
-    return any(fnmatchcase(name, f"*/{entry}/*") for name in own for entry in wanted if entry)
+    return any(fnmatchcase(name, f"*/{entry}/*") for name in known for entry in wanted if entry)
 
 
 @lru_cache(maxsize=4096)
 def _forms(path: str) -> list[str]:
-    """A path as it is written, with its links followed, and as the main checkout would have it."""
+    """Spells a path as it is written, with its links followed, and as in the main checkout."""
     path = os.path.normpath(os.path.expanduser(path.replace("\0", "")))
     try:
         real = os.path.realpath(path) if Path(path).is_absolute() else path

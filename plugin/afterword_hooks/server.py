@@ -1,4 +1,4 @@
-"""Calls the server, after making sure that it is afterword, and not another account's."""
+"""The hooks' HTTP client. It first checks that the server is afterword, and the right account's."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _CALL_SECONDS = 300.0
 
 
 class NotListening(HookError):
-    pass
+    """No server of this account's answers at the address."""
 
 
 class Rejected(HookError):
@@ -78,7 +78,7 @@ class Server:
 
     @property
     def destination(self) -> Destination:
-        """It is found anew each time, since this account's service may start or move."""
+        """The destination is found anew each time, since this account's service may start or move."""
         return destination_of(self._config)
 
     @property
@@ -87,12 +87,12 @@ class Server:
 
     @property
     def name(self) -> str:
-        """It stays the same when this machine's own server takes another port."""
+        """A key for the server, which stays the same if this account's own takes another port."""
         named = named_url(self._config)
         return files.digest(named.replace("localhost", "127.0.0.1")) if named else "own"
 
     def check(self) -> None:
-        """Neither the key nor the text goes to a stranger that has taken the port."""
+        """Raises unless afterword answers, so nothing goes to another program on the port."""
         self._check(self.destination)
 
     def _check(self, destination: Destination) -> None:
@@ -104,8 +104,8 @@ class Server:
             )
 
     def get(self, path: str, project: Sequence[str] = (), **query: Any) -> bytes:
-        given = {name: value for name, value in query.items() if value not in (None, "")}
-        return self._accepted(f"{path}?{urlencode(given, errors='replace')}", None, project)
+        parameters = {name: value for name, value in query.items() if value not in (None, "")}
+        return self._accepted(f"{path}?{urlencode(parameters, errors='replace')}", None, project)
 
     def post(self, path: str, project: Sequence[str] = (), /, **body: Any) -> Json:
         reply = files.parse_json(self._accepted(path, json.dumps(body).encode(), project))
@@ -174,7 +174,7 @@ class Server:
 
 
 def _opener(destination: Destination) -> OpenerDirector:
-    """It follows no redirect, which would take the key along."""
+    """Builds an opener that follows no redirect, since one would take the key along."""
     opener = OpenerDirector()
     opener.add_handler(_CheckedHandler(destination))
     if not destination.is_local:

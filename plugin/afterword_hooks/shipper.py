@@ -37,7 +37,7 @@ class Gate:
     kept_out: set[str] = field(default_factory=kept_out)
 
     def project(self, reader: Reader, stretch: Stretch) -> list[str]:
-        """The turn's repository, else the session's, else its folder."""
+        """Names the turn's repository, or else the session's, or else its folder."""
         folders = [folder for folder in (stretch.folder, reader.folder) if folder]
         if (origin := reader.origin) and not (folders and Path(folders[0]).is_dir()):
             # The transcript knows better than a guess at a folder that is gone.
@@ -71,8 +71,8 @@ class Gate:
         if not reader.folder and self.rules.ignores_slug(reader.slug):
             return True
         base = stretch.folder or reader.folder or ""
-        given = (place.replace("\0", "") for place in (*stretch.places, *reader.places))
-        paths = [os.path.normpath(os.path.join(base, os.path.expanduser(own))) for own in given]
+        places = (place.replace("\0", "") for place in (*stretch.places, *reader.places))
+        paths = [os.path.normpath(os.path.join(base, os.path.expanduser(place))) for place in places]
         for command in stretch.commands:
             paths += paths_of({"cwd": base, "tool_input": {"command": command}})
         folders = [folder for folder in {reader.folder, *map(checkout_of, paths)} if folder]
@@ -82,12 +82,12 @@ class Gate:
 
 class Batch(NamedTuple):
     offset: int
-    """Of the last turn that it deals with, which may go on growing."""
+    """The offset of the batch's last turn, which may go on growing."""
     project: list[str]
     body: Json
-    """Empty if all its turns are kept out."""
+    """The request's body, which is empty if all the turns are kept out."""
     times: frozenset[float | None] = frozenset()
-    """Of its turns. Batches that share one may hold the same turn."""
+    """The times of its turns. Batches that share one may hold the same turn."""
 
 
 @dataclass
@@ -110,28 +110,28 @@ class Shipper:
             yield batch.offset
 
     def batches(self, reader: Reader, stretches: Iterable[Stretch]) -> Iterator[Batch]:
-        held: list[Stretch] = []
+        pending: list[Stretch] = []
         session, project = None, list[str]()
         size, last, parent = 0, None, None
-        for whole in stretches:
-            last = whole.start
-            if reason := self.gate.refusal(reader, whole):
+        for stretch in stretches:
+            last = stretch.start
+            if reason := self.gate.refusal(reader, stretch):
                 self.left_out[reason] += 1
                 continue
-            own = self.gate.project(reader, whole) or self.otherwise
-            for piece, piece_size in self._pieces(reader, whole):
-                is_full = size + piece_size > _BATCH_BYTES or len(held) >= _BATCH_TURNS
-                if held and (is_full or (whole.session, own) != (session, project)):
-                    yield _batch(reader, held, held[-1].start, project, parent)
-                    parent = held[-1].id if whole.session == session else None
-                    held, size = [], 0
-                held.append(piece)
-                size, session, project = size + piece_size, whole.session, own
+            its_project = self.gate.project(reader, stretch) or self.otherwise
+            for piece, piece_size in self._pieces(reader, stretch):
+                is_full = size + piece_size > _BATCH_BYTES or len(pending) >= _BATCH_TURNS
+                if pending and (is_full or (stretch.session, its_project) != (session, project)):
+                    yield _batch(reader, pending, pending[-1].start, project, parent)
+                    parent = pending[-1].id if stretch.session == session else None
+                    pending, size = [], 0
+                pending.append(piece)
+                size, session, project = size + piece_size, stretch.session, its_project
         if last is not None:
-            yield _batch(reader, held, last, project, parent) if held else Batch(last, [], {})
+            yield _batch(reader, pending, last, project, parent) if pending else Batch(last, [], {})
 
     def send(self, batch: Batch) -> Json:
-        """Several threads may call it."""
+        """Sends one batch. Several threads may call this at once."""
         if not batch.body:
             return {}
         return self.server.post("/ingest", batch.project, **batch.body, **self.fields)
@@ -142,19 +142,19 @@ class Shipper:
         )
         self.left_out.update(skip["reason"] for skip in reply.get("skipped", []))
 
-    def _pieces(self, reader: Reader, whole: Stretch) -> Iterator[tuple[Stretch, int]]:
-        piece, size, number = replace(whole, items=[]), 0, 0
+    def _pieces(self, reader: Reader, stretch: Stretch) -> Iterator[tuple[Stretch, int]]:
+        piece, size, number = replace(stretch, items=[]), 0, 0
         # A pause can begin in the middle of a turn.
-        unpaused = whole.items[:1] + [
+        unpaused = stretch.items[:1] + [
             (at, item)
-            for at, item in whole.items[1:]
+            for at, item in stretch.items[1:]
             if not (at and reader.pausable and self.gate.rules.paused_at(at))
         ]
         for at, item in reader.shortened(unpaused):
             if size > _TURN_BYTES or len(piece.items) >= reader.piece_items:
                 yield piece, size
                 number += 1
-                piece, size = reader.continuation(whole, number), 0
+                piece, size = reader.continuation(stretch, number), 0
             piece.items.append((at, item))
             size += len(json.dumps(item))
         yield piece, size

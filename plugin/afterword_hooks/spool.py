@@ -1,4 +1,7 @@
-"""The transcript is the spool: for each session, where it is and how much of it has arrived."""
+"""Keeps each session's state on disk: where its transcript is, and how much of it has been sent.
+
+The transcript itself is the queue, so turns that could not be sent go with a later hook.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +13,8 @@ from itertools import chain, takewhile
 from pathlib import Path
 from typing import IO, Literal
 
-from afterword_hooks import FROM_SHELL, files
-from afterword_hooks.agents import READERS
+from afterword_hooks import FROM_SHELL, agents, files
+from afterword_hooks.agents.adapter import Adapter
 from afterword_hooks.config import Config
 from afterword_hooks.files import Json
 from afterword_hooks.repository import Projects, project_names
@@ -23,23 +26,24 @@ from afterword_hooks.transcripts.reader import Reader, Stretch
 
 # The hash covers this much on each side of the offset.
 _CHECKED_BYTES = 4096
-# The most ids that the server takes in one request.
+# The server takes at most this many ids in one request.
 _MOST_EXCLUDED = 1_000
 
 
 @dataclass
 class Answer:
-    """A turn's last words, as its Stop hook had them."""
+    """A turn's final reply, as the hook at the turn's end was given it."""
 
     text: str
     turn: str | None
     size: int
-    """The transcript's at that moment. A turn that starts after it is a later one."""
+    """The transcript's size at that moment. A turn that starts after it is a later one."""
     placed: bool = False
+    """Whether its turn has been found in the transcript."""
 
 
 class Spool:
-    """A few files: the shipper writes `.sent`, and the hooks the others."""
+    """One session's state, in a few files. `ship` writes `.sent`, and the hooks the others."""
 
     def __init__(self, config: Config, key: str) -> None:
         self._config = config
@@ -52,29 +56,31 @@ class Spool:
 
     @classmethod
     def all(cls, config: Config) -> list[Spool]:
-        """The newest first."""
+        """Lists every registered session, the newest first."""
         found = sorted(config.state.glob("sessions/*.json"), key=files.modified, reverse=True)
         spools = (cls(config, path.stem) for path in found)
-        return [spool for spool in spools if spool.metadata.get("client") in READERS]
+        return [spool for spool in spools if spool.metadata.get("client") in agents.NAMES]
+
+    @property
+    def adapter(self) -> Adapter:
+        return agents.adapter_of(self.metadata["client"])
 
     @property
     def transcript(self) -> Path | None:
-        """Claude Code moves it on /cd, and Codex when it is archived."""
+        """The transcript's present place, since a client may move it."""
         if not self.metadata.get("transcript"):
             return None
         path = Path(self.metadata["transcript"])
         if path.is_file() or not path.suffix:
             return path
-        others = [folder / path.name for folder in path.parent.parent.glob("*/")]
-        others += [folder / "archived_sessions" / path.name for folder in path.parents]
-        return next((other for other in others if files.modified(other)), path)
+        return next(filter(files.modified, self.adapter.moved_transcripts(path)), path)
 
     @property
     def last_used(self) -> float:
         return max(files.modified(self._file), files.modified(self._sibling(".sent")))
 
     def project(self, folder: str, *, afresh: bool) -> list[str]:
-        """What is noted here still names a worktree once it is deleted."""
+        """Returns the folder's project names. They are kept, since a worktree may be deleted."""
         known = self.metadata.setdefault("projects", {})
         if folder and (afresh or folder not in known):
             known[folder] = project_names(Path(folder)) or known.get(folder, [])
@@ -86,7 +92,7 @@ class Spool:
         """Notes the session's settings, which hold for it whichever session sends its turns.
 
         Without a transcript, nothing of it is sent. One that `was_missed` ran no hook, and is
-        registered by another session, whose own variables are not its.
+        registered by another session, whose shell's variables do not apply to it.
         """
         headless = self._config.flag("HEADLESS", False)
         self.metadata |= {
@@ -103,12 +109,12 @@ class Spool:
             files.write_json(self._file, self.metadata)
 
     def noted(self, kind: Literal["shown", "said"]) -> list[str]:
-        """The ids of the memories that this session was given, or hashes of its prompts."""
+        """Lists the ids of the memories that this session was shown, or hashes of its prompts."""
         path = self._sibling(f".{kind}")
         return path.read_text(errors="replace").split() if path.exists() else []
 
     def lately_shown(self) -> list[str]:
-        """The ids for a request's `exclude_ids`."""
+        """Lists the ids for a request's `exclude_ids`."""
         return self.noted("shown")[-_MOST_EXCLUDED:]
 
     def note(self, kind: Literal["shown", "said"], words: Iterable[str]) -> None:
@@ -116,7 +122,7 @@ class Spool:
             files.append(self._sibling(f".{kind}"), line)
 
     def is_for(self, server: Server) -> bool:
-        """A session keeps to its own server and token, unless that one has never worked."""
+        """Whether to send to this server. A session keeps to its own, if that has ever worked."""
         name, token = self.metadata.get("server", server.name), self.metadata.get("token")
         if name != server.name:
             return not _answered_file(self._config, name).exists()
@@ -134,11 +140,11 @@ class Spool:
 
     @property
     def lock(self) -> Path:
-        """Held for as long as turns are on their way."""
+        """The file that is locked for as long as turns are on their way."""
         return self._sibling(".lock")
 
     def ship(self, server: Server, rules: Rules, answer: Answer | None = None) -> None:
-        """The caller holds the lock."""
+        """Sends the turns that the server does not have yet. The caller holds the lock."""
         if not ((path := self.transcript) and path.is_file()):
             return
         headless = self._config.flag("HEADLESS", False) and not _is_from_shell("HEADLESS")
@@ -151,7 +157,7 @@ class Spool:
             sent = {}
         with path.open("rb") as file, path.open("rb") as checked:
             for start in dict.fromkeys((_checked_offset(checked, sent), 0)):
-                reader = READERS[self.metadata["client"]](path, self.metadata["session"])
+                reader = self.adapter.reader_class()(path, self.metadata["session"])
                 stretches = _until_strays(reader, read_stretches(reader, file, start), start)
                 for reached in shipper.ship(reader, _answered(reader, stretches, answer)):
                     sent = _mark(checked, reached) | {"server": server.name}
@@ -175,7 +181,10 @@ def note_answering(config: Config, server: Server) -> None:
 
 
 def speaks_for_others(config: Config) -> bool:
-    """False if this session's shell chose its server or token, and other sessions had another."""
+    """Whether this session's server and token may be assumed for sessions that ran no hook.
+
+    They may not if this session's shell chose them, and other sessions had others.
+    """
     name = Server(config).name
     servers = {path.stem for path in config.state.glob("servers/*")}
     tokens = {path.suffix[1:] for path in config.state.glob(f"servers/{name}.*")}
@@ -197,24 +206,24 @@ def _answered_file(config: Config, server: str) -> Path:
 
 
 def _until_strays(reader: Reader, stretches: Iterable[Stretch], start: int) -> Iterator[Stretch]:
-    """Without its own prompt, an answer would join another."""
+    """Stops at an answer whose prompt lies before `start`, since it would join another turn."""
     return takewhile(lambda _: not (start and reader.has_strays), stretches)
 
 
 def _answered(
     reader: Reader, stretches: Iterable[Stretch], answer: Answer | None
 ) -> Iterator[Stretch]:
-    """The client writes its transcript late, so the answer goes by the turn's id where it can."""
+    """Adds the final reply to its turn, since a client may write it to the transcript late."""
     previous = None
     for stretch in chain(stretches, [None]):
         if previous and answer:
             if answer.turn and previous.hook_id:
-                is_its = answer.turn == previous.hook_id
+                is_its_turn = answer.turn == previous.hook_id
             else:
-                is_its = previous.start < answer.size and not (
+                is_its_turn = previous.start < answer.size and not (
                     stretch and stretch.start < answer.size
                 )
-            if is_its:
+            if is_its_turn:
                 reader.add_answer(previous, answer.text)
                 answer.placed = True
         if previous:
@@ -234,7 +243,7 @@ def _mark(file: IO[bytes], offset: int, length: int = 2 * _CHECKED_BYTES) -> Jso
 
 
 def _checked_offset(file: IO[bytes], sent: Json) -> int:
-    """0 if the file is no longer as it was there. The server knows the turns that it has."""
+    """Returns where to go on, or 0 if the file changed there. The server skips repeated turns."""
     offset, length = sent.get("offset"), sent.get("length")
     if not (isinstance(offset, int) and isinstance(length, int)):
         return 0

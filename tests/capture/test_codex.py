@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword_hooks.agents import READERS
+from afterword_hooks.agents import adapter_of
 from tests.support.api import counts
 from tests.support.machine import lines_of
 from tests.support.rollouts import Rollout
@@ -104,7 +104,7 @@ def test_a_field_of_the_wrong_type_never_stops_a_reader(client, data):
         for key in path:
             holder = holder[key]
         holder[last] = json.loads(json.dumps(data.draw(wrong)))
-    reader = READERS[client]()
+    reader = adapter_of(client).reader_class()()
     for stretch in reader.stretches(enumerate(records)):
         reader.add_answer(stretch, "answer")
         assert reader.payload(stretch)[1]

@@ -20,7 +20,7 @@ def test_the_marketplace_leads_to_the_plugin_and_its_hooks_are_the_installers():
     assert manifest["name"] == entry["name"]
     assert manifest["userConfig"]["token"]["sensitive"]
     hooks = json.loads((root / "hooks/hooks.json").read_text())["hooks"]
-    assert {event: own[0]["hooks"][0]["timeout"] for event, own in hooks.items()} == EVENTS
+    assert {event: entries[0]["hooks"][0]["timeout"] for event, entries in hooks.items()} == EVENTS
 
 
 def test_the_hooks_import_only_the_standard_library():

@@ -53,8 +53,8 @@ def shop(machine):
 
 
 def files_in(home):
-    own = (path for path in home.rglob("*") if path.is_file())
-    return {p: p.read_bytes() for p in own if not {".git", ".local"} & set(p.parts)}
+    paths = (path for path in home.rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in paths if not {".git", ".local"} & set(path.parts)}
 
 
 def settings_hook(machine, event):
@@ -117,12 +117,12 @@ async def test_the_installed_hooks_work_without_the_shells_settings(machine, api
 async def test_the_plugins_hooks_are_never_doubled(machine, api):
     await api.remember("A note for the board")
     await machine.run("install", "claude-code")
-    own = {"command": settings_hook(machine, "SessionStart")}
-    assert context_of(await machine.hook("SessionStart", three_turns(), **own))
+    from_settings = {"command": settings_hook(machine, "SessionStart")}
+    assert context_of(await machine.hook("SessionStart", three_turns(), **from_settings))
     path = machine.home / ".claude/settings.json"
     plugin = {"enabledPlugins": {"afterword@afterword": True}}
     save(path, json.dumps(json.loads(path.read_text()) | plugin))
-    assert await machine.hook("SessionStart", three_turns(), **own) == {}
+    assert await machine.hook("SessionStart", three_turns(), **from_settings) == {}
     assert context_of(await machine.hook("SessionStart", three_turns()))
     assert "plugin" in await machine.run("install", "claude-code")
     assert json.loads(path.read_text()) == plugin
@@ -197,11 +197,11 @@ async def test_a_second_install_keeps_the_users_additions_and_drops_old_settings
     [{"url": "https://example.com/mcp"}, {"command": "python", "args": ["-m", "afterword", "mcp"]}],
 )
 async def test_an_entry_of_the_users_own_making_stays(machine, entry):
-    own = json.dumps({"mcpServers": {"afterword": entry}})
-    path = save(machine.home / ".cursor/mcp.json", own)
+    users_text = json.dumps({"mcpServers": {"afterword": entry}})
+    path = save(machine.home / ".cursor/mcp.json", users_text)
     for command in ("install", "uninstall"):
         assert "stays as it is" in await machine.run(command, "cursor")
-        assert path.read_text() == own
+        assert path.read_text() == users_text
 
 
 async def test_a_command_file_of_the_users_is_neither_replaced_nor_removed(machine):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from afterword.core.errors import AfterwordError
 from afterword.core.json_text import parse_json
 from afterword.schemas.requests import Skipped
-from afterword_hooks.agents import READERS, reader_for
+from afterword_hooks.agents import reader_for
 
 _RECORDS_LOOKED_AT = 20
 
@@ -24,7 +24,7 @@ def read_other_client(records: Sequence[Any], session_id: str | None) -> Read | 
     """None if the records are Claude Code's, or no client's."""
     first = [record for _, record in _parsed(records[:_RECORDS_LOOKED_AT], [])]
     kind = reader_for(first)
-    if kind is None or kind is READERS["claude-code"]:
+    if kind is None or kind.source == "claude-code":
         return None
     reader = kind(None, session_id)
     turns: dict[int, Any] = {}

@@ -34,7 +34,7 @@ from afterword.client.launch import ensure_answering
 from afterword.config.settings import load_settings
 from afterword.core.errors import AfterwordError
 from afterword.core.times import parse_time
-from afterword_hooks import HookError
+from afterword_hooks import HookError, agents
 from afterword_hooks.config import Config
 from afterword_hooks.repository import Projects, project_names
 from afterword_hooks.rules import load_rules
@@ -49,10 +49,7 @@ _PATIENCE_SECONDS = 60
 _RESUME = "Run the same command to go on from there."
 
 
-class Client(StrEnum):
-    CLAUDE_CODE = "claude-code"
-    CODEX = "codex"
-    CURSOR = "cursor"
+Client = StrEnum("Client", {name: name for name in agents.NAMES})  # type: ignore[misc]
 
 
 @commands.command("import")

@@ -1,4 +1,4 @@
-"""Commands that connect a client, and say what is kept out."""
+"""The commands that connect or disconnect a client, and that pause or resume capture."""
 
 import asyncio
 import os
@@ -14,6 +14,7 @@ from afterword.client.connect import connect
 from afterword.client.rest import NoServer
 from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError
+from afterword.install.agents import NAMES, clients
 from afterword_hooks import commands as hook_commands
 from afterword_hooks import files
 from afterword_hooks.admission import connected_file
@@ -26,15 +27,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-class Target(StrEnum):
-    CLAUDE_CODE = "claude-code"
-    CODEX = "codex"
-    CURSOR = "cursor"
-    CLAUDE_DESKTOP = "claude-desktop"
-    GIT = "git"
-    SERVICE = "service"
-
-
+Target = StrEnum("Target", {name: name for name in (*NAMES, "git", "service")})  # type: ignore[misc]
 Which = Annotated[
     Target, Argument(case_sensitive=False, help="A client, git, or the service itself.")
 ]
@@ -52,31 +45,31 @@ def install(
     env_file: EnvFile = None,
 ) -> None:
     """Connect a client or this repository's git, or have the service start at login."""
-    from afterword.install.clients import CLIENTS
     from afterword.install.edits import Edits
 
-    wanted, client = _wanted(env_file, capture=capture, start=start), CLIENTS.get(target)
+    options, client = _options(env_file, capture=capture, start=start), clients().get(target)
     if capture and not (client and client.takes_capture):
-        raise AfterwordError("--capture is for codex and claude-desktop.")
+        names = [name for name, other in clients().items() if other.takes_capture]
+        raise AfterwordError(f"--capture is for {' and '.join(names)}.")
     if client:
-        edits = Edits()
-        steps = client.install(edits, wanted) + edits.remarks
+        edits = Edits(client.removable_folders())
+        steps = client.install(edits, options) + edits.remarks
         changed = edits.apply()
         if client.sends_turns and not (marker := connected_file(Config(), client.name)).exists():
-            wanted.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            options.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             files.write(marker, b"")
         if client.sends_turns:
             steps.append("`afterword import` brings in your earlier sessions.")
-    elif target == Target.GIT:
-        changed, steps = _install_git(wanted, backfill)
+    elif target == "git":
+        changed, steps = _install_git(options, backfill)
     else:
-        changed, steps = _install_service(wanted)
-    if secrets := wanted.secrets_in_shell():
+        changed, steps = _install_service(options)
+    if secrets := options.secrets_in_shell():
         steps.append(
             f"No secret is copied from this shell. Put {' and '.join(secrets)} in "
             f"{config_folder() / '.env'}."
         )
-    reply = _reply(target, changed, steps) | _retrieval(wanted.settings)
+    reply = _reply(target, changed, steps) | _retrieval(options.settings)
     report(reply, as_json, lambda reply: _summary(reply, "Installed", "was installed already"))
 
 
@@ -89,18 +82,17 @@ def uninstall(
 ) -> None:
     """Undo `install`. The memories stay."""
     from afterword.install import git_hooks, login_service
-    from afterword.install.clients import CLIENTS
     from afterword.install.edits import Edits
 
-    wanted = _wanted(env_file)
-    if client := CLIENTS.get(target):
-        edits = Edits()
-        steps = client.uninstall(edits, wanted) + edits.remarks
+    options = _options(env_file)
+    if client := clients().get(target):
+        edits = Edits(client.removable_folders())
+        steps = client.uninstall(edits, options) + edits.remarks
         changed = edits.apply()
         connected_file(Config(), client.name).unlink(missing_ok=True)
-    elif target == Target.GIT:
-        changed, steps = git_hooks.uninstall(wanted)
-    elif login_service.is_users(wanted):
+    elif target == "git":
+        changed, steps = git_hooks.uninstall(options)
+    elif login_service.belongs_to_user(options):
         changed, steps = [], [f"{login_service.definition()} is yours, and stays as it is."]
     else:
         if stop and login_service.definition().exists():
@@ -117,55 +109,55 @@ def pause(
     env_file: EnvFile = None,
 ) -> None:
     """Stop capturing. What is said meanwhile is never captured or imported."""
-    said = hook_commands.pause(duration)
-    report({"paused": True, "detail": said}, as_json, lambda _: said)
+    detail = hook_commands.pause(duration)
+    report({"paused": True, "detail": detail}, as_json, lambda _: detail)
 
 
 @commands.command()
 def resume(as_json: Json = False, env_file: EnvFile = None) -> None:
     """Capture again after a pause."""
-    said = hook_commands.resume()
-    report({"paused": False, "detail": said}, as_json, lambda _: said)
+    detail = hook_commands.resume()
+    report({"paused": False, "detail": detail}, as_json, lambda _: detail)
 
 
-def _wanted(env_file: Path | None, **options: bool) -> "InstallOptions":
+def _options(env_file: Path | None, **flags: bool) -> "InstallOptions":
     from afterword.install.wiring import InstallOptions
 
     if env_file:
         os.environ["AFTERWORD_ENV_FILE"] = str(env_file)
-    return InstallOptions(load_settings(), Path.cwd(), **options)
+    return InstallOptions(load_settings(), Path.cwd(), **flags)
 
 
-def _install_git(wanted: "InstallOptions", backfill: int) -> tuple[list[Path], list[str]]:
+def _install_git(options: "InstallOptions", backfill: int) -> tuple[list[Path], list[str]]:
     from afterword.client.launch import ensure_answering
     from afterword.importing import commits
     from afterword.install import git_hooks
 
-    if refusal := commits.refusal(wanted.folder):
+    if refusal := commits.refusal(options.folder):
         raise AfterwordError(f"This repository is {refusal}; see `afterword project --help`.")
-    changed, steps = git_hooks.install(wanted)
+    changed, steps = git_hooks.install(options)
     try:
-        if backfill and wanted.settings.autostart:
-            asyncio.run(ensure_answering(wanted.settings))
-        client = connect(wanted.settings, project_names(wanted.folder))
-        new = asyncio.run(commits.send(client, wanted.folder, backfill, again=True))
+        if backfill and options.settings.autostart:
+            asyncio.run(ensure_answering(options.settings))
+        client = connect(options.settings, project_names(options.folder))
+        new = asyncio.run(commits.send(client, options.folder, backfill, again=True))
     except AfterwordError as error:
         return changed, [*steps, f"The log was not sent, and goes with the next commit. {error}"]
     return changed, [*steps, f"Added {count(new, 'commit')} to `afterword timeline`."]
 
 
-def _install_service(wanted: "InstallOptions") -> tuple[list[Path], list[str]]:
+def _install_service(options: "InstallOptions") -> tuple[list[Path], list[str]]:
     from afterword.install import login_service
 
     require_unix()
-    if not wanted.start:
-        return login_service.write(wanted), ["It starts at your next login."]
+    if not options.start:
+        return login_service.write(options), ["It starts at your next login."]
     from afterword.service.processes import stop
 
     login_service.check_manager()
-    changed = login_service.write(wanted)
-    # One that a hook started would hold the data folder.
-    stop(wanted.settings)
+    changed = login_service.write(options)
+    # A server that a hook started would hold the data folder.
+    stop(options.settings)
     login_service.start()
     return changed, ["It is starting, and starts at each login."]
 

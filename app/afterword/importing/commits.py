@@ -1,4 +1,4 @@
-"""Sends a repository's commits to the timeline. The log is the spool: what fails goes next time."""
+"""Sends a repository's commits to the timeline. What fails to go is sent with the next commit."""
 
 import re
 import subprocess
@@ -26,7 +26,7 @@ _TRAILERS = re.compile(r"(?im)^(?:signed-off-by|co-authored-by|reviewed-by|chang
 
 
 def refusal(folder: Path) -> str | None:
-    """Why the user's rules keep this repository out, if they do."""
+    """Says why the user's rules keep this repository out, if they do."""
     return load_rules().refusal(str(folder), project_names(folder))
 
 
@@ -40,7 +40,7 @@ async def send(client: Client, folder: Path, most: int = _CATCH_UP, *, again: bo
         entries = list(_entries(folder, _log(folder, tips, known, most), load_rules()))
         for batch in batches_of(entries, _AT_ONCE):
             reply = await client.post("/api/timeline", entries=batch)
-            new += sum(own["outcome"] == "created" for own in reply["results"])
+            new += sum(result["outcome"] == "created" for result in reply["results"])
         for commit, loops in _markers(folder, tips, known):
             await client.post("/api/intentions/commit", commit=commit, closes=loops)
         files.write(sent, "\n".join(dict.fromkeys(tips)).encode())
@@ -50,7 +50,7 @@ async def send(client: Client, folder: Path, most: int = _CATCH_UP, *, again: bo
 def _markers(
     folder: Path, tips: Sequence[str], known: Sequence[str]
 ) -> list[tuple[str, list[str]]]:
-    """The commits that close loops, with those. Merges and long messages count too."""
+    """Lists the commits that close loops, each with its loops. Merges and long messages count too."""
     options = ["-z", "--format=%H %B", "--regexp-ignore-case", "--grep=loop-[0-9a-f]"]
     records = _git_log(folder, tips, known, _CATCH_UP, options).split("\0")
     found = ((record.partition(" ")[0], closed_by(record.partition(" ")[2])) for record in records)
@@ -84,7 +84,7 @@ def _entries(folder: Path, log: str, rules: Rules) -> Iterator[dict[str, Any]]:
     top = next(iter(git(folder, "rev-parse", "--show-toplevel")), str(folder))
     for record in _RECORD.split(log)[1:]:
         commit, at, author, message, *rest = record.split("\0")
-        paths = [path for path in (own.removeprefix("\n") for own in rest) if path.strip()]
+        paths = [field.removeprefix("\n") for field in rest if field.strip()]
         if rules.paused_at(datetime.fromisoformat(at).timestamp()):
             continue
         if rules.ignores(f"{top}/{path}" for path in paths):

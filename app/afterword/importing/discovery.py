@@ -2,45 +2,45 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 
 from afterword.core.errors import NotFound
-from afterword.importing import cursor_store
 from afterword.importing.documents import document, is_memory_file, is_text
-from afterword.importing.sources import COMPRESSED, UNREADABLE, Source
+from afterword.importing.sources import COMPRESSED, UNREADABLE, Conversation, Opened, Source
 from afterword.importing.transcripts import text_conversation, transcript
-from afterword_hooks.places import application_folder, claude_folder, codex_folder, cursor_folder
+from afterword.install.agents import clients
+from afterword.install.agents.client import Client, StoredChat
+from afterword_hooks import agents
 
 _RECORDS = (".jsonl", ".ndjson")
 _PROSE = (".md", ".markdown", ".rst")
 _TEXTS = (".txt", *_PROSE)
-_DATABASE = ".vscdb"
-# Beside a session, these hold what its own file tells already. The rest are no one's notes.
-_PASSED_OVER = ("subagents", "tool-results", "node_modules", "workspaceStorage", "site-packages")
-_CLIENT_FOLDERS = {".claude": "claude-code", ".codex": "codex", ".cursor": "cursor"}
-_HISTORY = {
-    "claude-code": ("projects/*/*.jsonl", "projects/*/memory/**/*.md"),
-    "codex": ("sessions/**/rollout-*", "archived_sessions/**/rollout-*"),
-    "cursor": ("projects/*/agent-transcripts/*", "projects/*/agent-transcripts/*/*"),
-}
+# These folders hold nobody's notes.
+_PASSED_OVER = {"node_modules", "site-packages"}
+_PASSED_OVER |= {name for adapter in agents.adapters() for name in adapter.side_folders}
+_SIDE_FILES = [pattern for adapter in agents.adapters() for pattern in adapter.side_files]
+_CLIENT_FOLDERS = {adapter.folder_name: adapter for adapter in agents.adapters()}
 
 
 @dataclass
 class Found:
     sources: list[Source] = field(default_factory=list)
-    """The oldest first, so that a fork comes after what it was copied from."""
+    """They are sorted oldest first, so that a fork comes after what it was copied from."""
     unread: dict[str, str] = field(default_factory=dict)
-    """Files that cannot be used, each with the reason."""
+    """The files that cannot be used, each with the reason."""
 
 
-def find(paths: Sequence[Path], clients: Sequence[str]) -> Found:
+def find(paths: Sequence[Path], client_names: Sequence[str]) -> Found:
+    """Searches the paths, or without any, the history of the clients that are named."""
     for path in paths:
         if not path.exists():
             raise NotFound(f"There is no file or folder {path}.")
-    candidates = [own for path in paths for own in _files_of(path.absolute())]
+    candidates = [file for path in paths for file in _files_of(path.absolute())]
     if not paths:
-        candidates = [own for client in clients for own in _history(client)]
+        candidates = [file for name in client_names for file in _history(clients()[name])]
     found = Found()
     for path in {path.resolve(): path for path in candidates}.values():
         if _has_plain_twin(path):
@@ -53,7 +53,9 @@ def find(paths: Sequence[Path], clients: Sequence[str]) -> Found:
             found.unread[str(path)] = sources
         else:
             found.sources += sources
-    found.sources = sorted(_without_second_copies(found.sources), key=lambda s: s.modified)
+    found.sources = sorted(
+        _without_second_copies(found.sources), key=lambda source: source.modified
+    )
     return found
 
 
@@ -61,11 +63,8 @@ def reason_of(error: Exception) -> str:
     return f"it cannot be read ({getattr(error, 'strerror', None) or error})"
 
 
-def _history(client: str) -> Iterator[Path]:
-    if client == "cursor":
-        yield from application_folder("Cursor").glob("User/globalStorage/state.vscdb")
-    folders = {"claude-code": claude_folder, "codex": codex_folder, "cursor": cursor_folder}
-    yield from _history_in(folders[client](), _HISTORY[client])
+def _history(client: Client) -> list[Path]:
+    return client.stores() + _history_in(client.adapter.folder(), client.adapter.history)
 
 
 def _history_in(folder: Path, patterns: Iterable[str]) -> list[Path]:
@@ -76,9 +75,9 @@ def _files_of(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
     for folder, below, names in os.walk(path):
-        if client := _CLIENT_FOLDERS.get(Path(folder).name):
+        if adapter := _CLIENT_FOLDERS.get(Path(folder).name):
             # The rest of a client's folder is its plugins, plans and settings.
-            history = _history_in(Path(folder), _HISTORY[client])
+            history = _history_in(Path(folder), adapter.history)
             if history or Path(folder) != path:
                 below.clear()
                 yield from history
@@ -88,36 +87,60 @@ def _files_of(path: Path) -> Iterator[Path]:
         yield from filter(_is_wanted, (Path(folder, name) for name in sorted(names)))
 
 
+def _unpacked(path: Path) -> Path:
+    """Returns the file's name in lower case, without the suffix of its compression."""
+    return Path((path.stem if path.suffix.lower() in COMPRESSED else path.name).lower())
+
+
 def _suffix(path: Path) -> str:
-    return Path(path.stem if path.suffix.lower() in COMPRESSED else path.name).suffix.lower()
+    return _unpacked(path).suffix
+
+
+def _store_owner(path: Path) -> Client | None:
+    name = _unpacked(path).name
+    return next(
+        (client for client in clients().values() if fnmatch(name, client.store_pattern)), None
+    )
 
 
 def _is_wanted(path: Path) -> bool:
-    is_known = _suffix(path) in (*_RECORDS, *_TEXTS, _DATABASE)
-    return is_known and path.is_file() and not path.match("agent-*.jsonl")
+    is_known = _suffix(path) in (*_RECORDS, *_TEXTS) or _store_owner(path) is not None
+    return is_known and path.is_file() and not any(map(path.match, _SIDE_FILES))
 
 
 def _has_plain_twin(path: Path) -> bool:
-    """Codex writes to the plain file when a compressed thread is taken up again."""
+    """A client writes to the plain file when a compressed session is taken up again."""
     return path.suffix == ".zst" and path.with_suffix("").is_file()
 
 
 def _sources_in(path: Path) -> list[Source] | str:
-    """Or why there are none."""
+    """Returns a file's sources, or the reason why it has none."""
     if not path.is_file():
         return "it is not a regular file"
-    if _suffix(path) == _DATABASE:
-        return [*cursor_store.chats(path)] or "it holds no chat"
+    if client := _store_owner(path):
+        return [_chat(client, path, chat) for chat in client.chats_in(path)] or "it holds no chat"
     if _suffix(path) not in _PROSE and (records := transcript(path)):
         return [records]
     if _suffix(path) in (*_RECORDS, ".json"):
-        return "it holds no JSON lines of Claude Code, Codex or Cursor"
+        return f"it holds no JSON lines of {agents.labels()}"
     if not is_text(path):
         return "it is not UTF-8 or UTF-16 text; if it is text, save it as such"
     return [(None if is_memory_file(path) else text_conversation(path)) or document(path)]
 
 
+def _chat(client: Client, store: Path, chat: StoredChat) -> Conversation:
+    @contextmanager
+    def read(_: int) -> Iterator[Opened]:
+        with chat.open() as (reader, stretches):
+            yield Opened(reader, stretches, lambda: 0)
+
+    label = client.adapter.label
+    return Conversation(f"{store}#{chat.id}", label, chat.size, chat.modified, read, chat.id)
+
+
 def _without_second_copies(sources: list[Source]) -> list[Source]:
-    """A Cursor chat may be in the database and in a transcript. The database has the times."""
-    stored = {s.name.rpartition("#")[2] for s in sources if f"{_DATABASE}#" in s.name}
-    return [s for s in sources if not (s.label == "Cursor" and Path(s.name).stem in stored)]
+    """A chat may be both in a store and in a transcript. The store's copy has the times."""
+    stored = {
+        (source.label, source.chat_id) for source in sources if isinstance(source, Conversation)
+    }
+    return [source for source in sources if (source.label, Path(source.name).stem) not in stored]

@@ -1,6 +1,4 @@
-"""Texts that become notes: Claude Code's memory files, and any plain text that is named.
-
-Applies the user's rules to a document, as the gate does to a turn."""
+"""Makes notes of documents: the memory files that an agent wrote, and any plain text."""
 
 import codecs
 import re
@@ -12,10 +10,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from afterword.importing.sources import Document, folder_of_slug, opened
+from afterword.importing.sources import PLAIN_TEXT, Document, folder_of_slug, opened
+from afterword.install.agents import clients
 from afterword.text.redaction import left_open
 from afterword_hooks import clock, files
-from afterword_hooks.agents.claude_code.reader import ClaudeCodeReader
+from afterword_hooks.agents.adapter import Adapter
 from afterword_hooks.files import Json, mapping
 from afterword_hooks.shipper import Gate
 from afterword_hooks.transcripts import lines
@@ -31,14 +30,11 @@ _INDEX_LINE = re.compile(r"^\s*[-*] *\[[^\]]*\]\([^):]+\.md\).*\n?", re.MULTILIN
 
 
 def is_memory_file(path: Path) -> bool:
-    holders = [
-        p for p in path.parents[:-2] if (p.name, p.parent.parent.name) == ("memory", "projects")
-    ]
-    return bool(holders) and path.suffix.lower() == ".md"
+    return any(client.memory_owner(path) for client in clients().values())
 
 
 def is_text(path: Path) -> bool:
-    """Of a file in an unknown encoding, letters would be lost."""
+    """Whether the file is valid text. In an unknown encoding, letters would be lost."""
     with opened(path) as (file, _):
         try:
             blocks = iter(lambda: file.read(2**20), b"")
@@ -49,18 +45,18 @@ def is_text(path: Path) -> bool:
 
 def document(path: Path) -> Document:
     size, modified = path.stat().st_size, files.modified(path)
-    if not is_memory_file(path):
-        read = partial(_notes, path, "reference")
-        return Document(str(path), "Plain text", size, modified, str(path.parent), read)
-    owner = next(p.parent for p in path.parents if p.name == "memory")
-    folder = _folder_of_sessions(owner) or folder_of_slug(owner.name)
-    read = partial(_notes, path, "project")
-    return Document(str(path), "Claude Code memory", size, modified, folder, read, owner.name)
+    for client in clients().values():
+        if owner := client.memory_owner(path):
+            folder = _folder_of_sessions(client.adapter, owner) or folder_of_slug(owner.name)
+            label, read = f"{client.adapter.label} memory", partial(_notes, path, "project")
+            return Document(str(path), label, size, modified, folder, read, owner.name)
+    read = partial(_notes, path, "reference")
+    return Document(str(path), PLAIN_TEXT, size, modified, str(path.parent), read)
 
 
-def _folder_of_sessions(owner: Path) -> str | None:
+def _folder_of_sessions(adapter: Adapter, owner: Path) -> str | None:
     for path in owner.glob("*.jsonl"):
-        reader = ClaudeCodeReader()
+        reader = adapter.reader_class()()
         with path.open("rb") as file:
             lines.read_head(reader, file)
         if reader.folder:
@@ -83,7 +79,7 @@ def _notes(path: Path, default_type: str) -> Iterator[Json]:
             kind = str(fields.get("type")).strip().lower()
             at = clock.seconds(str(fields.get("modified") or fields.get("date")))
             yield {
-                # A long one stays whole in the text.
+                # A long description stays whole in the text.
                 "content": f"{hook}\n\n{text}" if len(hook) > _HOOK_CHARS else text.strip() or hook,
                 "hook": hook if 0 < len(hook) <= _HOOK_CHARS else None,
                 "type": kind if kind in _TYPES else default_type,
@@ -115,17 +111,20 @@ def _fields(front_matter: str) -> dict[str, Any]:
     return {name: value for name, value in every.items() if isinstance(value, str)}
 
 
-class Placed(NamedTuple):
+class Placement(NamedTuple):
     project: list[str]
     refusal: str | None
 
 
-def project_of(document: Document, gate: Gate) -> Placed:
-    """A memory file is its folder's even outside a repository. A plain text is then no one's."""
+def project_of(document: Document, gate: Gate) -> Placement:
+    """Finds a document's project, and applies the user's rules to it.
+
+    Outside a repository, a memory file belongs to its folder, and a plain text to no project.
+    """
     rules, folder = gate.rules, document.folder
     names = gate.projects.names(folder) if folder else []
     if document.slug and not names:
         names = [folder or document.slug]
     if rules.ignores([document.name]) or (not folder and rules.ignores_slug(document.slug)):
-        return Placed(names, "ignored")
-    return Placed(names, rules.refusal(folder, names))
+        return Placement(names, "ignored")
+    return Placement(names, rules.refusal(folder, names))

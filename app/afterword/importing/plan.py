@@ -1,6 +1,4 @@
-"""Says what an import will ask of the providers that the server has.
-
-Says what an import would bring, from a sample of each source."""
+"""Estimates what an import would bring and what it would cost, from a sample of each source."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,16 +17,21 @@ from afterword.importing.sources import UNREADABLE, Conversation, Document, Sour
 from afterword_hooks.files import Json
 from afterword_hooks.shipper import Gate
 
+# The samples share this much, within these bounds for each.
+_SAMPLED_BYTES = 20 * 2**20
+_LEAST_BYTES, _MOST_BYTES = 2**17, 2**23
+
 
 class Providers(NamedTuple):
+    """The remote models that an import would call."""
+
     llm: str | None = None
     daily_calls: int = 0
     embedder: str | None = None
-    """Only a remote one."""
 
 
 async def providers(settings: Settings) -> Providers:
-    """The server's, which may differ from this shell's. If none runs, one will start with these."""
+    """Asks the server for its providers. If none runs, one will start with these settings."""
     try:
         status = await connect(settings).get("/api/status")
     except AfterwordError:
@@ -36,24 +39,19 @@ async def providers(settings: Settings) -> Providers:
         is_remote = settings.models and settings.embed_provider != "local"
         embedder = settings.embed_provider if is_remote else None
         return Providers(llm, settings.llm_daily_calls, embedder)
-    own, vectors = status.get("llm") or {}, (status.get("embedder") or {}).get("provider")
+    chat, vectors = status.get("llm") or {}, (status.get("embedder") or {}).get("provider")
     return Providers(
-        own.get("provider"),
-        own.get("daily_calls", 0),
+        chat.get("provider"),
+        chat.get("daily_calls", 0),
         None if vectors in ("local", "none") else vectors,
     )
-
-
-# The samples share this much, within these bounds for each.
-_SAMPLED_BYTES = 20 * 2**20
-_LEAST_BYTES, _MOST_BYTES = 2**17, 2**23
 
 
 @dataclass
 class Estimate:
     source: Source
     times: list[float] = field(default_factory=list)
-    """Of the sample's turns or notes that would be stored."""
+    """The times of the sample's turns or notes that would be stored."""
     beyond: float = 0
     """How many more the rest should hold, up to the time when the source was last written."""
     left_out: Counter[str] = field(default_factory=Counter)
@@ -70,7 +68,7 @@ class Estimate:
 
 
 def estimate(found: Found, gate: Gate) -> list[Estimate]:
-    """It also shows the gate every repository, so that it can place deleted worktrees."""
+    """Samples each source. The gate first learns every repository, to place deleted worktrees."""
     budget = min(max(_SAMPLED_BYTES // max(len(found.sources), 1), _LEAST_BYTES), _MOST_BYTES)
     for source in found.sources:
         gate.projects.learn(_folders(source))
@@ -83,27 +81,37 @@ def summary(
     last: float | None,
     providers: Providers | None = None,
 ) -> Json:
-    """For each kind of source, what it holds between these times."""
+    """Sums up what each kind of source holds between these times."""
     sources = []
     by_label = attrgetter("source.label")
     for label, group in groupby(sorted(estimates, key=by_label), by_label):
-        own = list(group)
-        notes = sum(e.within(first, last) for e in own if isinstance(e.source, Document))
-        times = [at for e in own for at in e.times] + [e.source.modified for e in own if e.beyond]
+        alike = list(group)
+        notes = sum(
+            estimate.within(first, last)
+            for estimate in alike
+            if isinstance(estimate.source, Document)
+        )
+        times = [at for estimate in alike for at in estimate.times] + [
+            estimate.source.modified for estimate in alike if estimate.beyond
+        ]
         sources.append(
             {
                 "source": label,
-                "files": len({e.source.name.partition(".vscdb#")[0] for e in own}),
-                "bytes": sum(e.source.size for e in own),
-                "turns": sum(e.within(first, last) for e in own) - notes,
+                "files": len({estimate.source.file for estimate in alike}),
+                "bytes": sum(estimate.source.size for estimate in alike),
+                "turns": sum(estimate.within(first, last) for estimate in alike) - notes,
                 "notes": notes,
                 "first": min(times, default=None),
                 "last": max(times, default=None),
             }
         )
-    left_out = sum((e.left_out for e in estimates), Counter[str]())
+    left_out = sum((estimate.left_out for estimate in estimates), Counter[str]())
     providers = providers or Providers()
-    sessions = (e.within(first, last) for e in estimates if not isinstance(e.source, Document))
+    sessions = (
+        estimate.within(first, last)
+        for estimate in estimates
+        if not isinstance(estimate.source, Document)
+    )
     return {
         "sources": sources,
         "left_out": left_out,
@@ -123,28 +131,28 @@ def _folders(source: Source) -> list[str]:
 
 
 def _estimate(source: Source, gate: Gate, budget: int) -> Estimate:
-    own = Estimate(source)
+    estimate = Estimate(source)
     try:
         if isinstance(source, Conversation):
-            _sample(source, gate, budget, own)
+            _sample(source, gate, budget, estimate)
         elif isinstance(source, Document):
             if refusal := project_of(source, gate).refusal:
-                own.left_out[refusal] += 1
+                estimate.left_out[refusal] += 1
             else:
-                own.times = [source.modified for _ in source.read()]
+                estimate.times = [source.modified for _ in source.read()]
     except UNREADABLE:
         # The import says why, and takes what can be read.
-        own.beyond = 0
-    return own
+        estimate.beyond = 0
+    return estimate
 
 
-def _sample(source: Conversation, gate: Gate, budget: int, own: Estimate) -> None:
+def _sample(source: Conversation, gate: Gate, budget: int, estimate: Estimate) -> None:
     with source.open(0) as opened:
         for stretch in opened.stretches:
             if refusal := gate.refusal(opened.reader, stretch):
-                own.left_out[refusal] += 1
+                estimate.left_out[refusal] += 1
             else:
-                own.times.append(stretch.at or source.modified)
+                estimate.times.append(stretch.at or source.modified)
             if budget < (read := opened.progress()) < source.size:
-                own.beyond = len(own.times) * (source.size - read) / read
+                estimate.beyond = len(estimate.times) * (source.size - read) / read
                 return

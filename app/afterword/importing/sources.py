@@ -1,8 +1,7 @@
-"""A source is one file or chat, with what is known of it before it is read.
-
-Finds the folder that a client named by turning all but its letters and digits into hyphens."""
+"""Describes a file or chat that can be imported, opens it, and finds the folder it belongs to."""
 
 import gzip
+import json
 import os
 import shutil
 import sys
@@ -25,10 +24,12 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+PLAIN_TEXT = "Plain text"
+"""The label of a source that is no client's."""
 _UNPACKERS: dict[str, Callable[..., Any]] = {".zst": zstd.open, ".gz": gzip.open}
 COMPRESSED = tuple(_UNPACKERS)
 UNREADABLE = (OSError, EOFError, zlib.error, zstd.ZstdError)
-"""What a damaged or forbidden file raises."""
+"""The errors that a damaged or forbidden file raises."""
 
 
 @dataclass
@@ -46,15 +47,25 @@ Opener = Callable[[int], AbstractContextManager[Opened]]
 class Source:
     name: str
     label: str
-    """Its kind, as a person calls it."""
+    """The kind of source, as the plan shows it."""
     size: int
     modified: float
+
+    @property
+    def file(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True)
 class Conversation(Source):
     open: Opener
-    """From an offset at which an earlier import stopped."""
+    """It opens the conversation at the offset where an earlier import stopped."""
+    chat_id: str | None = None
+    """The chat's id, if it is one of many in a client's store."""
+
+    @property
+    def file(self) -> str:
+        return self.name.removesuffix(f"#{self.chat_id}") if self.chat_id else self.name
 
 
 @dataclass(frozen=True)
@@ -69,16 +80,17 @@ class Document(Source):
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """The file's content as UTF-8, and the file itself."""
+    """Yields the content, unpacked and as UTF-8, and the file whose position shows progress."""
     with ExitStack() as stack:
         raw = stack.enter_context(path.open("rb"))
         unpack = _UNPACKERS.get(path.suffix.lower())
         file = cast("IO[bytes]", stack.enter_context(unpack(raw)) if unpack else raw)
-        is_utf16 = file.read(2) in (b"\xff\xfe", b"\xfe\xff")
+        # Two bytes hold a BOM. More would make a file that starts with NULs look like UTF-32.
+        encoding = json.detect_encoding(file.read(2))
         file.seek(0)
-        if is_utf16:
+        if encoding == "utf-16":
             copy = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", newline=""))
-            text = stack.enter_context(TextIOWrapper(file, "utf-16", "replace", newline=""))
+            text = stack.enter_context(TextIOWrapper(file, encoding, "replace", newline=""))
             shutil.copyfileobj(text, copy)
             copy.seek(0)
             file = raw = cast("BufferedReader", copy.buffer)
@@ -87,7 +99,10 @@ def opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
 
 @cache
 def folder_of_slug(slug: str) -> str | None:
-    """None unless exactly one folder on this machine has that name."""
+    """Finds the folder that a client named by turning all but its letters and digits into hyphens.
+
+    Returns None unless exactly one folder on this machine has that name.
+    """
     wanted, root = slug_of(slug), Path(os.sep)
     if os.name == "nt":
         root, wanted = Path(f"{wanted[:1]}:/"), wanted[2:]

@@ -1,4 +1,4 @@
-"""Transcript files as sources: JSON lines of any client, and conversations in plain text."""
+"""Makes sources of transcript files: any client's JSON lines, and conversations in plain text."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,16 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from afterword.importing.sources import Conversation, Opened, Opener, folder_of_slug, opened
+from afterword.importing.sources import (
+    PLAIN_TEXT,
+    Conversation,
+    Opened,
+    Opener,
+    folder_of_slug,
+    opened,
+)
+from afterword.install.agents import clients
+from afterword.install.agents.client import Client, TextDialect
 from afterword.text.redaction import left_open
 from afterword_hooks import files
 from afterword_hooks.agents import reader_for
@@ -18,22 +27,27 @@ from afterword_hooks.repository import project_names
 from afterword_hooks.transcripts import lines
 from afterword_hooks.transcripts.reader import Reader, Stretch
 
-LABELS = {"claude-code": "Claude Code", "codex": "Codex", "cursor": "Cursor", "text": "Plain text"}
 _RECORDS_LOOKED_AT = 200
 _SPEAKER = re.compile(
     r"(?:#+ *)?(?:\*\*)?(?:(user|human|you|me)|(assistant|agent|ai|claude|codex|cursor|chatgpt))"
     r"(?::\*\*|\*\*:?|:|\s*$) ?(.*)",
     re.IGNORECASE | re.DOTALL,
 )
-# In Cursor's text transcripts, each opens a block of indented lines.
-_CURSOR_ASIDE = re.compile(r"\[(?:Thinking|Tool call|Tool result)\]")
-_SPEECH_CHARS = 1_000_000
+_MESSAGE_CHARS = 1_000_000
 
 
 class _TextReader(CursorReader):
+    """Reads a conversation in plain text, which has no more ids or times than Cursor's has."""
+
     source = "text"
     pausable = False
-    _so_far = ""
+
+    def __init__(self, path: Path, name: str) -> None:
+        # Two files may share a name.
+        super().__init__(path, f"{name or path.stem}-{files.digest(path.resolve())[:8]}")
+        self.begun = files.modified(path)
+        self.folder = str(path.parent) if project_names(path.parent) else None
+        self._so_far = ""
 
     def finish(self, stretch: Stretch) -> None:
         """A copy of the file, under any name, has the same turns after the same ones."""
@@ -43,24 +57,25 @@ class _TextReader(CursorReader):
 
 
 def transcript(path: Path) -> Conversation | None:
-    """None if the file holds no client's records."""
+    """Returns None if the file holds no client's records."""
     with opened(path) as (file, _):
         first = islice(lines.records(file), _RECORDS_LOOKED_AT)
         kind = reader_for(record for _, record in first if isinstance(record, dict))
     if kind is None:
         return None
+    client = clients()[kind.source]
 
     @contextmanager
     def read(offset: int) -> Iterator[Opened]:
-        reader = _reader(kind, path)
+        reader = _reader(client, path)
         with opened(path) as (file, raw):
             yield Opened(reader, lines.read_stretches(reader, file, offset), raw.tell)
 
-    return _source(path, kind, read)
+    return _source(path, client, read)
 
 
 def text_conversation(path: Path) -> Conversation | None:
-    """None unless the user speaks first, after at most a title, and an agent answers."""
+    """Returns None unless the user speaks first, after at most a title, and an agent answers."""
     with opened(path) as (file, _):
         start = file.read(100_000).decode("utf-8-sig", "replace").splitlines()
     filled = [line for line in start if line.strip()]
@@ -69,55 +84,52 @@ def text_conversation(path: Path) -> Conversation | None:
     first = next(iter(speakers[has_title:]), None)
     if not (first and first[1] and any(match and match[2] for match in speakers)):
         return None
-    kind = CursorReader if "agent-transcripts" in path.parts else _TextReader
+    client = next((client for client in clients().values() if client.text_dialect(path)), None)
 
     @contextmanager
     def read(_: int) -> Iterator[Opened]:
-        reader = _reader(kind, path)
+        reader = _reader(client, path)
         with opened(path) as (file, raw):
-            records = _speeches(file, is_cursors=kind is CursorReader)
+            records = _messages(file, client.text_dialect(path) if client else None)
             yield Opened(reader, reader.stretches((0, record) for record in records), raw.tell)
 
-    return _source(path, kind, read)
+    return _source(path, client, read)
 
 
-def _source(path: Path, kind: type[Reader], read: Opener) -> Conversation:
-    status = path.stat()
-    return Conversation(str(path), LABELS[kind.source], status.st_size, status.st_mtime, read)
+def _source(path: Path, client: Client | None, read: Opener) -> Conversation:
+    status, label = path.stat(), client.adapter.label if client else PLAIN_TEXT
+    return Conversation(str(path), label, status.st_size, status.st_mtime, read)
 
 
-def _reader(kind: type[Reader], path: Path) -> Reader:
-    reader = kind(path, path.name.partition(".")[0][:200])
-    if isinstance(reader, CursorReader):
-        reader.begun = files.modified(path)
-        if owner := next((p.parent for p in path.parents if p.name == "agent-transcripts"), None):
-            reader.folder = folder_of_slug(owner.name)
-            reader.slug = owner.name
-        elif kind is _TextReader:
-            # Two files may share a name.
-            reader.session = f"{reader.session}-{files.digest(path.resolve())[:8]}"
-            reader.folder = str(path.parent) if project_names(path.parent) else None
+def _reader(client: Client | None, path: Path) -> Reader:
+    session = path.name.partition(".")[0][:200]
+    if not client:
+        return _TextReader(path, session)
+    reader = client.reader_of(path, session)
+    if reader.slug:
+        reader.folder = folder_of_slug(reader.slug)
     return reader
 
 
-def _speeches(file: IO[bytes], *, is_cursors: bool) -> Iterator[Json]:
-    role, said, size = "", list[str](), 0
+def _messages(file: IO[bytes], dialect: TextDialect | None) -> Iterator[Json]:
+    """Cuts a text at its speakers' labels, into records of a role and a message."""
+    role, message, size = "", list[str](), 0
     in_code = in_aside = False
     text = TextIOWrapper(file, "utf-8-sig", "replace")
-    for line in iter(lambda: text.readline(_SPEECH_CHARS), ""):
+    for line in iter(lambda: text.readline(_MESSAGE_CHARS), ""):
         speaker = None if in_code else _SPEAKER.match(line)
-        if is_cursors and line.strip() not in ("user:", "assistant:"):
+        if dialect and line.strip() not in dialect.speaker_lines:
             speaker = None
-        if speaker or size > _SPEECH_CHARS:
-            yield {"role": role, "message": {"content": "".join(said)}}
-            said, size = [left_open("".join(said))], 0
+        if speaker or size > _MESSAGE_CHARS:
+            yield {"role": role, "message": {"content": "".join(message)}}
+            message, size = [left_open("".join(message))], 0
         if speaker:
             role, line, in_aside = "user" if speaker[1] else "assistant", speaker[3], False
-        if is_cursors and role == "assistant":
-            in_aside = bool(_CURSOR_ASIDE.match(line) or (in_aside and line[:1].isspace()))
-        in_code ^= line.count("```") % 2 == 1 and not is_cursors
+        if dialect and role == "assistant":
+            in_aside = bool(dialect.aside.match(line) or (in_aside and line[:1].isspace()))
+        in_code ^= line.count("```") % 2 == 1 and not dialect
         if not in_aside:
-            said.append(line)
+            message.append(line)
         size += len(line)
     text.detach()
-    yield {"role": role, "message": {"content": "".join(said)}}
+    yield {"role": role, "message": {"content": "".join(message)}}

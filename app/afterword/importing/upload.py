@@ -1,4 +1,4 @@
-"""Sends the sources to the server, and notes how far it came, so that it can go on from there."""
+"""Sends the sources to the server, and keeps a checkpoint from which a stopped import goes on."""
 
 import json
 from collections import Counter, deque
@@ -21,12 +21,14 @@ _IN_FLIGHT = 3
 
 
 class Checkpoint:
-    """Lasts only while an import is unfinished: a later one may face a store that was emptied."""
+    """How far an import came. It is deleted at the end, since the store may later be emptied."""
 
     def __init__(self, folder: Path, *options: object) -> None:
         self._path = folder / f"import-{files.digest(*options)}.jsonl"
         lines = self._path.read_bytes().splitlines() if self._path.exists() else []
-        self._reached = {k: v for line in lines for k, v in files.parse_json(line).items()}
+        self._reached = {
+            key: offset for line in lines for key, offset in files.parse_json(line).items()
+        }
 
     def __bool__(self) -> bool:
         return bool(self._reached)
@@ -57,8 +59,8 @@ class _Step(NamedTuple):
 
 def _must_wait(step: _Step, under_way: Iterable[tuple[_Step, object]]) -> bool:
     """A fork waits for its original, since shared turns stay with the session that came first."""
-    batches = [own.batch for own, _ in under_way if own.batch.body]
-    return len(batches) > _IN_FLIGHT or any(step.batch.times & own.times for own in batches)
+    batches = [other.batch for other, _ in under_way if other.batch.body]
+    return len(batches) > _IN_FLIGHT or any(step.batch.times & batch.times for batch in batches)
 
 
 @dataclass
@@ -66,10 +68,10 @@ class Import:
     shipper: Shipper
     checkpoint: Checkpoint
     advance: Callable[[int], object]
-    """Is told of each further number of bytes that were dealt with."""
+    """It is called with the size of each further piece that was dealt with."""
     notes: Counter[str] = field(default_factory=Counter)
     faults: dict[str, str] = field(default_factory=dict)
-    """Sources that gave nothing, or not all that they hold."""
+    """The sources that gave nothing, or not all that they hold."""
 
     def run(self, sources: Sequence[Source]) -> None:
         """The server reads one batch while it stores another. Their replies count in order."""

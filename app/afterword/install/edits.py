@@ -1,9 +1,9 @@
-"""Changes a client's files, keeping all else in them. Nothing is written until all can be."""
+"""Edits a client's files and keeps all else in them. Nothing is written until every edit can be."""
 
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from itertools import takewhile
@@ -22,17 +22,17 @@ _BLOCK = re.compile(
     r"(\n\n)?^<!-- afterword:begin.*?^<!-- afterword:end -->", re.DOTALL | re.MULTILINE
 )
 _BOM = "\ufeff"
-# These go when they are left empty, or `doctor` would take them for a client that is in use.
-_OWN_FOLDERS = ("afterword", "commands", ".claude", "Claude", ".codex", ".cursor")
 
 
 class Edits:
-    def __init__(self) -> None:
-        self._wanted: dict[Path, bytes | None] = {}
+    def __init__(self, removable_folders: Collection[str] = ()) -> None:
+        """A folder with one of these names is deleted when its last file is."""
+        self._removable = removable_folders
+        self._contents: dict[Path, bytes | None] = {}
         self.remarks: list[str] = []
 
     def put(self, path: Path, text: str | None) -> None:
-        """An existing file keeps its BOM and its line ends. None removes the file."""
+        """Sets a file's text, or with None removes it. It keeps its BOM and its line ends."""
         old = _read(path)
         if text is not None:
             text = text.replace("\n", "\r\n") if _is_crlf(old) else text
@@ -41,7 +41,7 @@ class Edits:
         if text is None and path.is_symlink():
             text = "{}\n" if path.suffix == ".json" else ""
         if text != (old if path.exists() else None):
-            self._wanted[path] = None if text is None else text.encode()
+            self._contents[path] = None if text is None else text.encode()
 
     @contextmanager
     def json(self, path: Path) -> Iterator[Json]:
@@ -58,20 +58,20 @@ class Edits:
 
     @contextmanager
     def toml(self, path: Path, group: str, name: str) -> Iterator[Json]:
-        """Only that table may change. Its lines are swapped, and the result is checked."""
+        """Yields a TOML document in which only `[group.name]` may change. Comments are kept."""
         document = read_toml(path)
         before = deepcopy(document)
         with _of_known_shape(path):
             yield document
         if document == before:
             return
-        # Up to its last line that is neither blank nor a comment.
+        # The table runs up to its last line that is neither blank nor a comment.
         header = rf"""\["?{group}"?\."?{name}"?[\].]"""
         lines = rf"(?:(?<=\n)\n)?^{header}.*(?:(?:\n[ \t]*(?:#.*)?)*\n[ \t]*[^\s#\[].*)*\n?"
         text = re.sub(lines, "", text_of(path), flags=re.MULTILINE)
-        if own := document.get(group, {}).get(name):
+        if table := document.get(group, {}).get(name):
             text = text and text.removesuffix("\n") + "\n\n"
-            text += tomlkit.dumps({group: {name: own}})
+            text += tomlkit.dumps({group: {name: table}})
         with suppress(tomllib.TOMLDecodeError):
             if {group: {}} | tomllib.loads(text) == {group: {}} | document:
                 self.put(path, text if text.strip() else None)
@@ -82,7 +82,7 @@ class Edits:
         """Sets the managed block of a Markdown file, or with None removes it."""
         text = text_of(path)
         begins, ends = (
-            len(re.findall(f"^<!-- afterword:{m}", text, re.M)) for m in ("begin", "end")
+            len(re.findall(f"^<!-- afterword:{marker}", text, re.M)) for marker in ("begin", "end")
         )
         if not begins == ends == len(_BLOCK.findall(text)):
             raise _unusable(path, "one of the afterword block's two markers is missing")
@@ -99,19 +99,21 @@ class Edits:
             self.put(path, f"{body}\n\n{block}{text[len(body) :]}" if body else f"{block}\n")
 
     def apply(self) -> list[Path]:
-        for path, content in self._wanted.items():
+        for path, content in self._contents.items():
             if content is None:
                 path.unlink(missing_ok=True)
                 with suppress(OSError):
-                    for folder in takewhile(lambda own: own.name in _OWN_FOLDERS, path.parents):
+                    for folder in takewhile(
+                        lambda parent: parent.name in self._removable, path.parents
+                    ):
                         folder.rmdir()
             else:
                 files.write(path, content, 0o644 if path.suffix == ".md" else 0o600)
-        return list(self._wanted)
+        return list(self._contents)
 
 
 def is_replaceable(path: Path, is_ours: Callable[[str], bool]) -> bool:
-    """Whether the place is free, or has a file with a text that `install` wrote. No link has."""
+    """Whether the path is free, or is a file that `install` wrote. A link is neither."""
     if path.is_symlink() or not path.is_file():
         return not (path.is_symlink() or path.exists())
     try:
@@ -121,7 +123,7 @@ def is_replaceable(path: Path, is_ours: Callable[[str], bool]) -> bool:
 
 
 def text_of(path: Path) -> str:
-    """Without a BOM or CRLF line ends. Empty if there is no such file."""
+    """Reads a text without its BOM and CRLF line ends. A missing file is empty."""
     text = _read(path).removeprefix(_BOM)
     return text.replace("\r\n", "\n") if _is_crlf(text) else text
 

@@ -19,7 +19,7 @@ _SYNC = f"""if afterword_sync=$(git config --local --get {_SETTING}); then
   (exec </dev/null >/dev/null 2>&1; eval "$afterword_sync" &)
 fi
 """
-# Git waits for this one, which prints. A checkout's status is its hook's, so it never fails.
+# Git waits for this block, which prints. It never fails, since a checkout takes its hook's status.
 _LOOPS = f"""if afterword_loops=$(git config --local --get {_LOOPS_SETTING}); then
   (eval "$afterword_loops"' {{}} "$@"') </dev/null 2>/dev/null || :
 fi
@@ -41,30 +41,30 @@ _ASIDE = ".before-afterword"
 _CHAIN = f'if [ -x "$0{_ASIDE}" ]; then exec "$0{_ASIDE}" "$@"; fi\n'.encode()
 
 
-def install(wanted: InstallOptions) -> tuple[list[Path], list[str]]:
-    """The files that changed, and what the user should know."""
-    folder, config = _paths(wanted.folder)
-    variables = [f"{name}={value}" for name, value in wanted.pinned().items()]
+def install(options: InstallOptions) -> tuple[list[Path], list[str]]:
+    """Returns the files that changed, and what the user should know."""
+    folder, config = _paths(options.folder)
+    variables = [f"{name}={value}" for name, value in options.pinned().items()]
     commands = {
         _SETTING: shlex.join(["env", *variables, *python("afterword", "git-sync")]),
-        _LOOPS_SETTING: shlex.join(wanted.hook_words("git")),
+        _LOOPS_SETTING: shlex.join(options.hook_words("git")),
     }
     changed = [hook for name in HOOKS if _add(hook := folder / name)]
     for setting, command in commands.items():
-        if _command(wanted.folder, setting) != [command]:
-            git(wanted.folder, "config", "--local", setting, command)
-            if _command(wanted.folder, setting) != [command]:
+        if _command(options.folder, setting) != [command]:
+            git(options.folder, "config", "--local", setting, command)
+            if _command(options.folder, setting) != [command]:
                 raise AfterwordError(f"git could not write {config}.")
             changed.append(config)
     shared = f"{folder} is set by core.hooksPath. The hooks act only in this repository."
     return list(dict.fromkeys(changed)), [shared] if _is_shared(folder, config) else []
 
 
-def uninstall(wanted: InstallOptions) -> tuple[list[Path], list[str]]:
-    folder, config = _paths(wanted.folder)
-    changed = [config] if _command(wanted.folder) else []
+def uninstall(options: InstallOptions) -> tuple[list[Path], list[str]]:
+    folder, config = _paths(options.folder)
+    changed = [config] if _command(options.folder) else []
     for setting in (_SETTING, _LOOPS_SETTING):
-        git(wanted.folder, "config", "--local", "--unset-all", setting)
+        git(options.folder, "config", "--local", "--unset-all", setting)
     for marker in config.parent.glob("afterword-sent*"):
         marker.unlink()
     if not folder.is_relative_to(config.parent.parent):
@@ -81,12 +81,12 @@ def _command(folder: Path, setting: str = _SETTING) -> list[str]:
 
 
 def _paths(folder: Path) -> tuple[Path, Path]:
-    asked = ("--path-format=absolute", "--git-path", "hooks", "--git-path", "config")
-    if len(found := git(folder, "rev-parse", *asked)) != 2:
+    queries = ("--path-format=absolute", "--git-path", "hooks", "--git-path", "config")
+    if len(paths := git(folder, "rev-parse", *queries)) != 2:
         raise AfterwordError(f"{folder} is in no git repository. Run it in one.")
-    if Path(found[0]).exists() and not Path(found[0]).is_dir():
-        raise AfterwordError(f"core.hooksPath is {found[0]}, which turns git's hooks off.")
-    return Path(found[0]), Path(found[1])
+    if Path(paths[0]).exists() and not Path(paths[0]).is_dir():
+        raise AfterwordError(f"core.hooksPath is {paths[0]}, which turns git's hooks off.")
+    return Path(paths[0]), Path(paths[1])
 
 
 def _is_shared(hooks: Path, config: Path) -> bool:
@@ -99,7 +99,7 @@ def _add(hook: Path) -> bool:
         return False
     shell = _SHELL.match(old)
     if shell and not hook.is_symlink() and hook.stat().st_mode & 0o100:
-        # First, since the script may end in `exit` or `exec`.
+        # The block goes first, since the script may end in `exit` or `exec`.
         new = shell[0] + block + _ANY_BLOCK.sub(b"", old[shell.end() :])
     elif old or hook.is_symlink():
         if (aside := hook.with_name(hook.name + _ASIDE)).exists() or aside.is_symlink():

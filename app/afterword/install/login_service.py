@@ -11,13 +11,12 @@ from afterword.client.launch import LOG_NAME, make_home
 from afterword.core.errors import AfterwordError
 from afterword.core.processes import python
 from afterword.install.edits import Edits, is_replaceable
-from afterword.install.wiring import InstallOptions
+from afterword.install.wiring import InstallOptions, application_folder
 from afterword_hooks import files
-from afterword_hooks.places import application_folder
 
 _UNIT = "afterword.service"
 _LABEL = "afterword.serve"
-# Past the time that the server gives Postgres to stop.
+# This is past the time that the server gives Postgres to stop.
 _STOP_SECONDS = 60
 _SEAL = "<!-- afterword:{} -->\n" if sys.platform == "darwin" else "# afterword:{}\n"
 # These are the parts of a definition that differ from one install to the next.
@@ -34,30 +33,31 @@ def definition() -> Path:
     return application_folder("systemd") / "user" / _UNIT
 
 
-def is_users(wanted: InstallOptions) -> bool:
+def belongs_to_user(options: InstallOptions) -> bool:
     """Whether the user wrote or edited the definition.
 
-    Ours ends in a digest of its text. One without that is ours if only its particulars differ.
+    afterword's ends in a digest of its text. One without that digest is also afterword's if it
+    differs only in paths and variables.
     """
 
     def is_ours(text: str) -> bool:
         unsealed = "".join(text.splitlines(keepends=True)[:-1])
-        has_our_shape = _PARTICULARS.sub("", text) == _PARTICULARS.sub("", _text(wanted))
+        has_our_shape = _PARTICULARS.sub("", text) == _PARTICULARS.sub("", _text(options))
         return has_our_shape or text == _sealed(unsealed)
 
     return not is_replaceable(definition(), is_ours)
 
 
-def write(wanted: InstallOptions) -> list[Path]:
-    """From then on it starts at each login."""
-    if is_users(wanted):
+def write(options: InstallOptions) -> list[Path]:
+    """Writes the definition, so that the service starts at each login."""
+    if belongs_to_user(options):
         raise AfterwordError(
             f"Nothing was changed: {definition()} is yours. To get afterword's, move it and run "
             "this again."
         )
-    make_home(wanted.settings)
+    make_home(options.settings)
     edits = Edits()
-    edits.put(definition(), _sealed(_text(wanted)))
+    edits.put(definition(), _sealed(_text(options)))
     changed = edits.apply()
     if sys.platform != "darwin" and not _link().is_symlink():
         _link().parent.mkdir(exist_ok=True)
@@ -90,9 +90,11 @@ def stop() -> None:
     _manage(*words, must_succeed=False)
 
 
-def systemd_unit(wanted: InstallOptions) -> str:
+def systemd_unit(options: InstallOptions) -> str:
     command = " ".join(_quoted(word).replace("$", "$$") for word in python("afterword", "serve"))
-    environment = [f"Environment={_quoted(f'{k}={v}')}" for k, v in wanted.pinned().items()]
+    environment = [
+        f"Environment={_quoted(f'{name}={value}')}" for name, value in options.pinned().items()
+    ]
     lines = [
         *("[Unit]", "Description=afterword, long-term memory for coding agents", ""),
         *("[Service]", f"ExecStart={command}", *environment),
@@ -104,12 +106,12 @@ def systemd_unit(wanted: InstallOptions) -> str:
     return "\n".join(lines)
 
 
-def launchd_agent(wanted: InstallOptions) -> str:
-    log = str(wanted.settings.home / LOG_NAME)
+def launchd_agent(options: InstallOptions) -> str:
+    log = str(options.settings.home / LOG_NAME)
     agent = {
         "Label": _LABEL,
         "ProgramArguments": python("afterword", "serve"),
-        "EnvironmentVariables": wanted.pinned(),
+        "EnvironmentVariables": options.pinned(),
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
         "ThrottleInterval": 30,
@@ -120,8 +122,8 @@ def launchd_agent(wanted: InstallOptions) -> str:
     return plistlib.dumps(agent).decode()
 
 
-def _text(wanted: InstallOptions) -> str:
-    return launchd_agent(wanted) if sys.platform == "darwin" else systemd_unit(wanted)
+def _text(options: InstallOptions) -> str:
+    return launchd_agent(options) if sys.platform == "darwin" else systemd_unit(options)
 
 
 def _sealed(text: str) -> str:
@@ -129,7 +131,7 @@ def _sealed(text: str) -> str:
 
 
 def _link() -> Path:
-    """What `systemctl --user enable` makes."""
+    """Returns the link that `systemctl --user enable` would make."""
     return definition().parent / "default.target.wants" / _UNIT
 
 

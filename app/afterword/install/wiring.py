@@ -1,11 +1,10 @@
-"""The commands that a client is given, and how they stand in its files."""
+"""Builds the hook and MCP commands that a client is given, and puts them in its settings."""
 
 import os
 import re
 import shlex
 import subprocess
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +24,9 @@ _AS_WRITTEN = re.compile(
 )
 _FIELDS = {f"AFTERWORD_{name.upper()}": field for name, field in Settings.model_fields.items()}
 SECRETS = tuple(name for name, field in _FIELDS.items() if "SecretStr" in str(field.annotation))
-_URLS = tuple(n for n in _FIELDS if n.endswith(("_URL", "_CHANNEL")) and n not in SECRETS)
+_URLS = tuple(
+    name for name in _FIELDS if name.endswith(("_URL", "_CHANNEL")) and name not in SECRETS
+)
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 
 
@@ -33,18 +34,18 @@ _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 class InstallOptions:
     settings: Settings
     folder: Path
-    """Where the command was run."""
+    """The folder in which the command was run."""
     capture: bool = False
     start: bool = True
 
     def pinned(self) -> dict[str, str]:
-        """This shell's settings, which a client started from the desktop would not have."""
+        """Returns this shell's settings, which a client started from the desktop would not have."""
         pinned = {name: os.environ[name] for name in _FOLDERS if os.environ.get(name)}
         for name, value in self.settings:
             variable = f"AFTERWORD_{name.upper()}"
             if os.environ.get(variable) and variable not in self.secrets_in_shell():
                 pinned[variable] = str(value) if isinstance(value, Path) else os.environ[variable]
-        # This one is about a single session, and in the wiring it would keep every session out.
+        # This setting is about one session. In the wiring it would keep every session out.
         pinned.pop("AFTERWORD_HOOKS", None)
         if named := os.environ.get("AFTERWORD_ENV_FILE"):
             pinned["AFTERWORD_ENV_FILE"] = str(Path(named).absolute())
@@ -56,16 +57,16 @@ class InstallOptions:
 
     def mcp(self, *arguments: str) -> Json:
         options = ["--capture"] if self.capture else []
-        command, *own = python("afterword", "mcp", *arguments, *options)
+        command, *words = python("afterword", "mcp", *arguments, *options)
         pinned = self.pinned()
-        return {"command": command, "args": own} | ({"env": pinned} if pinned else {})
+        return {"command": command, "args": words} | ({"env": pinned} if pinned else {})
 
     def hook_words(self, client: str, **more: str) -> list[str]:
         pairs = [f"{name}={value}" for name, value in (self.pinned() | more).items()]
         return [sys.executable, "-E", "-P", "-m", "afterword_hooks", client, *pairs]
 
     def hook(self, client: str, **more: str) -> str:
-        """A shell's command line. It exits 0 even if this Python is gone."""
+        """Returns the hook as a shell's command line. It exits 0 even if this Python is gone."""
         words = self.hook_words(client, **more)
         if sys.platform == "win32":
             return subprocess.list2cmdline([word.replace("\\", "/") for word in words])
@@ -74,12 +75,12 @@ class InstallOptions:
 
 @dataclass
 class Registration:
-    """What a client's files say."""
+    """How a client is connected, according to its files."""
 
     parts: dict[str, bool] = field(default_factory=dict)
     """Whether each part that it needs is there."""
     programs: list[str] = field(default_factory=list)
-    """What those parts run."""
+    """The programs that those parts run."""
     fault: str | None = None
 
     def note_server(self, servers: Any) -> None:
@@ -89,34 +90,27 @@ class Registration:
             self.programs.append(str(entry["command"]))
 
     def note_hooks(self, hooks: Any, events: Mapping[str, int]) -> None:
-        own = {event: _own_hooks(hooks.get(event)) for event in events if isinstance(hooks, dict)}
-        self.parts["hooks"] = bool(own) and all(own.values())
-        self.programs += [shlex.split(line)[0] for lines in own.values() for line in lines]
+        commands = {
+            event: _our_commands(hooks.get(event)) for event in events if isinstance(hooks, dict)
+        }
+        self.parts["hooks"] = bool(commands) and all(commands.values())
+        self.programs += [shlex.split(line)[0] for lines in commands.values() for line in lines]
 
 
-class Client(ABC):
-    name = ""
-    sends_turns = True
-    takes_capture = False
-    """Whether `--capture` applies to it."""
-
-    @abstractmethod
-    def install(self, edits: Edits, wanted: InstallOptions) -> list[str]:
-        """Returns what the user must still do."""
-
-    @abstractmethod
-    def uninstall(self, edits: Edits, wanted: InstallOptions) -> list[str]: ...
-
-    @abstractmethod
-    def registration(self, folder: Path) -> Registration: ...
-
-    @abstractmethod
-    def is_present(self) -> bool:
-        """Whether the client has been used on this machine."""
+def application_folder(name: str) -> Path:
+    """Returns the folder in which a desktop application keeps its settings."""
+    if sys.platform == "win32":
+        return Path(os.environ.get("APPDATA") or Path.home() / "AppData/Roaming", name)
+    if sys.platform == "darwin":
+        return Path.home() / "Library/Application Support" / name
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", name)
 
 
 def set_server(edits: Edits, path: Path, entry: Json | None) -> None:
-    """Options that the user added to our entry stay, and so does an entry of their own making."""
+    """Sets afterword's MCP server in a settings file, or with None removes it.
+
+    Options that the user added to our entry stay, and so does an entry of their own making.
+    """
     is_toml = path.suffix == ".toml"
     key = "mcp_servers" if is_toml else "mcpServers"
     with edits.toml(path, key, SERVER_NAME) if is_toml else edits.json(path) as document:
@@ -127,9 +121,13 @@ def set_server(edits: Edits, path: Path, entry: Json | None) -> None:
             cure = "To have it set up for you, remove it and run this again."
             edits.remarks.append(f"{kept} {cure}" if entry else kept)
         elif entry:
-            theirs = {k: v for k, v in old.get("env", {}).items() if not _is_pinned(k)}
+            theirs = {
+                name: value for name, value in old.get("env", {}).items() if not _is_pinned(name)
+            }
             new = old | entry | {"env": theirs | entry.get("env", {})}
-            document[key] = servers | {SERVER_NAME: {k: v for k, v in new.items() if v != {}}}
+            document[key] = servers | {
+                SERVER_NAME: {name: value for name, value in new.items() if value != {}}
+            }
         elif old:
             del servers[SERVER_NAME]
             if not servers:
@@ -154,8 +152,8 @@ def set_hooks(document: Json, entries: Mapping[str, Json]) -> None:
             continue
         had_ours |= bool(places)
         new = [rest for entry in old if (rest := _without_ours(entry)) is not None]
-        if event in entries and not _own_hooks(new):
-            # Codex trusts a hook by its place.
+        if event in entries and not _our_commands(new):
+            # A client may trust a hook by its place in the list.
             new.insert(min(places, default=len(old)), entries[event])
         hooks[event] = new
         if not new:
@@ -169,7 +167,7 @@ def set_hooks(document: Json, entries: Mapping[str, Json]) -> None:
 def grouped(
     command: str, events: Mapping[str, int], matchers: Mapping[str, str] | None = None
 ) -> dict[str, Json]:
-    """Entries in Claude Code's shape, from each event's timeout in seconds, and its tools."""
+    """Builds hook entries in the nested shape that most clients use. `events` has the timeouts."""
     return {
         event: ({"matcher": matchers[event]} if matchers and event in matchers else {})
         | {"hooks": [{"type": "command", "command": command, "timeout": seconds}]}
@@ -177,20 +175,20 @@ def grouped(
     }
 
 
-def _own_hooks(entries: Any) -> list[str]:
+def _our_commands(entries: Any) -> list[str]:
     commands = []
     for entry in entries if isinstance(entries, list) else []:
         if isinstance(entry, dict):
-            commands += _own_hooks(entry.get("hooks"))
+            commands += _our_commands(entry.get("hooks"))
             commands += [entry["command"]] if _HOOK_MARK in str(entry.get("command")) else []
     return commands
 
 
 def _without_ours(entry: Any) -> Any:
-    if not _own_hooks([entry]):
+    if not _our_commands([entry]):
         return entry
     hooks = entry.get("hooks", [entry])
-    others = [hook for hook in hooks if not any(map(_AS_WRITTEN.fullmatch, _own_hooks([hook])))]
+    others = [hook for hook in hooks if not any(map(_AS_WRITTEN.fullmatch, _our_commands([hook])))]
     if others == hooks:
         return entry
     return entry | {"hooks": others} if others else None

@@ -13,7 +13,6 @@ from pydantic import BeforeValidator, Field
 
 from afterword import __version__
 from afterword.client.rest import Client
-from afterword.mcp.codex_sessions import is_kept_out
 from afterword.mcp.fields import (
     ADDS_EACH_TIME,
     LIMIT,
@@ -32,8 +31,8 @@ from afterword.mcp.fields import (
     compact,
 )
 from afterword.mcp.instructions import CAPTURE_ROUTINE
-from afterword_hooks import HookError
-from afterword_hooks.files import string
+from afterword_hooks import HookError, agents
+from afterword_hooks.files import Json
 from afterword_hooks.repository import branch_of
 from afterword_hooks.rules import load_rules
 
@@ -61,7 +60,8 @@ def create_capture_mcp(
 
         Nothing is overwritten: save an edited message anew, with its original's `reply_to`.
         """
-        if refusal := await asyncio.to_thread(_refusal, folder, project, _thread_of(context)):
+        meta = dict((context.request_context and context.request_context.meta) or {})
+        if refusal := await asyncio.to_thread(_refusal, folder, project, meta):
             return {"id": None, "outcome": "not captured", "reason": refusal}
         said = {"content": content, "actor": actor, "source_fragment_ids": source_fragment_ids}
         branch = await asyncio.to_thread(branch_of, folder)
@@ -100,14 +100,9 @@ def create_capture_mcp(
     return server
 
 
-def _thread_of(context: Context) -> str | None:
-    """Codex names the calling session in a request's metadata."""
-    meta = context.request_context and context.request_context.meta
-    return string(dict(meta or {}), "threadId")
-
-
-def _refusal(folder: Path, project: Sequence[str], thread: str | None) -> str | None:
-    if thread and is_kept_out(thread, folder):
+def _refusal(folder: Path, project: Sequence[str], meta: Json) -> str | None:
+    """A client may name the calling session in `meta`, the request's metadata."""
+    if any(adapter.is_caller_kept_out(meta, folder) for adapter in agents.adapters()):
         return "this session is kept out"
     try:
         rules = load_rules()

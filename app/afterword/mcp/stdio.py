@@ -1,6 +1,5 @@
 """Serves the tools on standard input and output, for the repository that it was started in."""
 
-import os
 from pathlib import Path
 
 from afterword.client.connect import connect
@@ -10,13 +9,14 @@ from afterword.client.rest import Client
 from afterword.config.settings import Settings
 from afterword.mcp.capture_tools import create_capture_mcp
 from afterword.mcp.tools import create_mcp
+from afterword_hooks.agents import project_folder
 
 
 async def serve_stdio(
     settings: Settings, project: str | None, *, capture: bool = False, directory: Path | None = None
 ) -> None:
     # A client that has no folder open leaves its placeholder as it is.
-    given = (directory, Path(os.environ.get("CLAUDE_PROJECT_DIR", "")))
+    given = (directory, Path(project_folder()))
     folder = next(path for path in (*given, Path.cwd()) if path and path.is_dir()).resolve()
     names = [project] if project else project_names(folder)
 

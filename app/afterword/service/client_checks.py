@@ -1,4 +1,4 @@
-"""Checks the clients' side of an install: the rules, each client's wiring, and its turns."""
+"""The checks of `afterword doctor` on the clients: the capture rules, the wiring and the turns."""
 
 import shutil
 import time
@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 from afterword.core.errors import AfterwordError
 from afterword.core.times import to_the_minute
 from afterword.install import git_hooks
-from afterword.install.clients import CLIENTS
-from afterword.install.wiring import Client
+from afterword.install.agents import clients
+from afterword.install.agents.client import Client
 from afterword_hooks import HookError, files
 from afterword_hooks.background import fault_file
 from afterword_hooks.config import Config
@@ -51,7 +51,7 @@ def capture_check(config: Config, folder: Path) -> Check:
 
 def client_checks(folder: Path, captured: Mapping[str, str] | None, zone: tzinfo) -> list[Check]:
     """`captured` is when each client last sent a turn, or None if the server did not say."""
-    checks = [_client_check(client, folder, captured, zone) for client in CLIENTS.values()]
+    checks = [_client_check(client, folder, captured, zone) for client in clients().values()]
     if git_hooks.is_outdated(folder):
         cure = "Run `afterword install git` again."
         checks.append(Check("git", "warning", f"Its hooks know nothing of loops. {cure}"))
@@ -63,23 +63,23 @@ def _client_check(
 ) -> Check:
     name, cure = client.name, f"Run `afterword install {client.name}`."
     try:
-        found = client.registration(folder)
+        registration = client.registration(folder)
     except (AfterwordError, OSError) as error:
         return Check(name, "failed", str(error).removeprefix("Nothing was changed. "))
-    if not any(found.parts.values()):
+    if not any(registration.parts.values()):
         if client.is_present():
             return Check(name, "warning", f"Not connected. {cure}")
         return Check(name, "ok", "not on this machine")
-    detail = " and ".join(part for part, is_there in found.parts.items() if is_there)
+    detail = " and ".join(part for part, is_there in registration.parts.items() if is_there)
     if client.sends_turns and captured is not None:
         last = captured.get(name)
         when = last and to_the_minute(datetime.fromisoformat(last), zone)
         detail += f"; last capture {when}" if when else "; nothing captured yet"
-    if gone := [program for program in found.programs if not shutil.which(program)]:
-        cure = "Install Python 3.9 or later." if "plugin" in found.parts else cure
+    if gone := [program for program in registration.programs if not shutil.which(program)]:
+        cure = "Install Python 3.9 or later." if "plugin" in registration.parts else cure
         return Check(name, "failed", f"It runs {gone[0]}, which is not there. {cure}")
-    if lacking := [part for part, is_there in found.parts.items() if not is_there]:
+    if lacking := [part for part, is_there in registration.parts.items() if not is_there]:
         return Check(name, "warning", f"{detail}. Missing here: {lacking[0]}. {cure}")
-    if found.fault:
-        return Check(name, "warning", f"{detail}. {found.fault}")
+    if registration.fault:
+        return Check(name, "warning", f"{detail}. {registration.fault}")
     return Check(name, "ok", detail)

@@ -10,8 +10,8 @@ from afterword.client.connect import connect
 from afterword.config.settings import URLS, Settings
 from afterword.core.errors import AfterwordError
 from afterword.install import login_service
-from afterword.install.clients import CLIENTS
-from afterword.install.wiring import Client
+from afterword.install.agents import clients
+from afterword.install.agents.client import Client
 from afterword_hooks import HookError, files
 from afterword_hooks.address import without_credentials
 from afterword_hooks.background import fault_file
@@ -37,7 +37,7 @@ async def state(settings: Settings, env_file: Path | None, user_id: str | None) 
         "project": project_names(folder),
         "settings": shown,
         "rules": _rules(),
-        "clients": {name: _client(client, folder) for name, client in CLIENTS.items()},
+        "clients": {name: _client(client, folder) for name, client in clients().items()},
         "starts_at_login": login_service.definition().exists(),
         "sessions": [spool.metadata | {"behind": spool.is_behind()} for spool in Spool.all(config)],
         "last_fault": files.read_json(fault_file(config)).get("cause"),

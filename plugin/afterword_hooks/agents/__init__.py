@@ -1,27 +1,58 @@
-"""Each client's transcript, cut into turns and rid of what the server would not keep."""
+"""Lists the clients that afterword captures, and finds each one's adapter.
+
+An adapter holds all that is particular to one client. One half is the package or module of the
+client's name here. The other half, of the same name, is in `afterword.install.agents`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
 
-from afterword_hooks.agents.claude_code.reader import ClaudeCodeReader
-from afterword_hooks.agents.codex.reader import CodexReader, is_codex_record
-from afterword_hooks.agents.cursor.reader import CursorReader, is_cursor_record
-from afterword_hooks.files import Json
-from afterword_hooks.transcripts.reader import Reader
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
-READERS: dict[str, type[Reader]] = {
-    reader.source: reader for reader in (ClaudeCodeReader, CodexReader, CursorReader)
-}
+    from afterword_hooks.agents.adapter import Adapter
+    from afterword_hooks.files import Json
+    from afterword_hooks.transcripts.reader import Reader
+
+NAMES = (
+    "claude-code",
+    "codex",
+    "cursor",
+)
+"""A new client goes last."""
+
+
+def adapter_of(name: str) -> Adapter:
+    # `importlib` takes longer to load than an adapter does.
+    module = __import__(f"{__name__}.{name.replace('-', '_')}", fromlist=["ADAPTER"])
+    adapter: Adapter = module.ADAPTER
+    return adapter
+
+
+def adapters() -> list[Adapter]:
+    return list(map(adapter_of, NAMES))
+
+
+def labels() -> str:
+    """Names all the clients for a message, as in "A, B or C"."""
+    *others, last = (adapter.label for adapter in adapters())
+    return f"{', '.join(others)} or {last}"
 
 
 def reader_for(records: Iterable[Json]) -> type[Reader] | None:
-    """By the first record that only one client writes."""
+    """Finds the reader of a transcript, by the first record that a client recognises."""
+    # The first client's test is the loosest, so it is asked last.
+    candidates = adapters()[::-1]
     for record in records:
-        if is_codex_record(record):
-            return CodexReader
-        if is_cursor_record(record):
-            return CursorReader
-        if "sessionId" in record or ("message" in record and "type" in record):
-            return ClaudeCodeReader
+        for adapter in candidates:
+            if adapter.recognises(record):
+                return adapter.reader_class()
     return None
+
+
+def project_folder() -> str:
+    """Returns the project's folder, if the client that started this process exported it."""
+    variables = filter(None, (adapter.project_variable for adapter in adapters()))
+    return next(filter(None, map(os.environ.get, variables)), "")

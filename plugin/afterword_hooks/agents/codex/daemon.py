@@ -12,11 +12,11 @@ from afterword_hooks import processes
 from afterword_hooks.config import PREFIX
 
 IN_DOUBT = f"{PREFIX}TERMINAL_IN_DOUBT"
-"""Set to the names of the settings in which the terminals that may hold the session differ."""
+"""This variable lists the settings that differ among the terminals that may hold the session."""
 
 
 def host() -> processes.Process | None:
-    """The Codex process that this one runs under."""
+    """Finds the Codex process that this one runs under."""
     return next(filter(is_codex, processes.ancestors()), None)
 
 
@@ -36,11 +36,11 @@ def settings_in(variables: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in upper.items() if name.startswith(PREFIX)}
 
 
-def adopt_settings(given: dict[str, object]) -> bool:
+def adopt_settings(payload: dict[str, object]) -> bool:
     """Under the daemon, swaps its `AFTERWORD_*` variables for those of the session's terminal.
 
-    False if that terminal had some and has gone. The hook must then do nothing, since it could
-    send the session elsewhere, and a later sweep sends what is left.
+    Returns False if that terminal had some and has gone. The hook must then do nothing, since it
+    could send the session to the wrong server. A later hook sends what is left.
     """
     if not ((codex := host()) and is_shared(codex)):
         return True
@@ -48,6 +48,6 @@ def adopt_settings(given: dict[str, object]) -> bool:
 
     for name in [name for name in os.environ if name.upper().startswith(PREFIX)]:
         del os.environ[name]
-    settings = settings_of(given, home_of(codex))
+    settings = settings_of(payload, home_of(codex))
     os.environ.update(settings or {})
     return settings is not None

@@ -242,8 +242,8 @@ class CodexReader(Reader):
 
     def _add_reports(self, at: float | None, value: Any) -> None:
         status = mapping(mapping(value).get("status"))
-        for own in (status, *status.values()):
-            self._add_once(at, "report", string(own, "completed"))
+        for agent_status in (status, *status.values()):
+            self._add_once(at, "report", string(agent_status, "completed"))
 
     def _add_file(self, at: float | None, path: str) -> None:
         self._add_once(at, "file", str(Path(self._folder or "", path)))

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword_hooks import files, processes
-from afterword_hooks.agents.codex.daemon import IN_DOUBT, is_codex, settings_in
-from afterword_hooks.config import config_folder
+from afterword_hooks.agents.codex.daemon import IN_DOUBT, host, is_codex, is_shared, settings_in
+from afterword_hooks.config import PREFIX, config_folder, is_no
 from afterword_hooks.files import Json, string
+from afterword_hooks.rules import keep_out, kept_out
 
 # With any of these words, the command is no terminal of the daemon's.
-_ON_ITS_OWN = {
+_STANDALONE_WORDS = {
     *("app-server", "exec", "e", "review", "exec-server", "mcp-server", "mcp", "sandbox", "login"),
     *("--no-daemon", "--oss", "--profile", "-p", "--dangerously-bypass-hook-trust"),
 }
@@ -36,21 +37,21 @@ class Terminal(NamedTuple):
     settings: dict[str, str]
 
 
-def settings_of(given: Json, home: Path) -> dict[str, str] | None:
-    """The `AFTERWORD_*` variables of the session in a hook's input, or None if they are lost.
+def settings_of(payload: Json, home: Path) -> dict[str, str] | None:
+    """Returns the `AFTERWORD_*` variables of a hook's session, or None if they are lost.
 
     Where several terminals may hold it, only the variables that they all share are its own.
     Their values can be secrets, so they are read from the process each time. `home` is Codex's.
     """
-    session = string(given, "session_id") or ""
+    session = string(payload, "session_id") or ""
     path = config_folder() / "codex-terminals" / files.digest(session)
     known = files.read_json(path)
-    begins = given.get("hook_event_name") == "SessionStart" and given.get("source") != "compact"
+    begins = payload.get("hook_event_name") == "SessionStart" and payload.get("source") != "compact"
     if known and not begins and not known["names"]:
         return {IN_DOUBT: known["doubted"]} if known["doubted"] else {}
     terminals = _terminals(home)
     if begins or not known:
-        known = _noted(path, _holders(given, session, terminals, home))
+        known = _remember(path, _holders(payload, session, terminals, home))
     settings = {IN_DOUBT: known["doubted"]} if known["doubted"] else {}
     for terminal in terminals:
         shared = {name: terminal.settings.get(name, "") for name in known["names"]}
@@ -59,16 +60,40 @@ def settings_of(given: Json, home: Path) -> dict[str, str] | None:
     return None if known["names"] else settings
 
 
+def is_kept_out(thread: str, folder: Path) -> bool:
+    """Whether the session that calls an MCP tool is kept out.
+
+    Codex passes an MCP server none of the session's variables, and may run no hook.
+    """
+    if thread not in kept_out() and is_no(
+        _caller_settings(thread, folder).get(f"{PREFIX}HOOKS", "")
+    ):
+        keep_out(thread)
+    return thread in kept_out()
+
+
+def _caller_settings(thread: str, folder: Path) -> dict[str, str]:
+    with suppress(OSError):
+        if (codex := host()) and not is_shared(codex):
+            return settings_in(codex.variables())
+        if codex:
+            rollouts = home_of(codex).glob("sessions/*/*/*/*.jsonl")
+            rollout = next((str(path) for path in rollouts if thread in path.name), None)
+            payload = {"session_id": thread, "cwd": str(folder), "transcript_path": rollout}
+            return settings_of(payload, home_of(codex)) or {}
+    return {}
+
+
 def home_of(codex: processes.Process) -> Path:
-    """The folder that this Codex process keeps its files in, which has one daemon."""
+    """Returns the folder of this Codex process's files. Each such folder has one daemon."""
     variables = codex.variables()
     home = variables.get("CODEX_HOME") or Path(variables.get("HOME", ""), ".codex")
     return Path(codex.folder(), home).resolve()
 
 
-def _noted(path: Path, holders: list[Terminal]) -> Json:
+def _remember(path: Path, holders: list[Terminal]) -> Json:
     names = {name for holder in holders for name in holder.settings}
-    shared = {name for name in names if len({h.settings.get(name) for h in holders}) == 1}
+    shared = {name for name in names if len({holder.settings.get(name) for holder in holders}) == 1}
     known = {
         "pids": [holder.pid for holder in holders],
         "names": sorted(shared),
@@ -81,20 +106,26 @@ def _noted(path: Path, holders: list[Terminal]) -> Json:
     return known
 
 
-def _holders(given: Json, session: str, terminals: list[Terminal], home: Path) -> list[Terminal]:
-    """The terminals that may hold the session. It is none's if another kind of client opened it."""
+def _holders(payload: Json, session: str, terminals: list[Terminal], home: Path) -> list[Terminal]:
+    """Lists the terminals that may hold the session: none, if an application opened it."""
     if resuming := [terminal for terminal in terminals if {"resume", session} <= {*terminal.words}]:
         return resuming
-    folder = os.path.realpath(string(given, "cwd") or os.sep)
+    folder = os.path.realpath(string(payload, "cwd") or os.sep)
     opened = _opened_at(session)
-    if given.get("source") == "resume" or not opened:
+    if payload.get("source") == "resume" or not opened:
         # Any terminal can resume any session, and so can an application.
-        is_likely = any("resume" in t.words or t.folder == folder for t in terminals)
+        is_likely = any(
+            "resume" in terminal.words or terminal.folder == folder for terminal in terminals
+        )
         return terminals if is_likely else []
-    if _originator(string(given, "transcript_path")) not in (None, "codex-tui"):
+    if _originator(string(payload, "transcript_path")) not in (None, "codex-tui"):
         return []
     earlier = [terminal for terminal in terminals if terminal.started <= opened]
-    nearby = [t for t in earlier if t.folder == folder or "--worktree" in t.words]
+    nearby = [
+        terminal
+        for terminal in earlier
+        if terminal.folder == folder or "--worktree" in terminal.words
+    ]
     # Once it has started, a terminal can open a thread in any folder.
     return nearby[-1:] if nearby and _is_first_thread(opened, nearby, home) else earlier
 
@@ -112,7 +143,7 @@ def _is_first_thread(opened: float, nearby: list[Terminal], home: Path) -> bool:
 
 
 def _opened_at(thread: str) -> float:
-    """A thread's id begins with the time when it was opened. 0 if this one does not."""
+    """Reads from a thread's id the time when it was opened, or 0 if the id holds no time."""
     found = _TIMED_UUID.match(thread)
     return int(found[1] + found[2], 16) / 1000 if found else 0
 
@@ -124,11 +155,11 @@ def _originator(transcript: str | None) -> str | None:
 
 
 def _terminals(home: Path) -> list[Terminal]:
-    """Those of this daemon, the oldest first."""
+    """Lists the terminals of the daemon of this folder, the oldest first."""
     found = []
     for process in filter(is_codex, processes.running()):
-        if _ON_ITS_OWN.isdisjoint(process.words):
-            # It may end while it is read.
+        if _STANDALONE_WORDS.isdisjoint(process.words):
+            # The process may end while it is read.
             with suppress(OSError):
                 if home_of(process) == home:
                     folder = os.path.realpath(Path(process.folder(), _named_folder(process.words)))

@@ -27,12 +27,6 @@ _SEARCHES = re.compile(r"grep|glob|search(?!_replace)|list|^ls$", re.IGNORECASE)
 _HOOK_DELAY_SECONDS = 3
 
 
-def is_cursor_record(record: Json) -> bool:
-    return record.get("type") == "turn_ended" or (
-        "role" in record and "message" in record and "type" not in record
-    )
-
-
 def words_of(session: str | None, prompt: str) -> str:
     return files.digest(session, prompt.split())
 

@@ -12,17 +12,18 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from afterword.importing.sources import Conversation, Opened
+from afterword.install.agents.client import StoredChat
 from afterword_hooks import clock, files
 from afterword_hooks.agents.cursor.reader import CursorReader
 from afterword_hooks.files import Json, listed, mapping, string
+from afterword_hooks.transcripts.reader import Reader, Stretch
 
 _ROLES = {1: "user", 2: "assistant"}
 _LISTED_FOLDER = re.compile(r'"path"\s*:\s*("(?:[^"\\]|\\.)*")')
 
 
-def chats(path: Path) -> list[Conversation]:
-    """`path` is the global `state.vscdb`."""
+def chats(path: Path) -> list[StoredChat]:
+    """Lists the chats. `path` is the global `state.vscdb`."""
     found = []
     with _reading(path) as db:
         folders = _folders(db, path.parent.parent / "workspaceStorage")
@@ -34,15 +35,8 @@ def chats(path: Path) -> list[Conversation]:
             folder = _folder_of(chat, folders) or folders.get(name, [])
             modified = clock.seconds(chat.get("lastUpdatedAt") or chat.get("createdAt"))
             read = partial(_read, path, name, folder)
-            found.append(
-                Conversation(
-                    f"{path}#{name}",
-                    "Cursor",
-                    size or len(value),
-                    modified or files.modified(path),
-                    read,
-                )
-            )
+            size, modified = size or len(value), modified or files.modified(path)
+            found.append(StoredChat(name, size, modified, read))
     return found
 
 
@@ -59,7 +53,7 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _keys(columns: str, prefix: str) -> tuple[str, tuple[str, str]]:
-    """A range of the primary key: the table can be a hundred gigabytes."""
+    """Builds a query on a range of the primary key, since the table can be 100 GB."""
     query = f"SELECT {columns} FROM cursorDiskKV WHERE key > ? AND key < ?"
     return query, (f"{prefix}:", f"{prefix};")
 
@@ -76,19 +70,19 @@ def _object(value: Any) -> Json:
 
 def _bubbles_of(chat: Json) -> list[Json]:
     """The oldest chats hold their messages. Later ones hold only their order."""
-    own = listed(chat.get("fullConversationHeadersOnly")) or listed(chat.get("conversation"))
-    return list(map(mapping, own))
+    headers = listed(chat.get("fullConversationHeadersOnly"))
+    return list(map(mapping, headers or listed(chat.get("conversation"))))
 
 
 def _folders(db: sqlite3.Connection, workspaces: Path) -> dict[str, list[str]]:
-    """By the id of each workspace, and of each chat that one lists."""
+    """Maps the id of each workspace, and of each chat that one lists, to its folders."""
     folders = {}
-    for about in workspaces.glob("*/workspace.json"):
-        named = files.read_json(about)
-        if folder := _roots(_path(string(named, "folder") or string(named, "workspace"))):
-            folders[about.parent.name] = folder
-            with suppress(OSError), _reading(about.with_name("state.vscdb")) as own:
-                index = _value(own, "ItemTable", "composer.composerData")
+    for description in workspaces.glob("*/workspace.json"):
+        workspace = files.read_json(description)
+        if folder := _roots(_path(string(workspace, "folder") or string(workspace, "workspace"))):
+            folders[description.parent.name] = folder
+            with suppress(OSError), _reading(description.with_name("state.vscdb")) as workspace_db:
+                index = _value(workspace_db, "ItemTable", "composer.composerData")
                 names = [string(chat, "composerId") for chat in listed(index.get("allComposers"))]
                 folders |= dict.fromkeys(filter(None, names), folder)
     headers = []
@@ -105,8 +99,8 @@ def _folders(db: sqlite3.Connection, workspaces: Path) -> dict[str, list[str]]:
 def _folder_of(chat: Json, folders: dict[str, list[str]]) -> list[str]:
     workspace = mapping(chat.get("workspaceIdentifier"))
     uri = workspace.get("uri") or workspace.get("configPath")
-    own = string(uri, "fsPath") or string(uri, "path") or _path(string(workspace, "uri"))
-    return _roots(own) or folders.get(string(workspace, "id") or "-", [])
+    path = string(uri, "fsPath") or string(uri, "path") or _path(string(workspace, "uri"))
+    return _roots(path) or folders.get(string(workspace, "id") or "-", [])
 
 
 def _path(uri: str | None) -> str | None:
@@ -116,39 +110,39 @@ def _path(uri: str | None) -> str | None:
 
 
 def _roots(path: str | None) -> list[str]:
-    """A folder, or those that a workspace's file lists. That file may have comments."""
+    """Returns a folder, or those that a workspace's file lists. That file may have comments."""
     if not (path and path.endswith((".code-workspace", "workspace.json"))):
         return [path] if path else []
     try:
         listed_paths = _LISTED_FOLDER.findall(Path(path).read_text("utf-8", "replace"))
-        return [os.path.normpath(Path(path).parent / json.loads(own)) for own in listed_paths]
+        return [os.path.normpath(Path(path).parent / json.loads(quoted)) for quoted in listed_paths]
     except (OSError, ValueError):
         return []
 
 
 @contextmanager
-def _read(path: Path, name: str, folders: list[str], _: int) -> Iterator[Opened]:
+def _read(path: Path, name: str, folders: list[str]) -> Iterator[tuple[Reader, Iterator[Stretch]]]:
     reader = CursorReader(None, name)
     with _reading(path) as db:
         chat = _value(db, "cursorDiskKV", f"composerData:{name}")
         reader.folder, reader.places = next(iter(folders), None), folders
         reader.begun = clock.seconds(chat.get("createdAt"))
-        whole = (
+        bubbles = (
             header | _value(db, "cursorDiskKV", f"bubbleId:{name}:{header.get('bubbleId')}")
             for header in _bubbles_of(chat)
         )
-        yield Opened(reader, reader.stretches((0, _record(bubble)) for bubble in whole), int)
+        yield reader, reader.stretches((0, _record(bubble)) for bubble in bubbles)
 
 
 def _record(bubble: Json) -> Json:
-    """As an agent transcript has it."""
+    """Turns a message, which Cursor calls a bubble, into an agent transcript's record."""
     blocks: list[Json] = [{"type": "text", "text": string(bubble, "text")}]
     if call := mapping(bubble.get("toolFormerData")):
-        given = _nested(call, "rawArgs") | _nested(call, "params")
+        arguments = _nested(call, "rawArgs") | _nested(call, "params")
         result = _nested(call, "result")
         code = result.get("exitCode") or result.get("exitCodeV2")
         failure = f"Exit code {code}\n{string(result, 'output') or ''}" if code else None
-        block = {"type": "tool_use", "name": call.get("name"), "input": given, "error": failure}
+        block = {"type": "tool_use", "name": call.get("name"), "input": arguments, "error": failure}
         blocks.append(block | {"result": call.get("result")})
     kind = bubble.get("type")
     return {
