@@ -68,7 +68,7 @@ def may_match(adapter: Adapter, payload: Json) -> bool:
 
 
 def cued(paths: list[str], cues: object) -> list[str]:
-    """Returns the paths that may match a cue. Only the server knows where each cue's project starts."""
+    """Returns the paths that may match a cue. Only the server knows where a project starts."""
     patterns = cues if isinstance(cues, list) else []
     return [
         path for path in paths if any(path_matches(cue, path, anywhere=True) for cue in patterns)

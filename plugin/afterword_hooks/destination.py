@@ -14,7 +14,7 @@ from afterword_hooks.config import Config
 from afterword_hooks.credentials import owner_key, stored_token
 
 LAUNCHER = "launcher.json"
-"""This file in the data folder names the last server's `python`, and its wanted and real `ports`."""
+"""This file in the data folder has the last server's `python`, and its wanted and real `ports`."""
 _PLAIN_URL = r"(?i)http://(?:[^/?#]*@)?(\[[^\]]*\]|[^:/?#]*)(?::(\d+))?"
 _THIS_MACHINE = r"localhost\.?|127(?:\.\d+){1,3}|0\.0\.0\.0|[0:]*:0*1?|::ffff:127(?:\.\d+){3}"
 

@@ -77,7 +77,7 @@ def modified(path: Path) -> float:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Holds an exclusive lock, after waiting for it. The system frees the lock of a process that is killed."""
+    """Holds an exclusive lock, after waiting for it. The system frees a killed process's lock."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(os.open(path, _flags(0), 0o600), "wb") as file:
         while not try_lock(file.fileno()):

@@ -1,4 +1,4 @@
-"""Matches a file cue's path and finds the loops that a commit closes, for hooks and server alike."""
+"""Matches a file cue's path, and finds the loops that a commit closes. The server shares both."""
 
 from __future__ import annotations
 

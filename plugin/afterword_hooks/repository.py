@@ -83,7 +83,11 @@ def branch_of(folder: Path) -> str | None:
 
 def git_environment() -> dict[str, str]:
     """Inside a git hook, two variables would name that repository whatever the folder."""
-    return {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("GIT_DIR", "GIT_WORK_TREE")
+    }
 
 
 def git(folder: Path, *arguments: str) -> list[str]:

@@ -60,7 +60,11 @@ class Rules:
     def ignores_slug(self, slug: str | None) -> bool:
         """Whether a folder that is known only by its slug is ignored. In doubt, it is."""
         wanted = [slug_of(os.path.expanduser(entry)) for entry in self.ignore]
-        wanted += [slug_of(plain_name(entry).rpartition("/")[2]) for entry in self.ignore if not is_path(entry)]
+        wanted += [
+            slug_of(plain_name(entry).rpartition("/")[2])
+            for entry in self.ignore
+            if not is_path(entry)
+        ]
         return bool(slug) and any(f"-{part}-" in f"-{slug_of(slug or '')}-" for part in wanted)
 
 
@@ -147,7 +151,7 @@ def _holds_any(entries: Sequence[str], paths: Iterable[str]) -> bool:
         relative = f"/{_spelled(entry).removeprefix('./')}"
         # An ignored worktree does not stand for its main checkout.
         for spelling in [relative] if anywhere else _forms(entry)[:2]:
-            # The entry is first compared as plain text, since a folder's name can hold a glob's brackets.
+            # Plain text is compared first, since a folder's name can hold a glob's brackets.
             if any(
                 (f"{spelling}/" in form if anywhere else form.startswith(f"{spelling}/"))
                 or fnmatchcase(form, f"*{spelling}/*" if anywhere else f"{spelling}/*")

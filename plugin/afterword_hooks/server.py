@@ -78,7 +78,7 @@ class Server:
 
     @property
     def destination(self) -> Destination:
-        """The destination is found anew each time, since this account's service may start or move."""
+        """The destination, found anew each time, since the local service may start or move."""
         return destination_of(self._config)
 
     @property

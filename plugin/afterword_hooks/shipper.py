@@ -72,7 +72,9 @@ class Gate:
             return True
         base = stretch.folder or reader.folder or ""
         places = (place.replace("\0", "") for place in (*stretch.places, *reader.places))
-        paths = [os.path.normpath(os.path.join(base, os.path.expanduser(place))) for place in places]
+        paths = [
+            os.path.normpath(os.path.join(base, os.path.expanduser(place))) for place in places
+        ]
         for command in stretch.commands:
             paths += paths_of({"cwd": base, "tool_input": {"command": command}})
         folders = [folder for folder in {reader.folder, *map(checkout_of, paths)} if folder]

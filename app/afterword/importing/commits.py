@@ -50,7 +50,7 @@ async def send(client: Client, folder: Path, most: int = _CATCH_UP, *, again: bo
 def _markers(
     folder: Path, tips: Sequence[str], known: Sequence[str]
 ) -> list[tuple[str, list[str]]]:
-    """Lists the commits that close loops, each with its loops. Merges and long messages count too."""
+    """Pairs commits with the loops that they close. Merges and long messages count too."""
     options = ["-z", "--format=%H %B", "--regexp-ignore-case", "--grep=loop-[0-9a-f]"]
     records = _git_log(folder, tips, known, _CATCH_UP, options).split("\0")
     found = ((record.partition(" ")[0], closed_by(record.partition(" ")[2])) for record in records)
