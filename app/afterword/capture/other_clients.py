@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from afterword.core.errors import AfterwordError
 from afterword.core.json_text import parse_json
-from afterword.schemas.requests import Skipped
+from afterword.schemas.replies import Skipped
 from afterword_hooks.agents import reader_for
 
 _RECORDS_LOOKED_AT = 20

@@ -16,7 +16,6 @@ Words = Iterable[str]
 """Several texts, or one with commas between its items."""
 Level = int | str
 """0 to 4, or `L0` to `L4`."""
-Mode = Literal["hybrid", "semantic", "lexical"]
 Effort = Literal["fast", "deep"]
 Outcome = Literal["helpful", "misleading", "neutral"]
 

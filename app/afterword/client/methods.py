@@ -12,7 +12,6 @@ from afterword.client.arguments import (
     ForUser,
     InProject,
     Level,
-    Mode,
     Outcome,
     Place,
     Turn,
@@ -26,6 +25,7 @@ from afterword.client.target import Target
 from afterword.client.wire import AsyncWire
 from afterword.core.errors import Invalid
 from afterword.core.json_text import decode
+from afterword.schemas.recall import Mode
 
 
 class Methods(Forgetting):

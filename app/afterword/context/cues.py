@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-from pydantic import BaseModel
-
 from afterword.context import fixes
-from afterword.context.fixes import Fix
 from afterword.context.layout import Section, one_line
 from afterword.core.scope import Scope
 from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Database
 from afterword.intentions import completion, lists, triggers
-from afterword.intentions.views import Intention, Raised
+from afterword.intentions.views import intention_view
 from afterword.recall.resources import Resources
+from afterword.schemas.intentions import Committed, Fired, Intention, Resolved
 from afterword.strength.decay import FAINT_SALIENCE
 
 _HOW_TO_CLOSE = '"Closes loop-…" in a commit, or the `intend` tool, closes one'
@@ -25,20 +23,6 @@ _FIX_CHARS = 600
 _MOST_CHARS = 6_000
 _MOST_SUGGESTED = 5
 _MOST_NAMED = 20
-
-
-class Fired(BaseModel):
-    fired: list[Raised]
-    fixes: list[Fix] = []
-    """For an error, how the same one was fixed before."""
-    context: str
-    """All that as a text for the agent, or nothing."""
-
-
-class Resolved(BaseModel):
-    fired: list[Raised]
-    expired: list[str]
-    context: str
 
 
 async def on_event(resources: Resources, scope: Scope, event: triggers.Event) -> Fired:
@@ -59,9 +43,7 @@ async def resolve(database: Database, scope: Scope, request: triggers.Resolve) -
     return Resolved(fired=fired, expired=expired, context=_block("Due now", fired, scope))
 
 
-async def on_commit(
-    database: Database, scope: Scope, new: completion.NewCommit
-) -> completion.Committed:
+async def on_commit(database: Database, scope: Scope, new: completion.NewCommit) -> Committed:
     done = await completion.on_commit(database, scope, new)
     lines = [
         *(f"closed {own.id}: {one_line(own.text, _STEP_CHARS)}" for own in done.closed),
@@ -82,7 +64,7 @@ async def open_loops(db: Connection, scope: Scope, directory: str | None, most: 
         own for own in found if own.is_open(scope.now) and (not own.name or own.due_since(scope))
     ]
     shown = [own for own in kept if own.salience(scope) >= FAINT_SALIENCE] or kept[:1]
-    lines = [_item(Intention.of(own, scope), scope) for own in shown[:most]]
+    lines = [_item(intention_view(own, scope), scope) for own in shown[:most]]
     return Section(f"Open loops ({_HOW_TO_CLOSE})", lines, len(kept))
 
 

@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Collection
-from datetime import datetime
-
-from pydantic import BaseModel
 
 from afterword.core.scope import Scope
 from afterword.extraction.english.fixes import errors_of
@@ -13,6 +10,7 @@ from afterword.memory import records
 from afterword.recall.recall import find
 from afterword.recall.resources import Resources
 from afterword.recall.shapes import RecallRequest
+from afterword.schemas.intentions import Fix
 from afterword.text.terms import query_terms, terms_of
 
 _MOST_FIXES = 2
@@ -26,12 +24,6 @@ _PASSING = re.compile(
     r"|\bpid \d+|\d\d:\d\d\S*",
     re.IGNORECASE,
 )
-
-
-class Fix(BaseModel):
-    id: str
-    text: str
-    at: datetime
 
 
 async def of_error(

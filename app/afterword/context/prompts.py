@@ -18,7 +18,8 @@ from afterword.recall.recall import find, results_of
 from afterword.recall.recipes import UNASKED
 from afterword.recall.resources import Resources
 from afterword.recall.serving import Served
-from afterword.recall.shapes import RecallRequest, Result
+from afterword.recall.shapes import RecallRequest
+from afterword.schemas.recall import Result
 from afterword.schemas.requests import Listed, Name, ProjectRequest
 from afterword.text.terms import query_terms
 

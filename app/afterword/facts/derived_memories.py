@@ -16,9 +16,10 @@ from afterword.facts import ledger
 from afterword.facts.periods import Period
 from afterword.facts.statements import LedgerEntry
 from afterword.index import passages, vectors
-from afterword.index.passages import Indexed, Role
+from afterword.index.passages import Indexed
 from afterword.memory import bodies, note_rows, writer
 from afterword.memory.note_rows import NoteState, Wording
+from afterword.schemas.recall import Role
 from afterword.text.english.names import Entity, distinct
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
 
@@ -21,23 +21,23 @@ from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
 from afterword.memory.level_texts import LevelTexts
 from afterword.memory.note_rows import Embedded, EmbeddedBy, NoteState, NoteType, Wording
 from afterword.memory.records import require_revision
+from afterword.schemas.replies import Skipped
 from afterword.schemas.requests import (
     Name,
     NotEmpty,
     Number,
     PathText,
     ProjectRequest,
-    Skipped,
     Tags,
     TimeText,
     any_case,
     each_valid,
 )
+from afterword.schemas.writes import NoteOutcome, Remembered
 from afterword.strength import counters
 from afterword.text.redaction import redact
 from afterword.text.secrets.rules_0008 import redact_0008
 
-Outcome = Literal["created", "unchanged", "updated", "superseded"]
 # A note is embedded before the reply, up to this many passages. The worker does the rest.
 _PASSAGES_AT_ONCE = 8
 _Hook = Annotated[str, StringConstraints(max_length=limits.PATH_CHARS)]
@@ -95,11 +95,6 @@ class NewNote(NoteChange):
         if not (self.content or self.body or self.hook):
             raise ValueError("give `content`, or `hook` and `body`")
         return self
-
-
-class Remembered(BaseModel):
-    id: str
-    outcome: Outcome
 
 
 class NoteBatch(ProjectRequest):
@@ -240,7 +235,7 @@ async def _store(
         return _reply(sent, "unchanged")
     replaced = line[-1] if line else None
     project_id = await _project_for(db, scope, note, replaced)
-    outcome: Outcome = "unchanged"
+    outcome: NoteOutcome = "unchanged"
     old = await note_rows.by_text(db, user_id, project_id, wording)
     if old is None and upgraded != wording:
         old = await note_rows.by_text(db, user_id, project_id, upgraded)
@@ -306,5 +301,5 @@ async def _note(db: Connection, scope: Scope, memory_id: str, field: str) -> Not
     return note
 
 
-def _reply(note: NoteState, outcome: Outcome) -> Remembered:
+def _reply(note: NoteState, outcome: NoteOutcome) -> Remembered:
     return Remembered(id=str(MemoryId("note", note.id)), outcome=outcome)

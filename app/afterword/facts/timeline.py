@@ -15,7 +15,7 @@ from afterword.index import passages, vectors
 from afterword.index.passages import Indexed
 from afterword.memory import bodies, identities, projects, writer
 from afterword.memory.filters import Group
-from afterword.schemas.replies import left_out_if
+from afterword.schemas.replies import Skipped, left_out_if
 from afterword.schemas.requests import (
     Commit,
     Listed,
@@ -23,7 +23,6 @@ from afterword.schemas.requests import (
     NotEmpty,
     PathText,
     ProjectRequest,
-    Skipped,
     Strict,
     Tags,
     TimeText,

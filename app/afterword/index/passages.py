@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from pgvector import SparseVector
@@ -12,9 +12,9 @@ from pgvector import SparseVector
 from afterword.db.connection import Connection, Params, Row
 from afterword.index import bm25
 from afterword.index.selection import Selection
+from afterword.schemas.recall import Role
 from afterword.text.splitter import cut
 
-Role = Literal["user", "assistant", "mixed"]
 Analysed = dict[str, tuple[str, SparseVector]]
 """Maps a passage's text to its terms, as an SQL array, and to their BM25 weights."""
 

@@ -18,6 +18,7 @@ from afterword.db.connection import Connection, Database
 from afterword.db.jobs import PermanentError, RetryLater
 from afterword.inference.circuit_breaker import Breaker, Outage
 from afterword.inference.protocols import Completes, Completion, Question
+from afterword.schemas.reports import Spend
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -81,12 +82,6 @@ def _first_object(text: str) -> str:
                 break
             start = text.find("{", start + 1)
     raise Unreadable("was not JSON" if text.strip() else "was empty")
-
-
-class Spend(BaseModel):
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
 
 
 async def reserve(db: Connection, user_id: str, day: date, cap: int) -> bool:

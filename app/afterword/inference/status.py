@@ -2,25 +2,10 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel
-
 from afterword.db.connection import Connection
 from afterword.inference import catalogue, llm
-from afterword.inference.llm import Spend
 from afterword.inference.models import Models
-
-
-class ModelState(BaseModel):
-    provider: str
-    model: str | None
-    problem: str | None
-    """As the server sees it. What a worker meets is told with its jobs."""
-
-
-class LlmState(ModelState):
-    daily_calls: int
-    today: Spend
-    """Of all users together, as the cap is."""
+from afterword.schemas.reports import LlmState, ModelState
 
 
 def embedder_state(models: Models) -> ModelState:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from afterword.core import limits
 from afterword.core.errors import Conflict
@@ -10,7 +10,8 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.intentions import lists, matches, rows
 from afterword.intentions.rows import Stored
-from afterword.intentions.views import Intention
+from afterword.intentions.views import intention_view
+from afterword.schemas.intentions import Committed, Intention, Suggested
 from afterword.schemas.requests import Commit, Listed, Name, ProjectRequest, UserRequest
 
 
@@ -24,23 +25,6 @@ class NewCommit(ProjectRequest):
     """The loops that its message names."""
     files: Annotated[list[str], Field(max_length=limits.IDS), Listed] = []
     """Those that it changed, from the project's root. They are not stored."""
-
-
-class Suggested(Intention):
-    files: list[str]
-    """Those of the commit's that it is about."""
-    command: str
-    """It closes the loop."""
-
-
-class Committed(BaseModel):
-    closed: list[Intention]
-    unknown: list[str]
-    """Named, and no loop of this user's."""
-    suggested: list[Suggested]
-    """They stay open."""
-    context: str = ""
-    """All that as a text, or nothing."""
 
 
 async def close(database: Database, scope: Scope, intention_id: str, request: Close) -> Intention:
@@ -64,7 +48,7 @@ async def on_commit(database: Database, scope: Scope, new: NewCommit) -> Committ
     files = [matches.place_of(path[: limits.PATH_CHARS], ()) for path in new.files]
     suggested = [
         Suggested(
-            **dict(Intention.of(own, scope)),
+            **dict(intention_view(own, scope)),
             files=touched,
             command=f"afterword intent close {own.id} --commit {new.commit[:12]}",
         )
@@ -82,4 +66,4 @@ async def _close(db: Connection, scope: Scope, loop: Stored, commit: str | None)
         "UPDATE intentions SET commit = coalesce($3, commit) WHERE user_id = $1 AND id = $2",
         *(scope.user_id, loop.id, commit),
     )
-    return Intention.of(await rows.one(db, scope.user_id, loop.id), scope)
+    return intention_view(await rows.one(db, scope.user_id, loop.id), scope)

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
@@ -15,8 +15,9 @@ from afterword.db.connection import Connection, Database
 from afterword.intentions import cues, matches, rows
 from afterword.intentions.cues import Cue
 from afterword.intentions.rows import Stored
-from afterword.intentions.views import Intention
+from afterword.intentions.views import intention_view
 from afterword.memory import projects
+from afterword.schemas.intentions import Armed, Intention
 from afterword.schemas.requests import (
     Name,
     NotEmpty,
@@ -53,10 +54,6 @@ class NewIntention(ProjectRequest):
     steps: Annotated[
         list[_Text], Field(max_length=limits.LIST_ITEMS), BeforeValidator(as_items)
     ] = []
-
-
-class Armed(Intention):
-    outcome: Literal["created", "updated", "unchanged"]
 
 
 class NewCues(UserRequest):
@@ -106,7 +103,7 @@ async def arm(database: Database, scope: Scope, new: NewIntention) -> Armed:
         )
         stored = await rows.one(db, user_id, intention_id)
     outcome = "created" if not twins else "unchanged" if twins[0] == stored else "updated"
-    return Armed.model_validate(dict(Intention.of(stored, scope)) | {"outcome": outcome})
+    return Armed.model_validate(dict(intention_view(stored, scope)) | {"outcome": outcome})
 
 
 async def add_cues(database: Database, scope: Scope, new: NewCues) -> Intention:
@@ -118,7 +115,7 @@ async def add_cues(database: Database, scope: Scope, new: NewCues) -> Intention:
             raise Conflict(f"{stored.id} is {stored.status(scope.now)}; open a new loop")
         wanted = await _from_root(db, scope, stored, _parsed(given, scope, stored.expires_at))
         await rows.add_cues(db, scope, stored, wanted)
-        return Intention.of(await rows.one(db, scope.user_id, stored.id), scope)
+        return intention_view(await rows.one(db, scope.user_id, stored.id), scope)
 
 
 async def remove_cue(database: Database, scope: Scope, intention_id: str, number: int) -> Intention:
@@ -127,7 +124,7 @@ async def remove_cue(database: Database, scope: Scope, intention_id: str, number
         if number not in (own.id for own in stored.cues):
             raise NotFound(f"cue_id: {stored.id} has no cue {number}")
         await _drop(db, scope.user_id, stored, [number])
-        return Intention.of(await rows.one(db, scope.user_id, stored.id), scope)
+        return intention_view(await rows.one(db, scope.user_id, stored.id), scope)
 
 
 def _parsed(given: Sequence[str], scope: Scope, expires: datetime | None) -> list[Cue]:

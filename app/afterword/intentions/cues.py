@@ -4,17 +4,17 @@ import difflib
 import posixpath
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from cronsim import CronSim, CronSimError
 
 from afterword.core import limits
 from afterword.core.scope import Scope
+from afterword.schemas.intentions import CueKind
 from afterword.text.patterns import compile_pattern
 from afterword.text.redaction import redact
 from afterword_hooks.patterns import without_place
 
-CueKind = Literal["time", "cron", "file_open", "branch_switch", "error_pattern"]
 EVENT_KINDS: tuple[CueKind, ...] = ("file_open", "branch_switch", "error_pattern")
 
 _FORMS = "time:<ISO time>, cron:<5 fields> or event:<type>:<value>"

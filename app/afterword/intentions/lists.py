@@ -7,10 +7,10 @@ from pydantic import BaseModel
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.intentions import matches, rows
-from afterword.intentions.cues import CueKind
 from afterword.intentions.rows import Stored
-from afterword.intentions.views import CueState, Intention, IntentionKind
+from afterword.intentions.views import cue_view, intention_view
 from afterword.memory import projects
+from afterword.schemas.intentions import CueKind, CueState, Intention, IntentionKind
 from afterword.schemas.replies import Limit, Page, page_of
 from afterword.schemas.requests import Name, PathText, ProjectRequest, any_case
 
@@ -46,7 +46,7 @@ async def list_intentions(db: Connection, scope: Scope, query: IntentionsQuery) 
     found, hint = await _chosen(db, scope, query, query.directory)
     wanted = [own for own in found if query.kind in (None, "script" if own.name else "loop")]
     page = page_of(most_pressing_first(wanted, scope), query.limit, query.cursor)
-    results = [Intention.of(own, scope) for own in page.results]
+    results = [intention_view(own, scope) for own in page.results]
     return Page(results=results, cursor=page.cursor, hint=hint)
 
 
@@ -57,7 +57,7 @@ async def list_cues(db: Connection, scope: Scope, query: CuesQuery) -> Page[CueS
         found, hint = await _chosen(db, scope, query, None)
     pairs = [(own, cue) for own in found for cue in own.cues if query.kind in (None, cue.cue.kind)]
     page = page_of(pairs, query.limit, query.cursor)
-    results = [CueState.of(own, cue, scope) for own, cue in page.results]
+    results = [cue_view(own, cue, scope) for own, cue in page.results]
     return Page(results=results, cursor=page.cursor, hint=hint)
 
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from afterword.core.json_text import without_colours
 from afterword.intentions import cues
-from afterword.intentions.cues import Cue, CueKind
+from afterword.intentions.cues import Cue
 from afterword.intentions.rows import Stored
 from afterword.memory.project_names import is_path
+from afterword.schemas.intentions import CueKind
 from afterword.text.patterns import compile_pattern
 from afterword_hooks.patterns import path_matches
 

@@ -21,10 +21,8 @@ from afterword.intentions import cues
 from afterword.intentions.cues import Cue
 from afterword.memory import project_names
 from afterword.memory.filters import Reach
+from afterword.schemas.intentions import CueStatus, IntentionStatus
 from afterword.strength.decay import retention
-
-Status = Literal["armed", "fired", "closed", "expired"]
-CueStatus = Literal["armed", "due", "fired", "cancelled"]
 
 
 class StoredCue(NamedTuple):
@@ -72,7 +70,7 @@ class Stored:
     def is_open(self, now: datetime) -> bool:
         return not (self.ending or (self.expires_at and self.expires_at <= now))
 
-    def status(self, now: datetime) -> Status:
+    def status(self, now: datetime) -> IntentionStatus:
         """A script, and a loop with a cron cue, stay armed."""
         if not self.is_open(now):
             return self.ending or "expired"

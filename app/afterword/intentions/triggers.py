@@ -17,10 +17,11 @@ from afterword.core.errors import Conflict
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.intentions import lists, matches, rows
-from afterword.intentions.cues import EVENT_KINDS, CueKind
+from afterword.intentions.cues import EVENT_KINDS
 from afterword.intentions.rows import Stored, StoredCue
-from afterword.intentions.views import Intention, Raised
+from afterword.intentions.views import intention_view
 from afterword.memory import projects
+from afterword.schemas.intentions import CueKind, Intention, Raised
 from afterword.schemas.requests import Listed, Name, NotEmpty, PathText, ProjectRequest, any_case
 
 EventType = Literal["file_open", "branch_switch", "error"]
@@ -117,7 +118,7 @@ async def fire_by_hand(database: Database, scope: Scope, intention_id: str) -> I
             """,
             *(scope.user_id, own.id, scope.now),
         )
-        return Intention.of(await rows.one(db, scope.user_id, own.id), scope)
+        return intention_view(await rows.one(db, scope.user_id, own.id), scope)
 
 
 @asynccontextmanager
@@ -214,7 +215,7 @@ def _is_ahead(own: Stored, scope: Scope) -> bool:
 
 
 def _raised(own: Stored, cues: Sequence[StoredCue], scope: Scope) -> Raised:
-    return Raised(**dict(Intention.of(own, scope)), cue=str(cues[0].cue) if cues else None)
+    return Raised(**dict(intention_view(own, scope)), cue=str(cues[0].cue) if cues else None)
 
 
 def _hash(session_id: str) -> bytes:

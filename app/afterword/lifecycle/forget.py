@@ -9,7 +9,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 
 from afterword.core import limits
 from afterword.core.ids import MemoryId, names_a_loop
@@ -24,8 +24,8 @@ from afterword.lifecycle import merge
 from afterword.lifecycle.selectors import ByPattern, Everything, Selector
 from afterword.memory import identities, projects, records, web_pages, writer
 from afterword.memory.filters import Reach
-from afterword.schemas.replies import left_out_if
-from afterword.schemas.requests import Listed, Name, Skipped, UserRequest
+from afterword.schemas.requests import Listed, Name, UserRequest
+from afterword.schemas.writes import Affected, Forgotten
 from afterword.skills import forget as skills
 from afterword.skills.library import SkillName
 from afterword.strength import retrievals
@@ -48,30 +48,6 @@ class ByIds(UserRequest):
         if not (self.ids or self.skills):
             raise ValueError("give at least one of `ids`")
         return self
-
-
-class Affected(BaseModel):
-    id: str
-    text: str | None = left_out_if(None)
-    """Its first 300 characters. What has just been forgotten has none."""
-
-
-class Forgotten(BaseModel):
-    forgotten: int
-    derived: int = 0
-    """Memories that went because they came from these alone: facts, web pages and the like."""
-    ids: list[str]
-    dry_run: bool
-    derived_memories: list[Affected] = left_out_if([])
-    """The first 200 of those that `derived` counts."""
-    current_again: list[Affected] = left_out_if([])
-    """The first 200 memories that these had superseded, absorbed or hidden."""
-    skipped: list[Skipped] = left_out_if([])
-    skills: list[str] = left_out_if([])
-    """Skills that were selected themselves."""
-    derived_skills: list[str] = left_out_if([])
-    """Skills that lost a text with its source. A later dream drafts them from what is left."""
-    hint: str | None = left_out_if(None)
 
 
 class _Chosen(NamedTuple):

@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, StringConstraints
 
@@ -20,6 +20,7 @@ from afterword.inference.llm import Llm, ask
 from afterword.memory import note_rows, records, views, writer
 from afterword.schemas.memories import AnyMemory, Note
 from afterword.schemas.requests import Name, UserRequest
+from afterword.schemas.writes import Merged
 
 # The model's reply has to hold both.
 _MOST_LLM_CHARS = 8_000
@@ -33,14 +34,6 @@ class MergeRequest(UserRequest):
     """The memory that stays."""
     llm: bool = False
     """For two notes: the LLM writes what both say into the one that stays."""
-
-
-class Merged(BaseModel):
-    id: str
-    into: str | None
-    outcome: Literal["merged", "unmerged", "unchanged"]
-    rewritten: bool = False
-    """Whether the text of `into` changed."""
 
 
 class _Reply(BaseModel):

@@ -2,21 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel
-
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.index.selection import Selection
+from afterword.schemas.writes import Swept
 from afterword.strength import links, retrievals
 from afterword.summaries import consolidation
-
-
-class Swept(BaseModel):
-    links_removed: int
-    retrievals_removed: int
-    sessions_queued: int
-    """For the worker to condense."""
-    dry_run: bool
 
 
 async def sweep(database: Database, scope: Scope, *, dry_run: bool = False) -> Swept:

@@ -12,9 +12,10 @@ from afterword.capture.turns import TOOL_KINDS, Part, Turn, stored_parts
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
-from afterword.index.passages import Analysed, Indexed, Passage, Role
+from afterword.index.passages import Analysed, Indexed, Passage
 from afterword.memory import identities, level_texts, projects, web_pages, writer
 from afterword.memory.resends import grown
+from afterword.schemas.recall import Role
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from afterword.core import limits
 from afterword.core.errors import Invalid, NotFound
@@ -13,7 +13,8 @@ from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.memory import records
-from afterword.schemas.requests import Listed, Name, Skipped, UserRequest, any_case
+from afterword.schemas.requests import Listed, Name, UserRequest, any_case
+from afterword.schemas.writes import Recorded
 from afterword.strength import counters, links, retrievals
 from afterword.strength.retrievals import Retrieval
 
@@ -29,14 +30,6 @@ class Feedback(UserRequest):
     outcome: Annotated[Outcome, any_case(Outcome)]
     tracking_id: UUID | None = None
     """Of the recall that this is about. Omitted, it is a recent one that returned any of `ids`."""
-
-
-class Recorded(BaseModel):
-    recorded: int
-    ids: list[str]
-    skipped: list[Skipped]
-    links: int = 0
-    """How many links were strengthened or weakened."""
 
 
 async def record(database: Database, scope: Scope, feedback: Feedback) -> Recorded:

@@ -17,8 +17,8 @@ from afterword.db.connection import Connection, Database
 from afterword.memory import feedback, identities, lists, records
 from afterword.memory.episodes import store_turns
 from afterword.schemas.memories import Episode
-from afterword.schemas.replies import Page, left_out_if
-from afterword.schemas.requests import Listed, Name, NotEmpty, ProjectRequest, Skipped, any_case
+from afterword.schemas.replies import Page, Skipped, left_out_if
+from afterword.schemas.requests import Listed, Name, NotEmpty, ProjectRequest, any_case
 from afterword.text.secrets.rules_0008 import redact_0008
 
 Actor = Literal["user", "agent"]

@@ -22,7 +22,6 @@ _WEIGHTS: dict[MemoryType, float] = {
 }
 _PER_ENTITY, _MOST_ENTITIES = 0.02, 5
 
-Category = Literal["episodic", "semantic", "procedural"]
 _CATEGORY = """CASE
     WHEN m.kind IN ('episode', 'timeline', 'summary') THEN 'episodic'
     WHEN m.kind <> 'note' THEN 'semantic'

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
     Field,
     SkipValidation,
@@ -25,16 +24,9 @@ from afterword.core.times import is_exact
 from afterword.db.connection import Database
 from afterword.index.passages import analyse
 from afterword.memory.episodes import passages_of, store_turns
-from afterword.schemas.replies import left_out_if
-from afterword.schemas.requests import (
-    Name,
-    ProjectRequest,
-    Skipped,
-    Strict,
-    TimeText,
-    any_case,
-    each_valid,
-)
+from afterword.schemas.replies import Skipped
+from afterword.schemas.requests import Name, ProjectRequest, Strict, TimeText, any_case, each_valid
+from afterword.schemas.writes import Ingested
 
 _FORGOTTEN = "this turn was forgotten, and is not stored again"
 _NO_CONVERSATION = "The records hold no Claude Code, Codex or Cursor conversation."
@@ -116,14 +108,6 @@ class IngestRequest(ProjectRequest):
         if self.turns is not None and self.session_id is None:
             raise ValueError("`turns` need a `session_id`")
         return self
-
-
-class Ingested(BaseModel):
-    stored: int
-    updated: int
-    duplicates: int
-    skipped: list[Skipped]
-    hint: str | None = left_out_if(None)
 
 
 async def ingest(database: Database, scope: Scope, request: IngestRequest) -> Ingested:

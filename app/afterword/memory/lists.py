@@ -12,11 +12,10 @@ from afterword.db.connection import Connection, Params
 from afterword.index.selection import LISTED
 from afterword.memory import projects, views
 from afterword.memory.filters import DateRange, Filter
-from afterword.schemas.memories import AnyMemory, Memory, Record
-from afterword.schemas.replies import Limit, Page, left_out_if, make_cursor, read_cursor
+from afterword.schemas.memories import AnyMemory, Listed
+from afterword.schemas.replies import Limit, Page, make_cursor, read_cursor
 from afterword.schemas.requests import Name, Tags
 
-_PREVIEW_CHARS = 4_000
 _ORIGIN = datetime.min.replace(tzinfo=UTC)
 
 
@@ -31,24 +30,6 @@ class TagsRequest(ListRequest):
 
 class DateRequest(ListRequest, DateRange):
     pass
-
-
-class Listed(Record):
-    hook: str | None = None
-    type: str | None = None
-    url: str | None = left_out_if(None)
-    truncated: bool
-    """Whether `text` is only the start. `fetch` gives all of it."""
-    score: float | None = None
-    """Set by a search with a query."""
-    shown: str | None = None
-    """What is left of it at its level: a summary, the essentials or keywords. Null at L0."""
-
-    @classmethod
-    def of(cls, memory: Memory, score: float | None = None) -> "Listed":
-        text = memory.text
-        shown = {"text": text[:_PREVIEW_CHARS], "truncated": len(text) > _PREVIEW_CHARS}
-        return cls.model_validate(dict(memory) | shown | {"score": score})
 
 
 class Source(BaseModel):

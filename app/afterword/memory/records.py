@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from afterword.capture.turns import TOOL_KINDS, stored_parts
 from afterword.core import limits
@@ -17,8 +17,18 @@ from afterword.core.errors import Conflict, NotFound, blaming
 from afterword.core.ids import Kind, MemoryId, number_in
 from afterword.db.connection import Connection
 from afterword.memory.importance import category
-from afterword.schemas.memories import AnyMemory, Episode, Fact, Happening, Note, Summary, WebPage
-from afterword.schemas.requests import Listed, Name, Skipped, UserRequest
+from afterword.schemas.memories import (
+    AnyMemory,
+    Episode,
+    Fact,
+    Fetched,
+    Happening,
+    Note,
+    Summary,
+    WebPage,
+)
+from afterword.schemas.replies import Skipped
+from afterword.schemas.requests import Listed, Name, UserRequest
 
 Ids = Annotated[list[Name], Field(min_length=1, max_length=limits.IDS), Listed]
 FIRST_SOURCE = """CASE WHEN NOT m.derived THEN m.id ELSE (
@@ -31,11 +41,6 @@ class FetchRequest(UserRequest):
     ids: Ids
     use: bool = True
     """false only looks, and leaves the memories as strong as they were."""
-
-
-class Fetched(BaseModel):
-    results: list[AnyMemory]
-    skipped: list[Skipped]
 
 
 async def fetch(db: Connection, user_id: str, request: FetchRequest) -> Fetched:
@@ -242,7 +247,7 @@ def _episode(row: dict[str, Any]) -> Episode:
         "fixed_by": [_id("episode", number) for number in row["fixers"]],
         "summary_id": _id("summary", row["summary_id"]),
     }
-    return Episode.model_validate(row | fields)
+    return Episode.model_validate(row | fields, extra="ignore")
 
 
 def _note(row: dict[str, Any]) -> Note:
@@ -251,7 +256,7 @@ def _note(row: dict[str, Any]) -> Note:
         "text": note_text(row["hook"], row["body"]),
         "revisions": json.loads(row["revisions"] or "[]"),
     }
-    return Note.model_validate(row | fields)
+    return Note.model_validate(row | fields, extra="ignore")
 
 
 def _web_page(row: dict[str, Any]) -> WebPage:
@@ -260,7 +265,7 @@ def _web_page(row: dict[str, Any]) -> WebPage:
         "text": page_text(row["url"], row["title"], row["page"]),
         "sources": [_id("episode", row["source_id"])],
     }
-    return WebPage.model_validate(row | fields)
+    return WebPage.model_validate(row | fields, extra="ignore")
 
 
 def _fact(row: dict[str, Any]) -> Fact:
@@ -270,7 +275,7 @@ def _fact(row: dict[str, Any]) -> Fact:
         "valid_from": row["at"],
         "valid_to": row["superseded_at"],
     }
-    return Fact.model_validate(row | fields)
+    return Fact.model_validate(row | fields, extra="ignore")
 
 
 def _happening(row: dict[str, Any]) -> Happening:
@@ -279,7 +284,7 @@ def _happening(row: dict[str, Any]) -> Happening:
         "text": row["sentence"],
         "retellings": [own for own in dict.fromkeys(row["tellings"]) if own != row["sentence"]],
     }
-    return Happening.model_validate(row | fields)
+    return Happening.model_validate(row | fields, extra="ignore")
 
 
 def _summary(row: dict[str, Any]) -> Summary:
@@ -289,7 +294,7 @@ def _summary(row: dict[str, Any]) -> Summary:
         "sources": [_id("episode", number) for number in row["condensed"]],
         "written_by": "llm" if row["by_llm"] else "extraction",
     }
-    return Summary.model_validate(row | fields)
+    return Summary.model_validate(row | fields, extra="ignore")
 
 
 _MAKERS: dict[str, Callable[[dict[str, Any]], AnyMemory]] = {

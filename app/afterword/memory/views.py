@@ -7,7 +7,7 @@ from typing import TypeVar
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.memory import records
-from afterword.schemas.memories import AnyMemory, Linked, Memory
+from afterword.schemas.memories import AnyMemory, Fetched, Linked, Memory
 from afterword.strength import counters, links
 from afterword.strength.scores import of_memories
 
@@ -22,7 +22,7 @@ async def with_strength(db: Connection, scope: Scope, memories: Sequence[Viewed]
     found = await of_memories(db, scope, by_number)
     linked = defaultdict(list)
     for near in await links.neighbours(db, scope, by_number):
-        linked[near.of].append(Linked.of(near))
+        linked[near.of].append(link_view(near))
     return [
         memory.model_copy(update=found[number]._asdict() | {"links": linked[number]})
         for number, memory in by_number.items()
@@ -40,7 +40,7 @@ async def get(db: Connection, scope: Scope, memory_id: str) -> AnyMemory:
     return next(iter(await with_strength(db, scope, [memory])), memory)
 
 
-async def fetch(database: Database, scope: Scope, request: records.FetchRequest) -> records.Fetched:
+async def fetch(database: Database, scope: Scope, request: records.FetchRequest) -> Fetched:
     async with database.connection() as db:
         fetched = await records.fetch(db, scope.user_id, request)
     if request.use:
@@ -48,7 +48,7 @@ async def fetch(database: Database, scope: Scope, request: records.FetchRequest)
         await counters.count_read(database, scope, numbers)
     async with database.connection() as db:
         results = await with_strength(db, scope, fetched.results)
-    return records.Fetched(results=results, skipped=fetched.skipped)
+    return Fetched(results=results, skipped=fetched.skipped)
 
 
 async def use(database: Database, scope: Scope, memory_id: str) -> AnyMemory:
@@ -57,3 +57,12 @@ async def use(database: Database, scope: Scope, memory_id: str) -> AnyMemory:
             db, scope, [await records.number_of(db, scope.user_id, memory_id)]
         )
         return await get(db, scope, memory_id)
+
+
+def link_view(neighbour: links.Neighbour) -> Linked:
+    return Linked(
+        id=str(neighbour.id),
+        weight=round(neighbour.weight, 3),
+        uses=round(neighbour.link.uses, 2),
+        permanent=neighbour.link.is_permanent,
+    )

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from afterword.core.metrics import recall_stage
 from afterword.core.scope import Scope
@@ -28,8 +27,6 @@ from afterword.recall.survey import Survey, survey
 from afterword.recall.words import Words, by_words, look_up, of_memories
 from afterword.strength import lessons
 from afterword.strength.lessons import QueryWeights
-
-Mode = Literal["hybrid", "semantic", "lexical"]
 
 
 @dataclass(frozen=True)

@@ -18,16 +18,17 @@ from afterword.recall import budget, confidence, escalation, history, ranking, r
 from afterword.recall.fusion import Ranked
 from afterword.recall.knowing import NOTHING_KNOWN, Known
 from afterword.recall.question import Question, read_question
-from afterword.recall.ranking import Mode, Ranking
+from afterword.recall.ranking import Ranking
 from afterword.recall.readings import affordable, readings
 from afterword.recall.recipes import RECIPES
 from afterword.recall.resources import Resources
 from afterword.recall.serving import Served
 from afterword.recall.shapes import MOST_RESULTS as MOST_RESULTS
-from afterword.recall.shapes import Counterpart, Folded, Recalled, RecallRequest, Result
 from afterword.recall.shapes import Query as Query
 from afterword.recall.shapes import RecallOptions as RecallOptions
+from afterword.recall.shapes import RecallRequest
 from afterword.recall.versions import Room, past_of
+from afterword.schemas.recall import Counterpart, Folded, Mode, Recalled, Result
 from afterword.strength import decay, retrievals
 from afterword.strength.lessons import QueryWeights
 from afterword.text.redaction import redact

@@ -2,30 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
-
-from pydantic import BaseModel
 
 from afterword.core.ids import MemoryId
 from afterword.recall import budget
 from afterword.recall.history import Lines, Link
 from afterword.recall.serving import Served
+from afterword.schemas.recall import Outdated, Version
 
 _MOST_TOKENS = 60
-
-
-class Version(BaseModel):
-    """A fact or a note, and when it held."""
-
-    id: str
-    text: str
-    valid_from: datetime
-    valid_to: datetime | None
-
-
-class Outdated(Version):
-    now: Version
-    """What holds in its place."""
 
 
 @dataclass

@@ -8,6 +8,7 @@ from afterword.core.errors import NotFound
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.memory import records
+from afterword.schemas.memories import Level
 from afterword.strength import decay, scores
 
 _STEPS = 100
@@ -17,7 +18,7 @@ _HALF_LIVES_AHEAD = 4
 class Point(BaseModel):
     at: datetime
     salience: float
-    level: decay.Level
+    level: Level
 
 
 class Curve(BaseModel):

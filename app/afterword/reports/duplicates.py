@@ -12,7 +12,6 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params, Row
 from afterword.index.selection import GLOBAL, Selection
 from afterword.memory import projects, views
-from afterword.memory.lists import Listed
 from afterword.recall.resources import Resources
 from afterword.reports.similar import (
     THRESHOLD,
@@ -22,6 +21,7 @@ from afterword.reports.similar import (
     is_same,
     unrelated_cosine,
 )
+from afterword.schemas.memories import Listed
 from afterword.schemas.replies import Limit, Page, cursor_after, offset_of, page_of
 from afterword.schemas.requests import Name, Number, ProjectRequest
 

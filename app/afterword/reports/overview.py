@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Annotated, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
@@ -13,10 +13,11 @@ from afterword.index.selection import LISTED, Selection
 from afterword.memory import projects, views
 from afterword.memory.filters import Filter
 from afterword.memory.importance import MemoryType
-from afterword.memory.lists import Listed, Show
-from afterword.reports.statistics import Stats, stats
-from afterword.schemas.memories import Linked
-from afterword.schemas.replies import left_out_if
+from afterword.memory.lists import Show
+from afterword.memory.views import link_view
+from afterword.reports.statistics import stats
+from afterword.schemas.memories import Listed
+from afterword.schemas.reports import Brain, BrainLink, ContextSummary
 from afterword.schemas.requests import ProjectRequest
 from afterword.strength import links, scores, sql
 
@@ -26,31 +27,9 @@ class SummaryRequest(Filter):
     """Of each type."""
 
 
-class ContextSummary(BaseModel):
-    total: int
-    """All that the filter selects."""
-    by_type: dict[str, list[Listed]]
-    """The strongest first. A faded memory's `text` is that of its level."""
-    hint: str | None = left_out_if(None)
-
-
 class BrainRequest(ProjectRequest):
     limit: Annotated[int, Field(ge=0, le=500)] = 20
     """Of each tier."""
-
-
-class BrainLink(Linked):
-    source: str
-    """The memory that is linked to `id`."""
-
-
-class Brain(BaseModel):
-    working: list[Listed]
-    session: list[Listed]
-    long_term: list[Listed]
-    links: list[BrainLink]
-    """Those of the memories above."""
-    stats: Stats
 
 
 async def context_summary(
@@ -78,7 +57,7 @@ async def brain(db: Connection, scope: Scope, request: BrainRequest, show: Show)
     _, tiers = await _strongest(db, scope, param, chosen, tier, request.limit, show)
     shown = {own.number: own.id for group in tiers.values() for own in group}
     linked = [
-        BrainLink(source=shown[near.of], **dict(Linked.of(near)))
+        BrainLink(source=shown[near.of], **dict(link_view(near)))
         for near in await links.neighbours(db, scope, shown)
         if near.id.number not in shown or near.of < near.id.number
     ]

@@ -3,10 +3,11 @@
 from afterword.core.ids import number_in
 from afterword.core.scope import Scope
 from afterword.memory import views
-from afterword.memory.lists import Listed, ListRequest, list_memories
+from afterword.memory.lists import ListRequest, list_memories
 from afterword.recall.recall import recall
 from afterword.recall.resources import Resources
 from afterword.recall.shapes import MOST_RESULTS, Query, RecallOptions, RecallRequest
+from afterword.schemas.memories import Listed
 from afterword.schemas.replies import Page, page_of
 
 

@@ -15,11 +15,10 @@ from afterword.inference import calibration
 from afterword.inference.calibration import PASSAGES
 from afterword.inference.protocols import Embeds
 from afterword.memory import records, views
-from afterword.memory.lists import Listed
 from afterword.recall.recall import find
 from afterword.recall.resources import Resources
 from afterword.recall.shapes import RecallRequest
-from afterword.schemas.memories import AnyMemory
+from afterword.schemas.memories import AnyMemory, Similar
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import Number, UserRequest
 from afterword.summaries.extractive import voices_of
@@ -37,12 +36,6 @@ class SimilarRequest(UserRequest):
     threshold: Annotated[float, Field(ge=0, le=1), Number] = THRESHOLD
     """About 0 for unrelated texts, up to 0.6 for one subject, and more for a restatement."""
     limit: Annotated[int, Field(ge=1, le=100)] = 10
-
-
-class Similar(Listed):
-    similarity: float
-    same: bool
-    """Whether no name, number or negation differs. Similar is not the same."""
 
 
 async def similar(

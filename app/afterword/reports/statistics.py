@@ -1,7 +1,6 @@
 """Counts of what a user's memory holds, and of how it is linked."""
 
 from collections import Counter
-from datetime import datetime
 from typing import Any, get_args
 
 from pydantic import BaseModel
@@ -11,32 +10,14 @@ from afterword.db.connection import Connection, Params, Row
 from afterword.index.selection import LISTED, Selection
 from afterword.memory import projects
 from afterword.memory.feedback import Outcome
-from afterword.memory.importance import Category, category
+from afterword.memory.importance import category
+from afterword.schemas.memories import Category, Tier
 from afterword.schemas.replies import left_out_if
+from afterword.schemas.reports import Stats
 from afterword.strength import link_rules, links, scores, sql
-from afterword.strength.decay import LEVELS, Tier
+from afterword.strength.decay import LEVELS
 
 _TOP_ENTITIES = 20
-
-
-class Stats(BaseModel):
-    """Of episodes, notes, web pages and stored timeline entries. Only `by_kind` counts the rest."""
-
-    user_id: str
-    total: int
-    by_kind: dict[str, int]
-    by_type: dict[str, int]
-    by_category: dict[str, int]
-    by_tier: dict[str, int]
-    by_level: dict[str, int]
-    pinned: int
-    uses: int
-    average_importance: float | None
-    average_salience: float | None
-    oldest_at: datetime | None
-    newest_at: datetime | None
-    feedback: dict[str, int]
-    hint: str | None = left_out_if(None)
 
 
 class NamedEntity(BaseModel):

@@ -1,21 +1,25 @@
-"""Each kind of memory as a caller sees it."""
+"""Each kind of memory, as replies show it."""
 
 from datetime import datetime
 from typing import Literal
 from uuid import UUID
 
-from pydantic import BaseModel
-
 from afterword.core.ids import Kind, number_in
-from afterword.memory.importance import Category
-from afterword.schemas.replies import left_out_if
-from afterword.strength.decay import Level, Tier
-from afterword.strength.links import Neighbour
+from afterword.schemas.replies import Open, Reply, Skipped, left_out_if
+
+Category = Literal["episodic", "semantic", "procedural"]
+Level = Literal["L0", "L1", "L2", "L3", "L4"]
+"""How far a memory has faded: full, summary, essentials, keywords, or folded into a sibling."""
+Tier = Literal["working", "session", "long_term"]
+
+_PREVIEW_CHARS = 4_000
 
 
-class Record(BaseModel):
+class Record(Reply):
+    """The fields that a memory has both in a list and when it is fetched."""
+
     id: str
-    kind: Kind
+    kind: Open[Kind]
     text: str
     at: datetime
     project: str | None
@@ -24,69 +28,67 @@ class Record(BaseModel):
     memory_type: str
     importance: float
     tags: list[str]
-    category: Category = "episodic"
+    category: Open[Category] = "episodic"
     salience: int | None = None
-    """Its strength now, from 0 to 100."""
-    level: Level | None = None
-    tier: Tier | None = None
+    """The memory's strength now, from 0 to 100."""
+    level: Open[Level] | None = None
+    tier: Open[Tier] | None = None
     uses: int = 0
     pinned: bool = False
     merged_into: str | None = left_out_if(None)
 
     @property
     def number(self) -> int:
+        """The memory's key in the database, which is `id` without its kind."""
         return number_in(self.id)
 
 
-class Linked(BaseModel):
+class Linked(Reply):
     id: str
     weight: float
     uses: float
-    """How often the two helped together."""
+    """How often the two memories helped together."""
     permanent: bool
 
-    @classmethod
-    def of(cls, near: Neighbour) -> "Linked":
-        weight, uses = round(near.weight, 3), round(near.link.uses, 2)
-        return cls(id=str(near.id), weight=weight, uses=uses, permanent=near.link.is_permanent)
 
-
-class Written(BaseModel):
+class Written(Reply):
     text: str
-    by: Literal["user", "llm", "extraction"]
+    by: Open[Literal["user", "llm", "extraction"]]
 
 
-class Entity(BaseModel):
+class Entity(Reply):
     name: str
     kind: str
 
 
 class Memory(Record):
+    """The fields that a fetched memory has, whatever its kind."""
+
     uuid: UUID
     created_at: datetime
     updated_at: datetime
     feedback: dict[str, int] = left_out_if({})
-    """How often it was called `helpful`, `misleading` or `neutral`."""
-    group_id: Literal["personal", "technical"] = "technical"
+    """How often the memory was called `helpful`, `misleading` or `neutral`."""
+    group_id: Open[Literal["personal", "technical"]] = "technical"
     entities: list[Entity] = left_out_if([])
     last_active_at: datetime | None = None
-    """From when it fades."""
+    """The time from which the memory fades."""
     links: list[Linked] = left_out_if([])
-    """The memories that it helped together with, the strongest first."""
+    """The memories that this one helped together with, the strongest first."""
     merged: list[str] = left_out_if([])
-    """Those that were merged into it."""
+    """The memories that were merged into this one."""
     levels: dict[str, Written] = left_out_if({})
     """The level texts that the user or an LLM wrote."""
 
     def texts(self) -> list[str]:
-        """All that the memory says."""
+        """Returns every text that the memory holds."""
         return [self.text, *self.tags, *self._level_texts()]
 
     def _level_texts(self) -> list[str]:
         return [written.text for written in self.levels.values()]
 
 
-class EpisodePart(BaseModel):
+class EpisodePart(Reply):
     role: str
     kind: str
     text: str
@@ -96,7 +98,7 @@ class Episode(Memory):
     user: str
     assistant: str
     parts: list[EpisodePart]
-    """What was said, in order."""
+    """What was said in the turn, in order."""
     files: list[str]
     commands: list[str]
     errors: list[str]
@@ -109,24 +111,24 @@ class Episode(Memory):
     previous_id: str | None
     next_id: str | None
     reply_to: str | None = left_out_if(None)
-    """A fragment's anchor."""
+    """For a fragment, the memory that it replies to."""
     source_fragment_ids: list[str] = left_out_if([])
     """The memories that a fragment drew on."""
     page_ids: list[str] = left_out_if([])
-    """What was read on the web in this turn."""
+    """The web pages that were read in this turn."""
     derived_ids: list[str] = left_out_if([])
-    """The facts, timeline entries and notes that it supports."""
+    """The facts, timeline entries and notes that this turn supports."""
     fixed_by: list[str] = left_out_if([])
-    """The turns that say how its error was fixed."""
+    """The turns that say how this turn's error was fixed."""
     summary_id: str | None = left_out_if(None)
 
     def texts(self) -> list[str]:
         places = filter(None, (self.branch, self.directory))
-        said = [*(part.text for part in self.parts), *self._level_texts()]
-        return [*said, *self.commands, *self.errors, *self.files, *places]
+        prose = [*(part.text for part in self.parts), *self._level_texts()]
+        return [*prose, *self.commands, *self.errors, *self.files, *places]
 
 
-class Revision(BaseModel):
+class Revision(Reply):
     revision: int
     type: str
     hook: str
@@ -143,14 +145,14 @@ class Note(Memory):
     type: str
     revision: int
     revisions: list[Revision]
-    """Its earlier states, oldest first."""
+    """The note's earlier states, oldest first."""
     supersedes: list[str]
     superseded_by: str | None
     sources: list[str] = left_out_if([])
-    """The turns that said it."""
+    """The turns that the note was taken from."""
 
     def texts(self) -> list[str]:
-        earlier = (text for r in self.revisions for text in (r.hook, r.body, *r.tags))
+        earlier = (text for old in self.revisions for text in (old.hook, old.body, *old.tags))
         return [*super().texts(), self.body, *earlier]
 
 
@@ -158,25 +160,27 @@ class WebPage(Memory):
     url: str
     title: str
     sources: list[str]
-    """The turn in which it was read."""
+    """The turn in which the page was read."""
 
 
 class Fact(Memory):
     role: str
-    """Whose words it is."""
+    """Who stated the fact."""
     valid_from: datetime
     valid_to: datetime | None
     recorded_at: datetime
     retracted_at: datetime | None
-    """When it was learned that it had ended."""
+    """When the server learned that the fact had ended."""
     sources: list[str]
     supersedes: list[str]
     superseded_by: str | None
 
 
 class Happening(Memory):
+    """An entry of the timeline."""
+
     precision: str
-    """`time`, or else the `day`, `week`, `month` or `year` that starts `at`."""
+    """This is `time`, or else the `day`, `week`, `month` or `year` that starts at `at`."""
     sources: list[str]
     retellings: list[str] = left_out_if([])
     commit: str | None = left_out_if(None)
@@ -184,15 +188,46 @@ class Happening(Memory):
     files: list[str] = left_out_if([])
 
     def texts(self) -> list[str]:
-        named = filter(None, (self.commit, self.author))
-        return [*super().texts(), *self.retellings, *self.files, *named]
+        commit_details = filter(None, (self.commit, self.author))
+        return [*super().texts(), *self.retellings, *self.files, *commit_details]
 
 
 class Summary(Memory):
     sources: list[str]
-    """The turns that it condenses, in order."""
+    """The turns that the summary condenses, in order."""
     files: list[str]
-    written_by: Literal["llm", "extraction"]
+    written_by: Open[Literal["llm", "extraction"]]
 
 
 AnyMemory = Episode | Note | WebPage | Fact | Happening | Summary
+
+
+class Fetched(Reply):
+    results: list[AnyMemory]
+    skipped: list[Skipped]
+
+
+class Listed(Record):
+    """A memory in a list, with only the start of a long text."""
+
+    hook: str | None = None
+    type: str | None = None
+    url: str | None = left_out_if(None)
+    truncated: bool
+    """Whether `text` is only the start. `fetch` gives all of it."""
+    score: float | None = None
+    """Only a search with a query gives a score."""
+    shown: str | None = None
+    """The text at the memory's level: a summary, the essentials or keywords. It is null at L0."""
+
+    @classmethod
+    def of(cls, memory: Memory, score: float | None = None) -> "Listed":
+        text = memory.text
+        preview = {"text": text[:_PREVIEW_CHARS], "truncated": len(text) > _PREVIEW_CHARS}
+        return cls.model_validate(dict(memory) | preview | {"score": score}, extra="ignore")
+
+
+class Similar(Listed):
+    similarity: float
+    same: bool
+    """Whether no name, number or negation differs. Similar is not the same."""

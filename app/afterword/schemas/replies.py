@@ -1,33 +1,96 @@
-"""What replies share.
-
-Cursors. To a caller they are opaque; inside, each is the last row's place in the order."""
+"""The base of the replies that server and client share, and the paging of lists."""
 
 import base64
-from collections.abc import Sequence
-from typing import Annotated, Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    WithJsonSchema,
+)
+from pydantic_core import CoreSchema
 
 from afterword.core.errors import Invalid
-
-
-def left_out_if(default: object) -> Any:
-    """A field that a reply has only where it is something else, which saves an agent's tokens."""
-    return Field(default=default, exclude_if=lambda value: value == default)
-
 
 Item = TypeVar("Item")
 Limit = Annotated[int, Field(ge=1, le=1000)]
 
 
-class Page(BaseModel, Generic[Item]):
+def _any_string(choices: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    documented = WithJsonSchema({"enum": list(get_args(choices)), "type": "string"})
+    return handler.generate_schema(Annotated[str, documented])
+
+
+Open = Annotated[Item, GetPydanticSchema(_any_string)]
+"""`Open[Literal[...]]` documents its choices but takes any string, as a newer server may send."""
+
+_dumping_every_field = ContextVar("dumping_every_field", default=False)
+
+
+def left_out_if(default: object) -> Any:
+    """Declares a field that is not sent while it has its default, to save an agent's tokens."""
+    return Field(
+        default=default,
+        exclude_if=lambda value: value == default and not _dumping_every_field.get(),
+    )
+
+
+def _with_every_field(dump: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(dump)
+    def dump_every_field(self: BaseModel, **options: Any) -> Any:
+        token = _dumping_every_field.set(True)
+        try:
+            return dump(self, **options)
+        finally:
+            _dumping_every_field.reset(token)
+
+    return dump_every_field
+
+
+class Reply(BaseModel):
+    """A reply keeps the fields that it does not know, so a client can read a newer server's.
+
+    To build one from a row that has more columns, pass `extra="ignore"` to `model_validate`, or
+    the server would send those too.
+    """
+
+    model_config = ConfigDict(
+        extra="allow",
+        defer_build=True,
+        # The OpenAPI document describes this server, which sends no undeclared field.
+        json_schema_extra=lambda schema: schema.pop("additionalProperties"),
+    )
+
+    if not TYPE_CHECKING:
+        # A program that dumps a reply gets the same keys each time. FastAPI calls neither method.
+        model_dump = _with_every_field(BaseModel.model_dump)
+        model_dump_json = _with_every_field(BaseModel.model_dump_json)
+
+
+class Skipped(Reply):
+    """An item of a batch that was left out, and why."""
+
+    index: int
+    """The item's place in the request's list, from 0."""
+    id: str | None = None
+    reason: str
+
+
+class Page(Reply, Generic[Item]):
     results: list[Item]
     cursor: str | None = None
-    """Send it back for the next page. It is null on the last."""
+    """Send the cursor back for the next page. It is null on the last page."""
     hint: str | None = None
 
 
 def make_cursor(*place: int) -> str:
+    """Encodes the last row's place in the order as a cursor, which is opaque to the caller."""
     return base64.urlsafe_b64encode(" ".join(map(str, place)).encode()).decode().rstrip("=")
 
 

@@ -23,6 +23,7 @@ from afterword.core import limits
 from afterword.core.errors import Fault, Invalid
 from afterword.core.json_text import storable
 from afterword.core.times import parse_time
+from afterword.schemas.replies import Skipped
 
 _MOST_FAULTS = 10
 
@@ -62,15 +63,6 @@ def faults_of(errors: Iterable[Mapping[str, Any]]) -> list[Fault]:
             cause = "expected a JSON object"
         faults.append(Fault(path.lstrip("."), storable(cause[0].lower() + cause[1:])))
     return faults
-
-
-class Skipped(BaseModel):
-    """An item of a batch that was left out, and why."""
-
-    index: int
-    """Its place in the request's list, from 0."""
-    id: str | None = None
-    reason: str
 
 
 Item = TypeVar("Item", bound=BaseModel)

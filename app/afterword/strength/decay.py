@@ -4,12 +4,11 @@
 """
 
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
-Level = Literal["L0", "L1", "L2", "L3", "L4"]
-"""How much of a memory is shown: all, a summary, essentials, keywords, or folded into a sibling."""
+from afterword.schemas.memories import Level, Tier
+
 LEVELS: tuple[Level, ...] = get_args(Level)
-Tier = Literal["working", "session", "long_term"]
 
 LEVEL_AGES = (timedelta(days=1), timedelta(days=7), timedelta(days=30))
 """The ages at which a memory reaches L1, L2 and L3, if nothing slows its decay."""

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Params
 from afterword.index.selection import LISTED, Selection
+from afterword.schemas.memories import Level, Tier
 from afterword.strength import decay, sql
-from afterword.strength.decay import Level, Tier, Trace
+from afterword.strength.decay import Trace
 
 
 class Scores(NamedTuple):

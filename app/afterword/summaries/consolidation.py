@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from afterword.core.batches import batches_of
 from afterword.core.ids import MemoryId
@@ -16,8 +16,8 @@ from afterword.db.connection import Connection, Database, Params
 from afterword.index.selection import Selection, without_global
 from afterword.memory import projects, records, writer
 from afterword.schemas.memories import Episode
-from afterword.schemas.replies import left_out_if
 from afterword.schemas.requests import Name, Number, ProjectRequest
+from afterword.schemas.writes import Consolidated
 from afterword.strength import counters
 from afterword.summaries import summariser, summary_rows
 from afterword.summaries.summariser import SUMMARY_JOB
@@ -42,18 +42,6 @@ class ConsolidateRequest(ProjectRequest):
     """Turns older than this."""
     session_id: Name | None = None
     dry_run: bool = False
-
-
-class Consolidated(BaseModel):
-    summaries: int
-    """Those that were made or brought up to date; in a dry run, the sessions that would be."""
-    episodes: int
-    """The turns that were due, in all the sessions."""
-    ids: list[str]
-    queued: int
-    """Further sessions, which are left to the worker."""
-    dry_run: bool
-    hint: str | None = left_out_if(None)
 
 
 class Due(NamedTuple):

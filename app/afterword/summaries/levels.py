@@ -12,11 +12,10 @@ from afterword.db import jobs
 from afterword.db.connection import Connection, Database
 from afterword.memory import level_texts, records, views
 from afterword.memory.level_texts import LevelTexts
-from afterword.memory.lists import Listed, Show
-from afterword.schemas.memories import AnyMemory, Written
+from afterword.memory.lists import Show
+from afterword.schemas.memories import AnyMemory, Level, Listed, Written
 from afterword.schemas.requests import UserRequest
 from afterword.strength.counters import UNWRITABLE
-from afterword.strength.decay import Level
 from afterword.summaries import summariser
 from afterword.summaries.summariser import CHARS, SUMMARY_JOB
 

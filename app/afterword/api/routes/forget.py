@@ -8,9 +8,10 @@ from afterword.api.bodies import JsonRoute
 from afterword.api.dependencies import Call
 from afterword.core.errors import NotFound
 from afterword.lifecycle import selectors
-from afterword.lifecycle.forget import ByIds, Forgotten, forget, forget_ids
+from afterword.lifecycle.forget import ByIds, forget, forget_ids
 from afterword.memory.records import parse_id
 from afterword.schemas.requests import UserRequest
+from afterword.schemas.writes import Forgotten
 
 router = APIRouter(tags=["forget"], route_class=JsonRoute)
 

@@ -10,10 +10,12 @@ from afterword.api.dependencies import Call, ForUser
 from afterword.context import cues
 from afterword.core.errors import NotFound
 from afterword.intentions import completion, creation, lists, rows, triggers
-from afterword.intentions.views import CueState, Intention
-from afterword.lifecycle.forget import ByIds, Forgotten, forget_ids
+from afterword.intentions.views import intention_view
+from afterword.lifecycle.forget import ByIds, forget_ids
+from afterword.schemas.intentions import Armed, Committed, CueState, Fired, Intention, Resolved
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import UserRequest
+from afterword.schemas.writes import Forgotten
 from afterword_hooks.cue_filter import STAMP_PATH
 
 router = APIRouter(tags=["intentions"], route_class=JsonRoute)
@@ -24,7 +26,7 @@ class Stamp(BaseModel):
 
 
 @router.post("/api/intentions")
-async def open_loop(call: Call, body: creation.NewIntention) -> creation.Armed:
+async def open_loop(call: Call, body: creation.NewIntention) -> Armed:
     """Opens a loop, or with `name` and `steps` saves a script."""
     return await creation.arm(call.database, call.scope(body), body)
 
@@ -39,7 +41,7 @@ async def list_intentions(
 
 
 @router.post("/api/intentions/commit")
-async def report_commit(call: Call, body: completion.NewCommit) -> completion.Committed:
+async def report_commit(call: Call, body: completion.NewCommit) -> Committed:
     """Closes the loops that a commit names, and suggests those that are about its files."""
     return await cues.on_commit(call.database, call.scope(body), body)
 
@@ -49,7 +51,7 @@ async def get_intention(call: Call, id: str, query: ForUser) -> Intention:
     """With its cues."""
     scope = call.scope(query)
     async with call.database.connection() as db:
-        return Intention.of(await rows.one(db, scope.user_id, id), scope)
+        return intention_view(await rows.one(db, scope.user_id, id), scope)
 
 
 @router.delete("/api/intentions/{id}")
@@ -110,12 +112,12 @@ async def cues_stamp(call: Call) -> Stamp:
 
 
 @router.post("/api/cues/resolve")
-async def resolve_cues(call: Call, body: triggers.Resolve) -> cues.Resolved:
+async def resolve_cues(call: Call, body: triggers.Resolve) -> Resolved:
     """Ends what has expired, and fires what is due."""
     return await cues.resolve(call.database, call.scope(body), body)
 
 
 @router.post("/api/events")
-async def report_event(call: Call, body: triggers.Event) -> cues.Fired:
+async def report_event(call: Call, body: triggers.Event) -> Fired:
     """Fires the cues that match, each once a session."""
     return await cues.on_event(call, call.scope(body), body)

@@ -7,6 +7,7 @@ from afterword.api.dependencies import Call
 from afterword.facts import notes
 from afterword.facts.forget import settle_project
 from afterword.memory import feedback, ingest, projects
+from afterword.schemas.writes import Ingested, Recorded, Remembered
 
 router = APIRouter(tags=["write"], route_class=JsonRoute)
 transcripts = APIRouter(tags=["write"], route_class=TranscriptRoute)
@@ -14,13 +15,13 @@ transcripts = APIRouter(tags=["write"], route_class=TranscriptRoute)
 
 @transcripts.post("/ingest")
 @transcripts.post("/api/ingest")
-async def ingest_turns(call: Call, body: ingest.IngestRequest) -> ingest.Ingested:
+async def ingest_turns(call: Call, body: ingest.IngestRequest) -> Ingested:
     """Stores turns, or a client's records. The body may also be a transcript file as it is."""
     return await ingest.ingest(call.database, call.scope(body), body)
 
 
 @router.post("/api/remember")
-async def remember(call: Call, body: notes.NewNote) -> notes.Remembered:
+async def remember(call: Call, body: notes.NewNote) -> Remembered:
     """Stores a note, and embeds it before the reply."""
     return await notes.remember(call.database, call.models.embedder, call.scope(body), body)
 
@@ -32,13 +33,13 @@ async def batch_remember(call: Call, body: notes.NoteBatch) -> notes.RememberedB
 
 
 @router.put("/api/memory/{id}")
-async def change_note(call: Call, id: str, body: notes.NoteEdit) -> notes.Remembered:
+async def change_note(call: Call, id: str, body: notes.NoteEdit) -> Remembered:
     """Changes the fields that are given, and keeps the old revision."""
     return await notes.change(call.database, call.models.embedder, call.scope(body), id, body)
 
 
 @router.post("/api/reinforce")
-async def reinforce(call: Call, body: feedback.Feedback) -> feedback.Recorded:
+async def reinforce(call: Call, body: feedback.Feedback) -> Recorded:
     """Strengthens the memories that helped, and weakens those that misled."""
     return await feedback.record(call.database, call.scope(body), body)
 

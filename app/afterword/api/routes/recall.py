@@ -8,12 +8,12 @@ from pydantic import BaseModel, model_validator
 from afterword.api.bodies import JsonRoute
 from afterword.api.dependencies import Call, ForUser, for_user
 from afterword.memory import lists, projects, records, views
-from afterword.memory.lists import Listed
 from afterword.recall.recall import recall
-from afterword.recall.shapes import Recalled, RecallRequest
+from afterword.recall.shapes import RecallRequest
 from afterword.reports import sessions
 from afterword.reports.search import SearchRequest, search
-from afterword.schemas.memories import AnyMemory
+from afterword.schemas.memories import AnyMemory, Fetched, Listed
+from afterword.schemas.recall import Recalled
 from afterword.schemas.replies import Limit, Page, page_of
 from afterword.schemas.requests import Name, UserRequest
 
@@ -73,7 +73,7 @@ async def advanced_search(call: Call, body: SearchRequest) -> Page[Listed]:
 
 
 @router.post("/api/fetch")
-async def fetch(call: Call, body: records.FetchRequest) -> records.Fetched:
+async def fetch(call: Call, body: records.FetchRequest) -> Fetched:
     """Whole memories, with their neighbours' ids. It counts as a use of each."""
     return await views.fetch(call.database, call.scope(body), body)
 

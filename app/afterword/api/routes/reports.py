@@ -7,6 +7,7 @@ from fastapi import APIRouter, Path, Query
 from afterword.api.bodies import JsonRoute
 from afterword.api.dependencies import Call, for_user
 from afterword.reports import overview, statistics
+from afterword.schemas.reports import Brain, ContextSummary, Stats
 from afterword.schemas.requests import Name, ProjectRequest
 
 router = APIRouter(tags=["look inside"], route_class=JsonRoute)
@@ -14,7 +15,7 @@ UserId = Annotated[Name, Path()]
 
 
 @router.post("/api/context_summary")
-async def context_summary(call: Call, body: overview.SummaryRequest) -> overview.ContextSummary:
+async def context_summary(call: Call, body: overview.SummaryRequest) -> ContextSummary:
     """The strongest memories of each `memory_type`."""
     async with call.database.connection() as db:
         return await overview.context_summary(db, call.scope(body), body, call.show)
@@ -23,7 +24,7 @@ async def context_summary(call: Call, body: overview.SummaryRequest) -> overview
 @router.get("/api/brain/{user_id:path}")
 async def brain(
     call: Call, user_id: UserId, query: Annotated[overview.BrainRequest, Query()]
-) -> overview.Brain:
+) -> Brain:
     """The strongest memories of each tier, and their links."""
     async with call.database.connection() as db:
         return await overview.brain(db, call.scope(for_user(user_id, query)), query, call.show)
@@ -32,7 +33,7 @@ async def brain(
 @router.get("/api/users/{user_id:path}/stats")
 async def user_stats(
     call: Call, user_id: UserId, query: Annotated[ProjectRequest, Query()]
-) -> statistics.Stats:
+) -> Stats:
     """Counts by kind, type, tier and level."""
     async with call.database.connection() as db:
         return await statistics.stats(db, call.scope(for_user(user_id, query)))

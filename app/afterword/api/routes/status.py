@@ -1,7 +1,5 @@
 """Routes that say how the service is."""
 
-from datetime import datetime
-
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
@@ -17,6 +15,7 @@ from afterword.inference import status as inference_status
 from afterword.memory.lists import Source, count_by_kind, list_sources
 from afterword.memory.writer import EXTRACT_JOB
 from afterword.schemas.replies import Page
+from afterword.schemas.reports import JobGroup, Status
 from afterword.schemas.requests import UserRequest
 from afterword.skills.skill_rows import count_drafts
 
@@ -31,37 +30,9 @@ class Health(BaseModel):
     retrieval_mode: str
 
 
-class JobGroup(BaseModel):
-    kind: str
-    parked: bool
-    """Parked jobs are not tried again until `/api/retry`."""
-    cause: str | None
-    jobs: int
-    next_try: datetime | None
-
-
 class Retried(BaseModel):
     parked: int
     waiting: int
-
-
-class Status(BaseModel):
-    pending_jobs: int
-    failed_jobs: int
-    memories: dict[str, int]
-    retrieval_mode: str
-    configured_mode: str = "hybrid"
-    """What `retrieval_mode` is once the models are loaded."""
-    version: str = __version__
-    jobs: list[JobGroup] = []
-    embedder: inference_status.ModelState | None = None
-    reranker: inference_status.ModelState | None = None
-    llm: inference_status.LlmState | None = None
-    """Null unless a provider was chosen."""
-    worker: bool = True
-    """Whether one listens for jobs."""
-    skill_drafts: int = 0
-    """New skills and revisions that wait to be accepted or rejected."""
 
 
 @router.get("/health/live")

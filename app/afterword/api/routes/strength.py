@@ -10,12 +10,14 @@ from afterword.facts import edits
 from afterword.lifecycle import merge, sweep
 from afterword.memory import views
 from afterword.recall.recall import recall
-from afterword.recall.shapes import Recalled, RecallRequest
+from afterword.recall.shapes import RecallRequest
 from afterword.reports import curves, duplicates, statistics
-from afterword.reports.similar import Similar, SimilarRequest, similar
-from afterword.schemas.memories import AnyMemory
+from afterword.reports.similar import SimilarRequest, similar
+from afterword.schemas.memories import AnyMemory, Similar
+from afterword.schemas.recall import Recalled
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import UserRequest
+from afterword.schemas.writes import Consolidated, Decayed, Merged
 from afterword.summaries import consolidation, levels
 
 router = APIRouter(tags=["learn"], route_class=JsonRoute)
@@ -23,12 +25,6 @@ router = APIRouter(tags=["learn"], route_class=JsonRoute)
 
 class DecayRequest(UserRequest):
     dry_run: bool = False
-
-
-class Decayed(sweep.Swept):
-    by_level: dict[str, int]
-    by_tier: dict[str, int]
-    half_life_days: float
 
 
 @router.post("/api/retrieve/tracked")
@@ -56,13 +52,13 @@ async def similar_memories(call: Call, id: str, body: SimilarRequest) -> Page[Si
 
 
 @router.post("/api/memory/{id}/merge")
-async def merge_memory(call: Call, id: str, body: merge.MergeRequest) -> merge.Merged:
+async def merge_memory(call: Call, id: str, body: merge.MergeRequest) -> Merged:
     """Folds it to L4. Its text stays, and a search for its words finds `into`."""
     return await merge.merge(call.database, call.models.llm, call.scope(body), id, body)
 
 
 @router.post("/api/memory/{id}/unmerge")
-async def unmerge_memory(call: Call, id: str, body: UserRequest) -> merge.Merged:
+async def unmerge_memory(call: Call, id: str, body: UserRequest) -> Merged:
     """Undoes its merge."""
     return await merge.unmerge(call.database, call.scope(body), id)
 
@@ -105,9 +101,7 @@ async def give_levels(call: Call, id: str, body: levels.GivenLevels) -> levels.L
 
 
 @router.post("/api/consolidate")
-async def consolidate(
-    call: Call, body: consolidation.ConsolidateRequest
-) -> consolidation.Consolidated:
+async def consolidate(call: Call, body: consolidation.ConsolidateRequest) -> Consolidated:
     """Condenses old turns, by session, into summaries. The turns stay."""
     scope = call.scope(body)
     return await consolidation.consolidate(call.database, scope, body, has_llm=call.has_llm)

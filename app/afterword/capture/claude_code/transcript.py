@@ -13,7 +13,7 @@ from afterword.core import limits
 from afterword.core.errors import AfterwordError
 from afterword.core.json_text import parse_json
 from afterword.core.times import parse_time
-from afterword.schemas.requests import Skipped
+from afterword.schemas.replies import Skipped
 from afterword_hooks.agents.claude_code.reader import is_torn_prompt
 
 SOURCE = "claude-code"

@@ -1,0 +1,99 @@
+"""The replies that describe a store: its statistics, its overviews and its status."""
+
+from datetime import datetime
+
+from afterword import __version__
+from afterword.schemas.memories import Linked, Listed
+from afterword.schemas.replies import Reply, left_out_if
+
+
+class Stats(Reply):
+    """Counts of episodes, notes, web pages and stored timeline entries.
+
+    Only `by_kind` counts the other kinds too.
+    """
+
+    user_id: str
+    total: int
+    by_kind: dict[str, int]
+    by_type: dict[str, int]
+    by_category: dict[str, int]
+    by_tier: dict[str, int]
+    by_level: dict[str, int]
+    pinned: int
+    uses: int
+    average_importance: float | None
+    average_salience: float | None
+    oldest_at: datetime | None
+    newest_at: datetime | None
+    feedback: dict[str, int]
+    hint: str | None = left_out_if(None)
+
+
+class ContextSummary(Reply):
+    total: int
+    """How many memories the filter selects."""
+    by_type: dict[str, list[Listed]]
+    """The memories of each type, strongest first. A faded memory's `text` is that of its level."""
+    hint: str | None = left_out_if(None)
+
+
+class BrainLink(Linked):
+    source: str
+    """The memory that is linked to `id`."""
+
+
+class Brain(Reply):
+    working: list[Listed]
+    session: list[Listed]
+    long_term: list[Listed]
+    links: list[BrainLink]
+    """The links of the memories in the three tiers."""
+    stats: Stats
+
+
+class JobGroup(Reply):
+    kind: str
+    parked: bool
+    """Parked jobs are not tried again until `/api/retry`."""
+    cause: str | None
+    jobs: int
+    next_try: datetime | None
+
+
+class ModelState(Reply):
+    provider: str
+    model: str | None
+    problem: str | None
+    """The problem that the server sees. One that a worker meets is reported with its jobs."""
+
+
+class Spend(Reply):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class LlmState(ModelState):
+    daily_calls: int
+    today: Spend
+    """What all users together have spent today, since they share the cap."""
+
+
+class Status(Reply):
+    pending_jobs: int
+    failed_jobs: int
+    memories: dict[str, int]
+    retrieval_mode: str
+    configured_mode: str = "hybrid"
+    """What `retrieval_mode` is once the models are loaded."""
+    version: str = __version__
+    jobs: list[JobGroup] = []
+    embedder: ModelState | None = None
+    reranker: ModelState | None = None
+    llm: LlmState | None = None
+    """This is null unless an LLM provider was chosen."""
+    worker: bool = True
+    """Whether a worker listens for jobs."""
+    skill_drafts: int = 0
+    """How many new skills and revisions wait to be accepted or rejected."""
