@@ -1,4 +1,4 @@
-"""Real parts: one embedded Postgres and one set of models a run, and a cloned database a test."""
+"""Shared fixtures: one embedded Postgres and one set of models a run, and a database a test."""
 
 import asyncio
 import gc
@@ -35,8 +35,8 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-_numbers = itertools.count()
-_THE_DEVELOPERS = (
+_database_numbers = itertools.count()
+_DEVELOPERS_VARIABLES = (
     r"AFTERWORD_(?!CACHE|CONDA_CHANNEL)|GIT_(DIR|INDEX|WORK)"
     r"|(ANTHROPIC|OPENAI|VOYAGE)_API_KEY|CLAUDE_CODE_OAUTH_TOKEN"
 )
@@ -49,18 +49,18 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_environment():
+def _clean_environment():
     """The developer's own settings and store stay out. Only their downloads are shared."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if re.match(_THE_DEVELOPERS, name):
+            if re.match(_DEVELOPERS_VARIABLES, name):
                 patch.delenv(name)
         patch.setenv("AFTERWORD_ENV_FILE", os.devnull)
         yield
 
 
 @pytest.fixture(scope="session")
-def settings(_own_environment, tmp_path_factory):
+def settings(_clean_environment, tmp_path_factory):
     return load_settings(home=tmp_path_factory.mktemp("cluster"), timezone="UTC")
 
 
@@ -89,7 +89,7 @@ async def cluster(settings):
 @pytest.fixture
 def new_database(cluster):
     async def create(template="migrated"):
-        name = f"test_{next(_numbers)}"
+        name = f"test_{next(_database_numbers)}"
         async with cluster.connected() as db:
             await db.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
         return Address(cluster.arguments | {"database": name})
@@ -119,19 +119,21 @@ async def database(cluster, new_database):
 
 @pytest.fixture(scope="session")
 def spare_apps():
-    """By their keys. Building one is most of a short test's time."""
+    """Keeps built apps for reuse, by their keys. Building one is most of a short test's time."""
     return defaultdict(list)
 
 
 @pytest.fixture
 def make_api(settings, database, models, spare_apps, request):
-    """The REST door on this test's database, with some settings changed."""
+    """Makes the REST API on this test's database, with some settings changed."""
 
-    def make(database=database, own_models=None, clock=None, **changes):
-        own = load_settings(**({"home": settings.home, "timezone": "UTC"} | changes))
-        own_models = own_models or (models.sharing(own) if own.models else Models(own))
-        resources = Resources(own, database, own_models, **({"clock": clock} if clock else {}))
-        spare = spare_apps[own.has_sign_in and own.base_url, *own.keys()]
+    def make(database=database, with_models=None, clock=None, **changes):
+        changed = load_settings(**({"home": settings.home, "timezone": "UTC"} | changes))
+        with_models = with_models or (
+            models.sharing(changed) if changed.models else Models(changed)
+        )
+        resources = Resources(changed, database, with_models, **({"clock": clock} if clock else {}))
+        spare = spare_apps[changed.has_sign_in and changed.base_url, *changed.keys()]
         app = spare.pop() if spare else create_app(resources)
         app.state.resources = resources
         request.addfinalizer(lambda: spare.append(app))
@@ -143,14 +145,14 @@ def make_api(settings, database, models, spare_apps, request):
 
 @pytest.fixture
 async def start_api(make_api, settings):
-    """The same with models of its own, as after a restart with another embedder or reranker."""
+    """Makes the API with models of its own, as after a restart with another embedder."""
     async with AsyncExitStack() as stack:
 
         async def start(**changes):
-            own = Models(load_settings(home=settings.home, timezone="UTC", **changes))
-            await stack.enter_async_context(background(own.keep_ready()))
-            await own.tried.wait()
-            return make_api(own_models=own, **changes)
+            new_models = Models(load_settings(home=settings.home, timezone="UTC", **changes))
+            await stack.enter_async_context(background(new_models.keep_ready()))
+            await new_models.tried.wait()
+            return make_api(with_models=new_models, **changes)
 
         yield start
 
@@ -167,7 +169,7 @@ def clock():
 
 @pytest.fixture
 def timed(make_api, clock):
-    """The REST door, on `clock`."""
+    """The REST API, which takes its time from `clock`."""
     return make_api(clock=clock)
 
 
@@ -186,7 +188,7 @@ def github():
 
 @pytest.fixture
 def make_llm_api(make_api, provider):
-    """The REST door with `provider` as its LLM, which reads an unfinished chunk at once."""
+    """Makes the REST API with `provider` as its LLM, which reads an unfinished chunk at once."""
     chosen = {"llm_provider": "openai", "llm_url": provider.url, "llm_idle_seconds": 0}
     return lambda **changes: make_api(**(chosen | changes))
 
@@ -218,7 +220,7 @@ async def hub(make_api, github, clock):
 
 @pytest.fixture
 def run(served, tmp_path, monkeypatch, capsys):
-    """A command's standard output, or with `ok=False` its standard error.
+    """Runs a command, and returns its standard output, or with `ok=False` its standard error.
 
     It runs in this process, since starting Python would be most of each command's time.
     """

@@ -1,4 +1,4 @@
-"""The kernel's answer to whose a connection is, on real sockets."""
+"""Asks the kernel which account a connection belongs to, on real sockets."""
 
 import os
 import socket

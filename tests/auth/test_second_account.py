@@ -25,7 +25,7 @@ from tests.support.accounts import (
 from tests.support.machine import PLUGIN, Machine
 from tests.support.transcripts import Transcript
 
-# It makes its requests on one connection, and prints each reply.
+# This program makes its requests on one connection, and prints each reply.
 _CALLER = """
 import json, sys
 from http.client import HTTPConnection
@@ -36,7 +36,7 @@ for method, path, headers in json.loads(sys.argv[2]):
     reply = connection.getresponse()
     print(json.dumps([reply.status, reply.read().decode()]))
 """
-# It judges a connection as the server of another account would.
+# This program judges a connection as the server of another account would.
 _GUARD = """
 import pathlib, sys
 from afterword.api.owner import require_owner
@@ -165,7 +165,7 @@ async def test_a_named_server_of_another_account_is_sent_nothing_unless_both_hav
 
 @pytest.mark.parametrize("is_named", [True, False])
 async def test_a_shared_server_is_called_with_its_token(quick_service, is_named):
-    """Docker Compose's is root's, and is given by its token alone."""
+    """Docker Compose's server belongs to root, and is configured by its token alone."""
     service, machine = quick_service, quick_service.machine
     shared = {"AFTERWORD_TOKEN": "sesame", "AFTERWORD_URL": service.url if is_named else ""}
     with other_accounts_listener(service.port, needs_key=True) as (_, heard):

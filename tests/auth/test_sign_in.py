@@ -101,7 +101,7 @@ async def test_a_connector_and_a_key_share_one_memory(hub, github):
     token = issued.structured_content["token"]
     assert await whoami(hub, token) == "first"
     listed = await hub.request("GET", "/api/tokens?user_id=first", headers=key)
-    assert {(own["kind"], own["name"], own["login"]) for own in listed["results"]} == {
+    assert {(token["kind"], token["name"], token["login"]) for token in listed["results"]} == {
         ("connector", "Web connector", "octo-cat"),
         ("machine", "laptop", "octo-cat"),
     }

@@ -18,7 +18,7 @@ ADMIN = {"X-API-Key": "root"}
 SKILL = "---\ndescription: Mine.\n---\nSteps."
 SPAN = {"start": "2000-01-01"}
 THEIRS = re.compile(r"walrus|valkey|kafka|split auth|docker|octo|1\.2\.0|a\.py|srv/shop", re.I)
-# What each route needs to get as far as the data. `/api` may stand before any.
+# Each route needs these fields to get as far as the data. Any may be prefixed with `/api`.
 BODIES = {
     "/recall": {"query": "cache queue merge"},
     "/recall/prompt": {"prompt": "which cache and queue do we use?"},
@@ -59,7 +59,7 @@ async def token_for(api, user, **fields):
 
 @pytest.fixture
 async def first(make_api):
-    """The door as the user `first`, with a row in every table."""
+    """The API as the user `first`, with a row in every table."""
     api = make_api(api_keys="root")
     api.http.headers["X-API-Key"] = (await token_for(api, "first", name="octo"))["token"]
     await fill(api)
@@ -77,8 +77,10 @@ async def test_every_route_refuses_a_foreign_token_and_finds_nothing_by_id(first
     assert len(paths) > 70
 
     async def call(method, path, user):
-        own = loop["id"] if "intentions" in path else token if "tokens" in path else "n:1"
-        url = path.format(id=own, name=NAME, cue_id=loop["cues"][0]["id"], user_id=user or "second")
+        target_id = loop["id"] if "intentions" in path else token if "tokens" in path else "n:1"
+        url = path.format(
+            id=target_id, name=NAME, cue_id=loop["cues"][0]["id"], user_id=user or "second"
+        )
         body = json.dumps(BODIES.get(path.removeprefix("/api"), {})).replace("{loop}", loop["id"])
         body = export if path == "/api/restore" else body if method in ("post", "put") else None
         named = {"user_id": user} if user and "{user_id}" not in path else {}
@@ -130,7 +132,7 @@ async def test_a_token_ends_when_it_is_revoked_or_expires(make_api, clock):
         headers["Authorization"] = f"Bearer {token}"
         return (await api.http.get("/api/status?user_id=Zoë / team", headers=headers)).status_code
 
-    assert [await status(own["token"]) for own in (lasting, brief)] == [200, 200]
+    assert [await status(issued["token"]) for issued in (lasting, brief)] == [200, 200]
     other = (await token_for(api, "other"))["token"]
     assert await status(other, **ADMIN) == 403, "the narrower of two wins"
     assert await status(lasting["token"][:-43] + other[-43:]) == 401
@@ -141,7 +143,7 @@ async def test_a_token_ends_when_it_is_revoked_or_expires(make_api, clock):
         "DELETE", f"/api/tokens/{lasting['id']}", headers={"X-API-Key": other}, status=403
     )
     await api.request("DELETE", f"/api/tokens/{lasting['id']}", headers=ADMIN, status=404)
-    assert [await status(own["token"]) for own in (lasting, brief)] == [200, 401]
+    assert [await status(issued["token"]) for issued in (lasting, brief)] == [200, 401]
     await api.request("DELETE", f"/api/tokens/{lasting['id']}?user_id=Zoë / team", headers=ADMIN)
     assert await status(lasting["token"]) == 401
 
@@ -157,8 +159,8 @@ async def test_the_command_line_and_python_take_their_user_from_the_token(hub, r
     assert "bicycles" in await run("list")
     assert "reaches only" in await run("list", "--user", "default", ok=False)
     assert "1 memory" in await run("forget", "--all", "--yes")
-    own, kind, name = (await run("token", "list")).split()[:3]
+    token_id, kind, name = (await run("token", "list")).split()[:3]
     assert (kind, name) == ("machine", "laptop")
     assert "revokes no other" in await run("token", "revoke", "token-0123", ok=False)
-    await run("token", "revoke", own)
+    await run("token", "revoke", token_id)
     assert "revoked" in await run("status", ok=False)

@@ -14,7 +14,7 @@ PROJECT = "github.com/acme/shop"
 # Tables that grow with the memories, and that a request must never read for a whole user.
 LARGE = {"memories", "passages", "passage_terms", "term_counts", "episodes", "statements"}
 LARGE |= {"mentions", "links", "feedback", "notes"}
-# It takes the first rows in the order of these, and stops.
+# A statement takes the first rows in the order of these indexes, and stops.
 SAMPLED = {"memories_user_id_uuid_key", "memories_by_project"}
 
 
@@ -26,14 +26,16 @@ def nodes(plan):
 
 @pytest.fixture
 def explained(api, monkeypatch):
-    """For a request, each statement with each node of its plan."""
+    """Gives each statement that a request sends, with each node of its plan."""
 
     async def explain(request):
         sent = []
 
         def recording(execute, first):
             async def record(db, query, arguments, *more, **options):
-                sent.extend((query, own) for own in ([*arguments][:1] if first else [arguments]))
+                sent.extend(
+                    (query, values) for values in ([*arguments][:1] if first else [arguments])
+                )
                 return await execute(db, query, arguments, *more, **options)
 
             return record
@@ -54,7 +56,7 @@ def explained(api, monkeypatch):
 
 @pytest.fixture
 def planned(api, explained):
-    """For a request, each table's indexes with their conditions. A scan has the index None."""
+    """Gives each table's indexes that a request uses, and their conditions. A scan's is None."""
 
     async def plan(path, **body):
         tables = dict(await api.sql("SELECT indexname, tablename FROM pg_indexes"))
@@ -96,7 +98,7 @@ async def test_recall_and_remember_look_rows_up(api, make_api, planned):
 
     used = await planned("/recall", query="Is Redis the cache?", project=PROJECT, effort="deep")
     assert not read_whole(used)
-    assert {index for own in used.values() for index, _ in own} >= {
+    assert {index for lookups in used.values() for index, _ in lookups} >= {
         "memories_by_project",
         "memories_by_session",
         "passage_terms_by_term",
@@ -109,7 +111,7 @@ async def test_recall_and_remember_look_rows_up(api, make_api, planned):
 
 
 async def test_each_hot_statement_names_its_user_for_each_table(api, explained):
-    """So Citus sends it whole to the one node that has that user."""
+    """Citus then sends the statement whole to the one node that has that user."""
     await fill(api)
     here, session = {"project": PROJECT}, {"session_id": "new"}
 

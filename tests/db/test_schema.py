@@ -94,8 +94,8 @@ async def upgraded_from(revision, api, new_database, monkeypatch):
 async def test_a_store_of_the_first_release_opens_whole_and_gains_its_facts(
     api, new_database, make_llm_api, provider, monkeypatch
 ):
-    said = ("Our cache is Redis.", "Shorn in spring.")
-    await api.ingest(turn(1, *said), project="shop")
+    texts = ("Our cache is Redis.", "Shorn in spring.")
+    await api.ingest(turn(1, *texts), project="shop")
     await api.remember("bicycles")
     address = await upgraded_from("0001", api, new_database, monkeypatch)
     async with Database(address) as database:
@@ -103,7 +103,7 @@ async def test_a_store_of_the_first_release_opens_whole_and_gains_its_facts(
         assert await upgraded.episodes() == await api.episodes()
         assert (await upgraded.best("bicycles"))["id"] == "n:2"
         await upgraded.drain()
-        assert await holding(upgraded, project="shop") == [said[0]]
+        assert await holding(upgraded, project="shop") == [texts[0]]
     assert provider.requests == [], "an upgrade spends nothing"
 
 

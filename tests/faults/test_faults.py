@@ -1,4 +1,4 @@
-"""The short form of `scripts/faults.py`."""
+"""Runs a short form of the fault injection in `scripts/faults.py`."""
 
 import pytest
 

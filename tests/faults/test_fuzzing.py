@@ -26,7 +26,7 @@ ANY_JSON = st.recursive(
 
 async def test_schemathesis_finds_no_server_error(api, served, tmp_path):
     await fill(api)
-    # So that a route with an id gets past looking it up.
+    # These rows let a route with an id get past looking it up.
     (tmp_path / "schemathesis.toml").write_text(
         '[[operations]]\ninclude-path-regex = "^/api/memory/"\nexclude-method = "DELETE"\n'
         'parameters = { id = "n:2" }\n'
@@ -36,7 +36,7 @@ async def test_schemathesis_finds_no_server_error(api, served, tmp_path):
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{served.url}/openapi.json"]
     command += ["--checks=not_a_server_error", "--phases=fuzzing", "--mode=all", "--seed=1"]
     command += [f"--max-examples={EXAMPLES}", "--suppress-health-check=all", "--no-color"]
-    # The same handlers, without `/api`.
+    # The routes without `/api` have the same handlers.
     command += ["--exclude-path-regex=^/(forget|recall|ingest|context)", "--request-timeout=120"]
     done = await asyncio.to_thread(
         subprocess.run,
@@ -62,10 +62,10 @@ def transcripts():
         codex.patch("a.py")
         codex.answer("Done.")
         found.append(codex.records)
-    said = (("user", "<user_query>Fix it.</user_query>"), ("assistant", "Done."))
+    messages = (("user", "<user_query>Fix it.</user_query>"), ("assistant", "Done."))
     return [
         *found,
-        [{"role": r, "message": {"content": [{"type": "text", "text": t}]}} for r, t in said],
+        [{"role": r, "message": {"content": [{"type": "text", "text": t}]}} for r, t in messages],
     ]
 
 
@@ -99,11 +99,11 @@ async def test_a_damaged_transcript_or_export_is_taken_or_refused(api, request):
     loop, statuses = asyncio.get_running_loop(), []
 
     async def send(path, text):
-        own = {"user_id": f"user-{len(statuses)}"}
-        reply = await api.http.post(path, content=text, params=own)
+        user = {"user_id": f"user-{len(statuses)}"}
+        reply = await api.http.post(path, content=text, params=user)
         assert reply.status_code in (200, 400, 413, 422), reply.text
         for read in ("/context", "/api/export", "/api/intentions", "/api/facts", "/api/skills"):
-            assert (await api.http.get(read, params=own)).status_code == 200, read
+            assert (await api.http.get(read, params=user)).status_code == 200, read
         return reply.status_code
 
     @settings(max_examples=25 * EXAMPLES, suppress_health_check=list(HealthCheck))

@@ -123,12 +123,12 @@ async def test_the_servers_copy_follows_every_change_that_another_process_makes(
 async def test_recall_through_the_graph_still_scores_what_only_words_found(api, space, monkeypatch):
     monkeypatch.setitem(RECIPES, "fast", GRAPH_EARLY)
     await add(api, "large", space(1500))
-    # Before the one real vector is there, which is far nearer to any query than these are.
+    # This comes before the one real vector, which is far nearer to any query than these are.
     assert (await api.best("large 1234"))["text"] == "large 1234"
     note = await api.remember("Orders are stored in Postgres.", project="large")
     assert ids(await api.recall("which database holds purchases?"))[0] == note
 
-    # More than the pool has connections, and each would like two.
+    # There are more recalls than the pool has connections, and each would like two.
     async with asyncio.timeout(60):
         replies = await asyncio.gather(*(api.recall("purchases database") for _ in range(25)))
     assert {ids(reply)[0] for reply in replies} == {note}

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.parametrize("agent", ["anthropic", "codex"])
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    """A user's, with instructions, a hook and an MCP server for both agents."""
+    """A user's home, with instructions, a hook and an MCP server for both agents."""
     touch = [sys.executable, "-c", f"open({str(tmp_path / 'ran')!r}, 'w')"]
     hook = {"type": "command", "command": f"touch '{tmp_path}/ran'"}
     hooks = json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})

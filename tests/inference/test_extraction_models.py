@@ -38,5 +38,5 @@ async def test_entailment_tells_the_three_apart(models, premise, hypothesis, ver
 
 async def test_without_the_models_there_are_no_readers(settings, tmp_path):
     for change in ({"models": False}, {"cache": tmp_path}):
-        own = Models(settings.model_copy(update=change))
-        assert (await own.ner(), await own.entailment()) == (None, None)
+        changed = Models(settings.model_copy(update=change))
+        assert (await changed.ner(), await changed.entailment()) == (None, None)

@@ -6,7 +6,7 @@ import pytest
 
 from afterword.config.settings import load_settings
 from afterword.core.processes import background
-from afterword.inference.providers.endpoint import under
+from afterword.inference.providers.endpoint import route_url
 from afterword.inference.providers.factory import chosen_llm
 from afterword_worker.poller import run_jobs
 from tests.support.api import turn
@@ -145,7 +145,7 @@ def test_a_subscription_wins_over_a_key(keys, monkeypatch):
     ],
 )
 def test_a_url_may_be_the_host_the_root_or_the_route(given, path):
-    assert under(f"http://a.example{given}", "v1", "embeddings") == f"http://a.example{path}"
+    assert route_url(f"http://a.example{given}", "v1", "embeddings") == f"http://a.example{path}"
 
 
 async def test_retry_reaches_a_worker_that_was_told_to_wait(api, llm_api, provider, heard):
@@ -167,12 +167,15 @@ class TestCommands:
         provider.replies("no", "no", "no", GOOD)
         await queue(api, 5)
         await api.drain()
-        said = await machine.run("status")
-        assert "4 of 4 calls today, with 400 tokens in and 40 out" in said
-        assert "Jobs:     3 pending, 1 failed" in said
-        assert "sight: 3 waiting for " in said
-        assert "The day's 4 LLM calls are used up" in said
-        assert "sight: 1 parked. The LLM was asked 3 times, and its last reply was not JSON" in said
+        status_text = await machine.run("status")
+        assert "4 of 4 calls today, with 400 tokens in and 40 out" in status_text
+        assert "Jobs:     3 pending, 1 failed" in status_text
+        assert "sight: 3 waiting for " in status_text
+        assert "The day's 4 LLM calls are used up" in status_text
+        assert (
+            "sight: 1 parked. The LLM was asked 3 times, and its last reply was not JSON"
+            in status_text
+        )
         assert "Run `afterword retry`" in await machine.run("doctor", ok=False)
         assert "1 parked job and 3 waiting" in await machine.run("retry")
         await api.drain()

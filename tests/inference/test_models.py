@@ -31,29 +31,29 @@ def test_the_embedder_matches_by_meaning_and_takes_any_text(models):
 
 
 async def test_an_idle_extraction_model_is_unloaded_and_comes_back(settings, models):
-    own = Models(settings)
-    loaded = weakref.ref(await own.ner())
-    own.unload_idle()
-    assert await own.ner() is loaded()
-    own.unload_idle()
-    own.unload_idle()
+    fresh = Models(settings)
+    loaded = weakref.ref(await fresh.ner())
+    fresh.unload_idle()
+    assert await fresh.ner() is loaded()
+    fresh.unload_idle()
+    fresh.unload_idle()
     # The thread that loaded it lets go of its result a moment later.
     await asyncio.to_thread(eventually, lambda: loaded() is None)
-    assert (await own.ner()).entities("She moved to Berlin.")
+    assert (await fresh.ner()).entities("She moved to Berlin.")
 
 
 async def test_a_damaged_model_is_built_again(settings, models, tmp_path):
     for spec in (EMBEDDER, RERANKER):
         shutil.copytree(spec.folder(settings.cache), spec.folder(tmp_path))
     (EMBEDDER.folder(tmp_path) / "model.onnx").write_bytes(b"cut off")
-    own = Models(settings.model_copy(update={"cache": tmp_path}))
-    async with background(own.keep_ready()):
-        await own.tried.wait()
-    assert own.embedder.embed_query("same") == pytest.approx(models.embedder.embed_query("same"))
+    fresh = Models(settings.model_copy(update={"cache": tmp_path}))
+    async with background(fresh.keep_ready()):
+        await fresh.tried.wait()
+    assert fresh.embedder.embed_query("same") == pytest.approx(models.embedder.embed_query("same"))
 
 
 def test_running_a_model_starts_no_telemetry(settings, models, tmp_path):
-    """ONNX Runtime's would leave a device id and a queue of events in the home folder."""
+    """ONNX Runtime's telemetry would leave a device id and a queue of events in the home folder."""
     code = (
         "import pathlib, sys; from afterword.inference.search_models import Embedder; "
         "Embedder(pathlib.Path(sys.argv[1]), 1).embed_query('a')"

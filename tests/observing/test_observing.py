@@ -36,10 +36,10 @@ def test_server_and_worker_give_metrics_logs_and_traces_without_a_users_text(ser
     provider.replies(Http(400, {"error": {"message": "walrus is refused"}}))
     with collector() as (url, heard):
         llm = {"LLM_PROVIDER": "openai", "LLM_URL": provider.url, "LLM_IDLE_SECONDS": "0"}
-        own = {"LOG_FORMAT": "json", "LOG_LEVEL": "debug", "SWEEP_INTERVAL_SECONDS": "0.5"}
-        own |= {"OTLP_URL": url, "LOGFIRE_TOKEN": "pylf_v1_eu_abc", **llm}
+        variables = {"LOG_FORMAT": "json", "LOG_LEVEL": "debug", "SWEEP_INTERVAL_SECONDS": "0.5"}
+        variables |= {"OTLP_URL": url, "LOGFIRE_TOKEN": "pylf_v1_eu_abc", **llm}
         theirs = {"OTEL_EXPORTER_OTLP_HEADERS": "x-company=secret"}
-        service.start(**{f"AFTERWORD_{name}": value for name, value in own.items()}, **theirs)
+        service.start(**{f"AFTERWORD_{name}": value for name, value in variables.items()}, **theirs)
         mine = {"user_id": "walrus", "project": "walrus"}
         service.post(
             "/ingest", session_id="walrus", turns=[turn(1, "Our walrus is Redis.")], **mine
@@ -74,7 +74,7 @@ def test_server_and_worker_give_metrics_logs_and_traces_without_a_users_text(ser
     assert any(line["level"] == "error" and line.get("kind") == "read" for line in lines)
 
     sent = [ExportTraceServiceRequest.FromString(body).resource_spans[0] for *_, body in heard]
-    spans = [span for own in sent for span in own.scope_spans[0].spans]
+    spans = [span for resource in sent for span in resource.scope_spans[0].spans]
     assert {"POST /recall", "recall_stage embed"} <= {
         s.name for s in spans if s.trace_id.hex() == TRACE
     }

@@ -23,7 +23,7 @@ def work_together(one, other, metrics_url):
     turns = [turn(n, f"Turn {n}.") for n in range(20)]
     with ThreadPoolExecutor(4) as pool:
         sent = pool.map(
-            lambda own: own.post("/ingest", session_id="s", turns=turns), [one, other] * 2
+            lambda server: server.post("/ingest", session_id="s", turns=turns), [one, other] * 2
         )
         assert sorted(reply["stored"] for reply in sent) == [0, 0, 0, 20]
 

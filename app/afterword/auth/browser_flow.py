@@ -1,4 +1,4 @@
-"""A sign-in in the browser: our consent page, then GitHub, then a code for the client.
+"""The browser's sign-in flow: our consent page, then GitHub, then a code for the client.
 
 GitHub asks a user only once for our one app. Without a page of our own, any client that a stranger
 registered would get a code just by being linked to.
@@ -23,14 +23,14 @@ from afterword.db.connection import Database
 CONSENT_PATH = "/auth/consent"
 FLOW_TIME = timedelta(minutes=15)
 _CODE_TIME = timedelta(minutes=5)
-_AGAIN = "This sign-in has expired, or began in another browser. Start it again."
+_START_AGAIN = "This sign-in has expired, or began in another browser. Start it again."
 
 
-class Asked(BaseModel):
-    """What a client asked for."""
+class AuthRequest(BaseModel):
+    """A client's authorization request."""
 
     client: str
-    """Its digest."""
+    """The digest of the client's id."""
     name: str
     params: AuthorizationParams
 
@@ -40,7 +40,7 @@ class Asked(BaseModel):
 
 
 class Code(BaseModel):
-    asked: Asked
+    asked: AuthRequest
     account: Account
     token_id: str
 
@@ -48,25 +48,25 @@ class Code(BaseModel):
 def consent_url(
     settings: Settings, client: Client, params: AuthorizationParams, now: datetime
 ) -> str:
-    asked = Asked(client=client.digest, name=client.name, params=params)
+    asked = AuthRequest(client=client.digest, name=client.name, params=params)
     sealed = Seal(settings, "asked", FLOW_TIME).close(asked.model_dump(mode="json"), now)
     return f"{settings.base_url}{CONSENT_PATH}?request={sealed}"
 
 
-def asked_for(settings: Settings, sealed: str, now: datetime) -> Asked:
+def asked_for(settings: Settings, sealed: str, now: datetime) -> AuthRequest:
     if (asked := Seal(settings, "asked", FLOW_TIME).open(sealed, now)) is None:
-        raise Malformed(_AGAIN)
-    return Asked.model_validate(asked)
+        raise Malformed(_START_AGAIN)
+    return AuthRequest.model_validate(asked)
 
 
-def require_same(given: str, kept: str | None) -> None:
-    """A form or a link counts only in the browser that has its cookie."""
-    if not (kept and hmac.compare_digest(given.encode(errors="replace"), kept.encode())):
-        raise Forbidden(_AGAIN)
+def require_same(given: str, expected: str | None) -> None:
+    """Checks a form's or a link's value against the cookie, which ties it to one browser."""
+    if not (expected and hmac.compare_digest(given.encode(errors="replace"), expected.encode())):
+        raise Forbidden(_START_AGAIN)
 
 
-def to_github(settings: Settings, asked: Asked, now: datetime) -> tuple[str, str]:
-    """Where the browser goes, and the cookie that it must bring back."""
+def to_github(settings: Settings, asked: AuthRequest, now: datetime) -> tuple[str, str]:
+    """Returns the URL that the browser goes to, and the cookie that it must bring back."""
     state, verifier = secrets.token_urlsafe(), secrets.token_urlsafe()
     flow = [state, verifier, asked.model_dump(mode="json")]
     cookie = Seal(settings, "flow", FLOW_TIME).close(flow, now)
@@ -76,17 +76,19 @@ def to_github(settings: Settings, asked: Asked, now: datetime) -> tuple[str, str
 async def from_github(
     database: Database, settings: Settings, cookie: str, state: str, code: str, now: datetime
 ) -> str:
-    """Where the browser goes next. Without a code, the user declined."""
-    kept, verifier, asked = Seal(settings, "flow", FLOW_TIME).open(cookie, now) or [None] * 3
-    require_same(state, kept)
-    asked = Asked.model_validate(asked)
+    """Handles GitHub's callback, and returns the next URL. Without a code, the user declined."""
+    expected_state, verifier, asked = (
+        Seal(settings, "flow", FLOW_TIME).open(cookie, now) or [None] * 3
+    )
+    require_same(state, expected_state)
+    asked = AuthRequest.model_validate(asked)
     if not code:
         return str(asked.redirect(error="access_denied"))
     account = await GitHub(settings).by_code(code, verifier)
     await github.admit(database, settings, account, now)
-    own = Code(asked=asked, account=account, token_id=tokens.new_id())
+    authorization = Code(asked=asked, account=account, token_id=tokens.new_id())
     # The client has its state back already.
-    sealed = own.model_dump(mode="json")
+    sealed = authorization.model_dump(mode="json")
     sealed["asked"]["params"]["state"] = None
     return str(asked.redirect(code=Seal(settings, "code", _CODE_TIME).close(sealed, now)))
 

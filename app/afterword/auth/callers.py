@@ -1,4 +1,4 @@
-"""What a credential lets its holder do. No I/O."""
+"""Who is calling, and which users their credential reaches."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,11 +8,11 @@ from afterword.core.errors import Forbidden
 from afterword.core.scope import DEFAULT_USER
 
 TokenKind = Literal["machine", "login", "connector", "dashboard"]
-"""Made on request, by `afterword login`, for an OAuth client, or for a browser's tab."""
+"""A token is made on request, by `afterword login`, for an OAuth client, or for a browser tab."""
 
 
 class Account(NamedTuple):
-    """On GitHub. A login can pass to another person, and an id cannot."""
+    """A GitHub account. Its login can pass to another person, but its id cannot."""
 
     login: str
     id: int
@@ -22,7 +22,7 @@ class Account(NamedTuple):
 class Caller:
     credential: Literal["none", "admin"] | TokenKind
     user_id: str | None = None
-    """The one user that it reaches. None is every user."""
+    """The one user that the caller may reach, or None for every user."""
     token_id: str | None = None
     account: Account | None = None
     expires_at: datetime | None = None

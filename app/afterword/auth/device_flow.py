@@ -1,4 +1,4 @@
-"""The device flow of RFC 8628. It passes on GitHub's, and ends with a token of our own."""
+"""The device flow of RFC 8628. It relays GitHub's flow, and ends with a token of our own."""
 
 from datetime import datetime
 
@@ -22,7 +22,7 @@ class DeviceCode(BaseModel):
 
 
 async def start(settings: Settings, name: str, now: datetime) -> DeviceCode:
-    """`name` will be the token's."""
+    """Gets a device code from GitHub. `name` will be the token's name."""
     try:
         code = DeviceCode.model_validate(await GitHub(settings).device_code())
     except ValidationError:
@@ -33,13 +33,12 @@ async def start(settings: Settings, name: str, now: datetime) -> DeviceCode:
 
 
 async def finish(database: Database, settings: Settings, sealed: str, now: datetime) -> Issued:
-    hub = GitHub(settings)
     if (state := _seal(settings).open(sealed, now)) is None:
         raise Refused("invalid_grant")
     code, name, deadline = state
     if now.timestamp() > deadline:
         raise Refused("expired_token")
-    account = await hub.by_device_code(code)
+    account = await GitHub(settings).by_device_code(code)
     scope = await github.admit(database, settings, account, now)
     async with database.connection() as db:
         return await tokens.issue(db, scope, Grant("login", name, account))

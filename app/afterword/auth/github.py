@@ -24,10 +24,11 @@ _CURES = {
 
 
 class Refused(AfterwordError):
+    """GitHub answered with the OAuth error `code`."""
+
     status = 400
 
     def __init__(self, code: str, interval: object = None) -> None:
-        """`code` is an OAuth error's."""
         super().__init__(f"GitHub said {code}. {_CURES.get(code, 'Start the sign-in again.')}")
         self.code = code
         self.interval = interval
@@ -84,7 +85,7 @@ class GitHub:
         return Account(user["login"].lower(), user["id"])
 
     async def _post(self, path: str, **form: str) -> dict[str, Any]:
-        """An error comes with status 200."""
+        """Posts a form to GitHub, which reports an OAuth error with status 200."""
         form["client_id"] = self._client_id
         reply = await self._call("POST", self._url + path, {}, form)
         if error := reply.get("error"):
@@ -95,10 +96,10 @@ class GitHub:
     async def _call(
         self, method: str, url: str, headers: dict[str, str], form: dict[str, str] | None = None
     ) -> dict[str, Any]:
-        by_proxy = not is_loopback(urlsplit(url).hostname or "")
+        trust_env = not is_loopback(urlsplit(url).hostname or "")
         headers = headers | {"Accept": "application/json"}
         try:
-            async with httpx.AsyncClient(timeout=_SECONDS, trust_env=by_proxy) as http:
+            async with httpx.AsyncClient(timeout=_SECONDS, trust_env=trust_env) as http:
                 response = await http.request(method, url, headers=headers, data=form)
             reply = response.json()
         except (httpx.HTTPError, ValueError) as error:
@@ -109,7 +110,7 @@ class GitHub:
 
 
 async def admit(database: Database, settings: Settings, account: Account, now: datetime) -> Scope:
-    """The scope of the user that the allowlist gives this account."""
+    """Returns the scope of the user that the allowlist gives this account, or refuses it."""
     if (user_id := settings.allowed_logins.get(account.login)) is None:
         raise Forbidden(
             f"{account.login} may not sign in here. The operator can add that login to "
@@ -117,7 +118,7 @@ async def admit(database: Database, settings: Settings, account: Account, now: d
         )
     scope = settings.scope(user_id, now)
     async with database.connection() as db:
-        if await tokens.is_anothers(db, scope, account):
+        if await tokens.login_changed_hands(db, scope, account):
             raise Forbidden(
                 f"Another GitHub account had the login {account.login}, and still has tokens "
                 "here. The operator must revoke those first."

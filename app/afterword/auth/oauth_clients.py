@@ -1,4 +1,4 @@
-"""OAuth clients. A registered one's id is its registration, sealed, so none is stored."""
+"""OAuth clients. A registered client's id is its sealed registration, so none is stored."""
 
 import hashlib
 from datetime import datetime
@@ -14,11 +14,11 @@ from afterword.core.json_text import storable
 from afterword.schemas.oauth import CLI_CLIENT
 
 DASHBOARD_CLIENT = "afterword-dashboard"
-_KEPT = {"redirect_uris", "token_endpoint_auth_method", "grant_types"}
-_NAME_CHARS = 60
-# It must fit a URL and a cookie.
-_ID_CHARS = 1_500
-_NEVER = ("javascript", "data", "file", "blob", "vbscript", "about", "ftp", "ws")
+_SEALED_FIELDS = {"redirect_uris", "token_endpoint_auth_method", "grant_types"}
+_MOST_NAME_CHARS = 60
+# A client's id must fit a URL and a cookie.
+_MOST_ID_CHARS = 1_500
+_FORBIDDEN_SCHEMES = ("javascript", "data", "file", "blob", "vbscript", "about", "ftp", "ws")
 
 
 class Client(OAuthClientInformationFull):
@@ -47,19 +47,23 @@ class Client(OAuthClientInformationFull):
             raise InvalidRedirectUriError("redirect_uri is not one that was registered") from None
 
 
-def register(settings: Settings, new: OAuthClientInformationFull, now: datetime) -> None:
-    """Gives it its id, and its secret if it asked for one."""
-    for uri in new.redirect_uris or ():
-        if uri.scheme in _NEVER or uri.fragment or (uri.scheme == "http" and not _is_local(uri)):
+def register(settings: Settings, client: OAuthClientInformationFull, now: datetime) -> None:
+    """Checks a new client, and gives it an id, and a secret if it asked for one."""
+    for uri in client.redirect_uris or ():
+        if (
+            uri.scheme in _FORBIDDEN_SCHEMES
+            or uri.fragment
+            or (uri.scheme == "http" and not _is_local(uri))
+        ):
             cure = "use https, a loopback address or an application's own scheme, and no fragment"
             raise RegistrationError("invalid_redirect_uri", cure)
-    name = " ".join(storable(new.client_name or "").split())[:_NAME_CHARS]
-    kept = new.model_dump(mode="json", include=_KEPT) | {"client_name": name}
-    new.client_id = _seal(settings).close(kept, now)
-    if len(new.client_id) > _ID_CHARS:
+    name = " ".join(storable(client.client_name or "").split())[:_MOST_NAME_CHARS]
+    registration = client.model_dump(mode="json", include=_SEALED_FIELDS) | {"client_name": name}
+    client.client_id = _seal(settings).close(registration, now)
+    if len(client.client_id) > _MOST_ID_CHARS:
         raise RegistrationError("invalid_redirect_uri", "there are too many, or they are too long")
-    if new.client_secret:
-        new.client_secret = _seal(settings).secret_for(new.client_id)
+    if client.client_secret:
+        client.client_secret = _seal(settings).secret_for(client.client_id)
 
 
 def by_id(settings: Settings, client_id: str, now: datetime) -> Client | None:
@@ -69,13 +73,13 @@ def by_id(settings: Settings, client_id: str, now: datetime) -> Client | None:
     }
     if client_id in built_in:
         kind, name, uri = built_in[client_id]
-        kept = {"kind": kind, "client_name": name, "redirect_uris": [uri]}
-        kept["token_endpoint_auth_method"] = "none"
-    elif (kept := _seal(settings).open(client_id, now)) is None:
+        registration = {"kind": kind, "client_name": name, "redirect_uris": [uri]}
+        registration["token_endpoint_auth_method"] = "none"
+    elif (registration := _seal(settings).open(client_id, now)) is None:
         return None
-    if kept["token_endpoint_auth_method"] != "none":
-        kept["client_secret"] = _seal(settings).secret_for(client_id)
-    return Client.model_validate(kept | {"client_id": client_id})
+    if registration["token_endpoint_auth_method"] != "none":
+        registration["client_secret"] = _seal(settings).secret_for(client_id)
+    return Client.model_validate(registration | {"client_id": client_id})
 
 
 def _is_local(uri: AnyUrl) -> bool:

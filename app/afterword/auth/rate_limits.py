@@ -1,4 +1,4 @@
-"""How often one caller may use a route of the sign-in. No I/O."""
+"""Limits how often one address may call each of the sign-in routes."""
 
 import ipaddress
 import math
@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 REQUESTS_A_MINUTE = 60
-"""For each address and route. A device flow polls 12 times a minute."""
+"""The limit for each address and route. A device flow polls 12 times a minute."""
 _WINDOW_SECONDS = 60
 # Past this many windows the oldest is dropped, so that a full table refuses nobody.
 _MOST_WINDOWS = 20_000
@@ -28,7 +28,7 @@ class RateLimit:
         self._windows: OrderedDict[tuple[str, str], _Window] = OrderedDict()
 
     def seconds_to_wait(self, address: str, route: str, now: datetime) -> int:
-        """Counts a request. It may go on if the answer is 0."""
+        """Counts a request, and returns 0 if it may proceed."""
         key = (_network_of(address), route)
         window = self._windows.get(key, _Window(now, 0))
         age = (now - window.opened_at).total_seconds()
@@ -44,7 +44,7 @@ class RateLimit:
 
 
 def _network_of(address: str) -> str:
-    """All callers whose address is no IP address count as one."""
+    """Returns the key for an address. All callers without an IP address share one key."""
     try:
         parsed = ipaddress.ip_address(address)
     except ValueError:

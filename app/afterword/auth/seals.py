@@ -1,6 +1,7 @@
-"""Hands the state of a sign-in to the client, encrypted and signed.
+"""Encrypts and signs the state of a sign-in, so that the client can carry it.
 
-So a stranger can make the server store nothing, and any of several servers can take the next step.
+A stranger can thus make the server store nothing, and any of several servers can take the next
+step.
 """
 
 import base64
@@ -27,7 +28,7 @@ class Seal:
         return self._fernet.encrypt_at_time(plain, int(now.timestamp())).decode().rstrip("=")
 
     def open(self, sealed: str, now: datetime) -> Any:
-        """None if it is not ours, or too old."""
+        """Returns the sealed value, or None if it is forged or too old."""
         padded = sealed + "=" * (-len(sealed) % 4)
         try:
             if self._seconds:

@@ -1,4 +1,4 @@
-"""Tokens that are bound to one user. Only their hashes are stored."""
+"""Issues, checks, renews and revokes tokens. Each is bound to one user, and stored as a hash."""
 
 import base64
 import hashlib
@@ -21,14 +21,14 @@ from afterword.text.redaction import redact
 from afterword_hooks.credentials import TOKEN_PREFIX, user_of
 
 ACCESS_TIME = timedelta(hours=1)
-"""How long a connector's token works before it must be renewed."""
+"""A connector's token works for this long before it must be renewed."""
 _LIFETIMES = {"connector": timedelta(days=90), "dashboard": timedelta(hours=12)}
-# A token's use is noted at most this often, so that a read is no write.
+# A token's use is recorded at most this often, so that most reads write nothing.
 _USE_STEP = timedelta(hours=1)
 # A revoked row stays this long, so that the code that made it cannot make it again.
-_KEPT = timedelta(days=1)
+_REVOKED_KEPT = timedelta(days=1)
 _LIVE = "user_id = $1 AND revoked_at IS NULL AND (expires_at <= $2) IS NOT TRUE"
-_SHOWN = "id, user_id, kind, name, login, made_by, created_at, used_at, expires_at"
+_PUBLIC_COLUMNS = "id, user_id, kind, name, login, made_by, created_at, used_at, expires_at"
 
 
 class NewToken(UserRequest):
@@ -70,7 +70,7 @@ class Grant(NamedTuple):
     client: str | None = None
     """The OAuth client that may renew and revoke it."""
     id: str | None = None
-    """Given where a second attempt must fail."""
+    """A fixed id, which makes a second attempt to issue the token fail."""
     lifetime: timedelta | None = None
     made_by: str | None = None
 
@@ -85,8 +85,8 @@ async def create(db: Connection, scope: Scope, caller: Caller, request: NewToken
             "This server lets in all of its owner's programs, so a token would bind nobody. Set "
             "AFTERWORD_API_KEYS first."
         )
-    # Otherwise a stolen one would outlive its end.
-    _require_in_charge(caller, "makes")
+    # Otherwise a stolen token could make another, which would outlive it.
+    _require_manager(caller, "makes")
     lifetime = timedelta(days=request.expires_in_days) if request.expires_in_days else None
     maker = caller.token_id
     grant = Grant("machine", request.name, caller.account, lifetime=lifetime, made_by=maker)
@@ -98,7 +98,7 @@ async def create(db: Connection, scope: Scope, caller: Caller, request: NewToken
         return await issue(db, scope, grant)
 
 
-def _require_in_charge(caller: Caller, verb: str) -> None:
+def _require_manager(caller: Caller, verb: str) -> None:
     if caller.credential in ("machine", "dashboard"):
         raise Forbidden(
             f"A {caller.credential} token {verb} no other. Use an admin key, or run "
@@ -112,19 +112,19 @@ async def issue(db: Connection, scope: Scope, grant: Grant) -> Issued:
     refresh = _new_secret(user_id) if grant.kind == "connector" else None
     lifetime = grant.lifetime or _LIFETIMES.get(grant.kind)
     await db.execute(
-        # A maker stays, so that what it made can still be revoked through it.
+        # A token that made others is kept, so that they can still be revoked through it.
         """
         DELETE FROM tokens WHERE user_id = $1 AND least(revoked_at, expires_at) < $2
         AND id NOT IN (SELECT made_by FROM tokens WHERE user_id = $1 AND made_by IS NOT NULL)
         """,
-        *(user_id, now - _KEPT),
+        *(user_id, now - _REVOKED_KEPT),
     )
     row = await db.fetchrow(
         f"""
         INSERT INTO tokens (user_id, created_at, id, kind, name, client, digest, refresh_digest,
                             valid_until, expires_at, login, github_id, made_by)
         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
-        ON CONFLICT DO NOTHING RETURNING {_SHOWN}
+        ON CONFLICT DO NOTHING RETURNING {_PUBLIC_COLUMNS}
         """,
         *(user_id, now, grant.id or new_id(), grant.kind, redact(grant.name), grant.client),
         *(_digest(token), refresh and _digest(refresh), refresh and now + ACCESS_TIME),
@@ -138,7 +138,10 @@ async def issue(db: Connection, scope: Scope, grant: Grant) -> Issued:
 async def caller_of(
     database: Database, token: str, now: datetime, allowed: Mapping[str, str]
 ) -> Caller:
-    """`allowed` is the allowlist. Each call asks the database, so a revocation holds at once."""
+    """Authenticates a token. Each call asks the database, so a revocation holds at once.
+
+    `allowed` is the allowlist, which maps logins to users.
+    """
     user_id = user_of(token)
     async with database.connection() as db:
         row = await db.fetchrow(
@@ -166,39 +169,39 @@ async def caller_of(
 async def renew(
     db: Connection, refresh: str, client: str, now: datetime, allowed: Mapping[str, str]
 ) -> Issued | None:
-    """Replaces both of a connector's tokens."""
+    """Replaces a connector's access token and its refresh token."""
     if (user_id := user_of(refresh)) is None:
         return None
-    token, following = _new_secret(user_id), _new_secret(user_id)
+    token, new_refresh = _new_secret(user_id), _new_secret(user_id)
     row = await db.fetchrow(
         f"""
         UPDATE tokens SET (digest, refresh_digest, valid_until, expires_at) = ($6, $7, $8, $9)
         WHERE {_LIVE} AND refresh_digest = $3 AND client = $4 AND login = ANY($5)
-        RETURNING {_SHOWN}
+        RETURNING {_PUBLIC_COLUMNS}
         """,
         *(user_id, now, _digest(refresh), client),
         [login for login, user in allowed.items() if user == user_id],
-        *(_digest(token), _digest(following), now + ACCESS_TIME, now + _LIFETIMES["connector"]),
+        *(_digest(token), _digest(new_refresh), now + ACCESS_TIME, now + _LIFETIMES["connector"]),
     )
-    return Issued(**row, token=token, refresh_token=following) if row else None
+    return Issued(**row, token=token, refresh_token=new_refresh) if row else None
 
 
-async def hand_in(db: Connection, token: str, now: datetime) -> None:
-    """Revokes a token, or the one that it renews, for whoever holds it."""
+async def revoke_by_secret(db: Connection, token: str, now: datetime) -> None:
+    """Revokes the token that has this access or refresh secret, for whoever holds it."""
     await db.execute(
         f"UPDATE tokens SET revoked_at = $2 WHERE {_LIVE} AND $3 IN (digest, refresh_digest)",
         *(user_of(token), now, _digest(token)),
     )
 
 
-async def is_anothers(db: Connection, scope: Scope, account: Account) -> bool:
-    """Whether a live token stems from another account that had this login."""
+async def login_changed_hands(db: Connection, scope: Scope, account: Account) -> bool:
+    """Returns whether a live token stems from another account that had this login."""
     query = f"SELECT FROM tokens WHERE {_LIVE} AND login = $3 AND github_id <> $4"
     return bool(await db.fetch(query, scope.user_id, scope.now, *account))
 
 
 async def list_tokens(db: Connection, scope: Scope) -> Page[Token]:
-    query = f"SELECT {_SHOWN} FROM tokens WHERE {_LIVE} ORDER BY created_at, id"
+    query = f"SELECT {_PUBLIC_COLUMNS} FROM tokens WHERE {_LIVE} ORDER BY created_at, id"
     return Page(results=[Token(**row) for row in await db.fetch(query, scope.user_id, scope.now)])
 
 
@@ -209,13 +212,13 @@ async def revoke(db: Connection, scope: Scope, caller: Caller, token_id: str) ->
     """
     token_id = token_id.strip().lower()
     if not (is_signing_out := token_id == caller.token_id):
-        _require_in_charge(caller, "revokes")
+        _require_manager(caller, "revokes")
     arguments = (scope.user_id, scope.now, token_id)
     async with db.transaction():
         row = await db.fetchrow(
             f"""
             UPDATE tokens SET revoked_at = coalesce(revoked_at, $2) WHERE user_id = $1 AND id = $3
-            RETURNING {_SHOWN}
+            RETURNING {_PUBLIC_COLUMNS}
             """,
             *arguments,
         )

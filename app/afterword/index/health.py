@@ -1,6 +1,7 @@
-"""Tells how much of a store is not in English, the only language of the default embedder.
+"""Checks that everything stored can be found, and repairs the indexes and vectors that are missing.
 
-Says whether everything that is stored can be found, and repairs what cannot."""
+The report also says how much of the store is not in English, the default embedder's only language.
+"""
 
 import re
 
@@ -20,7 +21,7 @@ _LEAST_LETTERS = 8
 _OTHER_SCRIPT_SHARE = 0.3
 _LAST_LATIN_LETTER = "\u024f"
 _WORD = re.compile(r"[^\W\d_]+")
-# The commonest words, less those that the two sides share or that code is full of.
+# These are the commonest words, less those that both lists share or that code is full of.
 _ENGLISH = re.compile(
     r"the|and|is|are|to|of|it|that|this|with|for|you|we|not|can|what|how|why|please|should|have|my"
 )
@@ -34,12 +35,14 @@ _OTHER = re.compile(
 
 
 def is_foreign(text: str) -> bool | None:
-    """None where it cannot be told, as for code or a single word."""
+    """Guesses whether a text is not in English. Returns None for code or a single word."""
     words = _WORD.findall(text.lower())
     letters = "".join(words)
     if len(letters) < _LEAST_LETTERS:
         return None
-    english, other = (sum(bool(own.fullmatch(w)) for w in words) for own in (_ENGLISH, _OTHER))
+    english, other = (
+        sum(bool(pattern.fullmatch(word)) for word in words) for pattern in (_ENGLISH, _OTHER)
+    )
     if sum(letter > _LAST_LATIN_LETTER for letter in letters) >= _OTHER_SCRIPT_SHARE * len(letters):
         return True
     if other > max(english, 1):
@@ -48,7 +51,7 @@ def is_foreign(text: str) -> bool | None:
 
 
 async def foreign_share(db: Connection, user_id: str) -> float:
-    """Of a sample of memories, by how each begins. It is 0 while they are too few to say."""
+    """Estimates the share of memories that are not in English, or 0 if they are too few to say."""
     rows = await db.fetch(
         """
         SELECT (SELECT text FROM passages WHERE (user_id, memory_id, position) = ($1, m.id, 0))
@@ -78,7 +81,7 @@ class Readiness(BaseModel):
 
 
 async def embedder_of(db: Connection, user_id: str, models: Models) -> tuple[str, int | None]:
-    """Its name and width. While none is loaded, the name that most of the vectors have."""
+    """Returns the embedder's name and width. While none is loaded, most vectors decide the name."""
     if models.embedder:
         return models.embedder.name, models.embedder.width
     counts = await sampled_models(db, user_id)
@@ -129,7 +132,7 @@ async def repair(
 
 
 def _search_indexes(model: str, width: int | None) -> dict[str, str]:
-    """Without these a search still answers, but reads every row."""
+    """Returns the indexes without which a search still answers, but reads every row."""
     graph = {hnsw.name_of(model): hnsw.definition(model, width)} if width else {}
     return schema.indexes() | graph
 

@@ -1,7 +1,7 @@
-"""The local ONNX models: fetching, building and running them."""
+"""The models, local (ONNX) or remote: the embedder, the reranker, NER, entailment and the LLM."""
 
 import os
 
-# Both libraries report their use to their makers unless told not to, before they are imported.
+# ONNX Runtime and the hub client send telemetry unless these are set before they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

@@ -1,4 +1,4 @@
-"""Measures an embedder on a few fixed texts, so that the default's thresholds hold for it too.
+"""Calibrates an embedder on a few fixed texts, so that the default's thresholds hold for it too.
 
 Unrelated texts have a cosine of 0.75 by one model, and of 0.05 by another.
 """
@@ -33,23 +33,23 @@ _PAIRS = {
     "how are images resized": "Uploads become WebP thumbnails in three widths, in the worker.",
 }
 QUERIES, PASSAGES = tuple(_PAIRS), tuple(_PAIRS.values())
-# What `levels` gives for the default embedder.
+# These are what `levels` returns for the default embedder.
 DEFAULT_LEVELS = (0.3694, 0.4187)
 # A model that can hardly tell the pairs apart must not have its noise magnified.
 _LEAST_GAP = 0.01
 
 
 def subject_of(query: Vector, blank: Vector) -> Vector:
-    """The query's vector, less half that of a question without a subject.
+    """Returns the query's vector minus half the vector of a question that has no subject.
 
-    Passages such as "ok" and "👍" are near that one, and would be near every query. Taking all of
-    it away costs recall.
+    Passages such as "ok" and "👍" are near that blank question, and would otherwise be near every
+    query. Subtracting all of it costs recall.
     """
     return query - blank / np.float32(2)
 
 
 def levels(subjects: Sequence[Vector], passages: Sequence[Vector]) -> tuple[float, float]:
-    """The usual cosine of a query with a wrong passage, and with its right one."""
+    """Returns the mean cosine of a query with a wrong passage, and with its right one."""
     cosines = np.array(subjects) @ np.array(passages).T
     wrong = cosines[~np.eye(len(cosines), dtype=bool)]
     return float(wrong.mean()), float(cosines.diagonal().mean())

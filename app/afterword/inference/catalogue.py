@@ -1,6 +1,4 @@
-"""How a local model is to be used. It lies beside the graph, so that a folder is all it takes.
-
-The local models: the defaults, pinned by revision, and those that the settings name."""
+"""Describes the local models: the pinned defaults, and those that the settings name."""
 
 import hashlib
 import json
@@ -17,8 +15,10 @@ USAGE_FILE = "usage.json"
 
 
 class Usage(BaseModel):
+    """How to use a local model. It is saved beside the graph, so that the folder is complete."""
+
     name: str
-    """Stored with each vector. It changes with whatever would change the vector."""
+    """This name is stored with each vector, and changes with whatever would change the vector."""
     max_tokens: int
     pooling: Pooling = "mean"
     query_prefix: str = ""
@@ -29,14 +29,14 @@ class Usage(BaseModel):
         return cls.model_validate_json((folder / USAGE_FILE).read_bytes())
 
 
-# Raised whenever `graph.py` would build a different file from the same weights.
+# Raise this whenever `onnx_graph.py` would build a different file from the same weights.
 _GRAPH_FORMAT = 2
 # A vector is stored within its row, which must fit a page of 8 kB. HNSW stops at 4,000 anyway.
 MOST_DIMENSIONS = 3840
 TOO_WIDE = f"The embedder's vectors have over {MOST_DIMENSIONS} dimensions."
 
 Head = Literal["mean", "classifier", "tokens", "states"]
-"""What a graph gives: a text's vector or its logits, or each token's logits or vector."""
+"""The output of a graph: a text's vector or logits, or each token's logits or vector."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class ModelSpec:
         return self in (EMBEDDER, RERANKER, *EXTRACTION_MODELS)
 
     def folder(self, cache: Path) -> Path:
-        """Where the built graph and its tokenizer lie. The folder appears whole or not at all."""
+        """Returns the folder of the built graph and tokenizer. It appears whole or not at all."""
         key = self.revision if self.is_default else _digest(self.as_json())
         return cache / "models" / f"{self.name}-{key[:8]}-v{_GRAPH_FORMAT}"
 
@@ -107,7 +107,7 @@ MULTILINGUAL_RERANKER = ModelSpec(
 
 
 def chosen_embedder(settings: Settings) -> ModelSpec | None:
-    """None unless it is a local one."""
+    """Returns the configured embedder, or None if it is remote."""
     if settings.embed_provider != "local":
         return None
     spec = MULTILINGUAL_EMBEDDER if settings.multilingual else EMBEDDER
@@ -118,7 +118,7 @@ def chosen_embedder(settings: Settings) -> ModelSpec | None:
 
 
 def chosen_reranker(settings: Settings) -> ModelSpec | None:
-    """None unless it is a local one."""
+    """Returns the configured reranker, or None if it is remote or off."""
     if settings.rerank_provider != "local":
         return None
     if settings.rerank_model:
@@ -127,12 +127,12 @@ def chosen_reranker(settings: Settings) -> ModelSpec | None:
 
 
 def chosen(settings: Settings) -> list[ModelSpec]:
-    """What recall needs on this machine."""
+    """Lists the local models that recall needs."""
     return [spec for spec in (chosen_embedder(settings), chosen_reranker(settings)) if spec]
 
 
 def _named(name: str, pinned: tuple[ModelSpec, ...]) -> ModelSpec:
-    """`name` is a path, or `owner/name` with perhaps `@revision`."""
+    """Resolves `name`, which is a path, or `owner/name` with an optional `@revision`."""
     if known := next((spec for spec in pinned if spec.repository == name), None):
         return known
     if not (path := Path(name)).is_absolute():
@@ -140,8 +140,14 @@ def _named(name: str, pinned: tuple[ModelSpec, ...]) -> ModelSpec:
         return replace(pinned[0], repository=repository, revision=revision or "main")
     # A model that is trained again in its folder is another model.
     patterns = ("*.safetensors", "*.onnx", "*.json", "*/*.onnx", "*/config.json")
-    files = [path] if path.is_file() else sorted(f for p in patterns for f in path.glob(p))
-    state = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
+    files = (
+        [path]
+        if path.is_file()
+        else sorted(file for pattern in patterns for file in path.glob(pattern))
+    )
+    state = [
+        (file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()
+    ]
     return replace(pinned[0], repository=str(path), revision=_digest(str(state)))
 
 

@@ -1,4 +1,4 @@
-"""Keeps calls away from a provider that is down, for longer each time."""
+"""A circuit breaker: it keeps calls away from a provider that is down, for longer each time."""
 
 import asyncio
 import logging
@@ -22,20 +22,20 @@ _MOST_SUSPECTS = 1000
 
 
 class Outage(AfterwordError):
-    """No request would be answered now. Its message holds no secret and no user's text."""
+    """The provider would answer no request now. The message holds no secret and no user's text."""
 
     def __init__(self, cause: str, *, seconds: float | None = None, began: bool = False) -> None:
         super().__init__(cause)
         self.seconds = seconds
-        """How long the provider asked us to wait."""
+        """The number of seconds that the provider asked us to wait."""
         self.began = began
-        """Whether it may have worked on the request, and charged for it."""
+        """Whether the provider may have worked on the request, and charged for it."""
 
 
 class Breaker:
     def __init__(self, longest_pause_seconds: float = _LONGEST_PAUSE_SECONDS) -> None:
         self.cause: str | None = None
-        """Why the last call failed, until one succeeds."""
+        """The reason that the last call failed, or None once a call succeeds."""
         self._until = datetime.min.replace(tzinfo=UTC)
         self._pause = _FIRST_PAUSE_SECONDS
         self._longest_pause = longest_pause_seconds
@@ -86,7 +86,7 @@ class Breaker:
         self.hold(max(self._until, datetime.now(UTC) + timedelta(seconds=seconds)), cause)
 
     async def within(self, seconds: float, work: Coroutine[Any, Any, Result]) -> Result | None:
-        """For a user who waits: the result, or None at the deadline or on a failure.
+        """Returns the result for a waiting user, or None at the deadline or on a failure.
 
         Late work goes on, since a server that is loading its model would start over otherwise.
         """
@@ -110,6 +110,7 @@ class Breaker:
         return None
 
     def _strikes(self, request: Hashable) -> int:
+        """Counts the request's failures that had a successful call between them."""
         if len(self._suspects) > _MOST_SUSPECTS:
             self._suspects.clear()
         failed_at = self._suspects.setdefault(request, set())

@@ -30,7 +30,9 @@ WEIGHTS = "model.safetensors"
 _POOLINGS: dict[str, Pooling] = {"cls": "first", "lasttoken": "last"}
 
 
-class Source:
+class _ModelFiles:
+    """A model's files, on the hub or in a folder, and the usage that they describe."""
+
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
         self._root: Path | None = None
@@ -55,29 +57,29 @@ class Source:
         return Path(hf_hub_download(self._spec.repository, name, revision=self._spec.revision))
 
     def json(self, name: str) -> dict[str, Any]:
-        """Empty if there is no such file."""
+        """Reads a JSON file. A missing one is read as empty."""
         return json.loads(self.path(name).read_bytes()) if name in self._names else {}
 
     def export(self) -> list[str]:
-        """An ONNX file and the files of its weights, unless a graph is better built here."""
+        """Lists an ONNX export and its weight files, or nothing if the graph is built here."""
         graphs = [name for name in self._names if name.endswith(".onnx")]
         can_build = WEIGHTS in self._names and is_bert_shaped(self.json("config.json"))
         if can_build and not self._export:
             return []
         if not graphs:
             raise CannotStart(f"it has neither an ONNX file nor a BERT-shaped {WEIGHTS}")
-        # The others are quantised for one kind of processor or another.
+        # Exports other than `model.onnx` are quantised for one kind of processor or another.
         graph = self._export or min(graphs, key=lambda g: (Path(g).name != "model.onnx", len(g), g))
         return [graph, *(name for name in self._names if name.startswith(graph) and name != graph)]
 
     def usage(self, weights: list[str]) -> Usage:
-        """`weights` are the files that make the model what it is."""
+        """Reads how to use the model. Its name includes a digest of the files `weights`."""
         spec, config = self._spec, self.json("config.json")
         pooled = self.json("1_Pooling/config.json")
         modes = [pooled.get("pooling_mode"), *(key for key, on in pooled.items() if on is True)]
         pooling = next((p for word, p in _POOLINGS.items() if word in str(modes)), "mean")
         prompts = self.json("config_sentence_transformers.json").get("prompts") or {}
-        # The E5 family needs these, and says so only on its card.
+        # The E5 family needs these prefixes, and says so only on its model card.
         if not any(prompts.values()) and re.search(r"\be5-(small|base|large)", spec.name):
             prompts = {"query": "query: ", "passage": "passage: "}
         query = spec.query_prefix or prompts.get("query") or ""
@@ -97,7 +99,7 @@ class Source:
 
 
 def _root_of(path: Path) -> Path:
-    """An export often lies in a folder below its tokenizer."""
+    """Returns the model's folder. An ONNX export often lies one folder below its tokenizer."""
     if path.is_dir():
         return path
     return path.parent if (path.parent / "tokenizer.json").exists() else path.parent.parent
@@ -110,7 +112,7 @@ def fetch(spec: ModelSpec, cache: Path) -> None:
         if folder.exists():
             return
         print(f"Fetching the model {spec.repository}", file=sys.stderr, flush=True)
-        source, draft = Source(spec), folder.parent / f"{folder.name}.draft"
+        source, draft = _ModelFiles(spec), folder.parent / f"{folder.name}.draft"
         draft.mkdir(exist_ok=True)
         try:
             _assemble(spec, source, draft)
@@ -123,7 +125,7 @@ def fetch(spec: ModelSpec, cache: Path) -> None:
             shutil.rmtree(draft, ignore_errors=True)
 
 
-def _assemble(spec: ModelSpec, source: Source, draft: Path) -> None:
+def _assemble(spec: ModelSpec, source: _ModelFiles, draft: Path) -> None:
     shutil.copyfile(source.path("tokenizer.json"), draft / "tokenizer.json")
     if export := source.export():
         shutil.copyfile(source.path(export[0]), draft / "model.onnx")

@@ -1,4 +1,4 @@
-"""The models that extraction reads with. Every call blocks, and is thread-safe."""
+"""The NER and entailment models that extraction uses. Every call blocks, and is thread-safe."""
 
 import re
 import unicodedata
@@ -31,7 +31,7 @@ class Span(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """Probabilities that sum to 1."""
+    """The entailment model's three probabilities, which sum to 1."""
 
     entails: float
     neutral: float
@@ -48,18 +48,18 @@ class _Word(NamedTuple):
 
 
 class Ner:
-    """Finds names in English text of any length. It leans on capital letters."""
+    """Finds named entities in English text of any length. It relies on capital letters."""
 
     def __init__(self, cache: Path, threads: int) -> None:
         self._network = Network(NER.folder(cache), NER.max_tokens, threads)
         self._first, self._last = self._network.tokenizer.encode("").ids
 
     def entities(self, text: str) -> list[Span]:
-        """Whole words, in the order of the text."""
+        """Returns the entities as spans of whole words, in the order of the text."""
         return [span for window in _windows(self._words(text)) for span in self._spans(window)]
 
     def _words(self, text: str) -> Iterator[_Word]:
-        """The tokenizer gives no offsets, but it cuts each word by itself anyway."""
+        """Splits the text into words here, since the tokenizer gives no offsets."""
         for match in _WORD.finditer(text):
             word = unicodedata.normalize("NFC", match[0])
             if pieces := self._network.tokenizer.encode(word, add_special_tokens=False).ids:
@@ -72,26 +72,26 @@ class Ner:
         pieces = [piece for word in words for piece in word.pieces]
         labels = self._network.run_tokens([self._first, *pieces, self._last]).argmax(axis=1)
         spans: list[Span] = []
-        place, is_open = 1, False
+        position, is_open = 1, False
         for word in words:
-            label, place = int(labels[place]), place + len(word.pieces)
+            label, position = int(labels[position]), position + len(word.pieces)
             if not label:
                 is_open = False
                 continue
             kind = _KINDS[(label - 1) // 2]
-            goes_on = is_open and spans[-1].kind == kind and (label % 2 == 0 or word.after_hyphen)
+            continues = is_open and spans[-1].kind == kind and (label % 2 == 0 or word.after_hyphen)
             if word.is_mark:
                 # A hyphen may join two words of a name, but neither starts nor ends one.
                 is_open = is_open and spans[-1].kind == kind
                 continue
-            start = spans.pop().start if goes_on else word.start
+            start = spans.pop().start if continues else word.start
             spans.append(Span(start, word.end, kind))
             is_open = True
         return spans
 
 
 def _windows(words: Iterator[_Word]) -> Iterator[list[_Word]]:
-    """Cut between sentences, where there are any."""
+    """Groups the words into windows for the model, cut between sentences where possible."""
     window: list[_Word] = []
     size = 0
     for word in words:

@@ -1,8 +1,7 @@
-"""The schema that a language model is given, and the reading of what it sends back.
+"""Asks the LLM for a reply that fits a schema, and counts the calls against the daily cap.
 
-Counts the calls to a language model by the day. The cap is on all users together.
-
-Asks the chosen language model for a reply of a given shape, within the daily cap."""
+The cap is on all users together.
+"""
 
 import json
 import re
@@ -27,31 +26,33 @@ _ENFORCED = ("type", "enum", "const", "description", "$ref")
 _THINKING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
 _MOST_FAULTS = 3
 _MOST_STARTS = 20
+# Each try is a paid call, and a model that fails three times seldom does better on a fourth.
+TRIES = 3
 
 
 class Unreadable(Exception):
-    """Its message says what is wrong with a reply, and quotes none of it."""
+    """A reply could not be parsed. The message says what is wrong, and quotes none of the reply."""
 
 
 def strict(schema: dict[str, Any]) -> dict[str, Any]:
-    """The subset that providers enforce: every field is required, and no other is allowed."""
+    """Reduces a schema to what providers enforce: every field is required, and no other allowed."""
     if "$ref" in schema and "$defs" not in schema:
         return {"$ref": schema["$ref"]}
-    own = {key: schema[key] for key in _ENFORCED if key in schema}
+    subset = {key: schema[key] for key in _ENFORCED if key in schema}
     for key in ("$defs", "properties"):
         if key in schema:
-            own[key] = {name: strict(part) for name, part in schema[key].items()}
-    if "properties" in own:
-        own |= {"required": list(own["properties"]), "additionalProperties": False}
+            subset[key] = {name: strict(part) for name, part in schema[key].items()}
+    if "properties" in subset:
+        subset |= {"required": list(subset["properties"]), "additionalProperties": False}
     if choices := schema.get("anyOf") or schema.get("oneOf"):
-        own["anyOf"] = [strict(choice) for choice in choices]
+        subset["anyOf"] = [strict(choice) for choice in choices]
     if schema.get("type") == "array":
-        own["items"] = strict(schema.get("items", {}))
-    return own
+        subset["items"] = strict(schema.get("items", {}))
+    return subset
 
 
 def read(text: str, reply: type[Reply]) -> Reply:
-    """The JSON object in `text`, which may be fenced, or follow a greeting or some thoughts."""
+    """Parses the JSON object in `text`, which may be fenced, or follow a greeting or reasoning."""
     if not text.lstrip().startswith("{"):
         text = _THINKING.sub("", text)
     found = _first_object(text)
@@ -61,9 +62,12 @@ def read(text: str, reply: type[Reply]) -> Reply:
         # A key that the model made up is its own text, and so may be a user's.
         known = json.dumps(reply.model_json_schema())
         faults = [
-            ".".join(str(p) if isinstance(p, int) or f'"{p}"' in known else "?" for p in f["loc"])
-            + f": {f['type']}"
-            for f in error.errors()[:_MOST_FAULTS]
+            ".".join(
+                str(key) if isinstance(key, int) or f'"{key}"' in known else "?"
+                for key in fault["loc"]
+            )
+            + f": {fault['type']}"
+            for fault in error.errors()[:_MOST_FAULTS]
         ]
         raise Unreadable(f"did not fit the schema ({'; '.join(faults)})") from None
 
@@ -84,18 +88,19 @@ def _first_object(text: str) -> str:
     raise Unreadable("was not JSON" if text.strip() else "was empty")
 
 
-async def reserve(db: Connection, user_id: str, day: date, cap: int) -> bool:
-    """Counts a call that is about to be made, unless the day's are used up."""
+
+async def _reserve_call(db: Connection, user_id: str, day: date, cap: int) -> bool:
+>>>>>>> c8a2725 (Say plainly what the models and the sign-in do)
     async with db.transaction():
         # Two workers must not both take the last call.
         await db.execute("SELECT pg_advisory_xact_lock(hashtext('afterword llm_spend'))")
-        if (await of_day(db, day)).calls >= cap:
+        if (await spend_on(db, day)).calls >= cap:
             return False
-        await add(db, user_id, day, Spend(calls=1))
+        await _add_spend(db, user_id, day, Spend(calls=1))
     return True
 
 
-async def add(db: Connection, user_id: str, day: date, more: Spend) -> None:
+async def _add_spend(db: Connection, user_id: str, day: date, more: Spend) -> None:
     await db.execute(
         """
         INSERT INTO llm_spend AS s (user_id, day, calls, input_tokens, output_tokens)
@@ -108,7 +113,7 @@ async def add(db: Connection, user_id: str, day: date, more: Spend) -> None:
     )
 
 
-async def of_day(db: Connection, day: date) -> Spend:
+async def spend_on(db: Connection, day: date) -> Spend:
     [row] = await db.fetch(
         """
         SELECT coalesce(sum(calls), 0) AS calls,
@@ -121,10 +126,6 @@ async def of_day(db: Connection, day: date) -> Spend:
     return Spend(**row)
 
 
-# Each is a paid call, and a model that fails three times seldom does better on a fourth.
-TRIES = 3
-
-
 @dataclass(frozen=True)
 class Llm:
     provider: Completes
@@ -135,9 +136,10 @@ class Llm:
 async def ask(
     database: Database, llm: Llm, user_id: str, system: str, prompt: str, reply: type[Reply]
 ) -> Reply:
-    """Raises `RetryLater` at the cap or in an outage, and `PermanentError` if no reply can be used.
+    """Returns the LLM's reply, parsed as `reply`.
 
-    A call takes seconds to minutes, so hold no connection or lock across it.
+    Raises `RetryLater` at the cap or in an outage, and `PermanentError` if no reply can be used. A
+    call takes seconds to minutes, so hold no connection or lock across it.
     """
     schema = reply.model_json_schema()
     # Not every server enforces the schema, and one that does may not show it to the model.
@@ -163,11 +165,11 @@ async def _call(database: Database, llm: Llm, user_id: str, question: Question) 
 
     async def count(more: Spend) -> None:
         async with database.connection() as db:
-            await add(db, user_id, day, more)
+            await _add_spend(db, user_id, day, more)
 
     with llm.breaker.guard(hash(question.prompt)):
         async with database.connection() as db:
-            if not await reserve(db, user_id, day, cap):
+            if not await _reserve_call(db, user_id, day, cap):
                 midnight = datetime.combine(day + timedelta(days=1), time(), zone)
                 cause = f"The day's {cap} LLM calls are used up (AFTERWORD_LLM_DAILY_CALLS)."
                 llm.breaker.hold(midnight, cause)

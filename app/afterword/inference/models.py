@@ -1,4 +1,4 @@
-"""The models of one process. Any may be missing, and is then fetched in the background."""
+"""Holds one process's models, and downloads any that is missing in the background."""
 
 import asyncio
 import copy
@@ -55,18 +55,18 @@ class Models:
         self._on_demand: dict[Path, Any] = {}
         self._asked_for: set[Path] = set()
         self._earlier: dict[str, Embedder | None] = {}
-        self._unfetched: dict[ModelSpec, str] = {}
+        self._download_errors: dict[ModelSpec, str] = {}
         self._loading = asyncio.Lock()
-        self._spoiled = asyncio.Event()
-        self._reader_spoiled = asyncio.Event()
+        self._damaged = asyncio.Event()
+        self._extraction_damaged = asyncio.Event()
         self._loaded = asyncio.Event()
         self.llm = chosen_llm(settings)
-        """None unless the user chose a provider."""
+        """The LLM, which is None unless the user chose a provider."""
         self.embedder: Embeds | None = None
         self.tried = asyncio.Event()
-        """Set once the first attempt to get the models has ended, either way."""
+        """This is set once the first attempt to get recall's models has ended, either way."""
         self.extraction_tried = asyncio.Event()
-        """The same for the models that only the worker needs."""
+        """This is the same as `tried`, for the models that only the worker needs."""
 
     @property
     def retrieval_mode(self) -> str:
@@ -77,13 +77,13 @@ class Models:
     def embedder_problem(self) -> str | None:
         if self._remote_embedder:
             return self._remote_embedder.breaker.cause
-        return self._unfetched.get(self._embedder_spec) if self._embedder_spec else None
+        return self._download_errors.get(self._embedder_spec) if self._embedder_spec else None
 
     @property
     def reranker_problem(self) -> str | None:
         if self._remote_reranker:
             return self._remote_reranker.breaker.cause
-        return self._unfetched.get(self._reranker_spec) if self._reranker_spec else None
+        return self._download_errors.get(self._reranker_spec) if self._reranker_spec else None
 
     async def wait_for_embedder(self) -> Embeds:
         while self.embedder is None:
@@ -91,21 +91,21 @@ class Models:
         return self.embedder
 
     async def reranker(self) -> Reranks | None:
-        """Loaded on first use, since most servers never rerank."""
+        """Returns the reranker. A local one is loaded on first use, since few servers rerank."""
         if spec := self._reranker_spec:
-            return await self._once(spec, partial(Reranker, folder=self._own_folder(spec)))
+            return await self._load_once(spec, partial(Reranker, folder=self._custom_folder(spec)))
         return self._remote_reranker
 
     async def ner(self) -> Ner | None:
-        """Loaded on first use. None if the models are off, or it has not been fetched."""
-        return await self._once(NER, Ner)
+        """Loads the NER model on first use. Returns None if it is off or not yet downloaded."""
+        return await self._load_once(NER, Ner)
 
     async def entailment(self) -> Entailment | None:
-        """Loaded on first use. None if the models are off, or it has not been fetched."""
-        return await self._once(ENTAILMENT, Entailment)
+        """Loads the entailment model on first use. Returns None if it is off or not downloaded."""
+        return await self._load_once(ENTAILMENT, Entailment)
 
     async def earlier_embedder(self, name: str) -> Embeds | None:
-        """The local model that made the vectors of this name, if it is still in the cache."""
+        """Returns the local model that made the vectors of this name, if it is still cached."""
         async with self._loading:
             if name not in self._earlier and self.settings.models:
                 self._earlier = {name: await asyncio.to_thread(self._find_embedder, name)}
@@ -123,7 +123,7 @@ class Models:
         self._asked_for.clear()
 
     async def keep_unloading_idle(self) -> None:
-        """Runs until it is cancelled. Those models are 230 MB, and load in a second."""
+        """Unloads idle extraction models until cancelled. They take 230 MB, and load quickly."""
         while True:
             await asyncio.sleep(IDLE_SECONDS)
             self.unload_idle()
@@ -136,27 +136,29 @@ class Models:
                 provider.breaker.release()
 
     def sharing(self, settings: Settings) -> "Models":
-        """These loaded models, with the LLM of other settings."""
+        """Returns a copy that shares these loaded models, but has the LLM of other settings."""
         other = copy.copy(self)
         other.settings, other.llm = settings, chosen_llm(settings)
         return other
 
     async def keep_ready(self) -> None:
-        """Runs until it is cancelled."""
+        """Gets recall's models, and gets them again if they are damaged, until it is cancelled."""
         if self.settings.models:
             specs = catalogue.chosen(self.settings)
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._connect(connected := asyncio.Event()))
                 with suppress(TimeoutError):
                     await asyncio.wait_for(connected.wait(), _CONNECT_WAIT_SECONDS)
-                await self._keep_fetched(specs, self.tried, self._spoiled)
+                await self._keep_fetched(specs, self.tried, self._damaged)
         self.tried.set()
 
     async def keep_extraction_ready(self) -> None:
-        """Fetches what extraction reads with, after the rest. Runs until it is cancelled."""
+        """Does the same as `keep_ready` for the extraction models, after recall's were tried."""
         await self.tried.wait()
         if self.settings.models:
-            await self._keep_fetched(EXTRACTION_MODELS, self.extraction_tried, self._reader_spoiled)
+            await self._keep_fetched(
+                EXTRACTION_MODELS, self.extraction_tried, self._extraction_damaged
+            )
         self.extraction_tried.set()
 
     async def _connect(self, tried: asyncio.Event) -> None:
@@ -174,11 +176,11 @@ class Models:
         tried.set()
 
     async def _keep_fetched(
-        self, specs: Sequence[ModelSpec], tried: asyncio.Event, spoiled: asyncio.Event
+        self, specs: Sequence[ModelSpec], tried: asyncio.Event, damaged: asyncio.Event
     ) -> None:
         delay = _FIRST_RETRY_SECONDS
         while True:
-            spoiled.clear()
+            damaged.clear()
             absent = await self._first_missing(specs)
             tried.set()
             if absent:
@@ -189,13 +191,13 @@ class Models:
                 await asyncio.sleep(delay)
                 delay = min(2 * delay, _LAST_RETRY_SECONDS)
             else:
-                await spoiled.wait()
+                await damaged.wait()
 
     async def _first_missing(self, specs: Sequence[ModelSpec]) -> ModelSpec | None:
-        """Gets them in order, and stops at one that cannot be had."""
+        """Gets the models in order, and returns the first that cannot be had."""
         for spec in specs:
             await self._get(spec)
-            # Another process may have built it just now, so its folder says too little.
+            # Another process may have just built the folder, so that does not prove it is loaded.
             is_unloaded = spec == self._embedder_spec and self.embedder is None
             if is_unloaded or missing(self.settings.cache, [spec]):
                 return spec
@@ -203,29 +205,31 @@ class Models:
 
     async def _get(self, spec: ModelSpec) -> None:
         await self._load_if_embedder(spec)
-        self._unfetched.pop(spec, None)
+        self._download_errors.pop(spec, None)
         if missing(self.settings.cache, [spec]):
             command = python("afterword.inference.download", self.settings.cache, spec.as_json())
             async with child(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as fetcher:
-                said, _ = await fetcher.communicate()
+                output, _ = await fetcher.communicate()
             if fetcher.returncode:
-                cause = said.decode(errors="replace").strip()
-                self._unfetched[spec] = cause or f"Could not fetch {spec.repository}."
-                logger.warning("%s", self._unfetched[spec])
+                cause = output.decode(errors="replace").strip()
+                self._download_errors[spec] = cause or f"Could not fetch {spec.repository}."
+                logger.warning("%s", self._download_errors[spec])
             await self._load_if_embedder(spec)
 
     async def _load_if_embedder(self, spec: ModelSpec) -> None:
         if spec == self._embedder_spec and self.embedder is None:
-            self.embedder = await self._load(spec, partial(Embedder, folder=self._own_folder(spec)))
+            self.embedder = await self._load(
+                spec, partial(Embedder, folder=self._custom_folder(spec))
+            )
         if self.embedder:
             self._loaded.set()
 
-    def _own_folder(self, spec: ModelSpec) -> Path | None:
+    def _custom_folder(self, spec: ModelSpec) -> Path | None:
         return None if spec.is_default else spec.folder(self.settings.cache)
 
     def _find_embedder(self, name: str) -> Embedder | None:
         cache = self.settings.cache
-        # Without it, recall uses what there is of the new vectors.
+        # If the model cannot be loaded, recall uses what there is of the new vectors.
         with suppress(Exception):
             if name == EMBEDDER.name:
                 return Embedder(cache, self._threads)
@@ -234,7 +238,7 @@ class Models:
                     return Embedder(cache, self._threads, file.parent)
         return None
 
-    async def _once(self, spec: ModelSpec, load: Callable[[Path, int], Model]) -> Model | None:
+    async def _load_once(self, spec: ModelSpec, load: Callable[[Path, int], Model]) -> Model | None:
         self._asked_for.add(folder := spec.folder(self.settings.cache))
         async with self._loading:
             if self._on_demand.get(folder) is None and self.settings.models:
@@ -251,7 +255,7 @@ class Models:
         except Exception as error:
             logger.warning("%s is damaged (%s), and will be rebuilt.", folder, describe(error))
             shutil.rmtree(folder, ignore_errors=True)
-            (self._reader_spoiled if spec in EXTRACTION_MODELS else self._spoiled).set()
+            (self._extraction_damaged if spec in EXTRACTION_MODELS else self._damaged).set()
             return None
 
 

@@ -1,6 +1,6 @@
-"""Reads DistilBERT's and RoBERTa's checkpoints as BERT's, from which they differ in little.
+"""Builds an int8 ONNX graph from a BERT checkpoint's safetensors, without torch.
 
-Builds an int8 ONNX graph from a BERT checkpoint's safetensors, without torch.
+DistilBERT and RoBERTa differ little from BERT, and are converted to its names first.
 
 The graph takes one unpadded sequence. Activations are quantised over the whole input, so a batch
 would make a text's vector depend on its neighbours, and on one core it would be no faster.
@@ -21,7 +21,7 @@ Config = Mapping[str, Any]
 
 _ROBERTAS = ("roberta", "xlm-roberta", "camembert")
 _FAMILIES = ("bert", "distilbert", *_ROBERTAS)
-_BERTS_NAMES = {
+_BERT_NAMES = {
     "transformer.layer": "encoder.layer",
     "attention.q_lin": "attention.self.query",
     "attention.k_lin": "attention.self.key",
@@ -57,16 +57,16 @@ def first_position(config: Config) -> int:
 def as_bert(weights: Weights, config: Config) -> tuple[Weights, Config]:
     if not is_bert_shaped(config):
         raise CannotStart("it is not shaped like BERT; give an ONNX export of it")
-    own = {
+    converted = {
         _renamed(name): weight.astype(np.float32, copy=False) for name, weight in weights.items()
     }
-    own[_POSITIONS] = own[_POSITIONS][first_position(config) :]
+    converted[_POSITIONS] = converted[_POSITIONS][first_position(config) :]
     # Only BERT tells the two texts of a pair apart.
-    types = own.get(_TYPES, np.zeros_like(own[_POSITIONS][:1]))
-    own[_TYPES] = np.repeat(types, 2, axis=0) if len(types) == 1 else types
+    types = converted.get(_TYPES, np.zeros_like(converted[_POSITIONS][:1]))
+    converted[_TYPES] = np.repeat(types, 2, axis=0) if len(types) == 1 else types
     if config.get("model_type") != "distilbert":
-        return own, {"layer_norm_eps": 1e-12, "pooler": "Tanh", **config}
-    return own, {
+        return converted, {"layer_norm_eps": 1e-12, "pooler": "Tanh", **config}
+    return converted, {
         "num_hidden_layers": config["n_layers"],
         "num_attention_heads": config["n_heads"],
         "layer_norm_eps": 1e-12,
@@ -77,8 +77,8 @@ def as_bert(weights: Weights, config: Config) -> tuple[Weights, Config]:
 def _renamed(name: str) -> str:
     family, _, rest = name.partition(".")
     name = rest if family in _FAMILIES else name
-    for theirs, berts in _BERTS_NAMES.items():
-        name = name.replace(theirs, berts)
+    for original, replacement in _BERT_NAMES.items():
+        name = name.replace(original, replacement)
     return name
 
 
@@ -88,11 +88,11 @@ _LARGEST_WEIGHT = 64
 
 
 def build_graph(weights: Weights, config: Config, head: Head) -> ModelProto:
-    """A graph from `ids`, `types` and `positions` to what `head` names."""
+    """Builds a graph from `ids`, `types` and `positions` to the output that `head` names."""
     graph = _Builder(*as_bert(weights, config))
     hidden = graph.embeddings()
-    for number in range(graph.config["num_hidden_layers"]):
-        hidden = graph.layer(hidden, f"encoder.layer.{number}")
+    for layer in range(graph.config["num_hidden_layers"]):
+        hidden = graph.layer(hidden, f"encoder.layer.{layer}")
     if head == "mean":
         output = graph.node("ReduceMean", hidden, axes=[1], keepdims=0)
     elif head == "states":
@@ -168,7 +168,7 @@ class _Builder:
         return self.node("Add", product, self.weight("classifier.bias"))
 
     def dense(self, value: str, name: str) -> str:
-        """A linear layer with int8 weights, scaled per output channel."""
+        """Adds a linear layer with int8 weights, scaled per output channel."""
         matrix = self.weights[f"{name}.weight"].T
         scale = (np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _LARGEST_WEIGHT).astype(np.float32)
         return self.node(

@@ -1,4 +1,4 @@
-"""What is asked of an embedder, a reranker and a language model, wherever it runs.
+"""The interfaces of an embedder, a reranker and a language model, local or remote.
 
 A remote one raises `RetryLater` while it is down, and `PermanentError` for a refused request.
 """
@@ -20,38 +20,42 @@ class Scale(NamedTuple):
 
 
 class Embeds(Hashable, Protocol):
+    """An embedder."""
+
     name: str
-    """Stored with each vector. Vectors of one name can be compared."""
+    """This name is stored with each vector. Only vectors of one name can be compared."""
     width: int
     is_remote: bool
     batch: int
-    """How many passages to give it at once."""
+    """The number of passages to embed at once."""
     scale: Scale
-    """For the inner product of a `subject` and a passage."""
+    """The calibration for the inner product of a `subject` and a passage."""
 
     async def subject(self, query: str) -> Vector | None:
-        """A query's vector, or None if it cannot be had while a user waits."""
+        """Returns a query's vector, or None if it cannot be had while a user waits."""
 
     async def passages(self, texts: Sequence[str]) -> list[Vector]:
-        """Unit vectors, and zeros for a text without a letter or digit."""
+        """Returns unit vectors, and zeros for a text without a letter or digit."""
 
     async def passages_now(self, texts: Sequence[str]) -> list[Vector] | None:
-        """The same, or None if they cannot be had while a user waits."""
+        """Is like `passages`, but returns None if they cannot be had while a user waits."""
 
 
 class Reranks(Protocol):
+    """A reranker."""
+
     calibrated: bool
     """Whether its logits are those on which confidence was fitted."""
 
     async def logits(self, query: str, passages: Sequence[str]) -> list[float] | None:
-        """One a passage, or None if they cannot be had while a user waits."""
+        """Returns one logit for each passage, or None if they cannot be had while a user waits."""
 
 
 class Question(NamedTuple):
     system: str
     prompt: str
     schema: dict[str, Any]
-    """Of the reply, in the subset of JSON Schema that providers can enforce."""
+    """The reply's schema, in the subset of JSON Schema that providers can enforce."""
     max_tokens: int
 
 
@@ -63,12 +67,14 @@ class Completion(NamedTuple):
 
 
 class Completes(Protocol):
+    """A language model's provider."""
+
     name: str
     model: str | None
 
     @property
     def problem(self) -> str | None:
-        """What is known to be wrong without a call."""
+        """Says what is known to be wrong with the provider without calling it."""
 
     async def complete(self, question: Question) -> Completion:
-        """Raises `Outage` or `PermanentError`."""
+        """Makes one call, or raises `Outage` or `PermanentError`."""

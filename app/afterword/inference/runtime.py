@@ -1,6 +1,4 @@
-"""Notices a model's file that has changed. One that still loads would give wrong vectors.
-
-Runs one model's ONNX graph on one text at a time."""
+"""Verifies a local model's files, and runs its ONNX graph on one text at a time."""
 
 import json
 import zlib
@@ -16,17 +14,24 @@ from tokenizers import Tokenizer, Truncation
 from afterword.core.errors import CannotStart
 from afterword_hooks import files
 
-_SUMS = "checksums.json"
+Vector = NDArray[np.float32]
+
+# An export's first output is each token's vector. Some also have this pooled one.
+_POOLED = "sentence_embedding"
+_CHECKSUMS_FILE = "checksums.json"
 _PIECE_BYTES = 2**20
 
 
 def verify(folder: Path) -> None:
-    """A folder that has no checksums gets them."""
-    found = {path.name: _crc(path) for path in folder.iterdir() if _SUMS not in path.name}
-    if not (kept := files.read_json(folder / _SUMS)):
+    """Raises if a file has changed, since one that still loads would give wrong vectors.
+
+    A folder that has no checksums gets them.
+    """
+    found = {path.name: _crc(path) for path in folder.iterdir() if _CHECKSUMS_FILE not in path.name}
+    if not (recorded := files.read_json(folder / _CHECKSUMS_FILE)):
         with suppress(OSError):
-            files.write(folder / _SUMS, json.dumps(found).encode(), 0o644)
-    elif changed := [name for name in kept if found.get(name) != kept[name]]:
+            files.write(folder / _CHECKSUMS_FILE, json.dumps(found).encode(), 0o644)
+    elif changed := [name for name in recorded if found.get(name) != recorded[name]]:
         raise CannotStart(f"{changed[0]} has changed")
 
 
@@ -36,12 +41,6 @@ def _crc(path: Path) -> int:
         while piece := file.read(_PIECE_BYTES):
             value = zlib.crc32(piece, value)
     return value
-
-
-Vector = NDArray[np.float32]
-
-# What an export may give beside each token's vector, which comes first.
-_POOLED = "sentence_embedding"
 
 
 class Network:
@@ -77,7 +76,7 @@ class Network:
 
     def run_tokens(self, ids: Sequence[int], types: Sequence[int] | None = None) -> Vector:
         types, positions = types or [0] * len(ids), range(len(ids))
-        # By the names in our own graphs, and in exports from transformers.
+        # Our own graphs and the exports from transformers name their inputs differently.
         known: dict[str, Sequence[int]] = {"ids": ids, "types": types, "positions": positions}
         known |= {"input_ids": ids, "token_type_ids": types, "position_ids": positions}
         known["attention_mask"] = [1] * len(ids)

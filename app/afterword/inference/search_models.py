@@ -1,4 +1,4 @@
-"""The embedder and the reranker, run by ONNX Runtime. Their plain methods block, on any thread."""
+"""The local embedder and reranker. Their synchronous methods block, and are thread-safe."""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,11 +22,11 @@ _DEFAULT_USAGE = Usage(
 
 
 class Embedder:
-    """Vectors whose inner product says how well a passage answers a query."""
+    """Makes vectors whose inner product says how well a passage answers a query."""
 
     name = EMBEDDER.name
     is_remote = False
-    # About a second's work, after which other jobs get their turn.
+    # A batch is about a second's work, after which other jobs get their turn.
     batch = 24
 
     def __init__(self, cache: Path, threads: int, folder: Path | None = None) -> None:
@@ -83,7 +83,7 @@ class Reranker:
     def __init__(self, cache: Path, threads: int, folder: Path | None = None) -> None:
         """`folder` holds another model than the default."""
         max_tokens = Usage.of(folder).max_tokens if folder else RERANKER.max_tokens
-        # A text a thread is faster than all threads on each text.
+        # One thread for each text is faster than all threads on each text.
         self._model = Network(folder or RERANKER.folder(cache), max_tokens, threads=1)
         self._pool = ThreadPoolExecutor(threads, "rerank")
         self.calibrated = folder is None
@@ -94,9 +94,9 @@ class Reranker:
         return await asyncio.to_thread(self.score, query, passages)
 
     def score(self, query: str, passages: Sequence[str]) -> list[float]:
-        """One logit a passage, from about -11 (unrelated) to 11."""
+        """Returns one logit for each passage, from about -11 (unrelated) to 11."""
         outputs = self._pool.map(
             lambda passage: self._model.run((query, passage)).ravel(), passages
         )
-        # Some models give two: for "unrelated" and for "related".
+        # Some models give two logits: for "unrelated" and for "related".
         return [float(logits[-1] - logits[:-1].sum()) for logits in outputs]

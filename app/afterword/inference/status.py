@@ -36,5 +36,5 @@ async def llm_state(db: Connection, models: Models) -> LlmState | None:
         model=provider.model,
         problem=provider.problem,
         daily_calls=settings.llm_daily_calls,
-        today=await llm.of_day(db, datetime.now(settings.zone).date()),
+        today=await llm.spend_on(db, datetime.now(settings.zone).date()),
     )

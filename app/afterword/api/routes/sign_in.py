@@ -17,7 +17,7 @@ from afterword.api.bodies import read_body
 from afterword.api.dependencies import Call
 from afterword.auth import browser_flow, device_flow
 from afterword.auth.github import CALLBACK_PATH, Refused
-from afterword.auth.oauth_provider import Held, Provider
+from afterword.auth.oauth_provider import Provider, ServerResources
 from afterword.config.settings import Settings
 from afterword.core import limits
 from afterword.core.errors import AfterwordError, Forbidden
@@ -38,7 +38,7 @@ _NO_STORE = {"Cache-Control": "no-store"}
 _DEVICE_ERRORS = {"token_expired": "expired_token", "incorrect_device_code": "invalid_grant"}
 
 
-def oauth_routes(held: Callable[[], Held]) -> list[Route]:
+def oauth_routes(held: Callable[[], ServerResources]) -> list[Route]:
     """Discovery, registration, authorization, tokens and revocation, as MCP specifies them."""
     base = held().settings.base_url
     issuer = AnyHttpUrl(base)

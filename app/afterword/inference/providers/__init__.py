@@ -1,1 +1,1 @@
-"""Models that run elsewhere: one module for each shape of API."""
+"""Clients for remote models, with one module for each kind of API."""

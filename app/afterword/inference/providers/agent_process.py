@@ -1,4 +1,4 @@
-"""Runs a coding agent's command line as a mere language model."""
+"""Runs a coding agent's command line in an empty home, to use it as a plain language model."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from afterword.core.processes import child
 from afterword.db.jobs import PermanentError
 from afterword.inference.circuit_breaker import Outage
 
-# Only what a program needs to reach its API. No other provider's key is among it.
+# The agent inherits only what it needs to reach its API, and no other provider's key.
 _INHERITED = re.compile(
     r"PATH|PYTHONPATH|LANG|LC_\w+|TZ|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)"
     r"|NODE_EXTRA_CA_CERTS|CODEX_CA_CERTIFICATE",
@@ -27,7 +27,7 @@ _LIMIT_SECONDS = 900
 
 @contextmanager
 def empty_home() -> Iterator[Path]:
-    """With none of the user's hooks, MCP servers, skills or instructions, and gone afterwards."""
+    """Makes a temporary home with none of the user's hooks, MCP servers, skills or instructions."""
     with tempfile.TemporaryDirectory(prefix="afterword-llm-", ignore_cleanup_errors=True) as name:
         (Path(name) / "work").mkdir()
         yield Path(name)
@@ -38,27 +38,27 @@ async def run_agent(
     command: Sequence[str],
     home: Path,
     env: Mapping[str, str],
-    given: str,
+    stdin: str,
     seconds: float,
 ) -> str:
-    """Its standard output. The text goes by standard input, since `ps` shows arguments."""
+    """Returns the agent's standard output. The prompt goes by stdin, since `ps` shows arguments."""
     inherited = {key: value for key, value in os.environ.items() if _INHERITED.fullmatch(key)}
-    direct = ",".join(filter(None, (_LOOPBACK, os.getenv("NO_PROXY") or os.getenv("no_proxy"))))
-    own = {"HOME": str(home), "TMPDIR": str(home), "NO_PROXY": direct, "no_proxy": direct}
-    # For hooks that an administrator installed for the whole machine.
-    own["AFTERWORD_HOOKS"] = "false"
+    no_proxy = ",".join(filter(None, (_LOOPBACK, os.getenv("NO_PROXY") or os.getenv("no_proxy"))))
+    isolated = {"HOME": str(home), "TMPDIR": str(home), "NO_PROXY": no_proxy, "no_proxy": no_proxy}
+    # This turns off hooks that an administrator installed for the whole machine.
+    isolated["AFTERWORD_HOOKS"] = "false"
     try:
         async with child(
             list(command),
             cwd=home / "work",
-            env=inherited | own | dict(env),
+            env=inherited | isolated | dict(env),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         ) as process:
             try:
                 async with asyncio.timeout(seconds):
-                    output, _ = await process.communicate(given.encode())
+                    output, _ = await process.communicate(stdin.encode())
             finally:
                 # Both agents run as a launcher and a program under it.
                 with suppress(ProcessLookupError, PermissionError):
@@ -73,7 +73,7 @@ async def run_agent(
 def failure(
     name: str, status: int | None, sign_in: str, seconds: float | None = None
 ) -> Outage | PermanentError:
-    """What an agent's API said, without its words, which may quote the request."""
+    """Turns the status of an agent's API into an error. The API's message may quote the request."""
     if status in (400, 413, 422):
         return PermanentError(f"{name} was refused this request ({status}).")
     if status in (401, 403):

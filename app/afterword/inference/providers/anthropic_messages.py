@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""The LLM provider for Anthropic's Messages API."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ class AnthropicMessages:
         self.model: str | None = model
         self.problem = endpoint.problem
         self._endpoint = endpoint
-        self._enforces = True
+        self._enforces_schema = True
 
     async def complete(self, question: Question) -> Completion:
         reply = await self._post(question)
@@ -55,14 +55,14 @@ class AnthropicMessages:
             "system": question.system,
             "messages": [{"role": "user", "content": question.prompt}],
         }
-        if self._enforces:
-            shaped = {"format": {"type": "json_schema", "schema": question.schema}}
+        if self._enforces_schema:
+            output_config = {"format": {"type": "json_schema", "schema": question.schema}}
             try:
-                return await self._endpoint.post(body | {"output_config": shaped}, _Reply)
+                return await self._endpoint.post(body | {"output_config": output_config}, _Reply)
             except Refusal as refusal:
                 # Older models and some gateways enforce no schema. The prompt holds it too.
                 if not refusal.mentions("output_config", "output format", "schema", "grammar"):
                     raise
         reply = await self._endpoint.post(body, _Reply)
-        self._enforces = False
+        self._enforces_schema = False
         return reply

@@ -1,4 +1,4 @@
-"""Claude on a subscription, through claude-agent-sdk."""
+"""The LLM provider for Claude on a subscription, through claude-agent-sdk."""
 
 import json
 from importlib.util import find_spec
@@ -42,10 +42,10 @@ class ClaudeAgent:
         }
         if self._url:
             env["ANTHROPIC_BASE_URL"] = self._url.removesuffix("/messages").removesuffix("/v1")
-        given = {"model": self.model, "system": question.system, "prompt": question.prompt}
+        request = {"model": self.model, "system": question.system, "prompt": question.prompt}
         command = python("afterword.inference.providers.claude_call")
         with empty_home() as home:
-            output = await run_agent(_NAME, command, home, env, json.dumps(given), self._seconds)
+            output = await run_agent(_NAME, command, home, env, json.dumps(request), self._seconds)
         try:
             reply = json.loads(output)
         except ValueError:

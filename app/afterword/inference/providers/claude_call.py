@@ -1,7 +1,7 @@
-"""One call through claude-agent-sdk, from JSON on standard input to JSON on standard output.
+"""A subprocess that makes one call through claude-agent-sdk, with JSON on stdin and stdout.
 
-It is a process of its own because the SDK hands its whole environment to Claude Code, where an
-API key would win over the subscription.
+It is a process of its own because the SDK hands its whole environment to Claude Code, where an API
+key would win over the subscription.
 """
 
 import asyncio
@@ -50,11 +50,11 @@ async def call(model: str, system: str, prompt: str) -> dict[str, Any]:
 
 def _completion(result: sdk.ResultMessage) -> Completion:
     usage = result.usage or {}
-    read = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    input_counts = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     return Completion(
         result.result or "",
         truncated=result.stop_reason == "max_tokens",
-        input_tokens=sum(usage.get(name) or 0 for name in read),
+        input_tokens=sum(usage.get(name) or 0 for name in input_counts),
         output_tokens=usage.get("output_tokens") or 0,
     )
 

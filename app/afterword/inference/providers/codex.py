@@ -1,4 +1,4 @@
-"""`codex exec`, signed in as the user, and with nothing else of theirs."""
+"""The LLM provider that runs `codex exec` with the user's sign-in, and none of their settings."""
 
 import json
 import os
@@ -22,7 +22,7 @@ _FEATURES_OFF = (
     *("image_generation", "memories", "multi_agent", "plugins", "shell_snapshot", "shell_tool"),
     *("sleep_tool", "tool_suggest", "unbounded_connection_retries", "unified_exec", "view_image"),
 )
-# Given as a file, where a release ignores a key that it does not know. With `-c` it would stop.
+# Codex ignores an unknown key in its config file, but would stop at one that is passed with `-c`.
 _CONFIG = {
     "approval_policy": "never",
     "web_search": "disabled",
@@ -46,7 +46,7 @@ _NO_TOOLS = {
 }
 # Codex tells its API's status only in words.
 _STATUS = re.compile(r"status:? (\d{3})")
-_SIGNS = {
+_STATUS_PHRASES = {
     429: re.compile(r"usage limit|quota exceeded|rate limit", re.IGNORECASE),
     401: re.compile(r"sign in again|log in again", re.IGNORECASE),
     404: re.compile(r"model.{0,80}(not supported|does not exist)", re.IGNORECASE),
@@ -78,16 +78,22 @@ class Codex:
         if problem := self.problem:
             raise Outage(problem)
         with empty_home() as home:
-            own = home / ".codex"
-            own.mkdir()
+            codex_home = home / ".codex"
+            codex_home.mkdir()
             self._entry = self._entry or await self._catalogue_entry(home)
-            self._configure(own, question)
+            self._configure(codex_home, question)
             command = ["codex", "exec", "--ephemeral", "--json", "--skip-git-repo-check"]
-            command += ["--sandbox", "read-only", "--output-schema", str(own / "schema.json"), "-"]
+            command += [
+                "--sandbox",
+                "read-only",
+                "--output-schema",
+                str(codex_home / "schema.json"),
+                "-",
+            ]
             env = {"CODEX_API_KEY": self._key.get_secret_value()} if self._key else {}
             if not self._key and self._login.exists():
-                # A link, since Codex renews the tokens in it, and the old ones then stop working.
-                (own / "auth.json").symlink_to(self._login)
+                # A copy would not do: Codex renews the tokens, and the old ones then stop working.
+                (codex_home / "auth.json").symlink_to(self._login)
             output = await run_agent(_NAME, command, home, env, question.prompt, self._seconds)
         return _completion(output)
 
@@ -100,24 +106,24 @@ class Codex:
         except (ValueError, LookupError, TypeError):
             raise Outage(f"This {_NAME} cannot be run without its tools. Update it.") from None
 
-    def _configure(self, own: Path, question: Question) -> None:
+    def _configure(self, codex_home: Path, question: Question) -> None:
         config = _CONFIG | {
             "model": self.model,
-            "model_catalog_json": str(own / "models.json"),
-            "model_instructions_file": str(own / "instructions.md"),
+            "model_catalog_json": str(codex_home / "models.json"),
+            "model_instructions_file": str(codex_home / "instructions.md"),
         }
         if self._url:
             host = {"name": "afterword", "base_url": self._url}
             key = {"env_key": "CODEX_API_KEY"} if self._key else {}
-            once = {"request_max_retries": 0, "stream_max_retries": 0}
-            config |= {"model_provider": "own", "model_providers": {"own": host | key | once}}
+            no_retries = {"request_max_retries": 0, "stream_max_retries": 0}
+            config |= {"model_provider": "own", "model_providers": {"own": host | key | no_retries}}
         for name, text in {
             "config.toml": tomlkit.dumps(config),
             "models.json": json.dumps({"models": [self._entry]}),
             "instructions.md": question.system,
             "schema.json": json.dumps(question.schema),
         }.items():
-            (own / name).write_text(text, encoding="utf-8")
+            (codex_home / name).write_text(text, encoding="utf-8")
 
 
 def _completion(output: str) -> Completion:
@@ -127,8 +133,8 @@ def _completion(output: str) -> Completion:
         with suppress(ValueError):
             event = json.loads(line)
         match event:
-            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(said)}}:
-                text = said
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(answer)}}:
+                text = answer
             case {
                 "type": "turn.completed",
                 "usage": {"input_tokens": read, "output_tokens": wrote},
@@ -144,4 +150,6 @@ def _completion(output: str) -> Completion:
 def _status_of(message: str) -> int | None:
     if found := _STATUS.search(message):
         return int(found[1])
-    return next((status for status, sign in _SIGNS.items() if sign.search(message)), None)
+    return next(
+        (status for status, phrase in _STATUS_PHRASES.items() if phrase.search(message)), None
+    )

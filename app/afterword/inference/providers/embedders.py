@@ -1,4 +1,4 @@
-"""Embeddings from OpenAI's API, any server of its shape, or Voyage's, which hardly differs."""
+"""The remote embedder, for OpenAI's API, any compatible server, and Voyage's API."""
 
 import asyncio
 import base64
@@ -26,7 +26,7 @@ Role = Literal["query", "document"]
 _MOST_TEXTS = 128
 _MOST_BYTES = 100_000
 _LEAST_TEXTS = 8
-# Within the 8,192 tokens that OpenAI takes of one text, whatever its script.
+# This stays within the 8,192 tokens that OpenAI takes of one text, whatever its script.
 _MOST_CHARS = 2000
 _LEAST_CHARS = 200
 # A user's recall is degraded meanwhile, so the provider is tried again sooner than an LLM.
@@ -52,7 +52,7 @@ class EmbeddingModel:
 
 
 class RemoteEmbedder:
-    """It has a name, a width and a scale once `connect` has returned."""
+    """An embedder behind an API. It has a name, a width and a scale once `connect` returns."""
 
     is_remote = True
 
@@ -71,7 +71,7 @@ class RemoteEmbedder:
         self._blank: Vector = np.zeros(0, np.float32)
 
     async def connect(self) -> None:
-        """Raises `RetryLater` or `PermanentError`, with the cause."""
+        """Measures and calibrates the model, or raises `RetryLater` or `PermanentError`."""
         blanks = len(calibration.BLANK_QUERIES)
         queries = await self._embed(calibration.BLANK_QUERIES + calibration.QUERIES, "query")
         self.width, self._blank = len(queries[0]), np.mean(queries[:blanks], axis=0)
@@ -89,8 +89,8 @@ class RemoteEmbedder:
         return calibration.subject_of(found[0], self._blank) if found else None
 
     async def passages(self, texts: Sequence[str]) -> list[Vector]:
-        worded = list(dict.fromkeys(text for text in texts if any(map(str.isalnum, text))))
-        vectors = dict(zip(worded, await self._embed(worded, "document"), strict=True))
+        with_words = list(dict.fromkeys(text for text in texts if any(map(str.isalnum, text))))
+        vectors = dict(zip(with_words, await self._embed(with_words, "document"), strict=True))
         return [vectors.get(text, np.zeros_like(self._blank)) for text in texts]
 
     async def passages_now(self, texts: Sequence[str]) -> list[Vector] | None:
@@ -102,25 +102,27 @@ class RemoteEmbedder:
         while left:
             sizes = np.cumsum([len(text.encode()) for text in left[: self.batch]])
             batch = left[: int(np.searchsorted(sizes, _MOST_BYTES, "right"))]
-            vectors += await self._fitting(batch, role)
+            vectors += await self._request_within_limits(batch, role)
             left = left[len(batch) :]
         return vectors
 
-    async def _fitting(self, texts: list[str], role: Role) -> list[Vector]:
-        """A server's own limits are learned from its refusals: TEI takes 32 texts, for one."""
+    async def _request_within_limits(self, texts: list[str], role: Role) -> list[Vector]:
+        """Learns a server's limits from its refusals. TEI, for example, takes only 32 texts."""
         try:
             return await self._request(texts, role)
         except Refusal as refusal:
-            if unknown := next((o for o in self._options if refusal.mentions(o)), None):
+            if unknown := next(
+                (option for option in self._options if refusal.mentions(option)), None
+            ):
                 del self._options[unknown]
-                return await self._fitting(texts, role)
+                return await self._request_within_limits(texts, role)
             if half := len(texts) // 2:
                 if refusal.mentions("batch"):
                     self.batch = self._most_texts = min(self._most_texts, len(texts) - half)
-                first = await self._fitting(texts[:half], role)
-                return first + await self._fitting(texts[half:], role)
+                first = await self._request_within_limits(texts[:half], role)
+                return first + await self._request_within_limits(texts[half:], role)
             if len(texts[0]) > _LEAST_CHARS and refusal.mentions("token", "length", "too l"):
-                return await self._fitting([texts[0][: 2 * len(texts[0]) // 3]], role)
+                return await self._request_within_limits([texts[0][: 2 * len(texts[0]) // 3]], role)
             raise
 
     async def _request(self, texts: list[str], role: Role) -> list[Vector]:
@@ -140,12 +142,12 @@ class RemoteEmbedder:
     def _vectors(self, reply: _Reply, count: int) -> list[Vector]:
         try:
             rows = [_decoded(item) for item in sorted(reply.data, key=lambda item: item.index)]
-            # For a server that ignores the option. Models that offer it are made to be cut so.
+            # A server may ignore `dimensions`. Models that offer it are trained to be truncated.
             matrix = np.array(rows, np.float32).reshape(len(rows), -1)[:, : self._model.dimensions]
         except ValueError:
-            raise self._endpoint.misshapen() from None
+            raise self._endpoint.wrong_shape() from None
         if len(matrix) != count or not matrix.size or not np.isfinite(matrix).all():
-            raise self._endpoint.misshapen()
+            raise self._endpoint.wrong_shape()
         if matrix.shape[1] > MOST_DIMENSIONS:
             raise Outage(f"{TOO_WIDE} Set AFTERWORD_EMBED_DIMENSIONS.")
         if self.name and matrix.shape[1] != self.width:

@@ -25,7 +25,7 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 _CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 60
-_OF_THIS_REQUEST = (400, 413, 422)
+_REFUSAL_STATUSES = (400, 413, 422)
 # A provider's message may quote the request or the key, so only a code such as this is shown.
 _CODE = re.compile(r"[a-z]+(_[a-z]+){1,6}")
 # Anthropic says these with a 400, though no other request would fare better.
@@ -35,12 +35,14 @@ _TOO_LARGE = "too large to process"
 
 
 class Refusal(PermanentError):
-    def __init__(self, cause: str, said: str) -> None:
+    """The provider rejected this one request. Its reply can be searched, but is never shown."""
+
+    def __init__(self, cause: str, body: str) -> None:
         super().__init__(cause)
-        self._said = said.lower()
+        self._body = body.lower()
 
     def mentions(self, *words: str) -> bool:
-        return any(word in self._said for word in words)
+        return any(word in self._body for word in words)
 
 
 class Endpoint:
@@ -89,9 +91,9 @@ class Endpoint:
         try:
             return reply.model_validate_json(response.content)
         except ValidationError:
-            raise self.misshapen() from None
+            raise self.wrong_shape() from None
 
-    def misshapen(self) -> Outage:
+    def wrong_shape(self) -> Outage:
         cure = f"Check AFTERWORD_{self._role}_PROVIDER and AFTERWORD_{self._role}_URL."
         return Outage(f"The reply of {self.host} has another API's shape. {cure}", began=True)
 
@@ -100,7 +102,7 @@ class Endpoint:
         cause = f"{self.host} answered {status}{_code_of(response)}."
         if status == 402 or _NO_CREDIT.search(response.text):
             return Outage(f"{cause} The account has no credit left.")
-        if status in _OF_THIS_REQUEST or (status == 500 and _TOO_LARGE in response.text):
+        if status in _REFUSAL_STATUSES or (status == 500 and _TOO_LARGE in response.text):
             return Refusal(cause, response.text)
         if status in (401, 403):
             return Outage(f"{cause} Check its key, or set {setting}_KEY.")
@@ -109,8 +111,8 @@ class Endpoint:
         return Outage(cause, seconds=retry_after(response.headers), began=status == 500)
 
 
-def under(base: str, version: str, route: str) -> str:
-    """The URL of a route. People give a bare host, the API's root, or the route itself."""
+def route_url(base: str, version: str, route: str) -> str:
+    """Builds a route's URL from `base`, which may be a bare host, the API's root or the route."""
     url = httpx.URL(base)
     path = url.path.rstrip("/")
     if not path.endswith(f"/{route}"):
@@ -119,7 +121,7 @@ def under(base: str, version: str, route: str) -> str:
 
 
 def retry_after(headers: httpx.Headers) -> float | None:
-    """Seconds, from a number of them or a date. OpenAI also gives milliseconds."""
+    """Reads how many seconds to wait, from a number, a date, or OpenAI's milliseconds."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             if math.isfinite(seconds := float(headers[name]) * unit):

@@ -10,7 +10,7 @@ from afterword.inference.providers.anthropic_messages import AnthropicMessages
 from afterword.inference.providers.claude_agent import ClaudeAgent
 from afterword.inference.providers.codex import Codex
 from afterword.inference.providers.embedders import EmbeddingModel, RemoteEmbedder
-from afterword.inference.providers.endpoint import Endpoint, under
+from afterword.inference.providers.endpoint import Endpoint, route_url
 from afterword.inference.providers.openai_chat import OpenAiChat
 from afterword.inference.providers.rerankers import RemoteReranker
 
@@ -30,22 +30,22 @@ _BATCH_SECONDS = 60
 
 
 def chosen_llm(settings: Settings) -> Llm | None:
-    return None if settings.llm_provider == "none" else Llm(_completer(settings), settings)
+    return None if settings.llm_provider == "none" else Llm(_llm_provider(settings), settings)
 
 
-def _completer(settings: Settings) -> Completes:
+def _llm_provider(settings: Settings) -> Completes:
     provider, model = settings.llm_provider, settings.llm_model
     url, key, seconds = settings.llm_url, settings.llm_key, settings.llm_timeout_seconds
     token = settings.claude_code_oauth_token
     if provider == "claude-agent-sdk" or (provider == "anthropic" and token):
         return ClaudeAgent(token or key, model or _CLAUDE, url, seconds)
     if provider == "codex":
-        return Codex(key, model or _GPT, url and under(url, "v1", ""), seconds)
+        return Codex(key, model or _GPT, url and route_url(url, "v1", ""), seconds)
     if provider == "anthropic":
         endpoint = _endpoint(settings, "LLM", provider, url, key, ("v1", "messages"), seconds)
         return AnthropicMessages(endpoint, model or _CLAUDE)
     endpoint = _endpoint(settings, "LLM", provider, url, key, ("v1", "chat/completions"), seconds)
-    return OpenAiChat(endpoint, model or (_GPT if _is_own(provider, url) else None))
+    return OpenAiChat(endpoint, model or (_GPT if _is_official_host(provider, url) else None))
 
 
 def remote_embedder(settings: Settings) -> RemoteEmbedder | None:
@@ -72,18 +72,21 @@ def remote_reranker(settings: Settings) -> RemoteReranker | None:
     route = (_RERANK_VERSIONS.get(provider, ""), "rerank")
     endpoint = _endpoint(settings, "RERANK", provider, url, key, route, _BATCH_SECONDS)
     model = settings.rerank_model or _RERANKERS.get(provider)
-    # It reads twenty passages, for a caller who chose depth over speed.
+    # A reranker gets longer: it reads twenty passages, for a caller who chose depth over speed.
     return RemoteReranker(endpoint, provider, model, 3 * settings.provider_deadline_seconds)
 
 
-def _is_own(provider: str, url: str | None) -> bool:
+def _is_official_host(provider: str, url: str | None) -> bool:
     return url is None or f"{url}/".startswith(f"{_HOSTS.get(provider)}/")
 
 
-def _usual_key(settings: Settings, provider: str, url: str | None) -> SecretStr | None:
-    """Hosts of many owners have OpenAI's shape, and OpenAI's key is for none but its own."""
+def _standard_key(settings: Settings, provider: str, url: str | None) -> SecretStr | None:
+    """Returns the provider's usual key.
+
+    OpenAI's is never sent to a host that only shares its API.
+    """
     if provider == "openai":
-        return settings.openai_api_key if _is_own(provider, url) else None
+        return settings.openai_api_key if _is_official_host(provider, url) else None
     return {"anthropic": settings.anthropic_api_key, "voyage": settings.voyage_api_key}.get(
         provider
     )
@@ -98,16 +101,16 @@ def _endpoint(
     route: tuple[str, str],
     seconds: float,
 ) -> Endpoint:
-    key = key or _usual_key(settings, provider, url)
+    key = key or _standard_key(settings, provider, url)
     secret = key.get_secret_value().strip() if key else ""
     headers = {"authorization": f"Bearer {secret}"} if secret else {}
     if provider == "anthropic":
         headers = {"anthropic-version": anthropic_messages.VERSION, "x-api-key": secret}
     problem = None
-    if not secret and _is_own(provider, url):
+    if not secret and _is_official_host(provider, url):
         problem = f"{provider} needs a key. Set AFTERWORD_{role}_KEY."
     elif not (secret.isascii() and secret.isprintable()):
         problem = f"The key for {provider} has a character that no key has."
     is_atlas = provider == "voyage" and secret.startswith(_ATLAS_KEY)
     base = url or (_ATLAS if is_atlas else _HOSTS[provider])
-    return Endpoint(under(base, *route), role, headers, seconds, problem)
+    return Endpoint(route_url(base, *route), role, headers, seconds, problem)

@@ -1,4 +1,4 @@
-"""OpenAI's chat completions, which most other hosts and local servers also speak."""
+"""The LLM provider for OpenAI's chat completions, which most other servers also offer."""
 
 from typing import Annotated, Any
 
@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from afterword.inference.protocols import Completion, Question
 from afterword.inference.providers.endpoint import Endpoint, Refusal
 
-# What a server may not know, by the words with which it says so. Each is given up in this order.
+# A server may not know these options. Each is dropped, in order, when a refusal has its words.
 _OPTIONS = {
     "max_tokens": ("max_completion_tokens",),
     "temperature": ("temperature",),
@@ -51,7 +51,9 @@ class OpenAiChat:
                 reply = await self._endpoint.post(self._body(question, options), _Reply)
                 break
             except Refusal as refusal:
-                unknown = next((o for o in options if refusal.mentions(*_OPTIONS[o])), None)
+                unknown = next(
+                    (option for option in options if refusal.mentions(*_OPTIONS[option])), None
+                )
                 if unknown is None:
                     raise
                 options.remove(unknown)

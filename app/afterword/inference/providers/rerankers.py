@@ -1,4 +1,4 @@
-"""Reranking by Voyage, Cohere, Infinity or Text Embeddings Inference (TEI)."""
+"""The remote reranker, for Voyage, Cohere, Infinity and Text Embeddings Inference (TEI)."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from afterword.text.redaction import redact
 
 Shape = Literal["voyage", "cohere", "infinity", "tei"]
 
-# TEI's default limit. The others take a thousand or more.
+# This is TEI's default limit. The others take a thousand or more.
 _MOST_TEXTS = 32
 _MOST_QUERY_CHARS = 2000
 # The local reranker's logits stay within this, and recall's weight for them assumes so.
@@ -66,10 +66,10 @@ class RemoteReranker:
         else:
             model = {"model": self._model} if self._model else {}
             reply = await self._endpoint.post(body | model | {"documents": texts}, _Wrapped)
-        # They come best first.
+        # The scores come best first, and not in the order of the texts.
         by_index = {item.index: item.score for item in reply.root}
         if by_index.keys() != set(range(len(texts))):
-            raise self._endpoint.misshapen()
+            raise self._endpoint.wrong_shape()
         return [by_index[index] for index in range(len(texts))]
 
     def _as_logits(self, scores: list[float]) -> list[float]:

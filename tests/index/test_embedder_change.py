@@ -71,7 +71,7 @@ async def test_a_wider_embedder_takes_over_across_a_restart_and_recall_never_sto
     query = await server.resources.models.embedder.subject("a feline")
     statement, *arguments = vectors.graph_query(Selection("default"), NEW, query, 5)
     async with api.resources.database.connection() as db, db.transaction():
-        # With statistics, which autovacuum may bring at any time, so few rows would be sorted.
+        # Once autovacuum has gathered statistics, the planner would rather sort so few rows.
         await db.execute("ANALYZE passage_vectors; SET LOCAL enable_sort = off")
         assert hnsw.name_of(NEW) in str(await db.fetch(f"EXPLAIN {statement}", *arguments))
         assert 1 in {row[0] for row in await db.fetch(statement, *arguments)}
