@@ -6,7 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from afterword.client.connect import connect
-from afterword.service.demo import PROJECT, STORY, tell
+from afterword.service.demo import PROJECT, STORY, load_story
 from tests.dashboard.waiting import rested, settled
 from tests.support.api import turn
 from tests.support.routines import released
@@ -20,7 +20,7 @@ MARKUP = (
 
 @pytest.fixture
 async def story(api, served):
-    await tell(
+    await load_story(
         connect(api.resources.settings.model_copy(update={"url": served.url})), STORY, PROJECT
     )
     await api.drain()

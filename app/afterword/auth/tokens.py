@@ -1,4 +1,4 @@
-"""Issues, checks, renews and revokes tokens. Each is bound to one user, and stored as a hash."""
+"""Who is calling, and the tokens that prove it. A token is bound to one user, and stored hashed."""
 
 import base64
 import hashlib

@@ -1,1 +1,1 @@
-"""The processes: starting, watching, checking and stopping them."""
+"""Starts, supervises, checks and stops the service's processes."""

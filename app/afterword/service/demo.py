@@ -1,6 +1,4 @@
-"""The demo: the real service on a throw-away store, an example transcript, and some questions.
-
-Gives the demo's store enough of a past to show in the dashboard."""
+"""Runs the demo: the real service on a throw-away store, with a transcript and some questions."""
 
 import asyncio
 import secrets
@@ -39,7 +37,7 @@ async def run_demo(
     say: Callable[[str], object],
     stay: Callable[[dict[str, Any]], Awaitable[object]] | None = None,
 ) -> dict[str, Any]:
-    """Of the user's settings it takes only where and how to get Postgres and the models.
+    """Runs the demo. Of the user's settings it takes only those for Postgres and the models.
 
     `stay` gets the answers with the dashboard's `url`, and the store lasts until it returns.
     """
@@ -54,16 +52,16 @@ async def run_demo(
         )
         say("Starting a throw-away store…")
         async with running(throwaway):
-            reply = await _converse(client := connect(throwaway), say)
+            reply = await _ingest_and_ask(client := connect(throwaway), say)
             if stay:
-                await tell(client, STORY, PROJECT)
-                await _settled(client)
+                await load_story(client, STORY, PROJECT)
+                await _wait_for_worker(client)
                 await stay(reply | {"url": dashboard_link(throwaway)})
             return reply
 
 
-async def _settled(client: Client) -> dict[str, Any]:
-    """The status, once the worker has done what it can."""
+async def _wait_for_worker(client: Client) -> dict[str, Any]:
+    """Returns the status, once the worker has done what it can."""
     status = await client.get("/api/status")
     while status["pending_jobs"] and status["retrieval_mode"] == "hybrid":
         await asyncio.sleep(0.1)
@@ -71,11 +69,11 @@ async def _settled(client: Client) -> dict[str, Any]:
     return status
 
 
-async def _converse(client: Client, say: Callable[[str], object]) -> dict[str, Any]:
+async def _ingest_and_ask(client: Client, say: Callable[[str], object]) -> dict[str, Any]:
     say("Reading the transcript…\n")
     records = TRANSCRIPT.read_text(encoding="utf-8")
     ingested = await client.post("/ingest", records=records, project=PROJECT)
-    status = await _settled(client)
+    status = await _wait_for_worker(client)
     return {
         "transcript": str(TRANSCRIPT),
         "ingested": ingested,
@@ -90,8 +88,8 @@ async def _converse(client: Client, say: Callable[[str], object]) -> dict[str, A
 _BETWEEN_TURNS = timedelta(minutes=4)
 
 
-async def tell(client: Client, path: Path, project: str) -> None:
-    """`project` is that of the events and the loops."""
+async def load_story(client: Client, path: Path, project: str) -> None:
+    """Stores a made-up history for the dashboard to show. Events and loops go to `project`."""
     story, now = yaml.safe_load(path.read_bytes()), datetime.now(UTC)
 
     def dated(item: dict[str, Any]) -> dict[str, Any]:
@@ -104,10 +102,10 @@ async def tell(client: Client, path: Path, project: str) -> None:
             turn | {"branch": session["branch"], "at": (start + n * _BETWEEN_TURNS).isoformat()}
             for n, turn in enumerate(session["turns"])
         ]
-        own = {"project": session["project"], "source": session.get("source", "claude-code")}
-        await client.post("/ingest", session_id=f"story-{number}", turns=turns, **own)
+        origin = {"project": session["project"], "source": session.get("source", "claude-code")}
+        await client.post("/ingest", session_id=f"story-{number}", turns=turns, **origin)
     notes = [await client.post("/api/remember", **dated(note)) for note in story["notes"]]
-    helped = [notes[place]["id"] for place in story["helped"]]
+    helped = [notes[position]["id"] for position in story["helped"]]
     await client.post("/api/reinforce", ids=helped, outcome="helpful")
     await client.post("/api/timeline", entries=list(map(dated, story["events"])), project=project)
     for loop in story["loops"]:

@@ -1,4 +1,4 @@
-"""Checks an install, and names the cure for each fault."""
+"""The checks of `afterword doctor`. Each fault comes with its cure."""
 
 import asyncio
 import os
@@ -19,8 +19,7 @@ from afterword.inference.catalogue import chosen
 from afterword.inference.models import missing
 from afterword.memory.project_names import canonical
 from afterword.service import provider_checks
-from afterword.service.client_checks import Check as Check
-from afterword.service.client_checks import capture_check, client_checks
+from afterword.service.client_checks import Check, capture_check, client_checks
 from afterword_hooks import HookError
 from afterword_hooks.background import catch_up
 from afterword_hooks.config import Config
@@ -35,7 +34,7 @@ _WORKER_START_SECONDS = 5
 async def examine(
     settings: Settings, *, fix: bool = False, env_file: Path | None = None
 ) -> list[Check]:
-    """Without `fix`, it changes nothing."""
+    """Runs every check. Without `fix`, it changes nothing."""
     checks, config = [_project()], Config(env_file)
     if fix:
         # What stays wrong is reported below.
@@ -59,7 +58,7 @@ def _project() -> Check:
 
 
 def _data_folder(settings: Settings) -> Check:
-    nearest = next(p for p in (settings.home, *settings.home.parents) if p.exists())
+    nearest = next(folder for folder in (settings.home, *settings.home.parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         cure = "Set AFTERWORD_HOME to a folder of your own."
         return Check("data folder", "failed", f"{nearest} cannot be written. {cure}")
@@ -80,7 +79,7 @@ def _models(settings: Settings) -> Check:
 
 
 async def _database(settings: Settings) -> list[Check]:
-    # It needs Unix, and the rest of these checks do not.
+    # That module needs Unix, and the rest of these checks do not.
     from afterword.db.embedded import programs_folder
 
     if settings.database_url is None and running_server(settings.home) is None:
@@ -112,7 +111,7 @@ async def worker_check(settings: Settings) -> Check:
 
 
 async def _server(settings: Settings, *, fix: bool) -> tuple[list[Check], dict[str, str] | None]:
-    """The checks, and when each client last sent a turn."""
+    """Returns the checks of the running server, and when each client last sent a turn."""
     client = connect(settings)
     try:
         index = await (client.post("/api/index/repair") if fix else client.get("/api/index"))

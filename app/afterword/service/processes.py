@@ -1,6 +1,4 @@
-"""Stops the server of a data folder, and whatever a killed one left behind.
-
-Brings the worker and the embedded database back when they die."""
+"""Controls the service's processes: it restarts those that die, and stops them all on request."""
 
 import asyncio
 import logging
@@ -22,7 +20,7 @@ _STOP_SECONDS = 60
 
 
 def stop(settings: Settings) -> bool:
-    """Says whether anything was running."""
+    """Stops the server, and whatever a killed one left behind. Returns whether anything ran."""
     if not settings.home.exists():
         return False
     if running := running_server(settings.home):
@@ -47,19 +45,19 @@ _LONGEST_PAUSE_SECONDS = 30
 
 async def keep_worker(settings: Settings) -> None:
     async def run() -> None:
-        # It ends when this pipe closes, so it does not outlive a server that is killed.
+        # The worker ends when its stdin closes, so it does not outlive a server that is killed.
         command = python("afterword_worker", "--until-stdin-closes")
         async with child(command, stdin=subprocess.PIPE, env=settings.environment()) as worker:
             await worker.wait()
 
-    await _again_and_again("The worker", run)
+    await _supervise("The worker", run)
 
 
 async def keep_postgres(postgres: EmbeddedPostgres) -> None:
-    await _again_and_again("Postgres", postgres.run)
+    await _supervise("Postgres", postgres.run)
 
 
-async def _again_and_again(name: str, run: Callable[[], Awaitable[None]]) -> None:
+async def _supervise(name: str, run: Callable[[], Awaitable[None]]) -> None:
     pause = _FIRST_PAUSE_SECONDS
     while True:
         started = time.monotonic()

@@ -1,4 +1,4 @@
-"""Secrets that are made on first run, and kept in a file."""
+"""Makes the secrets that are generated on the first run and kept in a file."""
 
 import os
 import secrets
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def make_secret(path: Path, mode: int = 0o600) -> bool:
-    """Writes a random secret unless the file has one, and says whether it did."""
+    """Writes a random secret unless the file has one, and returns whether it did."""
     if path.exists() and path.read_bytes().strip():
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -18,12 +18,12 @@ def make_secret(path: Path, mode: int = 0o600) -> bool:
 
 
 def make_private_secret(path: Path) -> None:
-    """The same, but a secret that other accounts could read or write is replaced."""
+    """Makes a secret, and replaces one that other accounts could read or write."""
     if path.exists() and path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
         path.unlink()
     make_secret(path)
 
 
 if __name__ == "__main__":
-    # Compose's database password. Postgres reads it as another user, from a volume of its own.
+    # Compose makes its database password here. Postgres reads the file as another user.
     make_secret(Path(sys.argv[1]), mode=0o644)

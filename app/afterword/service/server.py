@@ -1,4 +1,4 @@
-"""The whole service, as one block: database, models, worker and HTTP."""
+"""Runs the whole service as one context: the database, the models, the worker and HTTP."""
 
 import asyncio
 import gc
@@ -39,7 +39,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[str]:
-    """Gives the service's URL once it listens. On exit, all that it started has ended."""
+    """Yields the service's URL once it listens. On exit, all that it started has ended."""
     _require_key(settings)
     async with AsyncExitStack() as stack:
         stack.enter_context(owning_home(settings))
@@ -47,8 +47,8 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         runfile.announce(settings.home, None)
         stack.callback(runfile.withdraw, settings.home)
         make_private_secret(settings.home / OWNER_KEY_FILE)
-        last_port = _note_launcher(settings)
-        # Tried first, so that a port in use is reported before any download.
+        last_port = _record_launcher(settings)
+        # The port is tried first, so that a port in use is reported before any download.
         ports.listen(settings, last_port).close()
         if postgres := await stack.enter_async_context(open_store(settings)):
             await stack.enter_async_context(background(processes.keep_postgres(postgres)))
@@ -63,7 +63,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
             await stack.enter_async_context(background(processes.keep_worker(settings)))
         listener = stack.enter_context(ports.listen(settings, last_port))
         port = listener.getsockname()[1]
-        _note_launcher(settings, ports=[settings.port, port])
+        _record_launcher(settings, ports=[settings.port, port])
         if settings.port not in (0, port):
             logger.info("Port %d is taken, so this service is on port %d.", settings.port, port)
         await stack.enter_async_context(_serving(Resources(settings, database, models), listener))
@@ -75,8 +75,8 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         yield url
 
 
-def _note_launcher(settings: Settings, **more: list[int]) -> int:
-    """Lets a plugin, which has no afterword of its own, start this one. Gives its last port."""
+def _record_launcher(settings: Settings, **more: list[int]) -> int:
+    """Records how the plugin can start this service, and returns the port that it last had."""
     path = settings.home / LAUNCHER
     launcher = files.read_json(path) | {"python": sys.executable} | more
     files.write_json(path, launcher)
@@ -113,7 +113,7 @@ def _require_callback(settings: Settings) -> None:
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """The caller has the signals, since it has more than HTTP to stop."""
+        """Leaves the signals to the caller, which has more than HTTP to stop."""
         yield
 
 

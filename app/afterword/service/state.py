@@ -1,4 +1,4 @@
-"""The state of an install as one document. It holds no secret, and no memory's text."""
+"""Reports the state of an install as one document, with no secret and no memory's text."""
 
 import time
 from dataclasses import asdict
@@ -67,11 +67,11 @@ def _client(client: Client, folder: Path) -> State:
 
 async def _server(settings: Settings, user_id: str | None) -> State:
     client = connect(settings)
-    own: State = {"url": client.url}
+    server: State = {"url": client.url}
     try:
         for name in _ROUTES:
             reply = await client.get(f"/api/{name}", user_id=user_id)
-            own[name] = reply.get("results", reply)
+            server[name] = reply.get("results", reply)
     except AfterwordError as error:
-        own["error"] = str(error)
-    return own
+        server["error"] = str(error)
+    return server

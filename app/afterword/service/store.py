@@ -1,4 +1,4 @@
-"""The data folder's lock, and the database behind it."""
+"""Locks the data folder, and opens and migrates its database."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -17,16 +17,16 @@ from afterword.db.embedded import EmbeddedPostgres
 
 
 class InUse(CannotStart):
-    pass
+    """Another process owns the data folder."""
 
 
 @contextmanager
 def owning_home(settings: Settings) -> Iterator[None]:
-    """One process at a time owns a data folder. The system frees the lock if it is killed."""
+    """Holds the data folder's lock. The system frees it if the process is killed."""
     make_home(settings)
     lock = FileLock(settings.home / "server.lock")
     try:
-        # Long enough for an owner that has only just started to announce itself.
+        # The wait lets an owner that has only just started announce itself.
         lock.acquire(timeout=0.5)
     except Timeout:
         running = running_server(settings.home)
@@ -62,7 +62,10 @@ async def open_store(settings: Settings) -> AsyncIterator[EmbeddedPostgres | Non
 
 
 async def migrate(settings: Settings) -> bool:
-    """Says whether the schema changed. An embedded database is started for it, if need be."""
+    """Migrates, and returns whether the schema changed.
+
+    It starts an embedded database if needed.
+    """
     if settings.database_url or running_server(settings.home):
         return await _migrate(settings)
     with owning_home(settings):
@@ -71,5 +74,5 @@ async def migrate(settings: Settings) -> bool:
 
 
 async def _migrate(settings: Settings) -> bool:
-    copies = settings.backup_before_migration and not settings.database_url
-    return await schema.migrate(locate(settings), partial(back_up, settings) if copies else None)
+    backs_up = settings.backup_before_migration and not settings.database_url
+    return await schema.migrate(locate(settings), partial(back_up, settings) if backs_up else None)
