@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from afterword.config import traces
 from afterword.config.settings import load_settings
 from tests.support.api import turn
 from tests.support.metrics import samples_of, total
@@ -107,4 +106,4 @@ async def test_the_queue_has_a_depth_and_an_age_by_kind(api):
 def test_only_our_own_settings_turn_traces_on(monkeypatch, given, place):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1")
     monkeypatch.setenv("LOGFIRE_TOKEN", "another program's")
-    assert (traces.destination(load_settings(**given)) or [None])[0] == place
+    assert (load_settings(**given).trace_collector or [None])[0] == place

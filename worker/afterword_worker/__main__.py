@@ -24,7 +24,7 @@ def main() -> int:
     # On Linux each thread has its own priority, so this comes before any import that starts one.
     os.nice(_NICENESS)
     with loading():
-        from afterword.config import traces
+        from afterword.core import traces
         from afterword_worker.metrics import serve_metrics
         from afterword_worker.poller import work
 
@@ -34,7 +34,7 @@ def main() -> int:
         settings = load_settings()
         start_logging("worker", settings.log_level, settings.log_format)
         serve_metrics(settings, started_by_server=started_by_server)
-        with traces.exporting(settings, "worker"):
+        with traces.exporting(settings.trace_collector, "worker"):
             run_until_signalled(work(settings))
     except AfterwordError as error:
         print(f"afterword worker: {error}", file=sys.stderr)

@@ -28,9 +28,9 @@ from afterword.api.routes import (
 )
 from afterword.client.rest import Client
 from afterword.core import limits
-from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER
 from afterword.mcp.tools import create_mcp
 from afterword.recall.resources import Resources
+from afterword_hooks.server import ALIASES_HEADER, PROJECT_HEADER
 
 _FORWARDED = [
     name.lower().encode()

@@ -22,7 +22,7 @@ class JsonRoute(APIRoute):
     """A query string's fields count as the body's, so that none is silently passed over."""
 
     def parse(self, raw: bytes) -> Any:
-        return parse_json(decode(raw))
+        return parse_json(raw)
 
     def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
@@ -61,7 +61,7 @@ class TranscriptRoute(JsonRoute):
             value = super().parse(raw)
         except (Malformed, TooLarge):
             # A file that is still being written may end in the middle of a character.
-            if _is_transcript(text := decode(raw, lenient=True)):
+            if _is_transcript(text := decode(raw)):
                 return {"records": text}
             raise
         records = value if isinstance(value, list) else [value]

@@ -10,9 +10,10 @@ from afterword.auth.callers import Caller
 from afterword.core import limits
 from afterword.core.errors import Forbidden, Invalid
 from afterword.core.json_text import storable
-from afterword.core.scope import ALIASES_HEADER, PROJECT_HEADER, Scope
+from afterword.core.scope import Scope
 from afterword.recall.resources import Resources
 from afterword.schemas.requests import UserRequest
+from afterword_hooks.server import ALIASES_HEADER, PROJECT_HEADER
 
 CALLER = "afterword.caller"
 """Its key in a request's ASGI scope."""

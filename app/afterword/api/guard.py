@@ -17,12 +17,12 @@ from afterword.api.problems import problem
 from afterword.api.routes import sign_in
 from afterword.auth import tokens
 from afterword.auth.callers import ADMIN, OWNER, Caller
-from afterword.config.settings import is_loopback
 from afterword.core.errors import AfterwordError, Forbidden, Malformed, Unauthorized
 from afterword.recall.resources import Resources
 from afterword_hooks import accounts
 from afterword_hooks.credentials import OWNER_KEY_FILE, owner_key, user_of
 from afterword_hooks.listeners import CHALLENGE_HEADER, PROOF_HEADER, proof
+from afterword_hooks.server import is_loopback
 
 # A socket's address is a number or a path, so only a call within this process has this one.
 _IN_PROCESS = ("localhost", None)

@@ -12,7 +12,7 @@ from afterword.api.problems import problem
 from afterword.api.scrape import DATABASE_UP as DATABASE_UP
 from afterword.api.scrape import HYBRID as HYBRID
 from afterword.api.scrape import JOBS as JOBS
-from afterword.config import traces
+from afterword.core import traces
 from afterword.core.errors import AfterwordError
 from afterword.core.metrics import QUICK_SECONDS
 from afterword.core.metrics import REGISTRY as REGISTRY

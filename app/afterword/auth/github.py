@@ -8,11 +8,12 @@ import httpx
 
 from afterword.auth import tokens
 from afterword.auth.callers import Account
-from afterword.config.settings import Settings, is_loopback
+from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError, Forbidden, NotFound, Unavailable
 from afterword.core.scope import Scope
 from afterword.db.connection import Database
 from afterword.schemas.oauth import DEVICE_GRANT, challenge_of
+from afterword_hooks.server import is_loopback
 
 CALLBACK_PATH = "/auth/callback"
 _SECONDS = 15

@@ -9,9 +9,10 @@ from pydantic import AnyUrl
 
 from afterword.auth.callers import TokenKind
 from afterword.auth.seals import Seal
-from afterword.config.settings import Settings, is_loopback
+from afterword.config.settings import Settings
 from afterword.core.json_text import storable
 from afterword.schemas.oauth import CLI_CLIENT
+from afterword_hooks.server import is_loopback
 
 DASHBOARD_CLIENT = "afterword-dashboard"
 _SEALED_FIELDS = {"redirect_uris", "token_endpoint_auth_method", "grant_types"}

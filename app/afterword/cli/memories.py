@@ -37,6 +37,7 @@ from afterword.cli.options import (
 from afterword.client.connect import connect
 from afterword.client.paths import memory_path
 from afterword.config.settings import load_settings
+from afterword.core.errors import Malformed
 from afterword.core.json_text import decode
 from afterword_hooks import HookError
 from afterword_hooks.rules import load_rules
@@ -61,7 +62,7 @@ def remember(
     """Save a note."""
     call = client_here(load_settings(env_file)).post(
         "/api/remember",
-        content=decode(sys.stdin.buffer.read()) if text == ["-"] else " ".join(text),
+        content=_standard_input() if text == ["-"] else " ".join(text),
         hook=hook,
         type=type,
         memory_type=memory_type,
@@ -168,3 +169,10 @@ def status(user: User = None, as_json: Json = False, env_file: EnvFile = None) -
 
 
 commands.command()(forget)
+
+
+def _standard_input() -> str:
+    try:
+        return decode(sys.stdin.buffer.read(), "surrogatepass")
+    except UnicodeDecodeError as error:
+        raise Malformed(f"the text is not UTF-8: byte {error.start} is invalid") from None

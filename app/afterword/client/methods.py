@@ -327,6 +327,6 @@ class AsyncMemory(Methods):
 def _transcript(path: Path) -> str:
     try:
         # A file that is still being written may end in the middle of a character.
-        return decode(path.expanduser().read_bytes(), lenient=True)
+        return decode(path.expanduser().read_bytes())
     except OSError as error:
         raise Invalid.field("records", f"{path} cannot be read ({error.strerror})") from None

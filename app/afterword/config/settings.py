@@ -2,11 +2,13 @@
 
 import ipaddress
 import os
+import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
 import platformdirs
@@ -19,26 +21,24 @@ from pydantic import (
 )
 from pydantic_settings import SettingsConfigDict
 
-from afterword.config.allowlist import users_by_login
 from afterword.config.fields import PREFIX, SettingFields
-from afterword.config.fields import Effort as Effort
-from afterword.config.fields import EmbedProvider as EmbedProvider
-from afterword.config.fields import LlmProvider as LlmProvider
-from afterword.config.fields import Location as Location
-from afterword.config.fields import LogLevel as LogLevel
-from afterword.config.fields import RerankProvider as RerankProvider
+from afterword.core import limits
 from afterword.core.errors import CannotStart
-from afterword.core.scope import Scope
+from afterword.core.scope import DEFAULT_USER, Scope
 from afterword.schemas.requests import faults_of
 from afterword_hooks.address import local_url
-from afterword_hooks.server import is_loopback as is_loopback
 
+if TYPE_CHECKING:
+    from afterword.core.traces import Collector
+
+_TRACES_PATH = "/v1/traces"
+_ALLOWLIST_ENTRY = re.compile(rf"@?([\w-]+)(?:\s*[=:]\s*(\S.{{0,{limits.NAME_CHARS - 1}}}))?")
 URLS = ("url", "public_url", "github_url", "otlp_url", "llm_url", "embed_url", "rerank_url")
 
 
 @cache
 def _zones() -> dict[str, str]:
-    """Each zone's name, by its lower case. Listing them opens hundreds of files."""
+    """Maps each time zone's lower-case name to its name. Listing them opens hundreds of files."""
     return {name.lower(): name for name in available_timezones()}
 
 
@@ -96,19 +96,19 @@ class Settings(SettingFields):
     @field_validator("github_allowlist")
     @classmethod
     def _logins(cls, entries: list[str]) -> list[str]:
-        users_by_login(entries)
+        _users_by_login(entries)
         return entries
 
     @field_validator("rerank_url")
     @classmethod
-    def _own_server_is_named(cls, url: str | None, info: ValidationInfo) -> str | None:
+    def _self_hosted_needs_url(cls, url: str | None, info: ValidationInfo) -> str | None:
         if url is None and (provider := info.data.get("rerank_provider")) in ("tei", "infinity"):
             raise ValueError(f"say where {provider} runs, such as http://127.0.0.1:8080")
         return url
 
     @field_validator("embed_model", "rerank_model")
     @classmethod
-    def _whole_path(cls, name: str | None, info: ValidationInfo) -> str | None:
+    def _absolute_path(cls, name: str | None, info: ValidationInfo) -> str | None:
         """A relative path is told from a hub's `owner/name` by its leading dot."""
         is_local = info.data.get(str(info.field_name).replace("model", "provider")) == "local"
         if name and is_local and name.startswith((".", "~", "/")):
@@ -158,7 +158,23 @@ class Settings(SettingFields):
     @cached_property
     def allowed_logins(self) -> dict[str, str]:
         """Each GitHub login that may sign in, with its user."""
-        return users_by_login(self.github_allowlist) if self.has_sign_in else {}
+        return _users_by_login(self.github_allowlist) if self.has_sign_in else {}
+
+    @property
+    def trace_collector(self) -> "Collector | None":
+        """Where traces go. No other program's variable turns them on."""
+        # OpenTelemetry is slow to import, and the commands that only call a server never need it.
+        from afterword.core.traces import Collector
+
+        url = self.otlp_url
+        listed = self.otlp_headers.get_secret_value() if self.otlp_headers else ""
+        pairs = (pair.partition("=") for pair in listed.split(","))
+        headers = {name.strip(): unquote(value).strip() for name, _, value in pairs if name.strip()}
+        if self.logfire_token:
+            headers["Authorization"] = token = self.logfire_token.get_secret_value().strip()
+            region = "eu" if re.match(r"pylf_v\d+_eu_", token) else "us"
+            url = url or f"https://logfire-{region}.pydantic.dev"
+        return Collector(url.removesuffix(_TRACES_PATH) + _TRACES_PATH, headers) if url else None
 
     def scope(self, user_id: str, now: datetime, project: tuple[str, ...] = ()) -> Scope:
         return Scope(user_id, now, self.zone, project, timedelta(days=self.half_life_days))
@@ -172,9 +188,32 @@ class Settings(SettingFields):
 
     def environment(self) -> dict[str, str]:
         """The environment in which a child process has exactly these settings."""
-        inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(PREFIX)}
-        own = {f"{PREFIX}{name.upper()}": _as_text(value) for name, value in self}
-        return inherited | own | {f"{PREFIX}ENV_FILE": os.devnull}
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.upper().startswith(PREFIX)
+        }
+        settings = {f"{PREFIX}{name.upper()}": _as_text(value) for name, value in self}
+        return inherited | settings | {f"{PREFIX}ENV_FILE": os.devnull}
+
+
+def _users_by_login(entries: Sequence[str]) -> dict[str, str]:
+    """Reads the GitHub allowlist, in which an entry is `login=user` or a login alone."""
+    users: dict[str, str] = {}
+    alone = set()
+    for entry in entries:
+        if not (match := _ALLOWLIST_ENTRY.fullmatch(entry.strip())):
+            raise ValueError(f"{entry.strip()[:60]!r} is neither a login nor login=user")
+        login, user = match[1].lower(), match[2] or DEFAULT_USER
+        if users.setdefault(login, user) != user:
+            raise ValueError(f"{login} is given two users")
+        if not match[2]:
+            alone.add(login)
+    if len(alone) > 1:
+        one, other = sorted(alone)[:2]
+        raise ValueError(
+            f"{one} and {other} would share one memory; write {other}={other} for one of its "
+            f"own, or {other}={DEFAULT_USER} to share"
+        )
+    return users
 
 
 def _as_text(value: Any) -> str:
@@ -186,7 +225,7 @@ def _as_text(value: Any) -> str:
 
 
 def settings_file(given: Path | None = None) -> Path:
-    """One that is named must exist."""
+    """Finds the settings file. Only the default one may be missing."""
     if given is None and (named := os.environ.get(f"{PREFIX}ENV_FILE")):
         given = Path(named)
     if given and not given.exists():

@@ -20,17 +20,16 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def decode(raw: bytes, *, lenient: bool = False) -> str:
-    """Text from UTF-8, UTF-16 or UTF-32, with or without a BOM."""
+def decode(raw: bytes, errors: str = "replace") -> str:
+    """Decodes a file as `json.loads` would: UTF-8, UTF-16 or UTF-32, with or without a BOM."""
+    return raw.decode(json.detect_encoding(raw), errors)
+
+
+def parse_json(text: str | bytes) -> Any:
     try:
-        return raw.decode(json.detect_encoding(raw), "replace" if lenient else "surrogatepass")
+        value = json.loads(text.lstrip("\ufeff") if isinstance(text, str) else text, strict=False)
     except UnicodeDecodeError as error:
         raise Malformed(f"the text is not UTF-8: byte {error.start} is invalid") from None
-
-
-def parse_json(text: str) -> Any:
-    try:
-        value = json.loads(text.lstrip("\ufeff"), strict=False)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise Malformed(f"malformed JSON at {where}: {error.msg}") from None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 
-from afterword.config import traces
+from afterword.core import traces
 
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
 from afterword.core.times import parse_time
-from afterword_hooks.server import ALIASES_HEADER as ALIASES_HEADER
-from afterword_hooks.server import PROJECT_HEADER as PROJECT_HEADER
 
 DEFAULT_USER = "default"
 HALF_LIFE = timedelta(days=30)

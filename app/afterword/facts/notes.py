@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
 
-from afterword.capture.former_texts import as_upgraded
+from afterword.capture.legacy_redaction import as_upgraded
 from afterword.capture.turns import tidy, tidy_tags
 from afterword.core import limits
 from afterword.core.errors import Conflict, Forbidden, Invalid, NotFound

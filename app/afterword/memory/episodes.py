@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from typing import Literal
 
-from afterword.capture import former_texts
+from afterword.capture import legacy_redaction
 from afterword.capture.turns import TOOL_KINDS, Part, Turn, stored_parts
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
@@ -34,7 +34,7 @@ class _Episode:
         same_id = (old.session_id, old.id) == (sent.session_id, sent.id)
         self.turn = replace(
             old,
-            parts=grown(old.parts, former_texts.as_stored(old.parts, sent), same_id=same_id),
+            parts=grown(old.parts, legacy_redaction.as_stored(old.parts, sent), same_id=same_id),
             files=list(dict.fromkeys(old.files + sent.files)),
             branch=old.branch or sent.branch,
             directory=old.directory or sent.directory,
@@ -59,7 +59,7 @@ async def store_turns(
     user_id = scope.user_id
     key = await identities.hash_key(db, user_id)
     names = [identities.identities_of(turn, key) for turn in turns]
-    former = await asyncio.to_thread(lambda: [former_texts.as_of_0008(turn) for turn in turns])
+    former = await asyncio.to_thread(lambda: [legacy_redaction.as_of_0008(turn) for turn in turns])
     # What revision 0008 called a turn is looked up too, and never recorded.
     sought = [
         current + (identities.identities_of(old, key) if old else [])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from afterword.config.settings import Effort
+from afterword.config.fields import Effort
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from afterword.config.settings import Effort
+from afterword.config.fields import Effort
 from afterword.core import limits
 from afterword.memory.filters import Filter, LevelNumber
 from afterword.schemas.recall import Mode

@@ -4,9 +4,10 @@ import errno
 import socket
 from contextlib import suppress
 
-from afterword.config.settings import Settings, is_loopback
+from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart
 from afterword_hooks import accounts
+from afterword_hooks.server import is_loopback
 
 
 def listen(settings: Settings, last_port: int) -> socket.socket:

@@ -12,9 +12,8 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from afterword.api.app import create_app
-from afterword.config import traces
-from afterword.config.settings import Settings, is_loopback
-from afterword.core import runfile
+from afterword.config.settings import Settings
+from afterword.core import runfile, traces
 from afterword.core.errors import CannotStart
 from afterword.core.processes import background
 from afterword.db import backups
@@ -28,6 +27,7 @@ from afterword_hooks import files
 from afterword_hooks.address import local_url
 from afterword_hooks.credentials import OWNER_KEY_FILE
 from afterword_hooks.destination import LAUNCHER
+from afterword_hooks.server import is_loopback
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
     _require_key(settings)
     async with AsyncExitStack() as stack:
         stack.enter_context(owning_home(settings))
-        stack.enter_context(traces.exporting(settings, "server"))
+        stack.enter_context(traces.exporting(settings.trace_collector, "server"))
         runfile.announce(settings.home, None)
         stack.callback(runfile.withdraw, settings.home)
         make_private_secret(settings.home / OWNER_KEY_FILE)

@@ -17,9 +17,9 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from afterword import __version__
-from afterword.config.settings import is_loopback
 from afterword.db.jobs import PermanentError
 from afterword.inference.circuit_breaker import Outage
+from afterword_hooks.server import is_loopback
 
 Reply = TypeVar("Reply", bound=BaseModel)
 

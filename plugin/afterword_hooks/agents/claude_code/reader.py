@@ -10,6 +10,7 @@ from afterword_hooks import clock
 from afterword_hooks.agents.claude_code import speech
 from afterword_hooks.files import Json, mapping, string
 from afterword_hooks.transcripts import lines, web
+from afterword_hooks.transcripts.blocks import between, blocks_of, joined_text
 from afterword_hooks.transcripts.reader import Item, Reader, Stretch, bounded, excerpt
 
 SUBAGENT_TOOLS = ("Task", "Agent")
@@ -104,7 +105,7 @@ class ClaudeCodeReader(Reader):
     def add_answer(self, stretch: Stretch, text: str) -> None:
         records = [mapping(record) for _, record in stretch.items]
         own = [r for r in records if r.get("type") == "assistant" and not r.get("isSidechain")]
-        said = "".join(speech.reply_of(mapping(r.get("message")).get("content")) for r in own)
+        said = "".join(joined_text(mapping(r.get("message")).get("content")) for r in own)
         if "".join(text.split()) not in "".join(said.split()):
             links = {"parentUuid": records[0].get("uuid"), "sessionId": stretch.session}
             answer = {"type": "assistant", "message": {"content": bounded(text)}}
@@ -165,7 +166,7 @@ class ClaudeCodeReader(Reader):
                 if isinstance(record, dict) and record.get("type") in ("user", "assistant"):
                     thin = self._thinned(record | {"isSidechain": True}, stretch) or {}
                     item = (clock.seconds(record.get("timestamp")), thin)
-                    blocks = speech.blocks_of(mapping(thin.get("message")).get("content"))
+                    blocks = blocks_of(mapping(thin.get("message")).get("content"))
                     if any(block.get("pages") for block in blocks):
                         pages.append(item)
                     last = [item] if record["type"] == "assistant" else last
@@ -185,7 +186,7 @@ class ClaudeCodeReader(Reader):
         if not isinstance(message.get("content"), (str, list)):
             return thin
         stretch = stretch or (self._open or [Stretch(0)])[-1]
-        blocks = [self._block(b, record, stretch) for b in speech.blocks_of(message["content"])]
+        blocks = [self._block(b, record, stretch) for b in blocks_of(message["content"])]
         thin["message"] = _only(message, "id", "model") | {"content": list(filter(None, blocks))}
         if "toolUseResult" in record:
             thin["toolUseResult"] = _only(mapping(record["toolUseResult"]), *_DETAILS)
@@ -230,13 +231,13 @@ class ClaudeCodeReader(Reader):
             return thin | {"pages": web.pages_of(name, given, text, details)}
         if name in _SPEAKING_TOOLS:
             text = speech.text_of(block.get("content"))
-            if name not in OUTPUT_TOOLS or "agent" in (speech.between(text, "task_type") or ""):
+            if name not in OUTPUT_TOOLS or "agent" in (between(text, "task_type") or ""):
                 return thin | {"content": bounded(text)}
         return thin
 
 
 def _human_text(record: Json) -> str | None:
-    blocks = speech.blocks_of(mapping(record.get("message")).get("content"))
+    blocks = blocks_of(mapping(record.get("message")).get("content"))
     kinds = [block.get("type") for block in blocks]
     if record.get("isSidechain") or "tool_result" in kinds:
         return None
@@ -250,8 +251,8 @@ def _reporting_agent(thin: Json) -> str | None:
     content = mapping(thin.get("message")).get("content") or string(
         thin.get("attachment"), "prompt"
     )
-    text = speech.reply_of(content) if thin.get("type") != "assistant" else ""
-    return speech.between(text, "task-id") if speech.notified_report(text) else None
+    text = joined_text(content) if thin.get("type") != "assistant" else ""
+    return between(text, "task-id") if speech.notified_report(text) else None
 
 
 def _is_own(text: str) -> bool:

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from afterword_hooks.files import string
+from afterword_hooks.transcripts.blocks import between, texts_of
 
 _HARNESS_OPENINGS = (
     "<task-notification>",
@@ -30,26 +31,9 @@ _CONTEXT_OPENING = re.compile(
 )
 
 
-def blocks_of(content: Any) -> list[dict[str, Any]]:
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}]
-    return [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
-
-
 def text_of(content: Any) -> str:
     """The text blocks of a user's message or a tool result, without the context spans."""
-    return "\n\n".join(filter(None, map(_without_context, _texts(content))))
-
-
-def reply_of(content: Any) -> str:
-    """The text blocks of an assistant's message, which the harness adds nothing to."""
-    return "\n\n".join(text.strip() for text in _texts(content))
-
-
-def between(text: str, tag: str) -> str | None:
-    _, opened, rest = text.partition(f"<{tag}>")
-    inner, closed, _ = rest.rpartition(f"</{tag}>")
-    return inner.strip() if opened and closed else None
+    return "\n\n".join(filter(None, map(_without_context, texts_of(content))))
 
 
 def is_human(text: str, *carriers: dict[str, Any]) -> bool:
@@ -75,11 +59,6 @@ def slash_command(text: str) -> tuple[str, str] | None:
 def notified_report(text: str) -> str | None:
     """The report that a background subagent's notice carries."""
     return between(text, "result") if text.startswith("<task-notification>") else None
-
-
-def _texts(content: Any) -> list[str]:
-    texts = (string(block, "text") for block in blocks_of(content) if block.get("type") == "text")
-    return list(filter(None, texts))
 
 
 def _without_context(text: str) -> str:

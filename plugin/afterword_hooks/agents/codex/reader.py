@@ -10,9 +10,9 @@ from urllib.parse import unquote
 
 from afterword_hooks import clock
 from afterword_hooks.address import without_credentials
-from afterword_hooks.agents.claude_code import speech
 from afterword_hooks.files import Json, listed, mapping, parsed, string
 from afterword_hooks.transcripts import web
+from afterword_hooks.transcripts.blocks import between, blocks_of
 from afterword_hooks.transcripts.reader import Reader, Stretch
 
 _RECORD_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
@@ -149,12 +149,12 @@ class CodexReader(Reader):
             self._read_output(item, at)
 
     def _read_input(self, item: Json, at: float | None, offset: int) -> None:
-        texts = [string(block, "text") or "" for block in speech.blocks_of(item.get("content"))]
+        texts = [string(block, "text") or "" for block in blocks_of(item.get("content"))]
         for text in filter(_INJECTED.match, texts):
             if folder := _FOLDER.search(text):
                 self._folder = (folder[1] or folder[2]).strip()
             if text.lstrip().startswith("<subagent_notification>"):
-                self._add_reports(at, parsed(speech.between(text, "subagent_notification")))
+                self._add_reports(at, parsed(between(text, "subagent_notification")))
         said = "\n\n".join(text for text in texts if not _INJECTED.match(text)).strip()
         # Where events tell the conversation, these only repeat it, among injected text.
         if said and not self._has_events:
@@ -250,7 +250,7 @@ class CodexReader(Reader):
 
 
 def _text(message: Json) -> str:
-    texts = (string(block, "text") for block in speech.blocks_of(message.get("content")))
+    texts = (string(block, "text") for block in blocks_of(message.get("content")))
     whole = string(message, "message") or string(message, "text")
     return (whole or "\n\n".join(filter(None, texts))).strip()
 

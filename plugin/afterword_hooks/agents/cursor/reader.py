@@ -12,9 +12,9 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from afterword_hooks import clock, files
-from afterword_hooks.agents.claude_code import speech
 from afterword_hooks.files import Json, listed, mapping, string
 from afterword_hooks.transcripts import web
+from afterword_hooks.transcripts.blocks import between, blocks_of, joined_text
 from afterword_hooks.transcripts.reader import Reader, Stretch
 
 _TIMESTAMP = re.compile(
@@ -48,18 +48,18 @@ class CursorReader(Reader):
     def read(self, record: Json, offset: int) -> None:
         content = mapping(record.get("message")).get("content")
         role, at = str(record.get("role")).lower(), clock.seconds(record.get("at"))
-        if role == "user" and (text := speech.reply_of(content)):
+        if role == "user" and (text := joined_text(content)):
             self._begin(record, text, at, offset)
         elif role == "assistant":
-            self._add(at, "reply", speech.reply_of(content).replace("[REDACTED]", "").strip())
-            for block in speech.blocks_of(content):
+            self._add(at, "reply", joined_text(content).replace("[REDACTED]", "").strip())
+            for block in blocks_of(content):
                 if block.get("type") == "tool_use":
                     self._read_call(block, at)
 
     def _begin(self, record: Json, text: str, at: float | None, offset: int) -> None:
-        prompt = speech.between(text, "user_query") or text
+        prompt = between(text, "user_query") or text
         if at is None and prompt != text:
-            at = _stated_time(speech.between(text.partition("<user_query>")[0], "timestamp"))
+            at = _stated_time(between(text.partition("<user_query>")[0], "timestamp"))
         words = words_of(self.session, prompt)
         names = self._names(words, at, record)
         # A millisecond apart at least, so that turns keep their order and stay distinct.

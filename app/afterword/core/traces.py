@@ -1,30 +1,34 @@
-"""OpenTelemetry traces. They are off unless a setting of ours names where they go.
+"""Records OpenTelemetry spans, and exports them if a collector is given.
 
 The provider is never the global one, so no library adds spans, which could quote a request.
 """
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from urllib.parse import unquote
+from typing import NamedTuple
 
 from opentelemetry import trace
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from afterword import __version__
-from afterword.config.settings import Settings
 
-_PATH = "/v1/traces"
-_SECONDS = 3
+_EXPORT_TIMEOUT_SECONDS = 3
 _tracers: list[Tracer] = []
 
 
+class Collector(NamedTuple):
+    """An endpoint that takes traces as OTLP over HTTP."""
+
+    url: str
+    headers: dict[str, str]
+
+
 @contextmanager
-def exporting(settings: Settings, process: str) -> Iterator[None]:
-    """What is left is sent on exit."""
-    if (place := destination(settings)) is None:
+def exporting(collector: Collector | None, process: str) -> Iterator[None]:
+    """Exports the spans of the block, and sends the last ones when it ends."""
+    if collector is None:
         yield
         return
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -35,9 +39,11 @@ def exporting(settings: Settings, process: str) -> Iterator[None]:
     # An agent that started this server may have its own collector's key in these.
     for name in ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"):
         os.environ.pop(name, None)
-    about = Resource({"service.name": f"afterword-{process}", "service.version": __version__})
-    provider = TracerProvider(resource=about, shutdown_on_exit=False)
-    exporter = OTLPSpanExporter(place[0], headers=place[1], timeout=_SECONDS)
+    resource = Resource({"service.name": f"afterword-{process}", "service.version": __version__})
+    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    exporter = OTLPSpanExporter(
+        collector.url, headers=collector.headers, timeout=_EXPORT_TIMEOUT_SECONDS
+    )
     provider.add_span_processor(BatchSpanProcessor(exporter))
     _tracers.append(provider.get_tracer("afterword"))
     try:
@@ -47,21 +53,9 @@ def exporting(settings: Settings, process: str) -> Iterator[None]:
         provider.shutdown()
 
 
-def destination(settings: Settings) -> tuple[str, dict[str, str]] | None:
-    """A URL, and the headers for it."""
-    url, given = settings.otlp_url, settings.otlp_headers
-    pairs = (pair.partition("=") for pair in given.get_secret_value().split(",")) if given else ()
-    headers = {name.strip(): unquote(value).strip() for name, _, value in pairs if name.strip()}
-    if settings.logfire_token:
-        headers["Authorization"] = token = settings.logfire_token.get_secret_value().strip()
-        region = "eu" if re.match(r"pylf_v\d+_eu_", token) else "us"
-        url = url or f"https://logfire-{region}.pydantic.dev"
-    return (url.removesuffix(_PATH) + _PATH, headers) if url else None
-
-
 @contextmanager
 def span(name: str, headers: Mapping[str, str] | None = None) -> Iterator[Span]:
-    """With a request's `headers`, it goes on with the caller's trace."""
+    """Opens a span. Given a request's `headers`, the span continues the caller's trace."""
     if not _tracers:
         yield trace.INVALID_SPAN
         return
@@ -72,9 +66,9 @@ def span(name: str, headers: Mapping[str, str] | None = None) -> Iterator[Span]:
     # An error's message may quote a user's text, so only its kind is kept.
     with _tracers[-1].start_as_current_span(
         name, parent, kind, record_exception=False, set_status_on_exception=False
-    ) as own:
+    ) as current:
         try:
-            yield own
+            yield current
         except Exception as error:
-            own.set_status(StatusCode.ERROR, type(error).__name__)
+            current.set_status(StatusCode.ERROR, type(error).__name__)
             raise
