@@ -88,9 +88,8 @@ def _first_object(text: str) -> str:
     raise Unreadable("was not JSON" if text.strip() else "was empty")
 
 
-
 async def _reserve_call(db: Connection, user_id: str, day: date, cap: int) -> bool:
->>>>>>> c8a2725 (Say plainly what the models and the sign-in do)
+    """Counts a call that is about to be made, or returns False if the day's cap is reached."""
     async with db.transaction():
         # Two workers must not both take the last call.
         await db.execute("SELECT pg_advisory_xact_lock(hashtext('afterword llm_spend'))")
