@@ -32,7 +32,7 @@ def read(said):
     labels.of_turns(turns, found)
     scope = Scope("u", START, UTC)
     entered = (
-        matches.entered(scope, statement, turns[statement.source_id - 1].at, 1)
+        matches.entry_for(scope, statement, turns[statement.source_id - 1].at, 1)
         for statement in found
     )
     return [replace(entry, id=number, project_id=1) for number, entry in enumerate(entered)]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.summaries import extractive
-from afterword.summaries.extractive import Voice
+from afterword.summaries.extractive import Segment
 from tests.support.api import turn
 from tests.support.providers import Http
 
@@ -44,18 +44,18 @@ async def test_the_extracted_levels_keep_the_finding_and_drop_the_talk(timed):
 @given(st.lists(st.text() | st.sampled_from(REPLY.split("\n")), max_size=30), st.integers(20, 400))
 def test_a_summary_keeps_to_its_length_and_invents_no_word(lines, most):
     text = "\n".join(lines)
-    summary = extractive.summary([Voice("", text)], [], most)
+    summary = extractive.summary([Segment("", text)], [], most)
     assert len(summary) <= most
     assert {c for c in summary if c.isalnum()} <= set(text)
-    assert extractive.keywords([Voice("", text)], []).count(", ") < extractive.KEYWORDS
+    assert extractive.keywords([Segment("", text)], []).count(", ") < extractive.KEYWORDS
 
 
 def test_a_script_without_spaces_is_condensed_by_its_sentences():
     text = "我们把缓存换成了Redis，因为旧的缓存太慢。" + "".join(
         f"第{n}天天气不错。" for n in range(60)
     )
-    assert "缓存换成了Redis" in extractive.summary([Voice("", text)], ["Redis"], 80)
-    assert "café" in extractive.keywords([Voice("", "Le café ferme. Le café ouvre.")], [])
+    assert "缓存换成了Redis" in extractive.summary([Segment("", text)], ["Redis"], 80)
+    assert "café" in extractive.keywords([Segment("", "Le café ferme. Le café ouvre.")], [])
 
 
 async def test_the_users_own_texts_are_shown_until_the_note_is_reworded(timed, clock):
@@ -114,6 +114,6 @@ async def test_while_the_llm_is_down_the_extracted_text_stands(with_llm, provide
 
 def test_a_summarys_speakers_are_not_among_its_keywords():
     said = "User: Why is Redis slow? Agent: Eviction. User: Fix it. Agent: Raised maxmemory."
-    keywords = set(extractive.keywords([Voice("", said)], []).split(", "))
+    keywords = set(extractive.keywords([Segment("", said)], []).split(", "))
     assert "Redis" in keywords
     assert not keywords & {"User", "Agent"}

@@ -1,4 +1,4 @@
-"""The board: what an agent is told when a session starts. Reading it changes nothing."""
+"""Builds the board: what an agent is told when a session starts. Reading it changes nothing."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -58,7 +58,9 @@ class BoardRequest(ProjectRequest):
 
 
 @dataclass(frozen=True)
-class _Asked:
+class _Board:
+    """What each section of one board is built from."""
+
     scope: Scope
     selection: Selection
     request: BoardRequest
@@ -66,11 +68,11 @@ class _Asked:
     shadowed: list[int]
     floor: float
     shown: set[int] = field(default_factory=set)
-    """By the sections so far."""
+    """The ids of the memories that the earlier sections show."""
 
 
 async def board(db: Connection, settings: Settings, scope: Scope, request: BoardRequest) -> str:
-    """Markdown, or nothing if there is nothing to say."""
+    """Returns the board as Markdown, or nothing if there is nothing to say."""
     if request.directory and not scope.project:
         scope = replace(scope, project=(request.directory,))
     project_ids, _ = await projects.for_reading(db, scope)
@@ -78,43 +80,47 @@ async def board(db: Connection, settings: Settings, scope: Scope, request: Board
     tokens = settings.board_tokens if request.max_tokens is None else request.max_tokens
     selection = Selection(scope.user_id, project_ids)
     floor = settings.board_salience if request.min_salience is None else request.min_salience
-    asked = _Asked(scope, selection, request, most, await shadowed(db, selection, "note"), floor)
-    return lay_out(_LEAD, [await section(db, asked) for section in _SECTIONS], tokens)
+    board = _Board(scope, selection, request, most, await shadowed(db, selection, "note"), floor)
+    return lay_out(_LEAD, [await section(db, board) for section in _SECTIONS], tokens)
 
 
-async def _loops(db: Connection, asked: _Asked) -> Section:
-    return await open_loops(db, asked.scope, asked.request.directory, asked.most)
+async def _loops(db: Connection, board: _Board) -> Section:
+    return await open_loops(db, board.scope, board.request.directory, board.most)
 
 
-async def _preferences(db: Connection, asked: _Asked) -> Section:
-    return await _note_section(db, asked, "Preferences", ["user"])
+async def _preferences(db: Connection, board: _Board) -> Section:
+    return await _note_section(db, board, "Preferences", ["user"])
 
 
-async def _notes(db: Connection, asked: _Asked) -> Section:
-    return await _note_section(db, asked, "Notes", ["feedback", "project", "reference"])
+async def _notes(db: Connection, board: _Board) -> Section:
+    return await _note_section(db, board, "Notes", ["feedback", "project", "reference"])
 
 
-async def _note_section(db: Connection, asked: _Asked, title: str, types: list[str]) -> Section:
-    """The pinned first, the faint last. Between: the project's own, the curated, the strong."""
-    param, scope = Params(), asked.scope
+async def _note_section(db: Connection, board: _Board, title: str, types: list[str]) -> Section:
+    """Lists pinned notes first and faint ones last.
+
+    Between them, the project's come before global ones, curated before derived, and strong before
+    weak.
+    """
+    param, scope = Params(), board.scope
     rows = await db.fetch(
         f"""
         SELECT m.id, n.hook, length(n.body) > length(n.hook) AS has_more, count(*) OVER () AS total,
                n.type NOT IN ('user', 'feedback')
                AND {sql.salience(param, scope)} < {FAINT_SALIENCE} AS is_faint
         FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
-        WHERE {asked.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
-          AND m.id <> ALL({param(asked.shadowed)}::bigint[])
+        WHERE {board.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
+          AND m.id <> ALL({param(board.shadowed)}::bigint[])
           -- A fix is for when its error comes again.
           AND NOT (m.derived AND n.type = 'reference' AND m.pinned_at IS NULL)
         ORDER BY m.pinned_at IS NULL, is_faint, n.type = 'reference', m.project_id = 0, m.derived,
                  {scores.strongest_first(param, scope)}
-        LIMIT {param(asked.most)}
+        LIMIT {param(board.most)}
         """,
         *param,
     )
     rows = rows[: sum(not row["is_faint"] for row in rows) + _FAINT_NOTES]
-    asked.shown.update(row["id"] for row in rows)
+    board.shown.update(row["id"] for row in rows)
     return Section(title, list(map(_note_line, rows)), rows[0]["total"] if rows else 0)
 
 
@@ -123,31 +129,31 @@ def _note_line(note: Row) -> str:
     return f"{line} …" if note["has_more"] and not line.endswith("…") else line
 
 
-async def _last_session(db: Connection, asked: _Asked) -> Section:
-    numbers = await _last_turns(db, asked)
-    asked.shown.update(numbers)
-    found = await views.view(db, asked.scope, numbers)
+async def _last_session(db: Connection, board: _Board) -> Section:
+    turn_ids = await _last_turns(db, board)
+    board.shown.update(turn_ids)
+    found = await views.view(db, board.scope, turn_ids)
     turns = [turn for turn in found if isinstance(turn, Episode)]
     if not turns:
         return Section("", [])
     last = turns[0]
     where = f" on {one_line(last.branch, 80)}" if last.branch else ""
-    when = to_the_minute(last.at, asked.scope.zone)
+    when = to_the_minute(last.at, board.scope.zone)
     title = f"Where the last session{where} stopped ({one_line(last.source, 40)}, {when})"
     return Section(title, [_turn_lines(turn) for turn in turns], oldest_first=True)
 
 
-async def _last_turns(db: Connection, asked: _Asked) -> list[int]:
-    """Newest first. A turn whose branch is not known may have been on this one."""
-    request, ids = asked.request, asked.selection.project_ids
+async def _last_turns(db: Connection, board: _Board) -> list[int]:
+    """Returns the last session's turns, newest first. An unknown branch counts as this one."""
+    request, ids = board.request, board.selection.project_ids
     param = Params()
     # A global turn is no part of this project's work.
     chosen = replace(
-        asked.selection,
+        board.selection,
         project_ids=without_global(ids),
         kinds=("episode",),
         exclude_session=request.exclude_session,
-        until=asked.scope.now + _CLOCK_SKEW,
+        until=board.scope.now + _CLOCK_SKEW,
     )
     branch = param(request.branch)
     source = f"""
@@ -165,7 +171,7 @@ async def _last_turns(db: Connection, asked: _Asked) -> list[int]:
             (SELECT m.session_id FROM {source} AND e.directory = {here} {newest} LIMIT 1),
             (SELECT m.session_id FROM {source} {newest} LIMIT 1)
         )
-        {newest} LIMIT {param(min(asked.most, _LAST_TURNS))}
+        {newest} LIMIT {param(min(board.most, _LAST_TURNS))}
         """,
         *param,
     )
@@ -173,69 +179,72 @@ async def _last_turns(db: Connection, asked: _Asked) -> list[int]:
 
 
 def _turn_lines(turn: Episode) -> str:
-    """Only the two speakers' words: a subagent's report may quote anything."""
+    """Shows only the two speakers' words, because a subagent's report may quote anything."""
     replies = [part.text for part in turn.parts if part.kind == "reply"]
     base = f"{turn.directory}/"
     files = ", ".join(path.removeprefix(base) for path in turn.files[-_FILES:])
     kept = _KEPT.get(str(turn.level), 1)
-    said = {
+    fields = {
         "User": one_line(turn.user, int(kept * _PROMPT_CHARS)),
         "Agent": one_line("".join(replies[-1:]), int(kept * _REPLY_CHARS), keep_end=True),
         "Files": one_line(files, int(kept * _PROMPT_CHARS)),
     }
-    return f"- {turn.id} " + "\n  ".join(f"{who}: {text}" for who, text in said.items() if text)
+    return f"- {turn.id} " + "\n  ".join(f"{who}: {text}" for who, text in fields.items() if text)
 
 
-async def _pinned(db: Connection, asked: _Asked) -> Section:
-    """A pinned note is first among the notes."""
+async def _pinned(db: Connection, board: _Board) -> Section:
+    """Lists the pinned memories other than notes, which lead their own sections."""
     chosen = "m.pinned_at IS NOT NULL AND m.kind <> 'note'"
-    memories = await _strongest(db, asked, Params(), chosen, asked.most)
-    texts = await asyncio.to_thread(lambda: [levels.text_at(own, "L1") for own in memories])
-    return Section("Pinned", _dated_lines(asked, memories, texts))
+    memories = await _strongest(db, board, Params(), chosen, board.most)
+    texts = await asyncio.to_thread(lambda: [levels.text_at(memory, "L1") for memory in memories])
+    return Section("Pinned", _dated_lines(board, memories, texts))
 
 
-async def _faded(db: Connection, asked: _Asked) -> Section:
-    param, scope = Params(), asked.scope
+async def _faded(db: Connection, board: _Board) -> Section:
+    param, scope = Params(), board.scope
     chosen = f"""
         m.kind IN ('episode', 'note') AND NOT m.derived AND {STILL_HOLDS}
-        AND {sql.is_salient(param, scope, asked.floor)}
+        AND {sql.is_salient(param, scope, board.floor)}
         AND {sql.level(param, scope)} > 0
         -- A turn that only names many things has said nothing that lasts.
         AND (m.kind <> 'episode' OR m.memory_type <> 'Observation' OR m.uses > 0)
     """
-    memories = await _strongest(db, asked, param, chosen, min(asked.most, _FADED))
-    lines = _dated_lines(asked, memories, await levels.texts_of(memories))
+    memories = await _strongest(db, board, param, chosen, min(board.most, _FADED))
+    lines = _dated_lines(board, memories, await levels.texts_of(memories))
     return Section("Fading, but worth knowing", lines)
 
 
 async def _strongest(
-    db: Connection, asked: _Asked, param: Params, chosen: str, most: int
+    db: Connection, board: _Board, param: Params, chosen: str, most: int
 ) -> list[AnyMemory]:
-    """Of those that are not on the board yet. A global turn is no part of this project's work."""
-    selection = replace(asked.selection, exclude_session=asked.request.exclude_session)
+    """Returns the strongest memories not yet on the board.
+
+    In a project, global turns are left out.
+    """
+    selection = replace(board.selection, exclude_session=board.request.exclude_session)
     rows = await db.fetch(
         f"""
         SELECT m.id FROM memories m
         WHERE {selection.memories(param)} AND {chosen} AND m.kind <> 'web'
-          AND m.id <> ALL({param([*asked.shown, *asked.shadowed])}::bigint[])
+          AND m.id <> ALL({param([*board.shown, *board.shadowed])}::bigint[])
           AND (m.project_id <> 0 OR m.kind = 'note' OR m.pinned_at IS NOT NULL
                OR {param(selection.project_ids is None)})
-        ORDER BY {scores.strongest_first(param, asked.scope)} LIMIT {param(most)}
+        ORDER BY {scores.strongest_first(param, board.scope)} LIMIT {param(most)}
         """,
         *param,
     )
-    return await views.view(db, asked.scope, [row[0] for row in rows])
+    return await views.view(db, board.scope, [row[0] for row in rows])
 
 
-def _dated_lines(asked: _Asked, memories: list[AnyMemory], texts: list[str | None]) -> list[str]:
+def _dated_lines(board: _Board, memories: list[AnyMemory], texts: list[str | None]) -> list[str]:
     return [
-        f"- {own.id} ({asked.scope.day_of(own.at)}) {one_line(text, _REPLY_CHARS)}"
-        for own, text in zip(memories, texts, strict=True)
+        f"- {memory.id} ({board.scope.day_of(memory.at)}) {one_line(text, _REPLY_CHARS)}"
+        for memory, text in zip(memories, texts, strict=True)
         if text
     ]
 
 
-_SECTIONS: tuple[Callable[[Connection, _Asked], Awaitable[Section]], ...] = (
+_SECTIONS: tuple[Callable[[Connection, _Board], Awaitable[Section]], ...] = (
     _loops,
     _preferences,
     _notes,

@@ -1,4 +1,4 @@
-"""What an agent or a person is told when a cue fires, a loop is due, or a commit is made."""
+"""Words what an agent or a person is told when a cue fires, a loop is due, or a commit is made."""
 
 from collections.abc import Sequence
 
@@ -46,25 +46,29 @@ async def resolve(database: Database, scope: Scope, request: triggers.Resolve) -
 async def on_commit(database: Database, scope: Scope, new: completion.NewCommit) -> Committed:
     done = await completion.on_commit(database, scope, new)
     lines = [
-        *(f"closed {own.id}: {one_line(own.text, _STEP_CHARS)}" for own in done.closed),
-        *(f"there is no loop {own} to close" for own in done.unknown),
+        *(f"closed {loop.id}: {one_line(loop.text, _STEP_CHARS)}" for loop in done.closed),
+        *(f"there is no loop {loop_id} to close" for loop_id in done.unknown),
         *(
-            f"{own.id} is open, and about {one_line(own.files[0], _STEP_CHARS)}: "
-            f"{one_line(own.text, _STEP_CHARS)}\n  If this commit finishes it: {own.command}"
-            for own in done.suggested[:_MOST_SUGGESTED]
+            f"{loop.id} is open, and about {one_line(loop.files[0], _STEP_CHARS)}: "
+            f"{one_line(loop.text, _STEP_CHARS)}\n  If this commit finishes it: {loop.command}"
+            for loop in done.suggested[:_MOST_SUGGESTED]
         ),
     ]
-    return done.model_copy(update={"context": "\n".join(f"afterword: {own}" for own in lines)})
+    return done.model_copy(update={"context": "\n".join(f"afterword: {line}" for line in lines)})
 
 
 async def open_loops(db: Connection, scope: Scope, directory: str | None, most: int) -> Section:
-    """For the board. A script is on it only while it is due."""
-    found = lists.most_pressing_first(await lists.here(db, scope, directory), scope)
+    """Returns the board's section of open loops. A script is in it only while it is due."""
+    found = lists.most_pressing_first(await lists.in_directory(db, scope, directory), scope)
     kept = [
-        own for own in found if own.is_open(scope.now) and (not own.name or own.due_since(scope))
+        intention
+        for intention in found
+        if intention.is_open(scope.now) and (not intention.name or intention.due_since(scope))
     ]
-    shown = [own for own in kept if own.salience(scope) >= FAINT_SALIENCE] or kept[:1]
-    lines = [_item(intention_view(own, scope), scope) for own in shown[:most]]
+    shown = [
+        intention for intention in kept if intention.salience(scope) >= FAINT_SALIENCE
+    ] or kept[:1]
+    lines = [_item(intention_view(intention, scope), scope) for intention in shown[:most]]
     return Section(f"Open loops ({_HOW_TO_CLOSE})", lines, len(kept))
 
 
@@ -72,28 +76,32 @@ def _block(title: str, raised: Sequence[Intention], scope: Scope) -> str:
     if not raised:
         return ""
     lines = [_LEAD.format(title)]
-    for place, own in enumerate(raised):
+    for place, intention in enumerate(raised):
         if sum(map(len, lines)) > _MOST_CHARS:
-            left = ", ".join(own.id for own in raised[place:][:_MOST_NAMED])
+            left = ", ".join(rest.id for rest in raised[place:][:_MOST_NAMED])
             lines.append(f"({len(raised) - place} more, which `fetch` gives: {left})")
             break
-        lines.append(_item(own, scope))
-    if any(own.kind == "loop" for own in raised):
+        lines.append(_item(intention, scope))
+    if any(intention.kind == "loop" for intention in raised):
         lines.append(f"{_HOW_TO_CLOSE}.")
     return "\n".join(lines)
 
 
-def _item(own: Intention, scope: Scope) -> str:
-    """The hooks know a due one by the word after its id."""
-    when = "routine" if own.name else f"open since {scope.day_of(own.created_at)}"
-    if own.due_since:
-        when = f"due since {to_the_minute(own.due_since, scope.zone)}"
-    elif coming := [cue.next_at for cue in own.cues if cue.next_at]:
+def _item(intention: Intention, scope: Scope) -> str:
+    """Formats one intention. The hooks recognise a due one by the word after its id."""
+    when = "routine" if intention.name else f"open since {scope.day_of(intention.created_at)}"
+    if intention.due_since:
+        when = f"due since {to_the_minute(intention.due_since, scope.zone)}"
+    elif coming := [cue.next_at for cue in intention.cues if cue.next_at]:
         when += f", next at {to_the_minute(min(coming), scope.zone)}"
-    title = own.text if own.name in (None, own.text) else f"{own.name}: {own.text}"
-    text = f"- {own.id} ({when}) {one_line(title, _TEXT_CHARS)}"
-    for number, step in enumerate(own.steps, 1):
+    title = (
+        intention.text
+        if intention.name in (None, intention.text)
+        else f"{intention.name}: {intention.text}"
+    )
+    text = f"- {intention.id} ({when}) {one_line(title, _TEXT_CHARS)}"
+    for number, step in enumerate(intention.steps, 1):
         if len(text) > _SCRIPT_CHARS:
-            return f"{text}\n  … `fetch` gives all {len(own.steps)} steps."
+            return f"{text}\n  … `fetch` gives all {len(intention.steps)} steps."
         text += f"\n  {number}. {one_line(step, _STEP_CHARS)}"
     return text

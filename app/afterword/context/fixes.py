@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from afterword.core.scope import Scope
 from afterword.extraction.english.fixes import errors_of
-from afterword.intentions.matches import plain
+from afterword.intentions.matches import plain_output
 from afterword.memory import records
 from afterword.recall.recall import find
 from afterword.recall.resources import Resources
@@ -16,8 +16,8 @@ from afterword.text.terms import query_terms, terms_of
 _MOST_FIXES = 2
 _MOST_LINES = 5
 _LEAST_TERMS = 3
-# What differs from one run or one machine to the next: folders, line numbers, addresses, times.
-_PASSING = re.compile(
+# These differ from one run or machine to the next: folders, line numbers, addresses, times.
+_VOLATILE = re.compile(
     r"(?<![\w.@])(?:[A-Za-z]:|~)?(?:[/\\][^\s/\\:'\"]+)+[/\\]"
     r"|(?<=\.\w\w)\w{0,3}(?::\d+)+|\bline \d+"
     r"|\b0x[0-9a-f]+\b|\b(?=[0-9a-f-]*\d)[0-9a-f-]{8,}\b|\b\d+(?:\.\d+)? ?m?s\b"
@@ -29,10 +29,13 @@ _PASSING = re.compile(
 async def of_error(
     resources: Resources, scope: Scope, output: str, without: Collection[str] = ()
 ) -> list[Fix]:
-    """The latest first. It searches by words alone, so the output goes to no provider."""
-    text = plain(output)
+    """Returns earlier fixes, the latest first.
+
+    The search is lexical, so the output goes to no provider.
+    """
+    text = plain_output(output)
     last = [line for line in text.splitlines() if line.strip()][-1:]
-    lines = list(dict.fromkeys(errors_of(text)))[-_MOST_LINES:] or [own[:300] for own in last]
+    lines = list(dict.fromkeys(errors_of(text)))[-_MOST_LINES:] or [line[:300] for line in last]
     if not lines:
         return []
     search = RecallRequest(
@@ -41,17 +44,19 @@ async def of_error(
     ranked = (await find(resources, scope, search)).ranking.ranked
     async with resources.database.connection() as db:
         notes = await records.load(db, scope.user_id, [hit.id for hit in ranked])
-    said = [_terms(line) for line in lines]
-    same = [note for note in notes if _is_about(note.text, said)]
+    error_terms = [_terms(line) for line in lines]
+    same = [note for note in notes if _is_about(note.text, error_terms)]
     latest = sorted(same, key=lambda note: note.at, reverse=True)[:_MOST_FIXES]
-    return [Fix(id=own.id, text=own.text, at=own.at) for own in latest if own.id not in without]
+    return [
+        Fix(id=note.id, text=note.text, at=note.at) for note in latest if note.id not in without
+    ]
 
 
 def _is_about(note: str, errors: list[set[str]]) -> bool:
-    """It holds every lasting word of one of the errors."""
-    held = set(terms_of(f"{note}\n{_PASSING.sub(' ', note)}"))
-    return any(len(own) >= _LEAST_TERMS and own <= held for own in errors)
+    """Says whether the note holds all the terms of one of the errors."""
+    held = set(terms_of(f"{note}\n{_VOLATILE.sub(' ', note)}"))
+    return any(len(terms) >= _LEAST_TERMS and terms <= held for terms in errors)
 
 
 def _terms(line: str) -> set[str]:
-    return set(query_terms(_PASSING.sub(" ", line)))
+    return set(query_terms(_VOLATILE.sub(" ", line)))

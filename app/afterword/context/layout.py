@@ -17,9 +17,9 @@ _TAG = re.compile(
 class Section(NamedTuple):
     title: str
     items: list[str]
-    """The most wanted first."""
+    """The items, the most important first."""
     total: int = 0
-    """How many there are, if more than were read."""
+    """How many items there are, if that is more than were read."""
     oldest_first: bool = False
     """The items are shown in reverse."""
 
@@ -32,7 +32,7 @@ def lay_out(lead: str, sections: Sequence[Section], max_tokens: int) -> str:
         for place, section in enumerate(sections):
             if shown[place] == wanted - 1 < len(section.items):
                 tried = [*shown[:place], wanted, *shown[place + 1 :]]
-                blocks = [_block(own, n) for own, n in zip(sections, tried, strict=True) if n]
+                blocks = [_block(part, n) for part, n in zip(sections, tried, strict=True) if n]
                 longer = "\n\n".join([lead, *blocks]) + "\n"
                 if tokens(longer) <= min(max_tokens, _MOST_TOKENS):
                     shown, text = tried, longer
@@ -40,7 +40,7 @@ def lay_out(lead: str, sections: Sequence[Section], max_tokens: int) -> str:
 
 
 def one_line(text: str, most: int, *, keep_end: bool = False) -> str:
-    """Stored text as one line, which can pass for neither a heading nor the harness's own tag."""
+    """Flattens stored text to a line that can pass for neither a heading nor the harness's tag."""
     ends = text if len(text) < 20 * most else f"{text[: 10 * most]} {text[-10 * most :]}"
     line = _TAG.sub("‹", " ".join(_UNPRINTABLE.sub(" ", ends).split()))
     if len(line) <= most:

@@ -1,6 +1,4 @@
-"""Tells what a prompt is about from the words that only steer an agent. No I/O.
-
-Recall that nobody asked for, on each prompt. Noise costs more here than a miss."""
+"""Recalls memories for each prompt, unasked. Noise costs more here than a miss."""
 
 import re
 from typing import Annotated, NamedTuple
@@ -136,8 +134,8 @@ async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> 
     ]
     results = results_of(search, found.question.terms, sure, ranking.served, ranking.known, scope)
     # A note and the turn that it came from say the same.
-    turns = [(own.session_id, own.turn_id or own.id) for own in results]
-    results = [own for place, own in enumerate(results) if turns[place] not in turns[:place]]
+    turns = [(result.session_id, result.turn_id or result.id) for result in results]
+    results = [result for place, result in enumerate(results) if turns[place] not in turns[:place]]
     lines = [_lines(result, scope) for result in results]
     return Reminders(results=results, context="\n".join([_LEAD, *lines]) if lines else "")
 

@@ -1,4 +1,4 @@
-"""What an extractor reads: up to four turns of a session, overlapping the chunk before."""
+"""Loads a session's turns in chunks for an extractor: up to four, overlapping the chunk before."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Turn:
 
     @cached_property
     def reply(self) -> str:
-        """The last one. Those before it tell of work in progress."""
+        """The turn's last reply. Earlier ones tell of work in progress."""
         return next((part.text for part in reversed(self.parts) if part.kind == "reply"), "")
 
     @cached_property
@@ -44,7 +44,7 @@ class Turn:
 
 class Chunk(NamedTuple):
     before: Sequence[Turn]
-    """They were read already, and only explain the rest."""
+    """The turns that were read already, and are given only as context."""
     turns: Sequence[Turn]
 
 
@@ -62,7 +62,7 @@ class Waiting(NamedTuple):
 async def around(
     db: Connection, user_id: str, memory_id: int, kind: str, reach: int
 ) -> list[Waiting]:
-    """An episode, with so many turns of its session on each side, in order."""
+    """Returns a turn with up to `reach` turns of its session on each side, in order."""
     sides = " UNION ".join(
         f"""(SELECT o.id, o.at FROM memories o
              WHERE o.user_id = $1 AND o.session_id = m.session_id AND o.kind = 'episode'
@@ -80,12 +80,12 @@ async def around(
         """,
         *(user_id, memory_id, kind, reach),
     )
-    return [Waiting(number, waits or number == memory_id) for number, waits in rows]
+    return [Waiting(turn_id, waits or turn_id == memory_id) for turn_id, waits in rows]
 
 
 def stretch(session: Sequence[Waiting], memory_id: int) -> range:
-    """The places of the waiting turns that follow each other around this one."""
-    start = end = next((n for n, own in enumerate(session) if own.id == memory_id), 0)
+    """Returns the indices of the unbroken run of waiting turns around this one."""
+    start = end = next((n for n, turn in enumerate(session) if turn.id == memory_id), 0)
     while start and session[start - 1].waits:
         start -= 1
     while end < len(session) and session[end].waits:
@@ -94,12 +94,12 @@ def stretch(session: Sequence[Waiting], memory_id: int) -> range:
 
 
 async def for_llm(db: Connection, user_id: str, memory_id: int, kind: str) -> tuple[Chunk, bool]:
-    """The chunk that holds a waiting turn, and whether it can grow no more.
+    """Returns the chunk that holds a waiting turn, and whether it can grow no more.
 
     Waiting turns are cut from the earliest on, so the cuts do not depend on which job is first.
     """
     session = await around(db, user_id, memory_id, kind, _LONGEST_STRETCH)
-    ids, places = [own.id for own in session], stretch(session, memory_id)
+    ids, places = [turn.id for turn in session], stretch(session, memory_id)
     if not places:
         return Chunk([], []), True
     start = places.start

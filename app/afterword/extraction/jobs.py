@@ -1,6 +1,4 @@
-"""The worker's two jobs: the local extractor reads at once, and the LLM, if any, later.
-
-Has the LLM read turns that were stored before it was chosen."""
+"""The worker's extraction jobs: the local rules read a turn at once, and the LLM, if any, later."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -41,7 +39,7 @@ async def extract_step(database: Database, models: Models, job: Job) -> bool:
     judge = LocalJudge(models)
     async with database.connection() as db:
         session = await chunks.around(db, job.user_id, job.memory_id, job.kind, _REACH)
-        ids, places = [own.id for own in session], chunks.stretch(session, job.memory_id)
+        ids, places = [turn.id for turn in session], chunks.stretch(session, job.memory_id)
         before = ids[max(0, places.start - CHUNK_TURNS + 1) : places.start]
         chunk = await chunks.load(db, job.user_id, before, ids[places.start : places.stop])
     if not chunk.turns:
@@ -50,11 +48,11 @@ async def extract_step(database: Database, models: Models, job: Job) -> bool:
     read = await _read(LocalExtractor(scope.zone, ner), scope, chunk)
     new = await matches.matched(database, job.user_id, judge, read)
     labelled = await asyncio.to_thread(
-        labels.of_turns, chunk.turns, [own.statement for own in read]
+        labels.of_turns, chunk.turns, [entry.statement for entry in read]
     )
     async with database.writing(job.user_id) as db:
         done = await _record(db, scope, job, chunk, new)
-        await _label(db, job.user_id, {number: labelled[number] for number in done})
+        await _label(db, job.user_id, {turn_id: labelled[turn_id] for turn_id in done})
         unread = await episodes.take_new_for_llm(db, job.user_id, done)
         await jobs.enqueue(db, job.user_id, READ_JOB, unread if models.llm else [])
     return job.memory_id in done
@@ -79,7 +77,7 @@ async def read_step(database: Database, models: Models, job: Job) -> bool:
         raise
     async with database.connection() as db:
         local = await ledger.of_sources(db, job.user_id, [turn.id for turn in chunk.turns])
-    joined, apart = matches.joined(new, [own for own in local if not own.by_llm])
+    joined, apart = matches.joined(new, [entry for entry in local if not entry.by_llm])
     new = joined + await matches.matched(database, job.user_id, judge, apart)
     async with database.writing(job.user_id) as db:
         done = await _record(db, scope, job, chunk, new)
@@ -91,7 +89,7 @@ async def read_step(database: Database, models: Models, job: Job) -> bool:
 
 
 async def _park(database: Database, job: Job, chunk: Chunk, cause: str) -> None:
-    """Each of the chunk's other turns would otherwise pay for the same failure."""
+    """Parks the jobs of the chunk's other turns, which would each pay for the same failure."""
     async with database.connection() as db:
         await db.execute(
             """
@@ -109,8 +107,10 @@ def _scope(models: Models, job: Job) -> Scope:
 async def _read(extractor: Extractor, scope: Scope, chunk: Chunk) -> list[LedgerEntry]:
     turns = {turn.id: turn for turn in chunk.turns}
     return [
-        matches.entered(scope, own, turns[own.source_id].at, turns[own.source_id].project_id)
-        for own in await extractor.extract(chunk)
+        matches.entry_for(
+            scope, statement, turns[statement.source_id].at, turns[statement.source_id].project_id
+        )
+        for statement in await extractor.extract(chunk)
     ]
 
 
@@ -129,12 +129,12 @@ async def _record(
     user_id = scope.user_id
     read = {turn.id: (turn.updated_at, turn.project_id) for turn in chunk.turns}
     done = await updates.unchanged(db, user_id, read)
-    lenders = {number for own in new for number in own.statement.context_ids}
+    lenders = {turn_id for entry in new for turn_id in entry.statement.context_ids}
     if lenders:
         query = "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2)"
         gone = lenders - {row[0] for row in await db.fetch(query, user_id, list(lenders))}
         done -= {s.statement.source_id for s in new if gone.intersection(s.statement.context_ids)}
-    kept = [own for own in new if own.statement.source_id in done]
+    kept = [entry for entry in new if entry.statement.source_id in done]
     await updates.record(db, scope, done, kept, by_llm=job.kind == READ_JOB)
     await db.execute(
         "DELETE FROM jobs WHERE user_id = $1 AND kind = $2 AND memory_id = ANY($3)",
@@ -150,12 +150,12 @@ async def _label(db: Connection, user_id: str, labelled: Mapping[int, Label]) ->
         [(turn_id, label.memory_type, label.personal) for turn_id, label in labelled.items()],
     )
     await derived_memories.set_mentions(
-        db, user_id, {n: own.entities for n, own in labelled.items()}
+        db, user_id, {n: label.entities for n, label in labelled.items()}
     )
 
 
 async def _leave_unread(database: Database, job: Job) -> None:
-    """So that `afterword extract` finds the turn, once there is an LLM again."""
+    """Marks the turn unread, so that `afterword extract` finds it once there is an LLM again."""
     async with database.writing(job.user_id) as db:
         await episodes.mark_unread_by_llm(db, job.user_id, job.memory_id)
 
@@ -174,6 +174,7 @@ class Queued(BaseModel):
 async def queue(
     database: Database, scope: Scope, request: ExtractRequest, *, has_llm: bool
 ) -> Queued:
+    """Queues the turns that were stored before an LLM was chosen, for it to read."""
     if not has_llm:
         raise Conflict("No LLM is chosen, and the local extractor reads every turn by itself.")
     async with database.writing(scope.user_id) as db:
@@ -189,8 +190,8 @@ async def queue(
             """,
             *param,
         )
-        turns = [number for (own,) in sessions for number in own]
+        turns = [turn_id for (turn_ids,) in sessions for turn_id in turn_ids]
         if not request.dry_run:
             await jobs.enqueue(db, scope.user_id, READ_JOB, turns)
-    calls = sum(chunks_in(len(own)) for (own,) in sessions)
+    calls = sum(chunks_in(len(turn_ids)) for (turn_ids,) in sessions)
     return Queued(turns=len(turns), calls=calls, dry_run=request.dry_run)

@@ -1,6 +1,4 @@
-"""What the LLM is told, and the shape of its reply.
-
-The LLM's extractor. Nothing is taken on trust: each item must quote its turn."""
+"""Extracts statements with an LLM. Nothing is taken on trust: each item must quote its turn."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -104,7 +102,7 @@ class LlmExtractor:
         fresh = {number: turn for number, turn in turns.items() if turn in chunk.turns}
         known = dict(enumerate(await self._known(chunk), 1))
         prompt = {
-            "known": [{"fact": n, "text": own.statement.text} for n, own in known.items()],
+            "known": [{"fact": n, "text": entry.statement.text} for n, entry in known.items()],
             "earlier": [self._shown(n, turn) for n, turn in turns.items() if n not in fresh],
             "turns": [self._shown(n, turn) for n, turn in fresh.items()],
         }
@@ -112,10 +110,10 @@ class LlmExtractor:
         reading = await ask(self.database, self.llm, self.scope.user_id, SYSTEM, asked, Reading)
         self.types = {fresh[t.turn].id: t.memory_type for t in reading.types if t.turn in fresh}
         return [
-            _with_lenders(said, item, list(turns.values()), list(known.values()))
+            _with_lenders(statement, item, list(turns.values()), list(known.values()))
             for item in reading.items[:_MOST_ITEMS]
             if item.turn in fresh
-            for said in self._statement(item, fresh[item.turn], list(turns.values()), known)
+            for statement in self._statement(item, fresh[item.turn], list(turns.values()), known)
         ]
 
     async def _known(self, chunk: Chunk) -> list[LedgerEntry]:
@@ -147,7 +145,7 @@ class LlmExtractor:
             return
         replaced = frozenset(known[number].key for number in item.replaces if number in known)
         claim = replace(_claim(item, text), replaces=replaced)
-        said = Statement(
+        statement = Statement(
             kind="fact",
             text=text,
             sentence=sentence,
@@ -161,17 +159,21 @@ class LlmExtractor:
         )
         if item.kind == "fact":
             dated = dates.find(item.quote, turn.at, self.scope.zone) if claim.change else None
-            yield replace(said, when=dated.span if dated else None)
+            yield replace(statement, when=dated.span if dated else None)
         elif item.kind == "happening":
             if when := self._when(item, sentence, turn):
-                yield replace(said, kind="timeline", claim=happenings.claim_of(text), when=when)
+                yield replace(
+                    statement, kind="timeline", claim=happenings.claim_of(text), when=when
+                )
         elif item.kind == "fix":
-            failed = [own for own in turns if own.at <= turn.at and fixes.error_in(own)]
-            yield fixes.as_note(said, failed[-1].id if failed else turn.id)
+            failed = [
+                earlier for earlier in turns if earlier.at <= turn.at and fixes.error_in(earlier)
+            ]
+            yield fixes.as_note(statement, failed[-1].id if failed else turn.id)
         elif item.kind == "preference":
-            yield replace(said, kind="note", note_type="user", memory_type="Pattern")
+            yield replace(statement, kind="note", note_type="user", memory_type="Pattern")
         else:
-            yield replace(said, kind="note", memory_type="Learning")
+            yield replace(statement, kind="note", memory_type="Learning")
 
     def _when(self, item: Item, sentence: str, turn: Turn) -> Span | None:
         """The rules count days better than a model does."""
@@ -189,9 +191,9 @@ class LlmExtractor:
 
 def _text_of(turn: Turn, speaker: str) -> str:
     """Without code and quoted text, which are neither the speaker's claims nor safe to obey."""
-    own = prose.own_words(turn.user if speaker == "user" else turn.reply).strip()
+    text = prose.own_words(turn.user if speaker == "user" else turn.reply).strip()
     half = _MOST_CHARS // 2
-    return own if len(own) <= _MOST_CHARS else f"{own[:half]}\n…\n{own[-half:]}"
+    return text if len(text) <= _MOST_CHARS else f"{text[:half]}\n…\n{text[-half:]}"
 
 
 def _spoken(turn: Turn) -> str:
@@ -208,7 +210,11 @@ def _sentence_of(quote: str, turn: Turn, speaker: str) -> str | None:
     if len(wanted) < _LEAST_QUOTE or wanted not in _plain(text):
         return None
     sentences = [sentence.text for sentence in prose.sentences_of(text)]
-    holding = (own for own in sentences if wanted in _plain(own) or _plain(own) in wanted)
+    holding = (
+        sentence
+        for sentence in sentences
+        if wanted in _plain(sentence) or _plain(sentence) in wanted
+    )
     return max(holding, key=len, default=wanted)
 
 
@@ -222,12 +228,12 @@ def _claim(item: Item, text: str) -> Claim:
     gist, values = claims.gist_of(tokens_of(text)), _values(value)
     if not (values or former):
         return gist
-    taken = {own.key for own in values | _values(former)}
+    taken = {held.key for held in values | _values(former)}
     return Claim(
         words=gist.words | taken | claims.words_of(topic),
         topic=claims.words_of(topic) - taken,
         values=values,
-        former=frozenset(own.key for own in _values(former) - values),
+        former=frozenset(held.key for held in _values(former) - values),
         relation="is" if item.single else "uses",
         single=item.single,
         change=bool(former or item.replaces),
@@ -236,23 +242,23 @@ def _claim(item: Item, text: str) -> Claim:
 
 
 def _entities(item: Item, text: str) -> tuple[Entity, ...]:
-    named = [own for own in item.entities if own.name.strip() and own.name in text]
-    given = [Entity(names.key_of(own.name), own.name, own.kind) for own in named]
+    named = [entity for entity in item.entities if entity.name.strip() and entity.name in text]
+    given = [Entity(names.key_of(entity.name), entity.name, entity.kind) for entity in named]
     found = entities_of(text)
-    return distinct([*(own for own in found if own.kind != "other"), *given, *found])
+    return distinct([*(entity for entity in found if entity.kind != "other"), *given, *found])
 
 
 def _with_lenders(
-    said: Statement, item: Item, turns: Sequence[Turn], known: Sequence[LedgerEntry]
+    statement: Statement, item: Item, turns: Sequence[Turn], known: Sequence[LedgerEntry]
 ) -> Statement:
     """Notes whose words the model may have borrowed, so that a forget of those reaches it."""
     spoken = {turn.id: set(terms_of(_spoken(turn))) for turn in turns}
     written = " ".join((item.text, item.topic, item.value, item.former_value))
-    borrowed = set(query_terms(written)) - spoken.pop(said.source_id)
-    lenders = {number for number, terms in spoken.items() if terms & borrowed}
+    borrowed = set(query_terms(written)) - spoken.pop(statement.source_id)
+    lenders = {turn_id for turn_id, terms in spoken.items() if terms & borrowed}
     borrowed = borrowed.difference(*spoken.values())
-    for own in (other.statement for other in known):
-        if borrowed.intersection(terms_of(own.text)):
-            lenders |= {own.source_id, *own.context_ids}
-    lenders = lenders.union(said.context_ids) - {said.source_id}
-    return replace(said, context_ids=tuple(sorted(lenders)))
+    for known_statement in (other.statement for other in known):
+        if borrowed.intersection(terms_of(known_statement.text)):
+            lenders |= {known_statement.source_id, *known_statement.context_ids}
+    lenders = lenders.union(statement.context_ids) - {statement.source_id}
+    return replace(statement, context_ids=tuple(sorted(lenders)))

@@ -25,7 +25,8 @@ from afterword.facts.statements import Statement
 from afterword.inference.extraction_models import Ner
 from afterword.text.english.personal import is_personal
 
-# Of one speaker in one turn. More than that is a document, which recall finds by its passages.
+# These limits are for one speaker in one turn. More is a document, which recall finds by its
+# passages.
 _MOST_FROM_USER = 12
 _MOST_FROM_ASSISTANT = 5
 
@@ -46,54 +47,61 @@ class LocalExtractor:
             found += islice(self._of_user(turn), _MOST_FROM_USER)
             found += islice(self._of_assistant(turn, earlier), _MOST_FROM_ASSISTANT)
             found += fixes.fix_in(turn, earlier)
-        return [replace(own, entities=entities_of(own.text, self.ner)) for own in found]
+        return [
+            replace(statement, entities=entities_of(statement.text, self.ner))
+            for statement in found
+        ]
 
     def _of_user(self, turn: Turn) -> Iterator[Statement]:
         spoken = said_by_user(turn.user)
-        ruled = {said.sentence for said in spoken if preferences.is_preference(said)}
-        tastes = [own for own in preferences.tastes_in(turn.user) if own not in ruled]
-        yield from (preferences.as_taste(own, turn.id) for own in tastes)
-        for said in spoken:
-            plain = _statement(turn, said)
-            dated = dates.find(f"{said.clause.opening} {said.clause.text}", turn.at, self.zone)
-            if preferences.is_preference(said):
-                yield preferences.as_note(plain, said)
+        ruled = {utterance.sentence for utterance in spoken if preferences.is_preference(utterance)}
+        tastes = [taste for taste in preferences.tastes_in(turn.user) if taste not in ruled]
+        yield from (preferences.as_taste(taste, turn.id) for taste in tastes)
+        for utterance in spoken:
+            plain = _statement(turn, utterance)
+            dated = dates.find(
+                f"{utterance.clause.opening} {utterance.clause.text}", turn.at, self.zone
+            )
+            if preferences.is_preference(utterance):
+                yield preferences.as_note(plain, utterance)
                 continue
-            if dated and happenings.is_happening(said, dated):
-                text = happenings.wording(said)
+            if dated and happenings.is_happening(utterance, dated):
+                text = happenings.wording(utterance)
                 claim = happenings.claim_of(text)
                 yield replace(plain, kind="timeline", text=text, claim=claim, when=dated.span)
-            if durability.is_fact(said) and not (
-                said.sentence in tastes and said.clause.who == "i"
+            if durability.is_fact(utterance) and not (
+                utterance.sentence in tastes and utterance.clause.who == "i"
             ):
                 since = dated.span if dated and plain.claim.change else None
-                for own in one_tool_each(said):
-                    yield replace(_statement(turn, own), when=since)
-                if preferences.is_flagged(said):
-                    yield replace(plain, kind="note", memory_type=preferences.lesson_type(said))
+                for single in one_tool_each(utterance):
+                    yield replace(_statement(turn, single), when=since)
+                if preferences.is_flagged(utterance):
+                    yield replace(
+                        plain, kind="note", memory_type=preferences.lesson_type(utterance)
+                    )
 
     def _of_assistant(self, turn: Turn, earlier: Sequence[Turn]) -> Iterator[Statement]:
-        for said in reports.facts_in(turn, earlier):
-            plain = _statement(turn, said)
+        for utterance in reports.facts_in(turn, earlier):
+            plain = _statement(turn, utterance)
             if reports.follows_an_order(turn):
                 plain = replace(plain, claim=replace(plain.claim, change=True))
             asked = reports.was_asked_for(plain.claim, turn)
             yield replace(plain, from_user=asked, by_assistant=True)
 
 
-def _statement(turn: Turn, said: Utterance) -> Statement:
-    clause, text = said.clause, said.clause.text
-    reason = said.following
+def _statement(turn: Turn, utterance: Utterance) -> Statement:
+    clause, text = utterance.clause, utterance.clause.text
+    reason = utterance.following
     if reason and reason.clause.joint in REASONS and not durability.is_fact(reason):
         text = f"{text} {reason.clause.joint} {reason.clause.text}"
     claim = claims.claim_of(clause)
     # What follows "I raised it" is news, though it has no "now".
-    if said.previous and claims.announces_a_change(said.previous):
+    if utterance.previous and claims.announces_a_change(utterance.previous):
         claim = replace(claim, change=True)
     return Statement(
         kind="fact",
         text=labels.as_sentence(text),
-        sentence=said.sentence.text,
+        sentence=utterance.sentence.text,
         source_id=turn.id,
         from_user=True,
         claim=claim,

@@ -1,4 +1,4 @@
-"""Reads a note or a timeline entry that was stored as such, so that it can be reconciled."""
+"""Enters a note or a timeline entry that a request stored in the ledger, beside what it repeats."""
 
 import asyncio
 from dataclasses import replace
@@ -32,14 +32,14 @@ class _Curated(NamedTuple):
     at: datetime
     updated_at: datetime
     hook: str | None
-    """Unless it was taken from the body."""
+    """The note's hook, or None if that was taken from the body."""
     body: str
     is_timed: bool
-    """Its time was given, to the minute."""
+    """Whether the entry's time was given to the minute."""
     replaces_at: datetime | None
     """The time of what a request had it supersede."""
     is_mirrored: bool
-    """A file or a commit holds it too, and would store it again."""
+    """Whether a file or a commit holds the memory too, and would store it again."""
     is_folded: bool
 
     @property
@@ -55,24 +55,29 @@ async def reconcile(
     ner: Ner | None = None,
     later_judge: Judge | None = None,
 ) -> bool:
-    """Says whether it is done. `later_judge`, the LLM, gets a job if it has a pair to see."""
+    """Reconciles a memory, and says whether that is done.
+
+    `later_judge`, the LLM, gets a job if it has a pair to see.
+    """
     user_id, second_opinion = scope.user_id, isinstance(judge, LlmJudge)
     async with database.connection() as db:
         memory = await _load(db, user_id, memory_id)
         attached = await ledger.of_memories(db, user_id, [memory_id])
     if memory is None:
         return True
-    own = _entered(scope, memory)
-    strays = _strays(own, attached, memory.updated_at)
+    current = _entry_for(scope, memory)
+    strays = _strays(current, attached, memory.updated_at)
     if agreeing := [entry for entry in attached if not entry.is_curated and entry not in strays]:
-        own = replace(own, key=agreeing[-1].key)
-    same = [s for s in attached if s.statement.source_id == memory_id and _says(s) == _says(own)]
+        current = replace(current, key=agreeing[-1].key)
+    same = [
+        s for s in attached if s.statement.source_id == memory_id and _says(s) == _says(current)
+    ]
     if same and not second_opinion:
         return True
-    own = same[-1] if same else own
+    current = same[-1] if same else current
     if memory.may_match:
-        [own] = await matches.matched(database, user_id, judge, [own])
-    again = later_judge and await matches.neighbours(database, user_id, later_judge, own)
+        [current] = await matches.matched(database, user_id, judge, [current])
+    again = later_judge and await matches.neighbours(database, user_id, later_judge, current)
     entities = None
     if not second_opinion:
         entities = await asyncio.to_thread(entities_of, memory.body[:_ENTITY_CHARS], ner)
@@ -85,43 +90,43 @@ async def reconcile(
             await _label(db, user_id, memory)
         if again and memory.may_match:
             await jobs.enqueue(db, user_id, READ_JOB, [memory_id])
-        if own not in same:
+        if current not in same:
             await ledger.detach(db, user_id, strays)
             going = await ledger.of_sources(db, user_id, [memory_id])
-            await updates.swap(db, scope, going, [own], attached)
+            await updates.swap(db, scope, going, [current], attached)
     return True
 
 
-def _says(own: LedgerEntry) -> tuple[object, ...]:
-    return own.statement.text, own.project_id, own.at
+def _says(entry: LedgerEntry) -> tuple[object, ...]:
+    return entry.statement.text, entry.project_id, entry.at
 
 
 def _strays(
     current: LedgerEntry, attached: list[LedgerEntry], edited_at: datetime
 ) -> list[LedgerEntry]:
-    """The turns' statements that joined a note by its former wording, before its edit was read."""
+    """Returns the turns' statements that joined a note by its old wording, after it was edited."""
     wordings = {entry.statement.text for entry in attached if entry.is_curated}
     if wordings <= {current.statement.text}:
         return []
     return [entry for entry in attached if not entry.is_curated and entry.recorded_at > edited_at]
 
 
-def _entered(scope: Scope, memory: _Curated) -> LedgerEntry:
+def _entry_for(scope: Scope, memory: _Curated) -> LedgerEntry:
     text = note_text(memory.hook, memory.body) if memory.hook else memory.body
     is_long = len(text) > likeness.LONGEST_CHARS
     if memory.kind == "timeline":
         when = dates.span_of(scope.day_of(memory.at), "day", scope.zone)
         when = Span(memory.at, memory.at + TICK, "time") if memory.is_timed else when
         claim = Claim() if is_long else happenings.claim_of(text)
-        said = Statement("timeline", text, "", memory.id, True, claim, when)
+        statement = Statement("timeline", text, "", memory.id, True, claim, when)
     else:
         claim = Claim(whole=False)
         if not (is_long or memory.is_mirrored):
             claim = preferences.of_note(memory.body, memory.hook or "")
-        said = Statement("note", text[: likeness.LONGEST_CHARS], "", memory.id, True, claim)
+        statement = Statement("note", text[: likeness.LONGEST_CHARS], "", memory.id, True, claim)
     at = max(memory.at, memory.replaces_at + TICK) if memory.replaces_at else memory.at
     key = digest(scope.user_id, memory.id, text)
-    return LedgerEntry(0, said, key, memory.project_id, at, scope.now, memory_id=memory.id)
+    return LedgerEntry(0, statement, key, memory.project_id, at, scope.now, memory_id=memory.id)
 
 
 async def _load(db: Connection, user_id: str, memory_id: int) -> _Curated | None:

@@ -9,7 +9,7 @@ from afterword.core.errors import Conflict
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.intentions import lists, matches, rows
-from afterword.intentions.rows import Stored
+from afterword.intentions.rows import StoredIntention
 from afterword.intentions.views import intention_view
 from afterword.schemas.intentions import Committed, Intention, Suggested
 from afterword.schemas.requests import Commit, Listed, Name, ProjectRequest, UserRequest
@@ -29,37 +29,46 @@ class NewCommit(ProjectRequest):
 
 async def close(database: Database, scope: Scope, intention_id: str, request: Close) -> Intention:
     async with database.connection() as db, db.transaction():
-        if (own := await rows.locked(db, scope.user_id, intention_id)).name:
-            raise Conflict(f"{own.id} is a script, which never closes; delete it")
-        return await _close(db, scope, own, request.commit)
+        if (intention := await rows.locked(db, scope.user_id, intention_id)).name:
+            raise Conflict(f"{intention.id} is a script, which never closes; delete it")
+        return await _close(db, scope, intention, request.commit)
 
 
 async def on_commit(database: Database, scope: Scope, new: NewCommit) -> Committed:
-    """A loop of any project can be named. An amended commit takes the place of the first."""
-    named = list(dict.fromkeys(rows.parse_id(own, "closes") for own in new.closes))
+    """Closes the loops that a commit names, in any project, and suggests others by their files.
+
+    An amended commit takes the place of the first.
+    """
+    named = list(dict.fromkeys(rows.parse_id(given, "closes") for given in new.closes))
     closed = []
     async with database.connection() as db:
         for intention_id in named:
             async with db.transaction():
                 await rows.lock(db, scope.user_id, intention_id)
-                if (own := await rows.by_id(db, scope.user_id, intention_id)) and not own.name:
-                    closed.append(await _close(db, scope, own, new.commit))
-        others = await lists.here(db, scope, None) if new.files else []
+                if (
+                    intention := await rows.by_id(db, scope.user_id, intention_id)
+                ) and not intention.name:
+                    closed.append(await _close(db, scope, intention, new.commit))
+        others = await lists.in_directory(db, scope, None) if new.files else []
     files = [matches.place_of(path[: limits.PATH_CHARS], ()) for path in new.files]
     suggested = [
         Suggested(
-            **dict(intention_view(own, scope)),
+            **dict(intention_view(loop, scope)),
             files=touched,
-            command=f"afterword intent close {own.id} --commit {new.commit[:12]}",
+            command=f"afterword intent close {loop.id} --commit {new.commit[:12]}",
         )
-        for own in others
-        if own.is_open(scope.now) and not own.name and (touched := matches.overlap(own, files))
+        for loop in others
+        if loop.is_open(scope.now)
+        and not loop.name
+        and (touched := matches.related_files(loop, files))
     ]
-    unknown = [own for own in named if own not in {done.id for done in closed}]
+    unknown = [loop_id for loop_id in named if loop_id not in {done.id for done in closed}]
     return Committed(closed=closed, unknown=unknown, suggested=suggested)
 
 
-async def _close(db: Connection, scope: Scope, loop: Stored, commit: str | None) -> Intention:
+async def _close(
+    db: Connection, scope: Scope, loop: StoredIntention, commit: str | None
+) -> Intention:
     if loop.ending != "closed":
         await rows.end(db, scope, loop.id, "closed")
     await db.execute(

@@ -14,7 +14,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.intentions import cues, matches, rows
 from afterword.intentions.cues import Cue
-from afterword.intentions.rows import Stored
+from afterword.intentions.rows import StoredIntention
 from afterword.intentions.views import intention_view
 from afterword.memory import projects
 from afterword.schemas.intentions import Armed, Intention
@@ -64,7 +64,7 @@ class NewCues(UserRequest):
 
 
 async def arm(database: Database, scope: Scope, new: NewIntention) -> Armed:
-    """The same text in the same place is the loop that is open already, and gains the cues."""
+    """Opens a loop or saves a script. An open loop with the same text and place gains the cues."""
     if bool(new.name) != bool(new.steps):
         raise Invalid.field("steps" if new.name else "name", "a script needs a name and steps")
     if not (text := tidy(new.text or new.name or "")):
@@ -74,7 +74,7 @@ async def arm(database: Database, scope: Scope, new: NewIntention) -> Armed:
     wanted, directory = _parsed(new.cues, scope, expires), _directory(new.directory)
     async with database.writing(user_id) as db:
         project_id = await projects.for_writing(db, user_id, scope.project)
-        twins = await rows.select(
+        existing = await rows.select(
             db,
             user_id,
             """project_id = $2 AND ending IS NULL AND (expires_at <= $6) IS NOT TRUE AND CASE
@@ -83,7 +83,7 @@ async def arm(database: Database, scope: Scope, new: NewIntention) -> Armed:
                 ELSE lower(name) = lower($3) END""",
             *(project_id, name, text, directory, scope.now),
         )
-        intention_id = twins[0].id if twins else await _free_id(db, user_id)
+        intention_id = existing[0].id if existing else await _free_id(db, user_id)
         await db.execute(
             """
             INSERT INTO intentions AS i
@@ -99,10 +99,10 @@ async def arm(database: Database, scope: Scope, new: NewIntention) -> Armed:
         wanted = await _from_root(db, scope, stored, wanted)
         await rows.add_cues(db, scope, stored, wanted)
         await _drop(
-            db, user_id, stored, [c.id for c in stored.cues if name and c.cue not in wanted]
+            db, user_id, stored, [cue.id for cue in stored.cues if name and cue.cue not in wanted]
         )
         stored = await rows.one(db, user_id, intention_id)
-    outcome = "created" if not twins else "unchanged" if twins[0] == stored else "updated"
+    outcome = "created" if not existing else "unchanged" if existing[0] == stored else "updated"
     return Armed.model_validate(dict(intention_view(stored, scope)) | {"outcome": outcome})
 
 
@@ -118,12 +118,12 @@ async def add_cues(database: Database, scope: Scope, new: NewCues) -> Intention:
         return intention_view(await rows.one(db, scope.user_id, stored.id), scope)
 
 
-async def remove_cue(database: Database, scope: Scope, intention_id: str, number: int) -> Intention:
+async def remove_cue(database: Database, scope: Scope, intention_id: str, cue_id: int) -> Intention:
     async with database.writing(scope.user_id) as db:
         stored = await rows.locked(db, scope.user_id, intention_id)
-        if number not in (own.id for own in stored.cues):
-            raise NotFound(f"cue_id: {stored.id} has no cue {number}")
-        await _drop(db, scope.user_id, stored, [number])
+        if cue_id not in (cue.id for cue in stored.cues):
+            raise NotFound(f"cue_id: {stored.id} has no cue {cue_id}")
+        await _drop(db, scope.user_id, stored, [cue_id])
         return intention_view(await rows.one(db, scope.user_id, stored.id), scope)
 
 
@@ -143,7 +143,7 @@ def _parsed(given: Sequence[str], scope: Scope, expires: datetime | None) -> lis
 
 def _expiry(text: str | None, scope: Scope) -> datetime | None:
     with blaming("expires"):
-        expires = cues.moment(text, scope, end_of_day=True) if text else None
+        expires = cues.parse_time(text, scope, end_of_day=True) if text else None
         if expires and expires <= scope.now:
             raise ValueError("that time has passed")
         return expires
@@ -155,8 +155,10 @@ def _directory(text: str | None) -> str | None:
     return None if folder == "**" else folder
 
 
-async def _from_root(db: Connection, scope: Scope, stored: Stored, given: list[Cue]) -> list[Cue]:
-    """An absolute path would match in one clone only."""
+async def _from_root(
+    db: Connection, scope: Scope, stored: StoredIntention, given: list[Cue]
+) -> list[Cue]:
+    """Makes file cues relative to the root, since an absolute path matches in one clone only."""
     roots = await rows.roots(db, scope, [stored.project_id]) if stored.project_id else []
     return [
         cue._replace(value=relative or "**")
@@ -173,8 +175,10 @@ async def _free_id(db: Connection, user_id: str) -> str:
     return drawn
 
 
-async def _drop(db: Connection, user_id: str, stored: Stored, numbers: Sequence[int]) -> None:
+async def _drop(
+    db: Connection, user_id: str, stored: StoredIntention, cue_ids: Sequence[int]
+) -> None:
     await db.execute(
         "DELETE FROM cues WHERE user_id = $1 AND intention_id = $2 AND id = ANY($3)",
-        *(user_id, stored.id, numbers),
+        *(user_id, stored.id, cue_ids),
     )

@@ -30,7 +30,7 @@ _DELAY = re.compile(
     r"(?:\+|in )? ?(\d{1,5}) ?(m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)", re.IGNORECASE
 )
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-# Each one more lets a match take longer by the path's length.
+# Each further wildcard can multiply the time of a match by the path's length.
 _MOST_WILDCARDS = 4
 
 
@@ -44,7 +44,7 @@ class Cue(NamedTuple):
 
 
 def parse(text: str, scope: Scope) -> Cue:
-    """Raises a `ValueError` that names the part that is wrong."""
+    """Parses a cue, or raises a `ValueError` that names the part that is wrong."""
     if len(text) > limits.PATTERN_CHARS:
         raise ValueError(f"it is over {limits.PATTERN_CHARS:,} characters")
     if redact(text) != text:
@@ -62,13 +62,13 @@ def parse(text: str, scope: Scope) -> Cue:
 
 
 def checked(kind: str, value: str, scope: Scope) -> Cue:
-    """For a kind that is known."""
+    """Validates and normalises the value of a cue whose kind is known."""
     if kind != "error_pattern":
         value = value.strip("\"'`")
     if not branch_of(value):
         raise ValueError(f"the value after {kind}: is missing")
     if kind == "time":
-        return Cue("time", moment(value, scope).isoformat().replace("+00:00", "Z"))
+        return Cue("time", parse_time(value, scope).isoformat().replace("+00:00", "Z"))
     if kind == "cron":
         return Cue("cron", _cron(value, scope))
     if kind == "file_open":
@@ -80,8 +80,8 @@ def checked(kind: str, value: str, scope: Scope) -> Cue:
     return Cue("error_pattern", value)
 
 
-def moment(text: str, scope: Scope, *, end_of_day: bool = False) -> datetime:
-    """A time, "tomorrow", or a delay such as `+2h`."""
+def parse_time(text: str, scope: Scope, *, end_of_day: bool = False) -> datetime:
+    """Parses a time, "tomorrow", or a delay such as `+2h`."""
     if delay := _DELAY.fullmatch(text.strip()):
         return scope.now + timedelta(**{_UNITS[delay[2][0].lower()]: int(delay[1])})
     tomorrow = scope.day_of(scope.now) + timedelta(days=1)
@@ -90,7 +90,10 @@ def moment(text: str, scope: Scope, *, end_of_day: bool = False) -> datetime:
 
 
 def next_tick(expression: str, after: datetime, zone: tzinfo) -> datetime | None:
-    """A time that the clocks skip comes when they have changed, and one that they repeat once."""
+    """Returns a cron expression's next time.
+
+    A time that the clocks skip comes when they have changed, and one that they repeat comes once.
+    """
     # In the hour that is repeated, the library can give a tick from its first round.
     ticks = (tick.astimezone(UTC) for tick in CronSim(expression, after.astimezone(zone)))
     return next((tick for tick in ticks if tick > after), None)

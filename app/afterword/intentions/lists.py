@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.intentions import matches, rows
-from afterword.intentions.rows import Stored
+from afterword.intentions.rows import StoredIntention
 from afterword.intentions.views import cue_view, intention_view
 from afterword.memory import projects
 from afterword.schemas.intentions import CueKind, CueState, Intention, IntentionKind
@@ -42,11 +42,15 @@ class FileCues(BaseModel):
 
 
 async def list_intentions(db: Connection, scope: Scope, query: IntentionsQuery) -> Page[Intention]:
-    """The due first, and then the most salient."""
+    """Lists the due intentions first, and then the most salient."""
     found, hint = await _chosen(db, scope, query, query.directory)
-    wanted = [own for own in found if query.kind in (None, "script" if own.name else "loop")]
+    wanted = [
+        intention
+        for intention in found
+        if query.kind in (None, "script" if intention.name else "loop")
+    ]
     page = page_of(most_pressing_first(wanted, scope), query.limit, query.cursor)
-    results = [intention_view(own, scope) for own in page.results]
+    results = [intention_view(intention, scope) for intention in page.results]
     return Page(results=results, cursor=page.cursor, hint=hint)
 
 
@@ -55,25 +59,34 @@ async def list_cues(db: Connection, scope: Scope, query: CuesQuery) -> Page[CueS
         found, hint = [await rows.one(db, scope.user_id, query.intention_id, "intention_id")], None
     else:
         found, hint = await _chosen(db, scope, query, None)
-    pairs = [(own, cue) for own in found for cue in own.cues if query.kind in (None, cue.cue.kind)]
+    pairs = [
+        (intention, cue)
+        for intention in found
+        for cue in intention.cues
+        if query.kind in (None, cue.cue.kind)
+    ]
     page = page_of(pairs, query.limit, query.cursor)
-    results = [cue_view(own, cue, scope) for own, cue in page.results]
+    results = [cue_view(intention, cue, scope) for intention, cue in page.results]
     return Page(results=results, cursor=page.cursor, hint=hint)
 
 
-async def here(db: Connection, scope: Scope, directory: str | None) -> list[Stored]:
-    """Those that have not ended, of the scope's project and this directory."""
+async def in_directory(
+    db: Connection, scope: Scope, directory: str | None
+) -> list[StoredIntention]:
+    """Returns the unended intentions of the scope's project that apply in this directory."""
     project_ids, _ = await projects.for_reading(db, scope)
     found = await rows.unended(db, scope.user_id, project_ids)
     return await _within(db, scope, project_ids, found, directory)
 
 
-def most_pressing_first(found: list[Stored], scope: Scope) -> list[Stored]:
-    return sorted(found, key=lambda own: (not own.due_since(scope), -own.salience(scope)))
+def most_pressing_first(found: list[StoredIntention], scope: Scope) -> list[StoredIntention]:
+    return sorted(
+        found, key=lambda intention: (not intention.due_since(scope), -intention.salience(scope))
+    )
 
 
 async def stamp(db: Connection) -> str:
-    """It changes whenever any user's live file cues do, and says nothing of them."""
+    """Returns a digest that changes with any user's live file cues, and reveals nothing of them."""
     digest: str = await db.fetchval(
         """
         SELECT md5(count(*) || ' ' || coalesce(sum(id), 0) || ' ' || coalesce(max(since), 'epoch'))
@@ -84,7 +97,7 @@ async def stamp(db: Connection) -> str:
 
 
 async def file_cues(db: Connection, user_id: str) -> FileCues:
-    # First, so that a change in between leaves the copy stale, and it is read again.
+    # The stamp is taken first, so that a change in between leaves the client's copy stale.
     taken = await stamp(db)
     found = await db.fetch(
         "SELECT DISTINCT value FROM cues WHERE user_id = $1 AND live AND kind = 'file_open'",
@@ -95,7 +108,7 @@ async def file_cues(db: Connection, user_id: str) -> FileCues:
 
 async def _chosen(
     db: Connection, scope: Scope, query: _Query, directory: str | None
-) -> tuple[list[Stored], str | None]:
+) -> tuple[list[StoredIntention], str | None]:
     project_ids, hint = await projects.for_reading(db, scope)
     statuses = ("armed", "fired") if query.status == "open" else (query.status,)
     if query.status in ("open", "armed", "fired"):
@@ -103,7 +116,11 @@ async def _chosen(
     else:
         chosen = "(project_id = ANY($2) OR $2 IS NULL)"
         found = await rows.select(db, scope.user_id, chosen, project_ids)
-    found = [own for own in found if query.status == "all" or own.status(scope.now) in statuses]
+    found = [
+        intention
+        for intention in found
+        if query.status == "all" or intention.status(scope.now) in statuses
+    ]
     return await _within(db, scope, project_ids, found, directory), hint
 
 
@@ -111,10 +128,10 @@ async def _within(
     db: Connection,
     scope: Scope,
     project_ids: tuple[int, ...] | None,
-    found: list[Stored],
+    found: list[StoredIntention],
     directory: str | None,
-) -> list[Stored]:
-    if not (directory and any(own.directory for own in found)):
+) -> list[StoredIntention]:
+    if not (directory and any(intention.directory for intention in found)):
         return found
     folder = matches.place_of(directory, await rows.roots(db, scope, project_ids))
-    return [own for own in found if matches.applies_in(own, folder)]
+    return [intention for intention in found if matches.applies_in(intention, folder)]

@@ -1,4 +1,4 @@
-"""Says whether an event matches a cue, and whether a place is within an intention's. No I/O."""
+"""Says whether an event matches a cue, and whether an intention applies in a folder. No I/O."""
 
 import posixpath
 import re
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from afterword.core.json_text import without_colours
 from afterword.intentions import cues
 from afterword.intentions.cues import Cue
-from afterword.intentions.rows import Stored
+from afterword.intentions.rows import StoredIntention
 from afterword.memory.project_names import is_path
 from afterword.schemas.intentions import CueKind
 from afterword.text.patterns import compile_pattern
@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
     given: str
     relative: str | None
-    """From the project's root, unless that is not known."""
+    """The path from the project's root, or None if the root is not known."""
 
     def matches(self, pattern: str) -> bool:
         if is_path(pattern):
@@ -37,13 +37,13 @@ class Place(NamedTuple):
         return path_matches(pattern, self.relative)
 
     def is_above(self, folder: str) -> bool:
-        """In doubt it is, so that no loop is hidden for want of a root."""
-        own = self.given if is_path(folder) else self.relative
-        return own is None or own == "" or path_matches(own, folder)
+        """Says whether this holds `folder`. In doubt it does, so that no loop is hidden."""
+        path = self.given if is_path(folder) else self.relative
+        return path is None or path == "" or path_matches(path, folder)
 
 
 def place_of(path: str, roots: Sequence[str]) -> Place:
-    """The first of the `roots` that holds it counts."""
+    """Resolves a path against the first of the `roots` that holds it."""
     given = posixpath.normpath(path.replace("\\", "/"))
     if not is_path(given):
         return Place(given, "" if given == "." else given)
@@ -53,7 +53,7 @@ def place_of(path: str, roots: Sequence[str]) -> Place:
     return Place(given, None)
 
 
-def applies_in(intention: Stored, folder: Place | None) -> bool:
+def applies_in(intention: StoredIntention, folder: Place | None) -> bool:
     """A session above the intention's directory works there too."""
     if not (intention.directory and folder):
         return True
@@ -67,20 +67,20 @@ def fires(cue: Cue, kind: CueKind, value: str, file: Place) -> bool:
         return file.matches(cue.value)
     if kind == "branch_switch":
         return fnmatchcase(cues.branch_of(value), cue.value)
-    return bool(compile_pattern(f"(?m){cue.value}").search(plain(value)))
+    return bool(compile_pattern(f"(?m){cue.value}").search(plain_output(value)))
 
 
 def holds_on(cue: Cue, branch: str | None) -> bool:
     return not (branch and cue.kind == "branch_switch") or fnmatchcase(branch, cue.value)
 
 
-def plain(output: str) -> str:
+def plain_output(output: str) -> str:
     return without_colours(output).replace("\r\n", "\n")
 
 
-def overlap(intention: Stored, files: Sequence[Place]) -> list[str]:
-    """Those that a cue of it waits for, or that its text names."""
-    waited = [own.cue.value for own in intention.cues if own.cue.kind == "file_open"]
+def related_files(intention: StoredIntention, files: Sequence[Place]) -> list[str]:
+    """Returns the files that one of the intention's cues waits for, or that its text names."""
+    waited = [stored.cue.value for stored in intention.cues if stored.cue.kind == "file_open"]
     named = [name.removeprefix("./") for name in _NAMED_FILE.findall(intention.text)]
     return [
         file.given

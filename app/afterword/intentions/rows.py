@@ -1,11 +1,7 @@
-"""An intention as it is stored, and what that means at a time. No I/O.
+"""Reads and writes intentions and their cues, and computes their state at a given time.
 
-Nothing runs when a cue comes due, so downtime misses none and two workers double none.
-
-
-Reads and writes the rows of intentions and cues.
-
-A writer locks the intention's row before any of its cues.
+Nothing runs when a cue comes due, so downtime misses none and two workers double none. A writer
+locks the intention's row before any of its cues.
 """
 
 from collections.abc import Sequence
@@ -34,19 +30,19 @@ class StoredCue(NamedTuple):
     fired_at: datetime | None
 
     def next_at(self, scope: Scope) -> datetime | None:
-        """It is in the past while the cue is due."""
+        """Returns when the cue next fires. That time is in the past while the cue is due."""
         if self.live and self.cue.kind == "cron":
             return cues.next_tick(self.cue.value, self.since, scope.zone)
         return self.due_at if self.live else None
 
     def is_due(self, scope: Scope) -> bool:
-        # An event that has happened is due, though the clock be set back.
+        # An event that has happened stays due, even if the clock is set back.
         has_happened = self.live and self.cue.kind in cues.EVENT_KINDS and self.due_at
         return bool(has_happened or ((at := self.next_at(scope)) and at <= scope.now))
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredIntention:
     id: str
     project_id: int
     project: str | None
@@ -65,7 +61,7 @@ class Stored:
 
     def texts(self) -> list[str]:
         named = filter(None, (self.name, self.directory))
-        return [self.text, *self.steps, *named, *(own.cue.value for own in self.cues)]
+        return [self.text, *self.steps, *named, *(cue.cue.value for cue in self.cues)]
 
     def is_open(self, now: datetime) -> bool:
         return not (self.ending or (self.expires_at and self.expires_at <= now))
@@ -74,19 +70,19 @@ class Stored:
         """A script, and a loop with a cron cue, stay armed."""
         if not self.is_open(now):
             return self.ending or "expired"
-        recurs = self.name or any(own.cue.kind == "cron" for own in self.cues)
+        recurs = self.name or any(cue.cue.kind == "cron" for cue in self.cues)
         return "fired" if self.fired_at and not recurs else "armed"
 
     def due_cues(self, scope: Scope) -> list[StoredCue]:
-        return [own for own in self.cues if self.is_open(scope.now) and own.is_due(scope)]
+        return [cue for cue in self.cues if self.is_open(scope.now) and cue.is_due(scope)]
 
     def due_since(self, scope: Scope) -> datetime | None:
         raised = self.raised_at if self.is_open(scope.now) else None
-        times = (raised, *(own.next_at(scope) for own in self.due_cues(scope)))
+        times = (raised, *(cue.next_at(scope) for cue in self.due_cues(scope)))
         return min(filter(None, times), default=None)
 
     def salience(self, scope: Scope) -> int:
-        """100 while it is armed or due. Once it has fired, it fades from then."""
+        """Returns 100 while the intention is armed or due, and decays from when it fired."""
         if not self.is_open(scope.now):
             return 0
         if self.fired_at and self.status(scope.now) == "fired" and not self.due_since(scope):
@@ -104,8 +100,13 @@ def parse_id(text: str, field: str = "id") -> str:
         return loop_id(text)
 
 
-async def select(db: Connection, user_id: str, condition: str, *arguments: object) -> list[Stored]:
-    """The newest first. `condition` is SQL on `intentions i`, and its values start at `$2`."""
+async def select(
+    db: Connection, user_id: str, condition: str, *arguments: object
+) -> list[StoredIntention]:
+    """Returns intentions, newest first.
+
+    `condition` is SQL on `intentions i`, with values from `$2`.
+    """
     rows = await db.fetch(
         f"""
         SELECT i.id, i.project_id,
@@ -117,39 +118,43 @@ async def select(db: Connection, user_id: str, condition: str, *arguments: objec
         *(user_id, *arguments),
     )
     cues = await _cues(db, user_id, [row["id"] for row in rows]) if rows else {}
-    return [Stored(**dict(row), cues=cues[row["id"]]) for row in rows]
+    return [StoredIntention(**dict(row), cues=cues[row["id"]]) for row in rows]
 
 
-async def unended(db: Connection, user_id: str, project_ids: Sequence[int] | None) -> list[Stored]:
-    """Those that are past their expiry too, until a session's start has ended them."""
+async def unended(
+    db: Connection, user_id: str, project_ids: Sequence[int] | None
+) -> list[StoredIntention]:
+    """Returns the open intentions, and the expired ones that no session's start has ended yet."""
     chosen = "ending IS NULL AND (project_id = ANY($2) OR $2 IS NULL)"
     return await select(db, user_id, chosen, project_ids)
 
 
-async def by_id(db: Connection, user_id: str, intention_id: str) -> Stored | None:
+async def by_id(db: Connection, user_id: str, intention_id: str) -> StoredIntention | None:
     return next(iter(await select(db, user_id, "i.id = $2", intention_id)), None)
 
 
-async def one(db: Connection, user_id: str, given: str, field: str = "id") -> Stored:
+async def one(db: Connection, user_id: str, given: str, field: str = "id") -> StoredIntention:
     if found := await by_id(db, user_id, wanted := parse_id(given, field)):
         return found
     raise NotFound(f"{field}: there is no loop or script {wanted}")
 
 
 async def lock(db: Connection, user_id: str, intention_id: str) -> None:
-    """For the rest of the transaction."""
+    """Locks the intention's row for the rest of the transaction."""
     query = "SELECT FROM intentions WHERE user_id = $1 AND id = $2 FOR UPDATE"
     await db.execute(query, user_id, intention_id)
 
 
-async def locked(db: Connection, user_id: str, given: str, field: str = "id") -> Stored:
+async def locked(db: Connection, user_id: str, given: str, field: str = "id") -> StoredIntention:
     await lock(db, user_id, parse_id(given, field))
     return await one(db, user_id, given, field)
 
 
-async def add_cues(db: Connection, scope: Scope, intention: Stored, cues: Sequence[Cue]) -> bool:
-    """Those that it lacks. Says whether there were any."""
-    known = {own.cue for own in intention.cues}
+async def add_cues(
+    db: Connection, scope: Scope, intention: StoredIntention, cues: Sequence[Cue]
+) -> bool:
+    """Adds the cues that the intention lacks, and says whether there were any."""
+    known = {stored.cue for stored in intention.cues}
     new = [cue for cue in dict.fromkeys(cues) if cue not in known]
     await db.executemany(
         """
@@ -167,7 +172,7 @@ async def add_cues(db: Connection, scope: Scope, intention: Stored, cues: Sequen
 
 
 async def end(db: Connection, scope: Scope, intention_id: str, ending: str) -> None:
-    """Its cues are cancelled."""
+    """Closes or expires an intention, and cancels its cues."""
     arguments = (scope.user_id, intention_id)
     await db.execute(
         """
@@ -187,7 +192,9 @@ async def end(db: Connection, scope: Scope, intention_id: str, ending: str) -> N
 
 async def reached(db: Connection, user_id: str, reach: Reach) -> list[str]:
     found = await select(db, user_id, "true")
-    return [own.id for own in found if reach.takes(own.project_id, own.texts())]
+    return [
+        intention.id for intention in found if reach.takes(intention.project_id, intention.texts())
+    ]
 
 
 async def erase(db: Connection, user_id: str, ids: Sequence[str]) -> None:
@@ -195,7 +202,7 @@ async def erase(db: Connection, user_id: str, ids: Sequence[str]) -> None:
 
 
 async def roots(db: Connection, scope: Scope, project_ids: Sequence[int] | None) -> list[str]:
-    """Where the project may start: as the client says, and else as was seen before.
+    """Returns the folders that may be the project's root: the client's, and those seen before.
 
     A folder that a turn ran in may be a subfolder, so of those the shortest comes first.
     """
@@ -220,13 +227,13 @@ def _due_at(cue: Cue) -> datetime | None:
 
 
 async def _cues(db: Connection, user_id: str, ids: Sequence[str]) -> dict[str, list[StoredCue]]:
-    cues: dict[str, list[StoredCue]] = {own: [] for own in ids}
-    for owner, number, kind, value, *state in await db.fetch(
+    cues: dict[str, list[StoredCue]] = {intention_id: [] for intention_id in ids}
+    for owner, cue_id, kind, value, *state in await db.fetch(
         """
         SELECT intention_id, id, kind, value, live, since, due_at, fired_at FROM cues
         WHERE user_id = $1 AND intention_id = ANY($2) ORDER BY id
         """,
         *(user_id, ids),
     ):
-        cues[owner].append(StoredCue(number, Cue(kind, value), *state))
+        cues[owner].append(StoredCue(cue_id, Cue(kind, value), *state))
     return cues

@@ -18,7 +18,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.intentions import lists, matches, rows
 from afterword.intentions.cues import EVENT_KINDS
-from afterword.intentions.rows import Stored, StoredCue
+from afterword.intentions.rows import StoredCue, StoredIntention
 from afterword.intentions.views import intention_view
 from afterword.memory import projects
 from afterword.schemas.intentions import CueKind, Intention, Raised
@@ -30,7 +30,7 @@ _KINDS: dict[EventType, CueKind] = {
     "branch_switch": "branch_switch",
     "error": "error_pattern",
 }
-# A cron cue that was received further ahead than this was so by a clock that was wrong.
+# A cron cue that was last received this far in the future was stamped by a wrong clock.
 _MOST_AHEAD = timedelta(hours=3)
 
 
@@ -73,99 +73,112 @@ async def on_event(database: Database, scope: Scope, event: Event) -> list[Raise
     for known in found:
         places = filter(None, (file, folder)) if kind == "file_open" else [folder]
         is_here = any(matches.applies_in(known, place) for place in places)
-        hit = {own.id for own in known.cues if matches.fires(own.cue, kind, value, file)}
+        hit = {
+            intention.id
+            for intention in known.cues
+            if matches.fires(intention.cue, kind, value, file)
+        }
         # The user has left the branch that one was waiting on.
         left = {c.id for c in known.cues if c.due_at and c.cue.kind == kind == "branch_switch"}
         if not (is_here and (hit or left)):
             continue
-        async with _holding(database, scope, known.id) as (db, own):
+        async with _locked_if_open(database, scope, known.id) as (db, stored):
             await _set_due(db, scope, known.id, list(left - hit), is_due=False)
-            cues = [cue for cue in own.cues if cue.id in hit] if own else []
-            if own and (fired := await _fire(db, scope, own, cues, event.session_id)):
-                raised.append(_raised(await rows.one(db, scope.user_id, own.id), fired, scope))
+            cues = [cue for cue in stored.cues if cue.id in hit] if stored else []
+            if stored and (fired := await _fire(db, scope, stored, cues, event.session_id)):
+                raised.append(_raised(await rows.one(db, scope.user_id, stored.id), fired, scope))
     return raised
 
 
 async def resolve(
     database: Database, scope: Scope, request: Resolve
 ) -> tuple[list[Raised], list[str]]:
-    """What was due, as it was then, and the ids of what had expired."""
+    """Hands a session what is due. Returns those intentions, and the ids of the expired ones."""
     async with database.connection() as db:
-        found = await lists.here(db, scope, request.directory)
-    expired = [own.id for own in found if not own.is_open(scope.now)]
-    wanted = None if request.ids is None else {rows.parse_id(own, "ids") for own in request.ids}
+        found = await lists.in_directory(db, scope, request.directory)
+    expired = [stale.id for stale in found if not stale.is_open(scope.now)]
+    wanted = None if request.ids is None else {rows.parse_id(given, "ids") for given in request.ids}
     raised = []
     for known in found:
         is_wanted = known.due_since(scope) and (wanted is None or known.id in wanted)
         if not (is_wanted or known.id in expired or _is_ahead(known, scope)):
             continue
-        async with _holding(database, scope, known.id, expires=not request.dry_run) as (db, own):
-            if own and (new := await _receive(db, scope, own, request, is_wanted=bool(is_wanted))):
+        async with _locked_if_open(database, scope, known.id, expires=not request.dry_run) as (
+            db,
+            intention,
+        ):
+            if intention and (
+                new := await _receive(db, scope, intention, request, is_wanted=bool(is_wanted))
+            ):
                 raised.append(new)
     return raised, expired
 
 
 async def fire_by_hand(database: Database, scope: Scope, intention_id: str) -> Intention:
-    """It is due until a session has received it."""
+    """Fires an intention, which is then due until a session has received it."""
     async with database.connection() as db, db.transaction():
-        own = await rows.locked(db, scope.user_id, intention_id)
-        if not own.is_open(scope.now):
-            raise Conflict(f"{own.id} is {own.status(scope.now)}, and cannot fire")
+        intention = await rows.locked(db, scope.user_id, intention_id)
+        if not intention.is_open(scope.now):
+            raise Conflict(f"{intention.id} is {intention.status(scope.now)}, and cannot fire")
         await db.execute(
             """
             UPDATE intentions SET fired_at = $3, raised_at = coalesce(raised_at, $3)
             WHERE user_id = $1 AND id = $2
             """,
-            *(scope.user_id, own.id, scope.now),
+            *(scope.user_id, intention.id, scope.now),
         )
-        return intention_view(await rows.one(db, scope.user_id, own.id), scope)
+        return intention_view(await rows.one(db, scope.user_id, intention.id), scope)
 
 
 @asynccontextmanager
-async def _holding(
+async def _locked_if_open(
     database: Database, scope: Scope, intention_id: str, *, expires: bool = False
-) -> AsyncIterator[tuple[Connection, Stored | None]]:
-    """Gives it as it is under the lock, or None if it is not open."""
+) -> AsyncIterator[tuple[Connection, StoredIntention | None]]:
+    """Locks an intention for a transaction, and yields it, or None if it is not open."""
     async with database.connection() as db, db.transaction():
         await rows.lock(db, scope.user_id, intention_id)
-        own = await rows.by_id(db, scope.user_id, intention_id)
-        is_open = own and own.is_open(scope.now)
-        if own and expires and not (is_open or own.ending):
+        intention = await rows.by_id(db, scope.user_id, intention_id)
+        is_open = intention and intention.is_open(scope.now)
+        if intention and expires and not (is_open or intention.ending):
             await rows.end(db, scope, intention_id, "expired")
-        yield db, own if is_open else None
+        yield db, intention if is_open else None
 
 
 async def _receive(
-    db: Connection, scope: Scope, own: Stored, request: Resolve, *, is_wanted: bool
+    db: Connection, scope: Scope, intention: StoredIntention, request: Resolve, *, is_wanted: bool
 ) -> Raised | None:
-    if _is_ahead(own, scope):
+    if _is_ahead(intention, scope):
         await db.execute(
             "UPDATE cues SET since = $3 WHERE user_id = $1 AND intention_id = $2 AND since > $3",
-            *(scope.user_id, own.id, scope.now),
+            *(scope.user_id, intention.id, scope.now),
         )
-    due = [cue for cue in own.due_cues(scope) if matches.holds_on(cue.cue, request.branch)]
-    due = await _new_to(db, scope, own, due, request.session_id)
-    if not (is_wanted and (due or own.raised_at)):
+    due = [cue for cue in intention.due_cues(scope) if matches.holds_on(cue.cue, request.branch)]
+    due = await _not_yet_fired(db, scope, intention, due, request.session_id)
+    if not (is_wanted and (due or intention.raised_at)):
         return None
     if request.dry_run:
-        return _raised(own, due, scope)
-    await _fire(db, scope, own, due, request.session_id)
+        return _raised(intention, due, scope)
+    await _fire(db, scope, intention, due, request.session_id)
     if request.session_id:
         await db.execute(
             "UPDATE intentions SET raised_at = NULL, fired_at = $3 WHERE user_id = $1 AND id = $2",
-            *(scope.user_id, own.id, scope.now),
+            *(scope.user_id, intention.id, scope.now),
         )
-    after = _raised(await rows.one(db, scope.user_id, own.id), due, scope)
-    return after.model_copy(update={"due_since": own.due_since(scope)})
+    after = _raised(await rows.one(db, scope.user_id, intention.id), due, scope)
+    return after.model_copy(update={"due_since": intention.due_since(scope)})
 
 
 async def _fire(
-    db: Connection, scope: Scope, own: Stored, cues: Sequence[StoredCue], session_id: str | None
+    db: Connection,
+    scope: Scope,
+    intention: StoredIntention,
+    cues: Sequence[StoredCue],
+    session_id: str | None,
 ) -> list[StoredCue]:
-    """Those that had not fired in this session."""
-    if not (new := await _new_to(db, scope, own, cues, session_id)):
+    """Fires the cues that have not yet fired in this session, and returns them."""
+    if not (new := await _not_yet_fired(db, scope, intention, cues, session_id)):
         return []
-    arguments = (scope.user_id, own.id, [cue.id for cue in new], scope.now)
+    arguments = (scope.user_id, intention.id, [cue.id for cue in new], scope.now)
     chosen = "user_id = $1 AND intention_id = $2 AND id = ANY($3)"
     await db.execute(
         f"""
@@ -175,7 +188,7 @@ async def _fire(
         *arguments,
     )
     events = [cue.id for cue in new if cue.cue.kind in EVENT_KINDS]
-    await _set_due(db, scope, own.id, events, is_due=not session_id)
+    await _set_due(db, scope, intention.id, events, is_due=not session_id)
     if session_id:
         await db.execute(
             f"""
@@ -188,14 +201,18 @@ async def _fire(
     return new
 
 
-async def _new_to(
-    db: Connection, scope: Scope, own: Stored, cues: Sequence[StoredCue], session_id: str | None
+async def _not_yet_fired(
+    db: Connection,
+    scope: Scope,
+    intention: StoredIntention,
+    cues: Sequence[StoredCue],
+    session_id: str | None,
 ) -> list[StoredCue]:
     if not (cues and session_id):
         return list(cues)
     told = await db.fetch(
         "SELECT cue_id FROM firings WHERE (user_id, intention_id, session) = ($1, $2, $3)",
-        *(scope.user_id, own.id, _hash(session_id)),
+        *(scope.user_id, intention.id, _hash(session_id)),
     )
     return [cue for cue in cues if cue.id not in {row[0] for row in told}]
 
@@ -210,12 +227,14 @@ async def _set_due(
         )
 
 
-def _is_ahead(own: Stored, scope: Scope) -> bool:
-    return any(cue.cue.kind == "cron" and cue.since > scope.now + _MOST_AHEAD for cue in own.cues)
+def _is_ahead(intention: StoredIntention, scope: Scope) -> bool:
+    return any(
+        cue.cue.kind == "cron" and cue.since > scope.now + _MOST_AHEAD for cue in intention.cues
+    )
 
 
-def _raised(own: Stored, cues: Sequence[StoredCue], scope: Scope) -> Raised:
-    return Raised(**dict(intention_view(own, scope)), cue=str(cues[0].cue) if cues else None)
+def _raised(intention: StoredIntention, cues: Sequence[StoredCue], scope: Scope) -> Raised:
+    return Raised(**dict(intention_view(intention, scope)), cue=str(cues[0].cue) if cues else None)
 
 
 def _hash(session_id: str) -> bytes:

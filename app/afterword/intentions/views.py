@@ -1,14 +1,14 @@
 """Intentions and cues as a caller sees them."""
 
 from afterword.core.scope import Scope
-from afterword.intentions.rows import Stored, StoredCue
+from afterword.intentions.rows import StoredCue, StoredIntention
 from afterword.schemas.intentions import (
     CueState,
     Intention,
 )
 
 
-def cue_view(intention: Stored, cue: StoredCue, scope: Scope) -> CueState:
+def cue_view(intention: StoredIntention, cue: StoredCue, scope: Scope) -> CueState:
     return CueState(
         id=cue.id,
         intention_id=intention.id,
@@ -20,22 +20,22 @@ def cue_view(intention: Stored, cue: StoredCue, scope: Scope) -> CueState:
     )
 
 
-def intention_view(own: Stored, scope: Scope) -> Intention:
+def intention_view(intention: StoredIntention, scope: Scope) -> Intention:
     return Intention(
-        id=own.id,
-        kind="script" if own.name else "loop",
-        status=own.status(scope.now),
-        text=own.text,
-        name=own.name,
-        steps=list(own.steps),
-        salience=own.salience(scope),
-        due_since=own.due_since(scope),
-        cues=[cue_view(own, cue, scope) for cue in own.cues],
-        project=own.project,
-        directory=own.directory,
-        created_at=own.created_at,
-        expires=own.expires_at,
-        fired_at=own.fired_at,
-        closed_at=own.ended_at if own.ending == "closed" else None,
-        commit=own.commit,
+        id=intention.id,
+        kind="script" if intention.name else "loop",
+        status=intention.status(scope.now),
+        text=intention.text,
+        name=intention.name,
+        steps=list(intention.steps),
+        salience=intention.salience(scope),
+        due_since=intention.due_since(scope),
+        cues=[cue_view(intention, cue, scope) for cue in intention.cues],
+        project=intention.project,
+        directory=intention.directory,
+        created_at=intention.created_at,
+        expires=intention.expires_at,
+        fired_at=intention.fired_at,
+        closed_at=intention.ended_at if intention.ending == "closed" else None,
+        commit=intention.commit,
     )

@@ -1,4 +1,4 @@
-"""How one memory fades from its last use on, if it is not used again."""
+"""Plots a memory's decay curve: how it fades from its last use on, if it is not used again."""
 
 from datetime import datetime
 
@@ -28,8 +28,8 @@ class Curve(BaseModel):
 
 
 async def curve(db: Connection, scope: Scope, memory_id: str) -> Curve:
-    number = await records.number_of(db, scope.user_id, memory_id)
-    if not (trace := (await scores.traces(db, scope.user_id, [number])).get(number)):
+    row_id = await records.number_of(db, scope.user_id, memory_id)
+    if not (trace := (await scores.traces(db, scope.user_id, [row_id])).get(row_id)):
         raise NotFound(f"id: there is no memory {memory_id}")
 
     def point(at: datetime) -> Point:

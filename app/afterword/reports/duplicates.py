@@ -1,4 +1,4 @@
-"""Pairs of notes that may say the same, and the merges that can be undone."""
+"""Lists pairs of notes that may say the same, and the merges that can be undone."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from afterword.reports.similar import (
     THRESHOLD,
     above_unrelated,
     by_words,
-    either,
+    combined,
     is_same,
     unrelated_cosine,
 )
@@ -26,7 +26,7 @@ from afterword.schemas.replies import Limit, Page, cursor_after, offset_of, page
 from afterword.schemas.requests import Name, Number, ProjectRequest
 
 COMPARED = 2_000
-"""The latest notes, each with each."""
+"""How many of the latest notes are compared, each with each."""
 
 
 class MergesRequest(ProjectRequest):
@@ -48,7 +48,7 @@ class Pair(BaseModel):
 
 
 async def duplicates(resources: Resources, scope: Scope, request: DuplicatesRequest) -> Page[Pair]:
-    """Each note with the one nearest to it that it could be merged with, the nearest first."""
+    """Pairs each note with the nearest one that it could be merged with, the nearest pair first."""
     embedder, param = resources.models.embedder, Params()
     async with resources.database.connection() as db:
         project_ids, hint = await projects.for_reading(db, scope)
@@ -89,9 +89,15 @@ def _nearest(
 ) -> list[tuple[float, Row, Row]]:
     if not notes[1:]:
         return []
-    scores = either(_by_meaning(notes, unrelated), by_words([own["text"] or "" for own in notes]))
-    places = np.array([own["project_id"] for own in notes])
-    may_merge = (places[:, None] == places) | (places[:, None] == GLOBAL) | (places == GLOBAL)
+    scores = combined(
+        _by_meaning(notes, unrelated), by_words([note["text"] or "" for note in notes])
+    )
+    project_ids = np.array([note["project_id"] for note in notes])
+    may_merge = (
+        (project_ids[:, None] == project_ids)
+        | (project_ids[:, None] == GLOBAL)
+        | (project_ids == GLOBAL)
+    )
     scores[~may_merge | np.eye(len(notes), dtype=bool)] = -1
     pairs = {(min(pair), max(pair)) for pair in enumerate(scores.argmax(axis=1).tolist())}
     near = sorted((-float(scores[pair]), pair) for pair in pairs if scores[pair] >= threshold)
@@ -99,7 +105,7 @@ def _nearest(
 
 
 def _by_meaning(notes: Sequence[Row], unrelated: float | None) -> NDArray[np.float32]:
-    stored = {n: own["embedding"].to_numpy() for n, own in enumerate(notes) if own["embedding"]}
+    stored = {n: note["embedding"].to_numpy() for n, note in enumerate(notes) if note["embedding"]}
     if unrelated is None or not stored:
         return np.zeros((len(notes), len(notes)), np.float32)
     vectors = np.zeros((len(notes), len(next(iter(stored.values())))), np.float32)
@@ -120,7 +126,7 @@ async def merges(db: Connection, scope: Scope, request: MergesRequest) -> Page[P
         *param,
     )
     page = rows[: request.limit]
-    shown = await _shown(db, scope, [number for row in page for number in row])
+    shown = await _shown(db, scope, [memory_id for row in page for memory_id in row])
     return Page(
         results=[Pair(one=shown[a], other=shown[b]) for a, b in page if a in shown and b in shown],
         cursor=cursor_after(start, request.limit, rows),
@@ -128,6 +134,6 @@ async def merges(db: Connection, scope: Scope, request: MergesRequest) -> Page[P
     )
 
 
-async def _shown(db: Connection, scope: Scope, numbers: list[int]) -> dict[int, Listed]:
-    memories = await views.view(db, scope, numbers)
-    return {own.number: Listed.of(own) for own in memories}
+async def _shown(db: Connection, scope: Scope, memory_ids: list[int]) -> dict[int, Listed]:
+    memories = await views.view(db, scope, memory_ids)
+    return {memory.number: Listed.of(memory) for memory in memories}

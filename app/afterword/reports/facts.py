@@ -1,4 +1,4 @@
-"""The facts operation: what holds now, what held then, and what was believed then."""
+"""Lists facts: those that hold now, that held at a time, or that were believed at a time."""
 
 import asyncio
 from dataclasses import replace
@@ -43,7 +43,7 @@ class Span(BaseModel):
 
 
 async def list_facts(db: Connection, scope: Scope, request: FactsRequest) -> Page[Fact]:
-    """The latest to become true comes first."""
+    """Lists facts, the latest to become true first."""
     project_ids, hint = await projects.for_reading(db, scope)
     as_of = scope.end_time(request.as_of) if request.as_of else None
     selection = Selection(
@@ -86,10 +86,10 @@ async def _ids(
     chosen = f"{selection.memories(param)} AND m.id <> ALL({param(hidden)}::bigint[])"
     if entity:
         terms = [bm25.term_id(selection.user_id, term) for term in query_terms(entity)]
-        own = "user_id = m.user_id AND memory_id = m.id"
+        joined = "user_id = m.user_id AND memory_id = m.id"
         chosen += f""" AND (
-            EXISTS (SELECT FROM mentions WHERE {own} AND entity = {param(names.key_of(entity))})
-            OR EXISTS (SELECT FROM passage_terms WHERE {own} AND terms @> {param(terms or [-1])})
+            EXISTS (SELECT FROM mentions WHERE {joined} AND entity = {param(names.key_of(entity))})
+            OR EXISTS (SELECT FROM passage_terms WHERE {joined} AND terms @> {param(terms or [-1])})
         )"""
     rows = await db.fetch(
         f"""
@@ -102,7 +102,7 @@ async def _ids(
 
 
 async def _load(db: Connection, user_id: str, ids: list[int]) -> list[Fact]:
-    return [own for own in await records.load(db, user_id, ids) if isinstance(own, Fact)]
+    return [memory for memory in await records.load(db, user_id, ids) if isinstance(memory, Fact)]
 
 
 async def _believed(
@@ -138,12 +138,12 @@ async def _believed(
     ]
     periods.sort(key=lambda period: (period.start, period.support[0].id), reverse=True)
     page = page_of(periods, request.limit, request.cursor)
-    numbers = [period.support[0].memory_id or 0 for period in page.results]
-    today = {fact.id: fact for fact in await _load(db, user_id, numbers)}
+    fact_ids = [period.support[0].memory_id or 0 for period in page.results]
+    today = {fact.id: fact for fact in await _load(db, user_id, fact_ids)}
     results = [
         _as_believed(fact, period)
-        for number, period in zip(numbers, page.results, strict=True)
-        if (fact := today.get(str(MemoryId("fact", number))))
+        for fact_id, period in zip(fact_ids, page.results, strict=True)
+        if (fact := today.get(str(MemoryId("fact", fact_id))))
     ]
     return Page(results=results, cursor=page.cursor)
 
@@ -151,7 +151,7 @@ async def _believed(
 def _as_believed(fact: Fact, period: Period) -> Fact:
     ended_by = period.ended_by
     successor = MemoryId(ended_by.statement.kind, ended_by.memory_id or 0) if ended_by else None
-    sources = dict.fromkeys(own.statement.source_id for own in period.support)
+    sources = dict.fromkeys(entry.statement.source_id for entry in period.support)
     believed = {
         "text": period.representative.statement.text,
         "at": period.start,
@@ -159,7 +159,7 @@ def _as_believed(fact: Fact, period: Period) -> Fact:
         "valid_to": period.end,
         "recorded_at": period.recorded_at,
         "retracted_at": period.retracted_at,
-        "sources": [str(MemoryId("episode", number)) for number in sources],
+        "sources": [str(MemoryId("episode", source_id)) for source_id in sources],
         "superseded_by": str(successor) if successor else None,
     }
     return fact.model_copy(update=believed)

@@ -1,4 +1,4 @@
-"""The strongest memories at a glance, each as short as its level: by type, or by tier."""
+"""Shows the strongest memories by type or by tier, each shortened to its level."""
 
 from collections import defaultdict
 from typing import Annotated, get_args
@@ -55,7 +55,7 @@ async def brain(db: Connection, scope: Scope, request: BrainRequest, show: Show)
     chosen = f"{Selection(scope.user_id, project_ids).memories(param)} AND {LISTED}"
     tier = await scores.tier(db, param, scope)
     _, tiers = await _strongest(db, scope, param, chosen, tier, request.limit, show)
-    shown = {own.number: own.id for group in tiers.values() for own in group}
+    shown = {memory.number: memory.id for group in tiers.values() for memory in group}
     linked = [
         BrainLink(source=shown[near.of], **dict(link_view(near)))
         for near in await links.neighbours(db, scope, shown)
@@ -73,7 +73,7 @@ async def brain(db: Connection, scope: Scope, request: BrainRequest, show: Show)
 async def _strongest(
     db: Connection, scope: Scope, param: Params, chosen: str, group: str, most: int, show: Show
 ) -> tuple[int, dict[str, list[Listed]]]:
-    """How many there are, and each group's best. `chosen` and `group` are SQL."""
+    """Returns the total, and each group's strongest memories. `chosen` and `group` are SQL."""
     rows = await db.fetch(
         f"""
         SELECT name, count(*),
@@ -81,11 +81,11 @@ async def _strongest(
         FROM (
             SELECT m.id, m.at, {group} AS name, {sql.strength(param, scope)} AS strength
             FROM memories m WHERE {chosen}
-        ) own GROUP BY name ORDER BY max(strength) DESC
+        ) scored GROUP BY name ORDER BY max(strength) DESC
         """,
         *param,
     )
-    names = {number: row[0] for row in rows for number in row[2]}
+    names = {memory_id: row[0] for row in rows for memory_id in row[2]}
     groups = defaultdict(list)
     for item in await show(db, scope, await views.view(db, scope, list(names))):
         faded = {"text": item.shown, "truncated": item.shown != item.text} if item.shown else {}

@@ -1,4 +1,4 @@
-"""A readable page for each project: its decisions, conventions, facts and timeline."""
+"""Renders a Markdown page for each project: its decisions, conventions, facts and timeline."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -56,7 +56,7 @@ class _Item(NamedTuple):
 
 
 async def pages(db: Connection, scope: Scope, request: Filter) -> list[ProjectPage]:
-    """Of what holds now. A project that has only turns has no page."""
+    """Renders the memories that hold now. A project that has only turns has no page."""
     selection = await selected(db, scope, request)
     selection = replace(selection, kinds=selection.kinds or ("note", "fact", "timeline"))
     param = Params()
@@ -87,17 +87,17 @@ def _page(project: str | None, items: Sequence[_Item], scope: Scope) -> Iterator
     yield f"# {_plain(' '.join((project or _GLOBAL_TITLE).split()))}"
     yield f"What afterword held on {scope.day_of(scope.now)}, the earliest first."
     for section in _SECTIONS:
-        if own := [item for item in items if item.section == section]:
+        if entries := [item for item in items if item.section == section]:
             yield f"## {section}"
-            yield "\n".join(_entry(item, scope.zone) for item in own)
+            yield "\n".join(_entry(item, scope.zone) for item in entries)
 
 
 def _entry(item: _Item, zone: tzinfo) -> str:
     form = {"year": "%Y", "month": "%Y-%m", "week": "Week of %Y-%m-%d"}
     day = item.at.astimezone(zone).strftime(form.get(item.precision or "", "%Y-%m-%d"))
     text = note_text(item.hook, item.text) if item.hook else item.text
-    said = "\\\n  ".join(_plain(line.strip()) for line in text.splitlines() if line.strip())
-    return f"- **{day}** {said} ({item.kind[0]}:{item.id})"
+    escaped = "\\\n  ".join(_plain(line.strip()) for line in text.splitlines() if line.strip())
+    return f"- **{day}** {escaped} ({item.kind[0]}:{item.id})"
 
 
 def _plain(line: str) -> str:

@@ -1,4 +1,4 @@
-"""Advanced search: the filter as a paged list, by relevance if there is a query."""
+"""Searches with the filter, as a paged list that is ordered by relevance if there is a query."""
 
 from afterword.core.ids import number_in
 from afterword.core.scope import Scope
@@ -22,8 +22,8 @@ async def search(resources: Resources, scope: Scope, request: SearchRequest) -> 
             return await list_memories(db, scope, request, resources.show)
     options = {name: getattr(request, name) for name in RecallOptions.model_fields}
     # Every page is cut from the same ranking, so that pages never overlap.
-    whole = RecallRequest(**options, query=request.query, limit=MOST_RESULTS, max_tokens=10**9)
-    recalled = await recall(resources, scope, whole)
+    unpaged = RecallRequest(**options, query=request.query, limit=MOST_RESULTS, max_tokens=10**9)
+    recalled = await recall(resources, scope, unpaged)
     page = page_of(recalled.results, request.limit, request.cursor)
     scores = {result.id: result.score for result in page.results}
     async with database.connection() as db:

@@ -1,4 +1,4 @@
-"""Conversations: which there are, and one of them turn by turn with what came of each."""
+"""Lists sessions, and replays one turn by turn with the memories that were derived from each."""
 
 from datetime import datetime
 
@@ -52,12 +52,12 @@ class Replay(Page[Step]):
 
 
 async def list_sessions(db: Connection, scope: Scope, request: ListRequest) -> Page[Session]:
-    """Of the turns that the filter selects, the latest to end first."""
+    """Lists the sessions of the turns that the filter selects, the latest to end first."""
     project_ids, hint = await projects.for_reading(db, scope)
     param, start = Params(), offset_of(request.cursor)
     chosen = request.selection(scope, project_ids).memories(param)
     user = param(scope.user_id)
-    own = f"m.user_id = {user} AND m.session_id = s.session_id AND m.kind = 'episode'"
+    turns = f"m.user_id = {user} AND m.session_id = s.session_id AND m.kind = 'episode'"
     rows = await db.fetch(
         f"""
         SELECT s.*, last.source, last.branch,
@@ -65,7 +65,7 @@ async def list_sessions(db: Connection, scope: Scope, request: ListRequest) -> P
                coalesce((
                    SELECT left(text, {_TITLE_CHARS}) FROM passages
                    WHERE user_id = {user} AND position = 0 AND memory_id = (
-                       SELECT m.id FROM memories m WHERE {own} ORDER BY m.at, m.id LIMIT 1
+                       SELECT m.id FROM memories m WHERE {turns} ORDER BY m.at, m.id LIMIT 1
                    )
                ), '') AS title
         FROM (
@@ -75,7 +75,7 @@ async def list_sessions(db: Connection, scope: Scope, request: ListRequest) -> P
             LIMIT {param(request.limit + 1)} OFFSET {param(start)}
         ) s, LATERAL (
             SELECT m.project_id, e.source, e.branch
-            FROM (SELECT * FROM memories m WHERE {own} ORDER BY m.at DESC, m.id DESC LIMIT 1) m
+            FROM (SELECT * FROM memories m WHERE {turns} ORDER BY m.at DESC, m.id DESC LIMIT 1) m
             JOIN episodes e ON e.user_id = {user} AND e.memory_id = m.id
         ) last
         ORDER BY ended_at DESC, session_id
@@ -87,7 +87,7 @@ async def list_sessions(db: Connection, scope: Scope, request: ListRequest) -> P
 
 
 async def replay(db: Connection, scope: Scope, request: ReplayRequest) -> Replay:
-    """In the order in which it was said. It counts as no use."""
+    """Returns a page of a session's turns, oldest first. That counts as no use of them."""
     rows = await db.fetch(
         """
         SELECT id FROM memories WHERE user_id = $1 AND session_id = $2 AND kind = 'episode'
@@ -95,24 +95,31 @@ async def replay(db: Connection, scope: Scope, request: ReplayRequest) -> Replay
         """,
         *(scope.user_id, request.session_id),
     )
-    if not (numbers := [row[0] for row in rows]):
+    if not (turn_ids := [row[0] for row in rows]):
         raise NotFound("session_id: there is no such session")
     start, size = offset_of(request.cursor), request.limit
     if request.around and not request.cursor:
         wanted = records.parse_id(request.around, "around").number
-        start = numbers.index(wanted) // size * size if wanted in numbers else 0
-    shown = await views.view(db, scope, numbers[start : start + size])
-    turns = {own.id: own for own in shown if isinstance(own, Episode)}
-    came = {own.id: dict.fromkeys([*own.derived_ids, *own.page_ids]) for own in turns.values()}
-    wanted_ids = {number_in(id) for own in came.values() for id in own}
-    derived = {own.id: own for own in await views.view(db, scope, list(wanted_ids))}
+        start = turn_ids.index(wanted) // size * size if wanted in turn_ids else 0
+    shown = await views.view(db, scope, turn_ids[start : start + size])
+    turns = {memory.id: memory for memory in shown if isinstance(memory, Episode)}
+    derived_ids = {
+        turn.id: dict.fromkeys([*turn.derived_ids, *turn.page_ids]) for turn in turns.values()
+    }
+    wanted_ids = {number_in(id) for ids in derived_ids.values() for id in ids}
+    derived = {memory.id: memory for memory in await views.view(db, scope, list(wanted_ids))}
     return Replay(
         results=[
-            Step(turn=turn, derived=[derived[own] for own in came[id] if own in derived])
+            Step(
+                turn=turn,
+                derived=[
+                    derived[derived_id] for derived_id in derived_ids[id] if derived_id in derived
+                ],
+            )
             for id, turn in turns.items()
         ],
-        cursor=cursor_after(start, size, numbers[start:]),
+        cursor=cursor_after(start, size, turn_ids[start:]),
         previous_cursor=make_cursor(max(start - size, 0)) if start else None,
-        total=len(numbers),
+        total=len(turn_ids),
         start=start,
     )

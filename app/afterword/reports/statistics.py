@@ -1,4 +1,4 @@
-"""Counts of what a user's memory holds, and of how it is linked."""
+"""Counts what a user's memory holds, and how it is linked."""
 
 from collections import Counter
 from typing import Any, get_args
@@ -88,17 +88,17 @@ async def graph_stats(db: Connection, scope: Scope) -> GraphStats:
     chosen = Selection(scope.user_id, project_ids, folded_too=True).memories(param)
     [row] = await db.fetch(
         f"""
-        WITH own AS (SELECT m.id, m.kind, {LISTED} AS listed FROM memories m WHERE {chosen}),
+        WITH chosen AS (SELECT m.id, m.kind, {LISTED} AS listed FROM memories m WHERE {chosen}),
         alive AS (
             SELECT low_id, high_id, uses, {links.weight(param, scope)} AS weight FROM links l
             WHERE {links.alive(param, scope)}
-              AND (low_id IN (SELECT id FROM own) AND high_id IN (SELECT id FROM own)) IS TRUE
+              AND (low_id IN (SELECT id FROM chosen) AND high_id IN (SELECT id FROM chosen)) IS TRUE
         ),
         named AS (
             SELECT mode() WITHIN GROUP (ORDER BY name) AS name,
                    mode() WITHIN GROUP (ORDER BY kind) AS kind, count(*) AS memories
             FROM mentions WHERE user_id = {param(scope.user_id)}
-              AND (memory_id IN (SELECT id FROM own WHERE listed)) IS TRUE
+              AND (memory_id IN (SELECT id FROM chosen WHERE listed)) IS TRUE
             GROUP BY entity
         )
         SELECT count(*) AS links,
@@ -107,7 +107,7 @@ async def graph_stats(db: Connection, scope: Scope) -> GraphStats:
                (SELECT count(DISTINCT id) FROM alive, unnest(ARRAY[low_id, high_id]) id)
                    AS linked_memories,
                (SELECT count(*) FROM named) AS entities,
-               (SELECT count(*) FROM own WHERE kind = 'fact') AS facts,
+               (SELECT count(*) FROM chosen WHERE kind = 'fact') AS facts,
                ARRAY(SELECT to_json(named)::text FROM named ORDER BY memories DESC, name
                      LIMIT {_TOP_ENTITIES}) AS top
         FROM alive

@@ -1,4 +1,4 @@
-"""Dated events, in order."""
+"""Lists the timeline: dated events in order, all of them or those that match a query."""
 
 from typing import Annotated
 
@@ -51,7 +51,9 @@ async def timeline(resources: Resources, scope: Scope, request: TimelineRequest)
 
 async def _matching(resources: Resources, scope: Scope, request: RecallRequest) -> Timeline:
     recalled = await recall(resources, scope, request)
-    matches = {number_in(own.id): _match(own.diagnostics or {}) for own in recalled.results}
+    matches = {
+        number_in(result.id): _match(result.diagnostics or {}) for result in recalled.results
+    }
     best = max(matches.values(), default=0)
     least = min(best, _LEAST_SHARE_OF_BEST * best)
     async with resources.database.connection() as db:
@@ -60,11 +62,13 @@ async def _matching(resources: Resources, scope: Scope, request: RecallRequest) 
 
 
 def _in_order(memories: list[AnyMemory]) -> list[Happening]:
-    return sorted((own for own in memories if isinstance(own, Happening)), key=lambda own: own.at)
+    return sorted(
+        (memory for memory in memories if isinstance(memory, Happening)), key=lambda entry: entry.at
+    )
 
 
 def _dated(request: TimelineRequest, scope: Scope) -> TimelineRequest:
-    """In "what happened yesterday", the words of time are the period, and there is no subject."""
+    """Moves a query's words of time, as in "what happened yesterday", into `since` and `until`."""
     if not request.query or request.since or request.until:
         return request
     if not (dated := dates.find(request.query, scope.now, scope.zone)):

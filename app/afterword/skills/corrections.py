@@ -167,13 +167,13 @@ def _reverses(correction: Correction, marks: Words) -> bool:
 def _similarity(one: Words, other: Words) -> float:
     if _opposite(one) & other and _opposite(other) & one:
         return 0
-    chosen, others = ({word for word in signs if word[0] == "="} for signs in (one, other))
+    chosen, others = ({word for word in words if word[0] == "="} for words in (one, other))
     if chosen and others:
         return float(bool(chosen & others))
     one, other = one - chosen, other - others
     shared, share = one & other, clusters.jaccard(one, other)
-    own, others = ({word[0] for word in words - shared} for words in (one, other))
+    signs, other_signs = ({word[0] for word in words - shared} for words in (one, other))
     # "Don't touch the lockfile" and "don't touch the tests" are one frame, filled in two ways.
-    if own & others:
+    if signs & other_signs:
         return share if share > 0.5 else 0
     return max(share, 0.5) if len(shared) > 1 and share >= 1 / 3 else share

@@ -1,4 +1,4 @@
-"""A dream: read the latest turns, find what recurs, draft it, and have the LLM word the drafts."""
+"""Runs a dream: reads the latest turns, drafts skills from what recurs, and has them worded."""
 
 import asyncio
 import math
@@ -30,7 +30,7 @@ class Dreamed(BaseModel):
 async def dream(
     database: Database, llm: Llm | None, scope: Scope, *, llm_seconds: float = math.inf
 ) -> Dreamed:
-    """After `llm_seconds` no further call is begun, and the next dream takes up the rest."""
+    """Runs one dream. After `llm_seconds` it starts no LLM call, and the next dream goes on."""
     user_id, deadline = scope.user_id, time.monotonic() + llm_seconds
     async with database.connection() as db:
         project_ids, hint = await projects.for_reading(db, scope, to_change=True)
@@ -69,8 +69,9 @@ async def dream(
 
 
 async def _word(database: Database, llm: Llm, scope: Scope, drafted: Drafted) -> bool:
+    """Has the LLM word a draft, and says whether that wording was stored."""
     user_id = scope.user_id
-    # Marked before the call, so that neither a second dream nor a crash pays for it again.
+    # The draft is marked before the call, so that no second dream or crash pays for it again.
     if not await _mark_asked(database, scope, drafted, asked=True):
         return False
     try:
@@ -86,7 +87,7 @@ async def _word(database: Database, llm: Llm, scope: Scope, drafted: Drafted) ->
 
 
 async def _mark_asked(database: Database, scope: Scope, drafted: Drafted, *, asked: bool) -> bool:
-    """Says whether that changed anything."""
+    """Records whether the LLM was asked about a draft, and says whether that is a change."""
     source_ids = drafted.finding.source_ids
     async with database.writing(scope.user_id) as db:
         for skill in await skill_rows.load(db, scope.user_id, drafted.name):

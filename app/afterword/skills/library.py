@@ -1,4 +1,4 @@
-"""What a user does with skills: list, show, add, edit, accept, reject and delete."""
+"""Lists, adds, edits, accepts, rejects and deletes a user's skills."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -126,7 +126,7 @@ async def add(database: Database, scope: Scope, request: NewSkill) -> Skill:
 
 
 async def edit(database: Database, scope: Scope, name: str, request: Edit) -> Skill:
-    """The text is the user's from then on, and outlives the turns that it cites."""
+    """Replaces a skill's text, which is then the user's and outlives the turns that it cites."""
     text = _stored_form(request.text)
     async with database.writing(scope.user_id) as db:
         skill = await _named(db, scope, name)
@@ -149,7 +149,7 @@ async def edit(database: Database, scope: Scope, name: str, request: Edit) -> Sk
 
 
 async def accept(database: Database, scope: Scope, name: str, request: Acceptance) -> Skill:
-    """Accepts its draft, or takes a rejected skill back."""
+    """Accepts a skill's draft, or takes a rejected skill back."""
     user_id, new_name = scope.user_id, request.name or name
     async with database.writing(user_id) as db:
         skill = await _named(db, scope, name)
@@ -200,7 +200,7 @@ async def shown(db: Connection, user_id: str, skills: list[StoredSkill]) -> list
     rows = await db.fetch(
         "SELECT id, session_id, at FROM memories WHERE user_id = $1 AND id = ANY($2)",
         user_id,
-        [number for skill in skills for text in skill.texts for number in text.source_ids],
+        [source_id for skill in skills for text in skill.texts for source_id in text.source_ids],
     )
     sources = {id: Source(id=f"e:{id}", session_id=session, at=at) for id, session, at in rows}
 
@@ -212,7 +212,7 @@ async def shown(db: Connection, user_id: str, skills: list[StoredSkill]) -> list
             digest=skill_files.digest_of(text.text),
             author=text.author,
             updated_at=text.updated_at,
-            sources=[sources[number] for number in text.source_ids if number in sources],
+            sources=[sources[source_id] for source_id in text.source_ids if source_id in sources],
         )
 
     return [

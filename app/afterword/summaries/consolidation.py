@@ -64,8 +64,8 @@ async def consolidate(
 ) -> Consolidated:
     async with database.connection() as db:
         project_ids, hint = await projects.for_reading(db, scope, to_change=True)
-        own = without_global(project_ids)
-        selection = Selection(scope.user_id, own, session_id=request.session_id)
+        local_ids = without_global(project_ids)
+        selection = Selection(scope.user_id, local_ids, session_id=request.session_id)
         sessions = await due(db, selection, scope.now - timedelta(days=request.days))
     made: list[int] = []
     due_now = [] if request.dry_run else sessions
@@ -77,7 +77,7 @@ async def consolidate(
     return Consolidated(
         summaries=len(sessions if request.dry_run else made),
         episodes=sum(session.turns for session in sessions),
-        ids=[str(MemoryId("summary", number)) for number in made],
+        ids=[str(MemoryId("summary", summary_id)) for summary_id in made],
         queued=len(queued),
         dry_run=request.dry_run,
         hint=hint,
@@ -85,7 +85,7 @@ async def consolidate(
 
 
 async def due(db: Connection, selection: Selection, before: datetime) -> list[Due]:
-    """The latest first."""
+    """Returns the sessions whose summaries are missing or stale, the latest first."""
     param = Params()
     chosen = replace(selection, kinds=("episode",), until=before, folded_too=True)
     found = await db.fetch(
@@ -106,24 +106,26 @@ async def queue(db: Connection, user_id: str, sessions: list[Due]) -> None:
 async def condense(
     database: Database, scope: Scope, last_turn: int, *, has_llm: bool, asked: bool = False
 ) -> list[int]:
-    """Brings that turn's session up to it, and returns the summaries that changed.
+    """Summarises a turn's session up to that turn, and returns the summaries that changed.
 
-    Unless it was `asked` for, an LLM rewrites only a summary that will not grow, and whose turns
-    it was given anyway. So choosing a provider costs nothing for the history before.
+    Unless it was `asked` for, an LLM rewrites only a summary that will not grow, and whose turns it
+    was given anyway. So choosing a provider costs nothing for the history before.
     """
     user_id, changed = scope.user_id, []
     async with database.writing(user_id) as db:
         turns, goes_on = await _turns(db, user_id, last_turn)
         free = {turn.summary_id for turn in turns if turn.summary_id}
         for part in batches_of(turns, _PART_TURNS):
-            number = next((own.summary_id for own in part if own.summary_id in free), None)
-            free.discard(number or 0)
-            if part == [own for own in turns if own.summary_id == number and not own.is_due]:
+            summary_id = next((turn.summary_id for turn in part if turn.summary_id in free), None)
+            free.discard(summary_id or 0)
+            if part == [
+                turn for turn in turns if turn.summary_id == summary_id and not turn.is_due
+            ]:
                 continue
-            changed.append(number or await writer.new_id(db))
+            changed.append(summary_id or await writer.new_id(db))
             await _write(db, scope, changed[-1], part[0].project_id, [turn.id for turn in part])
             is_whole = len(part) == _PART_TURNS or not goes_on
-            if has_llm and (asked or (is_whole and all(own.read_by_llm for own in part))):
+            if has_llm and (asked or (is_whole and all(turn.read_by_llm for turn in part))):
                 await jobs.enqueue(db, user_id, SUMMARY_JOB, changed[-1:])
         if free and changed:
             await _pass_on_pins(db, scope, free, changed[-1])
@@ -140,8 +142,8 @@ async def rewrite(db: Connection, scope: Scope, summary_ids: Sequence[int]) -> N
         """,
         *(scope.user_id, summary_ids),
     )
-    for number, project_id, turn_ids in found:
-        await _write(db, scope, number, project_id, turn_ids)
+    for summary_id, project_id, turn_ids in found:
+        await _write(db, scope, summary_id, project_id, turn_ids)
 
 
 async def _pass_on_pins(db: Connection, scope: Scope, absorbed: set[int], heir: int) -> None:
@@ -151,7 +153,7 @@ async def _pass_on_pins(db: Connection, scope: Scope, absorbed: set[int], heir: 
 
 
 async def _turns(db: Connection, user_id: str, last_turn: int) -> tuple[list[_Turn], bool]:
-    """Those to condense, in order, and whether the session has later ones."""
+    """Returns the turns to condense, in order, and whether the session has later ones."""
     found = await db.fetch(
         f"""
         SELECT m.id, m.project_id, s.memory_id, {_IS_DUE},
@@ -169,9 +171,9 @@ async def _turns(db: Connection, user_id: str, last_turn: int) -> tuple[list[_Tu
 
 
 async def _write(
-    db: Connection, scope: Scope, number: int, project_id: int, turn_ids: list[int]
+    db: Connection, scope: Scope, summary_id: int, project_id: int, turn_ids: list[int]
 ) -> None:
     loaded = await records.load(db, scope.user_id, turn_ids)
     turns = [turn for turn in loaded if isinstance(turn, Episode)]
     text = await asyncio.to_thread(summariser.extracted_session, turns)
-    await summary_rows.write(db, scope, number, project_id, turns, text)
+    await summary_rows.write(db, scope, summary_id, project_id, turns, text)

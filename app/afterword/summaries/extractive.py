@@ -1,6 +1,4 @@
-"""What of a memory may be condensed. No I/O.
-
-The summariser without an LLM: it picks whole sentences, and so invents nothing. No I/O."""
+"""Summarises a memory without an LLM, by picking whole sentences or keywords. No I/O."""
 
 import math
 import re
@@ -17,33 +15,40 @@ from afterword.text.terms import identifier_terms, token_terms, tokens_of
 _MOST_CHARS = 6_000
 
 
-class Voice(NamedTuple):
+class Segment(NamedTuple):
+    """A stretch of a memory's text, with its speaker and its weight in a summary."""
+
     speaker: str
-    """`User`, `Agent`, or nothing for a note or a page."""
+    """The speaker is `User` or `Agent`, and empty for a note or a page."""
     text: str
     weight: float = 1
 
 
-def voices_of(memory: AnyMemory) -> list[Voice]:
-    """Of a turn, only the two speakers' own words, since its summary may reach the board."""
+def segments_of(memory: AnyMemory) -> list[Segment]:
+    """Returns the text that may be summarised.
+
+    A turn gives only its two speakers' own words, since its summary may reach the board.
+    """
     if isinstance(memory, Episode):
         asked = prose.own_words(memory.user[: 4 * _MOST_CHARS])[:_MOST_CHARS]
         # A turn's outcome is in its last reply. The earlier ones say what is about to be tried.
         replies = [part.text for part in memory.parts if part.kind == "reply"]
         replies = [prose.own_words(text[: 4 * _MOST_CHARS]) for text in replies[-2:]]
-        voices = [
-            Voice("User", asked, 1.3),
-            Voice("Agent", "".join(replies[:-1])[:_MOST_CHARS], 0.6),
-            Voice("Agent", "".join(replies[-1:])[:_MOST_CHARS]),
+        segments = [
+            Segment("User", asked, 1.3),
+            Segment("Agent", "".join(replies[:-1])[:_MOST_CHARS], 0.6),
+            Segment("Agent", "".join(replies[-1:])[:_MOST_CHARS]),
         ]
     elif isinstance(memory, Note) and memory.text != memory.body:
-        voices = [Voice("", memory.hook, 3), Voice("", memory.body[:_MOST_CHARS])]
+        segments = [Segment("", memory.hook, 3), Segment("", memory.body[:_MOST_CHARS])]
     elif isinstance(memory, WebPage):
         page = memory.text.partition(memory.url)[2]
-        voices = [Voice("", memory.title, 3), Voice("", page[:_MOST_CHARS])]
+        segments = [Segment("", memory.title, 3), Segment("", page[:_MOST_CHARS])]
     else:
-        voices = [Voice("", memory.text[:_MOST_CHARS])]
-    return [voice._replace(text=voice.text.strip()) for voice in voices if voice.text.strip()]
+        segments = [Segment("", memory.text[:_MOST_CHARS])]
+    return [
+        segment._replace(text=segment.text.strip()) for segment in segments if segment.text.strip()
+    ]
 
 
 def names_of(memory: AnyMemory) -> list[str]:
@@ -52,7 +57,7 @@ def names_of(memory: AnyMemory) -> list[str]:
 
 KEYWORDS = 8
 _LONGEST_KEYWORD = 60
-_SMALL_WORDS = lexicon.words(
+_STOP_WORDS = lexicon.words(
     """or if than them me him us one two very more most much many such other like make made get got
     use used using need want let know see look think thing things way here good new help try keep
     add sure redacted private can't don't doesn't didn't isn't won't i'm i'll i've we'll we've
@@ -61,16 +66,16 @@ _SMALL_WORDS = lexicon.words(
     *(lexicon.DETERMINERS, lexicon.PREPOSITIONS, lexicon.PRONOUNS, lexicon.WH, lexicon.BE),
     *(lexicon.AUXILIARIES, lexicon.ADVERBS, lexicon.LEAD_INS),
 )
-_SETTLES = re.compile(
+_CONCLUSION = re.compile(
     r"(?i)\b(?:decided|chose|agreed|switch(?:ed)?|instead|because|root cause|caused|fix(?:ed)?"
     r"|turn(?:s|ed) out|always|never|must|prefer|now|so that"
     r"|the (?:problem|bug|reason) (?:is|was))\b"
 )
-_ONLY_TALK = re.compile(
+_SMALL_TALK = re.compile(
     r"(?i)(?:(?:now |first,? )?(?:let me|let's|i'll|i will|i'm going to)|sure|certainly|absolutely"
     r"|great|thanks|thank you|ok|okay|here(?:'s| is| are)|would you like|feel free|i hope)\b|.*:$"
 )
-# As they stand in a session's summary.
+# A session's summary names its speakers like this.
 _SPEAKER = re.compile(r"(?<!\S)(?:User|Agent): ")
 # After a sentence is taken, its words are worth this much to the others.
 _REPEATED = 0.15
@@ -86,26 +91,32 @@ class _Sentence(NamedTuple):
     weight: float
 
 
-def summary(voices: Sequence[Voice], names: Iterable[str], most_chars: int) -> str:
-    """The sentences that say the most of what recurs, in their order."""
-    whole = _joined((voice.speaker, " ".join(voice.text.split())) for voice in voices)
+def summary(segments: Sequence[Segment], names: Iterable[str], most_chars: int) -> str:
+    """Picks the sentences that best cover the recurring terms, and joins them in their order."""
+    whole = _joined((segment.speaker, " ".join(segment.text.split())) for segment in segments)
     if len(whole) <= most_chars:
         return whole
-    sentences = _sentences(voices)
+    sentences = _sentences(segments)
     counts = Counter(term for sentence in sentences for term in sentence.terms)
     named = {term for name in names for term in _terms(name)}
     worth = {term: _worth(term, count, term in named) for term, count in counts.items()}
 
-    def merit(own: _Sentence) -> tuple[float, int]:
-        said = sum(worth[term] for term in sorted(own.terms))
-        return own.weight * said / (len(own.text) + 40) ** 0.75, -own.place
+    def merit(sentence: _Sentence) -> tuple[float, int]:
+        coverage = sum(worth[term] for term in sorted(sentence.terms))
+        return sentence.weight * coverage / (len(sentence.text) + 40) ** 0.75, -sentence.place
 
     if not (first := max(sentences, key=merit, default=None)) or _size(first) > most_chars:
         return clip(_joined([first[1:3]]) if first else whole, most_chars)
     least, room, chosen = _LEAST_MERIT * merit(first)[0], most_chars - _size(first), [first]
-    # An answer needs its question, though that has no other words.
-    others = [own for own in sentences if own.speaker != first.speaker and _size(own) <= room]
-    best = max((own for own in others if merit(own)[0] >= least), key=merit, default=None)
+    # The other speaker gets a sentence first: an answer needs its question, even in the same words.
+    others = [
+        sentence
+        for sentence in sentences
+        if sentence.speaker != first.speaker and _size(sentence) <= room
+    ]
+    best = max(
+        (sentence for sentence in others if merit(sentence)[0] >= least), key=merit, default=None
+    )
     worth |= {term: worth[term] * _REPEATED for term in first.terms}
     while True:
         if best:
@@ -116,29 +127,29 @@ def summary(voices: Sequence[Voice], names: Iterable[str], most_chars: int) -> s
         best = max(sentences, key=merit, default=None)
         if not best or merit(best)[0] < least:
             break
-    return _joined(own[1:3] for own in sorted(chosen))
+    return _joined(sentence[1:3] for sentence in sorted(chosen))
 
 
-def keywords(voices: Sequence[Voice], names: Iterable[str]) -> str:
-    """Its tags and entities, and then the words that it leans on."""
+def keywords(segments: Sequence[Segment], names: Iterable[str]) -> str:
+    """Returns the names (tags and entities), and then the text's weightiest words."""
     worth: Counter[str] = Counter()
     spellings: dict[str, str] = {}
-    for voice in voices:
-        tokens = _tokens(_SPEAKER.sub("", voice.text))
-        counts = Counter(t for t in tokens if _says_something(t) and not t.isdigit())
+    for segment in segments:
+        tokens = _tokens(_SPEAKER.sub("", segment.text))
+        counts = Counter(t for t in tokens if _is_content_word(t) and not t.isdigit())
         for token, count in counts.items():
             term = token_terms(token)[0]
             spellings.setdefault(term, token)
             is_name = bool(identifier_terms(token)[0]) or not token[1:].islower()
-            # In tenths, as a counter holds whole numbers.
-            worth[term] += round(10 * voice.weight * (1 + math.log(count)) * (1 + is_name))
+            # The worth is in tenths, as a counter holds whole numbers.
+            worth[term] += round(10 * segment.weight * (1 + math.log(count)) * (1 + is_name))
     chosen: list[str] = []
-    said: set[str] = set()
+    covered: set[str] = set()
     for word in (*names, *(spellings[term] for term, _ in worth.most_common(4 * KEYWORDS))):
         terms = {term for token in tokens_of(word) for term in token_terms(token)}
-        if len(word) <= _LONGEST_KEYWORD and not terms <= said:
+        if len(word) <= _LONGEST_KEYWORD and not terms <= covered:
             chosen.append(word)
-            said |= terms
+            covered |= terms
     return ", ".join(chosen[:KEYWORDS])
 
 
@@ -149,18 +160,18 @@ def clip(text: str, most_chars: int) -> str:
     return (start if 2 * len(start) > most_chars else text[: most_chars - 1]).rstrip(",;:") + "…"
 
 
-def _sentences(voices: Sequence[Voice]) -> list[_Sentence]:
+def _sentences(segments: Sequence[Segment]) -> list[_Sentence]:
     found: list[_Sentence] = []
-    for voice in voices:
+    for segment in segments:
         for place, sentence in enumerate(
-            prose.sentences_of(re.sub("(?<=[。！？])", "\n", voice.text))
+            prose.sentences_of(re.sub("(?<=[。！？])", "\n", segment.text))
         ):
             text = sentence.text
-            weight = voice.weight * (1.3 if place == 0 else 1) * (0.8 if sentence.lead else 1)
-            weight *= 0.3 if _ONLY_TALK.match(text) else 1.5 if _SETTLES.search(text) else 1
+            weight = segment.weight * (1.3 if place == 0 else 1) * (0.8 if sentence.lead else 1)
+            weight *= 0.3 if _SMALL_TALK.match(text) else 1.5 if _CONCLUSION.search(text) else 1
             ended = text if text.rstrip("\"”')").endswith((*".!?:。！？…",)) else f"{text}."
             if terms := _terms(text):
-                found.append(_Sentence(len(found), voice.speaker, ended, terms, weight))
+                found.append(_Sentence(len(found), segment.speaker, ended, terms, weight))
     return found
 
 
@@ -173,14 +184,14 @@ def _size(sentence: _Sentence) -> int:
     return len(f"{sentence.speaker}: {sentence.text} ")
 
 
-def _joined(said: Iterable[tuple[str, str]]) -> str:
-    runs = groupby(said, key=lambda own: own[0])
-    texts = ((speaker, " ".join(own[1] for own in run)) for speaker, run in runs)
+def _joined(quotes: Iterable[tuple[str, str]]) -> str:
+    runs = groupby(quotes, key=lambda quote: quote[0])
+    texts = ((speaker, " ".join(quote[1] for quote in run)) for speaker, run in runs)
     return " ".join(f"{speaker}: {text}" if speaker else text for speaker, text in texts)
 
 
 def _tokens(text: str) -> list[str]:
-    """With their accents, where that changes no token's bounds."""
+    """Returns the text's tokens, keeping their accents where that changes no token's bounds."""
     return [
         token
         for word in re.findall(r"\S+", text)
@@ -190,9 +201,9 @@ def _tokens(text: str) -> list[str]:
 
 
 def _terms(text: str) -> frozenset[str]:
-    return frozenset(token_terms(token)[0] for token in tokens_of(text) if _says_something(token))
+    return frozenset(token_terms(token)[0] for token in tokens_of(text) if _is_content_word(token))
 
 
-def _says_something(token: str) -> bool:
+def _is_content_word(token: str) -> bool:
     word = token.lower().removesuffix("'s")
-    return len(token) > 1 and word not in _SMALL_WORDS and bool(token_terms(token))
+    return len(token) > 1 and word not in _STOP_WORDS and bool(token_terms(token))

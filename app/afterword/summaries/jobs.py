@@ -1,4 +1,4 @@
-"""The worker's two jobs: a session's summary, and the LLM's better texts."""
+"""The worker's jobs that summarise a session, and that have the LLM rewrite a summary."""
 
 from datetime import UTC, datetime
 
@@ -20,21 +20,21 @@ async def condense_step(database: Database, models: Models, job: Job) -> bool:
 async def summarise_step(database: Database, models: Models, job: Job) -> bool:
     if models.llm is None:
         return True
-    user_id, number = job.user_id, job.memory_id
+    user_id, memory_id = job.user_id, job.memory_id
     async with database.connection() as db:
-        read = await records.load(db, user_id, [number])
+        read = await records.load(db, user_id, [memory_id])
         turns = await records.load(db, user_id, _sources(read))
     if not read:
         return True
     most = summariser.SESSION_CHARS if turns else summariser.CHARS["L1"]
-    texts = await summariser.written(database, models.llm, user_id, turns or read, most)
+    texts = await summariser.written_by_llm(database, models.llm, user_id, turns or read, most)
     async with database.writing(user_id) as db:
-        now = await records.load(db, user_id, [number])
-        if [own.updated_at for own in now] != [read[0].updated_at]:
+        now = await records.load(db, user_id, [memory_id])
+        if [memory.updated_at for memory in now] != [read[0].updated_at]:
             return False
         if turns:
-            await bodies.reword_summary(db, user_id, number, texts.pop("L1"))
-        await level_texts.store(db, user_id, number, texts, given=False)
+            await bodies.reword_summary(db, user_id, memory_id, texts.pop("L1"))
+        await level_texts.store(db, user_id, memory_id, texts, given=False)
     return True
 
 

@@ -36,7 +36,7 @@ class Levels(BaseModel):
 
 
 def text_at(memory: AnyMemory, level: str | None) -> str | None:
-    """None at L0. A folded memory is shown by its keywords."""
+    """Returns the memory's text at a level, or None at L0. A folded memory shows its keywords."""
     if level in (None, "L0"):
         return None
     return _written(memory, min(str(level), "L3")).text
@@ -45,13 +45,13 @@ def text_at(memory: AnyMemory, level: str | None) -> str | None:
 async def texts_of(memories: Sequence[AnyMemory]) -> list[str | None]:
     if all(memory.level == "L0" for memory in memories):
         return [None] * len(memories)
-    return await asyncio.to_thread(lambda: [text_at(own, own.level) for own in memories])
+    return await asyncio.to_thread(lambda: [text_at(memory, memory.level) for memory in memories])
 
 
 def showing(*, has_llm: bool) -> Show:
     async def show(db: Connection, scope: Scope, memories: Sequence[AnyMemory]) -> list[Listed]:
         if has_llm:
-            await ask_llm(db, scope, [own for own in memories if own.level in _CONDENSED])
+            await ask_llm(db, scope, [memory for memory in memories if memory.level in _CONDENSED])
         return [
             Listed.of(memory).model_copy(update={"shown": text})
             for memory, text in zip(memories, await texts_of(memories), strict=True)
@@ -61,15 +61,15 @@ def showing(*, has_llm: bool) -> Show:
 
 
 async def ask_llm(db: Connection, scope: Scope, memories: Sequence[AnyMemory]) -> None:
-    """Has the worker write the texts that these lack. Until then the extracted ones stand."""
+    """Queues LLM jobs for the level texts that these memories lack. Extracts stand in meanwhile."""
     wanted = [
         memory.number
         for memory in memories
         if len(memory.text) > CHARS["L1"] and memory.levels.keys() != set(_CONDENSED)
     ]
-    # One may be forgotten meanwhile.
+    # A memory may be forgotten meanwhile.
     with suppress(*UNWRITABLE, asyncpg.ForeignKeyViolationError):
-        for (number,) in await db.fetch(
+        for (memory_id,) in await db.fetch(
             """
             SELECT id FROM memories m
             WHERE user_id = $1 AND id = ANY($2) AND NOT derived AND NOT EXISTS (
@@ -80,21 +80,23 @@ async def ask_llm(db: Connection, scope: Scope, memories: Sequence[AnyMemory]) -
             *(scope.user_id, wanted, SUMMARY_JOB, _ASKED_AT_ONCE),
         ):
             # One at a time: without the user's lock, holding several could deadlock with a forget.
-            await jobs.enqueue(db, scope.user_id, SUMMARY_JOB, [number])
+            await jobs.enqueue(db, scope.user_id, SUMMARY_JOB, [memory_id])
 
 
 async def levels_of(db: Connection, scope: Scope, memory_id: str, *, has_llm: bool) -> Levels:
     memory = await views.get(db, scope, memory_id)
     if has_llm:
         await ask_llm(db, scope, [memory])
-    texts = await asyncio.to_thread(lambda: {own: _written(memory, own) for own in _CONDENSED})
+    texts = await asyncio.to_thread(
+        lambda: {level: _written(memory, level) for level in _CONDENSED}
+    )
     return Levels(id=memory.id, level=memory.level, levels=texts)
 
 
 async def give(database: Database, scope: Scope, memory_id: str, given: GivenLevels) -> Levels:
     async with database.writing(scope.user_id) as db:
-        number = await records.number_of(db, scope.user_id, memory_id)
-        await level_texts.store(db, scope.user_id, number, given.clean(), given=True)
+        row_id = await records.number_of(db, scope.user_id, memory_id)
+        await level_texts.store(db, scope.user_id, row_id, given.clean(), given=True)
         return await levels_of(db, scope, memory_id, has_llm=False)
 
 

@@ -1,4 +1,4 @@
-"""The one summariser. It extracts at once, and an LLM, if there is one, writes better later."""
+"""Writes the texts of summaries and levels: by extraction at once, and later by an LLM, if any."""
 
 import json
 from collections.abc import Sequence
@@ -11,10 +11,10 @@ from afterword.db.connection import Database
 from afterword.inference.llm import Llm, ask
 from afterword.schemas.memories import AnyMemory
 from afterword.summaries import extractive
-from afterword.summaries.extractive import Voice, names_of, voices_of
+from afterword.summaries.extractive import Segment, names_of, segments_of
 
 SUMMARY_JOB = "summarise"
-"""The LLM's writing of a memory's level texts, or of a session's summary."""
+"""The job in which the LLM writes a memory's level texts, or a session's summary."""
 CHARS = {"L1": 400, "L2": 160}
 SESSION_CHARS = 1_200
 _READ_CHARS = 30_000
@@ -34,29 +34,32 @@ class _Texts(BaseModel):
 
 
 def extracted(memory: AnyMemory, level: str) -> str:
-    """A memory that is short enough is its own summary."""
-    voices, names = voices_of(memory), names_of(memory)
+    """Returns a memory's text for a level. A memory that is short enough is its own summary."""
+    segments, names = segments_of(memory), names_of(memory)
     if level in CHARS:
-        return extractive.summary(voices, names, CHARS[level])
-    return extractive.keywords(voices, names) or extractive.summary(voices, names, CHARS["L2"])
+        return extractive.summary(segments, names, CHARS[level])
+    return extractive.keywords(segments, names) or extractive.summary(segments, names, CHARS["L2"])
 
 
 def extracted_session(turns: Sequence[AnyMemory]) -> str:
     names = [name for turn in turns for name in names_of(turn)]
-    return extractive.summary(_voices(turns), names, SESSION_CHARS) or "Code and logs only."
+    return (
+        extractive.summary(_weighted_segments(turns), names, SESSION_CHARS) or "Code and logs only."
+    )
 
 
-async def written(
+async def written_by_llm(
     database: Database, llm: Llm, user_id: str, memories: Sequence[AnyMemory], most_chars: int
 ) -> dict[str, str]:
-    """The texts for L1, L2 and L3, of which the first has `most_chars`. It raises as `ask` does."""
-    voices = _voices(memories)
-    each = max(_READ_CHARS // max(len(voices), 1), 100)
-    if sum(len(voice.text) for voice in voices) > _READ_CHARS:
-        voices = [
-            v._replace(text=extractive.summary([v._replace(speaker="")], [], each)) for v in voices
+    """Returns the texts for L1 (of up to `most_chars`), L2 and L3. Raises what `ask` raises."""
+    segments = _weighted_segments(memories)
+    each = max(_READ_CHARS // max(len(segments), 1), 100)
+    if sum(len(segment.text) for segment in segments) > _READ_CHARS:
+        segments = [
+            segment._replace(text=extractive.summary([segment._replace(speaker="")], [], each))
+            for segment in segments
         ]
-    record = [{"speaker": voice.speaker or "Note", "text": voice.text} for voice in voices]
+    record = [{"speaker": segment.speaker or "Note", "text": segment.text} for segment in segments]
     system = _SYSTEM.format(
         summary=most_chars, essentials=CHARS["L2"], keywords=extractive.KEYWORDS
     )
@@ -70,9 +73,9 @@ async def written(
     return {level: extractive.clip(tidy(text), most) for level, (text, most) in texts.items()}
 
 
-def _voices(memories: Sequence[AnyMemory]) -> list[Voice]:
+def _weighted_segments(memories: Sequence[AnyMemory]) -> list[Segment]:
     return [
-        voice._replace(weight=voice.weight * memory.importance**2)
+        segment._replace(weight=segment.weight * memory.importance**2)
         for memory in memories
-        for voice in voices_of(memory)
+        for segment in segments_of(memory)
     ]

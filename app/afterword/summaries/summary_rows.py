@@ -15,7 +15,7 @@ from afterword.memory.importance import as_type
 from afterword.schemas.memories import Episode
 
 CONDENSE_JOB = "condense"
-"""Brings the summaries of a turn's session up to that turn."""
+"""The job that brings the summaries of a turn's session up to that turn."""
 
 
 class Loss(NamedTuple):
@@ -23,17 +23,23 @@ class Loss(NamedTuple):
 
     erased: set[int]
     rewritten: list[int]
-    """Those that the user pinned or gave level texts. They are worded again under their id."""
+    """The summaries that the user pinned or gave level texts, which are rewritten under their id.
+    """
     last_turns: list[int]
-    """Of each erased one, the latest turn that is left."""
+    """The latest remaining turn of each erased summary."""
 
 
 async def write(
-    db: Connection, scope: Scope, number: int, project_id: int, turns: Sequence[Episode], text: str
+    db: Connection,
+    scope: Scope,
+    summary_id: int,
+    project_id: int,
+    turns: Sequence[Episode],
+    text: str,
 ) -> None:
     user_id, sources = scope.user_id, [turn.number for turn in turns]
     row = writer.MemoryRow(
-        id=number,
+        id=summary_id,
         kind="summary",
         project_id=project_id,
         at=turns[-1].at,
@@ -47,10 +53,10 @@ async def write(
     )
     await writer.save(db, scope, [row])
     entities = {entity.name.lower() for turn in turns for entity in turn.entities}
-    await writer.count_entities(db, user_id, {number: len(entities)})
-    await level_texts.outdate(db, user_id, [number], given_too=False)
+    await writer.count_entities(db, user_id, {summary_id: len(entities)})
+    await level_texts.outdate(db, user_id, [summary_id], given_too=False)
     mostly_personal = 2 * sum(turn.group_id == "personal" for turn in turns) > len(turns)
-    await bodies.save_summary(db, user_id, number, text, personal=mostly_personal)
+    await bodies.save_summary(db, user_id, summary_id, text, personal=mostly_personal)
     await db.execute(
         """
         INSERT INTO summary_sources AS s (user_id, source_id, memory_id, updated_at, importance)
@@ -62,12 +68,12 @@ async def write(
         WHERE (s.memory_id, s.updated_at, s.importance)
            <> (excluded.memory_id, excluded.updated_at, excluded.importance)
         """,
-        *(user_id, number, sources),
+        *(user_id, summary_id, sources),
     )
 
 
 async def of_turns(db: Connection, user_id: str, turns: Collection[int]) -> dict[int, int]:
-    """The summary of each turn that has one."""
+    """Returns the id of the summary of each turn that has one."""
     found = await db.fetch(
         """
         SELECT source_id, memory_id FROM summary_sources
@@ -78,8 +84,8 @@ async def of_turns(db: Connection, user_id: str, turns: Collection[int]) -> dict
     return {row[0]: row[1] for row in found}
 
 
-async def loss_of(db: Connection, user_id: str, going: Sequence[int]) -> Loss:
-    summaries = set((await of_turns(db, user_id, going)).values())
+async def loss_of(db: Connection, user_id: str, forgotten_ids: Sequence[int]) -> Loss:
+    summaries = set((await of_turns(db, user_id, forgotten_ids)).values())
     left = await db.fetch(
         """
         SELECT DISTINCT ON (s.memory_id) s.memory_id, m.id, s.memory_id <> ALL($3) AND EXISTS (
@@ -91,21 +97,21 @@ async def loss_of(db: Connection, user_id: str, going: Sequence[int]) -> Loss:
         WHERE s.user_id = $1 AND s.memory_id = ANY($2) AND s.source_id <> ALL($3)
         ORDER BY s.memory_id, m.at DESC, m.id DESC
         """,
-        *(user_id, list(summaries), going),
+        *(user_id, list(summaries), forgotten_ids),
     )
     rewritten = [summary for summary, _, is_kept in left if is_kept]
     last_turns = [turn for _, turn, is_kept in left if not is_kept]
     return Loss(summaries.difference(rewritten), rewritten, last_turns)
 
 
-async def withdraw(db: Connection, user_id: str, going: Sequence[int], loss: Loss) -> None:
-    """Call it before the memories are erased.
+async def withdraw(db: Connection, user_id: str, forgotten_ids: Sequence[int], loss: Loss) -> None:
+    """Erases the summaries that lose a source, and queues them to be made again.
 
-    A summary that loses a source is made again. One that is forgotten by itself is not.
+    Call it before the memories are erased. A summary that is itself forgotten is not made again.
     """
     await writer.erase(db, user_id, list(loss.erased))
     await db.execute(
         "UPDATE summary_sources SET memory_id = NULL WHERE user_id = $1 AND memory_id = ANY($2)",
-        *(user_id, going),
+        *(user_id, forgotten_ids),
     )
     await jobs.enqueue(db, user_id, CONDENSE_JOB, loss.last_turns)
