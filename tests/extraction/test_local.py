@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from afterword.capture.turns import Part
 from afterword.core.scope import Scope
-from afterword.extraction import matches
+from afterword.extraction import deduplication
 from afterword.extraction.chunks import Chunk, Turn
-from afterword.extraction.english import labels, likeness, preferences
+from afterword.extraction.english import labels, preferences, text_similarity
 from afterword.extraction.english.entities import entities_of
 from afterword.extraction.local import LocalExtractor
 from afterword.facts import claims
@@ -32,7 +32,7 @@ def read(said):
     labels.of_turns(turns, found)
     scope = Scope("u", START, UTC)
     entered = (
-        matches.entry_for(scope, statement, turns[statement.source_id - 1].at, 1)
+        deduplication.entry_for(scope, statement, turns[statement.source_id - 1].at, 1)
         for statement in found
     )
     return [replace(entry, id=number, project_id=1) for number, entry in enumerate(entered)]
@@ -63,4 +63,4 @@ def test_the_index_finds_every_pair_of_which_one_ends_the_other():
 def test_any_text_is_read_and_each_statement_says_something(text):
     assert all(entry.statement.text.strip(".") for entry in read(f"{text} // {text}"))
     assert preferences.of_note(text) == preferences.of_note(text)
-    assert likeness.has_same_words(text, text)
+    assert text_similarity.has_same_words(text, text)

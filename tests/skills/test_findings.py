@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.capture.turns import Part
-from afterword.skills import commands as skills_commands
 from afterword.skills import drafts, placeholders
+from afterword.skills.commands import steps_in_turn
 from afterword.skills.evidence import Origin
 from afterword.skills.findings import Evidence, ReadTurn, findings_in
 from afterword.text import skill_files
@@ -229,8 +229,6 @@ def test_whatever_is_said_or_run_gives_valid_skills(shared, unshared):
 
 
 def test_a_step_keeps_its_folder_and_leaves_the_shell_where_it_was():
-    steps = skills_commands.steps_in_turn(
-        ["cd backend", "alembic upgrade head", "cd ..", "make test"]
-    )
+    steps = steps_in_turn(["cd backend", "alembic upgrade head", "cd ..", "make test"])
     lines = [placeholders.line_of([step]).text for step in steps]
     assert lines == ["(cd backend && alembic upgrade head)", "make test"]

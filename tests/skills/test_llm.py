@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from afterword.skills import drafts, llm
+from afterword.skills import drafts, llm_wording
 from afterword.skills.evidence import Finding, Line
 from afterword.text import skill_files
 from tests.support.providers import Http
@@ -49,8 +49,10 @@ async def test_a_wording_that_invents_is_dropped_and_not_paid_for_again(llm_api,
     "text", ["Add --force.", "See https://x.example", "Then run terraform apply", "a | b", "rm it"]
 )
 def test_code_outside_backticks_is_invented_too(text):
-    assert llm.invents_code(text, "npm test")
-    assert not llm.invents_code("Make sure that `npm test` passes (e.g. on CI/CD).", "npm test")
+    assert llm_wording.invents_code(text, "npm test")
+    assert not llm_wording.invents_code(
+        "Make sure that `npm test` passes (e.g. on CI/CD).", "npm test"
+    )
 
 
 async def test_an_outage_or_the_cap_leaves_a_plain_draft_for_later(make_llm_api, provider):

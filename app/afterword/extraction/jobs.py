@@ -13,13 +13,13 @@ from afterword.core.scope import Scope
 from afterword.db import jobs
 from afterword.db.connection import Connection, Database, Params
 from afterword.db.jobs import Job, PermanentError, RetryLater
-from afterword.extraction import chunks, matches, reconciliation
+from afterword.extraction import chunks, deduplication, reconciliation
 from afterword.extraction.chunks import Chunk, Extractor
+from afterword.extraction.deduplication import LlmJudge, LocalJudge
 from afterword.extraction.english import labels
 from afterword.extraction.english.labels import Label
 from afterword.extraction.llm import LlmExtractor
 from afterword.extraction.local import LocalExtractor
-from afterword.extraction.matches import LlmJudge, LocalJudge
 from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.forget import READ_JOB
 from afterword.facts.statements import LedgerEntry
@@ -46,7 +46,7 @@ async def extract_step(database: Database, models: Models, job: Job) -> bool:
         later = LlmJudge(database, models.llm, job.user_id) if models.llm else None
         return await reconciliation.reconcile(database, scope, job.memory_id, judge, ner, later)
     read = await _read(LocalExtractor(scope.zone, ner), scope, chunk)
-    new = await matches.matched(database, job.user_id, judge, read)
+    new = await deduplication.matched(database, job.user_id, judge, read)
     labelled = await asyncio.to_thread(
         labels.of_turns, chunk.turns, [entry.statement for entry in read]
     )
@@ -77,8 +77,8 @@ async def read_step(database: Database, models: Models, job: Job) -> bool:
         raise
     async with database.connection() as db:
         local = await ledger.of_sources(db, job.user_id, [turn.id for turn in chunk.turns])
-    joined, apart = matches.joined(new, [entry for entry in local if not entry.by_llm])
-    new = joined + await matches.matched(database, job.user_id, judge, apart)
+    joined, apart = deduplication.joined(new, [entry for entry in local if not entry.by_llm])
+    new = joined + await deduplication.matched(database, job.user_id, judge, apart)
     async with database.writing(job.user_id) as db:
         done = await _record(db, scope, job, chunk, new)
         await episodes.mark_read_by_llm(db, job.user_id, done)
@@ -107,7 +107,7 @@ def _scope(models: Models, job: Job) -> Scope:
 async def _read(extractor: Extractor, scope: Scope, chunk: Chunk) -> list[LedgerEntry]:
     turns = {turn.id: turn for turn in chunk.turns}
     return [
-        matches.entry_for(
+        deduplication.entry_for(
             scope, statement, turns[statement.source_id].at, turns[statement.source_id].project_id
         )
         for statement in await extractor.extract(chunk)

@@ -13,7 +13,7 @@ from afterword.core.json_text import storable
 from afterword.core.scope import Scope
 from afterword.db.connection import Database
 from afterword.extraction.chunks import Chunk, Turn
-from afterword.extraction.english import claims, dates, fixes, happenings, prose, reports
+from afterword.extraction.english import agent_replies, claims, dates, fixes, happenings, prose
 from afterword.extraction.english.entities import entities_of
 from afterword.facts import ledger
 from afterword.facts.claims import NAME, Claim, Value
@@ -49,6 +49,15 @@ ItemKind = Literal["fact", "preference", "lesson", "happening", "fix"]
 Speaker = Literal["user", "assistant"]
 
 
+# Of each speaker in each turn: its start and its end.
+_MOST_CHARS = 4_000
+_KNOWN_FACTS = 15
+_MOST_ITEMS = 40
+_LONGEST_TEXT = 600
+_LEAST_QUOTE = 4
+_MARKS = str.maketrans("’“”", '\'""', "*`")
+
+
 class Named(BaseModel):
     name: str
     kind: Annotated[EntityKind, any_case(EntityKind)] = "other"
@@ -80,22 +89,13 @@ class Reading(BaseModel):
     types: list[TurnType] = Field(default=[], description="What each of `turns` mainly holds.")
 
 
-# Of each speaker in each turn: its start and its end.
-_MOST_CHARS = 4_000
-_KNOWN_FACTS = 15
-_MOST_ITEMS = 40
-_LONGEST_TEXT = 600
-_LEAST_QUOTE = 4
-_MARKS = str.maketrans("’“”", '\'""', "*`")
-
-
 @dataclass
 class LlmExtractor:
     database: Database
     llm: Llm
     scope: Scope
     types: dict[int, MemoryType] = field(default_factory=dict)
-    """What it said that each turn holds."""
+    """The memory type that the LLM gave each turn."""
 
     async def extract(self, chunk: Chunk) -> list[Statement]:
         turns = dict(enumerate([*chunk.before, *chunk.turns], 1))
@@ -150,7 +150,7 @@ class LlmExtractor:
             text=text,
             sentence=sentence,
             source_id=turn.id,
-            from_user=by_user or reports.was_asked_for(claim, turn),
+            from_user=by_user or agent_replies.was_asked_for(claim, turn),
             claim=claim,
             entities=_entities(item, text),
             memory_type="Decision" if claim.change else "Context",

@@ -9,6 +9,7 @@ from itertools import islice
 from afterword.core.limits import CHUNK_TURNS
 from afterword.extraction.chunks import Chunk, Turn
 from afterword.extraction.english import (
+    agent_replies,
     claims,
     dates,
     durability,
@@ -16,11 +17,10 @@ from afterword.extraction.english import (
     happenings,
     labels,
     preferences,
-    reports,
 )
 from afterword.extraction.english.clauses import REASONS
 from afterword.extraction.english.entities import entities_of
-from afterword.extraction.english.speech import Utterance, one_tool_each, said_by_user
+from afterword.extraction.english.utterances import Utterance, one_tool_each, said_by_user
 from afterword.facts.statements import Statement
 from afterword.inference.extraction_models import Ner
 from afterword.text.english.personal import is_personal
@@ -81,11 +81,11 @@ class LocalExtractor:
                     )
 
     def _of_assistant(self, turn: Turn, earlier: Sequence[Turn]) -> Iterator[Statement]:
-        for utterance in reports.facts_in(turn, earlier):
+        for utterance in agent_replies.facts_in(turn, earlier):
             plain = _statement(turn, utterance)
-            if reports.follows_an_order(turn):
+            if agent_replies.follows_an_order(turn):
                 plain = replace(plain, claim=replace(plain.claim, change=True))
-            asked = reports.was_asked_for(plain.claim, turn)
+            asked = agent_replies.was_asked_for(plain.claim, turn)
             yield replace(plain, from_user=asked, by_assistant=True)
 
 

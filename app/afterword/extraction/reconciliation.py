@@ -9,10 +9,10 @@ from afterword.core.scope import Scope
 from afterword.core.times import TICK
 from afterword.db import jobs
 from afterword.db.connection import Connection, Database
-from afterword.extraction import matches
-from afterword.extraction.english import dates, happenings, likeness, preferences
+from afterword.extraction import deduplication
+from afterword.extraction.deduplication import Judge, LlmJudge
+from afterword.extraction.english import dates, happenings, preferences, text_similarity
 from afterword.extraction.english.entities import entities_of
-from afterword.extraction.matches import Judge, LlmJudge
 from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.claims import Claim
 from afterword.facts.forget import READ_JOB
@@ -76,8 +76,8 @@ async def reconcile(
         return True
     current = same[-1] if same else current
     if memory.may_match:
-        [current] = await matches.matched(database, user_id, judge, [current])
-    again = later_judge and await matches.neighbours(database, user_id, later_judge, current)
+        [current] = await deduplication.matched(database, user_id, judge, [current])
+    again = later_judge and await deduplication.neighbours(database, user_id, later_judge, current)
     entities = None
     if not second_opinion:
         entities = await asyncio.to_thread(entities_of, memory.body[:_ENTITY_CHARS], ner)
@@ -113,7 +113,7 @@ def _strays(
 
 def _entry_for(scope: Scope, memory: _Curated) -> LedgerEntry:
     text = note_text(memory.hook, memory.body) if memory.hook else memory.body
-    is_long = len(text) > likeness.LONGEST_CHARS
+    is_long = len(text) > text_similarity.LONGEST_CHARS
     if memory.kind == "timeline":
         when = dates.span_of(scope.day_of(memory.at), "day", scope.zone)
         when = Span(memory.at, memory.at + TICK, "time") if memory.is_timed else when
@@ -123,7 +123,9 @@ def _entry_for(scope: Scope, memory: _Curated) -> LedgerEntry:
         claim = Claim(whole=False)
         if not (is_long or memory.is_mirrored):
             claim = preferences.of_note(memory.body, memory.hook or "")
-        statement = Statement("note", text[: likeness.LONGEST_CHARS], "", memory.id, True, claim)
+        statement = Statement(
+            "note", text[: text_similarity.LONGEST_CHARS], "", memory.id, True, claim
+        )
     at = max(memory.at, memory.replaces_at + TICK) if memory.replaces_at else memory.at
     key = digest(scope.user_id, memory.id, text)
     return LedgerEntry(0, statement, key, memory.project_id, at, scope.now, memory_id=memory.id)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from afterword.core.scope import Scope
-from afterword.extraction.english import likeness
+from afterword.extraction.english import text_similarity
 from afterword.inference import calibration
 from afterword.inference.calibration import PASSAGES
 from afterword.inference.protocols import Embeds
@@ -94,8 +94,8 @@ def _text(memory: AnyMemory) -> str:
 
 
 def is_same(one: str, other: str) -> bool:
-    is_short = max(len(one), len(other)) <= likeness.LONGEST_CHARS
-    return one == other or (is_short and likeness.may_be_same(one, other))
+    is_short = max(len(one), len(other)) <= text_similarity.LONGEST_CHARS
+    return one == other or (is_short and text_similarity.may_be_same(one, other))
 
 
 async def _by_meaning(embedder: Embeds | None, text: str, others: Sequence[str]) -> list[float]:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
-from afterword.extraction.english.items import stem
+from afterword.extraction.english.content_words import stem
 from afterword.text.english import lexicon
 
 Words = frozenset[str]

@@ -23,6 +23,16 @@ _ELSEWHERE = re.compile(r"\bgit -C [/~]\S*")
 _SILENCING_REDIRECT = re.compile(r"[12&]?>(?:&[12]|/dev/null)")
 
 
+_MOST_COMMANDS = 100
+_MOST_STEPS = 40
+# A part does not say which tool failed, and these are the errors of tools that run no command.
+_OTHER_TOOL = re.compile(
+    r"File |String to replace|Found \d+ matches|Path does not|Directory does not|No changes to make"
+    r"|Request failed|EISDIR|InputValidationError|MCP error"
+)
+_COMMANDS_THEN_ERRORS = re.compile(r"[^ce]*c+e+")
+
+
 def steps_in_turn(lines: Iterable[str]) -> list[Step]:
     """Returns the steps of these command lines. A `cd` on its own holds for the later lines."""
     steps, moved = [], ""
@@ -83,16 +93,6 @@ def _without_viewers(words: list[str]) -> list[str]:
             break
         words = words[:last]
     return words
-
-
-_MOST_COMMANDS = 100
-_MOST_STEPS = 40
-# A part does not say which tool failed, and these are the errors of tools that run no command.
-_OTHER_TOOL = re.compile(
-    r"File |String to replace|Found \d+ matches|Path does not|Directory does not|No changes to make"
-    r"|Request failed|EISDIR|InputValidationError|MCP error"
-)
-_COMMANDS_THEN_ERRORS = re.compile(r"[^ce]*c+e+")
 
 
 def steps_done(parts: Sequence[Part], *, from_transcript: bool) -> list[Step]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from afterword.extraction.english import speech
+from afterword.extraction.english import utterances
 from afterword.skills import clusters
 from afterword.skills.clusters import Words
 from afterword.skills.evidence import LEAST_SESSIONS, MOST_SOURCES, Finding, Line, Origin
@@ -64,7 +64,7 @@ def corrections_in(message: str, origin: Origin, *, is_aside: bool) -> Iterator[
     if len(message) > _LONGEST_MESSAGE or not (is_aside or _MAY_CORRECT.search(message)):
         return
     objected = False
-    for sentence in speech.meant(message):
+    for sentence in utterances.meant(message):
         objection = _OBJECTION.match(sentence.text)
         text = sentence.text[objection.end() if objection else 0 :]
         first = _BEFORE_AN_ORDER.sub("", text).partition(" ")[0].lower()

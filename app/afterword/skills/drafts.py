@@ -1,4 +1,8 @@
-"""Writes a finding as a `SKILL.md`. No I/O."""
+"""Renders a finding as a `SKILL.md`, with all stored text escaped. No I/O.
+
+Claude Code rewrites a skill's body before the model reads it, code blocks included: it runs !`…`
+and ```! blocks, fills in $ARGUMENTS, $1 and ${CLAUDE_…}, and attaches the file of an @path.
+"""
 
 import re
 import unicodedata
@@ -9,7 +13,6 @@ from typing import NamedTuple
 
 import yaml
 
-from afterword.skills import escapes
 from afterword.skills.evidence import Finding
 from afterword.skills.placeholders import PLACEHOLDER
 from afterword.text import skill_files
@@ -18,6 +21,11 @@ _SOURCES = "\n## Sources\n"
 _SOURCE_LINE = re.compile(r"(?m)^- \d{4}-\d\d-\d\d, session (.*): e:\d+(?:, e:\d+)*$\n?")
 _NAME_CHARS = 48
 _SUMMARY_CHARS = 500
+
+
+_ARGUMENT = re.compile(r"(\\*)\$(?=ARGUMENTS|\d)")
+_VARIABLE = re.compile(r"\$\{(?=CLAUDE_)(?:(\w+)\})?")
+_MARKUP = re.compile(rf"(?<![`\\])`[^`]+`(?!`)|{PLACEHOLDER.pattern}|([<\[\]`\\]|^[#>~=*+_-])")
 
 
 class Citation(NamedTuple):
@@ -53,7 +61,7 @@ def text_of(
     wording = wording or _plain(finding)
     where = f" Only for the project {project}." if project else ""
     room = skill_files.DESCRIPTION_CHARS - len(where := where[:300])
-    about = escapes.clean_description(escapes.clean_description(wording.description)[:room] + where)
+    about = _clean_description(_clean_description(wording.description)[:room] + where)
     # A draft has only these two fields, because others grant tools and run hooks.
     fields = yaml.safe_dump(
         {"name": name, "description": about}, sort_keys=False, allow_unicode=True, width=10_000
@@ -64,7 +72,7 @@ def text_of(
         fields.rstrip(),
         "---",
         "",
-        f"# {escapes.escape_prose(wording.title)}",
+        f"# {_escape_prose(wording.title)}",
         "",
         *body,
     ]
@@ -77,7 +85,7 @@ def with_sources(text: str, sources: Sequence[Citation]) -> str:
     for source in sources:
         sessions.setdefault(source.session_id, []).append(source)
     lines = [
-        f"- {turns[0].day}, session {escapes.escape_prose(session)}: "
+        f"- {turns[0].day}, session {_escape_prose(session)}: "
         + ", ".join(f"e:{source.memory_id}" for source in turns)
         for session, turns in sessions.items()
     ]
@@ -87,7 +95,7 @@ def with_sources(text: str, sources: Sequence[Citation]) -> str:
 
 def citing_only(text: str, session_ids: Iterable[str]) -> str:
     """Removes the lines that `with_sources` wrote for any session but these."""
-    kept = set(map(escapes.escape_prose, session_ids))
+    kept = set(map(_escape_prose, session_ids))
     return _SOURCE_LINE.sub(lambda line: line[0] if line[1] in kept else "", text)
 
 
@@ -114,9 +122,9 @@ def _steps(finding: Finding, wording: Wording) -> Iterator[str]:
     for number, (line, note) in enumerate(zip(finding.lines, notes, strict=True), 1):
         marker = f"{number}. "
         if line.is_command:
-            lines = [escapes.escape_prose(note or "Run:"), *escapes.code_block(line.text)]
+            lines = [_escape_prose(note or "Run:"), *_code_block(line.text)]
         else:
-            lines = [escapes.escape_prose(f"{line.text}. {note}")]
+            lines = [_escape_prose(f"{line.text}. {note}")]
         yield ""
         yield marker + f"\n{' ' * len(marker)}".join(lines)
 
@@ -124,7 +132,7 @@ def _steps(finding: Finding, wording: Wording) -> Iterator[str]:
 def _rule(finding: Finding, wording: Wording) -> Iterator[str]:
     yield "The user has had to say this in several sessions. Follow it without being told again."
     yield ""
-    yield from (f"- {escapes.escape_prose(line.text)}" for line in finding.lines)
+    yield from (f"- {_escape_prose(line.text)}" for line in finding.lines)
 
 
 def _short(project: str | None) -> str:
@@ -135,3 +143,37 @@ def _slug(word: str) -> str:
     plain = unicodedata.normalize("NFKD", word.lower()).encode("ascii", "ignore").decode()
     # Anthropic's platform refuses a skill with either word in its name.
     return re.sub(r"(?:[^a-z0-9]|claude|anthropic)+", "-", plain).strip("-")
+
+
+def _escape_prose(text: str) -> str:
+    """Escapes text for one line of Markdown."""
+    text = _MARKUP.sub(lambda found: f"\\{found[1]}" if found[1] else found[0], _one_line(text))
+    return _unexpanded(text)
+
+
+def _code_block(line: str) -> list[str]:
+    """Returns the lines of a code block that shows the command."""
+    line = re.sub(r"(?<!\S)(@[\w./@-]+)(?!\S)", r"'\1'", _one_line(line))
+    line = _unexpanded(line)
+    fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", line)), default=0))
+    return [f"{fence}sh", line, fence]
+
+
+def _clean_description(text: str) -> str:
+    """Cleans a description: it may hold no XML tag, and three hyphens would end the frontmatter."""
+    text = re.sub(r"-{3,}", "--", re.sub(r"[<>`]", "", _one_line(text)))
+    return " ".join(text.split())
+
+
+def _one_line(text: str) -> str:
+    """Returns the text on one line, without characters that a reader of the draft would not see."""
+    spaced = re.sub(r"\s", " ", text)
+    return "".join(c for c in spaced if not unicodedata.category(c).startswith("C")).strip()
+
+
+def _unexpanded(text: str) -> str:
+    text = text.replace("!`", "! `").replace("`!", "` !")
+    # A backslash in the text would cancel the escaping one, so a space parts the two.
+    text = _ARGUMENT.sub(lambda found: f"{found[1]} \\$" if found[1] else "\\$", text)
+    text = _VARIABLE.sub(lambda found: f"${found[1]}" if found[1] else "$ {", text)
+    return re.sub(r"(?<![\w'\"/=:.\\-])@(?=\S)", r"\\@", text)

@@ -11,8 +11,7 @@ from afterword.db.connection import Database
 from afterword.db.jobs import PermanentError, RetryLater
 from afterword.inference.llm import Llm
 from afterword.memory import projects
-from afterword.skills import findings, history, revisions, skill_rows
-from afterword.skills import llm as skills_llm
+from afterword.skills import findings, history, llm_wording, revisions, skill_rows
 from afterword.skills.revisions import Drafted
 
 
@@ -75,7 +74,7 @@ async def _word(database: Database, llm: Llm, scope: Scope, drafted: Drafted) ->
     if not await _mark_asked(database, scope, drafted, asked=True):
         return False
     try:
-        worded = await skills_llm.write_wording(database, llm, user_id, drafted.finding)
+        worded = await llm_wording.write_wording(database, llm, user_id, drafted.finding)
     except RetryLater:
         await _mark_asked(database, scope, drafted, asked=False)
         raise

@@ -15,6 +15,34 @@ from afterword.text.terms import identifier_terms, token_terms, tokens_of
 _MOST_CHARS = 6_000
 
 
+KEYWORDS = 8
+_LONGEST_KEYWORD = 60
+_STOP_WORDS = lexicon.words(
+    """or if than them me him us one two very more most much many such other like make made get got
+    use used using need want let know see look think thing things way here good new help try keep
+    add sure redacted private can't don't doesn't didn't isn't won't i'm i'll i've we'll we've
+    you're it's let's"""
+).union(
+    *(lexicon.DETERMINERS, lexicon.PREPOSITIONS, lexicon.PRONOUNS, lexicon.WH, lexicon.BE),
+    *(lexicon.AUXILIARIES, lexicon.ADVERBS, lexicon.LEAD_INS),
+)
+_CONCLUSION = re.compile(
+    r"(?i)\b(?:decided|chose|agreed|switch(?:ed)?|instead|because|root cause|caused|fix(?:ed)?"
+    r"|turn(?:s|ed) out|always|never|must|prefer|now|so that"
+    r"|the (?:problem|bug|reason) (?:is|was))\b"
+)
+_SMALL_TALK = re.compile(
+    r"(?i)(?:(?:now |first,? )?(?:let me|let's|i'll|i will|i'm going to)|sure|certainly|absolutely"
+    r"|great|thanks|thank you|ok|okay|here(?:'s| is| are)|would you like|feel free|i hope)\b|.*:$"
+)
+# A session's summary names its speakers like this.
+_SPEAKER = re.compile(r"(?<!\S)(?:User|Agent): ")
+# After a sentence is taken, its words are worth this much to the others.
+_REPEATED = 0.15
+# A sentence with less than this share of the best one's merit would only fill the room.
+_LEAST_MERIT = 0.18
+
+
 class Segment(NamedTuple):
     """A stretch of a memory's text, with its speaker and its weight in a summary."""
 
@@ -53,34 +81,6 @@ def segments_of(memory: AnyMemory) -> list[Segment]:
 
 def names_of(memory: AnyMemory) -> list[str]:
     return list(dict.fromkeys([*memory.tags, *(entity.name for entity in memory.entities)]))
-
-
-KEYWORDS = 8
-_LONGEST_KEYWORD = 60
-_STOP_WORDS = lexicon.words(
-    """or if than them me him us one two very more most much many such other like make made get got
-    use used using need want let know see look think thing things way here good new help try keep
-    add sure redacted private can't don't doesn't didn't isn't won't i'm i'll i've we'll we've
-    you're it's let's"""
-).union(
-    *(lexicon.DETERMINERS, lexicon.PREPOSITIONS, lexicon.PRONOUNS, lexicon.WH, lexicon.BE),
-    *(lexicon.AUXILIARIES, lexicon.ADVERBS, lexicon.LEAD_INS),
-)
-_CONCLUSION = re.compile(
-    r"(?i)\b(?:decided|chose|agreed|switch(?:ed)?|instead|because|root cause|caused|fix(?:ed)?"
-    r"|turn(?:s|ed) out|always|never|must|prefer|now|so that"
-    r"|the (?:problem|bug|reason) (?:is|was))\b"
-)
-_SMALL_TALK = re.compile(
-    r"(?i)(?:(?:now |first,? )?(?:let me|let's|i'll|i will|i'm going to)|sure|certainly|absolutely"
-    r"|great|thanks|thank you|ok|okay|here(?:'s| is| are)|would you like|feel free|i hope)\b|.*:$"
-)
-# A session's summary names its speakers like this.
-_SPEAKER = re.compile(r"(?<!\S)(?:User|Agent): ")
-# After a sentence is taken, its words are worth this much to the others.
-_REPEATED = 0.15
-# A sentence with less than this share of the best one's merit would only fill the room.
-_LEAST_MERIT = 0.18
 
 
 class _Sentence(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from afterword.extraction.english import dates
 from afterword.extraction.english.clauses import REASONS, Clause
-from afterword.extraction.english.items import STATES, Item, items_of, stem
+from afterword.extraction.english.content_words import STATES, Item, items_of, stem
 from afterword.facts.claims import NAME, Claim, Relation, Value
 from afterword.text.english import lexicon, names
 from afterword.text.english.lexicon import words
@@ -125,10 +125,10 @@ def in_order(text: str) -> list[str]:
 
 def names_a_setting(clause: Clause) -> bool:
     """ "The default branch is main": a plain word, which is nonetheless a value."""
-    said = [token.word for token in clause.rest if token.word != "now"]
-    if clause.tense != "be" or len(said) != 1 or not clause.subject:
+    spoken = [token.word for token in clause.rest if token.word != "now"]
+    if clause.tense != "be" or len(spoken) != 1 or not clause.subject:
         return False
-    is_abbreviation = clause.rest[0].text.isupper() and said[0] != "ok"
+    is_abbreviation = clause.rest[0].text.isupper() and spoken[0] != "ok"
     return (
         is_abbreviation
         or clause.subject[-1].word in _SETTINGS
@@ -149,8 +149,8 @@ def announces_a_change(clause: Clause) -> bool:
 def is_change(clause: Clause) -> bool:
     if clause.is_past or clause.verb in lexicon.CHOICES - {"go"}:
         return True
-    said = f"{clause.opening} {' '.join(clause.words)}".lower()
-    return bool(_FRESH.search(said)) or "going with" in said or "go with" in said
+    spoken = f"{clause.opening} {' '.join(clause.words)}".lower()
+    return bool(_FRESH.search(spoken)) or "going with" in spoken or "go with" in spoken
 
 
 def _has_one(clause: Clause, rest: set[str], relation: Relation) -> bool:
@@ -206,11 +206,13 @@ def _split(
     clause: Clause, left: list[Item], right: list[Item], rest: Sequence[Token], *, gone: bool
 ) -> tuple[list[Item], list[Item]]:
     """The values that no longer hold, and those that do."""
-    said = [token.word for token in rest]
+    spoken = [token.word for token in rest]
     swapping = clause.verb in ("replace", "swap")
     if swapping and clause.subject and clause.who not in ("i", "we"):
         old, new = (
-            (left, right) if clause.tense != "past" and {"by", "with"} & {*said} else (right, left)
+            (left, right)
+            if clause.tense != "past" and {"by", "with"} & {*spoken}
+            else (right, left)
         )
         return [item for item in old if item.value], [item for item in new if item.value]
     if gone and clause.who not in ("i", "we", "") and not any(item.value for item in right):
@@ -220,7 +222,7 @@ def _split(
     kept: list[Item] = []
     leaving, aside = gone or swapping, False
     marked = {item.place: [i for i in right if i.place == item.place] for item in right}
-    for place, word in enumerate(said):
+    for place, word in enumerate(spoken):
         if word in _TURNS_AWAY or (moving and word in ("from", "off")):
             leaving, aside = word != "over" or not moving, False
         elif word in ("to", "onto", "->", "→") or (

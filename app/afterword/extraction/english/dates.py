@@ -121,9 +121,9 @@ _NOT_WHEN = re.compile(
 )
 
 
-def find(text: str, said: datetime, zone: tzinfo) -> Dated | None:
+def find(text: str, said_at: datetime, zone: tzinfo) -> Dated | None:
     """The past time that the text names, in the speaker's zone."""
-    today, lowered = said.astimezone(zone).date(), text.lower()
+    today, lowered = said_at.astimezone(zone).date(), text.lower()
     for pattern, resolve in _RULES if _HINT.search(lowered) else ():
         if found := pattern.search(lowered):
             if _NOT_WHEN.search(lowered, max(found.start() - 12, 0), found.start()):
@@ -134,7 +134,7 @@ def find(text: str, said: datetime, zone: tzinfo) -> Dated | None:
                 continue
             return (
                 Dated(span, found[0])
-                if span.start.year >= FIRST_YEAR and span.start <= said
+                if span.start.year >= FIRST_YEAR and span.start <= said_at
                 else None
             )
     return None

@@ -2,12 +2,13 @@
 
 import re
 
-from afterword.extraction.english import claims, subjects, tenses
+from afterword.extraction.english import claims, tenses
 from afterword.extraction.english.clauses import Clause
-from afterword.extraction.english.speech import Utterance
+from afterword.extraction.english.utterances import Utterance
 from afterword.facts.claims import NAME, Value
 from afterword.text.english import lexicon
 from afterword.text.english.lexicon import words
+from afterword.text.english.tokens import Token
 
 _FOR_NOW = re.compile(
     r"(?i)\b(?:right now|rn|tmrw|at the moment|atm|for now"
@@ -40,13 +41,33 @@ _INTERNAL = re.compile(
 _HEDGED = re.compile(r"\b(?:would|could|might|may not|should)\b|\b(?:right|here)$")
 
 
-def is_fact(said: Utterance) -> bool:
-    clause = said.clause
+_PARTS_OF_CODE = words(
+    """test subtests function functions method methods helper code map field fields parameter
+    argument variable loop check checks logic call calls callers condition warning prompt script
+    command flag struct interface class type constant string comment handler wrapper shim detection
+    comparison location locations sites file files chain flow case cases path branch default entries
+    hook pattern finding findings"""
+)
+_AT_HAND = words(
+    "both second task step string pr next previous existing other fallback comment nil add phase"
+)
+_VAGUE = words(
+    """it this that there these those they you he she here something nothing nobody someone somebody
+    anything none one some many most other others either neither both which what rest answer
+    question point idea goal plan task problem issue error bug fix reason cause thing result
+    output example difference option step way change changes run line lines diff screenshot
+    attempt request query response message following last first next latest guess hope
+    part rest bit summary approach solution version today"""
+)
+
+
+def is_fact(utterance: Utterance) -> bool:
+    clause = utterance.clause
     if clause.mood == "order":
-        return _settles(said)
+        return _settles(utterance)
     if clause.mood != "statement" or _FOR_NOW.search(f"{clause.opening} {_unless_past(clause)}"):
         return False
-    if not 3 <= len(clause.tokens) <= 40 or (clause.subject and not subjects.is_definite(clause)):
+    if not 3 <= len(clause.tokens) <= 40 or (clause.subject and not _has_definite_subject(clause)):
         return False
     if _SYMPTOM.search(clause.text) or _INTERNAL.search(clause.text) or _is_torn(clause.text):
         return False
@@ -109,9 +130,9 @@ def _unless_past(clause: Clause) -> str:
     return re.sub(r"(?i)\b(?:today|tonight|again)\b", "", clause.text) if is_past else clause.text
 
 
-def _settles(said: Utterance) -> bool:
+def _settles(utterance: Utterance) -> bool:
     """ "Let's go with SQS", or "Decision: use SQS"."""
-    clause, before = said.clause, said.previous
+    clause, before = utterance.clause, utterance.previous
     agrees = re.match(
         r"let 's (?:go with|stick with|use|standardi[sz]e on|settle on) ", " ".join(clause.words)
     )
@@ -122,3 +143,80 @@ def _settles(said: Utterance) -> bool:
     )
     named = any(value.family == NAME for value in claims.specifics(clause.rest))
     return bool(agrees or ruled) and named and not _FOR_NOW.search(clause.text)
+
+
+def _has_definite_subject(clause: Clause) -> bool:
+    """Says whether a reader of the clause alone would know what it is about."""
+    subject = [token for token in clause.subject if token.word not in lexicon.ADVERBS]
+    subject_words = [token.word for token in subject]
+    if (
+        not subject_words
+        or subject_words[0] in lexicon.PREPOSITIONS
+        or ("your" in subject_words and len(subject_words) < 2)
+    ):
+        return False
+    if len(subject_words) == 1 and len(subject_words[0]) == 1 and subject_words[0] != "i":
+        return False
+    if subject_words == ["there"]:
+        return (
+            clause.tense == "be"
+            and bool(clause.rest)
+            and bool(claims.specifics(clause.rest[:1]))
+            and ":" in clause.words
+        )
+    if subject_words == ["nobody"]:
+        return "can" in clause.helpers or "may" in clause.helpers
+    if subject_words[0] in ("this", "that", "these", "those"):
+        return subject_words[-1] in words(
+            "repo repository project codebase app service team product"
+        )
+    if "ing" in lexicon.verb(subject_words[0])[1] and not claims.has_name(clause):
+        return False
+    if subject_words[-1] in ("and", "or") or {
+        "error",
+        "(",
+        "its",
+        "their",
+        "his",
+        "her",
+        "friend",
+    } & set(subject_words):
+        return False
+    # "The function" and "both fields" point at something on the screen.
+    plain = [
+        word
+        for word in subject_words
+        if word not in words("the new old each both all two same other")
+    ]
+    if (
+        plain[-1:]
+        and plain[-1] in _PARTS_OF_CODE
+        and (len(plain) == 1 or "new" in subject_words or "old" in subject_words)
+    ):
+        return False
+    bare = (
+        subject_words[1:]
+        if subject_words[0] in ("the", "all") and subject_words[1:]
+        else subject_words
+    )
+    if bare[0] in _AT_HAND or (subject_words[0] == "one" and clause.tense != "be"):
+        return False
+    # A verb in the subject means that the clause was cut in the wrong place.
+    if any(
+        lemma in lexicon.PASSING | lexicon.ORDERS and "s" in forms
+        for lemma, forms in map(lexicon.verb, subject_words[:-1])
+    ):
+        return False
+    named = any(map(_is_named, subject)) or subject_words[-2:] == ["whole", "thing"]
+    if len(subject_words) > 2 and subject_words[-1] in words(
+        "request query response message task version output plan run"
+    ):
+        return True
+    return named or (
+        subject_words[-1] not in _VAGUE
+        and subject_words[0] not in _VAGUE - {"one", "query", "error"}
+    )
+
+
+def _is_named(token: Token) -> bool:
+    return token.is_code or (not token.word.replace("'", "").isalpha() and token.word != ",")

@@ -58,20 +58,20 @@ def fix_in(turn: Turn, earlier: Sequence[Turn]) -> list[Statement]:
             break
         if (error := error_in(suspect)) and _bears_on(error, suspect, fixer, fix):
             lenders = tuple({fixer.id} - {turn.id})
-            said = Statement("note", f"{error}\nFix: {fix}", fix, turn.id, False, Claim())
-            return [as_note(replace(said, context_ids=lenders), suspect.id)]
+            statement = Statement("note", f"{error}\nFix: {fix}", fix, turn.id, False, Claim())
+            return [as_note(replace(statement, context_ids=lenders), suspect.id)]
     return []
 
 
-def as_note(said: Statement, error_id: int) -> Statement:
+def as_note(statement: Statement, error_id: int) -> Statement:
     """It is compared with no other note: one error can have several fixes."""
     return replace(
-        said,
+        statement,
         kind="note",
-        claim=Claim(topic=claims.words_of(said.text), whole=False),
+        claim=Claim(topic=claims.words_of(statement.text), whole=False),
         memory_type="Error",
         note_type="reference",
-        context_ids=tuple({*said.context_ids, error_id} - {said.source_id}),
+        context_ids=tuple({*statement.context_ids, error_id} - {statement.source_id}),
         error_id=error_id,
         by_assistant=True,
     )

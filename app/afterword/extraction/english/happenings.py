@@ -4,7 +4,7 @@ import re
 
 from afterword.extraction.english import claims, dates, labels
 from afterword.extraction.english.dates import Dated
-from afterword.extraction.english.speech import Utterance
+from afterword.extraction.english.utterances import Utterance
 from afterword.facts.claims import Claim
 from afterword.text.english import lexicon
 
@@ -14,8 +14,8 @@ _NO_EVENT = lexicon.words(
 )
 
 
-def is_happening(said: Utterance, dated: Dated) -> bool:
-    clause = said.clause
+def is_happening(utterance: Utterance, dated: Dated) -> bool:
+    clause = utterance.clause
     if (
         clause.mood != "statement"
         or clause.negated
@@ -35,9 +35,9 @@ def is_happening(said: Utterance, dated: Dated) -> bool:
     return clause.is_past and len(dates.without(clause.text).split()) >= 2
 
 
-def wording(said: Utterance) -> str:
+def wording(utterance: Utterance) -> str:
     """Without "yesterday", which the entry's date says better."""
-    return labels.as_sentence(re.sub(r"^\W+|\s+(?=[,.])", "", dates.without(said.clause.text)))
+    return labels.as_sentence(re.sub(r"^\W+|\s+(?=[,.])", "", dates.without(utterance.clause.text)))
 
 
 def claim_of(text: str) -> Claim:

@@ -35,10 +35,12 @@ class Label(NamedTuple):
 def of_turns(turns: Sequence[Turn], statements: Sequence[Statement]) -> dict[int, Label]:
     labels = {}
     for turn in turns:
-        of_turn = [said for said in statements if said.source_id == turn.id]
+        of_turn = [statement for statement in statements if statement.source_id == turn.id]
         spoken = prose.own_words(turn.user[:4000])
         user = spoken[:2000]
-        entities = distinct([*(e for said in of_turn for e in said.entities), *entities_of(user)])
+        entities = distinct(
+            [*(e for statement in of_turn for e in statement.entities), *entities_of(user)]
+        )
         personal = not turn.looked and is_personal(user, turn.reply[:500])
         labels[turn.id] = Label(
             _type_of_turn(turn, spoken, of_turn), personal, entities[:_MOST_ENTITIES]

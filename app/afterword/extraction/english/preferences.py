@@ -7,7 +7,7 @@ from dataclasses import replace
 from afterword.extraction.english import claims, durability, labels, prose
 from afterword.extraction.english.clauses import REASONS, clauses_of
 from afterword.extraction.english.prose import Sentence
-from afterword.extraction.english.speech import Utterance, meant, utterances_of
+from afterword.extraction.english.utterances import Utterance, meant, utterances_of
 from afterword.facts.claims import Claim
 from afterword.facts.statements import Statement
 from afterword.memory.importance import MemoryType
@@ -80,8 +80,8 @@ _FLAG = re.compile(
 )
 
 
-def is_preference(said: Utterance) -> bool:
-    clause, text = said.clause, said.clause.text
+def is_preference(utterance: Utterance) -> bool:
+    clause, text = utterance.clause, utterance.clause.text
     if _ONCE.search(text) or not 2 <= len(clause.tokens) <= 40:
         return False
     if _TASTE.match(text) or _ADDRESSED.match(text):
@@ -101,7 +101,9 @@ def is_preference(said: Utterance) -> bool:
         return "base" in forms or (is_word and not forms)
     if clause.verb in ("find", "check", "show", "list", "look", "fix", "explain", "let", "tell"):
         return bool(_LASTING.search(clause.opening))
-    before = said.previous if said.previous and said.previous.mood == "fragment" else None
+    before = (
+        utterance.previous if utterance.previous and utterance.previous.mood == "fragment" else None
+    )
     ruled = before and before.sentence == clause.sentence and _LASTING.search(before.text)
     lasting = _LASTING.search(f"{clause.opening} {text}")
     claim = claims.claim_of(clause)
@@ -143,9 +145,9 @@ def as_taste(sentence: Sentence, source_id: int) -> Statement:
     )
 
 
-def as_note(plain: Statement, said: Utterance) -> Statement:
+def as_note(plain: Statement, utterance: Utterance) -> Statement:
     """A taste follows the user to every project. An order holds where it was given."""
-    text, opening = said.clause.text, said.clause.opening
+    text, opening = utterance.clause.text, utterance.clause.opening
     about_user = bool(_TASTE.match(text) or _EVERYWHERE.search(text))
     lasting = _LASTING.search(opening)
     return replace(
@@ -163,17 +165,17 @@ def as_note(plain: Statement, said: Utterance) -> Statement:
 
 def of_note(body: str, hook: str = "") -> Claim:
     """A note that says more than one thing may end another by its first, and is never ended."""
-    said, gist = utterances_of(body), claims.gist_of(tokens_of(f"{hook}; {body}"))
-    if not said or said[0].sentence.text[:8] not in body[:12]:
+    utterances, gist = utterances_of(body), claims.gist_of(tokens_of(f"{hook}; {body}"))
+    if not utterances or utterances[0].sentence.text[:8] not in body[:12]:
         return gist
-    first = said[0]
+    first = utterances[0]
     claim = claims.claim_of(first.clause)
     chooses = first.clause.mood == "order" and first.clause.verb in ("use", "avoid")
     if chooses or is_preference(first) or re.match(r"(?i)(?:the )?user prefers", body):
         claim = claims.as_preference(claim)
     elif not durability.is_fact(first):
         return gist
-    others = [utterance for utterance in said[1:] if utterance.clause.joint not in REASONS]
+    others = [utterance for utterance in utterances[1:] if utterance.clause.joint not in REASONS]
     whole = not others and len(prose.sentences_of(body)) == 1 and "```" not in body
     # "The port is 8080" is about whatever its hook names.
     named = claims.words_of(hook) - claim.words
@@ -181,12 +183,16 @@ def of_note(body: str, hook: str = "") -> Claim:
     return replace(claim, words=words, topic=claim.topic | named, whole=whole)
 
 
-def is_flagged(said: Utterance) -> bool:
+def is_flagged(utterance: Utterance) -> bool:
     """The user marked this clause as one to keep."""
-    sentence = said.sentence.text
+    sentence = utterance.sentence.text
     flag = _FLAG.search(sentence)
-    return bool(flag) and said.clause.text not in sentence[: flag.start() if flag else 0]
+    return bool(flag) and utterance.clause.text not in sentence[: flag.start() if flag else 0]
 
 
-def lesson_type(said: Utterance) -> MemoryType:
-    return "Learning" if re.search(r"(?i)lesson|gotcha|\btil\b", said.sentence.text) else "Context"
+def lesson_type(utterance: Utterance) -> MemoryType:
+    return (
+        "Learning"
+        if re.search(r"(?i)lesson|gotcha|\btil\b", utterance.sentence.text)
+        else "Context"
+    )

@@ -64,13 +64,13 @@ class Utterance:
 
 def said_by_user(message: str) -> list[Utterance]:
     """A long message is mostly a pasted plan or review, or an account of the task at hand."""
-    said = utterances_of(message)
+    utterances = utterances_of(message)
     if len(message) <= _LONG_CHARS:
-        return said
+        return utterances
     is_document = len(_MARKUP.findall(message)) >= _DOCUMENT_MARKS
     return [
         utterance
-        for utterance in said
+        for utterance in utterances
         if utterance.clause.words[0] in ("i", "we", "my", "our", "always", "never")
         or not (
             is_document or (utterance.clause.mood == "statement" and _names_code(utterance.clause))
@@ -111,17 +111,17 @@ def utterances_of(message: str) -> list[Utterance]:
     return found
 
 
-def one_tool_each(said: Utterance) -> list[Utterance]:
+def one_tool_each(utterance: Utterance) -> list[Utterance]:
     """ "The api uses Redis and Kafka" is two facts, which can end at different times."""
-    clause = said.clause
+    clause = utterance.clause
     tools = [mention for mention in names.named_in(clause.rest) if mention.tool]
     if clause.verb != "use" or clause.negated or len(tools) < 2 or tools[0].first:
-        return [said]
+        return [utterance]
     spans, place = list[slice](), 0
     for tool in tools:
         between = [token.word for token in clause.rest[place : tool.first]]
         if spans and (not between or set(between) - {",", "and"}):
-            return [said]
+            return [utterance]
         place = tool.first + tool.length
         place += any(
             token.word.lstrip("v")[:1].isdigit() for token in clause.rest[place : place + 1]
@@ -132,7 +132,7 @@ def one_tool_each(said: Utterance) -> list[Utterance]:
         text[clause.tokens[0].start : spans[0].start],
         text[spans[-1].stop : clause.tokens[-1].end],
     )
-    return [replace(said, clause=clauses_of(head + text[span] + tail)[0]) for span in spans]
+    return [replace(utterance, clause=clauses_of(head + text[span] + tail)[0]) for span in spans]
 
 
 def _without_asking(sentence: str) -> str:

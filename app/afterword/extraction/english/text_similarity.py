@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from afterword.extraction.english import claims
 from afterword.extraction.english.clauses import clauses_of
-from afterword.extraction.english.items import stem
+from afterword.extraction.english.content_words import stem
 from afterword.facts.claims import singles_out
 from afterword.text.english import lexicon
 from afterword.text.english.tokens import tokens_of

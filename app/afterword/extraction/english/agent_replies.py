@@ -7,7 +7,7 @@ from functools import lru_cache
 from afterword.extraction.chunks import Turn
 from afterword.extraction.english import claims, durability, prose
 from afterword.extraction.english.clauses import Clause, clauses_of
-from afterword.extraction.english.speech import Utterance, utterances_of
+from afterword.extraction.english.utterances import Utterance, utterances_of
 from afterword.facts.claims import NUMBER, Claim
 from afterword.text.english import lexicon
 
@@ -43,10 +43,10 @@ _PARTS = lexicon.words(
 def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
     if not turn.looked and len(turn.reply) > _LONG_REPLY:
         return
-    for said in utterances_of(turn.reply):
-        clause = said.clause
-        if said.sentence.text.endswith(":") or not (
-            durability.is_fact(said) or clause.verb == "add"
+    for utterance in utterances_of(turn.reply):
+        clause = utterance.clause
+        if utterance.sentence.text.endswith(":") or not (
+            durability.is_fact(utterance) or clause.verb == "add"
         ):
             continue
         if (
@@ -61,16 +61,20 @@ def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
         quoted = _terms(turn.user[:_READ_CHARS]) - _terms(prose.own_words(turn.user[:_READ_CHARS]))
         if claim.keys & quoted or len(claim.words & quoted) > 1:
             continue
-        announced = said.previous and claims.announces_a_change(said.previous) and claim.values
-        if _reports_a_change(said) or (announced and durability.is_fact(said) and clause.subject):
+        announced = (
+            utterance.previous and claims.announces_a_change(utterance.previous) and claim.values
+        )
+        if _reports_a_change(utterance) or (
+            announced and durability.is_fact(utterance) and clause.subject
+        ):
             if not _stated_by_user(claim, turn):
-                yield said
-        elif _reports_a_finding(said, turn):
+                yield utterance
+        elif _reports_a_finding(utterance, turn):
             told = set[str]().union(
                 *(_terms(told_turn.user[:_READ_CHARS]) for told_turn in (*earlier, turn))
             )
             if not (claim.keys or claim.words) <= told:
-                yield said
+                yield utterance
 
 
 def _outlasts_the_task(clause: Clause, claim: Claim) -> bool:
@@ -87,14 +91,22 @@ def was_asked_for(claim: Claim, turn: Turn) -> bool:
     """A change that the user ordered by name is the user's own word."""
     if not (claim.change and claim.keys):
         return False
-    orders = (said.clause for said in utterances_of(turn.user) if said.clause.mood != "question")
+    orders = (
+        utterance.clause
+        for utterance in utterances_of(turn.user)
+        if utterance.clause.mood != "question"
+    )
     requests = (c for s in prose.sentences_of(turn.user) if (c := _polite_order(s.text)))
     return any(claim.keys & claims.gist_of(clause.tokens).words for clause in (*orders, *requests))
 
 
 def follows_an_order(turn: Turn) -> bool:
     """After an order to change something, how it is now is news."""
-    orders = (said.clause for said in utterances_of(turn.user) if said.clause.mood == "order")
+    orders = (
+        utterance.clause
+        for utterance in utterances_of(turn.user)
+        if utterance.clause.mood == "order"
+    )
     return any(clause.verb in lexicon.CHANGES | {"scale"} for clause in orders)
 
 
@@ -104,8 +116,8 @@ def _polite_order(sentence: str) -> Clause | None:
     return clause if clause and clause.verb in lexicon.CHANGES | lexicon.REMOVALS else None
 
 
-def _reports_a_change(said: Utterance) -> bool:
-    clause = said.clause
+def _reports_a_change(utterance: Utterance) -> bool:
+    clause = utterance.clause
     if clause.who in ("i", "") and clause.tense in ("past", "perfect"):
         added = (
             clause.who == "i"
@@ -119,7 +131,7 @@ def _reports_a_change(said: Utterance) -> bool:
             and len(clause.tokens) <= 14
         )
         is_told = clause.who == "i" and clause.verb != "update"
-        return (durability.is_fact(said) and (is_setting or is_told)) or (
+        return (durability.is_fact(utterance) and (is_setting or is_told)) or (
             added and claims.has_name(clause)
         )
     is_plain = clause.tense == "present" or claims.has_name(clause) or clause.tense == "be"
@@ -127,13 +139,13 @@ def _reports_a_change(said: Utterance) -> bool:
         "now" in (*clause.helpers, clause.words[-1])
         and is_plain
         and _is_ours(clause)
-        and durability.is_fact(said)
+        and durability.is_fact(utterance)
     )
 
 
-def _reports_a_finding(said: Utterance, turn: Turn) -> bool:
-    clause = said.clause
-    if clause.who in ("i", "") or not _is_ours(clause) or not durability.is_fact(said):
+def _reports_a_finding(utterance: Utterance, turn: Turn) -> bool:
+    clause = utterance.clause
+    if clause.who in ("i", "") or not _is_ours(clause) or not durability.is_fact(utterance):
         return False
     if clause.is_past or clause.tense == "progressive":
         return False
@@ -176,7 +188,7 @@ def _is_ours(clause: Clause) -> bool:
 
 def _stated_by_user(claim: Claim, turn: Turn) -> bool:
     return any(
-        claim.keys & claims.claim_of(said.clause).keys
-        for said in utterances_of(turn.user)
-        if durability.is_fact(said)
+        claim.keys & claims.claim_of(utterance.clause).keys
+        for utterance in utterances_of(turn.user)
+        if durability.is_fact(utterance)
     )
