@@ -1,1 +1,1 @@
-"""What the memory says unasked: the board, recall on a prompt, cues and earlier fixes."""
+"""Builds what an agent is told unasked: the board, recall on a prompt, cues and earlier fixes."""

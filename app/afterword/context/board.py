@@ -46,15 +46,18 @@ _FADED = 5
 class BoardRequest(ProjectRequest):
     branch: PathText | None = None
     directory: PathText | None = None
-    """It names the project if nothing else does. Without a branch, its sessions come first."""
+    """The session's folder, which names the project if nothing else does.
+
+    Without a branch, this folder's sessions come first.
+    """
     exclude_session: Name | None = None
     """The session that is asking."""
     max_items: Annotated[int, Field(ge=0, le=1000)] | None = None
-    """In each section. The default is a setting."""
+    """The most items in each section. The default is a setting."""
     max_tokens: Annotated[int, Field(ge=0)] | None = None
-    """The default is a setting. The board stays under 10,000 characters whatever this is."""
+    """The board's budget, by default a setting. The board stays under 10,000 characters anyway."""
     min_salience: Annotated[float, Field(ge=0, le=100)] | None = None
-    """For the section of faded memories. The default is a setting."""
+    """The least salience for the section of faded memories. The default is a setting."""
 
 
 @dataclass(frozen=True)

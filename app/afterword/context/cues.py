@@ -7,8 +7,8 @@ from afterword.context.layout import Section, one_line
 from afterword.core.scope import Scope
 from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Database
-from afterword.intentions import completion, lists, triggers
-from afterword.intentions.views import intention_view
+from afterword.intentions import edits, lists, triggers
+from afterword.intentions.rows import intention_view
 from afterword.recall.resources import Resources
 from afterword.schemas.intentions import Committed, Fired, Intention, Resolved
 from afterword.strength.decay import FAINT_SALIENCE
@@ -43,8 +43,8 @@ async def resolve(database: Database, scope: Scope, request: triggers.Resolve) -
     return Resolved(fired=fired, expired=expired, context=_block("Due now", fired, scope))
 
 
-async def on_commit(database: Database, scope: Scope, new: completion.NewCommit) -> Committed:
-    done = await completion.on_commit(database, scope, new)
+async def on_commit(database: Database, scope: Scope, new: edits.NewCommit) -> Committed:
+    done = await edits.on_commit(database, scope, new)
     lines = [
         *(f"closed {loop.id}: {one_line(loop.text, _STEP_CHARS)}" for loop in done.closed),
         *(f"there is no loop {loop_id} to close" for loop_id in done.unknown),

@@ -100,7 +100,7 @@ class PromptRequest(ProjectRequest):
     exclude_session: Name | None = None
     """The session that is asking."""
     exclude_ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] = []
-    """What it was given already. The next best are not offered in their place."""
+    """The memories that the session was given already. The next best do not take their place."""
 
 
 class Reminders(BaseModel):

@@ -27,7 +27,7 @@ from afterword.inference.models import Models
 from afterword.memory import episodes, projects, writer
 from afterword.memory.filters import Filter
 
-# One step also takes the waiting turns this near its own, which shares the commit among them.
+# A job also takes the waiting turns this near its turn, so that they share one commit.
 _REACH = 16
 # A turn stored this long after it was said came from an import, and its session is over.
 _IMPORTED_AFTER = timedelta(hours=6)
@@ -167,7 +167,7 @@ class ExtractRequest(Filter):
 class Queued(BaseModel):
     turns: int
     calls: int
-    """One a chunk. The judge's calls come on top."""
+    """The number of LLM calls, one for each chunk. The judge's calls come on top."""
     dry_run: bool
 
 

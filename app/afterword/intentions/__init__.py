@@ -1,1 +1,1 @@
-"""What is to come back unasked: open loops, scripts, and the cues that raise them."""
+"""Keeps intentions (open loops and scripts), and the cues that bring them back unasked."""

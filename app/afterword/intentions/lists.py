@@ -7,8 +7,7 @@ from pydantic import BaseModel
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.intentions import matches, rows
-from afterword.intentions.rows import StoredIntention
-from afterword.intentions.views import cue_view, intention_view
+from afterword.intentions.rows import StoredIntention, cue_view, intention_view
 from afterword.memory import projects
 from afterword.schemas.intentions import CueKind, CueState, Intention, IntentionKind
 from afterword.schemas.replies import Limit, Page, page_of
@@ -19,7 +18,7 @@ _Chosen = Literal["open", "armed", "fired", "closed", "expired", "all"]
 
 class _Query(ProjectRequest):
     status: Annotated[_Chosen, any_case(_Chosen)] = "open"
-    """Of the intention. `open` is armed or fired."""
+    """The intention's status. `open` means armed or fired."""
     limit: Limit = 100
     cursor: Name | None = None
 
@@ -27,12 +26,12 @@ class _Query(ProjectRequest):
 class IntentionsQuery(_Query):
     kind: Annotated[IntentionKind, any_case(IntentionKind)] | None = None
     directory: PathText | None = None
-    """Leaves out those of other directories."""
+    """Leaves out the intentions of other directories."""
 
 
 class CuesQuery(_Query):
     intention_id: Name | None = None
-    """This one's, whatever its status and project."""
+    """Lists this intention's cues, whatever its status and project."""
     kind: Annotated[CueKind, any_case(CueKind)] | None = None
 
 

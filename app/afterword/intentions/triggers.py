@@ -18,8 +18,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.intentions import lists, matches, rows
 from afterword.intentions.cues import EVENT_KINDS
-from afterword.intentions.rows import StoredCue, StoredIntention
-from afterword.intentions.views import intention_view
+from afterword.intentions.rows import StoredCue, StoredIntention, intention_view
 from afterword.memory import projects
 from afterword.schemas.intentions import CueKind, Intention, Raised
 from afterword.schemas.requests import Listed, Name, NotEmpty, PathText, ProjectRequest, any_case
@@ -43,7 +42,7 @@ class Event(ProjectRequest):
     value: Annotated[str, StringConstraints(max_length=limits.QUERY_CHARS), NotEmpty]
     """A path, a branch, or a failed command's output. It is not stored."""
     session_id: Name | None = None
-    """Without one, what fires stays due until a session has received it."""
+    """The session of the event. Without one, what fires stays due until a session receives it."""
     directory: PathText | None = None
     """Where the session works."""
     exclude_ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] = []
@@ -52,12 +51,12 @@ class Event(ProjectRequest):
 
 class Resolve(ProjectRequest):
     session_id: Name | None = None
-    """The session that receives them. Without one, they stay due."""
+    """The session that receives the due intentions. Without one, they stay due."""
     directory: PathText | None = None
     branch: PathText | None = None
-    """The session's. What waits for another branch stays due."""
+    """The session's branch. What waits for another branch stays due."""
     ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] | None = None
-    """Only these were received. Omitted, all that are due are."""
+    """The intentions that were received. The default is all that are due."""
     dry_run: bool = False
 
 

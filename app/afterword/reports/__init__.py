@@ -1,1 +1,1 @@
-"""What people browse: sessions, facts, the timeline, statistics and similar memories."""
+"""Reads what people browse: sessions, facts, the timeline, statistics and similar memories."""

@@ -24,7 +24,7 @@ class Point(BaseModel):
 class Curve(BaseModel):
     now: Point
     points: list[Point]
-    """Evenly spaced."""
+    """The curve's points, evenly spaced in time."""
 
 
 async def curve(db: Connection, scope: Scope, memory_id: str) -> Curve:

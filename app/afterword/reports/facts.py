@@ -27,11 +27,11 @@ class FactsRequest(ProjectRequest):
     entity: Name | None = None
     """A name in any of its spellings, or words that the fact holds."""
     as_of: TimeText | None = None
-    """What was true then. A date alone is that day's end."""
+    """Lists what was true at this time. A date alone is that day's end."""
     known_at: TimeText | None = None
-    """By what had been learned until then."""
+    """Answers from what had been learned until this time."""
     history: bool = False
-    """Closed facts too."""
+    """Includes the facts that no longer hold."""
     group_id: Group | None = None
     limit: Limit = 100
     cursor: Name | None = None

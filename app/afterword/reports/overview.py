@@ -24,12 +24,12 @@ from afterword.strength import links, scores, sql
 
 class SummaryRequest(Filter):
     max_items: Annotated[int, Field(ge=1, le=100)] = 5
-    """Of each type."""
+    """The most memories of each type."""
 
 
 class BrainRequest(ProjectRequest):
     limit: Annotated[int, Field(ge=0, le=500)] = 20
-    """Of each tier."""
+    """The most memories of each tier."""
 
 
 async def context_summary(

@@ -28,7 +28,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]
 
 class ProjectPage(BaseModel):
     project: str | None
-    """Null for the global memories."""
+    """The project's name, or null for the global memories."""
     markdown: str
 
 

@@ -23,11 +23,11 @@ class Session(BaseModel):
     started_at: datetime
     ended_at: datetime
     title: str
-    """How its first turn begins."""
+    """The start of the session's first turn."""
     project: str | None
     source: str
     branch: str | None
-    """Of its last turn, as are `project` and `source`."""
+    """The branch of the last turn, from which `project` and `source` come too."""
 
 
 class ReplayRequest(UserRequest):
@@ -41,7 +41,7 @@ class ReplayRequest(UserRequest):
 class Step(BaseModel):
     turn: Episode
     derived: list[AnyMemory]
-    """The facts, timeline entries and notes that it supports, and the pages that it read."""
+    """The facts, timeline entries and notes that the turn supports, and the pages that it read."""
 
 
 class Replay(Page[Step]):

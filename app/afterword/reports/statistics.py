@@ -34,7 +34,7 @@ class GraphStats(BaseModel):
     average_weight: float | None
     entities: int
     facts: int
-    """Those that hold now."""
+    """The number of facts that hold now."""
     top_entities: list[NamedEntity]
     hint: str | None = left_out_if(None)
 

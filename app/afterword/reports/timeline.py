@@ -25,9 +25,9 @@ _LEAST_SHARE_OF_BEST = 0.5
 class TimelineRequest(Filter):
     query: Query | None = None
     limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 20
-    """The best matches, or without a query the latest."""
+    """How many entries to list: the best matches, or without a query the latest."""
     cursor: Name | None = None
-    """Without a query, it leads to earlier entries."""
+    """Without a query, a cursor leads to earlier entries."""
 
 
 class Timeline(Page[Happening]):

@@ -54,8 +54,7 @@ _FILLER = clusters.words_of(
 class Correction(NamedTuple):
     text: str
     words: Words
-    """Each word has a prefix: `+` if it is wanted, `-` if it is not, `=` if it is the thing to use.
-    """
+    """The words, marked `+` if wanted, `-` if unwanted, and `=` if named as the thing to use."""
     origin: Origin
 
 

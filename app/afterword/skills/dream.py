@@ -20,7 +20,7 @@ class Dreamed(BaseModel):
     drafted: list[str]
     """The names of the new skills."""
     revised: list[str]
-    """Those whose draft has other steps, more sources or the LLM's wording."""
+    """The skills whose draft has other steps, more sources or the LLM's wording."""
     waiting: int
     """All the drafts that wait for the user."""
     hint: str | None = None

@@ -37,7 +37,7 @@ class Version(BaseModel):
     """The whole `SKILL.md`."""
     digest: str
     author: Author
-    """`user` once it was edited."""
+    """Who wrote the text. It is `user` once the text was edited."""
     updated_at: datetime
     sources: list[Source]
 
@@ -49,9 +49,9 @@ class Skill(BaseModel):
     kind: Kind
     project: str | None
     accepted: Version | None
-    """What `skills sync` installs, while the status is `accepted`."""
+    """The text that `skills sync` installs, while the status is `accepted`."""
     draft: Version | None
-    """Beside an accepted text, it is a revision."""
+    """The text that waits for the user. Beside an accepted text, it is a revision."""
 
 
 class SkillQuery(ProjectRequest):
@@ -68,7 +68,7 @@ class NewSkill(ProjectRequest):
 
 class _OnText(UserRequest):
     digest: Name | None = None
-    """Of the text as it was read. If it has changed since, the reply is a 409."""
+    """The digest of the text as it was read. If the text has changed since, the reply is a 409."""
 
 
 class Edit(_OnText):
@@ -79,7 +79,7 @@ class Edit(_OnText):
 
 class Acceptance(_OnText):
     name: SkillName | None = None
-    """A new name for it."""
+    """A new name for the skill."""
     replace_edits: bool = False
     """Lets a revision take the place of a text that the user edited."""
 

@@ -1,1 +1,1 @@
-"""How strong a memory is, and what use teaches: decay, tiers, levels, links and lessons."""
+"""Computes how strong a memory is, and what use teaches: decay, tiers, links and lessons."""

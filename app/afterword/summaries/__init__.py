@@ -1,1 +1,1 @@
-"""Summaries of old sessions, and the short texts that show a faded memory."""
+"""Summarises old sessions, and writes the short texts that show a faded memory."""

@@ -39,7 +39,7 @@ _IS_DUE = """(
 
 class ConsolidateRequest(ProjectRequest):
     days: Annotated[float, Field(ge=0, le=100_000), Number] = OLD_DAYS
-    """Turns older than this."""
+    """Only turns older than this many days are summarised."""
     session_id: Name | None = None
     dry_run: bool = False
 

@@ -31,7 +31,7 @@ class GivenLevels(LevelTexts, UserRequest):
 class Levels(BaseModel):
     id: str
     level: Level | None
-    """The one that it has faded to."""
+    """The level that the memory has faded to."""
     levels: dict[str, Written]
 
 

@@ -9,8 +9,8 @@ from afterword.api.bodies import JsonRoute
 from afterword.api.dependencies import Call, ForUser
 from afterword.context import cues
 from afterword.core.errors import NotFound
-from afterword.intentions import completion, creation, lists, rows, triggers
-from afterword.intentions.views import intention_view
+from afterword.intentions import edits, lists, rows, triggers
+from afterword.intentions.rows import intention_view
 from afterword.lifecycle.forget import ByIds, forget_ids
 from afterword.schemas.intentions import Armed, Committed, CueState, Fired, Intention, Resolved
 from afterword.schemas.replies import Page
@@ -26,9 +26,9 @@ class Stamp(BaseModel):
 
 
 @router.post("/api/intentions")
-async def open_loop(call: Call, body: creation.NewIntention) -> Armed:
+async def open_loop(call: Call, body: edits.NewIntention) -> Armed:
     """Opens a loop, or with `name` and `steps` saves a script."""
-    return await creation.arm(call.database, call.scope(body), body)
+    return await edits.arm(call.database, call.scope(body), body)
 
 
 @router.get("/api/intentions")
@@ -41,7 +41,7 @@ async def list_intentions(
 
 
 @router.post("/api/intentions/commit")
-async def report_commit(call: Call, body: completion.NewCommit) -> Committed:
+async def report_commit(call: Call, body: edits.NewCommit) -> Committed:
     """Closes the loops that a commit names, and suggests those that are about its files."""
     return await cues.on_commit(call.database, call.scope(body), body)
 
@@ -67,9 +67,9 @@ async def forget_intention(call: Call, id: str, query: ForUser) -> Forgotten:
 
 
 @router.post("/api/intentions/{id}/close")
-async def close_loop(call: Call, id: str, body: completion.Close) -> Intention:
+async def close_loop(call: Call, id: str, body: edits.Close) -> Intention:
     """Ends its cues. It stays in the archive."""
-    return await completion.close(call.database, call.scope(body), id, body)
+    return await edits.close(call.database, call.scope(body), id, body)
 
 
 @router.post("/api/intentions/{id}/fire")
@@ -81,13 +81,13 @@ async def fire_intention(call: Call, id: str, body: UserRequest) -> Intention:
 @router.delete("/api/intentions/{id}/cues/{cue_id}")
 async def remove_cue(call: Call, id: str, cue_id: int, query: ForUser) -> Intention:
     """The loop or script stays."""
-    return await creation.remove_cue(call.database, call.scope(query), id, cue_id)
+    return await edits.remove_cue(call.database, call.scope(query), id, cue_id)
 
 
 @router.post("/api/cues")
-async def add_cues(call: Call, body: creation.NewCues) -> Intention:
+async def add_cues(call: Call, body: edits.NewCues) -> Intention:
     """Gives an open loop or a script more cues."""
-    return await creation.add_cues(call.database, call.scope(body), body)
+    return await edits.add_cues(call.database, call.scope(body), body)
 
 
 @router.get("/api/cues")

@@ -12,7 +12,7 @@ from afterword.memory import views
 from afterword.recall.recall import recall
 from afterword.recall.shapes import RecallRequest
 from afterword.reports import curves, duplicates, statistics
-from afterword.reports.similar import SimilarRequest, similar
+from afterword.reports.duplicates import SimilarRequest, similar
 from afterword.schemas.memories import AnyMemory, Similar
 from afterword.schemas.recall import Recalled
 from afterword.schemas.replies import Page
