@@ -6,7 +6,7 @@ from urllib.parse import unquote_to_bytes
 
 from fastapi import Depends, Query, Request
 
-from afterword.auth.callers import Caller
+from afterword.auth.tokens import Caller
 from afterword.core import limits
 from afterword.core.errors import Forbidden, Invalid
 from afterword.core.json_text import storable

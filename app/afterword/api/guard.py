@@ -16,7 +16,7 @@ from afterword.api.dependencies import CALLER
 from afterword.api.problems import problem
 from afterword.api.routes import sign_in
 from afterword.auth import tokens
-from afterword.auth.callers import ADMIN, OWNER, Caller
+from afterword.auth.tokens import ADMIN, OWNER, Caller
 from afterword.core.errors import AfterwordError, Forbidden, Malformed, Unauthorized
 from afterword.recall.resources import Resources
 from afterword_hooks import accounts

@@ -12,10 +12,10 @@ from mcp.server.auth.provider import AuthorizationParams, construct_redirect_uri
 from pydantic import BaseModel
 
 from afterword.auth import github, tokens
-from afterword.auth.callers import Account
 from afterword.auth.github import GitHub
 from afterword.auth.oauth_clients import Client
 from afterword.auth.seals import Seal
+from afterword.auth.tokens import Account
 from afterword.config.settings import Settings
 from afterword.core.errors import Forbidden, Malformed
 from afterword.db.connection import Database

@@ -7,7 +7,7 @@ from urllib.parse import urlencode, urlsplit
 import httpx
 
 from afterword.auth import tokens
-from afterword.auth.callers import Account
+from afterword.auth.tokens import Account
 from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError, Forbidden, NotFound, Unavailable
 from afterword.core.scope import Scope

@@ -7,8 +7,8 @@ from mcp.server.auth.provider import RegistrationError
 from mcp.shared.auth import InvalidRedirectUriError, OAuthClientInformationFull
 from pydantic import AnyUrl
 
-from afterword.auth.callers import TokenKind
 from afterword.auth.seals import Seal
+from afterword.auth.tokens import TokenKind
 from afterword.config.settings import Settings
 from afterword.core.json_text import storable
 from afterword.schemas.oauth import CLI_CLIENT

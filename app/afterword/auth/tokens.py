@@ -5,15 +5,15 @@ import hashlib
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import asyncpg
 from pydantic import BaseModel, Field
 
-from afterword.auth.callers import Account, Caller, TokenKind
 from afterword.core.errors import Conflict, Forbidden, NotFound, Unauthorized, Unavailable
-from afterword.core.scope import Scope
+from afterword.core.scope import DEFAULT_USER, Scope
 from afterword.db.connection import Connection, Database
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import Name, Number, UserRequest
@@ -29,6 +29,40 @@ _USE_STEP = timedelta(hours=1)
 _REVOKED_KEPT = timedelta(days=1)
 _LIVE = "user_id = $1 AND revoked_at IS NULL AND (expires_at <= $2) IS NOT TRUE"
 _PUBLIC_COLUMNS = "id, user_id, kind, name, login, made_by, created_at, used_at, expires_at"
+
+
+TokenKind = Literal["machine", "login", "connector", "dashboard"]
+"""A token is made on request, by `afterword login`, for an OAuth client, or for a browser tab."""
+
+
+class Account(NamedTuple):
+    """A GitHub account. Its login can pass to another person, but its id cannot."""
+
+    login: str
+    id: int
+
+
+@dataclass(frozen=True)
+class Caller:
+    credential: Literal["none", "admin"] | TokenKind
+    user_id: str | None = None
+    """The one user that the caller may reach, or None for every user."""
+    token_id: str | None = None
+    account: Account | None = None
+    expires_at: datetime | None = None
+
+    def user(self, named: str | None) -> str:
+        if self.user_id and named not in (None, self.user_id):
+            raise Forbidden(
+                f"user_id: this token reaches only the user {self.user_id!r}. For another, set "
+                "AFTERWORD_TOKEN to an admin key."
+            )
+        return named or self.user_id or DEFAULT_USER
+
+
+OWNER = Caller("none")
+"""The caller on a server that has neither keys nor sign-in: the account that runs it."""
+ADMIN = Caller("admin")
 
 
 class NewToken(UserRequest):

@@ -15,6 +15,9 @@ from afterword.index.hnsw import DEFAULT_WIDTH
 from afterword.inference.catalogue import EMBEDDER
 from afterword.inference.models import Models
 
+_WAITING = (
+    "memory_id IN (SELECT memory_id FROM jobs WHERE user_id = $1 AND kind = $3 AND NOT failed)"
+)
 _SAMPLE = 200
 _LEAST_JUDGED = 5
 _LEAST_LETTERS = 8
@@ -61,11 +64,6 @@ async def foreign_share(db: Connection, user_id: str) -> float:
     )
     judged = [verdict for [text] in rows if (verdict := is_foreign(text or "")) is not None]
     return round(sum(judged) / len(judged), 2) if len(judged) >= _LEAST_JUDGED else 0
-
-
-_WAITING = (
-    "memory_id IN (SELECT memory_id FROM jobs WHERE user_id = $1 AND kind = $3 AND NOT failed)"
-)
 
 
 class Readiness(BaseModel):

@@ -23,6 +23,7 @@ TRANSCRIPT = _EXAMPLES / "session.jsonl"
 STORY = _EXAMPLES / "story.yaml"
 PROJECT = "github.com/acme/shop"
 
+_BETWEEN_TURNS = timedelta(minutes=4)
 _QUESTIONS = (
     "Why were customers billed twice?",
     "Where did we decide to keep the idempotency keys?",
@@ -83,9 +84,6 @@ async def _ingest_and_ask(client: Client, say: Callable[[str], object]) -> dict[
             for question in _QUESTIONS
         ],
     }
-
-
-_BETWEEN_TURNS = timedelta(minutes=4)
 
 
 async def load_story(client: Client, path: Path, project: str) -> None:

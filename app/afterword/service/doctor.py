@@ -15,16 +15,19 @@ from afterword.core.errors import AfterwordError
 from afterword.core.runfile import running_server
 from afterword.db import installer, jobs, schema
 from afterword.db.connection import locate
-from afterword.inference.catalogue import chosen
+from afterword.inference.catalogue import EMBEDDER, chosen
 from afterword.inference.models import missing
 from afterword.memory.project_names import canonical
-from afterword.service import provider_checks
 from afterword.service.client_checks import Check, capture_check, client_checks
 from afterword_hooks import HookError
 from afterword_hooks.background import catch_up
 from afterword_hooks.config import Config
 from afterword_hooks.server import Server
 
+Reply = dict[str, Any]
+
+# Below this share of other languages, the default embedder's better English is worth more.
+_FOREIGN_SHARE = 0.25
 _FIX = "Run `afterword doctor --fix`."
 _LOW_DISK_BYTES = 500 * 2**20
 # A worker that was only just started needs this long to load its model.
@@ -121,11 +124,11 @@ async def _server(settings: Settings, *, fix: bool) -> tuple[list[Check], dict[s
         return [Check("server", "failed", str(error))], None
     checks = [
         Check("server", "ok", f"{client.url}, version {status['version']}"),
-        provider_checks.recall_check(status),
-        *provider_checks.language_checks(status, index),
-        *provider_checks.llm_checks(status),
+        _recall(status),
+        *_language(status, index),
+        *_llm(status),
         _index(index),
-        provider_checks.jobs_check(status),
+        _jobs(status),
     ]
     return checks, {source["source"]: source["last_captured"] for source in sources}
 
@@ -137,3 +140,54 @@ def _index(index: dict[str, Any]) -> Check:
         return Check("index", "failed", f"Passages without a vector: {index['stranded']}. {_FIX}")
     state = f"{index['waiting']} waiting for their vectors" if index["waiting"] else "ready"
     return Check("index", "ok", f"{index['passages']} passages, {state}")
+
+
+def _recall(status: Reply) -> Check:
+    modes = f"configured {status['configured_mode']}, effective {status['retrieval_mode']}"
+    problem = _problem(status, "embedder")
+    if status["retrieval_mode"] != status["configured_mode"]:
+        is_local = (status.get("embedder") or {}).get("provider", "local") == "local"
+        cure = " Let the server reach huggingface.co." if is_local else ""
+        return Check("recall", "warning", f"{modes}.{f' {problem}' if problem else cure}")
+    if problem := problem or _problem(status, "reranker"):
+        return Check("recall", "warning", f"{modes}. {problem}")
+    return Check("recall", "ok", modes)
+
+
+def _jobs(status: Reply) -> Check:
+    pending, failed = status["pending_jobs"], status["failed_jobs"]
+    causes = {
+        group["parked"]: group["cause"]
+        for group in reversed(status.get("jobs", []))
+        if group["cause"]
+    }
+    if failed:
+        cause = causes.get(True, "The log says why").rstrip(".")
+        return Check("jobs", "failed", f"{failed} failed. {cause}. Run `afterword retry`.")
+    if False in causes:
+        return Check("jobs", "warning", f"{pending} pending. {causes[False]}")
+    return Check("jobs", "ok", f"{pending} pending")
+
+
+def _llm(status: Reply) -> list[Check]:
+    if not (llm := status.get("llm")):
+        return []
+    if llm["problem"]:
+        return [Check("llm", "failed", llm["problem"])]
+    spent = f"{llm['today']['calls']} of {llm['daily_calls']} calls today"
+    return [Check("llm", "ok", f"{llm['provider']}, {spent}")]
+
+
+def _language(status: Reply, index: Reply) -> list[Check]:
+    share = index.get("foreign_share", 0)
+    if share < _FOREIGN_SHARE or (status.get("embedder") or {}).get("model") != EMBEDDER.name:
+        return []
+    detail = (
+        f"About {share:.0%} of the store is not in English, the embedder's only language. "
+        "Set AFTERWORD_MULTILINGUAL=true, and restart."
+    )
+    return [Check("language", "warning", detail)]
+
+
+def _problem(status: Reply, role: str) -> str | None:
+    return (status.get(role) or {}).get("problem")

@@ -16,6 +16,10 @@ from afterword.core.runfile import running_server, withdraw
 from afterword.db.embedded import EmbeddedPostgres, stop_leftovers
 from afterword.service.store import InUse, owning_home
 
+logger = logging.getLogger(__name__)
+
+_FIRST_PAUSE_SECONDS = 0.2
+_LONGEST_PAUSE_SECONDS = 30
 _STOP_SECONDS = 60
 
 
@@ -35,12 +39,6 @@ def stop(settings: Settings) -> bool:
         withdraw(settings.home)
         left = stop_leftovers(settings)
     return bool(running) or left
-
-
-logger = logging.getLogger(__name__)
-
-_FIRST_PAUSE_SECONDS = 0.2
-_LONGEST_PAUSE_SECONDS = 30
 
 
 async def keep_worker(settings: Settings) -> None:

@@ -1,6 +1,7 @@
 """Runs the whole service as one context: the database, the models, the worker and HTTP."""
 
 import asyncio
+import errno
 import gc
 import logging
 import socket
@@ -20,10 +21,10 @@ from afterword.db import backups
 from afterword.db.connection import Database, locate
 from afterword.inference.models import Models
 from afterword.recall.resources import Resources
-from afterword.service import ports, processes
+from afterword.service import processes
 from afterword.service.secret_files import make_private_secret, make_secret
 from afterword.service.store import open_store, owning_home
-from afterword_hooks import files
+from afterword_hooks import accounts, files
 from afterword_hooks.address import local_url
 from afterword_hooks.credentials import OWNER_KEY_FILE
 from afterword_hooks.destination import LAUNCHER
@@ -49,7 +50,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         make_private_secret(settings.home / OWNER_KEY_FILE)
         last_port = _record_launcher(settings)
         # The port is tried first, so that a port in use is reported before any download.
-        ports.listen(settings, last_port).close()
+        _take_port(settings, last_port).close()
         if postgres := await stack.enter_async_context(open_store(settings)):
             await stack.enter_async_context(background(processes.keep_postgres(postgres)))
         await stack.enter_async_context(background(backups.keep_expiring(settings.home)))
@@ -61,7 +62,7 @@ async def running(settings: Settings) -> AsyncIterator[str]:
             await asyncio.wait_for(models.tried.wait(), _MODEL_WAIT_SECONDS)
         if settings.worker:
             await stack.enter_async_context(background(processes.keep_worker(settings)))
-        listener = stack.enter_context(ports.listen(settings, last_port))
+        listener = stack.enter_context(_take_port(settings, last_port))
         port = listener.getsockname()[1]
         _record_launcher(settings, ports=[settings.port, port])
         if settings.port not in (0, port):
@@ -142,3 +143,45 @@ async def _serving(resources: Resources, listener: socket.socket) -> AsyncIterat
     finally:
         server.should_exit = True
         await task
+
+
+def _take_port(settings: Settings, last_port: int) -> socket.socket:
+    """Listens on the configured port, or on another if a different account has that one.
+
+    A displaced service goes back to `last_port` if it can.
+    """
+    host, port = settings.host, settings.port
+    try:
+        return _listening(host, port)
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE or not _may_move(settings):
+            raise CannotStart(
+                f"Cannot listen on {host}:{port} ({error.strerror}). Set AFTERWORD_PORT or "
+                "AFTERWORD_HOST to another."
+            ) from None
+    with suppress(OSError, OverflowError):
+        return _listening(host, last_port)
+    return _listening(host, 0)
+
+
+def _may_move(settings: Settings) -> bool:
+    """Local clients follow the run file to a new port, but a tunnel or another machine cannot."""
+    if settings.public_url or settings.has_sign_in or not is_loopback(settings.host):
+        return False
+    host = settings.host if ":" in settings.host else socket.gethostbyname(settings.host)
+    return not accounts.is_mine(accounts.of_listener((host, settings.port)))
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    # asyncio turns Nagle's algorithm off only for a socket that names its protocol.
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+        # Two servers can both bind a port, and only the first can listen on it.
+        listener.listen()
+    except BaseException:
+        listener.close()
+        raise
+    return listener
