@@ -21,7 +21,7 @@ function draw(Plot, box, { now, points }) {
   const axis = { stroke: colour("soft"), grid: { stroke: colour("line"), width: 1 }, ticks: { show: false } };
   const line = { stroke: colour("accent"), width: 2, points: { show: false } };
   const span = new Date(all.at(-1).at) - new Date(all[0].at);
-  // The ticks are at the browser's midnights, so they are named in its zone.
+  // The ticks are at the browser's midnights, so their labels use the browser's time zone.
   const date = span > YEAR_MILLISECONDS ? { month: "short", year: "numeric" } : { month: "short", day: "numeric" };
   const dates = (_, ticks) => ticks.map((at) => new Date(at * 1000).toLocaleDateString(undefined, date));
   const options = {
@@ -41,14 +41,14 @@ function draw(Plot, box, { now, points }) {
       { points: { show: true, size: 10, fill: colour("accent") }, stroke: colour("accent") },
     ],
   };
-  const part = (has) => all.map((point, place) => (has(place) ? point.salience : null));
+  const part = (has) => all.map((point, index) => (has(index) ? point.salience : null));
   const columns = [part((n) => n <= today), part((n) => n >= today), part((n) => n === today)];
   return new Plot(options, [all.map((point) => new Date(point.at) / 1000), ...columns], box);
 }
 
 function outlook({ now, points }) {
   const last = points.at(-1);
-  const next = points.find((own) => new Date(own.at) > new Date(now.at) && own.level !== now.level);
+  const next = points.find((point) => new Date(point.at) > new Date(now.at) && point.level !== now.level);
   if (!next && Math.round(last.salience) === Math.round(now.salience)) return "It fades no further.";
   const shorter = next ? `is shown as ${LEVELS[next.level].toLowerCase()} by ${day(next.at)}, and ` : "";
   return `Left alone, it ${shorter}falls to ${Math.round(last.salience)} by ${day(last.at)}.`;
@@ -58,15 +58,15 @@ export function Curve({ curve }) {
   const box = useRef();
   useEffect(() => {
     let plot;
-    let isGone = false;
+    let isUnmounted = false;
     const sizes = new ResizeObserver(() => plot?.setSize({ width: box.current?.clientWidth, height: HEIGHT }));
     library().then(({ default: Plot }) => {
-      if (isGone) return;
+      if (isUnmounted) return;
       plot = draw(Plot, box.current, curve);
       sizes.observe(box.current);
     });
     return () => {
-      isGone = true;
+      isUnmounted = true;
       sizes.disconnect();
       plot?.destroy();
     };

@@ -1,4 +1,4 @@
-// Words for numbers, times and the API's names.
+// Formats numbers, times and the API's names for display.
 
 export const KINDS = {
   episode: "Turn",
@@ -12,17 +12,17 @@ export const TIERS = { working: "Working", session: "Session", long_term: "Long-
 export const LEVELS = { L0: "Full", L1: "Summary", L2: "Essentials", L3: "Keywords", L4: "Merged" };
 export const TYPES = "Decision Learning Error Discovery Pattern Task Context Observation".split(" ");
 
-const ownZone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
-let timeZone = ownZone;
+const browserZone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+let timeZone = browserZone;
 
-/** Dates and filters are in the server's zone, so times are shown in it. Gives it, if it is another. */
+/** Shows times in the server's zone, which its date filters use. Returns that zone if it is not the browser's. */
 export function showTimesIn(name) {
   try {
     timeZone = new Intl.DateTimeFormat("en", { timeZone: name }).resolvedOptions().timeZone;
   } catch {
-    timeZone = ownZone;
+    timeZone = browserZone;
   }
-  return timeZone === ownZone ? null : timeZone;
+  return timeZone === browserZone ? null : timeZone;
 }
 
 const formatter = (options) => (at) => new Date(at).toLocaleString(undefined, { ...options, timeZone });
@@ -36,7 +36,7 @@ const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
 export function ago(at) {
   const seconds = (new Date(at) - Date.now()) / 1000;
-  const [unit, size] = Object.entries(UNITS).find(([, own]) => Math.abs(seconds) >= own) ?? [];
+  const [unit, size] = Object.entries(UNITS).find(([, length]) => Math.abs(seconds) >= length) ?? [];
   return unit ? relative.format(Math.round(seconds / size), unit) : "just now";
 }
 
@@ -44,25 +44,25 @@ export function count(number, noun, plural = `${noun}s`) {
   return `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
 }
 
-export function short(text, most) {
+export function short(text, maxLength) {
   const line = [
     ...text
-      .slice(0, 4 * most)
+      .slice(0, 4 * maxLength)
       .replace(/\s+/g, " ")
       .trim(),
   ];
-  return line.length > most ? `${line.slice(0, most - 1).join("")}…` : line.join("");
+  return line.length > maxLength ? `${line.slice(0, maxLength - 1).join("")}…` : line.join("");
 }
 
-/** The server's causes are clauses. */
+/** Turns a clause from the server's error into a sentence. */
 export const sentence = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/(?<![.?!])$/, ".")}`;
 
 export const projectName = (name) => name?.split("/").filter(Boolean).at(-1) ?? name ?? "global";
 
-/** A line that stands for a memory. */
-export const headline = (memory, most = 160) =>
-  short(memory.hook ?? (memory.user || memory.text.replace(/^User: /, "").split("\n\nAssistant: ")[0]), most);
+/** Returns one line of text that represents a memory. */
+export const headline = (memory, maxLength = 160) =>
+  short(memory.hook ?? (memory.user || memory.text.replace(/^User: /, "").split("\n\nAssistant: ")[0]), maxLength);
 
-/** A list as one text that the API reads back: with commas, or as JSON where those would not do. */
+/** Writes a list as text that the API can parse: comma-separated, or JSON if commas would be ambiguous. */
 export const listText = (items) =>
-  items.some((own) => /^\[|[,\r\n]/.test(own)) ? JSON.stringify(items) : items.join(", ");
+  items.some((item) => /^\[|[,\r\n]/.test(item)) ? JSON.stringify(items) : items.join(", ");

@@ -1,14 +1,13 @@
-// The frame around every view: who is signed in, the project, and the way to the others.
-import { Dialog, Toast, say } from "./acting.js";
+// The frame around every view: navigation, the project picker and the account.
+import { Dialog, Toast, showToast } from "./actions.js";
 import { get } from "./api.js";
-import { Choice, Filters, Input } from "./fields.js";
+import { Empty } from "./components.js";
 import { showTimesIn } from "./format.js";
-import { isTouched, shortcut } from "./keys.js";
+import { Button, Choice, Filters, Input } from "./forms.js";
+import { isTouchScreen, shortcut } from "./keyboard.js";
 import { html, useEffect, useRef } from "./lib.js";
-import { useLoad } from "./loading.js";
-import { Button } from "./once.js";
-import { Empty } from "./parts.js";
-import { InProject, inFull } from "./projects.js";
+import { useLoad } from "./loader.js";
+import { InProject, fullProjectName } from "./projects.js";
 import { go, here, href, route } from "./route.js";
 import { signOut } from "./signin.js";
 import { switchTheme, theme } from "./theme.js";
@@ -22,7 +21,7 @@ import { Search } from "./views/search.js";
 import { Sessions } from "./views/sessions.js";
 import { Timeline } from "./views/timeline.js";
 
-const LISTED = {
+const NAV_VIEWS = {
   search: ["Search", Search],
   sessions: ["Sessions", Sessions],
   map: ["Map", MemoryMap],
@@ -32,18 +31,18 @@ const LISTED = {
   merge: ["Merge", Merge],
   health: ["Health", Health],
 };
-const VIEWS = new Map(Object.entries({ ...LISTED, memory: ["Memory", Memory] }));
+const VIEWS = new Map(Object.entries({ ...NAV_VIEWS, memory: ["Memory", Memory] }));
 
 const Missing = () => html`
   <${Empty} title="There is no such page."><a href=${href("search")}>Go to the search.</a><//>
 `;
 
-/** The picker is narrow, and a name's end is what tells it from the others. */
+/** Puts the end of a project's name first, because the picker is narrow and the end tells names apart. */
 const lastFirst = (name) => name.replace(/^(.+)\/([^/]+)$/s, "$2 · $1");
 
 function Scope({ query, me, projects }) {
-  const names = projects.map((own) => own.name);
-  // A name that was typed and not entered is not the user that the page acts as.
+  const names = projects.map((project) => project.name);
+  // A user name that was typed but not submitted is reset, since the page does not act as that user.
   const revert = (event) => (event.target.value = query.user ?? "");
 
   return html`
@@ -66,16 +65,16 @@ function Scope({ query, me, projects }) {
   `;
 }
 
-/** A token reaches one user, so a link to another's memory leads to the same view of this one's. */
+/** A token reaches one user, so a link to another user's memory is redirected to the signed-in user's. */
 export function Frame({ me }) {
   const { user } = route.use().query;
-  const isAnothers = Boolean(me.token_id && user && user.trim() !== me.user_id);
+  const isOtherUser = Boolean(me.token_id && user && user.trim() !== me.user_id);
   useEffect(() => {
-    if (!isAnothers) return;
+    if (!isOtherUser) return;
     go(here({ user: null }), { replace: true });
-    say(`That link is to the memory of ${user}. You are signed in as ${me.user_id}, and this is yours.`);
-  }, [isAnothers]);
-  if (isAnothers) return null;
+    showToast(`That link is to the memory of ${user}. You are signed in as ${me.user_id}, and this is yours.`);
+  }, [isOtherUser]);
+  if (isOtherUser) return null;
   return html`
     <${Page} me=${me} />
   `;
@@ -85,21 +84,21 @@ function Page({ me }) {
   const { view, query: linked } = route.use();
   const listing = useLoad(() => get("/api/projects"));
   const projects = listing.data?.results ?? [];
-  const query = { ...linked, project: inFull(linked.project, projects) };
+  const query = { ...linked, project: fullProjectName(linked.project, projects) };
   const [title, View] = VIEWS.get(view) ?? ["Not found", Missing];
 
   const zone = showTimesIn(me.timezone);
-  // One memory or session is the same from any project. Any other view waits to know that there is one.
+  // A single memory or session needs no project. Every other view waits until its project is known to exist.
   const project = query.id ? null : query.project;
-  const isWaiting = Boolean(project && !listing.turn);
+  const isWaiting = Boolean(project && !listing.request);
   const main = useRef();
   const toContent = () => (main.current.querySelector("[autofocus]") ?? main.current).focus({ preventScroll: true });
   useEffect(() => {
     document.title = `${title} · afterword`;
     scrollTo(0, 0);
 
-    // On a phone, it would raise the keyboard.
-    if (!isTouched) toContent();
+    // On a phone, moving the focus would open the keyboard.
+    if (!isTouchScreen) toContent();
   }, [view, query.id, query.cursor, isWaiting]);
   return html`
     <button class="skip" onClick=${toContent}>Skip to the content</button>
@@ -109,7 +108,7 @@ function Page({ me }) {
         afterword
       </a>
       <nav aria-label="Views">
-        ${Object.entries(LISTED).map(
+        ${Object.entries(NAV_VIEWS).map(
           ([name, [words]]) => html`
             <a href=${href(name)} aria-current=${name === view ? "page" : null}>${words}</a>
           `,

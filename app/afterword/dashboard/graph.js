@@ -2,9 +2,9 @@
 import { html, useEffect, useRef, useState } from "./lib.js";
 import { colour, theme } from "./theme.js";
 
-const MOST_ZOOM_TO_FIT = 1.15;
+const MAX_ZOOM_TO_FIT = 1.15;
 const PADDING = 28;
-const LEAST_PIXELS = 10;
+const MIN_FONT_PIXELS = 10;
 const GAP = 36;
 
 function baseStyle() {
@@ -35,21 +35,21 @@ export function Graph({ elements, style, layout, label }) {
   const colours = theme.use();
 
   useEffect(() => {
-    let own;
-    let isGone = false;
+    let instance;
+    let isUnmounted = false;
     import("./vendor/cytoscape/cytoscape.esm.min.mjs").then(({ default: cytoscape }) => {
-      if (isGone) return;
-      own = cytoscape({ container: box.current, userZoomingEnabled: false, autounselectify: true });
-      own.on("tap", "node[link]", (event) => (location.hash = event.target.data("link")));
-      own.on("mouseover", "node", (event) => setHint(event.target.data("hint")));
-      own.on("mouseout", "node", () => setHint(null));
-      own.on("zoom", () => keepLegible(own));
-      own.on("resize", () => fit(own));
-      setGraph(own);
+      if (isUnmounted) return;
+      instance = cytoscape({ container: box.current, userZoomingEnabled: false, autounselectify: true });
+      instance.on("tap", "node[link]", (event) => (location.hash = event.target.data("link")));
+      instance.on("mouseover", "node", (event) => setHint(event.target.data("hint")));
+      instance.on("mouseout", "node", () => setHint(null));
+      instance.on("zoom", () => keepLegible(instance));
+      instance.on("resize", () => fit(instance));
+      setGraph(instance);
     });
     return () => {
-      isGone = true;
-      own?.destroy();
+      isUnmounted = true;
+      instance?.destroy();
     };
   }, []);
 
@@ -91,7 +91,7 @@ export function Graph({ elements, style, layout, label }) {
   `;
 }
 
-/** A layout leaves unconnected parts far apart. On their sides and in rows, they fill the canvas better. */
+/** Turns unconnected components on their sides and packs them in rows, because a layout leaves them far apart. */
 function pack(graph) {
   const parts = graph
     .elements()
@@ -114,16 +114,16 @@ function pack(graph) {
   }
 }
 
-/** Other labels vanish as the graph shrinks. */
+/** Keeps entity and axis labels readable at any zoom. Other labels vanish as the graph shrinks. */
 function keepLegible(graph) {
-  graph.nodes(".entity, .label").style("font-size", Math.max(13, LEAST_PIXELS / graph.zoom()));
+  graph.nodes(".entity, .label").style("font-size", Math.max(13, MIN_FONT_PIXELS / graph.zoom()));
 }
 
 function fit(graph) {
   graph.fit(undefined, PADDING);
   keepLegible(graph);
-  // Larger labels need more room.
+  // The labels may have grown, so the graph is fitted again.
   graph.fit(undefined, PADDING);
-  graph.zoom(Math.min(graph.zoom(), MOST_ZOOM_TO_FIT));
+  graph.zoom(Math.min(graph.zoom(), MAX_ZOOM_TO_FIT));
   graph.center();
 }

@@ -1,4 +1,4 @@
-// Templates make elements, and put every value in as text or as an attribute. None parses HTML.
+// Preact and its `html` templates, which insert every value as text or as an attribute and never parse it as HTML.
 import { h } from "preact";
 import htm from "./vendor/htm/htm.mjs";
 

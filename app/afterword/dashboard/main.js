@@ -2,29 +2,29 @@
 import { key, send } from "./api.js";
 import { Frame } from "./frame.js";
 import { html, render } from "./lib.js";
-import { Loaded, useLoad } from "./loading.js";
+import { Loaded, useLoad } from "./loader.js";
 import { SignIn, finishSignIn } from "./signin.js";
 
-async function whoIsHere() {
-  const ways = await send("GET", "/health/access");
-  return { ways, me: ways.needs_key && !key.get() ? null : await send("GET", "/api/whoami") };
+async function loadIdentity() {
+  const access = await send("GET", "/health/access");
+  return { access, me: access.needs_key && !key.get() ? null : await send("GET", "/api/whoami") };
 }
 
 function App({ failure }) {
-  const held = key.use();
-  const state = useLoad(whoIsHere, held);
+  const currentKey = key.use();
+  const state = useLoad(loadIdentity, currentKey);
   if (!state.data)
     return html`
       <main><${Loaded} state=${state} /></main>
     `;
-  const { ways, me } = state.data;
-  // `me` is of the last key until the server has been asked again.
-  if (me && (held || !ways.needs_key))
+  const { access, me } = state.data;
+  // `me` still describes the previous key until the server has answered again.
+  if (me && (currentKey || !access.needs_key))
     return html`
       <${Frame} me=${me} />
     `;
   return html`
-    <${SignIn} ways=${ways} failure=${failure} />
+    <${SignIn} access=${access} failure=${failure} />
   `;
 }
 

@@ -1,7 +1,7 @@
-// The pieces that a memory is shown with.
+// Components that show a memory.
+import { Badge, Project, When } from "./components.js";
 import { KINDS, LEVELS, count, headline, listText } from "./format.js";
 import { html, useState } from "./lib.js";
-import { Badge, Project, When } from "./parts.js";
 import { href } from "./route.js";
 
 const CLAMPED_CHARS = 700;
@@ -51,7 +51,7 @@ export const Strength = ({ memory }) => html`
   </span>
 `;
 
-/** A long one is cut short until it is asked for. */
+/** Shows a text. A long one is truncated until the user expands it. */
 export function Text({ text }) {
   const [isWhole, setWhole] = useState(false);
   const isLong = text.length > CLAMPED_CHARS * 1.3;
@@ -64,14 +64,14 @@ export function Text({ text }) {
   `;
 }
 
-export const Said = ({ role, text }) => html`
+export const Message = ({ role, text }) => html`
   <div class="said ${role}">
     <span class="role">${role === "user" ? "You" : "Agent"}</span>
     <${Text} text=${text} />
   </div>
 `;
 
-const Done = ({ noun, items }) =>
+const TurnDetails = ({ noun, items }) =>
   items.length > 0 &&
   html`
     <details>
@@ -83,13 +83,13 @@ const Done = ({ noun, items }) =>
 export const Turn = ({ turn }) => html`
   ${turn.parts.map(
     (part) => html`
-      <${Said} role=${part.role} text=${part.text} />
+      <${Message} role=${part.role} text=${part.text} />
     `,
   )}
   <div class="done">
-    <${Done} noun="command" items=${turn.commands} />
-    <${Done} noun="error" items=${turn.errors} />
-    <${Done} noun="file" items=${turn.files} />
+    <${TurnDetails} noun="command" items=${turn.commands} />
+    <${TurnDetails} noun="error" items=${turn.errors} />
+    <${TurnDetails} noun="file" items=${turn.files} />
   </div>
 `;
 
@@ -101,5 +101,5 @@ export const Line = ({ memory, children }) => html`
   </li>
 `;
 
-/** The ids of what was made of it. */
-export const cameOf = (memory) => [memory.derived_ids, memory.page_ids, memory.summary_id].flat();
+/** Returns the ids of the memories that were derived from this one. */
+export const derivedIds = (memory) => [memory.derived_ids, memory.page_ids, memory.summary_id].flat();

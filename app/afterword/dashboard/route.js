@@ -1,31 +1,31 @@
-// Where the user is. It lives in the URL, so that any view can be linked to.
-import { shared } from "./shared.js";
+// The router. The current view and its query live in the URL, so that any view can be linked to.
+import { createStore } from "./store.js";
 
-// It is all in the fragment, which reaches no server's or proxy's log.
+// The route is in the fragment, so it reaches no server's or proxy's log.
 function read() {
   const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
   const filled = [...new URLSearchParams(query)].filter(([, value]) => value.trim());
   return { view: view || "search", query: Object.fromEntries(filled) };
 }
 
-export const route = shared(read());
+export const route = createStore(read());
 addEventListener("hashchange", () => route.set(read()));
 
-export function given(fields) {
-  return Object.fromEntries(Object.entries(fields).filter(([, own]) => own != null && own !== ""));
+export function withoutEmpty(fields) {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null && value !== ""));
 }
 
 export function href(view, query = {}) {
   const { project, user } = route.get().query;
-  const text = String(new URLSearchParams(given({ project, user, ...query })));
+  const text = String(new URLSearchParams(withoutEmpty({ project, user, ...query })));
   return `#/${view}${text && "?"}${text}`;
 }
 
-/** A link to this view, with some of its fields changed. Any change goes back to the first page. */
+/** Returns a link to this view with some fields changed. Any change goes back to the first page. */
 export function here(changes) {
   const { view, query } = route.get();
-  const isAnothers = "user" in changes && (changes.user ?? "") !== (query.user ?? "");
-  if (isAnothers) return href(view === "memory" ? "search" : view, { user: changes.user, project: null });
+  const isOtherUser = "user" in changes && (changes.user ?? "") !== (query.user ?? "");
+  if (isOtherUser) return href(view === "memory" ? "search" : view, { user: changes.user, project: null });
   return href(view, { ...query, cursor: null, ...changes });
 }
 

@@ -1,9 +1,8 @@
-// Signing in: with a key, or through GitHub by the code flow with PKCE.
-import { say } from "./acting.js";
-import { keepKey, send } from "./api.js";
-import { Field, fieldsOf } from "./fields.js";
+// Signs in with a key, or through GitHub by OAuth's code flow with PKCE.
+import { showToast } from "./actions.js";
+import { send, storeKey } from "./api.js";
+import { Button, Field, Form, fieldsOf } from "./forms.js";
 import { html, useLayoutEffect, useRef, useState } from "./lib.js";
-import { Button, Form } from "./once.js";
 import { go } from "./route.js";
 
 const CLIENT = "afterword-dashboard";
@@ -17,33 +16,33 @@ const base64 = (bytes) =>
 const random = () => base64(crypto.getRandomValues(new Uint8Array(32)));
 
 async function toGitHub(url) {
-  // The flow ends there, and this tab's storage is of one origin.
+  // The flow returns to the server's public URL, and session storage is per origin, so it must start there too.
   if (location.origin !== new URL(url).origin) return location.assign(`${url}/${location.hash}`);
   const flow = { state: random(), verifier: random(), hash: location.hash };
   const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(flow.verifier));
   sessionStorage.setItem(FLOW, JSON.stringify(flow));
   const challenge = base64(new Uint8Array(digest));
-  const asked = { client_id: CLIENT, response_type: "code", state: flow.state, code_challenge: challenge };
-  location.assign(`authorize?${new URLSearchParams(asked)}`);
+  const params = { client_id: CLIENT, response_type: "code", state: flow.state, code_challenge: challenge };
+  location.assign(`authorize?${new URLSearchParams(params)}`);
 }
 
-/** Ends a sign-in that has just come back. Gives the cause if it failed. */
+/** Completes a sign-in when the browser returns from GitHub. Returns the error's message if it failed. */
 export async function finishSignIn() {
-  const back = new URLSearchParams(location.search);
+  const params = new URLSearchParams(location.search);
   const flow = JSON.parse(sessionStorage.getItem(FLOW));
-  if (!back.has("state")) return null;
+  if (!params.has("state")) return null;
   sessionStorage.removeItem(FLOW);
   go(location.pathname + (flow?.hash ?? ""), { replace: true });
-  if (flow?.state !== back.get("state") || !back.has("code")) return "The sign-in was not finished.";
-  const proof = { code: back.get("code"), code_verifier: flow.verifier };
+  if (flow?.state !== params.get("state") || !params.has("code")) return "The sign-in was not finished.";
+  const proof = { code: params.get("code"), code_verifier: flow.verifier };
   const body = new URLSearchParams({ client_id: CLIENT, grant_type: "authorization_code", ...proof });
   return send("POST", "/token", { body, as: null }).then(
-    (reply) => keepKey(reply.access_token),
+    (reply) => storeKey(reply.access_token),
     (error) => error.message,
   );
 }
 
-/** Gives the cause if the token may still work. One that the server refuses has ended already. */
+/** Revokes a token, and returns an error's message if it may still work. A 401 means that it has already ended. */
 const revoke = (id) =>
   send("DELETE", `/api/tokens/${id}`).then(
     (reply) => reply.id !== id && "What answered is not afterword.",
@@ -52,14 +51,16 @@ const revoke = (id) =>
 
 export async function signOut(me) {
   const cause = me.credential === "dashboard" && (await revoke(me.token_id));
-  if (!cause) return keepKey(null);
-  say(`You are still signed in, since the token could not be revoked. ${cause} Then sign out again.`, { isBad: true });
+  if (!cause) return storeKey(null);
+  showToast(`You are still signed in, since the token could not be revoked. ${cause} Then sign out again.`, {
+    isBad: true,
+  });
 }
 
-export function SignIn({ ways, failure }) {
+export function SignIn({ access, failure }) {
   const [cause, setCause] = useState(failure);
   const field = useRef();
-  // A browser heeds `autofocus` only once a page. A wrong key is selected, to be typed over.
+  // A browser honours `autofocus` only once per page. A wrong key is selected, so that typing replaces it.
   const toField = () => {
     field.current.focus();
     field.current.select();
@@ -73,7 +74,7 @@ export function SignIn({ ways, failure }) {
     const typed = fieldsOf(form).key.trim();
     if (!/^[ -~]+$/.test(typed)) return refuse("A key is one line of ASCII.");
     await send("GET", "/api/whoami", { as: typed }).then(
-      () => keepKey(typed),
+      () => storeKey(typed),
       (error) => refuse(error.message),
     );
   };
@@ -88,16 +89,16 @@ export function SignIn({ ways, failure }) {
         `
       }
       ${
-        ways.github &&
+        access.github &&
         html`
-          <${Button} class="solid" work=${() => toGitHub(ways.url)}>Sign in with GitHub<//>
+          <${Button} class="solid" work=${() => toGitHub(access.url)}>Sign in with GitHub<//>
         `
       }
       <${Form} work=${withKey}>
         <${Field} label="Key or token">
           <input ref=${field} name="key" type="password" required autocomplete="current-password" />
         <//>
-        <button class=${ways.github ? "" : "solid"}>Sign in</button>
+        <button class=${access.github ? "" : "solid"}>Sign in</button>
       <//>
       <p class="soft">
         It is kept in this tab only.${" "}

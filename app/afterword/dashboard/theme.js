@@ -1,9 +1,9 @@
-// Light or dark: the system's, until the user chooses.
-import { shared } from "./shared.js";
+// The light or dark theme, which follows the system until the user chooses one.
+import { createStore } from "./store.js";
 
 const KEY = "afterword.theme";
 const system = matchMedia("(prefers-color-scheme: dark)");
-export const theme = shared();
+export const theme = createStore();
 
 function apply() {
   const name = localStorage.getItem(KEY) ?? (system.matches ? "dark" : "light");
@@ -18,7 +18,7 @@ export function switchTheme() {
   apply();
 }
 
-/** A canvas knows no CSS variables. */
+/** Returns a theme colour's value, because a canvas cannot use CSS variables. */
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 system.addEventListener("change", apply);

@@ -1,21 +1,23 @@
-// Rewording a note.
-import { act } from "../acting.js";
+// The form that edits a note.
+import { act } from "../actions.js";
 import { get, memoryPath, put } from "../api.js";
-import { Choice, Field, Input, fieldsOf } from "../fields.js";
 import { TYPES, listText } from "../format.js";
+import { Choice, Field, Form, Input, fieldsOf } from "../forms.js";
 import { html, useLayoutEffect, useRef, useState } from "../lib.js";
-import { reload } from "../loading.js";
+import { reload } from "../loader.js";
 import { Text } from "../memories.js";
-import { Form } from "../once.js";
 
 const LABELS = { body: "Text", hook: "One line for the board", tags: "Tags", memory_type: "Type" };
 const valueOf = (note, name) => (name === "tags" ? listText(note.tags) : note[name]);
 
-// If the sign-in has ended, what was typed waits in this tab until the note is shown again.
+// If the sign-in has expired, the draft is kept in this tab until the note is shown again.
 const draftKey = (note) => `afterword.draft.${note.uuid}`;
 export const draftOf = (note) => JSON.parse(sessionStorage.getItem(draftKey(note)));
 
-/** Saves `fields` unless one of them was changed since `seen`. Then it gives that note, and the fields' names. */
+/**
+ * Saves `fields`, unless one of them has changed since `seen`. In that case it returns the current note and the names
+ * of those fields.
+ */
 async function saveUnlessChanged(seen, fields) {
   try {
     await put(memoryPath(seen.id), { ...fields, if_revision: seen.revision });
@@ -23,14 +25,14 @@ async function saveUnlessChanged(seen, fields) {
   } catch (error) {
     if (error.status !== 409) throw error;
     const note = await get(memoryPath(seen.id));
-    // It was refused for another cause, such as that a later note replaced it.
+    // The 409 has another cause, such as that a later note superseded this one.
     if (note.id === seen.id && note.revision === seen.revision) throw error;
     const names = Object.keys(fields).filter((name) => valueOf(note, name) !== valueOf(seen, name));
     return names.length ? { note, names } : saveUnlessChanged(note, fields);
   }
 }
 
-function Clash({ clash: { note, names } }) {
+function Conflict({ conflict: { note, names } }) {
   const field = (name) => html`
     <div class="meta">${LABELS[name]}, as it is now</div>
     <${Text} text=${valueOf(note, name) || "(empty)"} />
@@ -44,9 +46,9 @@ function Clash({ clash: { note, names } }) {
 }
 
 export function Editor({ note: latest, close, cancel }) {
-  // The fields keep what the note was when they opened, whatever is read meanwhile.
+  // The fields keep the note as it was when the editor opened, even if the page reloads it.
   const { note, typed = {} } = useRef(draftOf(latest) ?? { note: latest }).current;
-  const [clash, setClash] = useState();
+  const [conflict, setConflict] = useState();
   const text = useRef();
   const opened = useRef();
   useLayoutEffect(() => {
@@ -56,15 +58,15 @@ export function Editor({ note: latest, close, cancel }) {
     text.current.focus();
   }, []);
   const save = async (form) => {
-    // Only what was changed here: an agent may have changed the rest since.
+    // Only the fields that the user changed are sent, since an agent may have changed the others.
     const changed = Object.entries(fieldsOf(form)).filter(([name, value]) => value !== opened.current[name]);
     if (!changed.length) return close();
     const fields = Object.fromEntries(changed);
-    // An empty text would not be sent.
+    // Empty strings are left out of requests, so a cleared field needs another value.
     if (fields.tags === "") fields.tags = [];
     if (fields.hook === "") fields.hook = " ";
     // Of the other edit, the user has seen only the fields that were shown.
-    const shown = Object.fromEntries((clash?.names ?? []).map((name) => [name, clash.note[name]]));
+    const shown = Object.fromEntries((conflict?.names ?? []).map((name) => [name, conflict.note[name]]));
     const keepDraft = (error) => {
       const draft = { note, typed: Object.fromEntries(changed) };
       if (error.status === 401) sessionStorage.setItem(draftKey(note), JSON.stringify(draft));
@@ -73,7 +75,7 @@ export function Editor({ note: latest, close, cancel }) {
     await act(async () => {
       const found = await saveUnlessChanged({ ...note, ...shown }, fields).catch(keepDraft);
       if (found) {
-        setClash({ note: found.note, names: [...new Set([...Object.keys(shown), ...found.names])] });
+        setConflict({ note: found.note, names: [...new Set([...Object.keys(shown), ...found.names])] });
         return reload();
       }
       close();
@@ -91,13 +93,13 @@ export function Editor({ note: latest, close, cancel }) {
         <${Choice} label=${LABELS.memory_type} name="memory_type" options=${TYPES} value=${note.memory_type} />
       </div>
       ${
-        clash &&
+        conflict &&
         html`
-          <${Clash} clash=${clash} />
+          <${Conflict} conflict=${conflict} />
         `
       }
       <div class="row">
-        <button class="solid">${clash ? "Replace it with mine" : "Save"}</button>
+        <button class="solid">${conflict ? "Replace it with mine" : "Save"}</button>
         <button type="button" onClick=${cancel}>Cancel</button>
       </div>
     <//>

@@ -1,18 +1,59 @@
-// What was true at a time, as a graph of entities, and what replaced it since.
-import { fetched, get } from "../api.js";
-import { Filters, Input } from "../fields.js";
-import { count, day, short } from "../format.js";
+// The Facts view: what was true at a chosen time, as a graph of entities, and what replaced it since.
+import { fetchMemories, get } from "../api.js";
+import { Chip, Empty, Heading, Pager, Project } from "../components.js";
+import { count, day, moment, short } from "../format.js";
+import { Filters, Input } from "../forms.js";
 import { Graph } from "../graph.js";
-import { html } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
+import { html, useEffect, useRef, useState } from "../lib.js";
+import { Loaded, useLoad } from "../loader.js";
 import { memoryLink } from "../memories.js";
-import { Chip, Empty, Heading, Pager, Project } from "../parts.js";
-import { here, href } from "../route.js";
+import { go, here, href } from "../route.js";
 import { colour } from "../theme.js";
-import { Slider } from "./slider.js";
+
+const STEPS = 200;
+const SETTLE_MILLISECONDS = 120;
+
+/** Only an exact time means the same to both sides: the server parses more formats, and in its own zone. */
+const isExact = (time) => /^\d{4}-.*T.*(Z|[+-]\d\d:\d\d)$/.test(time) && !Number.isNaN(Date.parse(time));
+
+/** The slider that picks the time of the facts. Its right end is now, and it updates the URL once dragging pauses. */
+function Slider({ since, at }) {
+  const [start, end] = [new Date(since).getTime(), useRef(Date.now()).current];
+  const placeOf = (time) => Math.round((STEPS * ((Date.parse(time) || end) - start)) / (end - start));
+  const [held, setHeld] = useState(null);
+  const timeOf = (place) =>
+    place < STEPS ? new Date(Math.ceil(start + ((end - start) * place) / STEPS) + 1).toISOString() : null;
+  useEffect(() => {
+    if (held === null) return;
+    const timer = setTimeout(() => {
+      go(here({ at: timeOf(held) }), { replace: true });
+      setHeld(null);
+    }, SETTLE_MILLISECONDS);
+    return () => clearTimeout(timer);
+  }, [held]);
+  const time = held === null ? at : timeOf(held);
+  const words = isExact(time) ? moment(time) : short(time ?? "Now", 40);
+  return html`
+    <label class="field slider">
+      <span>
+        As of${" "}
+        <b>${words}</b>
+      </span>
+      <input
+        type="range"
+        min="0"
+        max=${STEPS}
+        value=${held ?? placeOf(at)}
+        aria-label="Time"
+        aria-valuetext=${words}
+        onInput=${(event) => setHeld(Number(event.target.value))}
+      />
+    </label>
+  `;
+}
 
 const PAGE = 60;
-// From the same start each time, so that the same facts give the same picture.
+// The layout is not randomised, so that the same facts give the same picture.
 const LAYOUT = {
   name: "cose",
   randomize: false,
@@ -23,9 +64,9 @@ const LAYOUT = {
 };
 
 async function load(query) {
-  const asked = { project: query.project, entity: query.entity, as_of: query.at, cursor: query.cursor };
-  const reply = await get("/api/facts", { ...asked, limit: PAGE });
-  return { ...reply, successors: await fetched(reply.results.map((fact) => fact.superseded_by)) };
+  const params = { project: query.project, entity: query.entity, as_of: query.at, cursor: query.cursor };
+  const reply = await get("/api/facts", { ...params, limit: PAGE });
+  return { ...reply, successors: await fetchMemories(reply.results.map((fact) => fact.superseded_by)) };
 }
 
 function elementsOf({ results, successors }) {
@@ -141,7 +182,7 @@ function caption({ results, cursor }, query) {
   return `${some} that ${some === "1 fact" ? "holds" : "hold"} now.`;
 }
 
-function Known({ reply, query }) {
+function FactList({ reply, query }) {
   return html`
     <${Graph}
       elements=${elementsOf(reply)}
@@ -190,7 +231,7 @@ export function Facts({ query }) {
     </div>
     <${Loaded} state=${state} empty=${empty} cursor=${query.cursor}>
       ${(reply) => html`
-        <${Known} reply=${reply} query=${query} />
+        <${FactList} reply=${reply} query=${query} />
       `}
     <//>
   `;

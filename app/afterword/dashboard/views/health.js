@@ -1,11 +1,11 @@
-// Whether capture and the worker are well, and the board as the next session gets it.
-import { Action } from "../acting.js";
+// The Health view: the state of capture and the worker, and the board as the next session gets it.
+import { Action } from "../actions.js";
 import { get, post } from "../api.js";
-import { Filters, Input } from "../fields.js";
+import { Empty, Heading, When } from "../components.js";
 import { ago, count, projectName } from "../format.js";
+import { Filters, Input } from "../forms.js";
 import { html, useEffect, useState } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
-import { Empty, Heading, When } from "../parts.js";
+import { Loaded, useLoad } from "../loader.js";
 
 const POLL_MILLISECONDS = 5000;
 
@@ -23,8 +23,8 @@ const Table = ({ heads, rows }) => html`
       <thead>
         <tr>
           ${heads.map(
-            (own) => html`
-              <th scope="col">${own}</th>
+            (head) => html`
+              <th scope="col">${head}</th>
             `,
           )}
         </tr>
@@ -34,8 +34,8 @@ const Table = ({ heads, rows }) => html`
           (row) => html`
             <tr>
               ${row.map(
-                (own) => html`
-                  <td>${own}</td>
+                (cell) => html`
+                  <td>${cell}</td>
                 `,
               )}
             </tr>
@@ -93,7 +93,7 @@ function Status({ status }) {
         <div class="row between">
           <h2>Jobs</h2>
           ${
-            status.jobs.some((own) => own.cause) &&
+            status.jobs.some((group) => group.cause) &&
             html`
               <${Action} work=${retry}>Retry now<//>
             `
@@ -101,7 +101,7 @@ function Status({ status }) {
         </div>
         <${Table}
           heads=${["Kind", "Jobs", "State", "Cause"]}
-          rows=${status.jobs.map((own) => [own.kind, own.jobs.toLocaleString(), state(own), own.cause])}
+          rows=${status.jobs.map((group) => [group.kind, group.jobs.toLocaleString(), state(group), group.cause])}
         />
       `
     }
@@ -127,15 +127,15 @@ function Index({ index }) {
 
 function Capture({ minute }) {
   const state = useLoad(() => get("/api/sources"), minute);
-  const captured = (own) => [
-    own.source,
+  const captured = (client) => [
+    client.source,
     html`
-      <${When} at=${own.last_captured} />
+      <${When} at=${client.last_captured} />
     `,
     html`
-      <${When} at=${own.last_at} />
+      <${When} at=${client.last_at} />
     `,
-    own.turns.toLocaleString(),
+    client.turns.toLocaleString(),
   ];
   const empty = html`
     <${Empty} title="No client has sent a turn." command="afterword install claude-code">
@@ -152,7 +152,7 @@ function Capture({ minute }) {
   `;
 }
 
-/** A session has a project and a branch. Unless they are chosen, they are the last session's. */
+/** Loads the board for the chosen project and branch, which default to the last session's. */
 async function board(query) {
   const [last] = (await get("/api/sessions", { project: query.project, limit: 1 })).results;
   const place = { project: query.project ?? last?.project, branch: query.branch ?? last?.branch };
@@ -197,9 +197,9 @@ export function Health({ query }) {
         <${Index} index=${index.data} />
       `
     }
-    <${Loaded} state=${{ ...status, busy: !status.turn }}>
-      ${(own) => html`
-        <${Status} status=${own} />
+    <${Loaded} state=${{ ...status, busy: !status.request }}>
+      ${(data) => html`
+        <${Status} status=${data} />
       `}
     <//>
     <${Capture} minute=${Math.floor(tick / 60_000)} />

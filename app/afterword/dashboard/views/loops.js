@@ -1,17 +1,16 @@
-// Open work, with its cues.
-import { Action, act, changedMeanwhile, confirm } from "../acting.js";
+// The Loops view: open work, with its cues.
+import { Action, act, changedMeanwhile, confirm } from "../actions.js";
 import { get, post, remove } from "../api.js";
-import { Choice, Input, fieldsOf } from "../fields.js";
+import { Badge, Cards, Chip, Empty, Heading, Project, When } from "../components.js";
 import { ago, projectName } from "../format.js";
+import { Choice, Form, Input, fieldsOf } from "../forms.js";
 import { html, useState } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
+import { Loaded, useLoad } from "../loader.js";
 import { Text } from "../memories.js";
-import { Form } from "../once.js";
-import { Badge, Cards, Chip, Empty, Heading, Project, When } from "../parts.js";
 import { here } from "../route.js";
 import { Drafts } from "./skills.js";
 
-// Each kind's words, those of its value, and an example.
+// Each kind of cue has a label, a label for its value, and an example.
 const CUES = {
   "event:file_open": ["A file is opened", "Path or glob", "src/auth.py"],
   "event:branch_switch": ["A branch is checked out", "Branch or glob", "fix/*"],
@@ -32,13 +31,13 @@ function CueFields({ required }) {
   `;
 }
 
-/** `work` gets the form's fields, and its cue as a list. */
+/** Returns a submit handler that calls `work` with the form's fields, and with its cue as a list. */
 const submitted = (work) => (form) =>
   act(async () => {
     const fields = fieldsOf(form);
-    const said = await work(fields, fields.value.trim() ? [`${fields.kind}:${fields.value.trim()}`] : []);
+    const message = await work(fields, fields.value.trim() ? [`${fields.kind}:${fields.value.trim()}`] : []);
     for (const field of form.querySelectorAll("input")) field.value = "";
-    return said;
+    return message;
   });
 
 function NewLoop({ project }) {
@@ -100,8 +99,8 @@ function Loop({ loop }) {
         html`
           <ol class="steps">
             ${loop.steps.map(
-              (own) => html`
-                <li>${own}</li>
+              (step) => html`
+                <li>${step}</li>
               `,
             )}
           </ol>
@@ -109,10 +108,10 @@ function Loop({ loop }) {
       }
       <ul class="row cues" aria-label="Cues">
         ${loop.cues.map(
-          (own) => html`
+          (cue) => html`
             <li class="chip plain">
-              <code>${own.cue}</code>
-              ${own.next_at && ago(own.next_at)}
+              <code>${cue.cue}</code>
+              ${cue.next_at && ago(cue.next_at)}
             </li>
           `,
         )}
@@ -146,16 +145,16 @@ function Loop({ loop }) {
 }
 
 export function Loops({ query }) {
-  const asked = { project: query.project, status: query.status ?? "open", cursor: query.cursor, limit: 50 };
-  const state = useLoad(() => get("/api/intentions", asked), asked);
+  const params = { project: query.project, status: query.status ?? "open", cursor: query.cursor, limit: 50 };
+  const state = useLoad(() => get("/api/intentions", params), params);
   const chip = ([status, words]) => html`
-    <${Chip} isOn=${status === asked.status} href=${here({ status })}>${words}<//>
+    <${Chip} isOn=${status === params.status} href=${here({ status })}>${words}<//>
   `;
-  const card = (own) => html`
-    <${Loop} key=${own.id} loop=${own} />
+  const card = (loop) => html`
+    <${Loop} key=${loop.id} loop=${loop} />
   `;
   const empty = html`
-    <${Empty} title=${asked.status === "all" ? "No loops." : `No ${asked.status} loops.`}>
+    <${Empty} title=${params.status === "all" ? "No loops." : `No ${params.status} loops.`}>
       Add one above, or tell your agent what to bring up later.
     <//>
   `;

@@ -1,11 +1,11 @@
-// The memory as a whole: its strongest memories by tier, level and project, with their links.
+// The Map view: the strongest memories by tier, level and project, with their links.
 import { get } from "../api.js";
+import { Chip, Empty, Heading } from "../components.js";
 import { LEVELS, TIERS, count, headline, projectName } from "../format.js";
 import { Graph } from "../graph.js";
 import { html } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
+import { Loaded, useLoad } from "../loader.js";
 import { Line, Strength, memoryLink } from "../memories.js";
-import { Chip, Empty, Heading } from "../parts.js";
 import { here } from "../route.js";
 import { colour } from "../theme.js";
 
@@ -17,28 +17,28 @@ const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
 const ROWS = Object.keys(TIERS);
 const COLUMNS = ["L0", "L1", "L2", "L3"];
 
-/** `hues` has the largest projects. Global memories, and the other projects', are grey. */
+/** `hues` lists the largest projects, which get a colour each. All other memories are grey. */
 function elementsOf(memories, links, hues) {
-  const cells = Map.groupBy(memories, (own) => `${own.tier} ${own.level}`);
+  const cells = Map.groupBy(memories, (memory) => `${memory.tier} ${memory.level}`);
 
   const nodes = [...cells.values()].flatMap((cell) =>
-    // A sunflower's spiral: the strongest in the middle, and none on top of another.
-    cell.map((own, place) => {
+    // A sunflower spiral puts the strongest in the middle, and lets no two overlap.
+    cell.map((memory, index) => {
       const step = Math.min(28, 72 / Math.sqrt(cell.length));
-      const [radius, angle] = [place && step * Math.sqrt(place + 0.6), place * GOLDEN_ANGLE];
-      const size = (step / 28) * (16 + own.salience / 7);
+      const [radius, angle] = [index && step * Math.sqrt(index + 0.6), index * GOLDEN_ANGLE];
+      const size = (step / 28) * (16 + memory.salience / 7);
       return {
         data: {
-          id: own.id,
+          id: memory.id,
           size,
-          hue: hues.indexOf(own.project),
-          hint: headline(own),
-          link: memoryLink(own.id),
+          hue: hues.indexOf(memory.project),
+          hint: headline(memory),
+          link: memoryLink(memory.id),
         },
-        classes: own.pinned ? "memory pinned" : "memory",
+        classes: memory.pinned ? "memory pinned" : "memory",
         position: {
-          x: CELL.width * COLUMNS.indexOf(own.level) + radius * Math.cos(angle),
-          y: CELL.height * ROWS.indexOf(own.tier) + radius * Math.sin(angle),
+          x: CELL.width * COLUMNS.indexOf(memory.level) + radius * Math.cos(angle),
+          y: CELL.height * ROWS.indexOf(memory.tier) + radius * Math.sin(angle),
         },
       };
     }),
@@ -49,7 +49,7 @@ function elementsOf(memories, links, hues) {
     grabbable: false,
     position: { x: x * CELL.width, y: y * CELL.height },
   });
-  const shown = new Set(memories.map((own) => own.id));
+  const shown = new Set(memories.map((memory) => memory.id));
   return [
     ...ROWS.flatMap((_, y) => COLUMNS.map((__, x) => fixed("cell", "", x, y))),
     ...COLUMNS.map((level, x) => fixed("label column", LEVELS[level], x, -0.52)),
@@ -98,7 +98,7 @@ function style() {
   ];
 }
 
-/** It narrows the map to a value, or widens it again. */
+/** A chip that filters the map by a value, or removes that filter. */
 function Toggle({ query, name, value, children, ...rest }) {
   const isOn = query[name] === value;
   return html`
@@ -123,7 +123,7 @@ function Legend({ stats, query, hues, hasOthers }) {
         <//>
       `,
     );
-  const isAmbiguous = (name) => hues.some((own) => own !== name && projectName(own) === projectName(name));
+  const isAmbiguous = (name) => hues.some((other) => other !== name && projectName(other) === projectName(name));
   const project = (name, hue) => html`
     <${Toggle} query=${query} name="project" value=${name} title=${name}>
       <i class="hue-${hue}"></i>
@@ -144,8 +144,8 @@ function Legend({ stats, query, hues, hasOthers }) {
 }
 
 function Tier({ name, memories }) {
-  const line = (own) => html`
-    <${Line} memory=${own}><${Strength} memory=${own} /><//>
+  const line = (memory) => html`
+    <${Line} memory=${memory}><${Strength} memory=${memory} /><//>
   `;
   const rest = memories.slice(LISTED);
   return html`
@@ -184,11 +184,11 @@ function Brain({ brain, query, projects }) {
     `;
   }
   const tiers = ROWS.includes(query.tier) ? [query.tier] : ROWS;
-  const level = COLUMNS.find((own) => own === query.level);
-  const memories = tiers.flatMap((tier) => brain[tier]).filter((own) => !level || own.level === level);
+  const level = COLUMNS.find((column) => column === query.level);
+  const memories = tiers.flatMap((tier) => brain[tier]).filter((memory) => !level || memory.level === level);
   const largest = projects.toSorted((one, other) => other.memories - one.memories).slice(0, HUES);
-  const hues = largest.map((own) => own.name);
-  const byTier = [...Map.groupBy(memories, (own) => own.tier)];
+  const hues = largest.map((project) => project.name);
+  const byTier = [...Map.groupBy(memories, (memory) => memory.tier)];
   return html`
     <${Legend} stats=${brain.stats} query=${query} hues=${hues} hasOthers=${projects.length > HUES} />
     <${Graph}
@@ -201,16 +201,16 @@ function Brain({ brain, query, projects }) {
       a pin, and a line joins two that helped together.
     </p>
     ${byTier.map(
-      ([name, own]) => html`
-        <${Tier} key=${name} name=${name} memories=${own} />
+      ([name, tierMemories]) => html`
+        <${Tier} key=${name} name=${name} memories=${tierMemories} />
       `,
     )}
   `;
 }
 
 export function MemoryMap({ query, user, projects }) {
-  const asked = { project: query.project, limit: EACH_TIER };
-  const state = useLoad(() => get(`/api/brain/${encodeURIComponent(user)}`, asked), asked);
+  const params = { project: query.project, limit: EACH_TIER };
+  const state = useLoad(() => get(`/api/brain/${encodeURIComponent(user)}`, params), params);
   return html`
     <${Heading} title="Map" about="What is fresh, what has faded, and what belongs together." />
     <${Loaded} state=${state}>

@@ -1,17 +1,17 @@
-// One memory: its text, where it came from, how it fades, and all that can be done to it.
-import { Action } from "../acting.js";
-import { fetched, get, memoryPath, post } from "../api.js";
+// The view of one memory: its text, its sources, how it fades, and the actions on it.
+import { Action } from "../actions.js";
+import { fetchMemories, get, memoryPath, post } from "../api.js";
+import { Heading } from "../components.js";
 import { Curve } from "../curve.js";
-import { forgetMemory } from "../forgetting.js";
+import { forgetMemory } from "../forget.js";
 import { KINDS, LEVELS, TIERS, ago, count, day } from "../format.js";
 import { html, useRef, useState } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
-import { Line, Meta, Text, Turn, cameOf, turnLink } from "../memories.js";
-import { Heading } from "../parts.js";
+import { Loaded, useLoad } from "../loader.js";
+import { Line, Meta, Text, Turn, derivedIds, turnLink } from "../memories.js";
 import { Editor, draftOf } from "./editor.js";
 import { merge, unmerge } from "./merge.js";
 
-const MOST_RELATED = 20;
+const MAX_RELATED = 20;
 
 function related(memory) {
   const groups = {
@@ -20,21 +20,21 @@ function related(memory) {
     "Merged into": [memory.merged_into],
     "Merged into it": memory.merged,
     "Came from": memory.sources,
-    "Came of it": cameOf(memory),
+    "Came of it": derivedIds(memory),
     "Helped together with": memory.links?.map((link) => link.id),
   };
   return Object.entries(groups).map(([title, ids = []]) => [
     title,
-    [...new Set(ids.filter(Boolean))].slice(0, MOST_RELATED),
+    [...new Set(ids.filter(Boolean))].slice(0, MAX_RELATED),
   ]);
 }
 
 async function load(id) {
   const [memory, curve] = await Promise.all([get(memoryPath(id)), get(memoryPath(id, "curve"))]);
-  return { memory, curve, others: await fetched(related(memory).flatMap(([, ids]) => ids)) };
+  return { memory, curve, others: await fetchMemories(related(memory).flatMap(([, ids]) => ids)) };
 }
 
-/** Only a note can be reworded. Anything else is a record, and a later note overrules it. */
+/** Only a note can be edited. Any other memory is a record, which a later note can overrule. */
 function Actions({ memory, edit, editButton }) {
   const pin = async () => {
     await post(memoryPath(memory.id, "pin"), { pinned: !memory.pinned });
@@ -66,12 +66,12 @@ function Actions({ memory, edit, editButton }) {
   `;
 }
 
-function Alike({ memory }) {
+function SimilarList({ memory }) {
   const state = useLoad(() => post(memoryPath(memory.id, "similar")), memory.id);
-  const row = (own) => html`
-    <${Line} memory=${own}>
-      <span class="soft">${Math.round(100 * own.similarity)}%</span>
-      <${Action} class="link" work=${() => merge(own, memory)}>Merge into this<//>
+  const row = (similar) => html`
+    <${Line} memory=${similar}>
+      <span class="soft">${Math.round(100 * similar.similarity)}%</span>
+      <${Action} class="link" work=${() => merge(similar, memory)}>Merge into this<//>
     <//>
   `;
   const empty = html`
@@ -90,7 +90,7 @@ function Alike({ memory }) {
   `;
 }
 
-/** They are looked for only once it is opened. */
+/** Near-duplicates are searched for only once this section is opened. */
 function Similar({ memory }) {
   const [isOpen, setOpen] = useState(false);
   return html`
@@ -100,7 +100,7 @@ function Similar({ memory }) {
       ${
         isOpen &&
         html`
-          <${Alike} memory=${memory} />
+          <${SimilarList} memory=${memory} />
         `
       }
     </details>
@@ -176,15 +176,15 @@ function Related({ title, ids, others }) {
     <h2>${title}</h2>
     <ul class="card lines">
       ${found.map(
-        (own) => html`
-          <${Line} memory=${own} />
+        (memory) => html`
+          <${Line} memory=${memory} />
         `,
       )}
     </ul>
   `;
 }
 
-function Whole({ memory, curve, others }) {
+function MemoryPage({ memory, curve, others }) {
   const [isEditing, setEditing] = useState(() => Boolean(draftOf(memory)));
   const editButton = useRef();
   const cancel = () => {
@@ -228,7 +228,7 @@ export function Memory({ query }) {
   return html`
     <${Loaded} state=${state}>
       ${(data) => html`
-        <${Whole} ...${data} />
+        <${MemoryPage} ...${data} />
       `}
     <//>
   `;

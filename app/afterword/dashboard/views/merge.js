@@ -1,11 +1,11 @@
-// Near-duplicates side by side, and the merges that can be undone.
-import { Action, changedMeanwhile } from "../acting.js";
-import { fetched, get, memoryPath, post } from "../api.js";
-import { Choice, Filters } from "../fields.js";
+// The Merge view: near-duplicates side by side, and the merges that can be undone.
+import { Action, changedMeanwhile } from "../actions.js";
+import { fetchMemories, get, memoryPath, post } from "../api.js";
+import { Badge, Cards, Chip, Empty, Heading } from "../components.js";
+import { Choice, Filters } from "../forms.js";
 import { html } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
+import { Loaded, useLoad } from "../loader.js";
 import { Meta, Text } from "../memories.js";
-import { Badge, Cards, Chip, Empty, Heading } from "../parts.js";
 import { here } from "../route.js";
 
 const THRESHOLDS = { 0.85: "Nearly the same", "": "Alike", 0.45: "On one subject" };
@@ -13,9 +13,9 @@ const wordsOf = (text) => text.split(/([\p{L}\p{N}]+)/u);
 
 const isAsShown = (shown, now) => (shown.truncated ? now?.text.startsWith(shown.text) : now?.text === shown.text);
 
-/** The user judged the two by the texts that were shown. */
+/** Merges `folded` into `kept`, unless either text has changed since the user saw it. */
 export async function merge(folded, kept) {
-  const now = await fetched([folded.id, kept.id]);
+  const now = await fetchMemories([folded.id, kept.id]);
   const changed = [folded, kept].find((shown) => !isAsShown(shown, now.get(shown.id)));
   if (changed) throw changedMeanwhile(changed.id);
   await post(memoryPath(folded.id, "merge"), { into: kept.id });
@@ -27,11 +27,11 @@ export async function unmerge(id) {
   return `${id} stands by itself again.`;
 }
 
-/** Marks the words that the other one lacks. */
+/** Shows `text`, and highlights the words that `other` lacks. */
 function Compared({ text, other }) {
   const theirs = new Set(wordsOf(other.toLowerCase()));
-  const marked = (word, place) =>
-    place % 2 && !theirs.has(word.toLowerCase())
+  const marked = (word, index) =>
+    index % 2 && !theirs.has(word.toLowerCase())
       ? html`
           <mark>${word}</mark>
         `
@@ -41,21 +41,21 @@ function Compared({ text, other }) {
   `;
 }
 
-function Side({ own, other }) {
+function Side({ memory, other }) {
   const cause = other.pinned
     ? `${other.id} is pinned.`
-    : own.project && own.project !== other.project && "It would hide a global note.";
+    : memory.project && memory.project !== other.project && "It would hide a global note.";
   return html`
     <div class="side">
-      <${Meta} memory=${own} />
-      <${Compared} text=${own.text} other=${other.text} />
+      <${Meta} memory=${memory} />
+      <${Compared} text=${memory.text} other=${other.text} />
       ${
         cause
           ? html`
               <p class="soft">This one cannot be the one to stay. ${cause}</p>
             `
           : html`
-              <${Action} aria-label="Keep ${own.id}" work=${() => merge(other, own)}>Keep this one<//>
+              <${Action} aria-label="Keep ${memory.id}" work=${() => merge(other, memory)}>Keep this one<//>
             `
       }
     </div>
@@ -74,8 +74,8 @@ const Candidate = ({ pair }) => html`
       }
     </div>
     <div class="sides">
-      <${Side} own=${pair.one} other=${pair.other} />
-      <${Side} own=${pair.other} other=${pair.one} />
+      <${Side} memory=${pair.one} other=${pair.other} />
+      <${Side} memory=${pair.other} other=${pair.one} />
     </div>
   </li>
 `;

@@ -1,14 +1,60 @@
-// Search, with why each result ranked. Without a query it lists the latest.
-import { Action, say } from "../acting.js";
-import { fetched, post } from "../api.js";
-import { Choice, DateInput, Filters, Input, useFollowing } from "../fields.js";
+// The Search view: recall's results with the parts of each score, or without a query the latest memories.
+import { Action, showToast } from "../actions.js";
+import { fetchMemories, post } from "../api.js";
+import { Cards, Empty, Heading } from "../components.js";
 import { KINDS, TYPES, count, day, headline } from "../format.js";
+import { Choice, DateInput, Filters, Input, useSyncedValue } from "../forms.js";
 import { html, useRef, useState } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
-import { Meta, Said, Strength, Text, memoryLink, turnLink } from "../memories.js";
-import { Cards, Empty, Heading } from "../parts.js";
+import { Loaded, useLoad } from "../loader.js";
+import { Message, Meta, Strength, Text, memoryLink, turnLink } from "../memories.js";
 import { href } from "../route.js";
-import { Why, gained } from "./why.js";
+
+const REASONS = {
+  words: "It holds the query's words, or an identifier of it.",
+  meaning: "It is near the query in meaning.",
+  context: "The turns around it, or its session, match.",
+  graph: "A fact, a link or an entity leads to it.",
+  rerank: "The cross-encoder's opinion, with deep effort.",
+  time: "It is from the time that the query names.",
+  feedback: "It has helped, or misled, before.",
+  other: "Its place among the candidates, and signs such as stating a rule.",
+};
+const ALWAYS_SHOWN = ["words", "meaning", "context", "graph", "rerank"];
+// A part of a score that is smaller than this is shown as 0.
+const MIN_SHOWN = 0.05;
+
+/** Returns the length of a result's bar, which is the sum of the positive parts of its score. */
+const barLength = (why = {}) => Object.values(why).reduce((sum, value) => sum + Math.max(value, 0), 0);
+
+function Why({ why, longest }) {
+  const parts = Object.entries(why).filter(
+    ([name, value]) => ALWAYS_SHOWN.includes(name) || Math.abs(value) >= MIN_SHOWN,
+  );
+  const signed = (value) =>
+    Math.abs(value) < MIN_SHOWN ? "0" : `${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(1)}`;
+  return html`
+    <div class="why">
+      <div class="stack" aria-hidden="true">
+        ${parts.map(
+          ([name, value]) => html`
+            <span class=${name} style=${{ width: `${(100 * Math.max(value, 0)) / longest}%` }}></span>
+          `,
+        )}
+      </div>
+      <ul aria-label="Why it ranked">
+        ${parts.map(
+          ([name, value]) => html`
+            <li title=${REASONS[name]} class=${signed(value) === "0" ? "none" : ""}>
+              <i class=${name}></i>
+              ${name}${" "}
+              <b>${signed(value)}</b>
+            </li>
+          `,
+        )}
+      </ul>
+    </div>
+  `;
+}
 
 const PAGE = 20;
 
@@ -17,43 +63,46 @@ const FILTERS = ["kinds", "memory_type", "tags", "files", "since", "until", "max
 function find(query) {
   const filter = Object.fromEntries(["project", ...FILTERS].map((name) => [name, query[name]]));
   if (!query.q) return post("/api/search/advanced", { ...filter, limit: PAGE, cursor: query.cursor });
-  const asked = { query: query.q, effort: query.effort, limit: PAGE, max_tokens: 10000 };
-  return post("/recall", { ...filter, ...asked, include_diagnostics: true });
+  const params = { query: query.q, effort: query.effort, limit: PAGE, max_tokens: 10000 };
+  return post("/recall", { ...filter, ...params, include_diagnostics: true });
 }
 
-/** A listed memory has only the start of its text, and no result has its sources. The whole memory has both. */
+/** Searches, and fetches the full memories too, because lists truncate texts and results lack their sources. */
 async function search(query) {
   const reply = await find(query);
-  const lacking = reply.results.filter((own) => !query.q || own.kind !== "episode");
-  const wholes = await fetched(lacking.map((own) => own.id));
-  const turns = await fetched([...wholes.values()].map((own) => own.sources?.[0]));
-  const completed = (own) => {
-    const whole = wholes.get(own.id);
-    return { ...own, ...(!query.q && whole), source: turns.get(whole?.sources?.[0]) };
+  const lacking = reply.results.filter((result) => !query.q || result.kind !== "episode");
+  const fullMemories = await fetchMemories(lacking.map((result) => result.id));
+  const turns = await fetchMemories([...fullMemories.values()].map((memory) => memory.sources?.[0]));
+  const completed = (result) => {
+    const memory = fullMemories.get(result.id);
+    return { ...result, ...(!query.q && memory), source: turns.get(memory?.sources?.[0]) };
   };
   return { ...reply, results: reply.results.map(completed) };
 }
 
-/** A recall gives the side of a turn that matched, and some of the other. A list gives both. */
-function voicesOf({ role, text, counterpart, user, assistant }) {
+/**
+ * Returns a turn's messages, the user's first. A recall has the matching role's passage and a counterpart, and a list
+ * has both texts.
+ */
+function messagesOf({ role, text, counterpart, user, assistant }) {
   const sides = role
     ? [{ role, text }, counterpart]
     : [
         { role: "user", text: user },
         { role: "assistant", text: assistant },
       ];
-  return sides.filter((own) => own?.text).sort((one, other) => (other.role === "user") - (one.role === "user"));
+  return sides.filter((message) => message?.text).sort((one, other) => (other.role === "user") - (one.role === "user"));
 }
 
-function Voices({ result }) {
-  const voices = result.kind === "episode" ? voicesOf(result) : [];
-  if (!voices.length)
+function Messages({ result }) {
+  const messages = result.kind === "episode" ? messagesOf(result) : [];
+  if (!messages.length)
     return html`
       <${Text} text=${result.text} />
     `;
-  return voices.map(
-    (own) => html`
-      <${Said} ...${own} />
+  return messages.map(
+    (message) => html`
+      <${Message} ...${message} />
     `,
   );
 }
@@ -62,16 +111,16 @@ function Result({ result, longest, trackingId }) {
   const turn = result.kind === "episode" ? result : result.source;
   const [verdict, setVerdict] = useState();
   const isJudged = (outcome) => verdict?.outcome === outcome && verdict.trackingId === trackingId;
-  // The list is not read again, which would reorder it under the pointer.
+  // The list is not reloaded, because that would reorder it under the pointer.
   const judge = (outcome) => async () => {
     await post("/api/reinforce", { ids: [result.id], outcome, tracking_id: trackingId });
     setVerdict({ outcome, trackingId });
-    say(`Noted: ${result.id} was ${outcome} for this query.`);
+    showToast(`Noted: ${result.id} was ${outcome} for this query.`);
   };
   return html`
     <li class="card result">
       <${Meta} memory=${result}><${Strength} memory=${result} /><//>
-      <${Voices} result=${result} />
+      <${Messages} result=${result} />
       ${result.outdated?.map(
         ({ now }) => html`
           <p class="notice warn">
@@ -139,10 +188,10 @@ function Nothing({ query, isFiltered }) {
 }
 
 function Results({ reply }) {
-  const longest = Math.max(...reply.results.map((own) => gained(own.why)), 0.01);
+  const longest = Math.max(...reply.results.map((result) => barLength(result.why)), 0.01);
   const found = `The best ${count(reply.results.length, "match", "matches")}`;
-  const card = (own) => html`
-    <${Result} key=${own.id} result=${own} longest=${longest} trackingId=${reply.tracking_id} />
+  const card = (result) => html`
+    <${Result} key=${result.id} result=${result} longest=${longest} trackingId=${reply.tracking_id} />
   `;
   return html`
     ${
@@ -182,7 +231,7 @@ export function Search({ query }) {
           type="search"
           aria-label="Query"
           autofocus
-          ref=${useFollowing(query.q ?? "")}
+          ref=${useSyncedValue(query.q ?? "")}
           placeholder="A question, an error code or a path"
         />
         <button class="solid">Search</button>

@@ -1,11 +1,103 @@
-// The conversations, the latest first.
+// The Sessions view: the list of conversations, and the replay of one with what was derived from each turn.
+import { Action } from "../actions.js";
 import { get } from "../api.js";
-import { count, short } from "../format.js";
-import { html } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
-import { Cards, Empty, Heading, Project, When } from "../parts.js";
+import { Cards, Empty, Heading, PageLink, Project, When } from "../components.js";
+import { forgetSession } from "../forget.js";
+import { count, moment, projectName, short } from "../format.js";
+import { isTouchScreen, shortcut } from "../keyboard.js";
+import { html, useEffect } from "../lib.js";
+import { Loaded, useLoad } from "../loader.js";
+import { Id, Line, Turn } from "../memories.js";
 import { href } from "../route.js";
-import { Replay } from "./replay.js";
+
+const Step = ({ step: { turn, derived }, place, isAsked }) => html`
+  <li class="step ${isAsked ? "asked" : ""}" tabindex="-1">
+    <article class="card">
+      <div class="meta">
+        <b>Turn ${place}</b>
+        <${Id} id=${turn.id} />
+        <${When} at=${turn.at} as=${moment} />
+        ${
+          turn.branch &&
+          html`
+            <code>${turn.branch}</code>
+          `
+        }
+      </div>
+      <${Turn} turn=${turn} />
+    </article>
+    ${
+      derived.length > 0 &&
+      html`
+        <ul class="lines came" aria-label="What came of this turn">
+          ${derived.map(
+            (memory) => html`
+              <${Line} memory=${memory} />
+            `,
+          )}
+        </ul>
+      `
+    }
+  </li>
+`;
+
+function stepByKey(event) {
+  const by = { j: 1, k: -1 }[shortcut(event)];
+  if (!by) return;
+  const steps = [...document.querySelectorAll(".step")];
+  steps[steps.indexOf(document.activeElement.closest(".step")) + by]?.focus();
+}
+
+function Replay({ query }) {
+  const params = { session_id: query.id, around: query.turn, cursor: query.cursor };
+  const state = useLoad(() => get("/api/sessions/replay", params), params);
+  useEffect(() => document.querySelector(".step.asked")?.focus(), [state.data]);
+  useEffect(() => {
+    addEventListener("keydown", stepByKey);
+    return () => removeEventListener("keydown", stepByKey);
+  }, []);
+  const first = state.data?.results[0]?.turn;
+  const opening = short(first?.user || first?.assistant || "Session", 90);
+  const keys = state.data?.total > 1 && !isTouchScreen ? " Press j and k to step." : "";
+  const about =
+    first && `${count(state.data.total, "turn")} in ${projectName(first.project)}, from ${first.source}.${keys}`;
+  const empty = html`
+    <${Empty} title="This session has no turns." />
+  `;
+  const page = (cursor, words) =>
+    cursor &&
+    html`
+      <p class="row pager"><${PageLink} cursor=${cursor}>${words}<//></p>
+    `;
+  return html`
+    <${Heading} title=${opening} about=${about}>
+      ${
+        first &&
+        html`
+          <${Action} class="danger" work=${() => forgetSession(query.id, opening)}>Forget…<//>
+        `
+      }
+    <//>
+    <${Loaded} state=${state} empty=${empty} cursor=${query.cursor}>
+      ${(reply) => html`
+        ${page(reply.previous_cursor, "Earlier turns")}
+        <ol class="cards">
+          ${reply.results.map(
+            (step, place) => html`
+              <${Step}
+                key=${step.turn.id}
+                step=${step}
+                place=${reply.start + place + 1}
+                isAsked=${step.turn.id === query.turn}
+              />
+            `,
+          )}
+        </ol>
+        ${page(reply.cursor, "Later turns")}
+      `}
+    <//>
+  `;
+}
 
 const Session = ({ session }) => html`
   <li class="card">
@@ -28,10 +120,10 @@ const Session = ({ session }) => html`
 `;
 
 function List({ query }) {
-  const asked = { project: query.project, cursor: query.cursor, limit: 30 };
-  const state = useLoad(() => get("/api/sessions", asked), asked);
-  const card = (own) => html`
-    <${Session} key=${own.session_id} session=${own} />
+  const params = { project: query.project, cursor: query.cursor, limit: 30 };
+  const state = useLoad(() => get("/api/sessions", params), params);
+  const card = (session) => html`
+    <${Session} key=${session.session_id} session=${session} />
   `;
   const empty = html`
     <${Empty} title="No sessions yet." command="afterword import">

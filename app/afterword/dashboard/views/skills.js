@@ -1,10 +1,10 @@
-// The drafted skills that wait for a decision.
-import { Action, confirm } from "../acting.js";
+// The list of drafted skills that wait for a decision.
+import { Action, confirm } from "../actions.js";
 import { get, post } from "../api.js";
+import { Badge, Empty, Project } from "../components.js";
 import { count } from "../format.js";
 import { html } from "../lib.js";
-import { Loaded, reload, useLoad } from "../loading.js";
-import { Badge, Empty, Project } from "../parts.js";
+import { Loaded, reload, useLoad } from "../loader.js";
 
 function Draft({ skill }) {
   const path = `/api/skills/${skill.name}`;
@@ -24,7 +24,7 @@ function Draft({ skill }) {
     (await confirm(`Reject ${skill.accepted ? "the revision of " : ""}${skill.name}?`, "Reject it", body)) &&
     (await decide("reject")) &&
     `${skill.name} is rejected.`;
-  const sessions = new Set(skill.draft.sources.map((own) => own.session_id)).size;
+  const sessions = new Set(skill.draft.sources.map((source) => source.session_id)).size;
   return html`
     <li class="card">
       <div class="meta">
@@ -53,8 +53,8 @@ function Draft({ skill }) {
 
 export function Drafts({ project }) {
   const state = useLoad(() => get("/api/skills", { project, status: "draft" }), project);
-  const card = (own) => html`
-    <${Draft} key=${own.name} skill=${own} />
+  const card = (skill) => html`
+    <${Draft} key=${skill.name} skill=${skill} />
   `;
   const empty = html`
     <${Empty} title="No drafts wait." command="afterword dream">

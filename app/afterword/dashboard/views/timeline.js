@@ -1,11 +1,11 @@
-// Dated events and commits, the latest first.
+// The Timeline view: dated events and commits, the latest first.
 import { post } from "../api.js";
-import { Choice, DateInput, Filters, Input } from "../fields.js";
+import { Empty, Heading, Pager, Project } from "../components.js";
 import { day, moment, month, year } from "../format.js";
+import { Choice, DateInput, Filters, Input } from "../forms.js";
 import { html } from "../lib.js";
-import { Loaded, useLoad } from "../loading.js";
+import { Loaded, useLoad } from "../loader.js";
 import { Id, Text, memoryLink } from "../memories.js";
-import { Empty, Heading, Pager, Project } from "../parts.js";
 import { href } from "../route.js";
 
 const GROUPS = { technical: "Technical", personal: "Personal" };
@@ -49,8 +49,8 @@ const Month = ({ name, entries }) => html`
   <h2>${name}</h2>
   <ol class="events">
     ${entries.map(
-      (own) => html`
-        <${Entry} key=${own.id} entry=${own} />
+      (entry) => html`
+        <${Entry} key=${entry.id} entry=${entry} />
       `,
     )}
   </ol>
@@ -70,8 +70,8 @@ function Entries({ page }) {
 
 export function Timeline({ query }) {
   const filter = { query: query.q, since: query.since, until: query.until, group_id: query.group };
-  const asked = { ...filter, project: query.project, cursor: query.cursor, limit: 50 };
-  const state = useLoad(() => post("/api/recall/timeline", asked), asked);
+  const params = { ...filter, project: query.project, cursor: query.cursor, limit: 50 };
+  const state = useLoad(() => post("/api/recall/timeline", params), params);
   const empty = Object.values(filter).some(Boolean)
     ? html`
         <${Empty} title="Nothing happened that matches."><a href=${href("timeline")}>Show everything.</a><//>

@@ -1,9 +1,9 @@
-// The keyboard's shortcuts.
+// Keyboard shortcuts.
 
 /** Whether a finger is the pointer, so that the only keyboard is probably on the screen. */
-export const isTouched = matchMedia("(pointer: coarse)").matches;
+export const isTouchScreen = matchMedia("(pointer: coarse)").matches;
 
-/** The key that was pressed, unless it is the browser's or a form's. */
+/** Returns the pressed key, or null if it is meant for the browser or a form. */
 export function shortcut({ key, ctrlKey, metaKey, target }) {
   return ctrlKey || metaKey || target.closest("input, textarea, select, dialog, .editor") ? null : key;
 }

@@ -1,4 +1,4 @@
-// The pieces that every view is made of.
+// Small components that the views share.
 import { ago, moment, projectName } from "./format.js";
 import { html } from "./lib.js";
 import { here, route } from "./route.js";
@@ -68,12 +68,12 @@ export const Project = ({ name }) => html`
   <span title=${name}>${projectName(name)}</span>
 `;
 
-/** One of several links, of which one may be the page that is shown. */
+/** One of a row of links. `isOn` marks the one that leads to the current page. */
 export const Chip = ({ isOn, children, ...rest }) => html`
   <a class="chip" aria-current=${isOn ? "true" : null} ...${rest}>${children}</a>
 `;
 
-/** `more` names the next page. */
+/** A page of cards with a pager. `more` labels the link to the next page. */
 export const Cards = ({ page, card, more }) => html`
   <ol class="cards">
     ${page.results.map(card)}

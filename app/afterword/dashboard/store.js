@@ -1,7 +1,7 @@
-// A value that several components draw, and that any module can set.
+// A store: a value that any module can set, and that redraws the components which use it.
 import { useEffect, useState } from "./lib.js";
 
-export function shared(value) {
+export function createStore(value) {
   const listeners = new Set();
   return {
     get: () => value,

@@ -1,15 +1,15 @@
-// Forgetting a memory or a session, after a preview that is the server's own dry run.
-import { confirm, hasStayed } from "./acting.js";
-import { MOST_IDS, memoryPath, post, remove } from "./api.js";
+// Forgets a memory or a session, after showing the server's dry run for confirmation.
+import { confirm, hasStayed } from "./actions.js";
+import { MAX_IDS, memoryPath, post, remove } from "./api.js";
 import { count, headline } from "./format.js";
 import { html } from "./lib.js";
 import { go, href, route } from "./route.js";
 
-const MOST_PREVIEWED = 20;
+const MAX_PREVIEWED = 20;
 
-/** Memories that the server's preview names, under a sentence about them. */
+/** Lists memories from the dry run, under the sentence `lead`. */
 function affected(lead, memories = [], total = memories.length) {
-  const shown = memories.slice(0, MOST_PREVIEWED);
+  const shown = memories.slice(0, MAX_PREVIEWED);
   const line = (memory) => html`
     <li class="line"><span>${memory.id} ${memory.text}</span></li>
   `;
@@ -25,7 +25,7 @@ function affected(lead, memories = [], total = memories.length) {
   );
 }
 
-/** `going` says what was selected. Resolves to whether the user agreed. */
+/** Shows the dry run, and resolves to whether the user agreed. `going` describes what was selected. */
 function ask(name, quote, preview, going) {
   const derived = `${count(preview.derived, "memory that came", "memories that came")} of it will go too.`;
   const skills = preview.derived_skills ?? [];
@@ -50,7 +50,7 @@ function ask(name, quote, preview, going) {
   return confirm(`Forget ${name}?`, "Forget for good", body);
 }
 
-/** The page of what was forgotten has nothing left to show. */
+/** Leaves the page of a forgotten memory or session, which has nothing left to show. */
 const leaveFor = (view) => hasStayed() && go(href(view), { replace: true });
 
 export async function forgetMemory(memory) {
@@ -68,9 +68,9 @@ export async function forgetSession(id, opening) {
     <p>${count(preview.forgotten, "memory", "memories")} will go.</p>
   `;
   if (!(await ask("this session", opening, preview, going))) return null;
-  // Only what was previewed, though the session may have gone on since.
-  for (let start = 0; start < preview.ids.length; start += MOST_IDS) {
-    await post("/forget/ids", { ids: preview.ids.slice(start, start + MOST_IDS), user_id: user });
+  // Only the previewed ids are forgotten, although the session may have barLength turns since.
+  for (let start = 0; start < preview.ids.length; start += MAX_IDS) {
+    await post("/forget/ids", { ids: preview.ids.slice(start, start + MAX_IDS), user_id: user });
   }
   leaveFor("sessions");
   return "The session is forgotten.";

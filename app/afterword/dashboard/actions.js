@@ -1,46 +1,46 @@
-// Changes to the memory: asking first, doing it, and saying how it went.
+// Runs actions that change the memory, with a confirmation dialog before and a toast after.
 import { key } from "./api.js";
+import { Button, isSecondClick } from "./forms.js";
 import { html, useEffect, useRef } from "./lib.js";
-import { reload } from "./loading.js";
-import { Button, isSecondClick } from "./once.js";
+import { reload } from "./loader.js";
 import { route } from "./route.js";
-import { shared } from "./shared.js";
+import { createStore } from "./store.js";
 
 const TOAST_MILLISECONDS = 8000;
-const question = shared(null);
-const toast = shared(null);
-let actingOn;
+const question = createStore(null);
+const toast = createStore(null);
+let actionRoute;
 
-/** Whether the user is still where the last action began. */
-export const hasStayed = () => actingOn === route.get();
+/** Whether the user is still on the page where the last action began. */
+export const hasStayed = () => actionRoute === route.get();
 
-/** Resolves to whether the user agreed. To leave the page is to say no. */
+/** Asks for confirmation, and resolves to whether the user agreed. Leaving the page counts as no. */
 export const confirm = async (title, verb, body) =>
   hasStayed() && new Promise((answer) => question.set({ title, verb, body, answer }));
 
-export const say = (text, more = {}) => toast.set({ text, ...more });
+export const showToast = (text, more = {}) => toast.set({ text, ...more });
 
-/** The error for a decision on something that is no longer as it was shown. The page is read again. */
+/** Reloads the page's data, and returns the error for an action on something that changed after it was shown. */
 export function changedMeanwhile(name) {
   reload();
   return new Error(`${name} was changed elsewhere meanwhile, so nothing was done. Look at it again.`);
 }
 
-/** `work` gives what to say, perhaps as `{ text, undo }`, or nothing if the user thought again. */
+/** Runs `work`, which returns the toast's text, or `{ text, undo }`, or nothing if the user cancelled. */
 export async function act(work) {
-  actingOn = route.get();
+  actionRoute = route.get();
   try {
-    const said = await work();
-    if (!said) return;
-    toast.set(typeof said === "string" ? { text: said } : said);
+    const outcome = await work();
+    if (!outcome) return;
+    toast.set(typeof outcome === "string" ? { text: outcome } : outcome);
     reload();
     keepFocus();
   } catch (error) {
-    say(error.message, { isBad: true });
+    showToast(error.message, { isBad: true });
   }
 }
 
-/** The control that was used may be gone, now or once the page is read again. */
+/** Moves the focus to the main content if the focused control disappears, now or after the reload. */
 function keepFocus() {
   const main = document.querySelector("main");
   const recover = () => document.activeElement === document.body && main?.focus({ preventScroll: true });
@@ -54,52 +54,52 @@ export const Action = ({ work, ...rest }) => html`
 `;
 
 export function Dialog() {
-  const asked = question.use();
+  const pending = question.use();
   const dialog = useRef();
   useEffect(() => {
-    if (asked) dialog.current.showModal();
-  }, [asked]);
+    if (pending) dialog.current.showModal();
+  }, [pending]);
   useEffect(() => {
     if (!hasStayed()) dialog.current?.close();
   }, [route.use()]);
-  if (!asked) return null;
+  if (!pending) return null;
   const agree = (event) => isSecondClick(event) || dialog.current.close("yes");
   const closed = () => {
-    asked.answer(dialog.current.returnValue === "yes");
+    pending.answer(dialog.current.returnValue === "yes");
     question.set(null);
   };
   return html`
     <dialog ref=${dialog} onClose=${closed} aria-labelledby="question">
-      <h2 id="question">${asked.title}</h2>
-      ${asked.body}
+      <h2 id="question">${pending.title}</h2>
+      ${pending.body}
       <div class="row end">
         <button autofocus onClick=${() => dialog.current.close()}>Cancel</button>
-        <button class="danger solid" onClick=${agree}>${asked.verb}</button>
+        <button class="danger solid" onClick=${agree}>${pending.verb}</button>
       </div>
     </dialog>
   `;
 }
 
 export function Toast() {
-  const said = toast.use();
-  // Its words and its Undo are one user's.
+  const message = toast.use();
+  // A toast and its Undo belong to one user, so it is dismissed when the user or key changes.
   useEffect(() => () => toast.set(null), [route.use().query.user, key.use()]);
   useEffect(() => {
-    if (!said || said.isBad || said.undo) return;
+    if (!message || message.isBad || message.undo) return;
     const timer = setTimeout(() => toast.set(null), TOAST_MILLISECONDS);
     return () => clearTimeout(timer);
-  }, [said]);
+  }, [message]);
   return html`
     <div class="toasts" role="status">
       ${
-        said &&
+        message &&
         html`
-          <div class="toast ${said.isBad ? "bad" : ""}">
-            <span>${said.text}</span>
+          <div class="toast ${message.isBad ? "bad" : ""}">
+            <span>${message.text}</span>
             ${
-              said.undo &&
+              message.undo &&
               html`
-                <${Action} work=${said.undo}>Undo<//>
+                <${Action} work=${message.undo}>Undo<//>
               `
             }
             <button aria-label="Dismiss" onClick=${() => toast.set(null)}>×</button>
