@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import benchmark_speed
 from afterword.text.terms import identifier_terms, terms_of, tokens_of
 from histories import History, Json, arguments, by_suite, evidence_recall, read_histories, strangers
-from reporting import table
-from serving import Api, served
+from live_server import Api, served
+from report import table
 
 _EXACT_QUERIES = 20
 
@@ -26,7 +26,10 @@ def quality(api: Api, histories: Sequence[History], options: Json) -> list[str]:
         for question in strangers(history, histories):
             reply = api.post("/recall", user_id=history.user, query=question["question"], **options)
             strangers_doubted.append(not reply["confident"])
-    shares = (f"{statistics.mean(own):.0%}" if own else "" for own in (doubted, strangers_doubted))
+    shares = (
+        f"{statistics.mean(doubts):.0%}" if doubts else ""
+        for doubts in (doubted, strangers_doubted)
+    )
     return [
         str(len(recalls)),
         f"{statistics.mean(recalls):.3f}",
@@ -37,7 +40,7 @@ def quality(api: Api, histories: Sequence[History], options: Json) -> list[str]:
 
 
 def exact(api: Api, histories: Sequence[History], options: Json) -> str:
-    """Asks for identifiers, paths and error codes that one turn holds, and counts first places."""
+    """Search for identifiers, paths and error codes that are in one turn, and count top ranks."""
     firsts = []
     for history in histories:
         texts = {turn["id"]: f"{turn['user']}\n{turn['assistant']}" for turn in history.turns}
@@ -51,7 +54,7 @@ def exact(api: Api, histories: Sequence[History], options: Json) -> str:
         }
         for token in random.Random(1).sample(sorted(unique), min(len(unique), _EXACT_QUERIES)):
             reply = api.post("/recall", user_id=history.user, query=token, limit=1, **options)
-            firsts.append([own["turn_id"] for own in reply["results"]] == [unique[token]])
+            firsts.append([result["turn_id"] for result in reply["results"]] == [unique[token]])
             if not firsts[-1]:
                 print(f"{history.user}: {token} did not come first", file=sys.stderr)
     return f"{sum(firsts)} of {len(firsts)}"
@@ -67,22 +70,22 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--recall", nargs="*", choices=settings, default=["fast"])
     parser.add_argument("--passages", type=int, default=10_000, help="for speed; 0 skips it")
-    given = parser.parse_args()
-    histories = read_histories(given.folder)
+    args = parser.parse_args()
+    histories = read_histories(args.folder)
     suites = by_suite(histories)
-    with served(given.home) as api:
+    with served(args.home) as api:
         api.load(histories)
         header = ["Suite", "Recall", "Questions", "Evidence recall@10"]
         table(
             [*header, "Own doubted", "Others' doubted", "Identifier first", "Median ms"],
             (
-                [suite, name, *quality(api, own, settings[name])]
-                for name in given.recall
-                for suite, own in suites.items()
+                [suite, name, *quality(api, suite_histories, settings[name])]
+                for name in args.recall
+                for suite, suite_histories in suites.items()
             ),
         )
-    if given.passages:
-        benchmark_speed.measure(given.home, histories, given.passages)
+    if args.passages:
+        benchmark_speed.measure(args.home, histories, args.passages)
 
 
 if __name__ == "__main__":

@@ -16,15 +16,15 @@ from functools import partial
 from http.client import HTTPConnection
 
 from afterword_hooks import accounts
-from reporting import table
-from serving import served
+from live_server import served
+from report import table
 
 # Reading /proc/net/tcp is too slow to repeat as often as the rest.
 _SCANS = 20
 
 
 def medians(calls: list[Callable[[], object]], rounds: int) -> list[float]:
-    """Each call's median, in microseconds. The calls take turns, so they share the noise."""
+    """Return each call's median in microseconds. The calls alternate, so they share the noise."""
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, taken in zip(calls, times, strict=True):

@@ -20,8 +20,8 @@ from afterword.config.settings import load_settings
 from afterword.core.processes import python
 from afterword_hooks.agents.claude_code.reader import ClaudeCodeReader
 from histories import Json, read_histories
-from reporting import table
-from serving import Api, served
+from live_server import Api, served
+from report import table
 
 _PLUGIN = Path(__file__).parents[1] / "plugin"
 _START = datetime(2026, 1, 1, tzinfo=UTC)

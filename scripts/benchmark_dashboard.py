@@ -13,8 +13,8 @@ from pathlib import Path
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmark_scale import USER
-from reporting import table
-from serving import Api, served
+from live_server import Api, served
+from report import table
 
 _ROUNDS = 5
 _START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -39,13 +39,15 @@ _IS_DRAWN = (
 
 
 def add_knowledge(api: Api) -> None:
-    """That store has only turns. A second run adds nothing."""
-    draw, turns, notes = random.Random(1), [], []
+    """Add facts, events and notes to the store, which has only turns. A second run adds nothing."""
+    rng, turns, notes = random.Random(1), [], []
     for number in range(1000):
-        service, part, tool = map(draw.choice, (_SERVICES, _PARTS, _TOOLS))
-        said = f"Yesterday we switched the {service} {part} to {tool}."
+        service, part, tool = map(rng.choice, (_SERVICES, _PARTS, _TOOLS))
+        prompt = f"Yesterday we switched the {service} {part} to {tool}."
         at = (_START + timedelta(hours=number)).isoformat()
-        turns += [{"id": str(number), "session": "moves", "at": at, "user": said, "assistant": ""}]
+        turns += [
+            {"id": str(number), "session": "moves", "at": at, "user": prompt, "assistant": ""}
+        ]
         notes += [{"content": f"Ticket {number}: restart the {part} of {service}.", "at": at}]
     api.ingest(USER, turns)
     api.post("/api/batch_remember", user_id=USER, memories=notes)
@@ -53,7 +55,7 @@ def add_knowledge(api: Api) -> None:
 
 
 def milliseconds(browser: Browser, url: str) -> float:
-    """From the address to the last part drawn, with nothing in the browser's cache."""
+    """Time a page from navigation until its data are drawn, with an empty browser cache."""
     with browser.new_context() as context:
         page, started = context.new_page(), time.perf_counter()
         page.goto(url)

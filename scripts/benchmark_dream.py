@@ -9,8 +9,8 @@ import tracemalloc
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from reporting import table
-from stores import Copy, opened
+from report import table
+from store_copies import Copy, opened
 
 _PROJECTS = 10
 _SESSION_TURNS = 20
@@ -25,26 +25,28 @@ _EVERYDAY = (
 
 
 async def fill(store: Copy, turns: int) -> None:
-    draw = random.Random(1)
+    rng = random.Random(1)
     for session in range(turns // _SESSION_TURNS):
         project, start = session % _PROJECTS, _START + timedelta(hours=session)
         commands = [
-            [own.format(n=draw.randrange(999)) for own in draw.choices(_EVERYDAY, k=4)]
+            [template.format(n=rng.randrange(999)) for template in rng.choices(_EVERYDAY, k=4)]
             for _ in range(_SESSION_TURNS)
         ]
         if session % _RARITY == 0:
             commands[5] += [f"./stage{project}.sh 1.{session}.0", f"helm upgrade app{project} ."]
             commands[6] += [f"make announce{project}"]
-        said = [
+        session_turns = [
             {
                 "at": (start + timedelta(seconds=number)).isoformat(),
-                "user": f"Find why case {draw.randrange(9999)} is slow, fix it, and test it.",
+                "user": f"Find why case {rng.randrange(9999)} is slow, fix it, and test it.",
                 "assistant": "It waited for the queue, so I moved the call.",
-                "commands": own,
+                "commands": turn_commands,
             }
-            for number, own in enumerate(commands)
+            for number, turn_commands in enumerate(commands)
         ]
-        await store.post("/ingest", project=f"p{project}", session_id=f"s{session}", turns=said)
+        await store.post(
+            "/ingest", project=f"p{project}", session_id=f"s{session}", turns=session_turns
+        )
 
 
 async def main(turns: int) -> None:

@@ -14,14 +14,14 @@ from afterword.inference.models import Models
 from afterword_worker.jobs import QUICK, run_step
 from afterword_worker.poller import run_due
 from histories import History, arguments, by_suite, read_histories
-from reporting import table
-from serving import Api, served
+from live_server import Api, served
+from report import table
 
 _TURNS = 300
 
 
 async def work(settings: Settings) -> tuple[float, float]:
-    """As a worker would, but the turns' embedding first. Seconds for that, and for the rest."""
+    """Run the worker's jobs, and return the seconds spent on embedding turns and on the rest."""
     models = Models(settings, share_of_cores=0.5)
     async with (
         Database(locate(settings)) as database,
@@ -39,7 +39,10 @@ async def work(settings: Settings) -> tuple[float, float]:
 
 
 def rows(api: Api, settings: Settings, histories: Sequence[History]) -> Iterator[list[str]]:
-    cases = {suite: own[0].turns[:_TURNS] for suite, own in by_suite(histories).items()}
+    cases = {
+        suite: suite_histories[0].turns[:_TURNS]
+        for suite, suite_histories in by_suite(histories).items()
+    }
     # The worst case: short turns that each state a fact, with a name for the NER model.
     cases["a fact a turn"] = [
         turn | {"user": f"Dana runs host-{n} in Lisbon on port {8000 + n}.", "assistant": "Noted."}

@@ -1,12 +1,12 @@
-"""Measures how often recall on a prompt speaks, and how often it is right to."""
+"""Measures how often the prompt hook adds memories, and how often those hold the evidence."""
 
 import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from histories import History, Json, arguments, by_suite, read_histories, strangers
-from reporting import table
-from serving import Api, served
+from live_server import Api, served
+from report import table
 
 _ROUTINE = Path(__file__).with_name("routine_prompts.txt")
 _SESSION = "routine-prompts"
@@ -19,8 +19,8 @@ def offered(api: Api, history: History, prompt: str) -> list[Json]:
     return results
 
 
-def routine_spoken(api: Api, history: History, prompts: Sequence[str]) -> list[bool]:
-    """The worst case: the store holds each prompt already, with an answer that repeats it."""
+def offered_when_repeated(api: Api, history: History, prompts: Sequence[str]) -> list[bool]:
+    """Try the worst case: the store already has each prompt, and an answer that repeats it."""
     turns = [{"user": prompt, "assistant": f"Done, as requested: {prompt}"} for prompt in prompts]
     where = {"user_id": history.user, "session_id": _SESSION}
     api.post("/ingest", turns=turns, include_forgotten=True, **where)
@@ -32,17 +32,17 @@ def routine_spoken(api: Api, history: History, prompts: Sequence[str]) -> list[b
 
 
 def row(api: Api, suite: Sequence[History], prompts: Sequence[str]) -> list[str]:
-    routine, repeated, others, own, right = [], [], [], [], []
+    routine, repeated, others, answerable, right = [], [], [], [], []
     for history in suite:
         routine += [bool(offered(api, history, prompt)) for prompt in prompts]
-        repeated += routine_spoken(api, history, prompts)
+        repeated += offered_when_repeated(api, history, prompts)
         others += [bool(offered(api, history, q["question"])) for q in strangers(history, suite)]
         for question in history.questions:
             turn_ids = {result["turn_id"] for result in offered(api, history, question["question"])}
-            own.append(bool(turn_ids))
+            answerable.append(bool(turn_ids))
             if turn_ids:
                 right.append(bool(turn_ids & set(question["evidence"])))
-    return [_share(outcomes) for outcomes in (routine, repeated, others, own, right)]
+    return [_share(outcomes) for outcomes in (routine, repeated, others, answerable, right)]
 
 
 def _share(outcomes: Iterable[bool]) -> str:
@@ -52,10 +52,10 @@ def _share(outcomes: Iterable[bool]) -> str:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--routine", type=Path, default=_ROUTINE, help="one prompt a line")
-    given = parser.parse_args()
-    prompts = [line for line in given.routine.read_text(encoding="utf-8").splitlines() if line]
-    histories = read_histories(given.folder)
-    with served(given.home) as api:
+    args = parser.parse_args()
+    prompts = [line for line in args.routine.read_text(encoding="utf-8").splitlines() if line]
+    histories = read_histories(args.folder)
+    with served(args.home) as api:
         api.load(histories)
         table(
             [
@@ -66,7 +66,7 @@ def main() -> None:
                 "Own questions",
                 "With evidence",
             ],
-            ([name, *row(api, own, prompts)] for name, own in by_suite(histories).items()),
+            ([name, *row(api, suite, prompts)] for name, suite in by_suite(histories).items()),
         )
 
 

@@ -14,7 +14,7 @@ from afterword.importing.transcripts import transcript
 from afterword.text.redaction import redact, redact_surely
 from afterword.text.secrets.search import find_secrets
 from afterword_hooks.transcripts.web import PAGE_CHARS
-from reporting import table
+from report import table
 
 _SETS = Path(__file__).parent / "labelled" / "secrets"
 # A secret counts as removed only if no stretch of this length is left of it.

@@ -1,4 +1,4 @@
-"""Measures a large store: its size, recall's speed, and how much of an exact scan's ten it keeps.
+"""Measures a large store: its size, recall's speed, and its overlap with an exhaustive search.
 
 The histories hold too few passages, and embedding enough would take hours. So each passage joins
 the starts of two from one history, and its vector is the mean of theirs.
@@ -26,20 +26,21 @@ from afterword.inference.runtime import Vector
 from afterword.inference.search_models import Embedder
 from afterword.recall.recipes import RECIPES
 from histories import History, Json, arguments, read_histories
-from reporting import spread, table
-from serving import CROWD, served
-from stores import Copy, opened
+from live_server import CONCURRENT_HEADER, served
+from report import spread, table
+from store_copies import Copy, opened
 
 USER = "large"
 _START = datetime(2026, 1, 1, tzinfo=UTC)
-# Two of them are just under a passage, so that an answer is cut where they were joined.
+# Two halves are just under a passage's length, so an answer is split where its passages were
+# joined.
 _HALF_CHARS = 280
 _ANSWER_PASSAGES = 7
 _SESSION_TURNS = 10
 _QUESTIONS = 100
-# Of each hundred sessions, how many each project gets.
+# Each project gets this many of every hundred sessions.
 _PROJECTS = {"small": 1, "medium": 19, "large": 80}
-_SCOPES = {"All": None} | {f"A project with {own}%": name for name, own in _PROJECTS.items()}
+_SCOPES = {"All": None} | {f"A project with {share}%": name for name, share in _PROJECTS.items()}
 
 
 class Piece(NamedTuple):
@@ -48,7 +49,7 @@ class Piece(NamedTuple):
 
 
 Pool = dict[tuple[str, bool], list[Piece]]
-"""By history, and whether the user said it."""
+"""Pieces of real passages, keyed by their history and by whether the user wrote them."""
 
 
 async def pool_of(store: Copy, histories: Sequence[History]) -> Pool:
@@ -70,16 +71,22 @@ async def pool_of(store: Copy, histories: Sequence[History]) -> Pool:
 
 
 def made_up_turns(pool: Pool) -> Iterator[list[Piece]]:
-    """The user's passage, and then the assistant's. A session stays near one place in a history."""
-    draw, users = random.Random(1), [user for user, from_user in pool if not from_user]
+    """Yield turns as lists of passages, the user's first. A session stays on one topic.
+
+    A session stays near one place in a history.
+    """
+    rng, users = random.Random(1), [user for user, from_user in pool if not from_user]
     while True:
-        [user] = draw.choices(users, [len(pool[own, False]) for own in users])
-        near = draw.random()
+        [user] = rng.choices(users, [len(pool[candidate, False]) for candidate in users])
+        near = rng.random()
         for _ in range(_SESSION_TURNS):
-            near, turn = near + draw.random() / 100, []
+            near, turn = near + rng.random() / 100, []
             for place in range(1 + _ANSWER_PASSAGES):
-                own = pool[user, place == 0]
-                one, other = own[(int(near * len(own)) + place) % len(own)], draw.choice(own)
+                pieces = pool[user, place == 0]
+                one, other = (
+                    pieces[(int(near * len(pieces)) + place) % len(pieces)],
+                    rng.choice(pieces),
+                )
                 vector = one.vector.astype(np.float32) + other.vector
                 turn.append(Piece(f"{one.text} {other.text}", vector / np.linalg.norm(vector)))
             yield turn
@@ -90,15 +97,15 @@ async def fill(store: Copy, pool: Pool, passages: int) -> None:
     projects = [name for name, share in _PROJECTS.items() for _ in range(share)]
     minutes = count()
     for session in range(passages // (_SESSION_TURNS * (1 + _ANSWER_PASSAGES))):
-        said = []
+        batch = []
         for _, turn in zip(range(_SESSION_TURNS), turns, strict=False):
             at = _START + timedelta(minutes=(number := next(minutes)))
             answer = "\n\n".join(piece.text for piece in turn[1:])
-            said.append({"id": str(number), "at": at.isoformat(), "user": turn[0].text})
-            said[-1]["assistant"] = answer
+            batch.append({"id": str(number), "at": at.isoformat(), "user": turn[0].text})
+            batch[-1]["assistant"] = answer
             vectors[str(number)] = [HalfVector(piece.vector) for piece in turn]
         project = projects[session % len(projects)]
-        await store.post("/ingest", user_id=USER, session_id=session, project=project, turns=said)
+        await store.post("/ingest", user_id=USER, session_id=session, project=project, turns=batch)
     await _store_vectors(store, vectors)
 
 
@@ -118,17 +125,17 @@ async def _store_vectors(store: Copy, vectors: dict[str, list[HalfVector]]) -> N
                 for row in rows
             ),
         )
-        # A graph that does not fit takes hours. It needs under 2 kB a vector.
+        # An HNSW graph that does not fit in memory takes hours. It needs under 2 kB a vector.
         await db.execute(f"SET maintenance_work_mem = '{2 * len(rows) + 2**16}kB'")
         await hnsw.ensure(db, Embedder.name, hnsw.DEFAULT_WIDTH)
         await db.execute("VACUUM ANALYZE")
 
 
-async def kept(store: Copy, asked: Sequence[Json]) -> float:
-    """The exact scan scores every vector, and every passage that holds a word of the query."""
+async def exact_overlap(store: Copy, requests: Sequence[Json]) -> float:
+    """Return the share of an exhaustive search's top ten that the normal search also returns."""
 
     async def tens() -> list[set[str]]:
-        replies = [await store.post("/recall", user_id=USER, **body) for body in asked]
+        replies = [await store.post("/recall", user_id=USER, **body) for body in requests]
         return [{result["id"] for result in reply["results"]} for reply in replies]
 
     found, everything = await tens(), 10**9
@@ -143,7 +150,7 @@ async def kept(store: Copy, asked: Sequence[Json]) -> float:
 async def sizes(store: Copy) -> list[list[str]]:
     async with store.resources.database.connection() as db:
         query = (
-            "SELECT own, pg_total_relation_size(own) FROM unnest($1::text[]) own ORDER BY 2 DESC"
+            "SELECT name, pg_total_relation_size(name) FROM unnest($1::text[]) name ORDER BY 2 DESC"
         )
         rows = [(name, size / 10**6) for name, size in await db.fetch(query, schema.tables())]
     largest = [*rows[:5], ("All", sum(size for _, size in rows))]
@@ -155,11 +162,11 @@ def main() -> None:
     parser.add_argument("--passages", type=int, default=200_000)
     parser.add_argument("--exact", type=int, default=_QUESTIONS, help="questions to scan exactly")
     parser.add_argument("--large-home", type=Path, help="keep the large store here")
-    given = parser.parse_args()
-    histories = [own for own in read_histories(given.folder) if own.is_answered]
-    questions = [own["question"] for history in histories for own in history.questions]
+    args = parser.parse_args()
+    histories = [history for history in read_histories(args.folder) if history.is_answered]
+    questions = [question["question"] for history in histories for question in history.questions]
     questions = random.Random(1).sample(questions, min(_QUESTIONS, len(questions)))
-    asked = {
+    requests = {
         name: [{"query": question, "project": project} for question in questions]
         for name, project in _SCOPES.items()
     }
@@ -168,7 +175,7 @@ def main() -> None:
         async with opened(home, models=False) as stores, stores.original() as store:
             pool = await pool_of(store, histories)
         async with opened(large, models=False) as stores, stores.original() as store:
-            await fill(store, pool, given.passages)
+            await fill(store, pool, args.passages)
 
     async def measure(large: Path) -> list[list[str]]:
         async with opened(large, models=False) as stores, stores.original() as store:
@@ -177,12 +184,13 @@ def main() -> None:
     async def compare(large: Path) -> dict[str, float]:
         async with opened(large) as stores, stores.original() as store:
             return {
-                name: await kept(store, bodies[: given.exact]) for name, bodies in asked.items()
+                name: await exact_overlap(store, bodies[: args.exact])
+                for name, bodies in requests.items()
             }
 
     with tempfile.TemporaryDirectory() as scratch:
-        home = given.home or Path(scratch, "histories")
-        if not (large := given.large_home or Path(scratch, "large")).exists():
+        home = args.home or Path(scratch, "histories")
+        if not (large := args.large_home or Path(scratch, "large")).exists():
             with served(home) as api:
                 api.load(histories)
             asyncio.run(build(home, large))
@@ -190,11 +198,14 @@ def main() -> None:
         shares = asyncio.run(compare(large))
         with served(large, sweep_interval_seconds=0) as api:
             rows = [
-                [name, *spread([api.timed("/recall", USER, **own)[1] for own in bodies])]
-                for name, bodies in asked.items()
+                [name, *spread([api.timed("/recall", USER, **body)[1] for body in bodies])]
+                for name, bodies in requests.items()
             ]
-            crowds = [[name, *api.crowded("/recall", USER, own)] for name, own in asked.items()]
-    table(CROWD, crowds)
+            concurrent_rows = [
+                [name, *api.concurrently("/recall", USER, bodies)]
+                for name, bodies in requests.items()
+            ]
+    table(CONCURRENT_HEADER, concurrent_rows)
     header = ["Scope", "Median ms", "95th percentile", "Of the exact ten"]
     table(header, ([*row, f"{shares[row[0]]:.3f}"] for row in rows))
 

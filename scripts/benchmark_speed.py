@@ -15,8 +15,8 @@ from afterword.inference.models import IDLE_SECONDS
 from afterword.text.splitter import cut
 from footprint import family, memory_bytes
 from histories import History, Json, arguments, read_histories
-from reporting import spread, table
-from serving import CROWD, Api, served
+from live_server import CONCURRENT_HEADER, Api, served
+from report import spread, table
 
 _USER = "large-store"
 _CALLS = 200
@@ -28,15 +28,17 @@ def latencies(api: Api, histories: Sequence[History]) -> Iterator[list[str]]:
     def timed(path: str, bodies: list[Json]) -> list[str]:
         return spread([api.timed(path, _USER, **body)[1] for body in bodies])
 
-    asked = [{"query": own["question"]} for history in histories for own in history.questions]
-    yield ["`/recall`", *timed("/recall", asked[:_CALLS])]
+    queries = [
+        {"query": question["question"]} for history in histories for question in history.questions
+    ]
+    yield ["`/recall`", *timed("/recall", queries[:_CALLS])]
     note = "The service on port {} must be restarted after a deploy."
     notes = [{"content": note.format(8000 + n), "tags": ["timed"]} for n in range(_CALLS)]
     yield ["`/api/remember`", *timed("/api/remember", notes)]
     api.wait_for_worker(_USER)
     api.post("/forget/tags", user_id=_USER, tags=["timed"])
 
-    # With a new name, no tombstone of an earlier run keeps them out.
+    # The turns get new ids, so that no tombstone from an earlier run keeps them out.
     run = uuid4().hex
     turns = [
         turn | {"id": f"{run}-{number}", "session": run, "user": f"{run} {turn['user']}"}
@@ -46,7 +48,7 @@ def latencies(api: Api, histories: Sequence[History]) -> Iterator[list[str]]:
     queued = api.status(_USER)["pending_jobs"]
     while api.status(_USER)["pending_jobs"] == queued:
         time.sleep(0.2)
-    times = timed("/recall", asked[:_CALLS])
+    times = timed("/recall", queries[:_CALLS])
     if not api.status(_USER)["pending_jobs"]:
         sys.exit("The import ended before the recalls did.")
     yield ["`/recall` while an import is embedded", *times]
@@ -57,16 +59,18 @@ def latencies(api: Api, histories: Sequence[History]) -> Iterator[list[str]]:
         imported = api.post("/recall", user_id=_USER, query=run, session_id=run, limit=200)
 
 
-def crowds(api: Api, histories: Sequence[History]) -> Iterator[list[str]]:
-    asked = [{"query": own["question"]} for history in histories for own in history.questions]
-    yield ["`/recall`", *api.crowded("/recall", _USER, asked)]
+def concurrent_load(api: Api, histories: Sequence[History]) -> Iterator[list[str]]:
+    queries = [
+        {"query": question["question"]} for history in histories for question in history.questions
+    ]
+    yield ["`/recall`", *api.concurrently("/recall", _USER, queries)]
     notes = [{"content": f"Ticket {n} is open.", "tags": ["timed"]} for n in range(10**5)]
-    yield ["`/api/remember`", *api.crowded("/api/remember", _USER, notes)]
+    yield ["`/api/remember`", *api.concurrently("/api/remember", _USER, notes)]
     api.post("/forget/tags", user_id=_USER, tags=["timed"])
 
 
 def at_rest(server: psutil.Process) -> Iterator[list[str]]:
-    """Once the idle models have been unloaded."""
+    """Measure each process's memory and CPU use, once the idle models have been unloaded."""
 
     def milliseconds_used() -> Counter[str]:
         used = Counter[str]()
@@ -83,7 +87,7 @@ def at_rest(server: psutil.Process) -> Iterator[list[str]]:
     before = milliseconds_used()
     time.sleep(_RESTING_SECONDS)
     for part, used in milliseconds_used().items():
-        size = memory_bytes(own for own in family(server) if part_of(own) == part)
+        size = memory_bytes(process for process in family(server) if part_of(process) == part)
         share = (used - before[part]) / 1000 / _RESTING_SECONDS
         yield [part, f"{size / 10**6:.0f}", f"{share:.1%}"]
 
@@ -106,7 +110,7 @@ def measure(home: Path | None, histories: Sequence[History], passages: int) -> N
             api.wait_for_worker(_USER)
             header = [f"At {passages:,} passages", "Median ms", "95th percentile"]
             table(header, latencies(api, histories))
-            table(CROWD, crowds(api, histories))
+            table(CONCURRENT_HEADER, concurrent_load(api, histories))
             if running := running_server(home):
                 table(["At rest", "MB", "Of a core"], at_rest(running.process))
 
@@ -114,8 +118,8 @@ def measure(home: Path | None, histories: Sequence[History], passages: int) -> N
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--passages", type=int, default=10_000)
-    given = parser.parse_args()
-    measure(given.home, read_histories(given.folder), given.passages)
+    args = parser.parse_args()
+    measure(args.home, read_histories(args.folder), args.passages)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Measures what feedback teaches recall, and what a year takes from it."""
+"""Measures how feedback improves recall, and how a year of fading affects it."""
 
 import asyncio
 import statistics
@@ -13,11 +13,11 @@ from afterword.core.times import parse_time
 from afterword.recall.budget import tokens
 from afterword.recall.recipes import LEARNED_WEIGHTS
 from histories import History, Json, arguments, by_suite, evidence_recall, read_histories
-from reporting import table
-from serving import served
-from stores import Copy, Store, opened
+from live_server import served
+from report import table
+from store_copies import Copy, Store, opened
 
-# Evidence that is not among so many results has this rank, plus one.
+# Evidence that is not among this many results gets this rank plus one.
 _RANKED = 50
 _YEAR = timedelta(days=365)
 _SWEEPS = 12
@@ -36,19 +36,19 @@ Suites = Mapping[str, Sequence[History]]
 class Score(NamedTuple):
     recall: float
     rank: float
-    """The mean of the evidence's."""
+    """The mean rank of the evidence turns."""
 
 
 def today(history: History) -> datetime:
-    """Two days after its last turn, when some of it is fresh and most has faded."""
+    """Return the time two days after the last turn, when most of the history has faded."""
     return max(parse_time(turn["at"], UTC) for turn in history.turns) + timedelta(days=2)
 
 
 async def scores(copy: Copy, history: History, later: timedelta = timedelta()) -> list[Score]:
     copy.now, found = today(history) + later, []
     for question in history.questions:
-        asked = {"user_id": history.user, "query": question["question"], "max_tokens": 10**6}
-        reply = await copy.post("/recall", **asked, limit=_RANKED)
+        body = {"user_id": history.user, "query": question["question"], "max_tokens": 10**6}
+        reply = await copy.post("/recall", **body, limit=_RANKED)
         turns = [result["turn_id"] for result in reply["results"]]
         ranks = [turns.index(t) + 1 if t in turns else _RANKED + 1 for t in question["evidence"]]
         found.append(Score(evidence_recall(question, turns[:10]), statistics.mean(ranks)))
@@ -63,8 +63,8 @@ async def give_feedback(copy: Copy, history: History, how: str) -> None:
 
     async def ask(question: Json) -> Json:
         copy.now += timedelta(seconds=1)
-        asked = {"user_id": history.user, "query": question["question"]}
-        return await copy.post("/api/retrieve/tracked", **asked)
+        body = {"user_id": history.user, "query": question["question"]}
+        return await copy.post("/api/retrieve/tracked", **body)
 
     for question in history.questions if how == "late" else ():
         await ask(question)
@@ -83,13 +83,21 @@ def _verdicts(how: str, reply: Json, evidence: list[str], ids: Mapping[str, str]
         return [tracked | {"ids": [ids[turn] for turn in evidence]}]
     if how == "lists":
         return [tracked] if seen else []
-    wrong = [own["id"] for own in reply["results"][:1] if how == "mixed" and own["id"] not in seen]
+    wrong = [
+        result["id"]
+        for result in reply["results"][:1]
+        if how == "mixed" and result["id"] not in seen
+    ]
     named = {"helpful": seen, "misleading": wrong}
-    return [{"ids": own, "outcome": outcome} for outcome, own in named.items() if own]
+    return [
+        {"ids": memory_ids, "outcome": outcome}
+        for outcome, memory_ids in named.items()
+        if memory_ids
+    ]
 
 
 def change(before: Sequence[Score], after: Sequence[Score]) -> list[str]:
-    means = [Score(*map(statistics.mean, zip(*own, strict=True))) for own in (before, after)]
+    means = [Score(*map(statistics.mean, zip(*run, strict=True))) for run in (before, after)]
     return [
         " → ".join(f"{mean.rank:.1f}" for mean in means),
         " → ".join(f"{mean.recall:.3f}" for mean in means),
@@ -97,7 +105,10 @@ def change(before: Sequence[Score], after: Sequence[Score]) -> list[str]:
 
 
 async def learning(store: Store, suites: Suites, hows: Sequence[str]) -> None:
-    histories, rows = [history for own in suites.values() for history in own], []
+    histories, rows = (
+        [history for suite_histories in suites.values() for history in suite_histories],
+        [],
+    )
     async with store.copy() as copy:
         before = {history.user: await scores(copy, history) for history in histories}
     for how in hows:
@@ -106,10 +117,13 @@ async def learning(store: Store, suites: Suites, hows: Sequence[str]) -> None:
             for history in histories:
                 await give_feedback(copy, history, how)
                 after[history.user] = await scores(copy, history, timedelta(hours=2))
-        for suite, own in suites.items():
+        for suite, suite_histories in suites.items():
             rows.append([how, suite])
             for half in _HALVES.values():
-                both = ([s for h in own for s in run[h.user][half]] for run in (before, after))
+                both = (
+                    [s for h in suite_histories for s in run[h.user][half]]
+                    for run in (before, after)
+                )
                 rows[-1] += change(*both)
     figures = [f"{name}, half {half}" for half in _HALVES for name in ("Rank", "Recall@10")]
     table(["Feedback", "Suite", *figures], rows)
@@ -118,9 +132,9 @@ async def learning(store: Store, suites: Suites, hows: Sequence[str]) -> None:
 async def a_year_on(store: Store, suites: Suites) -> None:
     rows = []
     async with store.copy() as copy:
-        for suite, own in suites.items():
+        for suite, suite_histories in suites.items():
             before, after, boards, summaries = [], [], [], 0
-            for history in own:
+            for history in suite_histories:
                 before += await scores(copy, history)
                 boards.append([await _board_tokens(copy, history)])
                 for month in range(_SWEEPS + 1):
@@ -130,7 +144,9 @@ async def a_year_on(store: Store, suites: Suites) -> None:
                 boards[-1].append(await _board_tokens(copy, history))
                 status = await copy.http.get("/api/status", params={"user_id": history.user})
                 summaries += status.json()["memories"]["summary"]
-            sizes = " → ".join(f"{statistics.mean(own):.0f}" for own in zip(*boards, strict=True))
+            sizes = " → ".join(
+                f"{statistics.mean(token_counts):.0f}" for token_counts in zip(*boards, strict=True)
+            )
             shorter = f"{sum(late < early for early, late in boards)} of {len(boards)}"
             rows.append([suite, *change(before, after), sizes, shorter, str(summaries)])
     table(["Suite", "Rank", "Recall@10", "Board's tokens", "Shorter boards", "Summaries"], rows)
@@ -146,8 +162,12 @@ async def weights(store: Store, suites: Suites, tried: Sequence[tuple[str, float
         for name, weight in tried:
             rows.append([name, f"{weight:g}"])
             with patch.dict(LEARNED_WEIGHTS, {name: weight}):
-                for own in suites.values():
-                    found = [score for history in own for score in await scores(copy, history)]
+                for suite_histories in suites.values():
+                    found = [
+                        score
+                        for history in suite_histories
+                        for score in await scores(copy, history)
+                    ]
                     rows[-1].append(f"{statistics.mean(score.recall for score in found):.3f}")
     table(["Feature", "Weight", *suites], rows)
 
@@ -166,21 +186,21 @@ def main() -> None:
     add("--feedback", nargs="*", choices=_FEEDBACK, default=list(_FEEDBACK), help=how)
     add("--weights", nargs="*", type=_weight, default=[], help="such as strength=0.3")
     add("--no-year", action="store_true")
-    given = parser.parse_args()
-    histories = read_histories(given.folder)
+    args = parser.parse_args()
+    histories = read_histories(args.folder)
     suites = by_suite(histories)
 
     async def measure(home: Path) -> None:
         async with opened(home) as store:
-            if given.weights:
-                await weights(store, suites, given.weights)
-            if given.feedback:
-                await learning(store, suites, given.feedback)
-            if not given.no_year:
+            if args.weights:
+                await weights(store, suites, args.weights)
+            if args.feedback:
+                await learning(store, suites, args.feedback)
+            if not args.no_year:
                 await a_year_on(store, suites)
 
     with tempfile.TemporaryDirectory() as scratch:
-        home = given.home or Path(scratch)
+        home = args.home or Path(scratch)
         with served(home, sweep_interval_seconds=0) as api:
             api.load(histories)
         asyncio.run(measure(home))

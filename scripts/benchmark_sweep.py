@@ -10,8 +10,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from histories import Json
-from reporting import table
-from stores import Copy, opened
+from report import table
+from store_copies import Copy, opened
 
 _USER = "large"
 _SESSION_TURNS = 50
@@ -23,15 +23,15 @@ _WORDS = "cache queue index deploy login export report billing search upload sch
 
 
 async def fill(store: Copy, memories: int) -> None:
-    """A year of made-up sessions, with feedback on a pair of turns in each."""
-    draw, sessions = random.Random(1), memories // _SESSION_TURNS
+    """Store a year of made-up sessions, with feedback on a pair of turns in each."""
+    rng, sessions = random.Random(1), memories // _SESSION_TURNS
     for session in range(sessions):
         store.now = _START + (_END - _START) * session / sessions
         turns = [
             {
                 "at": (store.now + timedelta(seconds=number)).isoformat(),
-                "user": f"Why is the {draw.choice(_WORDS)} slow in case {draw.randrange(9999)}?",
-                "assistant": f"The {draw.choice(_WORDS)} waited for the {draw.choice(_WORDS)}.",
+                "user": f"Why is the {rng.choice(_WORDS)} slow in case {rng.randrange(9999)}?",
+                "assistant": f"The {rng.choice(_WORDS)} waited for the {rng.choice(_WORDS)}.",
             }
             for number in range(_SESSION_TURNS)
         ]
@@ -78,7 +78,7 @@ async def results(store: Copy, *, summaries_too: bool) -> list[object]:
     brain: Json = (await store.http.get(f"/api/brain/{_USER}")).json()
     if summaries_too:
         page = await store.post("/api/search/advanced", user_id=_USER, kinds="summary", limit=200)
-        return [*found, brain, [(own["at"], own["text"]) for own in page["results"]]]
+        return [*found, brain, [(summary["at"], summary["text"]) for summary in page["results"]]]
     del brain["stats"]["by_kind"]
     return [*found, brain]
 
@@ -120,7 +120,10 @@ async def measure(home: Path, memories: int) -> None:
             for _ in range(_DAYS_MISSED - 1):
                 daily.now += _DAY
                 await daily.sweep(_USER)
-            expected = [await results(daily, summaries_too=own) for own in (False, True)]
+            expected = [
+                await results(daily, summaries_too=with_summaries)
+                for with_summaries in (False, True)
+            ]
         async with stores.copy() as late:
             late.now = daily.now
             unswept = await results(late, summaries_too=False)

@@ -20,11 +20,11 @@ from pathlib import Path
 import psutil
 
 from afterword.config.settings import load_settings
-from comparison import measuring
-from comparison.answering import examiners
+from comparison import measurements
+from comparison.afterword_driver import running_afterword
+from comparison.answers import examiners
 from comparison.longmemeval import read_longmemeval
-from comparison.ours import running_afterword
-from comparison.peer import running_peer
+from comparison.peer_driver import running_peer
 from comparison.plot import draw
 from comparison.systems import ROWS, Peer, System
 from comparison.tables import markdown
@@ -33,28 +33,28 @@ from peers.child import Hit
 
 
 def measure(
-    peer: Peer | None, names: list[str], histories: Sequence[History], given: argparse.Namespace
+    peer: Peer | None, names: list[str], histories: Sequence[History], args: argparse.Namespace
 ) -> Iterator[tuple[str, Json, list[list[Hit]]]]:
-    """One system's rows, which share a store and the first one's figures for writing."""
+    """Yield one system's rows. They share a store, and the write figures of the first row."""
 
     def running(home: Path) -> AbstractContextManager[System]:
-        return running_peer(peer, given.work) if peer else running_afterword(home)
+        return running_peer(peer, args.work) if peer else running_afterword(home)
 
     first = ROWS[names[0]].options
     with tempfile.TemporaryDirectory() as scratch, running(Path(scratch).resolve()) as system:
-        measuring.check_embedder(names[0], system, first)
-        if not given.load_only:
+        measurements.check_embedder(names[0], system, first)
+        if not args.load_only:
             print(f"{names[0]}: writing", file=sys.stderr, flush=True)
-            shared = measuring.writing(system, histories, first, given.sample)
-    with running(given.home or given.work / "stores/afterword") as system:
+            shared = measurements.measure_writes(system, histories, first, args.sample)
+    with running(args.home or args.work / "stores/afterword") as system:
         system.load(histories)
-        if given.load_only:
+        if args.load_only:
             return
         shared["version"] = system.version
-        shared["disk_bytes"] = measuring.disk_bytes(system.folders(histories))
+        shared["disk_bytes"] = measurements.disk_bytes(system.folders(histories))
         for name in names:
             print(f"{name}: asking", file=sys.stderr, flush=True)
-            asked, results = measuring.asking(system, histories, ROWS[name].options)
+            asked, results = measurements.measure_queries(system, histories, ROWS[name].options)
             yield name, shared | asked, results
 
 
@@ -78,16 +78,16 @@ def first_figures(suites: dict[str, list[History]], kept: Path | None) -> Json:
         ),
         "suites": {
             suite: {
-                "histories": len(own),
-                "turns": sum(len(history.turns) for history in own),
-                "questions": sum(len(history.questions) for history in own),
+                "histories": len(histories),
+                "turns": sum(len(history.turns) for history in histories),
+                "questions": sum(len(history.questions) for history in histories),
             }
-            for suite, own in suites.items()
+            for suite, histories in suites.items()
         },
     }
     if kept and kept.exists():
         earlier: Json = json.loads(kept.read_bytes())
-        if any(earlier[name] != own for name, own in figures.items()):
+        if any(earlier[name] != value for name, value in figures.items()):
             sys.exit(f"{kept} is of other histories or another machine; leave out --keep.")
         return earlier
     return figures | {"rows": {}}
@@ -99,11 +99,11 @@ def write(figures: Json, out: Path) -> None:
     (out / "comparison.json").write_text(json.dumps(figures) + "\n")
     (out / "comparison.md").write_text(markdown(figures), "utf-8")
     for name, row in rows.items():
-        # As LongMemEval's own evaluate_qa.py takes them.
+        # These lines are in the format that LongMemEval's evaluate_qa.py reads.
         if lines := [
-            json.dumps({"question_id": own["id"], "hypothesis": own["reply"]}) + "\n"
-            for own in row["questions"]
-            if own.get("id")
+            json.dumps({"question_id": question["id"], "hypothesis": question["reply"]}) + "\n"
+            for question in row["questions"]
+            if question.get("id")
         ]:
             (out / f"{name}.jsonl").write_text("".join(lines))
 
@@ -140,24 +140,24 @@ def arguments() -> argparse.ArgumentParser:
 
 
 def main(words: Sequence[str] | None = None) -> None:
-    given = arguments().parse_args(words)
-    out = given.out or given.work / "results"
-    suites = read_suites(given.sources, given.histories)
-    histories = [history for own in suites.values() for history in own]
-    figures = first_figures(suites, out / "comparison.json" if given.keep else None)
-    if llms := examiners(histories) if given.answers else None:
+    args = arguments().parse_args(words)
+    out = args.out or args.work / "results"
+    suites = read_suites(args.sources, args.histories)
+    histories = [history for suite in suites.values() for history in suite]
+    figures = first_figures(suites, out / "comparison.json" if args.keep else None)
+    if llms := examiners(histories) if args.answers else None:
         figures["examiners"] = {"reader": llms.reader.model, "judge": llms.judge.model}
-    chosen = [name for name in ROWS if name in given.systems]
+    chosen = [name for name in ROWS if name in args.systems]
     for peer, names in groupby(chosen, key=lambda name: ROWS[name].peer):
-        for name, row, results in measure(peer, list(names), histories, given):
+        for name, row, results in measure(peer, list(names), histories, args):
             if llms:
                 answers = llms.examine(histories, results)
                 for question, answer in zip(row["questions"], answers, strict=True):
                     question.update(answer)
             figures["rows"][name] = row
-            # After each row, so that --keep can take up a run that failed.
+            # The figures are written after each row, so that --keep can resume a failed run.
             write(figures, out)
-    if not given.load_only:
+    if not args.load_only:
         draw(figures, out / "comparison.svg")
         print(markdown(figures))
         print(f"Written to {out}", file=sys.stderr)

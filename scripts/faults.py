@@ -13,8 +13,8 @@ from pathlib import Path
 
 from afterword.config.settings import Settings, load_settings
 from afterword.service.processes import stop
-from faulting import kinds
-from faulting.rig import Broken, Rig
+from fault_injection import kinds
+from fault_injection.rig import Broken, Rig
 
 _DISK = "200m"
 
@@ -34,8 +34,11 @@ def rig_in(folder: Path, cache: Path) -> Iterator[Rig]:
         stop(settings)
 
 
-def own_cache(folder: Path) -> Path:
-    """A copy whose models may be damaged. Its files are links, and are replaced, never written."""
+def disposable_cache(folder: Path) -> Path:
+    """Make a cache whose models may be damaged.
+
+    Its files are links to the real cache, so they must be replaced and never written to.
+    """
     usual = load_settings().cache
     folder.mkdir()
     if (usual / "models").exists():
@@ -48,7 +51,7 @@ def own_cache(folder: Path) -> Path:
 
 @contextmanager
 def small_disk(folder: Path) -> Iterator[Path | None]:
-    """A file system in memory, or None where none can be mounted, as for anyone but root."""
+    """Mount a small tmpfs. Yield None where that is not possible, as for anyone but root."""
     folder.mkdir()
     mount = ["mount", "-t", "tmpfs", "-o", f"size={_DISK}", "tmpfs", str(folder)]
     if sys.platform != "linux" or subprocess.run(mount, capture_output=True).returncode:
@@ -65,19 +68,19 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--disk", type=Path, help="a folder on a small file system, to be filled")
-    given = parser.parse_args()
+    args = parser.parse_args()
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        cache = own_cache(scratch / "cache")
+        cache = disposable_cache(scratch / "cache")
         with rig_in(scratch / "home", cache) as rig:
-            held = [_tried("kill -9", lambda: kinds.kills(rig, given.seed, given.kills))]
-            held += [_tried("A poison job", lambda: kinds.poison_job(rig, given.seed))]
-            held += [_tried("A missing index", lambda: kinds.missing_index(rig, given.seed))]
-            held += [_tried("A corrupt model", lambda: kinds.corrupt_model(rig, given.seed))]
-        if disk := given.disk or stack.enter_context(small_disk(scratch / "disk")):
+            held = [_tried("kill -9", lambda: kinds.kills(rig, args.seed, args.kills))]
+            held += [_tried("A poison job", lambda: kinds.poison_job(rig, args.seed))]
+            held += [_tried("A missing index", lambda: kinds.missing_index(rig, args.seed))]
+            held += [_tried("A corrupt model", lambda: kinds.corrupt_model(rig, args.seed))]
+        if disk := args.disk or stack.enter_context(small_disk(scratch / "disk")):
             home = stack.enter_context(tempfile.TemporaryDirectory(dir=disk))
             with rig_in(Path(home), cache) as rig:
-                held += [_tried("A full disk", lambda: kinds.full_disk(rig, given.seed))]
+                held += [_tried("A full disk", lambda: kinds.full_disk(rig, args.seed))]
         else:
             print("A full disk: not run. Run as root, or pass --disk.")
     return 0 if all(held) else 1

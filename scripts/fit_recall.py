@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from afterword.recall.recipes import CONFIDENCE, FITTED_WEIGHTS, SET_WEIGHTS
 from afterword.recall.shapes import MOST_RESULTS
 from histories import History, Json, arguments, read_histories, strangers
-from serving import Api, served
+from live_server import Api, served
 
 Array = NDArray[np.float64]
 

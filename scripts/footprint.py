@@ -1,4 +1,4 @@
-"""The memory that a service's processes use."""
+"""Measures the memory that a service's processes use."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,7 +11,7 @@ def family(process: psutil.Process) -> list[psutil.Process]:
 
 
 def memory_bytes(processes: Iterable[psutil.Process]) -> int:
-    """PSS counts a shared page once among those that share it. Outside Linux it is USS."""
+    """Sum the processes' PSS, which counts a shared page once. Outside Linux, sum their USS."""
     total = 0
     for process in processes:
         with suppress(psutil.NoSuchProcess):

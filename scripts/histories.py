@@ -1,4 +1,4 @@
-"""Histories with known evidence.
+"""Reads the benchmarks' histories: conversations with questions whose evidence turns are known.
 
 A folder holds one subfolder a suite, and each of those one JSON file a history, plain or
 gzipped:
@@ -23,7 +23,7 @@ class History(NamedTuple):
     user: str
     turns: list[Json]
     questions: list[Json]
-    """Those that have evidence."""
+    """The questions that have evidence."""
 
     @property
     def is_answered(self) -> bool:
@@ -59,7 +59,7 @@ def by_suite(histories: Iterable[History]) -> dict[str, list[History]]:
 
 
 def strangers(history: History, histories: Sequence[History]) -> list[Json]:
-    """The questions of the next history in the suite, which this one should not answer."""
+    """Return the next history's questions, which this history should not be able to answer."""
     suite = by_suite(histories)[history.suite]
     other = suite[(suite.index(history) + 1) % len(suite)]
     return [] if other is history else other.questions

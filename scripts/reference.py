@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from documenting import commands, routes, settings
+from reference_pages import commands, routes, settings
 
 ROOT = Path(__file__).parents[1]
 _WRITTEN = "<!-- Written by scripts/reference.py. Change the code, and run that. -->"

@@ -1,4 +1,4 @@
-"""Serves a sentence-transformers ONNX export in OpenAI's shape, and prints where.
+"""Serves a sentence-transformers ONNX export as an OpenAI-compatible API, and prints its URL.
 
 `python -m comparison.embedding_server FOLDER` runs until its standard input closes.
 """
@@ -14,7 +14,7 @@ import numpy as np
 
 from afterword.inference.runtime import Network
 
-# Where sentence-transformers and Chroma cut a text for all-MiniLM-L6-v2.
+# sentence-transformers and Chroma truncate a text to this length for all-MiniLM-L6-v2.
 _MAX_TOKENS = 256
 
 

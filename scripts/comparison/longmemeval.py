@@ -47,9 +47,9 @@ def _history(suite: str, entry: Json) -> History:
 
 
 def _exchanges(messages: list[Json]) -> Iterator[list[Json]]:
-    """A user's message with the replies to it."""
+    """Group the messages into turns: a user's message with the replies to it."""
     exchange: list[Json] = []
-    for message in (own for own in messages if own["content"].strip()):
+    for message in (message for message in messages if message["content"].strip()):
         if exchange and message["role"] == "user":
             yield exchange
             exchange = []
@@ -59,6 +59,6 @@ def _exchanges(messages: list[Json]) -> Iterator[list[Json]]:
 
 
 def _time(text: str) -> datetime:
-    """From `2023/05/20 (Sat) 02:21`."""
+    """Parse a time such as `2023/05/20 (Sat) 02:21`."""
     day, _, clock = text.split()
     return datetime.strptime(f"{day} {clock}", "%Y/%m/%d %H:%M").replace(tzinfo=UTC)

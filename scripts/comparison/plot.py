@@ -1,4 +1,4 @@
-"""Draws recall above latency, a column a suite."""
+"""Plots recall above latency, with one column for each suite."""
 
 from pathlib import Path
 from statistics import mean, median
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from comparison.systems import ROWS
 from comparison.tables import suites, values
 from histories import Json
-from reporting import slow
+from report import p95
 
 # The background is transparent, so each colour has a contrast of four with white and with
 # GitHub's dark page.
@@ -20,7 +20,7 @@ _INK, _OURS = "#737b85", "#2f78e6"
 def draw(figures: Json, path: Path) -> None:
     names, rows = list(figures["rows"]), list(figures["rows"].values())
     colours = [_INK if ROWS[name].peer else _OURS for name in names]
-    longest = max(slow(values(row, "ms", suite=s)) for row in rows for s in suites(figures))
+    longest = max(p95(values(row, "ms", suite=s)) for row in rows for s in suites(figures))
     # The salt and the missing date make the file the same for the same figures.
     with rc_context({"svg.hashsalt": "afterword", "font.size": 11, "text.color": _INK}):
         columns = len(suites(figures))
@@ -37,7 +37,10 @@ def draw(figures: Json, path: Path) -> None:
             recall.bar_label(recall.barh(names, scores, 0.7, color=colours), fmt="%.2f", padding=3)
             _frame(recall, suite, 1.2, len(rows))
             times = [values(row, "ms", suite=suite) for row in rows]
-            middles, ends = [median(own) for own in times], [slow(own) for own in times]
+            middles, ends = (
+                [median(row_times) for row_times in times],
+                [p95(row_times) for row_times in times],
+            )
             latency.barh(names, middles, 0.7, color=colours)
             latency.hlines(range(len(rows)), middles, ends, colors=colours, linewidth=1)
             for place, (middle, end) in enumerate(zip(middles, ends, strict=True)):

@@ -1,4 +1,4 @@
-"""The rows of the comparison, and what each must be able to do."""
+"""The systems that are compared, and the interface that each must implement."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -15,17 +15,17 @@ class Peer(NamedTuple):
     name: str
     adapter: str
     requirements: tuple[str, ...]
-    """The peer's own comes first. With none, the adapter runs on this Python."""
+    """The packages to install, the peer first. With none, the adapter runs on this Python."""
     environment: dict[str, str] = {}
     loaded_with: Json = {}
-    """The options that write what every one of its rows needs."""
+    """The options to load its store with, so that the store serves all of its rows."""
     embeds: bool = True
     needs_embedding_server: bool = False
 
 
 class Row(NamedTuple):
     peer: Peer | None
-    """None is afterword."""
+    """The row's peer, or None for afterword."""
     options: Json = {}
 
 
@@ -70,10 +70,10 @@ class Store(Protocol):
     """One history in one system. Each call gives the seconds that it took."""
 
     def add(self, turns: list[Json]) -> float:
-        """Until they can be found by meaning."""
+        """Store the turns, and wait until they can be found by meaning."""
 
     def settle(self) -> float:
-        """Waits for whatever else it does in the background."""
+        """Wait until the system's other background work is done."""
 
     def remember(self, sentence: str) -> float: ...
 
@@ -87,12 +87,12 @@ class System(Protocol):
     embeds: bool
 
     def load(self, histories: Sequence[History]) -> None:
-        """Those that it does not hold yet."""
+        """Store the histories that the system does not have yet."""
 
     def opened(self, history: History, options: Json) -> AbstractContextManager[Store]: ...
 
     def empty(self, name: str, options: Json) -> AbstractContextManager[Store]:
-        """A new store. Afterword's stays in its home, so that home should be thrown away."""
+        """Open a new store. afterword's stays in its home, so throw that home away afterwards."""
 
     def folders(self, histories: Sequence[History]) -> list[Path]:
-        """Where it keeps them."""
+        """Return the folders in which the system keeps these histories."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import mean, median
 
 from histories import Json
-from reporting import slow, table_lines
+from report import p95, table_lines
 
 _MB = 10**6
 
@@ -46,10 +46,10 @@ def _sections(figures: Json) -> Iterator[str]:
         yield from _by_kind(figures, "correct")
     yield "## Tokens returned"
     yield "The mean for a question, at four bytes a token."
-    yield _by_suite(figures, "tokens", lambda own: f"{mean(own):,.0f}")
+    yield _by_suite(figures, "tokens", lambda counts: f"{mean(counts):,.0f}")
     yield "## Latency of a query"
     yield "Median / 95th percentile, in ms."
-    yield _by_suite(figures, "ms", lambda own: f"{_round(median(own))} / {_round(slow(own))}")
+    yield _by_suite(figures, "ms", lambda times: f"{_round(median(times))} / {_round(p95(times))}")
     yield "## Ingest"
     yield (
         "Turns a second until they can be found by meaning. "
@@ -77,7 +77,7 @@ def _sections(figures: Json) -> Iterator[str]:
 def _by_suite(figures: Json, field: str, show: Callable[[list[float]], str]) -> str:
     def cells(row: Json) -> Iterator[str]:
         for suite in suites(figures):
-            yield show(own) if (own := values(row, field, suite=suite)) else ""
+            yield show(measured) if (measured := values(row, field, suite=suite)) else ""
 
     lines = ([name, *cells(row)] for name, row in figures["rows"].items())
     return _table(["System", *suites(figures)], lines)
@@ -85,10 +85,12 @@ def _by_suite(figures: Json, field: str, show: Callable[[list[float]], str]) -> 
 
 def _by_kind(figures: Json, field: str) -> Iterator[str]:
     rows = {name: row for name, row in figures["rows"].items() if values(row, field)}
-    asked = [own for row in rows.values() for own in row["questions"] if field in own]
+    asked = [
+        question for row in rows.values() for question in row["questions"] if field in question
+    ]
     for suite in suites(figures):
         lines = []
-        for kind in sorted({own["kind"] for own in asked if own["suite"] == suite}):
+        for kind in sorted({question["kind"] for question in asked if question["suite"] == suite}):
             scores = [values(row, field, suite=suite, kind=kind) for row in rows.values()]
             lines.append([kind, str(len(scores[0])), *map(_share, scores)])
         if lines:

@@ -1,1 +1,1 @@
-"""One adapter a peer. Each runs in that peer's environment, so none may import afterword."""
+"""One adapter for each peer. Each runs in its peer's environment, so none may import afterword."""

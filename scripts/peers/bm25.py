@@ -20,10 +20,12 @@ class Bm25:
             self._corpus = self._index.corpus
 
     def add(self, turns: list[Json]) -> None:
-        """Its index cannot grow, so it is built again."""
+        """Add the turns by rebuilding the index, since a bm25s index cannot grow."""
         self._corpus += [{"id": turn["id"], "text": text_of(turn)} for turn in turns]
         self._index = bm25s.BM25(corpus=self._corpus)
-        self._index.index(self._tokens([own["text"] for own in self._corpus]), show_progress=False)
+        self._index.index(
+            self._tokens([document["text"] for document in self._corpus]), show_progress=False
+        )
         self._index.save(self._path, show_progress=False)
 
     def remember(self, sentence: str) -> None:
@@ -34,7 +36,7 @@ class Bm25:
         return self._index.retrieve(self._tokens([query]), k=most, show_progress=False)
 
     def hits(self, found: Any) -> Iterable[Hit]:
-        return (Hit([own["id"]], own["text"]) for own in found.documents[0])
+        return (Hit([document["id"]], document["text"]) for document in found.documents[0])
 
     def close(self) -> None:
         pass

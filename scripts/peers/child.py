@@ -23,12 +23,12 @@ class Hit(NamedTuple):
 
 class Adapter(Protocol):
     def add(self, turns: list[Json]) -> None:
-        """Returns once they can be found."""
+        """Store the turns, and return once they can be found."""
 
     def remember(self, sentence: str) -> None: ...
 
     def search(self, query: str, limit: int) -> Any:
-        """The peer's own reply. Only this is timed."""
+        """Return the peer's raw reply. Only this call is timed, not `hits`."""
 
     def hits(self, found: Any) -> Iterable[Hit]: ...
 
@@ -40,19 +40,19 @@ def text_of(turn: Json) -> str:
 
 
 def serve(open_store: Callable[..., Adapter]) -> None:
-    """`open_store` takes a history's folder and a row's options."""
+    """Answer requests on stdin. `open_store` takes a history's folder and a row's options."""
     # The peers print to standard output, some of them from native code.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     print("ready", file=replies, flush=True)
     opened: list[Adapter] = []
     for line in sys.stdin:
-        action, given = json.loads(line)
+        action, arguments = json.loads(line)
         started = time.perf_counter()
         if action == "open":
-            opened.append(open_store(Path(given.pop("folder")), **given))
+            opened.append(open_store(Path(arguments.pop("folder")), **arguments))
         else:
-            found = getattr(opened[0], action)(**given)
+            found = getattr(opened[0], action)(**arguments)
         seconds = time.perf_counter() - started
         hits = list(opened[0].hits(found)) if action == "search" else []
         if action == "close":

@@ -2,7 +2,10 @@
 
 
 def turns_holding(chunk: str, texts: dict[str, str]) -> list[str]:
-    """Every turn that the chunk overlaps. `texts` are a session's, by turn id and in order."""
+    """Return the turns that the chunk overlaps. `texts` has a session's texts by id, in order.
+
+    `texts` maps a session's turn ids, in order, to texts.
+    """
     wanted, bare = _bare(chunk), {turn_id: _bare(text) for turn_id, text in texts.items()}
     start = "".join(bare.values()).index(wanted)
     found, at = [], 0
@@ -14,5 +17,5 @@ def turns_holding(chunk: str, texts: dict[str, str]) -> list[str]:
 
 
 def _bare(text: str) -> str:
-    """A chunker may trim white space."""
+    """Remove all white space, since a chunker may have trimmed some."""
     return "".join(text.split())

@@ -21,7 +21,7 @@ class Mem0:
         self._memory = Memory.from_config(
             {
                 "embedder": {"provider": "openai", "config": local | {"model": EMBED_MODEL}},
-                # It is never called, but one must be set.
+                # The LLM is never called, but mem0 requires one.
                 "llm": {"provider": "openai", "config": local},
                 "vector_store": {
                     "provider": "qdrant",
@@ -35,8 +35,8 @@ class Mem0:
 
     def add(self, turns: list[Json]) -> None:
         for turn in turns:
-            said = [{"role": r, "content": turn[r]} for r in ("user", "assistant") if turn[r]]
-            self._memory.add(said, user_id=_USER, metadata={"turn": turn["id"]}, infer=False)
+            messages = [{"role": r, "content": turn[r]} for r in ("user", "assistant") if turn[r]]
+            self._memory.add(messages, user_id=_USER, metadata={"turn": turn["id"]}, infer=False)
 
     def remember(self, sentence: str) -> None:
         self._memory.add(sentence, user_id=_USER, infer=False)
@@ -45,8 +45,8 @@ class Mem0:
         return self._memory.search(query, filters={"user_id": _USER}, top_k=limit)
 
     def hits(self, found: Any) -> Iterable[Hit]:
-        for own in found["results"]:
-            yield Hit([(own.get("metadata") or {}).get("turn", "")], own["memory"])
+        for result in found["results"]:
+            yield Hit([(result.get("metadata") or {}).get("turn", "")], result["memory"])
 
     def close(self) -> None:
         self._memory.vector_store.client.close()
@@ -54,7 +54,7 @@ class Mem0:
 
 
 def _keyword_encoder(folder: Path) -> Any:
-    """The one that mem0 makes, with NLTK's English stop words in place of a downloaded list.
+    """Build mem0's keyword encoder, with NLTK's stop words in place of a downloaded list.
 
     When that download fails, mem0 goes on without keywords and only logs it.
     """

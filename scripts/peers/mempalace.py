@@ -27,8 +27,13 @@ class Palace:
         self._transcripts.mkdir(exist_ok=True)
         self._sessions.mkdir(exist_ok=True)
         first = len(list(self._sessions.iterdir()))
-        for number, (_, own) in enumerate(groupby(turns, key=lambda t: t["session"]), first):
-            texts = {turn["id"]: f"> {turn['user']}\n{turn['assistant']}".strip() for turn in own}
+        for number, (_, session_turns) in enumerate(
+            groupby(turns, key=lambda t: t["session"]), first
+        ):
+            texts = {
+                turn["id"]: f"> {turn['user']}\n{turn['assistant']}".strip()
+                for turn in session_turns
+            }
             (self._transcripts / f"{number}.txt").write_text("\n\n".join(texts.values()), "utf-8")
             (self._sessions / f"{number}.txt").write_text(json.dumps(texts))
         mine_convos(str(self._transcripts), self._path, wing=_WING)
@@ -45,11 +50,13 @@ class Palace:
     def hits(self, found: Any) -> Iterable[Hit]:
         if "error" in found or "fallback" in found:
             raise RuntimeError(found)
-        for own in found["results"]:
-            if (session := self._sessions / own["source_file"]).exists():
-                yield Hit(turns_holding(own["text"], json.loads(session.read_text())), own["text"])
+        for result in found["results"]:
+            if (session := self._sessions / result["source_file"]).exists():
+                yield Hit(
+                    turns_holding(result["text"], json.loads(session.read_text())), result["text"]
+                )
             else:
-                yield Hit([], own["text"])
+                yield Hit([], result["text"])
 
     def close(self) -> None:
         get_backend_for_palace(self._path).close_palace(self._path)

@@ -27,7 +27,9 @@ class Shodh:
         return self._memory.recall(query, limit=limit)
 
     def hits(self, found: Any) -> Iterable[Hit]:
-        return (Hit([own.get("metadata", {}).get("turn", "")], own["content"]) for own in found)
+        return (
+            Hit([memory.get("metadata", {}).get("turn", "")], memory["content"]) for memory in found
+        )
 
     def close(self) -> None:
         self._memory.flush()

@@ -95,10 +95,10 @@ def test_a_group_without_a_command_lists_its_commands(service):
 
 
 def test_status_says_that_capture_is_paused(server, tmp_path):
-    own = {"env": {"XDG_CONFIG_HOME": str(tmp_path)}}
-    assert server.json("status", **own)["paused"] is False
-    server.run("pause", "2h", **own)
-    assert "Capture:  paused" in server.run("status", **own)
+    isolated = {"env": {"XDG_CONFIG_HOME": str(tmp_path)}}
+    assert server.json("status", **isolated)["paused"] is False
+    server.run("pause", "2h", **isolated)
+    assert "Capture:  paused" in server.run("status", **isolated)
 
 
 def test_without_a_server_a_failure_is_one_line_with_the_cure(service):
@@ -140,8 +140,11 @@ def test_the_demo_can_stay_open_with_its_dashboard_until_ctrl_c(service, tmp_pat
 
 def test_the_demo_answers_from_its_transcript_and_leaves_nothing(service, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
-    own = {"TMPDIR": str(scratch), "AFTERWORD_DATABASE_URL": "postgresql://127.0.0.1:1/not-this"}
-    *answers, unanswerable = service.json("demo", env=own)["answers"]
+    variables = {
+        "TMPDIR": str(scratch),
+        "AFTERWORD_DATABASE_URL": "postgresql://127.0.0.1:1/not-this",
+    }
+    *answers, unanswerable = service.json("demo", env=variables)["answers"]
     expected = ("charged twice", "Postgres", "ERR_POOL_EXHAUSTED", "pnpm")
     for answer, words in zip(answers, expected, strict=True):
         assert answer["confident"]

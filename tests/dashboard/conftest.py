@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.dashboard.waiting import settled
+from tests.dashboard.waits import settled
 
 # The limit only keeps a broken test from hanging.
 PATIENCE_MS = 30_000

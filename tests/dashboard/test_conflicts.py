@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.dashboard.waiting import rested
+from tests.dashboard.waits import rested
 from tests.support.routines import released
 
 ADMIN = {"X-API-Key": "root"}

@@ -1,4 +1,4 @@
-"""In Chromium, against a real server."""
+"""Drives each view of the dashboard in Chromium, against a real server."""
 
 import re
 
@@ -7,7 +7,7 @@ from playwright.async_api import expect
 
 from afterword.client.connect import connect
 from afterword.service.demo import PROJECT, STORY, load_story
-from tests.dashboard.waiting import rested, settled
+from tests.dashboard.waits import rested, settled
 from tests.support.api import turn
 from tests.support.routines import released
 
@@ -157,8 +157,8 @@ async def test_loops_skills_merges_and_failed_jobs(api, visit, page):
     await form.get_by_label("Cron schedule").fill("0 9 * * 1")
     await rested(page)
     sent = []
-    page.on("request", lambda own: own.method == "POST" and sent.append(own))
-    await form.evaluate("async own => { own.requestSubmit(); await null; own.requestSubmit() }")
+    page.on("request", lambda request: request.method == "POST" and sent.append(request))
+    await form.evaluate("async form => { form.requestSubmit(); await null; form.requestSubmit() }")
     await expect(main.get_by_label("Cues")).to_contain_text("cron:0 9 * * 1")
     assert len(sent) == 1
     await button(main, "Close…").click()
@@ -194,10 +194,10 @@ async def test_a_memory_full_of_markup_is_only_ever_text(api, visit, page):
     for view in VIEWS:
         await expect((await visit(view)).locator(".empty").first).to_be_visible()
     mine = {"project": f"/{MARKUP}"}
-    said = turn(1, f"Our cache is Redis. {MARKUP}", MARKUP, branch=MARKUP)
-    said |= dict.fromkeys(("files", "commands", "errors"), (MARKUP,))
-    said["pages"] = [{"url": f"https://example.com/{MARKUP}", "title": MARKUP, "text": MARKUP}]
-    await api.ingest(said, session_id=MARKUP, source=MARKUP, **mine)
+    marked_up = turn(1, f"Our cache is Redis. {MARKUP}", MARKUP, branch=MARKUP)
+    marked_up |= dict.fromkeys(("files", "commands", "errors"), (MARKUP,))
+    marked_up["pages"] = [{"url": f"https://example.com/{MARKUP}", "title": MARKUP, "text": MARKUP}]
+    await api.ingest(marked_up, session_id=MARKUP, source=MARKUP, **mine)
     for number in (1, 2):
         await api.remember(f"{MARKUP} {number}", hook=f"{number} {MARKUP}", tags=[MARKUP], **mine)
     await api.post("/api/timeline", text=MARKUP, author=MARKUP, commit="abcdef1", **mine)
@@ -248,7 +248,7 @@ async def test_a_link_that_cannot_be_read_says_why_and_leads_on(api, visit, page
 async def test_the_theme_follows_the_system_until_it_is_chosen(visit, page):
     body = page.locator("body")
     await visit("search")
-    light = await body.evaluate("own => getComputedStyle(own).backgroundColor")
+    light = await body.evaluate("body => getComputedStyle(body).backgroundColor")
     await page.emulate_media(color_scheme="dark")
     await expect(body).not_to_have_css("background-color", light)
     await button(page, "Light theme").click()

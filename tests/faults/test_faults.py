@@ -2,12 +2,12 @@
 
 import pytest
 
-from faulting import kinds
-from faults import own_cache, rig_in, small_disk
+from fault_injection import kinds
+from faults import disposable_cache, rig_in, small_disk
 
 
 def test_kills_a_poison_job_a_missing_index_and_a_corrupt_model_lose_nothing(tmp_path, models):
-    with rig_in(tmp_path / "home", own_cache(tmp_path / "cache")) as rig:
+    with rig_in(tmp_path / "home", disposable_cache(tmp_path / "cache")) as rig:
         assert kinds.kills(rig, seed=1, times=3).startswith("3 kills")
         for fault in (kinds.poison_job, kinds.missing_index, kinds.corrupt_model):
             assert fault(rig, seed=1)

@@ -117,15 +117,18 @@ def test_answers_are_read_from_the_results_and_judged(compared, longmemeval, rea
     reader.reply = reply
     questions = compared(longmemeval, "--systems", "lines", "--answers")["lines"]["questions"]
 
-    assert [(own["correct"], own.get("recall")) for own in questions] == [(True, 1), (False, None)]
-    read = [own for own in reader.requests if own.body["model"] == "reader"]
+    assert [(question["correct"], question.get("recall")) for question in questions] == [
+        (True, 1),
+        (False, None),
+    ]
+    read = [request for request in reader.requests if request.body["model"] == "reader"]
     assert "[2023-05-20T02:21:00+00:00]\nI spent four days in Lisbon." in read[0].prompt
     assert "Today: 2023/06/01" in read[0].prompt
-    assert not any("Never said." in own.prompt for own in read)
-    rules = " ".join(own.system for own in reader.requests)
+    assert not any("Never said." in request.prompt for request in read)
+    rules = " ".join(request.system for request in reader.requests)
     assert "off by one" in rules
     assert "cannot be answered" in rules
-    assert {own.headers["authorization"] for own in reader.requests} == {"Bearer made-up"}
+    assert {request.headers["authorization"] for request in reader.requests} == {"Bearer made-up"}
     first = (tmp_path / "work/results/lines.jsonl").read_text().splitlines()[0]
     assert json.loads(first) == {"question_id": "q1", "hypothesis": "Four."}
 

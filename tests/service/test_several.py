@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 
 from afterword.config.settings import load_settings
-from faulting.clients import Book, working
-from faulting.rig import Rig
+from fault_injection.clients import Ledger, running_clients
+from fault_injection.rig import Rig
 from tests.support.api import turn
 from tests.support.metrics import samples_of, total
 from tests.support.service import Service, eventually, free_port
@@ -37,12 +37,12 @@ def work_together(one, other, metrics_url):
     def steps(url):
         return total(samples_of(httpx.get(url, trust_env=False).text), "job_step_seconds_count")
 
-    book = Book()
-    with working([one.url, other.url], book, "several", 8, pause=0.1):
-        eventually(lambda: len(book.acknowledged) > 60 and steps(metrics_url))
+    ledger = Ledger()
+    with running_clients([one.url, other.url], ledger, "several", 8, pause=0.1):
+        eventually(lambda: len(ledger.acknowledged) > 60 and steps(metrics_url))
         eventually(lambda: steps(f"{one.url}/metrics"))
-    assert book.statuses.keys() == {200}
-    return book
+    assert ledger.statuses.keys() == {200}
+    return ledger
 
 
 async def test_they_store_each_write_once_and_share_the_jobs(database, external, tmp_path, models):
@@ -56,11 +56,11 @@ async def test_they_store_each_write_once_and_share_the_jobs(database, external,
                     asyncio.to_thread(one.start),
                     asyncio.to_thread(other.start, AFTERWORD_WORKER="false"),
                 )
-                book = await asyncio.to_thread(
+                ledger = await asyncio.to_thread(
                     work_together, one, other, f"http://127.0.0.1:{port}"
                 )
                 rig = Rig(load_settings(home=one.home, port=one.port, database_url=url))
-                await asyncio.to_thread(book.audit, rig)
+                await asyncio.to_thread(ledger.audit, rig)
                 rig.require_no_fault_logged()
             finally:
                 worker.terminate()

@@ -6,7 +6,7 @@ import { here, href, route } from "./route.js";
 import { createStore } from "./store.js";
 
 // These fields of the API have other names in the dashboard's links.
-const LINK_NAMES = { around: "request", as_of: "at", group_id: "group", query: "q", user_id: "user" };
+const LINK_NAMES = { around: "turn", as_of: "at", group_id: "group", query: "q", user_id: "user" };
 
 /** Retrying a refused link would not help, so this offers the same link without the refused fields. */
 function Unreadable({ error: { message, faults } }) {

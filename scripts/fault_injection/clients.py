@@ -1,4 +1,4 @@
-"""Clients that write, forget and read without a pause, and keep a book of what they were told."""
+"""Clients that keep writing, forgetting and reading, and a ledger of the replies that they got."""
 
 import json
 import random
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from faulting.rig import Rig, require
+from fault_injection.rig import Rig, require
 from histories import Json
 
 USERS = ("default", "second")
@@ -23,18 +23,18 @@ _COUNTERS_OFF = """
 
 
 @dataclass
-class Book:
-    """Each write holds a mark of its own."""
+class Ledger:
+    """Records the outcome of each write, by the unique mark in its text."""
 
     acknowledged: set[str] = field(default_factory=set)
     forgotten: set[str] = field(default_factory=set)
     in_doubt: set[str] = field(default_factory=set)
-    """The reply to its write, or to its forget, never came."""
+    """The marks whose write or forget got no reply."""
     statuses: Counter[int] = field(default_factory=Counter)
-    """0 is no reply."""
+    """How many replies had each HTTP status. 0 stands for no reply."""
 
     def audit(self, rig: Rig) -> None:
-        """Once the service has settled."""
+        """Wait for the service to settle, and check its store against the ledger."""
         for user in USERS:
             require(not rig.settle(user)["failed_jobs"], "no job is parked")
             require(rig.get("/api/index", user_id=user)["ready"], "every passage has its vector")
@@ -58,19 +58,21 @@ def _marks(rig: Rig, user: str) -> Iterator[str]:
 
 
 class _Client:
-    def __init__(self, url: str, book: Book, name: str, user: str, ending: threading.Event) -> None:
+    def __init__(
+        self, url: str, ledger: Ledger, name: str, user: str, ending: threading.Event
+    ) -> None:
         self._http = httpx.Client(base_url=url, trust_env=False, timeout=60)
-        self._book = book
+        self._ledger = ledger
         self._name = name
         self._user = user
         self._ending = ending
-        self._draw = random.Random(name)
+        self._rng = random.Random(name)
 
     def run(self, pause: float) -> None:
         number = 0
-        while not self._ending.wait(self._draw.uniform(0, 2 * pause)):
+        while not self._ending.wait(self._rng.uniform(0, 2 * pause)):
             number += 1
-            mark, action = f"mark-{self._name}-{number}", self._draw.random()
+            mark, action = f"mark-{self._name}-{number}", self._rng.random()
             if action < 0.4:
                 self._write(mark, "/ingest", self._turn(mark, number))
             elif action < 0.55:
@@ -81,40 +83,42 @@ class _Client:
                 self._send("/recall", {"query": f"which cache does service {number % 5} use?"})
 
     def _turn(self, mark: str, number: int) -> Json:
-        said = (
-            f"See {mark} . Service {number % 5} now uses {self._draw.choice(_TOOLS)} as its cache."
+        prompt = (
+            f"See {mark} . Service {number % 5} now uses {self._rng.choice(_TOOLS)} as its cache."
         )
-        turn = {"id": mark, "user": said, "assistant": "Noted."}
+        turn = {"id": mark, "user": prompt, "assistant": "Noted."}
         return {"session_id": self._name, "turns": [turn], "project": f"project-{number % 2}"}
 
     def _write(self, mark: str, path: str, body: Json) -> bool:
-        """Most are sent until they are acknowledged, as a hook's are. The rest are given up."""
-        insists = self._draw.random() < 0.8
+        """Send a write. Most are retried until acknowledged, as a hook's are, but not all."""
+        insists = self._rng.random() < 0.8
         while not (is_stored := self._send(path, body)) and insists and not self._ending.wait(0.1):
             pass
-        (self._book.acknowledged if is_stored else self._book.in_doubt).add(mark)
+        (self._ledger.acknowledged if is_stored else self._ledger.in_doubt).add(mark)
         return is_stored
 
     def _forget(self, mark: str) -> None:
         is_gone = self._send("/forget/pattern", {"pattern": f"{mark} "})
-        (self._book.forgotten if is_gone else self._book.in_doubt).add(mark)
+        (self._ledger.forgotten if is_gone else self._ledger.in_doubt).add(mark)
 
     def _send(self, path: str, body: Json) -> bool:
         try:
             status = self._http.post(path, json=body | {"user_id": self._user}).status_code
         except httpx.TransportError:
             status = 0
-        self._book.statuses[status] += 1
+        self._ledger.statuses[status] += 1
         return status == httpx.codes.OK
 
 
 @contextmanager
-def working(urls: list[str], book: Book, seed: object, count: int, pause: float) -> Iterator[None]:
-    """`pause` is a client's mean wait between calls, in seconds."""
+def running_clients(
+    urls: list[str], ledger: Ledger, seed: object, count: int, pause: float
+) -> Iterator[None]:
+    """Run the clients during the block. `pause` is their mean wait between calls, in seconds."""
     ending = threading.Event()
     clients = (
         _Client(
-            urls[n // len(USERS) % len(urls)], book, f"{seed}-{n}", USERS[n % len(USERS)], ending
+            urls[n // len(USERS) % len(urls)], ledger, f"{seed}-{n}", USERS[n % len(USERS)], ending
         )
         for n in range(count)
     )

@@ -1,4 +1,4 @@
-"""A real service in a folder of its own, whose parts can be reached and ended."""
+"""Runs a real service in its own folder, and gives access to its processes and database."""
 
 import asyncio
 import re
@@ -18,7 +18,7 @@ from afterword.db.connection import locate
 from histories import Json
 
 Found = TypeVar("Found")
-# Only so that a fault does not hang the run. A dead worker's job waits 20 s for its lease.
+# This limit only keeps a fault from hanging the run. A dead worker's job waits 20 s for its lease.
 _PATIENCE_SECONDS = 120
 
 
@@ -57,7 +57,7 @@ class Rig:
         ensure_running(self.settings)
 
     def part(self, name: str) -> psutil.Process | None:
-        """`server`, `worker` or `postgres`."""
+        """Return the running process named `server`, `worker` or `postgres`, if there is one."""
         running = running_server(self.home)
         if running is None or name == "server":
             return running and running.process

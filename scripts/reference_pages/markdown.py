@@ -1,9 +1,9 @@
-"""Markdown's tables."""
+"""Formats tables, prose and code as Markdown."""
 
 import re
 from collections.abc import Iterable, Sequence
 
-from reporting import table_lines
+from report import table_lines
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -12,10 +12,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def prose(text: str | None) -> str:
-    """On one line. A `<` outside code would open a tag."""
+    """Put the text on one line, and escape each `<` outside code, which would open a tag."""
     parts = re.split(r"(`[^`]*`)", " ".join((text or "").split()))
     return "".join(
-        own if place % 2 else own.replace("<", "&lt;") for place, own in enumerate(parts)
+        part if place % 2 else part.replace("<", "&lt;") for place, part in enumerate(parts)
     )
 
 

@@ -1,4 +1,4 @@
-"""The commands, from their definitions."""
+"""Builds the reference page of the commands from their Typer definitions."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,38 +6,42 @@ from typing import Any
 import typer
 
 from afterword.cli.main import app
-from documenting.markdown import code, prose, table
+from reference_pages.markdown import code, prose, table
 
 _SHARED = ("--json", "--env-file", "--user", "--yes")
 
 
 def page() -> Iterator[str]:
     commands = dict(_leaves(typer.main.get_command(app), "afterword"))
-    every = [own for command in commands.values() for own in command.params if _is_shown(own)]
+    every = [param for command in commands.values() for param in command.params if _is_shown(param)]
     yield "# Commands"
     yield (
         "Each takes `--help`. A failure is one line on standard error, and a non-zero exit. These "
         "options mean the same wherever a command has them:"
     )
-    shared = (next(own for own in every if name in own.opts) for name in _SHARED)
-    yield table(["Option", "Meaning"], ([_names(own), own.help] for own in shared))
+    shared = (next(param for param in every if name in param.opts) for name in _SHARED)
+    yield table(["Option", "Meaning"], ([_names(param), param.help] for param in shared))
     for name, command in commands.items():
         shown = list(filter(_is_shown, command.params))
-        arguments = [own for own in shown if own.param_type_name == "argument"]
-        common = [name for name in _SHARED if any(name in own.opts for own in shown)]
+        arguments = [param for param in shown if param.param_type_name == "argument"]
+        common = [name for name in _SHARED if any(name in param.opts for param in shown)]
         yield f"## `{name}`"
         yield prose(command.help)
-        usage = [name, *(_names(own).strip("`") for own in arguments), *map("[{}]".format, common)]
+        usage = [
+            name,
+            *(_names(param).strip("`") for param in arguments),
+            *map("[{}]".format, common),
+        ]
         yield f"    {' '.join(usage)}"
-        if rows := [_row(own) for own in shown if set(own.opts).isdisjoint(_SHARED)]:
+        if rows := [_row(param) for param in shown if set(param.opts).isdisjoint(_SHARED)]:
             yield table(["Argument or option", "Default", "Meaning"], rows)
 
 
 def _leaves(command: Any, name: str) -> Iterator[tuple[str, Any]]:
     if not hasattr(command, "commands"):
         yield name, command
-    for word, own in getattr(command, "commands", {}).items():
-        yield from () if own.hidden else _leaves(own, f"{name} {word}")
+    for word, subcommand in getattr(command, "commands", {}).items():
+        yield from () if subcommand.hidden else _leaves(subcommand, f"{name} {word}")
 
 
 def _is_shown(parameter: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The settings, from the fields of `SettingFields`, their docstrings and the comments over them."""
+"""Builds the settings page and `.env.example` from the docstrings in `SettingFields`."""
 
 import inspect
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args, get_origin
 
 from afterword.config.fields import PREFIX, SettingFields
-from documenting.markdown import code, table
+from reference_pages.markdown import code, table
 
 _WHERE = (
     "Set them in the environment, or in `.env` in the config folder (`~/.config/afterword` on "
@@ -28,7 +28,9 @@ def page() -> Iterator[str]:
     yield f"{_WHERE} [`.env.example`](../../.env.example) is a file to start from."
     for title, settings in _groups().items():
         yield f"## {title}"
-        rows = ([code([name]), default and code([default]), own] for name, default, own in settings)
+        rows = (
+            [code([name]), default and code([default]), about] for name, default, about in settings
+        )
         yield table(["Setting", "Default", "Meaning"], rows)
 
 

@@ -1,4 +1,4 @@
-"""Takes one system's raw figures."""
+"""Measures one system's writes, queries, memory and disk."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from histories import History, Json, evidence_recall
 from peers.child import Hit, text_of
 
 RESULTS = 10
-# How far to look for ten different turns, where several results are pieces of one.
+# When several results are pieces of one turn, this many are searched for ten different turns.
 _WIDER = 40
 _NOTES = 50
 # Each query shares no word with any sentence.
@@ -26,7 +26,10 @@ _PARAPHRASES = {
 
 
 def check_embedder(name: str, system: System, options: Json) -> None:
-    """Without its model, a system may go on with hashes or words and say nothing."""
+    """Exit unless the system searches by meaning.
+
+    Without its model, a system may silently fall back to hashes or keywords.
+    """
     if not system.embeds:
         return
     with system.empty("paraphrases", options) as store:
@@ -42,8 +45,8 @@ def check_embedder(name: str, system: System, options: Json) -> None:
         sys.exit(f"{name} does not search by meaning: it missed {missed}")
 
 
-def writing(system: System, histories: Sequence[History], options: Json, turns: int) -> Json:
-    """Stores the start of each suite's first history, and then sentences beside the last."""
+def measure_writes(system: System, histories: Sequence[History], options: Json, turns: int) -> Json:
+    """Time storing the start of each suite's first history, and then single sentences."""
     firsts: dict[str, History] = {}
     for history in histories:
         firsts.setdefault(history.suite, history)
@@ -65,15 +68,15 @@ def writing(system: System, histories: Sequence[History], options: Json, turns: 
     return {"ingest": ingest, "remember_ms": remember_ms}
 
 
-def asking(
+def measure_queries(
     system: System, histories: Sequence[History], options: Json
 ) -> tuple[Json, list[list[Hit]]]:
-    """The figures, and each question's results."""
+    """Ask every question, and return the figures and each question's results."""
     asked, results, memory = [], [], []
     for history in histories:
         with system.opened(history, options) as store:
             store.search("The first query loads what is not loaded.", RESULTS)
-            timed = [store.search(own["question"], RESULTS) for own in history.questions]
+            timed = [store.search(question["question"], RESULTS) for question in history.questions]
             memory.append(memory_bytes(store.processes()))
             for question, (seconds, hits) in zip(history.questions, timed, strict=True):
                 results.append(hits)
@@ -91,7 +94,7 @@ def asking(
 
 
 def disk_bytes(folders: Iterable[Path]) -> int:
-    """In blocks used, as `du` counts."""
+    """Return the folders' size in allocated blocks, as `du` counts it."""
     total = 0
     for folder in folders:
         for path in folder.rglob("*"):

@@ -1,4 +1,4 @@
-"""afterword over HTTP with default settings. A history is a user."""
+"""Drives afterword for the comparison, over HTTP with default settings. Each history is a user."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -13,8 +13,8 @@ from afterword.core.runfile import running_server
 from afterword.index.vectors import EMBED_JOB
 from footprint import family
 from histories import History, Json
+from live_server import Api, served
 from peers.child import Hit
-from serving import Api, served
 
 _POLL_SECONDS = 0.03
 
@@ -66,8 +66,8 @@ class User:
     def search(self, query: str, limit: int) -> tuple[float, list[Hit]]:
         seconds, reply = self._timed("/recall", query=query, limit=limit, **self._options)
         return seconds, [
-            Hit([own["turn_id"]] if own["turn_id"] else [], "\n".join(_texts(own)))
-            for own in reply["results"]
+            Hit([result["turn_id"]] if result["turn_id"] else [], "\n".join(_texts(result)))
+            for result in reply["results"]
         ]
 
     def processes(self) -> list[psutil.Process]:
@@ -84,13 +84,13 @@ class User:
 
 
 def _texts(result: Json) -> Iterator[str]:
-    """All that the token budget pays for."""
+    """Yield every text of a result that counts towards the token budget."""
     yield result["text"]
     for extra in filter(None, (result["counterpart"], result.get("folded"))):
         yield extra["text"]
-    yield from (f"Earlier: {own['text']}" for own in result.get("replaced", []))
-    for own in result.get("outdated", []):
-        yield f"No longer so: {own['text']} Now: {own['now']['text']}"
+    yield from (f"Earlier: {earlier['text']}" for earlier in result.get("replaced", []))
+    for outdated in result.get("outdated", []):
+        yield f"No longer so: {outdated['text']} Now: {outdated['now']['text']}"
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Each function causes one kind of fault, requires what is promised, and says what it saw."""
+"""The faults. Each function causes one, checks what is promised, and returns a summary."""
 
 import os
 import random
@@ -12,22 +12,22 @@ import psutil
 from afterword.core.processes import wait_until_gone
 from afterword.db import schema
 from afterword.inference.catalogue import EMBEDDER
-from faulting.clients import Book, working
-from faulting.rig import Rig, require, until
+from fault_injection.clients import Ledger, running_clients
+from fault_injection.rig import Rig, require, until
 
 CLIENTS = 8
-# So that the worker keeps up on two cores, and is still seldom idle.
+# With this pause the worker keeps up on two cores, and is still seldom idle.
 _PAUSE_SECONDS = 0.25
 
 
 def kills(rig: Rig, seed: int, times: int) -> str:
-    """Only the server is started again from outside, as a hook or a service manager would."""
-    book, draw = Book(), random.Random(seed)
+    """Kill each process in turn. Only the server is restarted from outside, as a hook would do."""
+    ledger, rng = Ledger(), random.Random(seed)
     waits: dict[str, list[float]] = {"server": [], "worker": [], "postgres": []}
-    with working([rig.url], book, f"kill{seed}", CLIENTS, _PAUSE_SECONDS):
+    with running_clients([rig.url], ledger, f"kill{seed}", CLIENTS, _PAUSE_SECONDS):
         for name in islice(cycle(waits), times):
-            _until_written(book, draw.randint(3, 12))
-            time.sleep(draw.random() / 2)
+            _until_written(ledger, rng.randint(3, 12))
+            time.sleep(rng.random() / 2)
             victim = until(lambda: rig.part(name), f"the {name} runs")  # noqa: B023
             # Postgres answers the death of any of its processes by starting them all again.
             if name == "postgres" and len(waits[name]) % 2:
@@ -38,18 +38,20 @@ def kills(rig: Rig, seed: int, times: int) -> str:
             killed = time.monotonic()
             if name == "server":
                 rig.start()
-            until(lambda: _is_whole(rig, victim, name), f"the {name} comes back")  # noqa: B023
+            until(lambda: _has_recovered(rig, victim, name), f"the {name} comes back")  # noqa: B023
             waits[name].append(time.monotonic() - killed)
-        _until_written(book, 3)
+        _until_written(ledger, 3)
     rig.require_no_fault_logged()
-    book.audit(rig)
-    back = ", ".join(f"{name} {median(own):.1f} s" for name, own in waits.items() if own)
-    return f"{times} kills, {_told(book)}; back after a median of: {back}"
+    ledger.audit(rig)
+    back = ", ".join(
+        f"{name} {median(seconds):.1f} s" for name, seconds in waits.items() if seconds
+    )
+    return f"{times} kills, {_summary(ledger)}; back after a median of: {back}"
 
 
-def _until_written(book: Book, more: int) -> None:
-    wanted = len(book.acknowledged) + more
-    until(lambda: len(book.acknowledged) >= wanted, "writes are taken")
+def _until_written(ledger: Ledger, more: int) -> None:
+    wanted = len(ledger.acknowledged) + more
+    until(lambda: len(ledger.acknowledged) >= wanted, "writes are taken")
 
 
 def _backend(rig: Rig) -> psutil.Process | None:
@@ -57,21 +59,21 @@ def _backend(rig: Rig) -> psutil.Process | None:
     return next((psutil.Process(row[0]) for row in rig.sql(query)), None)
 
 
-def _is_whole(rig: Rig, victim: psutil.Process, name: str) -> bool:
+def _has_recovered(rig: Rig, victim: psutil.Process, name: str) -> bool:
     return rig.part(name) not in (None, victim) and bool(rig.get("/api/status")["worker"])
 
 
-def _told(book: Book) -> str:
-    refused = book.statuses.total() - book.statuses[200]
-    writes = f"{len(book.acknowledged):,} acknowledged writes, {len(book.forgotten):,} forgets"
-    return f"{writes}, {refused:,} of {book.statuses.total():,} calls refused or cut off"
+def _summary(ledger: Ledger) -> str:
+    refused = ledger.statuses.total() - ledger.statuses[200]
+    writes = f"{len(ledger.acknowledged):,} acknowledged writes, {len(ledger.forgotten):,} forgets"
+    return f"{writes}, {refused:,} of {ledger.statuses.total():,} calls refused or cut off"
 
 
 def full_disk(rig: Rig, seed: int) -> str:
-    """The rig's folder must be on a small file system of its own."""
-    book, ballast = Book(), rig.home / "ballast"
-    with working([rig.url], book, f"disk{seed}", CLIENTS, _PAUSE_SECONDS):
-        _until_written(book, 10)
+    """Fill the disk. The rig's folder must be on a small file system of its own."""
+    ledger, ballast = Ledger(), rig.home / "ballast"
+    with running_clients([rig.url], ledger, f"disk{seed}", CLIENTS, _PAUSE_SECONDS):
+        _until_written(ledger, 10)
         with suppress(OSError), ballast.open("wb", buffering=0) as file:
             while True:
                 file.write(bytes(2**16))
@@ -85,33 +87,33 @@ def full_disk(rig: Rig, seed: int) -> str:
         until(lambda: rig.post("/recall", query="cache")["results"], "recall goes on")
         until(lambda: rig.http.get("/api/export").text.count('"type":"end"'), "so does an export")
         ballast.unlink()
-        _until_written(book, 10)
+        _until_written(ledger, 10)
     until(lambda: rig.post("/forget/all", user_id="filler", confirm="filler"), "forgetting works")
-    book.audit(rig)
-    return f"{_told(book)}; recall and export went on"
+    ledger.audit(rig)
+    return f"{_summary(ledger)}; recall and export went on"
 
 
 def poison_job(rig: Rig, seed: int) -> str:
-    """A turn's row is damaged, so that each attempt to read it fails."""
+    """Damage a turn's row, so that each attempt to extract from it fails."""
     user = {"user_id": f"poison{seed}"}
 
-    def say(session: str, text: str) -> None:
+    def ingest(session: str, text: str) -> None:
         rig.post("/ingest", session_id=session, turns=[{"id": "1", "user": text}], **user)
 
-    say("poisoned", "Our queue is Kafka.")
+    ingest("poisoned", "Our queue is Kafka.")
     rig.settle(*user.values())
     read = "SELECT memory_id, parts FROM episodes WHERE user_id = $1"
     write = "UPDATE episodes SET parts = $3 WHERE user_id = $1 AND memory_id = $2"
-    [(number, parts)] = rig.sql(read, *user.values())
-    rig.sql(write, *user.values(), number, "[[7]]")
+    [(memory_id, parts)] = rig.sql(read, *user.values())
+    rig.sql(write, *user.values(), memory_id, "[[7]]")
     again = (
         "INSERT INTO jobs (user_id, memory_id, kind, event_at) VALUES ($1, $2, 'extract', now())"
     )
-    rig.sql(again, *user.values(), number)
-    say("healthy", "Our cache is Redis.")
+    rig.sql(again, *user.values(), memory_id)
+    ingest("healthy", "Our cache is Redis.")
 
     def is_parked() -> bool:
-        # Its pauses would add up to half a minute.
+        # The job's backoff is skipped, since it would add up to half a minute.
         rig.sql(
             "UPDATE jobs SET run_at = now() WHERE user_id = $1 AND lease IS NULL", *user.values()
         )
@@ -120,7 +122,7 @@ def poison_job(rig: Rig, seed: int) -> str:
         return (status["failed_jobs"], status["pending_jobs"]) == (1, 0)
 
     until(is_parked, "the poison job is parked, and the others finish")
-    rig.sql(write, *user.values(), number, parts)
+    rig.sql(write, *user.values(), memory_id, parts)
     rig.post("/api/retry", **user)
     require(not rig.settle(*user.values())["failed_jobs"], "a retry finishes it")
     require(len(rig.get("/api/facts", **user)["results"]) == 2, "both turns give their fact")
@@ -128,7 +130,7 @@ def poison_job(rig: Rig, seed: int) -> str:
 
 
 def corrupt_model(rig: Rig, seed: int) -> str:
-    """Some weights are overwritten, so that the file still loads. The rig has its own copy."""
+    """Overwrite some weights in the rig's copy of the model, so that the file still loads."""
     user = {"user_id": f"model{seed}"}
     rig.post("/api/remember", content="Bicycles are kept in the cellar.", **user)
     path = EMBEDDER.folder(rig.settings.cache) / "model.onnx"
@@ -153,7 +155,7 @@ def missing_index(rig: Rig, seed: int) -> str:
     rig.settle(*user.values())
 
     def recalled() -> list[str]:
-        return [own["id"] for own in rig.post("/recall", query="walruses", **user)["results"]]
+        return [result["id"] for result in rig.post("/recall", query="walruses", **user)["results"]]
 
     before, names = recalled(), sorted(schema.indexes())
     for name in names:

@@ -1,4 +1,4 @@
-"""A reader answers from a system's results, and a judge compares that with the known answer.
+"""Measures answer accuracy: one LLM answers from a system's results, and another judges it.
 
 The judge's rules for each kind of question are LongMemEval's, in other words.
 """
@@ -72,9 +72,9 @@ class Examiners(NamedTuple):
     judge: Llm
 
     def examine(self, histories: Sequence[History], results: Sequence[list[Hit]]) -> list[Json]:
-        """`results` are in the order of the histories' questions."""
+        """Answer and judge each question. `results` are in the order of the questions."""
         owners = [history for history in histories for _ in history.questions]
-        questions = [own for history in histories for own in history.questions]
+        questions = [question for history in histories for question in history.questions]
         with httpx.Client(timeout=180) as http, ThreadPoolExecutor(_AT_ONCE) as pool:
             return list(pool.map(partial(self._one, http), owners, questions, results))
 
@@ -90,7 +90,7 @@ class Examiners(NamedTuple):
 
 
 def examiners(histories: Sequence[History]) -> Examiners:
-    """From the environment. The judge is the reader, unless it is given a model or a URL."""
+    """Read the two LLMs from the environment. The judge defaults to the reader."""
     url, model, key = _variables("READER")
     if not url or not model:
         sys.exit("Set COMPARE_READER_URL and COMPARE_READER_MODEL, and COMPARE_READER_KEY if any.")
@@ -109,7 +109,10 @@ def _variables(role: str) -> list[str | None]:
 
 
 def _excerpts(history: History, question: Json, hits: list[Hit]) -> str:
-    """Oldest first. Every system's results get their dates from the history."""
+    """Build the reader's prompt, oldest hit first.
+
+    Every system's hits are dated from the history.
+    """
     times = {turn["id"]: turn["at"] for turn in history.turns}
     dated = [(times.get(next(iter(hit.turn_ids), ""), "undated"), hit.text) for hit in hits]
     today = question.get("asked_at") or history.turns[-1]["at"]

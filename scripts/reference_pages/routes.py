@@ -1,4 +1,4 @@
-"""The routes, from the OpenAPI document."""
+"""Builds the reference page of the routes from the OpenAPI document."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ from afterword.db.connection import Address, Database
 from afterword.inference.models import Models
 from afterword.memory.filters import Filter
 from afterword.recall.resources import Resources
-from documenting.markdown import code, prose, table
+from reference_pages.markdown import code, prose, table
 
 Json = dict[str, Any]
 _HEADER = ["Field", "Type", "Default", "Meaning"]
@@ -50,7 +50,7 @@ def page() -> Iterator[str]:
 
 
 async def _document() -> Json:
-    """The pool needs a loop, and is never opened."""
+    """Build the OpenAPI document. This is async because the unopened pool needs an event loop."""
     settings = Settings.model_construct()
     return create_app(Resources(settings, Database(Address({})), Models(settings))).openapi()
 
@@ -58,19 +58,21 @@ async def _document() -> Json:
 def _described(notes: list[str], operation: Json, schemas: Json) -> Iterator[str]:
     body = _schema(operation.get("requestBody", {}), schemas)
     fields, required = body.get("properties", {}), set(body.get("required", ()))
-    for own in operation.get("parameters", ()):
-        if own["in"] == "query":
-            fields = fields | {own["name"]: own["schema"]}
-            required |= {own["name"]} if own["required"] else set()
+    for parameter in operation.get("parameters", ()):
+        if parameter["in"] == "query":
+            fields = fields | {parameter["name"]: parameter["schema"]}
+            required |= {parameter["name"]} if parameter["required"] else set()
     left_out = {"user_id"}
     if fields.keys() >= set(_FILTER):
         notes.append("It takes [the filter](#the-filter).")
         left_out |= {"project", *_FILTER} - required
     if reply := _schema(operation["responses"]["200"], schemas).get("properties"):
         notes.append(f"The reply has {code(reply)}.")
-    if said := " ".join(notes).strip():
-        yield said
-    if rows := [_row(n, own, n in required) for n, own in fields.items() if n not in left_out]:
+    if paragraph := " ".join(notes).strip():
+        yield paragraph
+    if rows := [
+        _row(n, schema, n in required) for n, schema in fields.items() if n not in left_out
+    ]:
         yield table(_HEADER, rows)
 
 
@@ -89,7 +91,7 @@ def _row(name: str, schema: Json, is_required: bool) -> list[str]:
 
 def _type(schema: Json) -> str:
     if choices := schema.get("anyOf"):
-        return " or ".join(_type(own) for own in choices if own.get("type") != "null")
+        return " or ".join(_type(choice) for choice in choices if choice.get("type") != "null")
     if "enum" in schema:
         return code(schema["enum"])
     if schema.get("type") == "array":

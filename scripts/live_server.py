@@ -1,4 +1,4 @@
-"""A real server to measure, and calls to it."""
+"""Starts a real server for a benchmark, and calls it over HTTP."""
 
 import sys
 import tempfile
@@ -17,11 +17,11 @@ from afterword.config.settings import Settings, load_settings
 from afterword.core.runfile import running_server
 from afterword.service.processes import stop
 from histories import History, Json
-from reporting import spread
+from report import spread
 
 CLIENTS = 32
-CROWD = [f"{CLIENTS} clients", "Requests a second", "Median ms", "95th percentile"]
-_CROWD_SECONDS = 15
+CONCURRENT_HEADER = [f"{CLIENTS} clients", "Requests a second", "Median ms", "95th percentile"]
+_CONCURRENT_SECONDS = 15
 
 
 class Api:
@@ -34,14 +34,14 @@ class Api:
         return reply
 
     def timed(self, path: str, user: str, **body: Any) -> tuple[Json, float]:
-        """With the milliseconds that it took."""
+        """Return the reply, and the milliseconds that it took."""
         started = time.perf_counter()
         reply = self.post(path, user_id=user, **body)
         return reply, 1000 * (time.perf_counter() - started)
 
-    def crowded(self, path: str, user: str, bodies: Sequence[Json]) -> list[str]:
-        """Requests a second, and their spread, while each of many clients waits for its last."""
-        left, ending, times = cycle(bodies), time.monotonic() + _CROWD_SECONDS, list[float]()
+    def concurrently(self, path: str, user: str, bodies: Sequence[Json]) -> list[str]:
+        """Return the throughput and latencies of many clients, each sending one call at a time."""
+        left, ending, times = cycle(bodies), time.monotonic() + _CONCURRENT_SECONDS, list[float]()
 
         def ask() -> None:
             with httpx.Client(base_url=self._http.base_url, trust_env=False, verify=False) as http:
@@ -61,8 +61,10 @@ class Api:
 
     def ingest(self, user: str, turns: Iterable[Json]) -> None:
         for session, group in groupby(turns, key=lambda turn: turn["session"]):
-            own = [{key: turn[key] for key in ("id", "at", "user", "assistant")} for turn in group]
-            if skipped := self.post("/ingest", user_id=user, session_id=session, turns=own)[
+            batch = [
+                {key: turn[key] for key in ("id", "at", "user", "assistant")} for turn in group
+            ]
+            if skipped := self.post("/ingest", user_id=user, session_id=session, turns=batch)[
                 "skipped"
             ]:
                 sys.exit(f"{user}: turns were skipped: {skipped}")
@@ -86,14 +88,18 @@ class Api:
 
 @contextmanager
 def served(home: Path | None, *kept: str, **changes: Any) -> Iterator[Api]:
-    """A server with default settings, in a process of its own.
+    """Run a server with default settings, in a separate process.
 
     The user's own settings stay where their names start with one of `kept`.
     """
     with tempfile.TemporaryDirectory() as scratch:
         starts = ("cache", "model_threads", *kept)
-        own = {name: value for name, value in load_settings() if name.startswith(starts)} | changes
-        settings = Settings.model_construct(**own, home=(home or Path(scratch)).resolve(), port=0)
+        values = {
+            name: value for name, value in load_settings() if name.startswith(starts)
+        } | changes
+        settings = Settings.model_construct(
+            **values, home=(home or Path(scratch)).resolve(), port=0
+        )
         was_running = running_server(settings.home)
         try:
             url = ensure_running(settings, sys.stderr.write)

@@ -1,4 +1,4 @@
-"""Throw-away copies of a store, served in this process, with a clock that can be set."""
+"""Serves throw-away copies of a store in this process, with a clock that can be set."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -31,7 +31,7 @@ class Copy:
         return reply
 
     async def sweep(self, user: str) -> Json:
-        """And does the jobs that it leaves."""
+        """Run the sweep, and then the jobs that it queued."""
         swept = await self.post("/api/decay", user_id=user)
         await run_due(self.resources.database, self.resources.models)
         return swept
@@ -64,7 +64,7 @@ class Store:
 
 @asynccontextmanager
 async def opened(home: Path, **changes: Any) -> AsyncIterator[Store]:
-    """With default settings. No server may be running there."""
+    """Open the store in `home` with default settings. No server may be running there."""
     settings = Settings.model_construct(home=home.resolve(), cache=load_settings().cache, **changes)
     models = Models(settings)
     with owning_home(settings):
