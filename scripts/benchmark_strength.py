@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from afterword.core.times import parse_time
 from afterword.recall.budget import tokens
-from afterword.recall.recipes import LEARNED_WEIGHTS
+from afterword.recall.fusion import SIGNALS
 from histories import History, Json, arguments, by_suite, evidence_recall, read_histories
 from live_server import served
 from report import table
@@ -161,7 +161,7 @@ async def weights(store: Store, suites: Suites, tried: Sequence[tuple[str, float
     async with store.copy() as copy:
         for name, weight in tried:
             rows.append([name, f"{weight:g}"])
-            with patch.dict(LEARNED_WEIGHTS, {name: weight}):
+            with patch.dict(SIGNALS, {name: SIGNALS[name]._replace(weight=weight)}):
                 for suite_histories in suites.values():
                     found = [
                         score
@@ -174,7 +174,7 @@ async def weights(store: Store, suites: Suites, tried: Sequence[tuple[str, float
 
 def _weight(text: str) -> tuple[str, float]:
     name, _, weight = text.partition("=")
-    if name not in LEARNED_WEIGHTS:
+    if name not in SIGNALS:
         raise ValueError(name)
     return name, float(weight)
 

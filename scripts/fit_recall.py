@@ -1,7 +1,7 @@
-"""Fits the weights in `recall/recipes.py` to a folder of histories, and prints them.
+"""Fits the weights of the ranking signals and of confidence to histories, and prints them.
 
-The features come from a real server's diagnostics. The printed scores are cross-validated: each
-history is ranked with weights that were fitted without it.
+The signals' values come from a real server's diagnostics. The printed scores are cross-validated:
+each history is ranked with weights that were fitted without it.
 """
 
 import random
@@ -12,27 +12,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.recall.recipes import CONFIDENCE, FITTED_WEIGHTS, SET_WEIGHTS
-from afterword.recall.shapes import MOST_RESULTS
+from afterword.recall import confidence
+from afterword.recall.fusion import SIGNALS
+from afterword.recall.request import MOST_RESULTS
+from afterword.recall.signals import Fitted, Phase
 from histories import History, Json, arguments, read_histories, strangers
 from live_server import Api, served
 
 Array = NDArray[np.float64]
 
-_FEATURES = list(FITTED_WEIGHTS)
-# What any user expects, whatever one data set rewards: a better match never ranks lower, the
-# assistant's words count too, context never harms, and a month that the question names counts.
-_BOUNDS = {
-    "meaning": (0.5, np.inf),
-    "words": (0.25, np.inf),
-    "all_terms": (0.5, np.inf),
-    "in_period": (1.5, np.inf),
-    "standing": (0, 0.5),
-    "ends_asking": (-np.inf, 0),
-    "short": (-np.inf, 0),
+_FITTED = {
+    name: signal.weight for name, signal in SIGNALS.items() if isinstance(signal.weight, Fitted)
 }
-# Where turns are answered, these add nothing to recall@10, and cost real sessions first places.
-_UNANSWERED_ONLY = dict.fromkeys(("opens_session", "figure", "dated"), (0, 0))
+# The histories hold no feedback, so those signals are left out of the fit.
+_SET_BY_HAND = {
+    name: signal.weight
+    for name, signal in SIGNALS.items()
+    if not isinstance(signal.weight, Fitted) and signal.phase != Phase.FEEDBACK
+}
 _PENALTY = 0.003
 _SMALL_STORE_TURNS = 3
 _DOUBTED_SHARE = 0.08
@@ -40,6 +37,8 @@ _DOUBTED_SHARE = 0.08
 
 
 class Case(NamedTuple):
+    """One question's candidates, with a row in each array for each of them."""
+
     features: Array
     fixed: Array
     """The part of each score that is set by hand."""
@@ -55,10 +54,10 @@ def case_of(api: Api, history: History, question: Json) -> Case:
     results = _diagnosed(
         api, history, question, limit=MOST_RESULTS, max_tokens=10**9, knowledge=False
     )["results"]
-    signals = [result["diagnostics"] for result in results]
+    rows = [result["diagnostics"] for result in results]
     return Case(
-        np.array([[own[name] for name in _FEATURES] for own in signals], float),
-        np.array([sum(own[name] * w for name, w in SET_WEIGHTS.items()) for own in signals]),
+        np.array([[row[name] for name in _FITTED] for row in rows], float),
+        np.array([sum(row[name] * w for name, w in _SET_BY_HAND.items()) for row in rows]),
         np.array([result["turn_id"] in question["evidence"] for result in results], float),
         len(set(question["evidence"])),
     )
@@ -72,8 +71,11 @@ def fit_ranking(cases: Sequence[Case], answered: bool) -> Array:
     wanted = np.concatenate([case.is_evidence / case.is_evidence.sum() for case in cases])
     sizes = [len(case.fixed) for case in cases]
     starts = np.cumsum([0, *sizes[:-1]])
-    bounds = _BOUNDS | (_UNANSWERED_ONLY if answered else {})
-    least, most = np.array([bounds.get(name, (0, np.inf)) for name in _FEATURES]).T
+    bounds = [
+        (0, 0) if answered and fitted.unanswered_only else (fitted.least, fitted.most)
+        for fitted in _FITTED.values()
+    ]
+    least, most = np.array(bounds).T
 
     def gradient(weights: Array) -> Array:
         odds = np.exp(np.minimum(features @ weights + fixed, 200))
@@ -83,12 +85,14 @@ def fit_ranking(cases: Sequence[Case], answered: bool) -> Array:
     return _descend(gradient, least, most)
 
 
-def fit_confidence(names: Sequence[str], own: Array, foreign: Array) -> dict[str, float]:
-    """A logistic regression, moved so that 0.5 doubts the chosen share of answerable questions."""
-    signs = np.vstack([own, foreign])
+def fit_confidence(
+    names: Sequence[str], answerable: Array, unanswerable: Array
+) -> dict[str, float]:
+    """Fits a logistic regression, and shifts it so that `_DOUBTED_SHARE` falls below 0.5."""
+    signs = np.vstack([answerable, unanswerable])
     centre, scale = signs.mean(axis=0), signs.std(axis=0)
     features = np.column_stack([np.ones(len(signs)), (signs - centre) / scale])
-    labels = np.arange(len(signs)) < len(own)
+    labels = np.arange(len(signs)) < len(answerable)
 
     def gradient(weights: Array) -> Array:
         chances = 1 / (1 + np.exp(-features @ weights))
@@ -96,14 +100,14 @@ def fit_confidence(names: Sequence[str], own: Array, foreign: Array) -> dict[str
 
     least = np.array([-np.inf, *np.zeros(len(names))])
     weights = _descend(gradient, least, np.full(len(least), np.inf))[1:] / scale
-    fitted = {"intercept": -np.quantile(own @ weights, _DOUBTED_SHARE)}
+    fitted = {"intercept": -np.quantile(answerable @ weights, _DOUBTED_SHARE)}
     return {
         k: round(float(v), 2) for k, v in (fitted | dict(zip(names, weights, strict=True))).items()
     }
 
 
 def _descend(gradient: Callable[[Array], Array], least: Array, most: Array) -> Array:
-    """Projected gradient descent with momentum."""
+    """Minimises within bounds, by projected gradient descent with momentum."""
     weights = np.clip(np.zeros(len(least)), least, most)
     velocity = np.zeros(len(least))
     for _ in range(600):
@@ -128,10 +132,11 @@ def report_ranking(api: Api, histories: Sequence[History]) -> None:
     for history in histories:
         weights = fit(history.is_answered, without=history.user)
         recalls[history.suite] += [case.recall(weights) for case in cases[history.user]]
-    for suite, own in recalls.items():
-        print(f"# {suite}: evidence recall@10 of {np.mean(own):.3f}, cross-validated")
-    pairs = zip(_FEATURES, fit(True).round(2).tolist(), fit(False).round(2).tolist(), strict=True)
-    print("FITTED_WEIGHTS =", {name: (answered, other) for name, answered, other in pairs})
+    for suite, values in recalls.items():
+        print(f"# {suite}: evidence recall@10 of {np.mean(values):.3f}, cross-validated")
+    pairs = zip(_FITTED, fit(True).round(2).tolist(), fit(False).round(2).tolist(), strict=True)
+    for name, answered, unanswered in pairs:
+        print(f"{name}: Fitted({answered}, {unanswered})")
 
 
 def report_confidence(api: Api, histories: Sequence[History]) -> None:
@@ -140,25 +145,28 @@ def report_confidence(api: Api, histories: Sequence[History]) -> None:
     Each is asked twice: of the history, and of a small store with a few turns of it.
     """
     each = min(len(history.questions) for history in histories)
-    own: list[Json] = []
-    foreign: list[Json] = []
+    answerable: list[Json] = []
+    unanswerable: list[Json] = []
     for history in histories:
         step = max(len(history.questions) // (2 * each), 1)
         pairs = zip(history.questions, strangers(history, histories), strict=False)
         for number, questions in enumerate(list(pairs)[::step]):
             small = _small_store(api, history, questions[0], number)
-            for rows, question in zip((own, foreign), questions, strict=True):
+            for rows, question in zip((answerable, unanswerable), questions, strict=True):
                 rows += [_signs(api, store, question) for store in (history, small)]
     fitted = {}
-    for mode, weights in CONFIDENCE.items():
+    for mode, weights in confidence.WEIGHTS.items():
         names = [name for name in weights if name != "intercept"]
-        tables = (np.array([[s[name] for name in names] for s in rows]) for rows in (own, foreign))
+        tables = (
+            np.array([[s[name] for name in names] for s in rows])
+            for rows in (answerable, unanswerable)
+        )
         fitted[mode] = fit_confidence(names, *tables)
-    print("CONFIDENCE =", fitted)
+    print("confidence.WEIGHTS =", fitted)
 
 
 def _small_store(api: Api, history: History, question: Json, number: int) -> History:
-    """One of the question's evidence turns, and a few others."""
+    """Loads a store with one of the question's evidence turns, and a few others."""
     evidence = [turn for turn in history.turns if turn["id"] in question["evidence"]][:1]
     turns = evidence + random.Random(number).sample(history.turns, _SMALL_STORE_TURNS)
     small = history._replace(user=f"{history.user}-small-{number}", turns=turns)
@@ -174,13 +182,13 @@ def _signs(api: Api, history: History, question: Json) -> Json:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=("ranking", "confidence"))
-    given = parser.parse_args()
-    histories = read_histories(given.folder)
-    with served(given.home) as api:
+    options = parser.parse_args()
+    histories = read_histories(options.folder)
+    with served(options.home) as api:
         api.load(histories)
-        if given.only != "confidence":
+        if options.only != "confidence":
             report_ranking(api, histories)
-        if given.only != "ranking":
+        if options.only != "ranking":
             report_confidence(api, histories)
 
 

@@ -9,9 +9,9 @@ import pytest
 from afterword.index import vectors
 from afterword.index.selection import Selection
 from afterword.inference.search_models import Embedder
-from afterword.recall.meaning import by_meaning, lay_out
 from afterword.recall.recipes import RECIPES, Recipe
-from afterword.recall.survey import survey
+from afterword.recall.retrievers import vector
+from afterword.recall.retrievers.sample import draw_sample
 from tests.support.api import ids, turn
 
 GRAPH_EARLY = Recipe(graph_from=1000)
@@ -36,9 +36,9 @@ async def add(api, project, embeddings, user="default"):
 
 async def search(api, selection, query, recipe):
     async with api.resources.database.connection() as db:
-        surveyed = await survey(db, selection, recipe)
-        field = await lay_out(db, api.resources.vector_cache, selection, surveyed, recipe)
-        return await by_meaning(db, selection, field, field.probe(query), surveyed, recipe)
+        sample = await draw_sample(db, selection, recipe)
+        loaded = await vector.load(db, api.resources.vector_cache, selection, sample, recipe)
+        return await vector.retrieve(db, selection, loaded, loaded.for_query(query), sample, recipe)
 
 
 async def nearest(api, selection, query, recipe=GRAPH_EARLY):

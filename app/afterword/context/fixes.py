@@ -7,9 +7,9 @@ from afterword.core.scope import Scope
 from afterword.extraction.english.fixes import errors_of
 from afterword.intentions.matches import plain_output
 from afterword.memory import records
-from afterword.recall.recall import find
+from afterword.recall.pipeline import rank
+from afterword.recall.request import RecallRequest
 from afterword.recall.resources import Resources
-from afterword.recall.shapes import RecallRequest
 from afterword.schemas.intentions import Fix
 from afterword.text.terms import query_terms, terms_of
 
@@ -41,7 +41,7 @@ async def of_error(
     search = RecallRequest(
         query="\n".join(lines), kinds=["note"], memory_type=["Error"], mode="lexical"
     )
-    ranked = (await find(resources, scope, search)).ranking.ranked
+    ranked = (await rank(resources, scope, search)).hits
     async with resources.database.connection() as db:
         notes = await records.load(db, scope.user_id, [hit.id for hit in ranked])
     error_terms = [_terms(line) for line in lines]

@@ -11,12 +11,12 @@ from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.index import bm25
 from afterword.recall import confidence
-from afterword.recall.fusion import Ranked
-from afterword.recall.recall import find, results_of
-from afterword.recall.recipes import UNASKED
+from afterword.recall.fusion import Hit
+from afterword.recall.packing import pack
+from afterword.recall.pipeline import rank
+from afterword.recall.request import RecallRequest
 from afterword.recall.resources import Resources
-from afterword.recall.serving import Served
-from afterword.recall.shapes import RecallRequest
+from afterword.recall.stages import Excerpt
 from afterword.schemas.recall import Result
 from afterword.schemas.requests import Listed, Name, ProjectRequest
 from afterword.text.terms import query_terms
@@ -92,6 +92,17 @@ _LEAD = (
     "the past, and may be out of date. The `fetch` tool gives one whole by its id."
 )
 _TOKENS_A_RESULT = 200
+_MOST_RESULTS = 3
+# A hit needs this confidence and two of the prompt's words. At 0.5 there is thrice the noise.
+_CONFIDENCE = 0.75
+# A hit that holds a name from the prompt needs only that word, and this confidence.
+_NAME_CONFIDENCE = 0.5
+# A rare identifier is enough in a hit that holds this share of the prompt's IDF.
+_IDENTIFIER_COVERAGE = 0.2
+# A hit that is not embedded yet must hold this share of the prompt's IDF.
+_UNEMBEDDED_COVERAGE = 0.5
+# An earlier prompt with fewer other words than this only repeats the present one.
+_LEAST_NEW_TERMS = 2
 _SPEAKERS = {"user": "User: ", "assistant": "Agent: ", "mixed": ""}
 
 
@@ -119,20 +130,19 @@ async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> 
         kinds=["episode", "note"],
         exclude_session=request.exclude_session,
         effort="fast",
-        limit=UNASKED.most,
-        max_tokens=UNASKED.most * _TOKENS_A_RESULT,
+        limit=_MOST_RESULTS,
+        max_tokens=_MOST_RESULTS * _TOKENS_A_RESULT,
     )
-    found = await find(resources, scope, search)
-    ranking = found.ranking
-    served = {memory.id: memory for memory in ranking.served}
+    ranking = await rank(resources, scope, search)
+    passages = ranking.search.candidates.pool.sample.selected
     sure = [
         hit
-        for hit in ranking.ranked[: UNASKED.most]
-        if (memory := served.get(hit.id))
+        for hit in ranking.hits[:_MOST_RESULTS]
+        if (memory := ranking.search.excerpts.get(hit.id))
         and str(MemoryId(memory.kind, memory.id)) not in request.exclude_ids
-        and _is_sure(scope.user_id, subject, hit, memory, ranking.survey.selected)
+        and _is_sure(scope.user_id, subject, hit, memory, passages)
     ]
-    results = results_of(search, found.question.terms, sure, ranking.served, ranking.known, scope)
+    results = pack(ranking.search, sure, search.max_tokens)
     # A note and the turn that it came from say the same.
     turns = [(result.session_id, result.turn_id or result.id) for result in results]
     results = [result for place, result in enumerate(results) if turns[place] not in turns[:place]]
@@ -140,31 +150,31 @@ async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> 
     return Reminders(results=results, context="\n".join([_LEAD, *lines]) if lines else "")
 
 
-def _is_sure(user_id: str, subject: Subject, hit: Ranked, memory: Served, passages: float) -> bool:
+def _is_sure(user_id: str, subject: Subject, hit: Hit, memory: Excerpt, passages: float) -> bool:
     specific, workaday, names = (
         sum(bm25.term_id(user_id, term) in memory.terms for term in terms)
         for terms in (subject.specific, subject.workaday, subject.names)
     )
     if not specific:
         return False
-    if hit.features["identifier"] and memory.coverage >= UNASKED.identifier_coverage:
+    if hit.signals["identifier"] and memory.coverage >= _IDENTIFIER_COVERAGE:
         return True
     signs = confidence.signs_of([hit], [memory], [], passages)
-    if "cosine" not in signs and memory.coverage < UNASKED.unembedded_coverage:
+    if "cosine" not in signs and memory.coverage < _UNEMBEDDED_COVERAGE:
         return False
     likelihood = confidence.likelihood(signs)
-    if names and likelihood >= UNASKED.name_confidence:
+    if names and likelihood >= _NAME_CONFIDENCE:
         return True
-    is_close = specific + workaday >= 2 and likelihood >= UNASKED.confidence
+    is_close = specific + workaday >= 2 and likelihood >= _CONFIDENCE
     return is_close and not _only_repeats(subject, memory)
 
 
-def _only_repeats(subject: Subject, memory: Served) -> bool:
+def _only_repeats(subject: Subject, memory: Excerpt) -> bool:
     """That the user once gave the same order is no news. The answer to the same question is."""
     said = {passage.role: set(subject_of(passage.text).specific) for passage in memory.passages}
     wanted = set(subject.specific)
     asked = said.get("user", set())
-    if not asked & wanted or len(asked - wanted) >= UNASKED.news:
+    if not asked & wanted or len(asked - wanted) >= _LEAST_NEW_TERMS:
         return False
     answer = said.get("assistant", set())
     return not (subject.asks and answer & wanted and answer - wanted)

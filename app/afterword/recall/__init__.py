@@ -1,1 +1,1 @@
-"""From a question to one ranked list within a token budget."""
+"""Answers a query with one ranked list within a token budget. Start at `pipeline.py`."""

@@ -1,4 +1,4 @@
-"""Fits results into a token budget: it shortens texts before it drops any. No I/O."""
+"""Fits texts into a token budget, and shortens them before it drops any."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -9,7 +9,7 @@ from afterword.text.terms import terms_of
 _TOKEN_BYTES = 4
 _LEAST_TOKENS = 8
 _ELLIPSIS = "…"
-# Short pieces, so that a text without spaces can be cut too.
+# The pieces are short, so that a text without spaces can be cut too.
 _PIECE = re.compile(r"(?:[!-~]{1,24}|\S{1,4})\s*")
 
 
@@ -18,7 +18,7 @@ def tokens(text: str) -> int:
 
 
 def fit(texts: Sequence[str], max_tokens: int, terms: Collection[str]) -> list[str]:
-    """As many of the first texts as can each say something. Only the longest are shortened."""
+    """Keeps as many of the first texts as can each say something, and shortens the longest."""
     sizes = [tokens(text) for text in texts]
     while len(sizes) > 1 and sum(min(size, _LEAST_TOKENS) for size in sizes) > max_tokens:
         sizes.pop()
@@ -32,7 +32,7 @@ def fit(texts: Sequence[str], max_tokens: int, terms: Collection[str]) -> list[s
 
 
 def fill(texts: Sequence[str | None], max_tokens: int, terms: Collection[str]) -> list[str | None]:
-    """Spends what is left on extra texts, the first ones first."""
+    """Gives each text in turn all the room that is left, and None once too little is."""
     kept = []
     for text in texts:
         fitted = (
@@ -44,14 +44,14 @@ def fill(texts: Sequence[str | None], max_tokens: int, terms: Collection[str]) -
 
 
 def shorten(text: str, max_tokens: int, terms: Collection[str]) -> str:
-    """The stretch of `text` that holds most of the terms."""
+    """Cuts `text` to the stretch that holds most of the terms."""
     if tokens(text) <= max_tokens:
         return text
     room = max_tokens * _TOKEN_BYTES - 2 * len(_ELLIPSIS.encode())
     pieces = _PIECE.findall(text)
     sizes = [len(piece.encode()) for piece in pieces]
     hits = [set(terms_of(piece)).intersection(terms) for piece in pieces]
-    # The text's start, and each place a little before a hit.
+    # A stretch may begin at the text's start, or a little before a hit.
     starts = [0, *(_reach(sizes, at, -1, room // 4) for at, hit in enumerate(hits) if hit)]
     spans = [(start, _reach(sizes, start - 1, 1, room) + 1) for start in starts]
     start, end = max(spans, key=lambda span: len(set().union(*hits[span[0] : span[1]])))
@@ -62,7 +62,7 @@ def shorten(text: str, max_tokens: int, terms: Collection[str]) -> str:
 
 
 def _reach(sizes: list[int], at: int, step: int, room: int) -> int:
-    """The farthest piece from `at` such that those passed, less `at` itself, fit the room."""
+    """Steps from piece `at` while the pieces stepped on fit the room, and returns the last."""
     while 0 <= at + step < len(sizes) and (room := room - sizes[at + step]) >= 0:
         at += step
     return at

@@ -1,55 +1,61 @@
-"""Says whether the store holds anything on a question's subject, from absolute scores.
+"""Estimates whether the store holds anything on a query's subject, from absolute scores.
 
 It cannot tell a question on a known subject whose detail was never said.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from afterword.inference.protocols import Scale
-from afterword.recall.fusion import Ranked
-from afterword.recall.recipes import CONFIDENCE
-from afterword.recall.serving import Served
+from afterword.recall.fusion import Hit
+from afterword.recall.stages import Excerpt
 
-READ = 10
-"""The best results that are judged, however few the caller asked for."""
+JUDGED_HITS = 10
+"""This many of the best hits are judged, however few the caller asked for."""
+WEIGHTS: Mapping[str, Mapping[str, float]] = {
+    "lexical": {"intercept": -2.25, "smallness": 0.32, "coverage": 8.2},
+    "hybrid": {"intercept": -16.91, "smallness": 0.51, "coverage": 5.41, "cosine": 32.55},
+    "reranked": {
+        "intercept": -7.38,
+        "smallness": 0.53,
+        "coverage": 1.3,
+        "cosine": 16.98,
+        "logit": 0.32,
+    },
+}
+"""A logistic regression for each kind of search, as `scripts/fit_recall.py` prints them."""
 # Among few passages, none is near a query by chance. That counts between these numbers of them.
 _FEW, _MANY = 8, 2_000
 
 
-def on_scale(ranked: Sequence[Ranked], scale: Scale) -> list[Ranked]:
-    """With the cosines that the default embedder would give, on which the weights were fitted."""
-    return [result._replace(cosine=scale(result.cosine)) for result in ranked]
-
-
 def signs_of(
-    ranked: Sequence[Ranked], served: Sequence[Served], logits: Sequence[float], passages: float
+    hits: Sequence[Hit], excerpts: Sequence[Excerpt], logits: Sequence[float], passages: float
 ) -> dict[str, float]:
-    best = ranked[:READ]
+    """Gives the regression's inputs. `passages` is how many the search could choose from."""
+    best = hits[:JUDGED_HITS]
     signs = {
-        "coverage": max((memory.coverage for memory in served[:READ]), default=0),
+        "coverage": max((excerpt.coverage for excerpt in excerpts[:JUDGED_HITS]), default=0),
         "smallness": math.log(_MANY / min(max(passages, _FEW), _MANY)),
     }
-    # While the best result waits for its vector, the others' cosines say nothing of it.
+    # While the best hit waits for its vector, the others' cosines say nothing of it.
     if best and not math.isnan(best[0].cosine):
-        signs["cosine"] = max(result.cosine for result in best)
+        signs["cosine"] = max(hit.cosine for hit in best)
         if logits and not math.isnan(logits[0]):
             signs["logit"] = max(logits)
     return signs
 
 
-def confidence(query: str, signs: dict[str, float], best: Ranked | None) -> float:
-    """From 0 to 1. A rare identifier, or every word of the query, is as sure as it gets."""
+def estimate(query: str, signs: dict[str, float], hits: Sequence[Hit]) -> float:
+    """Returns from 0 to 1. It is 1 if the best hit holds a rare identifier or every term."""
     # The models give punctuation a meaning of their own.
-    if best is None or not any(map(str.isalnum, query)):
+    if not hits or not any(map(str.isalnum, query)):
         return 0
-    if best.features["identifier"] or best.features["all_terms"]:
+    if hits[0].signals["identifier"] or hits[0].signals["all_terms"]:
         return 1
     return likelihood(signs)
 
 
 def likelihood(signs: dict[str, float]) -> float:
-    weights = CONFIDENCE[
+    weights = WEIGHTS[
         "reranked" if "logit" in signs else "hybrid" if "cosine" in signs else "lexical"
     ]
     odds = weights["intercept"] + sum(weights[name] * value for name, value in signs.items())

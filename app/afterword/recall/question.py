@@ -1,4 +1,4 @@
-"""What a query says beyond its meaning: its terms, its identifiers, and the time that it names."""
+"""Parses a query into its search terms, identifiers and entities, and the time that it names."""
 
 import re
 from dataclasses import dataclass
@@ -46,9 +46,9 @@ class Question:
     entities: tuple[str, ...] = ()
     asks_of_the_past: bool = False
     period: tuple[datetime, datetime] | None = None
-    """From the start of a day, a week or the like that it names, up to but without its end."""
+    """The day, week or other span that the query names. Its end is exclusive."""
     undated: str = ""
-    """The query, less words such as "yesterday"."""
+    """The query without words such as "yesterday". This is what is embedded."""
 
     def names_the_time_of(self, moment: datetime) -> bool:
         return self.period is not None and self.period[0] <= moment < self.period[1]
@@ -60,32 +60,32 @@ class Question:
         return local.month in self.months and (not self.years or local.year in self.years)
 
 
-def read_question(query: str, focus: list[str], scope: Scope | None = None) -> Question:
-    """With a scope's clock and zone, it also reads days and words such as "last week"."""
+def parse_question(query: str, focus: list[str], scope: Scope) -> Question:
+    """Dates and words such as "last week" are read by the scope's clock and time zone."""
     lowered = query.lower()
     identifiers, share = identifier_terms(query)
     months = {MONTHS.index("".join(groups)) + 1 for groups in _MONTH.findall(lowered)}
-    period, worded = None, query
-    dated = scope and dates.find(query[:_ENTITY_CHARS], scope.now, scope.zone)
-    # A month's name has its own, fitted weight.
-    if scope and dated and not (months and dated.span.precision == "month"):
+    period, undated = None, query
+    dated = dates.find(query[:_ENTITY_CHARS], scope.now, scope.zone)
+    # A month's name sets no period, since it has a signal of its own.
+    if dated and not (months and dated.span.precision == "month"):
         period = dated.span.start, scope.now if "since" in dated.words else dated.span.end
         # Another turn's "yesterday" is another day, but its "3 March" is the same.
-        worded = query if months or _YEAR.search(dated.words) else dates.without(query) or query
+        undated = query if months or _YEAR.search(dated.words) else dates.without(query) or query
     return Question(
-        terms=_terms(worded)[:_MOST_TERMS],
+        terms=_terms(undated)[:_MOST_TERMS],
         identifiers=identifiers[:_MOST_TERMS],
         identifier_share=share,
         focus=query_terms(" ".join(focus))[:_MOST_TERMS],
         months=frozenset(months | set(map(int, _ISO_MONTH.findall(lowered)))),
         years=frozenset(map(int, _YEAR.findall(lowered))),
         asks_when=bool(_ASKS_WHEN.search(lowered)),
-        entities=tuple(own.key for own in entities_of(query[:_ENTITY_CHARS])),
+        entities=tuple(entity.key for entity in entities_of(query[:_ENTITY_CHARS])),
         asks_of_the_past=bool(
-            months or _PAST.search(lowered) or (scope and period and period[1] < scope.now)
+            months or _PAST.search(lowered) or (period and period[1] < scope.now)
         ),
         period=period,
-        undated=worded,
+        undated=undated,
     )
 
 

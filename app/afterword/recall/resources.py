@@ -1,4 +1,4 @@
-"""What one server process holds for all of its requests."""
+"""The settings, database, models and caches that a server shares among its requests."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ class Resources:
         return showing(has_llm=self.has_llm)
 
     async def embedder_for(self, user_id: str) -> tuple[Embeds | None, VectorCache]:
-        """The model that searches this user's vectors, and the server's copies of them."""
+        """Returns the model that searches this user's vectors, and the cache of those vectors."""
         embedder = await self.embedder_chooser.embedder(self.database, self.models, user_id)
         if embedder is None or embedder.name == self.vector_cache.model:
             return embedder, self.vector_cache

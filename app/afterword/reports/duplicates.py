@@ -21,9 +21,9 @@ from afterword.inference import calibration
 from afterword.inference.calibration import PASSAGES
 from afterword.inference.protocols import Embeds
 from afterword.memory import projects, records, views
-from afterword.recall.recall import find
+from afterword.recall.pipeline import rank
+from afterword.recall.request import RecallRequest
 from afterword.recall.resources import Resources
-from afterword.recall.shapes import RecallRequest
 from afterword.schemas.memories import AnyMemory, Listed, Similar
 from afterword.schemas.replies import Limit, Page, cursor_after, offset_of, page_of
 from afterword.schemas.requests import Name, Number, ProjectRequest, UserRequest
@@ -178,8 +178,8 @@ async def similar(
         limit=1 + max(request.limit, _LEAST_COMPARED),
     )
     here = replace(scope, project=(memory.project,) if memory.project else ())
-    found = await find(resources, here, search)
-    candidate_ids = [hit.id for hit in found.ranking.ranked if hit.id != memory.number]
+    found = await rank(resources, here, search)
+    candidate_ids = [hit.id for hit in found.hits if hit.id != memory.number]
     async with resources.database.connection() as db:
         others = [
             other

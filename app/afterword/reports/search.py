@@ -4,9 +4,9 @@ from afterword.core.ids import number_in
 from afterword.core.scope import Scope
 from afterword.memory import views
 from afterword.memory.lists import ListRequest, list_memories
-from afterword.recall.recall import recall
+from afterword.recall.pipeline import recall
+from afterword.recall.request import MOST_RESULTS, Query, RecallOptions, RecallRequest
 from afterword.recall.resources import Resources
-from afterword.recall.shapes import MOST_RESULTS, Query, RecallOptions, RecallRequest
 from afterword.schemas.memories import Listed
 from afterword.schemas.replies import Page, page_of
 

@@ -11,9 +11,9 @@ from afterword.extraction.english import claims, dates
 from afterword.memory import lists, views
 from afterword.memory.filters import Filter
 from afterword.memory.lists import ListRequest
-from afterword.recall.recall import recall
+from afterword.recall.pipeline import recall
+from afterword.recall.request import MOST_RESULTS, Query, RecallRequest
 from afterword.recall.resources import Resources
-from afterword.recall.shapes import MOST_RESULTS, Query, RecallRequest
 from afterword.schemas.memories import AnyMemory, Happening
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import Name

@@ -8,8 +8,8 @@ from pydantic import BaseModel, model_validator
 from afterword.api.bodies import JsonRoute
 from afterword.api.dependencies import Call, ForUser, for_user
 from afterword.memory import lists, projects, records, views
-from afterword.recall.recall import recall
-from afterword.recall.shapes import RecallRequest
+from afterword.recall.pipeline import recall
+from afterword.recall.request import RecallRequest
 from afterword.reports import sessions
 from afterword.reports.search import SearchRequest, search
 from afterword.schemas.memories import AnyMemory, Fetched, Listed

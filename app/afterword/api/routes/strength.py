@@ -9,8 +9,8 @@ from afterword.api.dependencies import Call, ForUser
 from afterword.facts import edits
 from afterword.lifecycle import merge, sweep
 from afterword.memory import views
-from afterword.recall.recall import recall
-from afterword.recall.shapes import RecallRequest
+from afterword.recall.pipeline import recall
+from afterword.recall.request import RecallRequest
 from afterword.reports import curves, duplicates, statistics
 from afterword.reports.duplicates import SimilarRequest, similar
 from afterword.schemas.memories import AnyMemory, Similar

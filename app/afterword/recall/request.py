@@ -1,4 +1,4 @@
-"""A recall's request and reply."""
+"""The request of a recall: its query, its filter and its options."""
 
 from typing import Annotated
 
@@ -22,15 +22,15 @@ class RecallOptions(Filter):
     session_focus: Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), Listed] = []
     """Terms that lift the memories which hold them. They never filter."""
     knowledge: bool = True
-    """false leaves out the fact and history legs, and so all that was derived from turns."""
+    """false leaves out the facts and notes that were derived from turns, and their history."""
 
 
 class RecallRequest(RecallOptions):
     query: Query
     limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 10
     max_tokens: Annotated[int, Field(ge=1)] = 2000
-    """For all the texts together, at four bytes a token."""
+    """The budget for all the results' texts together, at four bytes a token."""
     include_diagnostics: bool = False
-    """Adds `why` to each result, and the features behind that."""
+    """Adds `why` to each result, and the ranking signals behind it."""
     start_level: Annotated[LevelNumber, Field(le=3)] = 0
     """From 1 to 3, results are shown at that level, and only those that match in full."""

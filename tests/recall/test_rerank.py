@@ -1,9 +1,10 @@
-from afterword.recall.readings import affordable, readings
-from afterword.recall.recall import RecallRequest, find
+from afterword.recall.pipeline import rank
+from afterword.recall.request import RecallRequest
+from afterword.recall.stages.rerank import affordable, texts_to_rerank
 from tests.support.api import turn
 
 
-async def test_the_reranker_reads_both_voices_and_what_a_short_turn_replies_to(api):
+async def test_the_reranker_reads_both_roles_and_what_a_short_turn_replies_to(api):
     filler = "Nothing of note happened here. " * 15
     await api.ingest(
         turn(1, f"Pick a broker. {filler}", f"{filler}Kafka or NATS?"),
@@ -11,10 +12,11 @@ async def test_the_reranker_reads_both_voices_and_what_a_short_turn_replies_to(a
     )
     await api.ingest(turn(3, "Is the broker done?"), session_id="other")
     scope = api.resources.settings.scope("default", api.resources.clock())
-    served = (await find(api.resources, scope, RecallRequest(query="broker NATS"))).ranking.served
+    ranking = await rank(api.resources, scope, RecallRequest(query="broker NATS"))
+    excerpts = list(ranking.search.excerpts.values())
     async with api.resources.database.connection() as db:
-        texts = await readings(db, "default", served, {"broker", "nat"})
-    read = {memory.turn_id: text for memory, text in zip(served, texts, strict=True)}
+        texts = await texts_to_rerank(db, "default", excerpts, {"broker", "nat"})
+    read = {memory.turn_id: text for memory, text in zip(excerpts, texts, strict=True)}
 
     assert read["t1"].startswith("Pick a broker.")
     assert read["t1"].endswith("Kafka or NATS?")

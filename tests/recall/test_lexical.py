@@ -1,4 +1,4 @@
-"""The shortcuts of the words leg give the scores that reading every passage would."""
+"""The shortcuts of the lexical retriever give the scores that reading every passage would."""
 
 import pytest
 
@@ -18,7 +18,7 @@ async def scores(make_api, monkeypatch):
     async def of_words(project, **recipe):
         monkeypatch.setitem(RECIPES, "fast", Recipe(**recipe))
         results = (await api.recall(QUERY, project=project, include_diagnostics=True))["results"]
-        return {own["text"]: own["diagnostics"]["words"] for own in results}
+        return {result["text"]: result["diagnostics"]["words"] for result in results}
 
     return of_words
 

@@ -1,4 +1,7 @@
-"""What a scope is like, whatever the question."""
+"""Draws a fixed random sample of a scope's memories, and counts the scope's passages.
+
+Scores become z-scores against the sample, and the counts decide how the retrievers search.
+"""
 
 from dataclasses import dataclass
 
@@ -9,21 +12,21 @@ from afterword.recall.recipes import Recipe
 
 
 @dataclass(frozen=True)
-class Survey:
-    sample: list[int]
-    """Memories of the scope that are not derived, whether or not the filter selects them."""
+class Sample:
+    ids: list[int]
+    """The sampled memories. None is derived, and the filter need not select them."""
     unselected: list[int]
-    """Those of them that it does not."""
+    """The sampled memories that the filter does not select."""
     answered: float
-    """The share of them that have an assistant's answer."""
+    """The share of the sampled memories that have an assistant's answer."""
     scope_count: passages.ScopeCount
     passages: int
-    """All of the user's."""
+    """How many passages the user has in all projects."""
     selected: float
-    """About how many of those the filter selects."""
+    """About how many passages the filter selects."""
 
 
-async def survey(db: Connection, selection: Selection, recipe: Recipe) -> Survey:
+async def draw_sample(db: Connection, selection: Selection, recipe: Recipe) -> Sample:
     param = Params()
     user = param(selection.user_id)
     # A random uuid orders the rows, so the sample is fair and the same from call to call.
@@ -35,12 +38,12 @@ async def survey(db: Connection, selection: Selection, recipe: Recipe) -> Survey
         )
     else:
         drawn = f"""
-            SELECT own.* FROM unnest({param(selection.project_ids)}::bigint[]) project, LATERAL (
+            SELECT drawn.* FROM unnest({param(selection.project_ids)}::bigint[]) project, LATERAL (
                 SELECT {columns} FROM memories m
                 WHERE m.user_id = {user} AND m.project_id = project AND NOT m.derived {draw}
-            ) own {draw}
+            ) drawn {draw}
         """
-    [(sample, unselected, answered)] = await db.fetch(
+    [(ids, unselected, answered)] = await db.fetch(
         f"""
         WITH sample AS MATERIALIZED ({drawn})
         SELECT ARRAY(SELECT id FROM sample), ARRAY(SELECT id FROM sample WHERE NOT selected), (
@@ -53,9 +56,9 @@ async def survey(db: Connection, selection: Selection, recipe: Recipe) -> Survey
         *param,
     )
     total, scope_count = await passages.count_passages(db, selection)
-    size = max(len(sample), 1)
-    return Survey(
-        sample=sample,
+    size = max(len(ids), 1)
+    return Sample(
+        ids=ids,
         unselected=unselected,
         answered=answered / size,
         passages=total,
