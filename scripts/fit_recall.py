@@ -150,8 +150,8 @@ def report_confidence(api: Api, histories: Sequence[History]) -> None:
     for history in histories:
         step = max(len(history.questions) // (2 * each), 1)
         pairs = zip(history.questions, strangers(history, histories), strict=False)
-        for number, questions in enumerate(list(pairs)[::step]):
-            small = _small_store(api, history, questions[0], number)
+        for seed, questions in enumerate(list(pairs)[::step]):
+            small = _small_store(api, history, questions[0], seed)
             for rows, question in zip((answerable, unanswerable), questions, strict=True):
                 rows += [_signs(api, store, question) for store in (history, small)]
     fitted = {}
@@ -165,11 +165,11 @@ def report_confidence(api: Api, histories: Sequence[History]) -> None:
     print("confidence.WEIGHTS =", fitted)
 
 
-def _small_store(api: Api, history: History, question: Json, number: int) -> History:
+def _small_store(api: Api, history: History, question: Json, seed: int) -> History:
     """Loads a store with one of the question's evidence turns, and a few others."""
     evidence = [turn for turn in history.turns if turn["id"] in question["evidence"]][:1]
-    turns = evidence + random.Random(number).sample(history.turns, _SMALL_STORE_TURNS)
-    small = history._replace(user=f"{history.user}-small-{number}", turns=turns)
+    turns = evidence + random.Random(seed).sample(history.turns, _SMALL_STORE_TURNS)
+    small = history._replace(user=f"{history.user}-small-{seed}", turns=turns)
     api.load([small])
     return small
 

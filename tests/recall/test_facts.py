@@ -15,7 +15,7 @@ CHATTER = [
 
 @pytest.fixture
 async def changed(api):
-    await api.ingest(*(turn(n, said, "Done.") for n, said in enumerate(CHATTER)), session_id="x")
+    await api.ingest(*(turn(n, text, "Done.") for n, text in enumerate(CHATTER)), session_id="x")
     await say(api, 1, "We use Redis as our cache.", "Noted. Redis is a good cache to use.")
     await say(api, 30, "We switched to Valkey because of the licence.", "Understood.")
     return api

@@ -45,7 +45,7 @@ async def test_a_small_store_answers_in_other_words_and_knows_what_it_lacks(api,
     for question in ("best fertiliser for tomatoes", "Who won the 1998 World Cup?"):
         reply = await api.recall(question, effort=effort)
         assert (reply["confident"], len(reply["results"])) == (False, 8)
-        assert reply["confidence"] < median(own["confidence"] for own in replies)
+        assert reply["confidence"] < median(other["confidence"] for other in replies)
 
 
 async def test_the_same_match_is_surer_among_few_passages_than_among_many(api):
@@ -83,8 +83,8 @@ async def test_an_exact_rare_term_comes_first(api, embedded, answers):
 @pytest.mark.parametrize("effort", ["fast", "deep"])
 async def test_a_short_reply_is_found_through_the_question_before_it(api, effort):
     turns = chatter(30)
-    for number in range(20, 25):
-        turns[number]["user"] = f"The broker on host {number} needs more disk for its Kafka logs."
+    for host in range(20, 25):
+        turns[host]["user"] = f"The broker on host {host} needs more disk for its Kafka logs."
     turns[10] |= {"user": "We need a broker.", "assistant": "Should the broker be Kafka or NATS?"}
     turns[11] |= {"user": "the second one", "assistant": "Done."}
     await api.ingest(*turns)
@@ -123,7 +123,7 @@ async def test_the_budget_shortens_before_it_drops(api, max_tokens, results):
     padding = "and so on " * 25
     await api.ingest(*(turn(n, f"{padding}walrus {n} {padding}", padding) for n in range(12)))
     found = (await api.recall("walrus", max_tokens=max_tokens))["results"]
-    texts = [voice["text"] for r in found for voice in (r, r["counterpart"]) if voice]
+    texts = [part["text"] for r in found for part in (r, r["counterpart"]) if part]
     assert len(found) == results
     assert sum(map(tokens, texts)) <= max_tokens
     assert max_tokens == 1 or all("walrus" in result["text"] for result in found)
@@ -145,8 +145,8 @@ async def test_a_day_or_a_week_in_any_form_lifts_what_happened_then(make_api, cl
     api = make_api(clock=clock, timezone="Asia/Tokyo")
     clock.now = datetime.fromisoformat("2026-03-19T10:00+09:00")
     await api.ingest(*chatter(100)[32:], turn(100, "It failed yesterday too."))
-    for day, said in ((11, "Rotate the keys."), (16, "Prune the logs."), (18, "Bump the driver.")):
-        await api.ingest(turn(day, said, "Done.", at=f"2026-03-{day}T01:00+09:00"), session_id=day)
+    for day, text in ((11, "Rotate the keys."), (16, "Prune the logs."), (18, "Bump the driver.")):
+        await api.ingest(turn(day, text, "Done.", at=f"2026-03-{day}T01:00+09:00"), session_id=day)
     await api.drain()
     for query, sessions in {
         "what did we do yesterday?": {"18"},

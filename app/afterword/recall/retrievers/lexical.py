@@ -14,6 +14,7 @@ from afterword.recall.recipes import Recipe
 from afterword.recall.retrievers.sample import Sample
 from afterword.strength.lessons import QueryWeights, query_weights
 
+# An identifier in up to this many passages is rare, however small the store is.
 _RARE_ANYWHERE = 20
 
 
@@ -51,7 +52,7 @@ async def look_up(
         for group in (terms, focus)
     )
     # A term that no passage holds counts as much as the rarest that one does: a small store
-    # lacks most terms.
+    # lacks most words.
     idfs = {term: bm25.idf(known.get(term, 1), sample.passages) for term in terms}
     total = sum(idfs.values())
     most_if_rare = max(_RARE_ANYWHERE, recipe.rare_share * sample.passages)
