@@ -53,9 +53,9 @@ def test_times_are_shown_in_the_set_zone(run):
 
 def test_a_forget_in_a_repository_says_what_it_passed_over(run, tmp_path):
     run("remember", "a global leak", cwd=tmp_path)
-    said = run("forget", "--pattern", "leak", "-y", "--json", cwd=repository(tmp_path / "shop"))
-    assert '"forgotten": 0' in said
-    assert "--project '*'" in said
+    printed = run("forget", "--pattern", "leak", "-y", "--json", cwd=repository(tmp_path / "shop"))
+    assert '"forgotten": 0' in printed
+    assert "--project '*'" in printed
 
 
 def test_a_worktree_a_subfolder_and_a_later_remote_are_one_project(server, run, tmp_path):

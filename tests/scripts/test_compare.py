@@ -18,7 +18,7 @@ PATHS = {"PYTHONPATH": os.pathsep.join(map(str, (ROOT, ROOT / "scripts")))}
 LINES = Peer("lines", "tests.support.peer", (), PATHS, embeds=False)
 
 
-def said(role, content, **more):
+def message(role, content, **more):
     return {"role": role, "content": content} | more
 
 
@@ -35,10 +35,14 @@ def longmemeval(tmp_path):
         "haystack_dates": ["2023/05/20 (Sat) 02:21", "2023/05/01 (Mon) 10:00"],
         "haystack_sessions": [
             [
-                said("user", "I spent four days in Lisbon.", has_answer=True),
-                said("assistant", "Oh"),
+                message("user", "I spent four days in Lisbon.", has_answer=True),
+                message("assistant", "Oh"),
             ],
-            [said("assistant", "Hello."), said("user", "Name a soup."), said("assistant", "")],
+            [
+                message("assistant", "Hello."),
+                message("user", "Name a soup."),
+                message("assistant", ""),
+            ],
         ],
     }
     unanswerable = {"question_id": "q2_abs", "question": "And in Oslo?", "answer": "Never said."}
@@ -62,7 +66,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def compared(tmp_path, monkeypatch):
-    """The rows of a run's figures."""
+    """Return a function that runs the comparison and returns the rows of its figures."""
     monkeypatch.setitem(ROWS, "lines", Row(LINES))
 
     def run(*words):

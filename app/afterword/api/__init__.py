@@ -1,1 +1,1 @@
-"""The REST door."""
+"""The HTTP server: the REST routes, and the middleware in front of them."""

@@ -1,4 +1,4 @@
-"""Puts the HTTP application together: REST, MCP, and what stands in front of both."""
+"""Builds the FastAPI application from the REST routes, the MCP endpoint and the middleware."""
 
 import httpx
 from fastapi import FastAPI
@@ -57,12 +57,12 @@ _ROUTERS = (
 
 
 def create_app(resources: Resources) -> FastAPI:
-    async def as_the_caller() -> Client:
-        """The tools reach the routes in this process, with the MCP request's own headers."""
+    async def client_for_caller() -> Client:
+        """Return a client that calls the routes in process, with the MCP request's headers."""
         headers = [pair for pair in get_http_request().headers.raw if pair[0] in _FORWARDED]
         return Client("http://localhost", httpx.Headers(headers), httpx.ASGITransport(app))
 
-    mcp = create_mcp(as_the_caller).http_app(
+    mcp = create_mcp(client_for_caller).http_app(
         path="/mcp",
         stateless_http=True,
         json_response=True,
@@ -77,7 +77,7 @@ def create_app(resources: Resources) -> FastAPI:
         # FastAPI's own pages would run a CDN's script with this origin's access.
         docs_url=None,
         redoc_url=None,
-        # Its spans and logs would hold URLs and errors' messages.
+        # FastAPI's own spans and logs would contain URLs and error messages.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": {"model": problems.Problem, "description": "A problem document."}},
     )
@@ -86,14 +86,14 @@ def create_app(resources: Resources) -> FastAPI:
         app.include_router(router)
     app.router.routes += [Route("/mcp", mcp), *dashboard.routes()]
     problems.install_handlers(app)
-    github_at = resources.settings.base_url if resources.settings.has_sign_in else None
-    if github_at:
+    sign_in_url = resources.settings.base_url if resources.settings.has_sign_in else None
+    if sign_in_url:
         app.router.routes += sign_in.oauth_routes(lambda: app.state.resources)
-    app.add_middleware(Guard, keys=resources.settings.keys(), github_at=github_at)
+    app.add_middleware(Guard, keys=resources.settings.keys(), sign_in_url=sign_in_url)
     settings = resources.settings
     if settings.has_sign_in:
         app.add_middleware(Throttle)
-    # A sign-in without a public URL has no proxy, so a forwarded address is the caller's own word.
+    # Sign-in without a public URL has no proxy, so a forwarded address could be forged.
     if settings.is_guarded and (settings.public_url or not settings.has_sign_in):
         app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=settings.trusted_proxies)
     app.add_middleware(Observe)

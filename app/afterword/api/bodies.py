@@ -19,7 +19,7 @@ _INLINE_BYTES = 50_000
 
 
 class JsonRoute(APIRoute):
-    """A query string's fields count as the body's, so that none is silently passed over."""
+    """A route that adds the query string's fields to the JSON body, so that none is ignored."""
 
     def parse(self, raw: bytes) -> Any:
         return parse_json(raw)
@@ -54,7 +54,7 @@ class JsonRoute(APIRoute):
 
 
 class TranscriptRoute(JsonRoute):
-    """Also takes a transcript as the whole body: its file, or its records as an array."""
+    """A route whose body may also be a transcript: the file itself, or an array of its records."""
 
     def parse(self, raw: bytes) -> Any:
         try:
@@ -69,7 +69,7 @@ class TranscriptRoute(JsonRoute):
 
 
 def _is_transcript(text: str) -> bool:
-    # The first line may be the torn one.
+    # Several lines are tried, because the first may be incomplete.
     for line in [line for line in text.split("\n", 100) if line.strip()][:3]:
         try:
             if line.lstrip("\ufeff").startswith("{") and _is_record(parse_json(line)):
@@ -97,16 +97,20 @@ class _Parsed(Request):
         return self._value
 
 
-async def read_body(request: Request, most_bytes: int | None = None) -> bytes:
-    most = most_bytes or limits.BODY_BYTES
-    limit = f"{most:,} bytes" if most_bytes else f"{most // 2**20} MiB; send it in parts"
+async def read_body(request: Request, max_bytes: int | None = None) -> bytes:
+    allowed_bytes = max_bytes or limits.BODY_BYTES
+    limit = (
+        f"{allowed_bytes:,} bytes"
+        if max_bytes
+        else f"{allowed_bytes // 2**20} MiB; send it in parts"
+    )
     too_large = TooLarge(f"the body is over the limit of {limit}")
-    if int(request.headers.get("content-length", 0)) > most:
+    if int(request.headers.get("content-length", 0)) > allowed_bytes:
         raise too_large
     body = bytearray()
     async for chunk in chunks_of(request):
         body += chunk
-        if len(body) > most:
+        if len(body) > allowed_bytes:
             raise too_large
     return bytes(body)
 

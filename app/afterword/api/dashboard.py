@@ -1,5 +1,7 @@
 """Serves the dashboard's files and `/docs`. They hold no data, so they need no key."""
 
+import base64
+import hashlib
 import re
 from pathlib import Path
 
@@ -8,22 +10,26 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from afterword.api.pages import hash_source
+
+def hash_source(inline: str) -> str:
+    """Return the Content-Security-Policy source that allows this inline script or style."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(inline.encode()).digest()).decode()}'"
+
 
 PREFIX = "/dashboard/"
 _FOLDER = Path(__file__).parents[1] / "dashboard"
-# The system's own table may call these plain text.
+# The system's MIME table may map these extensions to plain text.
 _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css"}
 _PAGE = (_FOLDER / "index.html").read_text("utf-8")
 # The one script in the page is its import map.
-_MAP = re.findall(r'<script type="importmap">(.*?)</script>', _PAGE, re.DOTALL)[0]
+_IMPORT_MAP = re.findall(r'<script type="importmap">(.*?)</script>', _PAGE, re.DOTALL)[0]
 _DOCS = (_FOLDER / "docs.html").read_text("utf-8")
-_NOTHING = tuple(
+_DENY_ALL = tuple(
     f"{use} 'none'" for use in ("default-src", "base-uri", "form-action", "frame-ancestors")
 )
 _POLICY = (
-    *_NOTHING,
-    f"script-src 'self' {hash_source(_MAP)}",
+    *_DENY_ALL,
+    f"script-src 'self' {hash_source(_IMPORT_MAP)}",
     *(f"{kind}-src 'self'" for kind in ("style", "img", "connect")),
     # The browser then refuses to parse any string as HTML.
     "require-trusted-types-for 'script'",
@@ -31,7 +37,7 @@ _POLICY = (
 )
 # Swagger UI parses HTML, and draws its icons from data URLs.
 _DOCS_POLICY = (
-    *_NOTHING,
+    *_DENY_ALL,
     *(f"{kind}-src 'self'" for kind in ("script", "style", "connect")),
     "img-src 'self' data:",
 )
@@ -40,7 +46,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cross-Origin-Opener-Policy": "same-origin",
-    # After an upgrade, no old script meets a new one.
+    # Browsers revalidate each file, so that an upgrade never mixes old and new scripts.
     "Cache-Control": "no-cache",
 }
 
@@ -54,7 +60,7 @@ class _Files(StaticFiles):
         return response
 
 
-def is_own(path: str) -> bool:
+def is_dashboard_path(path: str) -> bool:
     return path == "/" or path.startswith(PREFIX)
 
 

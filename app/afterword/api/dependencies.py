@@ -1,4 +1,4 @@
-"""What a route works with: the process's resources, and the caller's scope."""
+"""FastAPI dependencies that give a route the server's resources and the caller's scope."""
 
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
@@ -16,19 +16,21 @@ from afterword.schemas.requests import UserRequest
 from afterword_hooks.server import ALIASES_HEADER, PROJECT_HEADER
 
 CALLER = "afterword.caller"
-"""Its key in a request's ASGI scope."""
-Asked = TypeVar("Asked", bound=UserRequest)
+"""The key under which the guard stores the caller in a request's ASGI scope."""
+AnyQuery = TypeVar("AnyQuery", bound=UserRequest)
 ForUser = Annotated[UserRequest, Query()]
 """A query string that names at most the user."""
 
 
 @dataclass(frozen=True)
 class _Call(Resources):
+    """The server's resources, together with the request that is being answered."""
+
     request: Request
 
     @property
     def caller(self) -> Caller:
-        """The guard found it. A route that needs no key has none."""
+        """The caller that the guard authenticated. A route that needs no key has none."""
         caller: Caller = self.request.scope[CALLER]
         return caller
 
@@ -46,15 +48,15 @@ class _Call(Resources):
         return tuple(filter(None, names))
 
 
-def for_user(user_id: str, query: Asked) -> Asked:
-    """For a route whose path names the user."""
+def for_user(user_id: str, query: AnyQuery) -> AnyQuery:
+    """Return the query with the `user_id` from the route's path, which it must not contradict."""
     if query.user_id not in (None, user_id):
         raise Forbidden("user_id: the path and the query name different users")
     return query.model_copy(update={"user_id": user_id})
 
 
 def _header_text(value: str) -> str:
-    """A header's UTF-8, raw or percent-encoded."""
+    """Decode a header's value, which is UTF-8, either raw or percent-encoded."""
     return storable(unquote_to_bytes(value.encode("latin-1")).decode(errors="replace")).strip()
 
 

@@ -1,6 +1,8 @@
-"""Keeps a server without keys to the account that runs it.
+"""Middleware that authenticates each request.
 
-Who may come in: a key or a token, or on a server without those, the account that runs it."""
+A request needs a key or a token. On a server without those, it must come from the account that
+runs the server.
+"""
 
 import hmac
 from pathlib import Path
@@ -26,6 +28,17 @@ from afterword_hooks.server import is_loopback
 
 # A socket's address is a number or a path, so only a call within this process has this one.
 _IN_PROCESS = ("localhost", None)
+# These paths need no key, because they show no user's text.
+OPEN_PATHS = (
+    "/health",
+    "/health/live",
+    "/health/ready",
+    "/health/cues",
+    "/health/access",
+    "/metrics",
+    "/docs",
+    "/openapi.json",
+)
 
 
 def require_owner(scope: Scope, home: Path, offered: list[str]) -> None:
@@ -58,32 +71,19 @@ def has_owner_key(home: Path, offered: list[str]) -> bool:
 
 
 def proof_headers(request: Request, home: Path) -> dict[str, str]:
-    """Answers a client that asks whether this server is its own account's."""
+    """Return the header that proves to a client that this server has the owner's key."""
     challenge, key = request.headers.get(CHALLENGE_HEADER), owner_key(str(home))
     if not (challenge and key):
         return {}
     return {PROOF_HEADER: proof(key, challenge, request.scope["server"])}
 
 
-# These show no user's text.
-OPEN_PATHS = (
-    "/health",
-    "/health/live",
-    "/health/ready",
-    "/health/cues",
-    "/health/access",
-    "/metrics",
-    "/docs",
-    "/openapi.json",
-)
-
-
 class Guard:
-    def __init__(self, app: ASGIApp, keys: list[str], github_at: str | None = None) -> None:
-        """`github_at` is this server's URL, if it signs users in."""
+    def __init__(self, app: ASGIApp, keys: list[str], sign_in_url: str | None = None) -> None:
+        """`sign_in_url` is this server's URL, if it signs users in."""
         self._app = app
         self._keys = [key.encode() for key in keys]
-        self._github_at = github_at
+        self._sign_in_url = sign_in_url
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -96,11 +96,13 @@ class Guard:
     async def _check(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
         path = scope["path"]
-        is_open = path in (*OPEN_PATHS, *sign_in.PATHS) or dashboard.is_own(path)
-        if not (self._keys or self._github_at):
+        is_open = path in (*OPEN_PATHS, *sign_in.PATHS) or dashboard.is_dashboard_path(path)
+        if not (self._keys or self._sign_in_url):
             _refuse_web_pages(headers)
             if not is_open or path in sign_in.PATHS:
-                require_owner(scope, scope["app"].state.resources.settings.home, _offered(headers))
+                require_owner(
+                    scope, scope["app"].state.resources.settings.home, _credentials_in(headers)
+                )
                 scope[CALLER] = OWNER
         elif not is_open:
             scope[CALLER] = await self._caller(scope, headers)
@@ -108,16 +110,17 @@ class Guard:
             raise Malformed("the URL holds a NUL character")
 
     async def _caller(self, scope: Scope, headers: Headers) -> Caller:
-        offered = _offered(headers)
-        # The narrower of two wins, in case a proxy adds an admin key to every request.
+        offered = _credentials_in(headers)
+        # A token wins over an admin key, in case a proxy adds that key to every request.
         if token := next(filter(user_of, offered), None):
-            held: Resources = scope["app"].state.resources
-            allowed = held.settings.allowed_logins
-            return await tokens.caller_of(held.database, token, held.clock(), allowed)
+            resources: Resources = scope["app"].state.resources
+            allowed = resources.settings.allowed_logins
+            return await tokens.caller_of(resources.database, token, resources.clock(), allowed)
         sent = [key.encode("latin-1") for key in offered]
         if any(hmac.compare_digest(one, key) for one in sent for key in self._keys):
             return ADMIN
-        # The owner's clients send that key unasked, and it counts only where there is no other.
+        # The owner's clients send the owner's key unasked, so it is treated as no key, not a wrong
+        # one.
         if offered and not has_owner_key(scope["app"].state.resources.settings.home, offered):
             raise Unauthorized("The key is not one of this server's AFTERWORD_API_KEYS.")
         raise Unauthorized(
@@ -127,26 +130,28 @@ class Guard:
 
     @property
     def _or_sign_in(self) -> str:
-        return ", or gets one by `afterword login`" if self._github_at else ""
+        return ", or gets one by `afterword login`" if self._sign_in_url else ""
 
     def _refusal(self, scope: Scope, error: AfterwordError) -> Response:
-        """An MCP client learns from a 401 where to sign in (RFC 9728)."""
+        """Build the error reply. A 401 also tells an MCP client where to sign in (RFC 9728)."""
         response = problem(error)
-        if self._github_at and isinstance(error, Unauthorized):
+        if self._sign_in_url and isinstance(error, Unauthorized):
             path = sign_in.RESOURCE_PATH + ("/mcp" if scope["path"] == "/mcp" else "")
-            response.headers["WWW-Authenticate"] += f', resource_metadata="{self._github_at}{path}"'
+            response.headers["WWW-Authenticate"] += (
+                f', resource_metadata="{self._sign_in_url}{path}"'
+            )
         return response
 
 
-def _offered(headers: Headers) -> list[str]:
-    """The keys and tokens that a request carries."""
+def _credentials_in(headers: Headers) -> list[str]:
+    """Return the keys and tokens that a request carries."""
     scheme, _, bearer = headers.get("authorization", "").partition(" ")
     given = [headers.get("x-api-key", ""), bearer if scheme.lower() == "bearer" else ""]
     return [key.strip() for key in given if key.strip()]
 
 
 def _refuse_web_pages(headers: Headers) -> None:
-    """A page reaches loopback under its own name (DNS rebinding), or says where it is from."""
+    """Refuse a request from another site, as shown by its Host (DNS rebinding) or its Origin."""
     host = headers.get("host", "")
     if not _names_loopback(host):
         raise Forbidden("Host: without AFTERWORD_API_KEYS, only a loopback name is served.")
@@ -168,7 +173,7 @@ def _names_loopback(authority: str) -> bool:
 
 
 def _same_server(origin: str, host: str) -> bool:
-    """Another port of this machine is another site: any dev server can serve a stranger's page."""
+    """Check the port too, since a dev server on this machine can serve a stranger's page."""
     authority = origin.partition("://")[2]
     return _names_loopback(authority) and _port(authority) == _port(host)
 

@@ -1,4 +1,4 @@
-"""Answers with a 429 to a caller that uses a route of the sign-in too often."""
+"""Middleware that answers with a 429 when a caller uses a sign-in route too often."""
 
 from http import HTTPStatus
 
@@ -25,7 +25,7 @@ class Throttle:
 
 
 def _refusal(path: str, seconds: int) -> Response:
-    """A problem document that is also an OAuth error, after which a device flow goes on polling."""
+    """Build a problem document that is also OAuth's `slow_down`, so a device flow keeps polling."""
     status = HTTPStatus.TOO_MANY_REQUESTS
     detail = (
         f"{path} takes {REQUESTS_A_MINUTE} requests a minute from one address. Try again in "

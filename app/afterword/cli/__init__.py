@@ -1,1 +1,1 @@
-"""The command line."""
+"""The `afterword` command line. Each module holds one group of commands."""

@@ -1,4 +1,4 @@
-"""Commands that take the memory out, and bring it back."""
+"""The `export` and `restore` commands."""
 
 import asyncio
 import sys
@@ -62,21 +62,21 @@ def export(
 ) -> None:
     """Write the memory to a file, with everything but its vectors."""
     settings, path = load_settings(env_file), None if path == Path("-") else path
-    chosen = filter_of(user, project, kinds, tags, session, since, until)
+    filters = filter_of(user, project, kinds, tags, session, since, until)
     if path and not markdown:
         _require_free(path, yes=yes)
     elif not (path or markdown) and sys.stdout.isatty():
         raise AfterwordError("Name a file, as in `afterword export memory.jsonl`, or pipe it.")
     asyncio.run(ensure_answering(settings, sys.stderr.write))
     if markdown:
-        pages = asyncio.run(connect(settings).get("/api/export/pages", **chosen))
+        pages = asyncio.run(connect(settings).get("/api/export/pages", **filters))
         return _pages(pages, path, as_json, yes=yes)
-    with _progress("Exporting") as seen:
-        lines = asyncio.run(archives.download(connect(settings), path, seen, **chosen))
-    said = f"Wrote {count(lines, 'line')} to {path}."
+    with _progress("Exporting") as advance:
+        lines = asyncio.run(archives.download(connect(settings), path, advance, **filters))
+    message = f"Wrote {count(lines, 'line')} to {path}."
     hint = None if lines else "Nothing matches. Check `--user` and the filters."
     reply = {"path": str(path), "lines": lines, "hint": hint}
-    return report(reply, as_json, lambda _: said) if path else None
+    return report(reply, as_json, lambda _: message) if path else None
 
 
 def _require_free(path: Path, *, yes: bool) -> None:
@@ -98,8 +98,10 @@ def _pages(reply: Reply, folder: Path | None, as_json: bool, *, yes: bool) -> No
     if (taken := [path.name for path in paths if path.exists()]) and not yes:
         confirm(f"Replace {', '.join(taken)} in {folder}?", "Nothing was written.")
     archives.save_pages(folder, reply["results"])
-    said = f"Wrote {count(len(paths), 'page')} to {folder}."
-    return report({"paths": list(map(str, paths)), "hint": reply["hint"]}, as_json, lambda _: said)
+    message = f"Wrote {count(len(paths), 'page')} to {folder}."
+    return report(
+        {"paths": list(map(str, paths)), "hint": reply["hint"]}, as_json, lambda _: message
+    )
 
 
 @commands.command()
@@ -126,16 +128,16 @@ def restore(
     asyncio.run(ensure_answering(settings, sys.stderr.write))
     with (
         nullcontext(sys.stdin.buffer) if is_piped else path.open("rb") as file,
-        _progress("Restoring") as seen,
+        _progress("Restoring") as advance,
     ):
-        reply = asyncio.run(archives.upload(connect(settings), file, seen, **options))
+        reply = asyncio.run(archives.upload(connect(settings), file, advance, **options))
     reply["hint"] = reply.get("hint", "").replace("`include_forgotten`", "--include-forgotten")
     report(reply, as_json, _restored)
 
 
 def _restored(reply: Reply) -> str:
     verb = "Would restore" if reply["dry_run"] else "Restored"
-    said = [f"{verb} {output.kinds(reply['restored']) if reply['restored'] else 'nothing new'}."]
+    lines = [f"{verb} {output.kinds(reply['restored']) if reply['restored'] else 'nothing new'}."]
     for name, words in (
         ("present", "Here already"),
         ("updated", "Of those, brought up to date"),
@@ -143,18 +145,18 @@ def _restored(reply: Reply) -> str:
         ("redacted", "With a secret removed"),
     ):
         if reply[name]:
-            said.append(f"{words}: {reply[name]:,}.")
+            lines.append(f"{words}: {reply[name]:,}.")
     if reply["restored"] and not reply["dry_run"]:
-        said.append("They are found by their words now, and by meaning once they are embedded.")
-    return "\n".join(said)
+        lines.append("They are found by their words now, and by meaning once they are embedded.")
+    return "\n".join(lines)
 
 
 @contextmanager
-def _progress(doing: str) -> Iterator[archives.Progress]:
+def _progress(label: str) -> Iterator[archives.Progress]:
     from rich.console import Console
     from rich.progress import FileSizeColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
-    columns = (SpinnerColumn(), doing, FileSizeColumn(), TimeElapsedColumn())
+    columns = (SpinnerColumn(), label, FileSizeColumn(), TimeElapsedColumn())
     console = Console(stderr=True)
     with Progress(
         *columns,
@@ -163,4 +165,4 @@ def _progress(doing: str) -> Iterator[archives.Progress]:
         disable=not console.is_terminal,
         redirect_stdout=False,
     ) as bar:
-        yield partial(bar.advance, bar.add_task(doing, total=None))
+        yield partial(bar.advance, bar.add_task(label, total=None))

@@ -39,10 +39,10 @@ def login(
     address = server_url(settings)
     new = asyncio.run(_sign_in(settings, browser=browser))
     try:
-        asyncio.run(_hand_in(settings, credentials.stored_token(address)))
+        asyncio.run(_revoke_stored(settings, credentials.stored_token(address)))
     except AfterwordError as error:
         with suppress(AfterwordError):
-            asyncio.run(_hand_in(settings, new))
+            asyncio.run(_revoke_stored(settings, new))
         raise AfterwordError(
             f"The token of your earlier login could not be revoked, so it stays in use. {error} "
             "Then run `afterword login` again."
@@ -51,7 +51,10 @@ def login(
     if url:
         _use_from_now_on(address, settings_file(env_file))
     reply = asyncio.run(with_token(settings, new).get("/api/whoami"))
-    reply |= {"url": connect(settings).url, "hint": _overruled(load_settings(env_file), address)}
+    reply |= {
+        "url": connect(settings).url,
+        "hint": _override_hint(load_settings(env_file), address),
+    }
     report(reply, as_json, _signed_in)
 
 
@@ -66,15 +69,15 @@ async def _sign_in(settings: Settings, *, browser: bool) -> str:
         webbrowser.open(page)
 
     client = with_token(settings, None)
-    ways = await client.get("/health/access")
-    if not ways["github"]:
-        cure = "Set AFTERWORD_TOKEN to a key." if ways["needs_key"] else "It needs no key."
-        raise AfterwordError(f"The server at {client.url} has no sign-in with GitHub. {cure}")
-    return await (by_browser(client, ways["url"], visit) if browser else by_device(client, show))
+    access = await client.get("/health/access")
+    if not access["github"]:
+        advice = "Set AFTERWORD_TOKEN to a key." if access["needs_key"] else "It needs no key."
+        raise AfterwordError(f"The server at {client.url} has no sign-in with GitHub. {advice}")
+    return await (by_browser(client, access["url"], visit) if browser else by_device(client, show))
 
 
-async def _hand_in(settings: Settings, stored: str) -> None:
-    """Returns only once the token no longer works on the server."""
+async def _revoke_stored(settings: Settings, stored: str) -> None:
+    """Revoke a stored token, and raise an error if it may still work on the server."""
     if not stored:
         return
     client = with_token(settings, stored)
@@ -82,7 +85,7 @@ async def _hand_in(settings: Settings, stored: str) -> None:
         if token_id := (await client.get("/api/whoami"))["token_id"]:
             await client.delete(f"/api/tokens/{token_id}")
             return
-    # It is refused already, but would work again if its login came back on the allowlist.
+    # The token is refused now, but would work again if its login came back on the allowlist.
     with suppress(AfterwordError):
         form = {"client_id": CLI_CLIENT, "token": stored}
         async with client.stream("POST", "/revoke", data=form):
@@ -98,7 +101,7 @@ def _use_from_now_on(url: str, path: Path) -> None:
         set_key(path.resolve(), "AFTERWORD_URL", url)
 
 
-def _overruled(settings: Settings, url: str) -> str | None:
+def _override_hint(settings: Settings, url: str) -> str | None:
     if settings.token:
         return "AFTERWORD_TOKEN is set, and is sent in its place. Unset it."
     return None if server_url(settings) == url else f"Set AFTERWORD_URL to {url}, to use it."
@@ -114,7 +117,7 @@ def logout(as_json: Json = False, env_file: EnvFile = None) -> None:
     settings = load_settings(env_file)
     stored = credentials.stored_token(url := server_url(settings))
     try:
-        asyncio.run(_hand_in(settings, stored))
+        asyncio.run(_revoke_stored(settings, stored))
     except AfterwordError as error:
         raise AfterwordError(
             f"You are still signed in, since the token could not be revoked. {error} Then run "
@@ -154,10 +157,10 @@ def _listed(reply: Reply, zone: tzinfo) -> str:
     lines = []
     for row in reply["results"]:
         times = {"made": row["created_at"], "used": row["used_at"], "expires": row["expires_at"]}
-        said = [f"{verb} {output.when(at, zone)}" for verb, at in times.items() if at]
+        dates = [f"{verb} {output.when(at, zone)}" for verb, at in times.items() if at]
         origins = {"by": row["login"], "with": row["made_by"]}
         by = [f"{word} {origin}" for word, origin in origins.items() if origin]
-        lines.append(f"{row['id']}  {row['kind']:9}  {row['name']}  ({', '.join(by + said)})")
+        lines.append(f"{row['id']}  {row['kind']:9}  {row['name']}  ({', '.join(by + dates)})")
     return "\n".join(lines) or "No tokens. `afterword token create` makes one."
 
 

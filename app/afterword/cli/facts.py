@@ -105,9 +105,9 @@ def extract(
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
-    """Have the LLM read turns from before it was chosen. It says the cost, and asks."""
-    chosen = {"since": since, "until": until, "project": local_project(project), "user_id": user}
-    post = partial(client_here(load_settings(env_file)).post, "/api/extract", **chosen)
+    """Have the LLM read turns from before it was configured. It shows the cost, and asks."""
+    filters = {"since": since, "until": until, "project": local_project(project), "user_id": user}
+    post = partial(client_here(load_settings(env_file)).post, "/api/extract", **filters)
     if not yes and (plan := asyncio.run(post(dry_run=True)))["turns"]:
         confirm(f"Read {_cost(plan)}?", "Nothing was queued.")
     report(asyncio.run(post()), as_json, lambda reply: f"Queued {_cost(reply)}.")
@@ -115,7 +115,7 @@ def extract(
 
 @commands.command("git-sync", hidden=True)
 def git_sync(env_file: EnvFile = None) -> None:
-    """What the git hooks run."""
+    """Send this repository's new commits to the timeline. The git hooks run this."""
     from afterword.client.launch import ensure_answering
     from afterword.importing import commits
 
@@ -145,11 +145,11 @@ def _facts(reply: Reply, zone: tzinfo) -> str:
 
 def _timeline(reply: Reply, zone: tzinfo) -> str:
     lines = [
-        f"{own['id']:<8} {_date(own['at'], zone, own['precision']):<16}  "
-        + own["text"].partition("\n")[0]
+        f"{entry['id']:<8} {_date(entry['at'], zone, entry['precision']):<16}  "
+        + entry["text"].partition("\n")[0]
         + (f"  ({origin})" if origin else "")
-        for own in reply["results"]
-        for origin in [own.get("commit", "")[:8] or ", ".join(own["sources"][:3])]
+        for entry in reply["results"]
+        for origin in [entry.get("commit", "")[:8] or ", ".join(entry["sources"][:3])]
     ]
     if lines and not reply["confident"]:
         lines.insert(0, "Nothing matches well. The nearest:")

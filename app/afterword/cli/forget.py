@@ -1,4 +1,4 @@
-"""`afterword forget`: a preview, a question, and then just what was agreed to."""
+"""The `forget` command, which shows a preview, asks, and deletes only what was previewed."""
 
 import asyncio
 from datetime import tzinfo
@@ -66,7 +66,9 @@ def forget(
         "date": {"start": since, "end": until},
         "all": {"confirm": (user or own_user(settings)) if everything else None},
     }
-    given = [name for name, own in selectors.items() if any(v is not None for v in own.values())]
+    given = [
+        name for name, fields in selectors.items() if any(v is not None for v in fields.values())
+    ]
     if len(given) != 1:
         raise AfterwordError(
             "Say what to forget in one way: ids, --pattern, --older-than, --below-importance, "

@@ -1,6 +1,4 @@
-"""`afterword import`.
-
-An import's plan, progress and result, as a person reads them."""
+"""The `import` command, with the text of its plan, its progress and its result."""
 
 import asyncio
 import math
@@ -44,8 +42,9 @@ from afterword_hooks.spool import Spool
 
 commands = typer.Typer()
 
-# The server may be busy with another import.
-_PATIENCE_SECONDS = 60
+# The timeout is long, because the server may be busy with another import.
+_TIMEOUT_SECONDS = 60
+_FAULTS_SHOWN = 20
 _RESUME = "Run the same command to go on from there."
 
 
@@ -84,7 +83,7 @@ def import_history(
     first, last = _moment(since, settings.zone), _moment(until, settings.zone, is_end=True)
     if first and last and last < first:
         raise AfterwordError("--until is before --since.")
-    gate = Gate(rules, Projects(_remembered(config)), headless or settings.headless)
+    gate = Gate(rules, Projects(_projects_seen_by_hooks(config)), headless or settings.headless)
     gate.projects.learn([str(Path.cwd()), *rules.ignore])
     found = find(paths or [], clients or list(Client))
     estimates, paid = estimate(found, gate), asyncio.run(providers(settings))
@@ -106,7 +105,7 @@ def import_history(
     gate.since, gate.until = first, last
 
     asyncio.run(ensure_answering(settings, sys.stderr.write))
-    server = Server(config, _PATIENCE_SECONDS)
+    server = Server(config, _TIMEOUT_SECONDS)
     fields = {"user_id": user, "project": local_project(project), "include_forgotten": forgotten}
     here = project_names(Path.cwd()) if paths else []
     shipper = Shipper(server, gate, fields, [] if rules.refusal(str(Path.cwd()), here) else here)
@@ -149,13 +148,10 @@ def _ask_for_dates(zone: tzinfo) -> tuple[float | None, float | None]:
             typer.echo(printable(str(error).partition(": ")[2]), err=True)
 
 
-def _remembered(config: Config) -> dict[str, list[str]]:
-    """The repositories that the hooks saw, some of whose worktrees may be gone."""
+def _projects_seen_by_hooks(config: Config) -> dict[str, list[str]]:
+    """Return the projects that the hooks recorded for each folder, which may be gone by now."""
     seen = (spool.metadata.get("projects", {}) for spool in Spool.all(config))
-    return {folder: names for own in seen for folder, names in own.items() if names}
-
-
-_FAULTS_SHOWN = 20
+    return {folder: names for projects in seen for folder, names in projects.items() if names}
 
 
 def amount(sources: list[Reply]) -> str:
@@ -167,13 +163,15 @@ def planned(plan: Reply, zone: tzinfo) -> str:
     from rich.filesize import decimal
 
     lines = []
-    for own in plan["sources"]:
+    for source in plan["sources"]:
         days = [
-            datetime.fromtimestamp(own[end], zone).date() for end in ("first", "last") if own[end]
+            datetime.fromtimestamp(source[end], zone).date()
+            for end in ("first", "last")
+            if source[end]
         ]
         lines.append(
-            f"{own['source']}: {count(own['files'], 'file')}, {decimal(own['bytes'])}, about "
-            f"{amount([own])}{', {} to {}'.format(*days) if days else ''}"
+            f"{source['source']}: {count(source['files'], 'file')}, {decimal(source['bytes'])}, "
+            f"about {amount([source])}{', {} to {}'.format(*days) if days else ''}"
         )
     if not lines:
         return "Nothing was found to import."
@@ -223,7 +221,7 @@ def imported(reply: Reply) -> str:
 
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[int], object]]:
-    """A bar on a terminal, and elsewhere a line for each tenth."""
+    """Show progress as a bar on a terminal, and elsewhere as a line for each tenth."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -61,7 +61,10 @@ def add_loop(
     env_file: EnvFile = None,
 ) -> None:
     """Open a loop. The same text adds the cues to the one that is open."""
-    fields = _placed(cues, files, directory, project) | {"expires": expires, "user_id": user}
+    fields = _location_fields(cues, files, directory, project) | {
+        "expires": expires,
+        "user_id": user,
+    }
     _arm(load_settings(env_file), as_json, text=" ".join(text), **fields)
 
 
@@ -141,7 +144,10 @@ def add_script(
     """Save a routine."""
     if given and steps:
         raise AfterwordError("Give the steps as arguments or with --step, not in both ways.")
-    fields = _placed(cues, files, directory, project) | {"expires": expires, "user_id": user}
+    fields = _location_fields(cues, files, directory, project) | {
+        "expires": expires,
+        "user_id": user,
+    }
     _arm(load_settings(env_file), as_json, name=name, steps=given or steps, text=text, **fields)
 
 
@@ -170,21 +176,21 @@ def remove(
     """Delete a script for good."""
     settings, wanted = load_settings(env_file), " ".join(name.lower().split())
     scripts = _listed(settings, "script", project, user, "all")["results"]
-    found = [own for own in scripts if wanted in (own["id"], own["name"].lower())]
+    found = [script for script in scripts if wanted in (script["id"], script["name"].lower())]
     if not found:
         raise NotFound(f"There is no script {name} here. `afterword script list` shows them.")
     if found[1:]:
-        named = ", ".join(f"{own['id']} ({own['project'] or 'global'})" for own in found)
+        named = ", ".join(f"{script['id']} ({script['project'] or 'global'})" for script in found)
         raise AfterwordError(f"Several scripts have that name. Give the id: {named}.")
     reply = asyncio.run(connect(settings).post("/forget/ids", ids=[found[0]["id"]], user_id=user))
     report(reply, as_json, lambda _: f"Removed:\n{_blocks(found, settings.zone)}")
 
 
-def _placed(
+def _location_fields(
     cues: list[str] | None, files: list[str] | None, directory: str | None, project: str | None
 ) -> dict[str, Any]:
-    """The server knows nothing of this working directory, so paths are resolved here."""
-    given = [_FROM_HERE.sub(lambda own: _file_cue(own[1], project), cue) for cue in cues or []]
+    """Return the cues, directory and project, resolving paths here since the server cannot."""
+    given = [_FROM_HERE.sub(lambda match: _file_cue(match[1], project), cue) for cue in cues or []]
     given += [_file_cue(path, project) for path in files or []]
     folder = directory and _from_root(directory, project)
     if directory and folder == ".":
@@ -212,8 +218,8 @@ def _arm(settings: Settings, as_json: bool, **fields: Any) -> None:
 def _listed(
     settings: Settings, kind: str, project: str | None, user: str | None, status: str
 ) -> Reply:
-    chosen = {"kind": kind, "status": status, "project": local_project(project), "user_id": user}
-    return asyncio.run(client_here(settings).get_all("/api/intentions", limit=1000, **chosen))
+    filters = {"kind": kind, "status": status, "project": local_project(project), "user_id": user}
+    return asyncio.run(client_here(settings).get_all("/api/intentions", limit=1000, **filters))
 
 
 def _on_one_line(intention: Reply) -> str:
@@ -221,23 +227,24 @@ def _on_one_line(intention: Reply) -> str:
 
 
 def _blocks(intentions: list[Reply], zone: tzinfo) -> str:
-    return "\n".join(line for own in intentions for line in _lines(own, zone))
+    return "\n".join(line for intention in intentions for line in _lines(intention, zone))
 
 
-def _lines(own: Reply, zone: tzinfo) -> list[str]:
-    title = _on_one_line(own)
-    title = title if own.get("name", title) == title else f"{own['name']}: {title}"
-    facts = [
-        own["project"] or "global",
-        own["directory"] and f"in {own['directory']}",
-        own["expires"] and f"until {when(own['expires'], zone)}",
-        own["commit"] and f"by commit {own['commit'][:12]}",
+def _lines(intention: Reply, zone: tzinfo) -> list[str]:
+    title = _on_one_line(intention)
+    title = title if intention.get("name", title) == title else f"{intention['name']}: {title}"
+    details = [
+        intention["project"] or "global",
+        intention["directory"] and f"in {intention['directory']}",
+        intention["expires"] and f"until {when(intention['expires'], zone)}",
+        intention["commit"] and f"by commit {intention['commit'][:12]}",
     ]
+    state = "due" if intention["due_since"] else intention["status"]
     return [
-        f"{own['id']}  {'due' if own['due_since'] else own['status']:<7}  {title}",
-        f"  {', '.join(filter(None, facts))}",
-        *(f"  {_cue(cue, zone)}" for cue in own["cues"]),
-        *(f"  {number}. {step}" for number, step in enumerate(own.get("steps", []), 1)),
+        f"{intention['id']}  {state:<7}  {title}",
+        f"  {', '.join(filter(None, details))}",
+        *(f"  {_cue(cue, zone)}" for cue in intention["cues"]),
+        *(f"  {number}. {step}" for number, step in enumerate(intention.get("steps", []), 1)),
     ]
 
 

@@ -1,4 +1,4 @@
-"""The `afterword` command."""
+"""The entry point of the `afterword` command: it registers the commands and prints errors."""
 
 import atexit
 import gc
@@ -13,7 +13,6 @@ from afterword import __version__
 from afterword.cli import (
     archive,
     auth,
-    dashboard,
     facts,
     imports,
     install,
@@ -33,14 +32,13 @@ app = typer.Typer(
     help="Long-term memory for coding agents.",
     no_args_is_help=True,
     add_completion=False,
-    # Its tracebacks can show local variables, and those can hold keys.
+    # Typer's tracebacks can show local variables, and those can hold keys.
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(service.commands)
 app.add_typer(status.commands)
-app.add_typer(dashboard.commands)
 app.add_typer(auth.commands)
 app.add_typer(auth.token, name="token")
 app.add_typer(install.commands)
@@ -52,7 +50,7 @@ app.add_typer(facts.commands)
 app.add_typer(intentions.intent, name="intent")
 app.add_typer(intentions.script, name="script")
 app.add_typer(projects.commands, name="project")
-app.add_typer(skills.dreaming)
+app.add_typer(skills.dream_command)
 app.add_typer(skills.commands, name="skills")
 
 
@@ -85,7 +83,7 @@ def main() -> None:
 
 def _fail_in_usage(error: typer.TyperException) -> NoReturn:
     cause = error.format_message()
-    # A group without a command raises its help.
+    # Typer raises a group's help text as an error when no command is given.
     if cause.startswith("Usage: "):
         typer.echo(cause, err=True)
         sys.exit(error.exit_code)

@@ -2,8 +2,6 @@
 
 import asyncio
 import sys
-import time
-from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -39,8 +37,6 @@ from afterword.client.paths import memory_path
 from afterword.config.settings import load_settings
 from afterword.core.errors import Malformed
 from afterword.core.json_text import decode
-from afterword_hooks import HookError
-from afterword_hooks.rules import load_rules
 
 commands = typer.Typer()
 
@@ -136,10 +132,10 @@ def list_memories(
     env_file: EnvFile = None,
 ) -> None:
     """List memories, newest first."""
-    chosen = filter_of(user, project, kinds, tags, session, since, until)
-    chosen |= {"max_level": max_level, "min_salience": min_salience, "min_recalls": min_recalls}
+    filters = filter_of(user, project, kinds, tags, session, since, until)
+    filters |= {"max_level": max_level, "min_salience": min_salience, "min_recalls": min_recalls}
     settings = load_settings(env_file)
-    call = client_here(settings).post("/api/search/advanced", limit=limit, cursor=cursor, **chosen)
+    call = client_here(settings).post("/api/search/advanced", limit=limit, cursor=cursor, **filters)
     report(asyncio.run(call), as_json, partial(output.listed, zone=settings.zone))
 
 
@@ -150,22 +146,10 @@ def show(
     as_json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
-    """Show one memory whole."""
+    """Show one memory in full."""
     settings = load_settings(env_file)
     call = connect(settings).get(memory_path(id), user_id=user)
     report(asyncio.run(call), as_json, partial(output.memory, zone=settings.zone))
-
-
-@commands.command()
-def status(user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
-    """Say what is stored, and what work is waiting."""
-    client = connect(load_settings(env_file))
-    reply = asyncio.run(client.get("/api/status", user_id=user))
-    paused = None
-    # Rules that cannot be read are for `doctor` to report.
-    with suppress(HookError):
-        paused = load_rules().paused_at(time.time())
-    report(reply | {"url": client.url, "paused": paused}, as_json, output.status)
 
 
 commands.command()(forget)

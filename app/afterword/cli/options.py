@@ -1,6 +1,4 @@
-"""Options and output that the commands share.
-
-The options that choose memories, and the fields that they become."""
+"""The options that several commands share, and helpers to read them, ask and print."""
 
 import json
 import re
@@ -30,10 +28,24 @@ User = Annotated[
 Since = Annotated[str | None, typer.Option(help="A date or time.")]
 Until = Annotated[str | None, typer.Option(help="A date, which is included, or a time.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-"""For a command that asks nothing, since scripts pass it to all."""
+Project = Annotated[
+    str | None,
+    Option("--project", "-p", help="A name, remote or path; * for all. Default: this repository."),
+]
+Tags = Annotated[list[str] | None, Option("--tag", "--tags", help="Repeat it, or use commas.")]
+Kinds = Annotated[
+    list[str] | None, Option("--kind", help="episode, note, web, fact, timeline or summary.")
+]
+Session = Annotated[str | None, Option(help="A session's id.")]
+Group = Annotated[str | None, Option("--group", "--group-id", help="personal or technical.")]
+Limit = Annotated[int, Option("--limit", "-n", help="At most this many.")]
+Cursor = Annotated[str | None, Option(help="Go on from an earlier page.")]
+MaxLevel = Annotated[str | None, Option(help="Faded no further: L0 to L3. L4 adds merged ones.")]
+MinSalience = Annotated[int | None, Option(help="From 0 to 100.")]
+MinRecalls = Annotated[int | None, Option(help="Only those that were used this often.")]
 Reply = dict[str, Any]
 
-# Stored text must not drive the terminal.
+# Control characters are replaced, so that stored text cannot send commands to the terminal.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -72,23 +84,6 @@ def printable(text: str) -> str:
 def count(number: int, noun: str = "memory") -> str:
     plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
     return f"{number:,} {noun if number == 1 else plural}"
-
-
-Project = Annotated[
-    str | None,
-    Option("--project", "-p", help="A name, remote or path; * for all. Default: this repository."),
-]
-Tags = Annotated[list[str] | None, Option("--tag", "--tags", help="Repeat it, or use commas.")]
-Kinds = Annotated[
-    list[str] | None, Option("--kind", help="episode, note, web, fact, timeline or summary.")
-]
-Session = Annotated[str | None, Option(help="A session's id.")]
-Group = Annotated[str | None, Option("--group", "--group-id", help="personal or technical.")]
-Limit = Annotated[int, Option("--limit", "-n", help="At most this many.")]
-Cursor = Annotated[str | None, Option(help="Go on from an earlier page.")]
-MaxLevel = Annotated[str | None, Option(help="Faded no further: L0 to L3. L4 adds merged ones.")]
-MinSalience = Annotated[int | None, Option(help="From 0 to 100.")]
-MinRecalls = Annotated[int | None, Option(help="Only those that were used this often.")]
 
 
 def client_here(settings: Settings) -> Client:

@@ -1,6 +1,4 @@
-"""Replies as a person reads them.
-
-The replies of the commands in `strength`, as a person reads them."""
+"""Formats the server's replies as text for the terminal."""
 
 import shutil
 import textwrap
@@ -9,8 +7,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from afterword.cli.options import Reply, count
 from afterword.core.times import to_the_minute
 
-_WIDEST = 100
-_MOST_IDS = 20
+_MAX_WIDTH = 100
+_MAX_IDS = 20
 _NOUNS = {"timeline": "timeline entry", "web": "web page"}
 _SOURCES = {"web": "read in", "summary": "summary of"}
 
@@ -83,19 +81,19 @@ def kinds(counts: dict[str, int]) -> str:
 
 
 def with_ids(ids: list[str]) -> str:
-    """The end of a sentence: the first few ids, or a full stop if there are none."""
-    return f": {', '.join(ids[:_MOST_IDS])}{', …' if ids[_MOST_IDS:] else ''}" if ids else "."
+    """Return the end of a sentence: the first few ids, or a full stop if there are none."""
+    return f": {', '.join(ids[:_MAX_IDS])}{', …' if ids[_MAX_IDS:] else ''}" if ids else "."
 
 
 def forgotten(reply: Reply) -> str:
     verb = "Would forget" if reply["dry_run"] else "Forgot"
     derived = f", with {reply['derived']} derived from them" if reply["derived"] else ""
-    said = f"{verb} {count(reply['forgotten'])}{derived}{with_ids(reply['ids'])}"
-    return "\n".join([said, *consequences(reply)])
+    headline = f"{verb} {count(reply['forgotten'])}{derived}{with_ids(reply['ids'])}"
+    return "\n".join([headline, *consequences(reply)])
 
 
 def consequences(reply: Reply) -> list[str]:
-    """What a forget changes besides the memories that were selected, a line each."""
+    """Return a line for each thing that a forget changes besides the selected memories."""
     derived = [memory for memory in reply.get("derived_memories", []) if "text" in memory]
     more = reply["derived"] - len(derived) if derived else 0
     return [
@@ -137,13 +135,13 @@ def status(reply: Reply) -> str:
 def _model(label: str, state: Reply | None) -> list[str]:
     if not state:
         return []
-    said = [", ".join(filter(None, (state["provider"], state["model"]))), state["problem"]]
+    lines = [", ".join(filter(None, (state["provider"], state["model"]))), state["problem"]]
     if today := state.get("today"):
-        said.append(
+        lines.append(
             f"{today['calls']:,} of {count(state['daily_calls'], 'call')} today, with "
             f"{today['input_tokens']:,} tokens in and {today['output_tokens']:,} out"
         )
-    return [f"{'' if n else label:<10}{line}" for n, line in enumerate(filter(None, said))]
+    return [f"{'' if n else label:<10}{line}" for n, line in enumerate(filter(None, lines))]
 
 
 def _job_group(group: Reply) -> str:
@@ -188,9 +186,9 @@ def _best(answer: Reply, zone: tzinfo) -> str:
 def _result(result: Reply, zone: tzinfo) -> str:
     if result.get("url"):
         return f"{_heading(result, zone)}\n{_passage(result | {'role': result['url']})}"
-    voices = filter(None, (result, result["counterpart"]))
+    passages = filter(None, (result, result["counterpart"]))
     # The question reads best before its answer, whichever matched.
-    ordered = sorted(voices, key=lambda voice: voice["role"] != "user")
+    ordered = sorted(passages, key=lambda passage: passage["role"] != "user")
     changes = [
         *(f"replaced {_ended(old, zone)}: {old['text']}" for old in result.get("replaced", [])),
         *(
@@ -208,9 +206,9 @@ def _ended(old: Reply, zone: tzinfo) -> str:
     return f"{old['id']} on {when(old['valid_to'], zone)}"
 
 
-def _passage(voice: Reply) -> str:
-    label = "" if voice["role"] == "mixed" else f"{voice['role']}: "
-    lines = [line for line in f"{label}{voice['text']}".splitlines() if line.strip()]
+def _passage(passage: Reply) -> str:
+    label = "" if passage["role"] == "mixed" else f"{passage['role']}: "
+    lines = [line for line in f"{label}{passage['text']}".splitlines() if line.strip()]
     return "\n".join(
         textwrap.fill(
             line, _width(), initial_indent="    " if n else "  ", subsequent_indent="    "
@@ -232,13 +230,13 @@ def _one_line(text: str) -> str:
 
 
 def _width() -> int:
-    return max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST))
+    return max(40, min(shutil.get_terminal_size((_MAX_WIDTH, 0)).columns, _MAX_WIDTH))
 
 
 def similar(reply: Reply) -> str:
     rows = [
-        row(own, f"{own['similarity']:.2f}  {'same' if own['same'] else '':<4}")
-        for own in reply["results"]
+        row(memory, f"{memory['similarity']:.2f}  {'same' if memory['same'] else '':<4}")
+        for memory in reply["results"]
     ]
     return "\n".join(rows) or "Nothing is that similar. A lower --threshold shows more."
 

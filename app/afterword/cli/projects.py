@@ -1,4 +1,4 @@
-"""`afterword project`."""
+"""The `project` commands, which list and merge projects and keep them out of capture."""
 
 import asyncio
 from dataclasses import asdict
@@ -61,12 +61,12 @@ def merge(
         connect(load_settings(env_file)).post, "/api/projects/merge", user_id=user, **names
     )
 
-    def said(reply: Reply) -> str:
+    def describe(reply: Reply) -> str:
         return f"{count(reply['moved'])} from {reply['project']} to {reply['into']}"
 
     if not yes:
-        confirm(f"Move {said(asyncio.run(post(dry_run=True)))}?", "Nothing was merged.")
-    report(asyncio.run(post()), as_json, lambda reply: f"Moved {said(reply)}.")
+        confirm(f"Move {describe(asyncio.run(post(dry_run=True)))}?", "Nothing was merged.")
+    report(asyncio.run(post()), as_json, lambda reply: f"Moved {describe(reply)}.")
 
 
 @commands.command()
@@ -105,7 +105,7 @@ def opt_in(
 
 def _changed(old: list[str], given: list[str] | None, *, remove: bool) -> list[str]:
     named = given or project_names(Path.cwd())[-1:] or ["."]
-    entries = [own for entry in named for own in _entries(entry)]
+    entries = [name for entry in named for name in _entries(entry)]
     if not remove:
         return list(dict.fromkeys(old + entries))
     new = [entry for entry in old if entry not in (*entries, *(given or []))]
@@ -115,7 +115,10 @@ def _changed(old: list[str], given: list[str] | None, *, remove: bool) -> list[s
 
 
 def _entries(given: str) -> list[str]:
-    """A repository's root goes by its remote too, which covers its other clones."""
+    """Return the rule entries for a name.
+
+    A repository's root adds its remote, to cover its other clones.
+    """
     if not given.strip():
         raise AfterwordError("An empty name matches nothing; name a folder or a project.")
     path = Path(given).expanduser()

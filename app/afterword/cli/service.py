@@ -1,9 +1,13 @@
-"""Commands that run the service. Each imports its own heavy parts, so the rest start at once."""
+"""Commands that run the service, or open its dashboard.
+
+Each imports its heavy dependencies when it runs, so that the other commands start quickly.
+"""
 
 import asyncio
 import os
 import signal
 import sys
+import webbrowser
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -13,8 +17,10 @@ from typer import Option
 
 from afterword.cli import output
 from afterword.cli.options import EnvFile, Json, Reply, report, require_unix
-from afterword.cli.status import doctor as doctor
 from afterword.cli.status import report_checks
+from afterword.client.connect import connect
+from afterword.client.dashboard_link import dashboard_link
+from afterword.client.launch import ensure_answering
 from afterword.client.server_hold import WHILE_HELD, until_unheld
 from afterword.config.settings import load_settings
 from afterword.core.logs import start_logging
@@ -100,8 +106,8 @@ def migrate(as_json: Json = False, env_file: EnvFile = None) -> None:
     changed = run_until_signalled(migrate(settings))
     if changed is None:
         raise typer.Exit(130)
-    said = f"{'Migrated to' if changed else 'Already at'} revision {REVISIONS[-1]}."
-    report({"revision": REVISIONS[-1], "changed": changed}, as_json, lambda _: said)
+    message = f"{'Migrated to' if changed else 'Already at'} revision {REVISIONS[-1]}."
+    report({"revision": REVISIONS[-1], "changed": changed}, as_json, lambda _: message)
 
 
 @commands.command()
@@ -148,3 +154,17 @@ def mcp(
     settings = load_settings(env_file)
     start_logging("mcp", "warning")
     asyncio.run(serve_stdio(settings, project, capture=capture, directory=directory))
+
+
+@commands.command()
+def dashboard(as_json: Json = False, env_file: EnvFile = None) -> None:
+    """Open the dashboard in the browser, signed in."""
+    settings = load_settings(env_file)
+    asyncio.run(ensure_answering(settings, sys.stderr.write))
+    client = connect(settings)
+    # The browser follows only once the listener has been checked, and has accepted the key.
+    asyncio.run(client.get("/api/whoami"))
+    url, opened = f"{client.url}/", dashboard_link(settings)
+    report({"url": url, "opened": opened}, as_json, lambda _: f"Opening {opened}")
+    sys.stdout.flush()
+    webbrowser.open(opened)

@@ -1,4 +1,4 @@
-"""Commands for dreaming, and for the skills that come of it."""
+"""The `dream` command, which drafts skills, and the `skills` commands."""
 
 import asyncio
 import difflib
@@ -28,7 +28,7 @@ from afterword.core.errors import AfterwordError, Conflict, blaming
 if TYPE_CHECKING:
     from afterword.install.skill_sync import SyncOptions
 
-dreaming = typer.Typer()
+dream_command = typer.Typer()
 commands = typer.Typer(help="Read, accept and install drafted skills.", no_args_is_help=True)
 
 Name = Annotated[str, Argument(help="As `afterword skills list` shows it.")]
@@ -50,7 +50,7 @@ class Side(StrEnum):
     server = "server"
 
 
-@dreaming.command()
+@dream_command.command()
 def dream(
     project: Project = None,
     user: User = None,
@@ -172,7 +172,8 @@ def sync(
 
 
 def _sync(settings: Settings, user: str | None, choices: "SyncOptions") -> Reply:
-    # Imported late, here and above: YAML and the rules for secrets would slow every command.
+    # This is imported late, here and above, since YAML and the secret rules would slow every
+    # command.
     from afterword.install.skill_sync import Sync
 
     user = user or own_user(settings)
@@ -193,11 +194,11 @@ def _require_all(reply: Reply) -> None:
 
 
 def _names(reply: Reply, action: str) -> str:
-    return ", ".join(own["name"] for own in reply["results"] if own["action"] == action)
+    return ", ".join(result["name"] for result in reply["results"] if result["action"] == action)
 
 
 def _path(name: str) -> str:
-    """The name is checked here, since a bad one could name another route."""
+    """Return a skill's API path. The name is checked, since a bad one could name another route."""
     from afterword.text.skill_files import checked_name
 
     with blaming("name"):
@@ -223,7 +224,9 @@ def _listed(reply: Reply) -> str:
 
 
 def _shown(reply: Reply) -> str:
-    texts: list[str] = [own["text"] for own in (reply["accepted"], reply["draft"]) if own]
+    texts: list[str] = [
+        version["text"] for version in (reply["accepted"], reply["draft"]) if version
+    ]
     if len(texts) == 1:
         return texts[0].rstrip()
     old, new = (text.splitlines() for text in texts)
@@ -246,11 +249,11 @@ def _rejected(reply: Reply) -> str:
 
 def _synced(reply: Reply) -> str:
     lines = []
-    for own in reply["results"]:
-        if own["action"] in _ACTIONS:
-            said, _, lead = _ACTIONS[own["action"]].rstrip("}").partition("{")
-            detail = f"{lead} {own['detail']}" if own["detail"] else ""
-            lines.append(f"{own['name']}: {said}{detail}")
+    for result in reply["results"]:
+        if result["action"] in _ACTIONS:
+            outcome, _, lead = _ACTIONS[result["action"]].rstrip("}").partition("{")
+            detail = f"{lead} {result['detail']}" if result["detail"] else ""
+            lines.append(f"{result['name']}: {outcome}{detail}")
     lines = lines or [f"{reply['folder']} is up to date."]
     if others := _names(reply, "local_only"):
         lines.append(f"Only on this machine: {others}. --upload NAME syncs one of them.")

@@ -1,6 +1,8 @@
-"""Commands that say how the install is."""
+"""Commands that report on the install and repair it."""
 
 import asyncio
+import time
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -10,8 +12,22 @@ from afterword.cli import memories, output
 from afterword.cli.options import EnvFile, Json, Reply, User, report
 from afterword.client.connect import connect
 from afterword.config.settings import load_settings
+from afterword_hooks import HookError
+from afterword_hooks.rules import load_rules
 
 commands = typer.Typer()
+
+
+@commands.command()
+def status(user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
+    """Say what is stored, and what work is waiting."""
+    client = connect(load_settings(env_file))
+    reply = asyncio.run(client.get("/api/status", user_id=user))
+    paused = None
+    # Rules that cannot be read are for `doctor` to report.
+    with suppress(HookError):
+        paused = load_rules().paused_at(time.time())
+    report(reply | {"url": client.url, "paused": paused}, as_json, output.status)
 
 
 @commands.command()
@@ -22,7 +38,7 @@ def doctor(
         bool, Option("--fix", help="Repair the index, and send what was missed.")
     ] = False,
 ) -> None:
-    """Check the install, and name the cure for each fault."""
+    """Check the install, and say how to fix each problem."""
     from afterword.service.doctor import examine
 
     checks = asyncio.run(examine(load_settings(env_file), fix=fix, env_file=env_file))

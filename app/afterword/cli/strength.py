@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli import output as wording
+from afterword.cli import output
 from afterword.cli.options import (
     EnvFile,
     Json,
@@ -44,7 +44,7 @@ def similar(
     call = connect(load_settings(env_file)).post(
         memory_path(id, "similar"), threshold=threshold, limit=limit, user_id=user
     )
-    report(asyncio.run(call), as_json, wording.similar)
+    report(asyncio.run(call), as_json, output.similar)
 
 
 @commands.command()
@@ -65,10 +65,10 @@ def merge(
         raise AfterwordError("Give `merge ID INTO`, with or without --llm, or `merge ID --undo`.")
     post = partial(connect(load_settings(env_file)).post, user_id=user)
     if undo:
-        report(asyncio.run(post(memory_path(id, "unmerge"))), as_json, wording.unmerged)
+        report(asyncio.run(post(memory_path(id, "unmerge"))), as_json, output.unmerged)
     else:
         call = post(memory_path(id, "merge"), into=target or into, llm=llm)
-        report(asyncio.run(call), as_json, wording.merged)
+        report(asyncio.run(call), as_json, output.merged)
 
 
 @commands.command()
@@ -81,12 +81,12 @@ def pin(
 ) -> None:
     """Keep memories from fading, and from a forget by age or importance."""
     reply = asyncio.run(_pin(connect(load_settings(env_file)), user, ids, pinned=not off))
-    report(reply, as_json, partial(wording.pinned, off=off))
+    report(reply, as_json, partial(output.pinned, off=off))
     _require_all(reply)
 
 
 async def _pin(client: Client, user: str | None, ids: list[str], *, pinned: bool) -> Reply:
-    """An unknown id costs only itself."""
+    """Pin or unpin the memories that exist, and report the unknown ids as skipped."""
     found = await client.post("/api/fetch", ids=ids, use=False, user_id=user)
     paths = [memory_path(memory["id"], "pin") for memory in found["results"]]
     return found | {"results": [await client.post(p, pinned=pinned, user_id=user) for p in paths]}
@@ -108,7 +108,7 @@ def feedback(
         "/api/reinforce", ids=ids or None, tracking_id=tracking_id, outcome=outcome, user_id=user
     )
     reply = asyncio.run(call)
-    report(reply, as_json, partial(wording.reinforced, outcome=outcome.strip().lower()))
+    report(reply, as_json, partial(output.reinforced, outcome=outcome.strip().lower()))
     _require_all(reply)
 
 
@@ -126,7 +126,7 @@ def decay(
 ) -> None:
     """Drop faded links, and queue old sessions for a summary. It deletes no memory."""
     call = connect(load_settings(env_file)).post("/api/decay", dry_run=dry_run, user_id=user)
-    report(asyncio.run(call), as_json, wording.decayed)
+    report(asyncio.run(call), as_json, output.decayed)
 
 
 @commands.command()
@@ -148,7 +148,7 @@ def consolidate(
         project=local_project(project),
         user_id=user,
     )
-    report(asyncio.run(call), as_json, wording.consolidated)
+    report(asyncio.run(call), as_json, output.consolidated)
 
 
 @commands.command()
@@ -164,4 +164,4 @@ def stats(
     user = user or own_user(settings)
     reply = asyncio.run(get(f"/api/users/{segment(user)}/stats"))
     reply["graph"] = asyncio.run(get(f"/api/graph/{segment(user)}/stats"))
-    report(reply, as_json, partial(wording.stats, zone=settings.zone))
+    report(reply, as_json, partial(output.stats, zone=settings.zone))

@@ -1,1 +1,1 @@
-"""The routes. Each hands a request to one operation."""
+"""The REST routes. Each hands its request to one function of a lower layer."""

@@ -1,4 +1,4 @@
-"""Routes that take a user's memory out, and bring it back."""
+"""Routes for export and restore."""
 
 import asyncio
 import logging
@@ -45,14 +45,14 @@ class ExportQuery(FilterQuery):
 
 
 class _Lines(StreamingResponse):
-    """It ends the export's transaction however the reply ends."""
+    """A streamed export, which closes its database transaction however the response ends."""
 
     def __init__(self, first: bytes, rest: AsyncGenerator[bytes]) -> None:
         async def whole() -> AsyncGenerator[bytes]:
             piece = first
             while piece:
                 yield piece
-                # A client's leaving would cancel the rollback too.
+                # Without the shield, a client's disconnect would cancel the rollback too.
                 with anyio.CancelScope(shield=True):
                     piece = await anext(rest, b"")
 
@@ -74,7 +74,7 @@ class _Lines(StreamingResponse):
 
 @router.get("/api/export", response_class=Response, responses={200: {"content": {_JSONL: _BYTES}}})
 async def export_memory(call: Call, query: Annotated[ExportQuery, Query()]) -> Response:
-    """Everything but vectors, as JSON lines that end with their count; or pages to read."""
+    """Exports everything but vectors, as JSON lines that end with their count, or as Markdown."""
     if query.format == "markdown":
         return Markdown("\n".join(p.markdown for p in (await export_pages(call, query)).results))
     pieces = export(call.database, call.scope(query), query)
@@ -83,7 +83,7 @@ async def export_memory(call: Call, query: Annotated[ExportQuery, Query()]) -> R
 
 @router.get("/api/export/pages")
 async def export_pages(call: Call, query: Annotated[FilterQuery, Query()]) -> Page[ProjectPage]:
-    """The Markdown export, a page a project."""
+    """Returns the Markdown export, as one page for each project."""
     async with call.database.connection() as db:
         return Page(results=await pages(db, call.scope(query), query))
 
@@ -92,9 +92,9 @@ async def export_pages(call: Call, query: Annotated[FilterQuery, Query()]) -> Pa
 async def restore_memory(
     call: Call, request: Request, query: Annotated[RestoreRequest, Query()]
 ) -> Restored:
-    """The body is an export file. All of it is applied, or nothing."""
+    """Restores the export file in the body. All of it is applied, or nothing."""
     scope = call.settings.scope(call.scope(query).user_id, call.clock())
-    # It is received whole first, so that a slow link never holds the user's lock.
+    # The file is received in full first, so that a slow link never holds the user's lock.
     try:
         with tempfile.TemporaryFile(dir=call.settings.home) as file:
             async for chunk in chunks_of(request):

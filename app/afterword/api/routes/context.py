@@ -23,20 +23,20 @@ class Markdown(PlainTextResponse):
 @router.get("/context", response_class=Markdown)
 @router.get("/api/context", response_class=Markdown)
 async def context(call: Call, query: Annotated[BoardRequest, Query()]) -> str:
-    """The board. It is empty if there is nothing to say."""
+    """Returns the board for a new session. It is empty if there is nothing to say."""
     async with call.database.connection() as db:
         return await board(db, call.settings, call.scope(query), query)
 
 
 @router.post("/api/recall/prompt")
 async def recall_for_prompt(call: Call, body: PromptRequest) -> Reminders:
-    """What is worth saying unasked about a prompt: at most three memories, and often none."""
+    """Returns the memories worth adding to a prompt: at most three, and often none."""
     return await remind(call, call.scope(body), body)
 
 
 @router.post("/api/fragments")
 async def save_fragment(call: Call, body: fragments.NewFragment) -> fragments.SavedFragment:
-    """Stores one utterance, for an agent that has no hooks."""
+    """Stores one message as a fragment, for an agent that has no hooks."""
     return await fragments.save(call.database, call.scope(body), body)
 
 
@@ -44,6 +44,6 @@ async def save_fragment(call: Call, body: fragments.NewFragment) -> fragments.Sa
 async def recent_fragments(
     call: Call, query: Annotated[ListQuery, Query()]
 ) -> Page[fragments.Recent]:
-    """Fragments and turns, newest first, each with what it replies to."""
+    """Lists fragments and turns, newest first, each with what it replies to."""
     async with call.database.connection() as db:
         return await fragments.recent(db, call.scope(query), query)

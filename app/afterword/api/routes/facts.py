@@ -19,14 +19,14 @@ router = APIRouter(tags=["knowledge"], route_class=JsonRoute)
 
 @router.get("/api/facts")
 async def list_facts(call: Call, query: Annotated[facts.FactsRequest, Query()]) -> Page[Fact]:
-    """What holds now, or held `as_of` a time, by all that is known or was `known_at` a time."""
+    """Lists the facts that are true now or `as_of` a time, optionally as `known_at` a time."""
     async with call.database.connection() as db:
         return await facts.list_facts(db, call.scope(query), query)
 
 
 @router.get("/api/facts/span")
 async def span_of_facts(call: Call, query: Annotated[ProjectRequest, Query()]) -> facts.Span:
-    """How far back `as_of` can find anything."""
+    """Says how far back `as_of` can find any fact."""
     async with call.database.connection() as db:
         return await facts.span(db, call.scope(query))
 
@@ -39,11 +39,11 @@ async def add_to_timeline(call: Call, body: entries.TimelineWrite) -> entries.Ad
 
 @router.post("/api/recall/timeline")
 async def recall_timeline(call: Call, body: TimelineRequest) -> Timeline:
-    """Dated events, the earliest first."""
+    """Lists dated events, the earliest first."""
     return await timeline(call, call.scope(body), body)
 
 
 @router.post("/api/extract")
 async def extract(call: Call, body: jobs.ExtractRequest) -> jobs.Queued:
-    """Has the LLM read the selected turns that it has not read."""
+    """Queues LLM extraction for the selected turns that the LLM has not read yet."""
     return await jobs.queue(call.database, call.scope(body), body, has_llm=call.has_llm)

@@ -1,4 +1,4 @@
-"""Routes that destroy."""
+"""Routes that forget memories, by id or by a selector."""
 
 from typing import Annotated
 
@@ -52,7 +52,7 @@ async def forget_by_ids(call: Call, body: ByIds) -> Forgotten:
 
 @router.delete("/api/memory/{id}")
 async def forget_one(call: Call, id: str, query: Annotated[DeleteQuery, Query()]) -> Forgotten:
-    """Deletes it for good, with all that only it supported."""
+    """Deletes a memory for good, with everything that was derived from it alone."""
     wanted = str(parse_id(id, "id", full=True))
     request = ByIds(ids=[wanted], dry_run=query.dry_run)
     reply = await forget_ids(call.database, call.scope(query), request, call.settings.home)

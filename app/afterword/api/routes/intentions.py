@@ -35,7 +35,7 @@ async def open_loop(call: Call, body: edits.NewIntention) -> Armed:
 async def list_intentions(
     call: Call, query: Annotated[lists.IntentionsQuery, Query()]
 ) -> Page[Intention]:
-    """Loops and scripts: the due first, and then the most salient."""
+    """Lists loops and scripts: the due ones first, and then the most salient."""
     async with call.database.connection() as db:
         return await lists.list_intentions(db, call.scope(query), query)
 
@@ -48,7 +48,7 @@ async def report_commit(call: Call, body: edits.NewCommit) -> Committed:
 
 @router.get("/api/intentions/{id}")
 async def get_intention(call: Call, id: str, query: ForUser) -> Intention:
-    """With its cues."""
+    """Returns a loop or script with its cues."""
     scope = call.scope(query)
     async with call.database.connection() as db:
         return intention_view(await rows.one(db, scope.user_id, id), scope)
@@ -56,7 +56,7 @@ async def get_intention(call: Call, id: str, query: ForUser) -> Intention:
 
 @router.delete("/api/intentions/{id}")
 async def forget_intention(call: Call, id: str, query: ForUser) -> Forgotten:
-    """For good. A loop that is only closed stays in the archive."""
+    """Deletes a loop or script for good. To keep a loop in the archive, close it instead."""
     wanted = rows.parse_id(id)
     reply = await forget_ids(
         call.database, call.scope(query), ByIds(ids=[wanted]), call.settings.home
@@ -68,19 +68,19 @@ async def forget_intention(call: Call, id: str, query: ForUser) -> Forgotten:
 
 @router.post("/api/intentions/{id}/close")
 async def close_loop(call: Call, id: str, body: edits.Close) -> Intention:
-    """Ends its cues. It stays in the archive."""
+    """Closes a loop and cancels its cues. The loop stays in the archive."""
     return await edits.close(call.database, call.scope(body), id, body)
 
 
 @router.post("/api/intentions/{id}/fire")
 async def fire_intention(call: Call, id: str, body: UserRequest) -> Intention:
-    """Makes it due until a session has received it."""
+    """Makes a loop or script due until a session has received it."""
     return await triggers.fire_by_hand(call.database, call.scope(body), id)
 
 
 @router.delete("/api/intentions/{id}/cues/{cue_id}")
 async def remove_cue(call: Call, id: str, cue_id: int, query: ForUser) -> Intention:
-    """The loop or script stays."""
+    """Removes one cue. The loop or script stays."""
     return await edits.remove_cue(call.database, call.scope(query), id, cue_id)
 
 
@@ -92,21 +92,21 @@ async def add_cues(call: Call, body: edits.NewCues) -> Intention:
 
 @router.get("/api/cues")
 async def list_cues(call: Call, query: Annotated[lists.CuesQuery, Query()]) -> Page[CueState]:
-    """Each with its state, and when it is next due."""
+    """Lists cues, each with its state and the time when it is next due."""
     async with call.database.connection() as db:
         return await lists.list_cues(db, call.scope(query), query)
 
 
 @router.get("/api/cues/files")
 async def file_cues(call: Call, query: ForUser) -> lists.FileCues:
-    """The paths that live cues wait for, in all projects. A hook reports no other file."""
+    """Lists the paths that live cues wait for, in all projects. A hook reports no other file."""
     async with call.database.connection() as db:
         return await lists.file_cues(db, call.scope(query).user_id)
 
 
 @router.get(STAMP_PATH)
 async def cues_stamp(call: Call) -> Stamp:
-    """It changes when `/api/cues/files` may have."""
+    """Returns a stamp that changes whenever `/api/cues/files` may have changed."""
     async with call.database.connection() as db:
         return Stamp(stamp=await lists.stamp(db))
 
@@ -119,5 +119,5 @@ async def resolve_cues(call: Call, body: triggers.Resolve) -> Resolved:
 
 @router.post("/api/events")
 async def report_event(call: Call, body: triggers.Event) -> Fired:
-    """Fires the cues that match, each once a session."""
+    """Fires the cues that match an event, each at most once in a session."""
     return await cues.on_event(call, call.scope(body), body)

@@ -1,4 +1,4 @@
-"""Routes that store."""
+"""Routes that write: turns, notes, feedback, and merges of projects."""
 
 from fastapi import APIRouter
 
@@ -28,13 +28,13 @@ async def remember(call: Call, body: notes.NewNote) -> Remembered:
 
 @router.post("/api/batch_remember")
 async def batch_remember(call: Call, body: notes.NoteBatch) -> notes.RememberedBatch:
-    """Stores several notes. A bad one costs only itself."""
+    """Stores several notes. An invalid one is skipped, and the others are stored."""
     return await notes.remember_batch(call.database, call.scope(body), body)
 
 
 @router.put("/api/memory/{id}")
 async def change_note(call: Call, id: str, body: notes.NoteEdit) -> Remembered:
-    """Changes the fields that are given, and keeps the old revision."""
+    """Changes the given fields of a note, and keeps its old revision."""
     return await notes.change(call.database, call.models.embedder, call.scope(body), id, body)
 
 

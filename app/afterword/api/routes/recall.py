@@ -1,4 +1,4 @@
-"""Routes that read."""
+"""Routes that search, list and fetch memories, sessions and projects."""
 
 from typing import Annotated, Any
 
@@ -21,12 +21,12 @@ router = APIRouter(tags=["find"], route_class=JsonRoute)
 
 
 class InQuery(BaseModel):
-    """For a request with lists that comes in a URL."""
+    """A mixin for a request whose list fields arrive in the query string."""
 
     @model_validator(mode="before")
     @classmethod
     def _commas(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """`?tags=a,b` arrives as a list of one text."""
+        """Unwrap one-item lists, so that `?tags=a,b` is split at its commas."""
         return {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in data.items()}
 
 
@@ -42,19 +42,19 @@ class PageQuery(UserRequest):
 @router.post("/recall")
 @router.post("/api/recall")
 async def recall_memories(call: Call, body: RecallRequest) -> Recalled:
-    """One ranked list, each result with its best passage, within a token budget."""
+    """Returns one ranked list, each result with its best passage, within a token budget."""
     return await recall(call, call.scope(body), body, tracking="quick")
 
 
 @router.post("/api/recall/tags")
 async def recall_by_tags(call: Call, body: lists.TagsRequest) -> Page[Listed]:
-    """The memories that have any of these tags, newest first."""
+    """Lists the memories that have any of these tags, newest first."""
     return await _list(call, body)
 
 
 @router.post("/api/recall/date")
 async def recall_by_date(call: Call, body: lists.DateRequest) -> Page[Listed]:
-    """The memories of a period, newest first."""
+    """Lists the memories of a period, newest first."""
     return await _list(call, body)
 
 
@@ -62,32 +62,32 @@ async def recall_by_date(call: Call, body: lists.DateRequest) -> Page[Listed]:
 async def list_memories(
     call: Call, user_id: Annotated[Name, Path()], query: Annotated[ListQuery, Query()]
 ) -> Page[Listed]:
-    """Newest first."""
+    """Lists a user's memories, newest first."""
     return await _list(call, for_user(user_id, query))
 
 
 @router.post("/api/search/advanced")
 async def advanced_search(call: Call, body: SearchRequest) -> Page[Listed]:
-    """The filter as a list: by relevance with a `query`, and newest first without one."""
+    """Lists what the filter selects: by relevance with a `query`, and otherwise newest first."""
     return await search(call, call.scope(body), body)
 
 
 @router.post("/api/fetch")
 async def fetch(call: Call, body: records.FetchRequest) -> Fetched:
-    """Whole memories, with their neighbours' ids. It counts as a use of each."""
+    """Returns full memories, with their neighbours' ids. It counts as a use of each."""
     return await views.fetch(call.database, call.scope(body), body)
 
 
 @router.get("/api/memory/{id}")
 async def get_memory(call: Call, id: str, query: ForUser) -> AnyMemory:
-    """One memory whole. Looking counts as no use."""
+    """Returns one memory in full. It does not count as a use."""
     async with call.database.connection() as db:
         return await views.get(db, call.scope(query), id)
 
 
 @router.get("/api/sessions")
 async def list_sessions(call: Call, query: Annotated[ListQuery, Query()]) -> Page[sessions.Session]:
-    """The latest to end comes first."""
+    """Lists sessions, the one that ended last first."""
     async with call.database.connection() as db:
         return await sessions.list_sessions(db, call.scope(query), query)
 
@@ -96,14 +96,14 @@ async def list_sessions(call: Call, query: Annotated[ListQuery, Query()]) -> Pag
 async def replay_session(
     call: Call, query: Annotated[sessions.ReplayRequest, Query()]
 ) -> sessions.Replay:
-    """A session's turns in order, each with what came of it."""
+    """Returns a session's turns in order, each with the memories that were derived from it."""
     async with call.database.connection() as db:
         return await sessions.replay(db, call.scope(query), query)
 
 
 @router.get("/api/projects")
 async def list_projects(call: Call, query: Annotated[PageQuery, Query()]) -> Page[projects.Project]:
-    """With their aliases and counts."""
+    """Lists projects, with their aliases and counts."""
     async with call.database.connection() as db:
         found = await projects.list_projects(db, call.scope(query).user_id)
     return page_of(found, query.limit, query.cursor)

@@ -1,4 +1,4 @@
-"""Routes that look at a user's memory as a whole."""
+"""Routes for overviews and statistics of a user's memory."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ UserId = Annotated[Name, Path()]
 
 @router.post("/api/context_summary")
 async def context_summary(call: Call, body: overview.SummaryRequest) -> ContextSummary:
-    """The strongest memories of each `memory_type`."""
+    """Returns the strongest memories of each `memory_type`."""
     async with call.database.connection() as db:
         return await overview.context_summary(db, call.scope(body), body, call.show)
 
@@ -25,7 +25,7 @@ async def context_summary(call: Call, body: overview.SummaryRequest) -> ContextS
 async def brain(
     call: Call, user_id: UserId, query: Annotated[overview.BrainRequest, Query()]
 ) -> Brain:
-    """The strongest memories of each tier, and their links."""
+    """Returns the strongest memories of each tier, and their links."""
     async with call.database.connection() as db:
         return await overview.brain(db, call.scope(for_user(user_id, query)), query, call.show)
 
@@ -34,7 +34,7 @@ async def brain(
 async def user_stats(
     call: Call, user_id: UserId, query: Annotated[ProjectRequest, Query()]
 ) -> Stats:
-    """Counts by kind, type, tier and level."""
+    """Counts a user's memories by kind, type, tier and level."""
     async with call.database.connection() as db:
         return await statistics.stats(db, call.scope(for_user(user_id, query)))
 
@@ -43,6 +43,6 @@ async def user_stats(
 async def graph_stats(
     call: Call, user_id: UserId, query: Annotated[ProjectRequest, Query()]
 ) -> statistics.GraphStats:
-    """Counts of links, entities and facts."""
+    """Counts a user's links, entities and facts."""
     async with call.database.connection() as db:
         return await statistics.graph_stats(db, call.scope(for_user(user_id, query)))

@@ -1,19 +1,20 @@
-"""Routes that need no key, since they lead to one."""
+"""Routes and pages for signing in with GitHub. They need no key, since they lead to one."""
 
 import secrets
 from collections.abc import Callable
+from html import escape
 from typing import Annotated
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from mcp.server.auth.routes import create_auth_routes, create_protected_resource_routes
 from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 from pydantic import AnyHttpUrl
 from starlette.routing import Route
 
-from afterword.api import pages
 from afterword.api.bodies import read_body
+from afterword.api.dashboard import hash_source
 from afterword.api.dependencies import Call
 from afterword.auth import browser_flow, device_flow
 from afterword.auth.github import CALLBACK_PATH, Refused
@@ -24,7 +25,7 @@ from afterword.core.errors import AfterwordError, Forbidden
 from afterword.core.json_text import storable
 from afterword.schemas.oauth import DEVICE_GRANT
 
-# They speak forms and OAuth's own errors, and docs/sign-in.md describes them.
+# These routes use forms and OAuth's errors, so docs/sign-in.md describes them, not OpenAPI.
 router = APIRouter(include_in_schema=False)
 
 RESOURCE_PATH = "/.well-known/oauth-protected-resource"
@@ -36,14 +37,28 @@ PATHS = (
 _FORM_BYTES = 20_000
 _NO_STORE = {"Cache-Control": "no-store"}
 _DEVICE_ERRORS = {"token_expired": "expired_token", "incorrect_device_code": "invalid_grant"}
+_STYLE = (
+    ":root{color-scheme:light dark}"
+    "body{font:1rem/1.5 system-ui,sans-serif;max-width:30rem;margin:15vh auto;padding:0 1.25rem}"
+    "h1{font-size:1.4rem}b{overflow-wrap:anywhere}"
+    "button{font:inherit;padding:.5rem 1rem;margin:.5rem .5rem 0 0;cursor:pointer}"
+)
+# The pages run no script, and cannot be framed.
+_PAGE_HEADERS = {
+    "Content-Security-Policy": (
+        f"default-src 'none'; style-src {hash_source(_STYLE)}; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+}
 
 
-def oauth_routes(held: Callable[[], ServerResources]) -> list[Route]:
-    """Discovery, registration, authorization, tokens and revocation, as MCP specifies them."""
-    base = held().settings.base_url
+def oauth_routes(get_resources: Callable[[], ServerResources]) -> list[Route]:
+    """Return MCP's OAuth routes: discovery, registration, authorization, tokens and revocation."""
+    base = get_resources().settings.base_url
     issuer = AnyHttpUrl(base)
     routes = create_auth_routes(
-        Provider(held),
+        Provider(get_resources),
         issuer,
         client_registration_options=ClientRegistrationOptions(enabled=True),
         revocation_options=RevocationOptions(enabled=True),
@@ -91,10 +106,10 @@ async def ask_for_consent(call: Call, request: str = "") -> Response:
     try:
         asked = browser_flow.asked_for(call.settings, request, call.clock())
     except AfterwordError as error:
-        return pages.failure(str(error), error.status)
+        return _failure_page(str(error), error.status)
     uri, nonce = asked.params.redirect_uri, secrets.token_urlsafe()
     destination = uri.host if uri.scheme in ("http", "https") else f"the application {uri.scheme}:"
-    page = pages.consent(asked.name, destination or "", request, nonce)
+    page = _consent_page(asked.name, destination or "", request, nonce)
     return _with_cookie(page, call.settings, nonce)
 
 
@@ -104,7 +119,7 @@ async def take_consent(call: Call, form: Form) -> Response:
         browser_flow.require_same(form.get("nonce", ""), _cookie(call))
         asked = browser_flow.asked_for(call.settings, form.get("request", ""), call.clock())
     except AfterwordError as error:
-        return pages.failure(str(error), error.status)
+        return _failure_page(str(error), error.status)
     if form.get("answer") != "yes":
         return RedirectResponse(asked.redirect(error="access_denied"), 303)
     url, cookie = browser_flow.to_github(call.settings, asked, call.clock())
@@ -119,7 +134,7 @@ async def back_from_github(call: Call, state: str = "", code: str = "") -> Respo
             call.database, call.settings, cookie, state, code, call.clock()
         )
     except AfterwordError as error:
-        return pages.failure(str(error), error.status)
+        return _failure_page(str(error), error.status)
     return _with_cookie(RedirectResponse(url, 303, _NO_STORE), call.settings, "")
 
 
@@ -128,7 +143,7 @@ def _oauth_error(code: str, cause: str, **more: int) -> Response:
 
 
 def _cookie_name(settings: Settings) -> str:
-    """With the prefix, a neighbour under a tunnel's domain cannot set it."""
+    """Use the `__Host-` prefix over HTTPS, so a neighbour in a tunnel's domain cannot set it."""
     return "__Host-afterword-sign-in" if _is_secure(settings) else "afterword-sign-in"
 
 
@@ -145,3 +160,31 @@ def _with_cookie(response: Response, settings: Settings, value: str) -> Response
     seconds = int(browser_flow.FLOW_TIME.total_seconds()) if value else 0
     response.set_cookie(name, value, seconds, secure=is_secure, httponly=True, samesite="lax")
     return response
+
+
+def _consent_page(client: str, destination: str, request: str, nonce: str) -> HTMLResponse:
+    return _page(
+        "Let it use your memory?",
+        f"""<p><b>{escape(client)}</b> asks to read, change and delete your memories.</p>
+        <p>That name is its own word. Access goes to <b>{escape(destination)}</b>: go on only if
+        you began this yourself, and know that address.</p>
+        <form method="post">
+        <input type="hidden" name="request" value="{escape(request)}">
+        <input type="hidden" name="nonce" value="{escape(nonce)}">
+        <button name="answer" value="yes">Continue with GitHub</button>
+        <button name="answer" value="no">Cancel</button>
+        </form>""",
+    )
+
+
+def _failure_page(cause: str, status: int) -> HTMLResponse:
+    return _page("You are not signed in", f"<p>{escape(cause)}</p>", status)
+
+
+def _page(title: str, body: str, status: int = 200) -> HTMLResponse:
+    head = (
+        '<!doctype html><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width">'
+        f"<title>afterword</title><style>{_STYLE}</style>"
+    )
+    return HTMLResponse(f"{head}<main><h1>{title}</h1>{body}</main></html>", status, _PAGE_HEADERS)

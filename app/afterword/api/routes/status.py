@@ -1,4 +1,4 @@
-"""Routes that say how the service is."""
+"""Routes for health checks, status, metrics and repairs."""
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from afterword import __version__
 from afterword.api.bodies import JsonRoute
 from afterword.api.dependencies import Call, ForUser
-from afterword.api.scrape import scrape
+from afterword.api.metrics import scrape
 from afterword.core.errors import Unavailable
 from afterword.db import jobs
 from afterword.index import health as index_health
@@ -37,20 +37,20 @@ class Retried(BaseModel):
 
 @router.get("/health/live")
 async def live(call: Call) -> Health:
-    """200 while the process runs."""
+    """Answers 200 while the process runs."""
     return Health(status="ok", retrieval_mode=call.models.retrieval_mode)
 
 
 @router.get("/health/ready")
 async def ready(call: Call) -> Health:
-    """503 while the database does not answer."""
+    """Answers 200 while the database is reachable, and otherwise 503."""
     await call.database.ping()
     return await live(call)
 
 
 @router.get("/health")
 async def health(call: Call) -> Health:
-    """Always 200, and names the service. `status` is `degraded` without the database."""
+    """Always answers 200, and names the service. `status` is `degraded` without the database."""
     try:
         return await ready(call)
     except Unavailable:
@@ -59,7 +59,7 @@ async def health(call: Call) -> Health:
 
 @router.get("/api/status")
 async def status(call: Call, query: ForUser) -> Status:
-    """The user's counts and jobs, and the state of the models and the worker."""
+    """Returns the user's counts and jobs, and the state of the models and the worker."""
     user_id = call.scope(query).user_id
     async with call.database.connection() as db:
         backlog = await jobs.backlog(db, user_id)
@@ -85,7 +85,7 @@ async def status(call: Call, query: ForUser) -> Status:
 
 @upkeep_router.post("/api/retry")
 async def retry(call: Call, body: UserRequest) -> Retried:
-    """Tries the parked jobs again, and those that wait for a provider. The daily cap holds."""
+    """Retries the parked jobs, and those that wait for a provider. The daily cap still applies."""
     call.models.release_providers()
     async with call.database.connection() as db:
         parked, waiting = await jobs.retry(db, call.scope(body).user_id)
@@ -94,14 +94,14 @@ async def retry(call: Call, body: UserRequest) -> Retried:
 
 @upkeep_router.get("/api/sources")
 async def sources(call: Call, query: ForUser) -> Page[Source]:
-    """Each client that has sent turns, and when it last did."""
+    """Lists each client that has sent turns, and when it last did."""
     async with call.database.connection() as db:
         return Page(results=await list_sources(db, call.scope(query).user_id))
 
 
 @upkeep_router.get("/api/index")
 async def index(call: Call, query: ForUser) -> index_health.Readiness:
-    """Passages without vectors, and indexes that are missing."""
+    """Reports passages without vectors, and indexes that are missing."""
     user_id = call.scope(query).user_id
     async with call.database.connection() as db:
         model, width = await index_health.embedder_of(db, user_id, call.models)
@@ -110,7 +110,7 @@ async def index(call: Call, query: ForUser) -> index_health.Readiness:
 
 @upkeep_router.post("/api/index/repair")
 async def repair_index(call: Call, body: UserRequest) -> index_health.Readiness:
-    """Builds the missing indexes, and queues what has no vector."""
+    """Builds the missing indexes, and queues the passages that have no vector."""
     user_id = call.scope(body).user_id
     async with call.database.connection() as db:
         model, width = await index_health.embedder_of(db, user_id, call.models)
@@ -120,5 +120,5 @@ async def repair_index(call: Call, body: UserRequest) -> index_health.Readiness:
 
 @router.get("/metrics", response_class=Response)
 async def prometheus(call: Call) -> Response:
-    """In Prometheus's text format, with those of this server's own worker."""
+    """Returns the metrics of this server and its worker, in Prometheus's text format."""
     return Response(await scrape(call), media_type=CONTENT_TYPE_LATEST)

@@ -1,4 +1,4 @@
-"""Routes that change how strong memories are, and that condense them."""
+"""Routes for the strength of memories: uses, pins, merges, levels and summaries."""
 
 from typing import Annotated
 
@@ -29,7 +29,7 @@ class DecayRequest(UserRequest):
 
 @router.post("/api/retrieve/tracked")
 async def retrieve_tracked(call: Call, body: RecallRequest) -> Recalled:
-    """As `/recall`, and its `tracking_id` is on disk before the reply."""
+    """Searches as `/recall` does, but writes the `tracking_id` to disk before it replies."""
     return await recall(call, call.scope(body), body, tracking="durable")
 
 
@@ -41,25 +41,25 @@ async def use_memory(call: Call, id: str, body: UserRequest) -> AnyMemory:
 
 @router.post("/api/memory/{id}/pin")
 async def pin_memory(call: Call, id: str, body: edits.Pin) -> AnyMemory:
-    """Keeps it from fading, from being superseded, and from a forget by age or importance."""
+    """Keeps a memory from fading, from being superseded, and from a forget by age or importance."""
     return await edits.pin(call.database, call.scope(body), id, body)
 
 
 @router.post("/api/memory/{id}/similar")
 async def similar_memories(call: Call, id: str, body: SimilarRequest) -> Page[Similar]:
-    """The memories of its kind that are nearest to it."""
+    """Lists the memories of the same kind that are most similar to this one."""
     return await similar(call, call.scope(body), id, body)
 
 
 @router.post("/api/memory/{id}/merge")
 async def merge_memory(call: Call, id: str, body: merge.MergeRequest) -> Merged:
-    """Folds it to L4. Its text stays, and a search for its words finds `into`."""
+    """Merges a memory into `into`. It keeps its text at L4, and a search for that finds `into`."""
     return await merge.merge(call.database, call.models.llm, call.scope(body), id, body)
 
 
 @router.post("/api/memory/{id}/unmerge")
 async def unmerge_memory(call: Call, id: str, body: UserRequest) -> Merged:
-    """Undoes its merge."""
+    """Undoes a memory's merge."""
     return await merge.unmerge(call.database, call.scope(body), id)
 
 
@@ -67,7 +67,7 @@ async def unmerge_memory(call: Call, id: str, body: UserRequest) -> Merged:
 async def near_duplicates(
     call: Call, query: Annotated[duplicates.DuplicatesRequest, Query()]
 ) -> Page[duplicates.Pair]:
-    """Pairs of notes that may say the same, the nearest first."""
+    """Lists pairs of notes that may say the same, the most similar first."""
     return await duplicates.duplicates(call, call.scope(query), query)
 
 
@@ -75,28 +75,28 @@ async def near_duplicates(
 async def list_merges(
     call: Call, query: Annotated[duplicates.MergesRequest, Query()]
 ) -> Page[duplicates.Pair]:
-    """Each memory that was merged away, with the one that stayed."""
+    """Lists each memory that was merged away, with the one that stayed."""
     async with call.database.connection() as db:
         return await duplicates.merges(db, call.scope(query), query)
 
 
 @router.get("/api/memory/{id}/curve")
 async def decay_curve(call: Call, id: str, query: ForUser) -> curves.Curve:
-    """Its salience and level from its last use on, if it is not used again."""
+    """Returns a memory's salience and level from its last use on, if it is not used again."""
     async with call.database.connection() as db:
         return await curves.curve(db, call.scope(query), id)
 
 
 @router.get("/api/memory/{id}/levels")
 async def get_levels(call: Call, id: str, query: ForUser) -> levels.Levels:
-    """What is shown of it as it fades."""
+    """Returns the shorter texts that are shown for a memory as it fades."""
     async with call.database.connection() as db:
         return await levels.levels_of(db, call.scope(query), id, has_llm=call.has_llm)
 
 
 @router.put("/api/memory/{id}/levels")
 async def give_levels(call: Call, id: str, body: levels.GivenLevels) -> levels.Levels:
-    """Sets what is shown of it as it fades, in place of the summariser's."""
+    """Sets the shorter texts that are shown for a memory, in place of the summariser's."""
     return await levels.give(call.database, call.scope(body), id, body)
 
 
@@ -109,7 +109,7 @@ async def consolidate(call: Call, body: consolidation.ConsolidateRequest) -> Con
 
 @router.post("/api/decay")
 async def decay(call: Call, body: DecayRequest) -> Decayed:
-    """Sweeps now, and says how far the user's memories have faded."""
+    """Runs the sweep now, and says how far the user's memories have faded."""
     scope = call.settings.scope(call.scope(body).user_id, call.clock())
     swept = await sweep.sweep(call.database, scope, dry_run=body.dry_run)
     async with call.database.connection() as db:

@@ -26,12 +26,12 @@ class Ways(BaseModel):
     needs_key: bool
     github: bool
     url: str
-    """Where a browser must be to sign in with GitHub."""
+    """The server's URL, at which a browser must be to sign in with GitHub."""
 
 
 @router.get("/api/whoami")
 async def whoami(call: Call, query: ForUser) -> Whoami:
-    """The user that a request reaches, and by what credential."""
+    """Says which user a request reaches, and by what credential."""
     caller = call.caller
     return Whoami(
         user_id=call.scope(query).user_id,
@@ -44,7 +44,7 @@ async def whoami(call: Call, query: ForUser) -> Whoami:
 
 @router.get("/health/access")
 async def ways_to_sign_in(call: Call, response: Response) -> Ways:
-    """Whether a request needs a key, and whether there is sign-in."""
+    """Says whether a request needs a key, and whether the server offers sign-in."""
     settings = call.settings
     response.headers.update(proof_headers(call.request, settings.home))
     return Ways(needs_key=settings.is_guarded, github=settings.has_sign_in, url=settings.base_url)
@@ -52,20 +52,20 @@ async def ways_to_sign_in(call: Call, response: Response) -> Ways:
 
 @router.post("/api/tokens")
 async def create_token(call: Call, body: tokens.NewToken) -> tokens.Issued:
-    """A machine token, which reaches only this user."""
+    """Creates a machine token, which reaches only this user."""
     async with call.database.connection() as db:
         return await tokens.create(db, call.scope(body), call.caller, body)
 
 
 @router.get("/api/tokens")
 async def list_tokens(call: Call, query: ForUser) -> Page[tokens.Token]:
-    """Those that work, without their secrets."""
+    """Lists the user's valid tokens, without their secrets."""
     async with call.database.connection() as db:
         return await tokens.list_tokens(db, call.scope(query))
 
 
 @router.delete("/api/tokens/{id}")
 async def revoke_token(call: Call, id: str, query: ForUser) -> tokens.Revoked:
-    """It ends at once, on every server. So do those that it made, unless it revokes itself."""
+    """Revokes a token at once, on every server, with those it made unless it revokes itself."""
     async with call.database.connection() as db:
         return await tokens.revoke(db, call.scope(query), call.caller, id)
