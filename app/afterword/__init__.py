@@ -38,15 +38,15 @@ __all__ = [
 
 if TYPE_CHECKING:
     from afterword.client.blocking import Memory
-    from afterword.client.flushing import FlushTimeout, JobsParked
+    from afterword.client.flush import FlushTimeout, JobsParked
     from afterword.client.methods import AsyncMemory
 else:
     # Every command, server and worker imports this package, and none of them needs the client.
     _LAZY = {
         "Memory": "blocking",
         "AsyncMemory": "methods",
-        "FlushTimeout": "flushing",
-        "JobsParked": "flushing",
+        "FlushTimeout": "flush",
+        "JobsParked": "flush",
     }
 
     def __getattr__(name: str) -> object:

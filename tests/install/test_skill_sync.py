@@ -4,6 +4,7 @@ import shutil
 import httpx
 import pytest
 
+from afterword.client.connection import Endpoint
 from afterword.client.rest import Client
 from afterword.install.skill_sync import Sync, SyncOptions
 from afterword.text import skill_files
@@ -26,7 +27,7 @@ def sync(api, root):
     """Gives what was done to each skill."""
 
     async def sync(transport=api.http._transport, user="default", **choices):
-        client = Client("http://localhost", httpx.Headers(), transport)
+        client = Client(Endpoint("http://localhost", httpx.Headers(), transport=transport))
         results = await Sync(client, "store", user, SyncOptions(**choices)).run()
         return {result.name: result.action for result in results}
 

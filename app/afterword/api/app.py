@@ -26,6 +26,7 @@ from afterword.api.routes import (
     strength,
     tokens,
 )
+from afterword.client.connection import Endpoint
 from afterword.client.rest import Client
 from afterword.core import limits
 from afterword.mcp.tools import create_mcp
@@ -60,7 +61,9 @@ def create_app(resources: Resources) -> FastAPI:
     async def client_for_caller() -> Client:
         """Return a client that calls the routes in process, with the MCP request's headers."""
         headers = [pair for pair in get_http_request().headers.raw if pair[0] in _FORWARDED]
-        return Client("http://localhost", httpx.Headers(headers), httpx.ASGITransport(app))
+        return Client(
+            Endpoint("http://localhost", httpx.Headers(headers), transport=httpx.ASGITransport(app))
+        )
 
     mcp = create_mcp(client_for_caller).http_app(
         path="/mcp",

@@ -15,7 +15,7 @@ from typer import Argument, Option
 from afterword.cli import output
 from afterword.cli.options import EnvFile, Json, Reply, User, printable, report
 from afterword.client.connect import connect, server_url, with_token
-from afterword.client.paths import segment
+from afterword.client.rest import segment
 from afterword.config.settings import Settings, load_settings, settings_file
 from afterword.core.errors import AfterwordError, Unauthorized
 from afterword.schemas.oauth import CLI_CLIENT

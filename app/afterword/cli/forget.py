@@ -27,12 +27,12 @@ from afterword.cli.options import (
     report,
 )
 from afterword.client.connect import connect, own_user
-from afterword.client.repository import project_names
 from afterword.client.rest import Client
 from afterword.config.settings import load_settings
 from afterword.core import limits
 from afterword.core.batches import batches_of
 from afterword.core.errors import AfterwordError, NotFound
+from afterword_hooks.repository import project_names
 
 _ONLY_HERE = "Only this repository was searched. --project '*' adds the others and global memories."
 

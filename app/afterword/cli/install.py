@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from afterword.cli.options import EnvFile, Json, Reply, count, report, require_unix
 from afterword.client.connect import connect
-from afterword.client.rest import NoServer
+from afterword.client.responses import NoServer
 from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError
 from afterword.install.agents import NAMES, clients

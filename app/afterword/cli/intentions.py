@@ -24,7 +24,7 @@ from afterword.cli.options import (
 )
 from afterword.cli.output import when
 from afterword.client.connect import connect
-from afterword.client.paths import intention_path
+from afterword.client.rest import intention_path
 from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError, NotFound
 from afterword_hooks.repository import checkout_of

@@ -33,7 +33,7 @@ from afterword.cli.options import (
     report,
 )
 from afterword.client.connect import connect
-from afterword.client.paths import memory_path
+from afterword.client.rest import memory_path
 from afterword.config.settings import load_settings
 from afterword.core.errors import Malformed
 from afterword.core.json_text import decode

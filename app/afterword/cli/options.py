@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from afterword.client.connect import connect
-from afterword.client.repository import names_of, project_names
+from afterword.client.connect import connect, resolve_project
 from afterword.client.rest import Client
 from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError, CannotStart
+from afterword_hooks.repository import project_names
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 EnvFile = Annotated[
@@ -74,7 +74,7 @@ def require_unix() -> None:
 
 
 def local_project(given: str | None) -> str | None:
-    return given and names_of(given)[0]
+    return given and resolve_project(given)[0]
 
 
 def printable(text: str) -> str:

@@ -20,8 +20,7 @@ from afterword.cli.options import (
     report,
 )
 from afterword.client.connect import connect, own_user
-from afterword.client.paths import memory_path, segment
-from afterword.client.rest import Client
+from afterword.client.rest import Client, memory_path, segment
 from afterword.config.settings import load_settings
 from afterword.core.errors import AfterwordError, NotFound
 

@@ -5,23 +5,22 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from afterword.client.arguments import Place
+from afterword.client.connection import BlockingConnections
 from afterword.client.methods import Methods
 from afterword.client.session import Session
-from afterword.client.target import Target
-from afterword.client.wire import BlockingWire
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
 def _run(call: Coroutine[Any, Any, Result]) -> Result:
-    """On a `BlockingWire` nothing suspends, so it does not matter whether a loop is running."""
+    """Runs a method without an event loop. That works as `BlockingConnections` never suspend."""
     try:
         call.send(None)
     except StopIteration as done:
         return cast(Result, done.value)
     call.close()
-    raise RuntimeError("a method of the client waited for something other than its wire")
+    raise RuntimeError("a method of the client waited for something other than its connections")
 
 
 def _blocking(
@@ -51,8 +50,9 @@ class Memory:
         storage_path: Place | None = None,
         timeout: float | None = 300,
     ) -> None:
-        target = Target(url, api_key, storage_path, project, timeout)
-        self._session = Session(BlockingWire(target), user_id, target.user)
+        self._session = Session(
+            BlockingConnections(), url, api_key, user_id, project, storage_path, timeout
+        )
         self._methods = Methods(self._session)
         _run(self._session.start())
 
@@ -94,3 +94,16 @@ class Memory:
     forget_by_date = _blocking(Methods.forget_by_date)
     forget_session = _blocking(Methods.forget_session)
     forget_all = _blocking(Methods.forget_all)
+    open_loop = _blocking(Methods.open_loop)
+    save_script = _blocking(Methods.save_script)
+    list_intentions = _blocking(Methods.list_intentions)
+    get_intention = _blocking(Methods.get_intention)
+    close_loop = _blocking(Methods.close_loop)
+    fire_intention = _blocking(Methods.fire_intention)
+    forget_intention = _blocking(Methods.forget_intention)
+    add_cues = _blocking(Methods.add_cues)
+    list_cues = _blocking(Methods.list_cues)
+    remove_cue = _blocking(Methods.remove_cue)
+    resolve_cues = _blocking(Methods.resolve_cues)
+    report_event = _blocking(Methods.report_event)
+    report_commit = _blocking(Methods.report_commit)

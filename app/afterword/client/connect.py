@@ -1,15 +1,19 @@
-"""Finds the server, and makes a client that carries the key and the project."""
+"""Finds the server that the settings name, and the key and the project to send to it."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import httpx
 
+from afterword.client.connection import Endpoint
 from afterword.client.rest import Client
 from afterword.config.settings import Settings
 from afterword.core.runfile import running_server
 from afterword.core.scope import DEFAULT_USER
 from afterword_hooks.credentials import user_of
 from afterword_hooks.destination import Destination, OwnService
+from afterword_hooks.repository import project_names
 from afterword_hooks.server import project_headers
 
 
@@ -27,34 +31,40 @@ def destination_of(settings: Settings, *, to_sign_in: bool = False) -> Destinati
     return Destination(service, settings.url or "", token, to_sign_in=to_sign_in)
 
 
-def server_url(settings: Settings) -> str:
-    """The server that `with_token` calls, under whose URL a token is kept."""
-    return destination_of(settings, to_sign_in=True).url
-
-
-def headers_for(key: str | None, project: Sequence[str] = ()) -> httpx.Headers:
-    return httpx.Headers(({"X-API-Key": key} if key else {}) | project_headers(project))
-
-
-def own_user(settings: Settings) -> str:
-    """Whose memory a request reaches if it names none."""
-    return user_of(destination_of(settings).key) or DEFAULT_USER
+def endpoint_of(settings: Settings, project: Sequence[str] = ()) -> Endpoint:
+    destination = destination_of(settings)
+    return Endpoint(destination.url, _headers(destination.key, project), destination)
 
 
 def connect(settings: Settings, project: Sequence[str] = ()) -> Client:
-    destination = destination_of(settings)
-    return _client(destination, headers_for(destination.key, project))
+    return Client(endpoint_of(settings, project))
 
 
 def with_token(settings: Settings, token: str | None) -> Client:
-    """A client for signing in and out, which sends this token in place of the usual key."""
-    return _client(destination_of(settings, to_sign_in=True), headers_for(token))
+    """Makes a client for signing in and out, which sends this token in place of the usual key."""
+    destination = destination_of(settings, to_sign_in=True)
+    return Client(Endpoint(destination.url, _headers(token), destination))
 
 
-def _client(destination: Destination, headers: httpx.Headers) -> Client:
-    url = destination.url
-    if not destination.is_local:
-        return Client(url, headers)
-    # Loading the certificates takes longer than the call, and plain HTTP needs none.
-    transport = httpx.AsyncHTTPTransport(verify=url.startswith("https"))
-    return Client(url, headers, transport, destination)
+def server_url(settings: Settings) -> str:
+    """Returns the URL that `with_token` calls, under which a token is stored."""
+    return destination_of(settings, to_sign_in=True).url
+
+
+def own_user(settings: Settings) -> str:
+    """Returns the tenant that a request reaches if it names none."""
+    return user_of(destination_of(settings).key) or DEFAULT_USER
+
+
+def resolve_project(project: str | os.PathLike[str]) -> list[str]:
+    """Returns a project's names. A folder is resolved here, since the server cannot see it."""
+    if isinstance(project, str) and not (
+        project in (".", "..") or project.startswith(("./", "../", "~"))
+    ):
+        return [project]
+    folder = Path(project).expanduser().resolve()
+    return project_names(folder) or [str(folder)]
+
+
+def _headers(key: str | None, project: Sequence[str] = ()) -> httpx.Headers:
+    return httpx.Headers(({"X-API-Key": key} if key else {}) | project_headers(project))

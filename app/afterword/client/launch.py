@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from afterword.client.connect import connect, destination_of
-from afterword.client.rest import NoServer
+from afterword.client.responses import NoServer
 from afterword.config.settings import Settings
 from afterword.core.errors import CannotStart
 from afterword.core.processes import python

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from afterword.client import flushing, replies
+from afterword.client import replies
 from afterword.client.arguments import (
     Effort,
     Filter,
@@ -18,17 +18,21 @@ from afterword.client.arguments import (
     When,
     Words,
 )
-from afterword.client.forgetting import Forgetting
-from afterword.client.paths import memory_path, segment
+from afterword.client.connection import AsyncConnections
+from afterword.client.flush import wait_for_jobs
+from afterword.client.forget_methods import ForgetMethods
+from afterword.client.intention_methods import IntentionMethods
+from afterword.client.rest import memory_path, segment
 from afterword.client.session import Session
-from afterword.client.target import Target
-from afterword.client.wire import AsyncWire
 from afterword.core.errors import Invalid
 from afterword.core.json_text import decode
 from afterword.schemas.recall import Mode
 
 
-class Methods(Forgetting):
+class Methods(ForgetMethods, IntentionMethods):
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
     async def remember(
         self,
         content: str | None = None,
@@ -293,7 +297,9 @@ class Methods(Forgetting):
 
         Raises `FlushTimeout` after `timeout` seconds, and `JobsParked` if some work failed.
         """
-        return await flushing.flush(lambda: self.status(**scope), self._session.wire.sleep, timeout)
+        return await wait_for_jobs(
+            lambda: self.status(**scope), self._session.connections.sleep, timeout
+        )
 
 
 class AsyncMemory(Methods):
@@ -309,8 +315,9 @@ class AsyncMemory(Methods):
         storage_path: Place | None = None,
         timeout: float | None = 300,
     ) -> None:
-        target = Target(url, api_key, storage_path, project, timeout)
-        super().__init__(Session(AsyncWire(target), user_id, target.user))
+        self._session = Session(
+            AsyncConnections(), url, api_key, user_id, project, storage_path, timeout
+        )
 
     async def close(self) -> None:
         """Closes the connections, and lets go of a store's server."""

@@ -29,14 +29,14 @@ class NoServer(Unavailable):
 
 
 @contextmanager
-def reaching(url: str, otherwise: str) -> Iterator[None]:
-    """`otherwise` is how the caller names another server."""
+def mapping_failures(url: str, cure: str) -> Iterator[None]:
+    """Turns httpx's errors into ours. `cure` says how the user names another server."""
     try:
         yield
     except httpx.ConnectError as error:
         raise NoServer(
             f"No server answers at {without_credentials(url)} ({error}). Start one with "
-            f"`afterword serve`, or {otherwise}."
+            f"`afterword serve`, or {cure}."
         ) from None
     except httpx.HTTPError as error:
         raise Unavailable(
@@ -46,14 +46,15 @@ def reaching(url: str, otherwise: str) -> Iterator[None]:
 
 
 def require_afterword(url: str, health: httpx.Response) -> None:
-    """Neither the key nor the text goes to a stranger that has taken the port."""
-    if document(url, health).get("service") != "afterword":
+    """Raises unless a health check was answered by afterword, not by a stranger on its port."""
+    if json_object(url, health).get("service") != "afterword":
         raise _stranger(url, health)
 
 
-def accepted(url: str, response: httpx.Response) -> httpx.Response:
+def require_success(url: str, response: httpx.Response) -> None:
+    """Raises the error that the server's problem document describes, if there is one."""
     if response.is_success:
-        return response
+        return
     problem = _as_object(response) or {}
     if not {"title", "detail"} <= problem.keys():
         raise _stranger(url, response)
@@ -63,8 +64,9 @@ def accepted(url: str, response: httpx.Response) -> httpx.Response:
     raise _ERRORS.get(response.status_code, AfterwordError)(problem["detail"])
 
 
-def document(url: str, response: httpx.Response) -> dict[str, Any]:
-    found = _as_object(accepted(url, response))
+def json_object(url: str, response: httpx.Response) -> dict[str, Any]:
+    require_success(url, response)
+    found = _as_object(response)
     if found is None:
         raise _stranger(url, response)
     return found

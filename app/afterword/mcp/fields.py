@@ -12,8 +12,7 @@ from fastmcp.tools import Tool
 from mcp.types import ListToolsRequest, ToolAnnotations
 from pydantic import BeforeValidator, Field
 
-from afterword.client.paths import intention_path
-from afterword.client.rest import Client
+from afterword.client.rest import Client, intention_path
 from afterword.core.errors import AfterwordError
 from afterword.core.ids import names_a_loop
 from afterword.schemas.requests import Listed, as_items

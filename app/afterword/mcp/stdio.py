@@ -4,12 +4,12 @@ from pathlib import Path
 
 from afterword.client.connect import connect
 from afterword.client.launch import ensure_answering
-from afterword.client.repository import project_names
 from afterword.client.rest import Client
 from afterword.config.settings import Settings
 from afterword.mcp.capture_tools import create_capture_mcp
 from afterword.mcp.tools import create_mcp
 from afterword_hooks.agents import project_folder
+from afterword_hooks.repository import project_names
 
 
 async def serve_stdio(

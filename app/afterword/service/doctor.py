@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from afterword.client.connect import connect, destination_of
-from afterword.client.repository import project_names
 from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError
 from afterword.core.runfile import running_server
@@ -22,6 +21,7 @@ from afterword.service.client_checks import Check, capture_check, client_checks
 from afterword_hooks import HookError
 from afterword_hooks.background import catch_up
 from afterword_hooks.config import Config
+from afterword_hooks.repository import project_names
 from afterword_hooks.server import Server
 
 Reply = dict[str, Any]

@@ -23,7 +23,7 @@ class FlushTimeout(AfterwordError, TimeoutError):
     """Some work is not done yet."""
 
 
-async def flush(
+async def wait_for_jobs(
     look: Callable[[], Awaitable[Status]],
     sleep: Callable[[float], Awaitable[None]],
     timeout: float | None,

@@ -11,15 +11,14 @@ from afterword.client.arguments import (
     When,
     Words,
 )
-from afterword.client.paths import memory_path
 from afterword.client.replies import Forgotten
+from afterword.client.rest import memory_path
 from afterword.client.session import Session
 from afterword.core.ids import names_a_loop
 
 
-class Forgetting:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+class ForgetMethods:
+    _session: Session
 
     async def forget(
         self,
