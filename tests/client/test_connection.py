@@ -7,13 +7,13 @@ import psutil
 import pytest
 
 from afterword import AfterwordError, AsyncMemory, Invalid, Memory, Unauthorized, Unavailable
-from tests.support.machine import listening, stranger
+from tests.support.machine import listening, stranger, web_server
 from tests.support.service import free_port
 
 
 def connections_to(server):
-    own = psutil.Process().net_connections()
-    return {c.laddr.port for c in own if c.raddr and c.raddr.port == server.port}
+    sockets = psutil.Process().net_connections()
+    return {c.laddr.port for c in sockets if c.raddr and c.raddr.port == server.port}
 
 
 async def test_memory_keeps_its_connection_inside_a_running_loop_and_past_a_proxy(
@@ -69,6 +69,29 @@ async def test_nothing_is_sent_to_a_stranger_on_the_port():
                 await memory.remember("alpacas")
     assert [request.split()[1] for request in heard] == ["/health/live"] * 3
     assert "sesame" not in "".join(heard)
+
+
+async def test_nothing_is_sent_to_a_stranger_that_keeps_its_connection_open():
+    paths = []
+
+    def answer(call, body):
+        paths.append(call.path)
+        call.protocol_version = "HTTP/1.1"
+        call.close_connection = False
+        call.send_response(200)
+        call.send_header("Content-Length", "2")
+        call.end_headers()
+        call.wfile.write(b"{}")
+
+    refused = pytest.raises(AfterwordError, match="is not afterword")
+    with web_server(answer, 0) as url, Memory(url) as blocking:
+        async with AsyncMemory(url) as awaited:
+            for _ in range(2):
+                with refused:
+                    blocking.remember("alpacas")
+                with refused:
+                    await awaited.remember("alpacas")
+    assert paths == ["/health/live"] * 4
 
 
 async def test_the_key_comes_from_the_argument_or_from_the_settings_of_that_server(

@@ -38,9 +38,28 @@ ROUTES = {
     "forget_by_date": "post /forget/date",
     "forget_session": "post /forget/session",
     "forget_all": "post /forget/all",
+    "open_loop": "post /api/intentions",
+    "save_script": "post /api/intentions",
+    "list_intentions": "get /api/intentions",
+    "get_intention": "get /api/intentions/{id}",
+    "close_loop": "post /api/intentions/{id}/close",
+    "fire_intention": "post /api/intentions/{id}/fire",
+    "forget_intention": "delete /api/intentions/{id}",
+    "add_cues": "post /api/cues",
+    "list_cues": "get /api/cues",
+    "remove_cue": "delete /api/intentions/{id}/cues/{cue_id}",
+    "resolve_cues": "post /api/cues/resolve",
+    "report_event": "post /api/events",
+    "report_commit": "post /api/intentions/commit",
 }
-# The route declares these with its filter, and refuses them.
-REFUSED = {"forget_by_date": {"since", "until"}}
+LEFT_OUT = {
+    # The route declares these with its filter, and refuses them.
+    "forget_by_date": {"since", "until"},
+    # These make a script, which has a method of its own.
+    "open_loop": {"name", "steps"},
+    # `cues` takes a single cue too.
+    "add_cues": {"cue"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -54,33 +73,33 @@ def operation(document, name):
 
 
 def choices(schema, root):
-    """The schemas that a value may have, with references followed."""
+    """Returns the schemas that a value may have, with references followed."""
     if "$ref" in schema:
         target = root
         for step in schema["$ref"].split("/")[1:]:
             target = target[step]
         return choices(target, root)
     if "anyOf" in schema:
-        return [own for choice in schema["anyOf"] for own in choices(choice, root)]
+        return [inner for choice in schema["anyOf"] for inner in choices(choice, root)]
     return [schema]
 
 
 def shape(schema, root):
-    """The JSON types at each path in a value, and the paths that some value of it may lack."""
+    """Returns the JSON types at each path in a value, and the paths that a value may lack."""
     types, optional = defaultdict(set), set()
 
     def walk(schema, path):
         found = choices(schema, root)
-        objects = [own for own in found if "properties" in own]
-        for own in found:
-            types[path].add((own.get("type"), own.get("format")))
-            for name, inner in own.get("properties", {}).items():
+        objects = [choice for choice in found if "properties" in choice]
+        for choice in found:
+            types[path].add((choice.get("type"), choice.get("format")))
+            for name, inner in choice.get("properties", {}).items():
                 if any(name not in other.get("required", []) for other in objects):
                     optional.add(f"{path}.{name}")
                 walk(inner, f"{path}.{name}")
             for key in ("items", "additionalProperties"):
-                if isinstance(own.get(key), dict):
-                    walk(own[key], f"{path}[]")
+                if isinstance(choice.get(key), dict):
+                    walk(choice[key], f"{path}[]")
 
     walk(schema, "")
     return types, optional
@@ -107,8 +126,10 @@ def test_a_method_takes_the_fields_of_its_route(document, name):
     fields = {parameter["name"] for parameter in route.get("parameters", [])}
     if "requestBody" in route:
         body = route["requestBody"]["content"]["application/json"]["schema"]
-        fields |= {field for own in choices(body, document) for field in own.get("properties", [])}
-    assert arguments(getattr(AsyncMemory, name)) == fields - REFUSED.get(name, set())
+        fields |= {
+            field for choice in choices(body, document) for field in choice.get("properties", [])
+        }
+    assert arguments(getattr(AsyncMemory, name)) == fields - LEFT_OUT.get(name, set())
 
 
 def test_a_turn_has_the_fields_of_the_servers(document):

@@ -23,7 +23,7 @@ async def use(blocking: Memory, awaited: AsyncMemory) -> None:
 
 
 def test_the_examples_in_the_docs_run(server, tmp_path):
-    # The first one then attaches, and the tests of lifetime have the cost of a start.
+    # The first example then attaches to the shared server. test_lifetime.py tests starting one.
     (tmp_path / "memory").symlink_to(server.home)
     printed = [
         subprocess.check_output([sys.executable, "-c", code], env=server.env, cwd=tmp_path)
@@ -31,7 +31,7 @@ def test_the_examples_in_the_docs_run(server, tmp_path):
     ]
     # Other tests share the server, and a global note would be in all of their results.
     assert server.post("/forget/tags", tags=["deploy"])["forgotten"] == 1
-    expected = (b"Deploys need Docker 24", b"8080.\n1\n", b"there is no memory")
+    expected = (b"Deploys need Docker 24", b"8080.\n1\n", b"there is no memory", b"token refactor")
     for output, words in zip(printed, expected, strict=True):
         assert words in output
 

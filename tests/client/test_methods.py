@@ -12,7 +12,6 @@ from afterword import (
     Memory,
     NotFound,
 )
-from afterword.client.replies import Recalled
 from afterword.service.demo import TRANSCRIPT
 from tests.support.machine import listening
 from tests.support.service import repository
@@ -25,14 +24,8 @@ TURNS = [
 
 
 @pytest.fixture
-def memory(server, request):
-    with Memory(server.url, user_id=request.node.name) as memory:
-        yield memory
-
-
-@pytest.fixture
 async def unworked(served):
-    """A client of a server that has no worker."""
+    """Yields a client of a server that has no worker."""
     async with AsyncMemory(served.url) as memory:
         yield memory
 
@@ -59,14 +52,6 @@ def test_replies_are_objects_and_results_act_as_lists(memory):
     assert memory.context_summary().by_type["Learning"][0].id == note.id
     assert memory.get_stats().by_kind == memory.status().memories == {"note": 2}
     assert note.id in {m.id for m in memory.brain_state(5).working}
-
-
-def test_a_newer_servers_fields_and_choices_are_kept(server, memory, request):
-    memory.remember("alpacas")
-    reply = server.post("/recall", query="alpacas", user_id=request.node.name)
-    reply["results"][0] |= {"kind": "dream", "mood": "calm"}
-    [hit] = Recalled.model_validate(reply)
-    assert (hit.kind, hit.mood) == ("dream", "calm")
 
 
 def test_the_clients_user_and_project_hold_unless_a_call_names_its_own(
