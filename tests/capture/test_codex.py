@@ -57,7 +57,7 @@ async def test_the_models_input_and_output_serve_where_events_are_missing(api, w
             if not any(without in kind for kind in (r["type"], r["payload"].get("type", "")))
         ]
     await api.post("/ingest", records=records)
-    assert await api.said() == [("yes", "one"), ("yes", "two")]
+    assert await api.exchanges() == [("yes", "one"), ("yes", "two")]
 
 
 async def test_a_turn_that_the_agent_saved_itself_is_passed_over(api):

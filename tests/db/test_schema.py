@@ -10,8 +10,8 @@ from afterword.db import schema
 from afterword.db.connection import Address, Database
 from afterword.memory.importance import MemoryType, importance_of
 from tests.support.api import turn
+from tests.support.conversations import holding
 from tests.support.everything import tables
-from tests.support.knowing import holding
 
 
 async def test_migrations_at_once_run_once(new_database):

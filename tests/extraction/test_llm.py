@@ -10,7 +10,7 @@ from afterword.memory.writer import EXTRACT_JOB
 from afterword_worker.jobs import run_step
 from afterword_worker.poller import run_jobs
 from tests.support.api import turn
-from tests.support.knowing import day, events, facts, holding, notes, say
+from tests.support.conversations import day, events, facts, holding, notes, say
 from tests.support.providers import Http
 
 NOTHING = {"items": []}

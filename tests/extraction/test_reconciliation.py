@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.knowing import day, facts, notes, say
+from tests.support.conversations import day, facts, notes, say
 
 
 async def remember(api, *texts, **fields):

@@ -4,14 +4,14 @@ import pytest
 
 from tests.support.api import turn
 from tests.support.archives import exported, restored
-from tests.support.knowing import day, facts, holding, notes, say
+from tests.support.conversations import day, facts, holding, notes, say
 
 RULE = "Never rebase shared branches in this repo."
 FLAGGED = "Remember that the sandbox resets on Sundays."
 
 
 async def extracted(api, text, **fields):
-    """The id of the note that a turn gives."""
+    """Returns the id of the note that is extracted from a turn."""
     await say(api, 1, text, **fields)
     return (await api.listed(kinds="note"))[0]["id"]
 

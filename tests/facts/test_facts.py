@@ -6,7 +6,7 @@ import pytest
 
 from afterword.extraction.local import LocalExtractor
 from tests.support.api import turn
-from tests.support.knowing import day, facts, holding, say
+from tests.support.conversations import day, facts, holding, say
 
 REDIS, VALKEY = "We use Redis for caching.", "We switched the cache to Valkey."
 
@@ -26,8 +26,8 @@ async def test_a_session_of_one_turn_yields_a_fact_with_its_source(api):
 
 
 async def test_a_change_closes_only_what_it_names(api):
-    for number, said in enumerate(("api uses Redis", "api uses Kafka")):
-        await say(api, number, said)
+    for number, text in enumerate(("api uses Redis", "api uses Kafka")):
+        await say(api, number, text)
     await say(api, 2, "api dropped Redis for Valkey")
     assert periods(await facts(api, history=True)) == [
         ("api uses Redis.", day(0), day(2)),
@@ -40,9 +40,9 @@ async def test_a_change_closes_only_what_it_names(api):
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 async def test_the_order_of_arrival_changes_nothing(api, order):
-    said = [REDIS, VALKEY, REDIS]
+    messages = [REDIS, VALKEY, REDIS]
     for number in order:
-        await say(api, number, said[number])
+        await say(api, number, messages[number])
     assert periods(await facts(api, history=True)) == [
         (REDIS, day(0), day(1)),
         (VALKEY, day(1), day(2)),
@@ -106,11 +106,11 @@ async def test_the_assistant_closes_a_users_fact_only_when_told_to_change_it(api
 
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
 async def test_an_assistants_echo_is_no_evidence(api, order):
-    said = [
+    messages = [
         ("The session store is Redis.", ""),
         ("what holds sessions?", "The session store is Redis."),
     ]
-    sources = {number: await say(api, number, *said[number]) for number in order}
+    sources = {number: await say(api, number, *messages[number]) for number in order}
     assert [fact["sources"] for fact in await facts(api)] == [[sources[0]]]
 
 
@@ -139,8 +139,8 @@ async def test_forgetting_a_turn_reopens_what_it_closed_and_leaves_no_trace(api)
 
 
 async def test_two_periods_become_one_when_what_parted_them_is_forgotten(api):
-    for number, said in enumerate((REDIS, VALKEY, REDIS)):
-        await say(api, number, said)
+    for number, text in enumerate((REDIS, VALKEY, REDIS)):
+        await say(api, number, text)
     first, _, last = await facts(api, history=True)
     await api.post("/forget/session", session_id="s1")
     assert periods(await facts(api, history=True)) == [(REDIS, day(0), None)]

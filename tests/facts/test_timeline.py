@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from afterword.extraction.english import dates
-from tests.support.knowing import events, say
+from tests.support.conversations import events, say
 
 THURSDAY = datetime(2026, 3, 12, 9, tzinfo=UTC)
 
@@ -26,8 +26,8 @@ THURSDAY = datetime(2026, 3, 12, 9, tzinfo=UTC)
         ("last March", "2025-03-01", "month"),
         ("back in 2019", "2019-01-01", "year"),
         *(
-            (own, "2026-03-03", "day")
-            for own in ("on March 3rd", "3 Mar", "on 2026-03-03", "on the 3rd")
+            (words, "2026-03-03", "day")
+            for words in ("on March 3rd", "3 Mar", "on 2026-03-03", "on the 3rd")
         ),
         ("on Dec 24, 2024", "2024-12-24", "day"),
     ],
@@ -61,8 +61,8 @@ def test_a_day_with_a_clock_change_ends_at_its_own_midnight():
 
 async def test_yesterday_is_the_users_yesterday(make_api):
     api = make_api(timezone="Asia/Tokyo")
-    said = {"at": "2026-03-02T20:00:00Z", "user": "Yesterday we launched the beta."}
-    await api.ingest(said)
+    launch = {"at": "2026-03-02T20:00:00Z", "user": "Yesterday we launched the beta."}
+    await api.ingest(launch)
     await api.drain()
     [entry] = await events(api, since="2026-03-02", until="2026-03-02")
     assert (entry["at"], entry["text"]) == ("2026-03-01T15:00:00Z", "We launched the beta.")
@@ -101,10 +101,10 @@ async def test_entries_come_in_order_by_a_query_or_page_by_page(api):
     reply = await api.post("/api/timeline", entries=[*entries[::-1], {"at": "2026-03-09"}])
     assert (len(reply["results"]), reply["skipped"][0]["index"]) == (4, 4)
     await api.drain()
-    assert [own["text"] for own in await events(api, query="payments outage")] == texts[::3]
+    assert [entry["text"] for entry in await events(api, query="payments outage")] == texts[::3]
     latest = await api.post("/api/recall/timeline", limit=3)
     earlier = await events(api, limit=3, cursor=latest["cursor"])
-    assert [own["text"] for own in earlier + latest["results"]] == texts
+    assert [entry["text"] for entry in earlier + latest["results"]] == texts
 
 
 async def test_an_entry_can_be_sent_again_or_retold_and_holds_no_secret(api):
@@ -127,8 +127,8 @@ async def test_an_entry_can_be_sent_again_or_retold_and_holds_no_secret(api):
 async def test_no_field_of_an_entry_is_dropped(api):
     entries = [{"text": "Hired a designer"}, {"text": "Moved", "at": "2026-03-05", "tags": "home"}]
     reply = await api.post("/api/timeline", entries=entries, at="2026-03-01", tags="office")
-    stored = [await api.get(f"/api/memory/{own['id']}") for own in reply["results"]]
-    assert [(own["at"][:10], own["tags"]) for own in stored] == [
+    stored = [await api.get(f"/api/memory/{entry['id']}") for entry in reply["results"]]
+    assert [(entry["at"][:10], entry["tags"]) for entry in stored] == [
         ("2026-03-01", ["office"]),
         ("2026-03-05", ["home"]),
     ]

@@ -49,11 +49,11 @@ async def cursor(machine, shop):
 async def test_codex_captures_and_gets_the_board(codex, machine, api, shop, paginated):
     rollout = Rollout("first", str(shop), paginated=paginated, git={}).ask("one")
     await codex("Stop", rollout, last_assistant_message="first answer")
-    assert await api.said() == [("one", "first answer")]
+    assert await api.exchanges() == [("one", "first answer")]
     await codex("Stop", rollout.answer("first answer").ask("two").steer("and more"))
     await codex("SessionEnd", rollout.answer("second answer"))
     assert (await machine.imported())["duplicates"] == 2
-    assert await api.said() == [("one", "first answer"), ("two\n\nand more", "second answer")]
+    assert await api.exchanges() == [("one", "first answer"), ("two\n\nand more", "second answer")]
     assert "second answer" in context_of(await codex("SessionStart", Rollout("next", str(shop))))
     assert await codex("SessionStart", Rollout("scripted", str(shop), source="exec")) == {}
 
@@ -68,7 +68,7 @@ async def test_cursor_captures_gets_the_board_and_is_not_imported_twice(cursor, 
     await cursor("afterFileEdit", file_path="/a.py")
     await cursor("postToolUseFailure", tool_input={"command": "make"}, error_message="E_QUOTA_77")
     assert await cursor("stop", status="completed") == {}
-    assert await api.said() == [("yes", "done 1"), ("yes", "done 2")]
+    assert await api.exchanges() == [("yes", "done 1"), ("yes", "done 2")]
     last = (await api.episodes())[-1]
     assert (last["files"], last["commands"], last["errors"]) == (
         ["/a.py"],
@@ -93,7 +93,7 @@ async def test_cursors_answer_to_a_paused_prompt_stays_out(cursor, machine, api)
     await machine.run("resume")
     await cursor("afterAgentResponse", text="about the paused prompt")
     await cursor("stop")
-    assert await api.said() == [("before", "")]
+    assert await api.exchanges() == [("before", "")]
 
 
 async def test_claude_codes_hooks_do_nothing_in_cursor(machine, api):

@@ -46,10 +46,10 @@ async def test_the_answer_is_only_in_the_hooks_input(machine, api):
     assert (
         await machine.hook("Stop", transcript, tail=half, last_assistant_message="It is 81.") == {}
     )
-    assert await api.said() == [("Which port?", "It is 81.")]
+    assert await api.exchanges() == [("Which port?", "It is 81.")]
     reply = await machine.imported(machine.transcript(transcript.assistant("It is 81.")))
     assert (reply["stored"], reply["duplicates"]) == (0, 1)
-    assert await api.said() == [("Which port?", "It is 81.")]
+    assert await api.exchanges() == [("Which port?", "It is 81.")]
 
 
 async def test_an_answer_never_joins_another_prompt(machine, api):
@@ -57,7 +57,7 @@ async def test_an_answer_never_joins_another_prompt(machine, api):
     await machine.hook("Stop", transcript, prompt_id="p2", last_assistant_message="second")
     transcript.user("two", promptId="p2").user("three", promptId="p3")
     await machine.hook("Stop", transcript, prompt_id="p2", last_assistant_message="second")
-    assert await api.said() == [("one", "first"), ("two", "second"), ("three", "")]
+    assert await api.exchanges() == [("one", "first"), ("two", "second"), ("three", "")]
 
 
 async def test_the_offset_rests_at_the_last_turn_and_moves_only_on_success(machine, api, served):
@@ -92,7 +92,7 @@ async def test_an_answer_in_another_terminal_joins_its_own_prompt(machine, api):
     transcript = Transcript().user("slow", uuid="slow").user("quick").assistant("quick done")
     await machine.hook("Stop", transcript)
     await machine.hook("Stop", transcript.assistant("slow done", parentUuid="slow"))
-    assert await api.said() == [("slow", "slow done"), ("quick", "quick done")]
+    assert await api.exchanges() == [("slow", "slow done"), ("quick", "quick done")]
 
 
 async def test_images_and_bulky_output_stay_on_the_machine(machine, api, served):
@@ -227,4 +227,4 @@ async def test_work_that_goes_on_from_one_of_our_commands_is_kept(machine, api):
     await machine.hook(
         "Stop", transcript.assistant("ECHO").queued("now fix it").assistant("Fixed.")
     )
-    assert await api.said() == [("/afterword:recall\n\nnow fix it", "Fixed.")]
+    assert await api.exchanges() == [("/afterword:recall\n\nnow fix it", "Fixed.")]

@@ -176,7 +176,7 @@ async def test_cursors_database_is_only_read_and_its_transcripts_are_too(machine
     before = {path: path.read_bytes() for path in store.user.rglob("*.*")}
 
     await machine.imported()
-    assert await api.said() == [
+    assert await api.exchanges() == [
         ("one", "first"),
         ("two", ""),
         ("dated", ""),
@@ -234,7 +234,7 @@ async def test_plain_text_is_a_conversation_or_a_note(machine, api):
     save(machine.home / "texts/blank.txt", "\n")
     save(machine.home / "texts/.git/skipped.txt", "hidden")
     reply = await machine.imported("texts", "--project", "shop")
-    assert await api.said() == [("yes", "one\n```\nUser: code\n```"), ("yes", "two")]
+    assert await api.exchanges() == [("yes", "one\n```\nUser: code\n```"), ("yes", "two")]
     assert reply["notes"] == {"created": 2}
     assert list(reply["faults"].values()) == ["it holds no text"]
     best = await api.best("E_LAST_9")

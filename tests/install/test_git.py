@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.support.knowing import events, say
+from tests.support.conversations import events, say
 from tests.support.repository import Repository
 
 

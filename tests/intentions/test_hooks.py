@@ -127,7 +127,7 @@ async def test_an_ignored_or_paused_place_reports_nothing(machine, shop, api):
     session = session_in(shop.folder)
     assert await opened(machine, session, shop.folder / "src/auth.py") == ""
     assert await failed(machine, session, "Error: no") == ""
-    assert "afterword" not in await shop.said("switch", "-c", "next")
+    assert "afterword" not in await shop.output("switch", "-c", "next")
     assert await state(api, loop, "status") == ("armed",)
 
 
@@ -160,8 +160,8 @@ async def test_a_checkout_reports_its_branch_and_the_next_session_gets_the_loop(
     loop = await arm(api, "Rebase the retries", "event:branch_switch:fix/*", project=SHOP)
     await shop.run("install", "git")
     shop.git("tag", "fix/retry")
-    assert "Rebase the retries" in await shop.said("switch", "-c", "fix/retry")
-    assert "afterword" not in await shop.said("checkout", "--", "src/auth.py")
+    assert "Rebase the retries" in await shop.output("switch", "-c", "fix/retry")
+    assert "afterword" not in await shop.output("checkout", "--", "src/auth.py")
     shop.git("-c", "core.hooksPath=none", "worktree", "add", tree := machine.home / "tree")
     assert await machine.hook("UserPromptSubmit", session_in(tree, "other"), prompt="yes") == {}
     told = await machine.hook("UserPromptSubmit", session_in(shop.folder), prompt="yes")
@@ -173,8 +173,8 @@ async def test_a_rebase_waits_for_no_hook(shop, api):
     await shop.commit("Change auth", "src/auth.py")
     await arm(api, "Split auth", AUTH, project=SHOP)
     await shop.run("install", "git")
-    assert "afterword" not in await shop.said("rebase", "--force-rebase", "main")
-    assert "afterword intent close" in await shop.said("commit", "--amend", "--no-edit")
+    assert "afterword" not in await shop.output("rebase", "--force-rebase", "main")
+    assert "afterword intent close" in await shop.output("commit", "--amend", "--no-edit")
     shop.git("config", "--unset", "afterword.loops")
     assert git_hooks.is_outdated(shop.folder)
 
@@ -212,11 +212,11 @@ async def test_no_hook_fails_git_and_a_marker_missed_is_caught_up(shop, api):
     down = f"http://127.0.0.1:{free_port()}"
     await shop.commit(f"Split auth\n\nCloses {loop}", AFTERWORD_URL=down)
     with stranger() as (url, heard):
-        assert "mine 1" in await shop.said("switch", "-c", "walrus", AFTERWORD_URL=url)
+        assert "mine 1" in await shop.output("switch", "-c", "walrus", AFTERWORD_URL=url)
     assert (bool(heard), "walrus" in str(heard)) == (True, False)
     assert await state(api, loop, "status") == ("armed",)
     shop.git("config", "afterword.loops", "/gone/python")
-    assert "mine 1" in await shop.said("switch", "main")
+    assert "mine 1" in await shop.output("switch", "main")
     await shop.commit("Another")
     async with asyncio.timeout(60):
         while await state(api, loop, "status") != ("closed",):

@@ -11,8 +11,8 @@ from afterword.db.connection import Database
 from afterword.lifecycle.archive import lines
 from tests.support.api import counts, ids, turn
 from tests.support.archives import exported, restored
+from tests.support.conversations import holding, say
 from tests.support.everything import fill, rows_of, tables, tables_in_use
-from tests.support.knowing import holding, say
 from tests.support.loops import arm, listed
 from tests.support.routines import NAME, PROJECT, dreamed, released, skills
 
@@ -26,14 +26,14 @@ NOT_EXPORTED = {
     **dict.fromkeys(["passages", "passage_terms", "passage_vectors"], "made again"),
     **dict.fromkeys(["term_counts", "passage_counts"], "made again"),
 }
-# Those that are numbered anew, or that a field or the line around them stands for.
+# These columns are left out: those that are numbered anew, or that a line holds otherwise.
 IMPLIED = {"user_id", "memory_id", "id", "intention_id", "skill_id", "marks", "aims", "kind"}
 IMPLIED |= {"hook_digest", "text_digest"}
 
 
 @pytest.fixture
 async def elsewhere(new_database, make_api, clock):
-    """Makes the door of another store."""
+    """Gives a function that makes the API of another store."""
     async with AsyncExitStack() as stack:
 
         async def make():
@@ -44,7 +44,7 @@ async def elsewhere(new_database, make_api, clock):
 
 
 async def seen(api, user="default"):
-    """All that the API shows."""
+    """Returns all that the API shows of the user's memory."""
     kinds = "episode,note,web,fact,timeline,summary"
     every = ids(await api.get(f"/api/list/{user}", kinds=kinds, max_level=4, limit=1000))
     shown = {"memories": await api.post("/api/fetch", ids=every, use=False, user_id=user)}
@@ -54,8 +54,8 @@ async def seen(api, user="default"):
     for intention in shown["intentions?status=all"]["results"]:
         intention["cues"] = [cue | {"id": None} for cue in intention["cues"]]
     recalled = await api.recall("squash walrus", user_id=user, include_diagnostics=True)
-    assert any(own["diagnostics"]["lesson"] for own in recalled["results"])
-    shown["recall"] = [(own["id"], round(own["score"], 2)) for own in recalled["results"]]
+    assert any(result["diagnostics"]["lesson"] for result in recalled["results"])
+    shown["recall"] = [(result["id"], round(result["score"], 2)) for result in recalled["results"]]
     return shown | {"board": await api.board(project=PROJECT, user_id=user)}
 
 
@@ -261,14 +261,14 @@ async def test_the_commands(run, api, tmp_path):
     assert b"Use tabs." in gzip.decompress(path.read_bytes())
     assert "Nothing was written" in await run("export", "all.jsonl.gz", ok=False)
     assert "No one project" in await run("export", "none", "--project", "nope", ok=False)
-    said = await run("restore", "all.jsonl.gz", "--user", "heir", "--rename", "shop=new")
-    assert "Restored 2 notes." in said
+    output = await run("restore", "all.jsonl.gz", "--user", "heir", "--rename", "shop=new")
+    assert "Restored 2 notes." in output
     assert len(await api.listed("heir", project="new")) == 1
     assert "Here already: 2." in await run("restore", "all.jsonl.gz")
     path.write_bytes(path.read_bytes()[:-40])
     assert "cut off" in await run("restore", "all.jsonl.gz", ok=False)
     assert "Wrote 2 pages" in await run("export", "--markdown", "pages")
-    assert sorted(own.name for own in tmp_path.iterdir()) == ["all.jsonl.gz", "pages"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["all.jsonl.gz", "pages"]
     assert len(list((tmp_path / "pages").iterdir())) == 2
     assert "Nothing was written" in await run("export", "--markdown", "pages", ok=False)
     assert "is a file" in await run("export", "--markdown", "all.jsonl.gz", ok=False)

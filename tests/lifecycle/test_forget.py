@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.api import counts, ids, turn
+from tests.support.conversations import holding, say
 from tests.support.everything import fill, rows_of, tables, tables_in_use
-from tests.support.knowing import holding, say
 from tests.support.transcripts import three_turns
 
 
@@ -83,13 +83,13 @@ async def test_a_pattern_that_would_backtrack_for_ever_just_works(api):
 async def test_after_a_forget_a_dump_holds_no_trace(api):
     await api.remember("unrelated")
     counters = await api.sql("SELECT * FROM term_counts ORDER BY term")
-    said = {
+    fields = {
         "files": ["walrus.py"],
         "commands": ["walrus"],
         "errors": ["walrus"],
         "branch": "walrus",
     }
-    await api.ingest(turn(1, "walrus?", "walrus.", **said), session_id="walrus", project="walrus")
+    await api.ingest(turn(1, "walrus?", "walrus.", **fields), session_id="walrus", project="walrus")
     await api.remember("a walrus at first", hook="Animal", tags=["walrus"])
     await api.remember("a seal now", hook="Animal")
     old = await api.remember("walrus once more")
@@ -166,8 +166,8 @@ async def test_a_delete_with_a_body_is_refused_and_not_half_obeyed(filled):
 async def test_a_folder_goes_with_the_last_turn_that_ran_in_it(api):
     await api.remember("a note keeps the project", project="p")
     for session in "ab":
-        said = turn(1, session, directory="/clients/echidna")
-        await api.ingest(said, session_id=session, project="p")
+        sent = turn(1, session, directory="/clients/echidna")
+        await api.ingest(sent, session_id=session, project="p")
     await api.post("/forget/session", session_id="a")
     assert len(await api.listed(project="/clients/echidna")) == 2
     await api.post("/forget/session", session_id="b")

@@ -21,14 +21,14 @@ async def similar(api, memory_id, **options):
 
 
 async def test_similar_finds_a_restatement_and_tells_a_look_alike(pair):
-    assert [own["id"] for own in await similar(pair, "n:1")] == ["n:2"]
+    assert [result["id"] for result in await similar(pair, "n:1")] == ["n:2"]
     everything = await similar(pair, "n:1", threshold=0)
-    assert [own["id"] for own in everything] == ["n:2", "n:4", "n:3"]
+    assert [result["id"] for result in everything] == ["n:2", "n:4", "n:3"]
     assert everything[-1]["similarity"] < 0.35
     one = await pair.remember("db-01 runs Postgres 15")
     await pair.remember("db-02 runs Postgres 16")
     await pair.remember("db-01 is running Postgres 15.")
-    assert [(own["id"], own["same"]) for own in await similar(pair, one)] == [
+    assert [(result["id"], result["same"]) for result in await similar(pair, one)] == [
         ("n:7", True),
         ("n:6", False),
     ]
@@ -38,7 +38,7 @@ async def test_similar_keeps_to_the_project_and_works_without_models(make_api):
     api = make_api(models=False)
     for project in "aab":
         await api.remember(f"{KEPT} {len(await api.listed())}", project=project)
-    assert [own["id"] for own in await similar(api, "n:1")] == ["n:2"]
+    assert [result["id"] for result in await similar(api, "n:1")] == ["n:2"]
     assert (await api.refused("/api/memory/n:1/similar", threshold=2)).startswith("threshold")
 
 
@@ -181,7 +181,9 @@ async def test_a_verdict_on_the_one_that_stayed_counts_where_the_folded_one_matc
     await pair.post("/api/memory/n:2/merge", into="n:1")
     before = await pair.best("janitor wipes")
     await pair.post("/api/reinforce", ids=["n:1"], outcome="misleading")
-    scores = {own["id"]: own["score"] for own in (await pair.recall("janitor wipes"))["results"]}
+    scores = {
+        result["id"]: result["score"] for result in (await pair.recall("janitor wipes"))["results"]
+    }
     assert scores["n:1"] < before["score"] - 2
 
 
@@ -193,4 +195,4 @@ async def test_a_forget_says_where_an_edit_may_have_kept_the_words(writer):
 
 async def test_similar_takes_a_turn_without_prose(timed):
     await timed.ingest(*(turn(n, "```\nx = 1\n```\n\u200b") for n in (1, 2)))
-    assert [own["id"] for own in await similar(timed, "e:1")] == ["e:2"]
+    assert [result["id"] for result in await similar(timed, "e:1")] == ["e:2"]

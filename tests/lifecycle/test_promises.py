@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 import pytest
 
 from tests.support.archives import exported, restored
-from tests.support.knowing import day
+from tests.support.conversations import day
 
 WORD = re.compile(r"(?i)zq[a-z]{3}x")
-SAID = [
+PROMPTS = [
     "Never rebase {} branches in this repo.",
     "Remember that the {} sandbox resets on Sundays.",
     "The flaky test is test_{}.",
@@ -56,16 +56,20 @@ class User:
     async def ingest(self):
         word, session = next(self.words), f"s{self.rng.randrange(3)}"
         at = day(self.rng.randrange(9) + len(self.sent) / 1000)
-        said = {"id": str(len(self.sent)), "at": at, "user": self.rng.choice(SAID).format(word)}
-        await self.api.ingest(said, session_id=session)
+        sent_turn = {
+            "id": str(len(self.sent)),
+            "at": at,
+            "user": self.rng.choice(PROMPTS).format(word),
+        }
+        await self.api.ingest(sent_turn, session_id=session)
         [stored] = await self.api.listed(kinds="episode", since=at, until=at)
         self.turns[stored["id"]] = word
-        self.sent.append((said, session))
+        self.sent.append((sent_turn, session))
 
     async def resend(self):
         if self.sent:
-            said, session = self.rng.choice(self.sent)
-            grown = said | {"assistant": "Done. " * self.rng.randrange(1, 9)}
+            sent_turn, session = self.rng.choice(self.sent)
+            grown = sent_turn | {"assistant": "Done. " * self.rng.randrange(1, 9)}
             reply = await self.api.ingest(grown, session_id=self.rng.choice([session, "fork"]))
             assert reply["stored"] == 0
 

@@ -1,4 +1,4 @@
-"""Files that meet a store which has part of them, and files of odd stores."""
+"""Restoring into a store that has part of the file already, and restoring unusual files."""
 
 import asyncio
 
@@ -8,12 +8,12 @@ from afterword.api.routes import archive
 from afterword.db import connection
 from tests.support.api import turn
 from tests.support.archives import exported, restored
-from tests.support.knowing import say
+from tests.support.conversations import say
 from tests.support.loops import arm
 
 
 async def notes(api, user):
-    return sorted(own["text"] for own in await api.listed(user, kinds="note"))
+    return sorted(note["text"] for note in await api.listed(user, kinds="note"))
 
 
 async def test_the_latest_edit_holds_in_whatever_order_the_files_come(timed, clock):

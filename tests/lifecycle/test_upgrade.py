@@ -14,7 +14,7 @@ from afterword.db.embedded import programs_folder
 from tests.support import released
 from tests.support.api import counts
 from tests.support.archives import restored
-from tests.support.knowing import holding, notes
+from tests.support.conversations import holding, notes
 from tests.support.released import ENTRY, FORGOTTEN, KEPT, MIRRORED, NOTE, SECRETS, ZOO
 
 

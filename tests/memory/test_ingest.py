@@ -209,11 +209,11 @@ async def test_a_five_megabyte_log_is_stored_whole_and_found_by_its_last_line(ap
     "at", ["2026-11-03", "3 November 2026", "2026-11-03T09:00", "2026-11-03T00:00:00+02:00"]
 )
 async def test_only_an_exact_time_makes_two_sessions_turns_one(api, at):
-    said = {"id": "t1", "at": at, "user": "check the build"}
+    sent_turn = {"id": "t1", "at": at, "user": "check the build"}
     for project in ("shop", "blog"):
-        assert counts(await api.ingest(said, session_id=project, project=project))[0] == 1
+        assert counts(await api.ingest(sent_turn, session_id=project, project=project))[0] == 1
     await api.post("/forget/session", session_id="shop", project="shop")
-    assert counts(await api.ingest(said, session_id="wiki", project="wiki"))[0] == 1
+    assert counts(await api.ingest(sent_turn, session_id="wiki", project="wiki"))[0] == 1
 
 
 @pytest.mark.parametrize("at", ["2026-11-03T09:00:00Z", "3 Nov 2026 9:00:07", "1793696400"])

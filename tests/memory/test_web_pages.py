@@ -102,7 +102,7 @@ async def test_a_hook_sends_a_subagents_pages_cut_and_without_secrets(machine, a
     ]
     save(machine.transcript(transcript).with_suffix("") / "subagents/agent-a1.jsonl", records)
     await machine.hook("Stop", transcript)
-    assert await api.said() == [("Research it", "A walrus did it.")]
+    assert await api.exchanges() == [("Research it", "A walrus did it.")]
     stored = await api.get("/api/memory/w:2")
     assert stored["url"] == f"{A}?token=[redacted]"
     assert 19_000 < len(stored["text"]) < 21_000

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.api import turn
-from tests.support.knowing import day, say
+from tests.support.conversations import day, say
 
 CHATTER = [
     "rename the helper in the parser",

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.api import turn
-from tests.support.knowing import day, say
+from tests.support.conversations import day, say
 
 
 @pytest.mark.parametrize("effort", ["fast", "deep"])

@@ -1,4 +1,4 @@
-"""A second account of this machine, in real processes."""
+"""Runs real processes under a second account of this machine."""
 
 import json
 import os

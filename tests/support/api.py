@@ -44,7 +44,7 @@ class Api:
         return await self.request("GET", path, status=status, params=params)
 
     async def refused(self, path, status=422, **body):
-        """The problem's detail."""
+        """Posts a request that must fail, and returns the problem's detail."""
         return (await self.post(path, status=status, **body))["detail"]
 
     async def ingest(self, *turns, session_id="s1", **fields):
@@ -66,26 +66,26 @@ class Api:
         return {memory["text"] for memory in await self.listed(**params)}
 
     async def episodes(self):
-        """Whole, and oldest first."""
+        """Returns the full episodes, oldest first."""
         found = [memory["id"] for memory in await self.listed(kinds="episode")][::-1]
         return (await self.post("/api/fetch", ids=found, use=False))["results"] if found else []
 
-    async def said(self):
-        """Each episode's two sides, oldest first."""
+    async def exchanges(self):
+        """Returns the user's and the assistant's text of each episode, oldest first."""
         return [(episode["user"], episode["assistant"]) for episode in await self.episodes()]
 
     async def prompts(self):
-        return [user for user, _ in await self.said()]
+        return [user for user, _ in await self.exchanges()]
 
     async def board(self, **params):
         return (await self.http.get("/context", params=params)).raise_for_status().text
 
     async def drain(self):
-        """Does what the worker would."""
+        """Runs all the jobs that are due, as the worker would."""
         await run_due(self.resources.database, self.resources.models)
 
     async def until(self, statement):
-        """Waits for it to give a row."""
+        """Waits until the SQL statement gives a row."""
         async with asyncio.timeout(60):
             while not await self.sql(statement):
                 await asyncio.sleep(0.02)

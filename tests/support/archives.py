@@ -1,4 +1,4 @@
-"""Export and restore, over HTTP."""
+"""Exports and restores over HTTP."""
 
 
 async def exported(api, **query):

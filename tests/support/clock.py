@@ -1,4 +1,4 @@
-"""The server's clock, in a test's hands."""
+"""A clock for the server that a test can move."""
 
 from datetime import timedelta
 

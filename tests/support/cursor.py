@@ -32,9 +32,9 @@ class Store:
         for number, (kind, content, at) in enumerate(bubbles):
             # The keys sort the other way round, as random ones may.
             headers.append({"bubbleId": f"b{999 - number}", "type": kind})
-            own = {"text": content} if isinstance(content, str) else {"toolFormerData": content}
-            own |= {"createdAt": at.isoformat()} if at else {}
-            values[f"bubbleId:{name}:b{999 - number}"] = headers[-1] | own
+            bubble = {"text": content} if isinstance(content, str) else {"toolFormerData": content}
+            bubble |= {"createdAt": at.isoformat()} if at else {}
+            values[f"bubbleId:{name}:b{999 - number}"] = headers[-1] | bubble
         chat = {"createdAt": START.timestamp() * 1000, "fullConversationHeadersOnly": headers}
         put(self.path, "cursorDiskKV", values | {f"composerData:{name}": chat})
         if folder:
@@ -42,7 +42,7 @@ class Store:
             put(self.path, "ItemTable", {"composer.composerHeaders": {"allComposers": [header]}})
 
     def workspace(self, folder, *chats):
-        own = self.user / "workspaceStorage" / folder.name
-        save(own / "workspace.json", json.dumps({"folder": folder.as_uri()}))
+        storage = self.user / "workspaceStorage" / folder.name
+        save(storage / "workspace.json", json.dumps({"folder": folder.as_uri()}))
         index = {"allComposers": [{"composerId": name} for name in chats]}
-        put(own / "state.vscdb", "ItemTable", {"composer.composerData": index})
+        put(storage / "state.vscdb", "ItemTable", {"composer.composerData": index})

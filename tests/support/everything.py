@@ -1,4 +1,4 @@
-"""A store that has a row in every table."""
+"""Fills a store so that every table has a row."""
 
 from tests.support.api import turn
 from tests.support.loops import arm, fired
@@ -15,19 +15,19 @@ async def tables_in_use(api):
 
 
 async def rows_of(api, user):
-    """Each table's, as text."""
+    """Returns the user's rows in each table, as text."""
     query = "SELECT r::text FROM {} r WHERE user_id = $1 ORDER BY 1"
     names = await tables(api) - {"alembic_version"}
     return {name: [row[0] for row in await api.sql(query.format(name), user)] for name in names}
 
 
 async def fill(api):
-    """For the user that `api` stands for. The first ids are n:1, n:2 and e:3."""
+    """Fills the store of the user that `api` stands for. The first ids are n:1, n:2 and e:3."""
     await api.remember("old Walrus", at="2020-05-05T23:00Z", tags=["x"], memory_type="Pattern")
     await api.remember("Walrus: squash each merge.", memory_type="Decision", project=PROJECT)
     page = {"url": "https://example.com", "text": "walruses read"}
-    said = turn(10, "Look the walrus up", errors=["E_77"], pages=[page], directory="/srv/shop")
-    await api.ingest(said, turn(11, "the doomed turn"), project=PROJECT)
+    lookup = turn(10, "Look the walrus up", errors=["E_77"], pages=[page], directory="/srv/shop")
+    await api.ingest(lookup, turn(11, "the doomed turn"), project=PROJECT)
     await api.request("PUT", "/api/memory/n:1", content="revised walrus")
     await api.post("/api/fragments", content="an answer", actor="agent", reply_to="e:3")
     tracked = await api.post("/api/retrieve/tracked", query="squash walrus")

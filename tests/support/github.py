@@ -57,9 +57,9 @@ class FakeGitHub:
         if fields["device_code"] not in self._codes:
             return 200, {"error": "incorrect_device_code"}
         if self.polls:
-            said = self.polls.pop(0)
-            more = {"interval": 12} if said == "slow_down" else {}
-            return (said, {}) if isinstance(said, int) else (200, {"error": said} | more)
+            error = self.polls.pop(0)
+            more = {"interval": 12} if error == "slow_down" else {}
+            return (error, {}) if isinstance(error, int) else (200, {"error": error} | more)
         del self._codes[fields["device_code"]]
         return self._token()
 
@@ -86,14 +86,14 @@ def fake_github():
     def answer(call, form):
         url = urlsplit(call.path)
         fields = dict(parse_qsl(url.query or form.decode()))
-        status, said = fake.answer(url.path, fields, call.headers)
+        status, body = fake.answer(url.path, fields, call.headers)
         call.send_response(status)
         if status == 302:
-            call.send_header("Location", said)
+            call.send_header("Location", body)
             return call.end_headers()
         call.end_headers()
         as_json = "json" in call.headers.get("Accept", "") or "/api/" in url.path
-        return call.wfile.write((json.dumps if as_json else urlencode)(said).encode())
+        return call.wfile.write((json.dumps if as_json else urlencode)(body).encode())
 
     with web_server(answer) as fake.url:
         yield fake

@@ -1,4 +1,4 @@
-"""Open loops as the tests make and meet them."""
+"""Creates open loops, and fires their cues."""
 
 from tests.support.api import ids
 from tests.support.machine import context_of
@@ -10,12 +10,12 @@ async def arm(api, text, *cues, **fields):
 
 async def fired(api, kind, value, session="s1", **fields):
     reply = await api.post("/api/events", type=kind, value=value, session_id=session, **fields)
-    return [own["id"] for own in reply["fired"]]
+    return [loop["id"] for loop in reply["fired"]]
 
 
 async def received(api, session="s1", **fields):
     reply = await api.post("/api/cues/resolve", session_id=session, **fields)
-    return [own["id"] for own in reply["fired"]]
+    return [loop["id"] for loop in reply["fired"]]
 
 
 async def listed(api, status="open"):

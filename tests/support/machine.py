@@ -16,7 +16,7 @@ import uvicorn
 
 from afterword.api.app import create_app
 from afterword.core.processes import wait_until_gone
-from tests.support.forking import run_afterword
+from tests.support.fork_server import run_afterword
 from tests.support.service import own_home
 from tests.support.web import web_server
 
@@ -55,9 +55,9 @@ class Machine:
         """Saves the transcript, and runs the plugin's hook on it."""
         hooks = json.loads((PLUGIN / "hooks" / "hooks.json").read_text())["hooks"]
         command = command or hooks[event][0]["hooks"][0]["command"]
-        own = {"session_id": transcript.session, "cwd": transcript.cwd}
-        own["transcript_path"] = str(self.transcript(transcript, tail))
-        return await self.run_hook(command, own | {"hook_event_name": event} | given, env)
+        payload = {"session_id": transcript.session, "cwd": transcript.cwd}
+        payload["transcript_path"] = str(self.transcript(transcript, tail))
+        return await self.run_hook(command, payload | {"hook_event_name": event} | given, env)
 
     async def run_hook(self, command, given, env=None, *, settle=True):
         """Its output, once all that it detached has ended."""

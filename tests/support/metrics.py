@@ -1,4 +1,4 @@
-"""Reads what a scrape gave."""
+"""Parses the text of a Prometheus scrape."""
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -10,7 +10,7 @@ def samples_of(text):
 
 
 def total(samples, name, **labels):
-    own = (
+    matching = (
         s for s in samples if s.name == f"afterword_{name}" and labels.items() <= s.labels.items()
     )
-    return sum(sample.value for sample in own)
+    return sum(sample.value for sample in matching)

@@ -20,10 +20,10 @@ class Lines:
 
     def search(self, query, limit):
         words = set(query.lower().split())
-        return sorted(self._lines, key=lambda own: -len(words & set(own[1].split())))[:limit]
+        return sorted(self._lines, key=lambda line: -len(words & set(line[1].split())))[:limit]
 
     def hits(self, found):
-        return (Hit(*own) for own in found)
+        return (Hit(*line) for line in found)
 
     def close(self):
         self._file.write_text(json.dumps(self._lines))

@@ -47,7 +47,7 @@ class CutOff(str):
 
 
 class ToolCall(NamedTuple):
-    """For an agent, which streams."""
+    """A tool call, which is sent to an agent as a stream."""
 
     name: str
     arguments: dict[str, Any]
@@ -64,19 +64,19 @@ class FakeProvider:
     closing: threading.Event = field(default_factory=threading.Event)
 
     def replies(self, *replies):
-        """These in turn, and then the last one for ever."""
+        """Gives these replies in turn, and then the last one for ever."""
         left = list(replies)
         self.reply = lambda _: left.pop(0) if left[1:] else left[0]
 
     def answer(self, request):
         self.requests.append(request)
-        said = self.reply(request)
-        if isinstance(said, Http):
-            return said
+        reply = self.reply(request)
+        if isinstance(reply, Http):
+            return reply
         route = request.path.partition("?")[0].rpartition("/")[2]
-        if isinstance(said, ToolCall):
-            return _events(_called(said, route, f"call_{len(self.requests)}"))
-        text = said if isinstance(said, str) else json.dumps(said)
+        if isinstance(reply, ToolCall):
+            return _events(_called(reply, route, f"call_{len(self.requests)}"))
+        text = reply if isinstance(reply, str) else json.dumps(reply)
         if route == "responses":
             return _events(_response_events(text))
         if route == "messages":
@@ -86,7 +86,7 @@ class FakeProvider:
 
 
 def _message(text):
-    """Anthropic's."""
+    """Returns a reply of Anthropic's Messages API."""
     return {
         "id": "msg_1",
         "type": "message",
@@ -112,7 +112,7 @@ def _streamed(message):
 
 
 def _response_events(text):
-    """Of OpenAI's Responses API, which Codex calls."""
+    """Returns the events of OpenAI's Responses API, which Codex calls."""
     content = [{"type": "output_text", "text": text}]
     item = {"type": "message", "role": "assistant", "id": "msg_1", "content": content}
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}

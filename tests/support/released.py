@@ -5,8 +5,8 @@ and what `shown` gave. They are never made again.
 """
 
 from tests.support.api import ids, turn
+from tests.support.conversations import day, say
 from tests.support.everything import fill
-from tests.support.knowing import day, say
 from tests.support.loops import arm
 
 # That release stored each of these made-up secrets.

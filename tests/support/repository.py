@@ -18,11 +18,11 @@ class Repository:
 
     def git(self, *arguments, **env):
         named = ["-c", "user.name=Ada", "-c", "user.email=ada@example.com"]
-        own = {"cwd": self.folder, "env": self.machine.env | env}
-        return subprocess.run(["git", *named, *arguments], capture_output=True, check=True, **own)
+        where = {"cwd": self.folder, "env": self.machine.env | env}
+        return subprocess.run(["git", *named, *arguments], capture_output=True, check=True, **where)
 
-    async def said(self, *arguments, **env):
-        """All that git printed. The server can answer its hooks meanwhile."""
+    async def output(self, *arguments, **env):
+        """Runs git and returns all that it printed. The server can answer its hooks meanwhile."""
         done = await asyncio.to_thread(self.git, *arguments, **env)
         return (done.stdout + done.stderr).decode()
 
@@ -30,7 +30,9 @@ class Repository:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(message)
         self.git("add", name)
-        return await self.said("commit", "-m", message, f"--date=2026-03-{day:02}T09:00:00Z", **env)
+        return await self.output(
+            "commit", "-m", message, f"--date=2026-03-{day:02}T09:00:00Z", **env
+        )
 
     async def run(self, *arguments, **options):
         return await self.machine.run(*arguments, cwd=self.folder, **options)

@@ -14,8 +14,10 @@ class Rollout:
         self.paginated = paginated
         self.records = []
         self.turn_id = None
-        own = {"id": session, "cwd": cwd, "source": "cli", "git": {"branch": "main"}}
-        self.add("session_meta", own | ({"history_mode": "paginated"} if paginated else {}) | meta)
+        payload = {"id": session, "cwd": cwd, "source": "cli", "git": {"branch": "main"}}
+        self.add(
+            "session_meta", payload | ({"history_mode": "paginated"} if paginated else {}) | meta
+        )
 
     def add(self, kind, payload):
         at = START + timedelta(hours=1, seconds=len(self.records))
@@ -81,7 +83,7 @@ class Rollout:
         return self.event("mcp_tool_call_end", invocation=call, result={"Ok": result})
 
     def fork(self, session):
-        """With a copy of this one that is stamped anew."""
+        """Returns a fork, which starts with a copy of these records under new timestamps."""
         fork = Rollout(session, self.cwd, paginated=self.paginated, forked_from_id=self.session)
         for record in self.records:
             fork.add(record["type"], record["payload"])

@@ -18,8 +18,8 @@ def release(number):
 
 
 async def session(api, number, user, assistant="Done.", project=PROJECT, **fields):
-    said = turn(number, user, assistant, **fields)
-    await api.ingest(said, session_id=f"session-{number}", project=project)
+    sent_turn = turn(number, user, assistant, **fields)
+    await api.ingest(sent_turn, session_id=f"session-{number}", project=project)
 
 
 async def released(api, numbers=(1, 2, 3), more=(), **fields):

@@ -14,7 +14,7 @@ import psutil
 from afterword.config.settings import load_settings
 from afterword.core.processes import python
 from afterword.core.runfile import running_server
-from tests.support.forking import run_afterword
+from tests.support.fork_server import run_afterword
 
 
 def eventually(check, seconds=90):

@@ -1,4 +1,4 @@
-"""A web server on a thread, for the fakes."""
+"""Runs a web server on a thread, for the fake services."""
 
 import threading
 from contextlib import contextmanager

@@ -1,6 +1,6 @@
-"""What a statement asserts, and when one assertion ends another. No I/O.
+"""Claims: what a statement asserts, and the rules for when one claim ends another. No I/O.
 
-Every rule here errs towards both holding: a wrong closing hides what is still true.
+Every rule here errs towards both holding, since a wrong ending hides what is still true.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _ORDER = frozenset(("befor", "after", "without", "until", "against"))
 class Value(NamedTuple):
     key: str
     sort: str
-    """`number` with its unit, `tool` with its category, `name` or `state`."""
+    """This is `number` with its unit, `tool` with its category, `name` or `state`."""
 
     @property
     def family(self) -> str:
@@ -33,25 +33,25 @@ class Value(NamedTuple):
 @dataclass(frozen=True)
 class Claim:
     words: frozenset[str] = frozenset()
-    """All that carry its meaning."""
+    """All the words that carry the statement's meaning."""
     topic: frozenset[str] = frozenset()
-    """What it is about: "the api's port"."""
+    """The words for what the claim is about: "the api's port"."""
     values: frozenset[Value] = frozenset()
-    """What it says of that: "8080"."""
+    """What the claim says of its topic: "8080"."""
     former: frozenset[str] = frozenset()
-    """The values that it says no longer hold."""
+    """The keys of the values that the claim says no longer hold."""
     relation: Relation = "other"
     single: bool = False
-    """Its topic has one value at a time."""
+    """The topic has one value at a time."""
     change: bool = False
-    """It says that something is new: "now", "decided", "switched"."""
+    """The claim says that something is new: "now", "decided", "switched"."""
     switch: bool = False
-    """It says that the value took another's place, and not only that it is new."""
+    """The claim says that the value took another's place, and not only that it is new."""
     additive: bool = False
-    """It says "also"."""
+    """The claim says "also"."""
     negative: bool = False
     whole: bool = True
-    """It is all that its text says. One that is not is never ended, or the rest would go too."""
+    """The claim is all that its text says. Any other is never ended, or the rest would go too."""
     subject: frozenset[str] = frozenset()
     """The part of the topic before the verb. "A calls B" is not "B calls A"."""
     action: frozenset[str] = frozenset()
@@ -61,19 +61,19 @@ class Claim:
 
     @property
     def keys(self) -> frozenset[str]:
-        """Those of its values."""
+        """The keys of the claim's values."""
         return frozenset(value.key for value in self.values)
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """Equal for claims that say the same."""
+        """A tuple that is equal for claims that say the same."""
         values = sorted(value.key for value in self.values) or sorted(self.former)
         roles = [] if values else sorted(self.subject)
         return sorted(self.topic), values, roles, self.negative, self.relation == "owns"
 
 
 def ends(new: Claim, old: Claim) -> bool:
-    """Whether `old` stops holding once `new` does."""
+    """Says whether `old` stops holding once `new` does."""
     if not old.whole:
         return False
     if new.negative != old.negative and _terms(new) == _terms(old) != []:
@@ -83,22 +83,30 @@ def ends(new: Claim, old: Claim) -> bool:
         return bool(returned) and new.change and not _diverge(new, old)
     if new.former & (old.keys | old.topic if new.negative and not new.topic else old.keys):
         return _covers(new, old)
-    # One that names what it replaces has replaced nothing else.
+    # A claim that names what it replaces has replaced nothing else.
     if new.negative or new.additive or (new.former and not (new.single and old.single)):
         return False
     return (_same_topic(new, old) and _rivals(new, old)) or _is_updated(new, old)
 
 
 def marks(claim: Claim, key: int) -> set[str]:
-    """With `aims`, an index for `ends`: it holds only where one's aims meet the other's marks."""
+    """Returns the labels under which a claim is indexed.
+
+    `ends(new, old)` can hold only where the `aims` of `new` and the marks of `old` share a label.
+    """
     terms = claim.topic | claim.keys
-    own = {f"key {key}", f"{claim.negative} {_terms(claim)}", *(f"term {term}" for term in terms)}
-    own |= {f"former {key}" for key in claim.former if claim.negative}
+    labels = {
+        f"key {key}",
+        f"{claim.negative} {_terms(claim)}",
+        *(f"term {term}" for term in terms),
+    }
+    labels |= {f"former {key}" for key in claim.former if claim.negative}
     sorts = {f"sort {value.sort}" for value in claim.values}
-    return own | _slots(claim) | (set() if _is_particular(claim) else sorts)
+    return labels | _slots(claim) | (set() if _is_particular(claim) else sorts)
 
 
 def aims(claim: Claim) -> set[str]:
+    """Returns the `marks` that another claim may have if this one ends it."""
     tools = {value.sort for value in claim.values if value.is_tool}
     versions = {value.sort for value in claim.values if "version" in value.sort and not claim.topic}
     opposite = {f"{not claim.negative} {_terms(claim)}"} if _terms(claim) else set()
@@ -122,12 +130,12 @@ def _terms(claim: Claim) -> list[str]:
 
 
 def _diverge(new: Claim, old: Claim) -> bool:
-    """Each is about something that the other is not."""
+    """Says whether each claim is about something that the other is not."""
     return bool(new.topic - old.words and old.topic - new.words)
 
 
 def _is_updated(new: Claim, old: Claim) -> bool:
-    """In other words, but of the same thing: "now" with one new value of the old one's sort."""
+    """Says whether `new` gives the same thing, in other words, one new value of the same sort."""
     about, was_about = new.topic - new.action, old.topic - old.action
     only_new, only_old = about - old.words, was_about - new.words
     if not about & was_about or any(map(singles_out, new.topic ^ old.topic)):
@@ -147,7 +155,7 @@ def _is_updated(new: Claim, old: Claim) -> bool:
 
 
 def _covers(new: Claim, old: Claim) -> bool:
-    """Dropping a tool from one place says nothing of the others."""
+    """Says whether `new` is as wide as `old`: dropping a tool in one place leaves the others."""
     narrower = {word for word in new.topic - old.words if not _is_category(word, old)}
     if len(narrower) == 1 and new.topic & old.topic and not old.topic - new.words:
         return not any(map(singles_out, narrower))
@@ -155,9 +163,11 @@ def _covers(new: Claim, old: Claim) -> bool:
 
 
 def _is_category(word: str, claim: Claim) -> bool:
-    """Whether it only says what kind of tool the claim's is, as "cache" does of Redis."""
+    """Says whether the word only names the kind of the claim's tool, as "cache" does Redis."""
     kinds = (value.sort.removeprefix("tool ") for value in claim.values if "tool " in value.sort)
-    return len(word) > 1 and any(own.startswith(word) for kind in kinds for own in kind.split("_"))
+    return len(word) > 1 and any(
+        part.startswith(word) for kind in kinds for part in kind.split("_")
+    )
 
 
 def _same_topic(new: Claim, old: Claim) -> bool:
@@ -177,7 +187,7 @@ def _same_topic(new: Claim, old: Claim) -> bool:
 
 
 def _same_category(new: Claim, old: Claim) -> bool:
-    """Where one of them has no topic, as in "we switched to Valkey", the tools' kind stands in."""
+    """Compares the tools' kinds, for a claim without a topic such as "we switched to Valkey"."""
     topic = new.topic | old.topic
     for sort in {value.sort for value in new.values} & {value.sort for value in old.values}:
         family, _, category = sort.partition(" ")
@@ -197,12 +207,12 @@ def _is_particular(claim: Claim) -> bool:
 
 
 def singles_out(word: str) -> bool:
-    """Whether it tells one thing from its look-alike: db-01, staging, before."""
+    """Says whether the word tells one thing from its look-alike: db-01, staging, before."""
     return word in _SETTINGS or word in _ORDER or len(word) == 1 or not word.isalpha()
 
 
 def _rivals(new: Claim, old: Claim) -> bool:
-    """Whether each has a value of its own, and the two cannot both be the topic's."""
+    """Says whether each claim has a value of its own, and the topic cannot have both."""
     fresh = [value for value in new.values if value.key not in old.words]
     stale = [value for value in old.values if value.key not in new.words]
     if any(value.family == NAME for value in stale) and not any(v.family == NAME for v in fresh):

@@ -1,9 +1,6 @@
-"""Writes the memory that stands for a period. The caller holds the user's lock.
+"""Finds and writes derived memories: the facts, entries and notes that stand for periods.
 
-Finds twins: the memories of different kinds that were extracted from one clause.
-
-"Remember that the sandbox resets on Sundays" gives a note and a fact. What the user decides about
-one of them holds for the other.
+Callers that write hold the user's lock.
 """
 
 from collections import defaultdict
@@ -23,14 +20,16 @@ from afterword.schemas.recall import Role
 from afterword.text.english.names import Entity, distinct
 
 
-class Settled(NamedTuple):
+class PeriodMemory(NamedTuple):
+    """A period, with the id of its memory and of the memory that ended it."""
+
     id: int
     period: Period
     successor: int | None
 
 
 async def among(db: Connection, user_id: str, ids: Collection[int]) -> set[int]:
-    """Those of these memories that are derived."""
+    """Returns the ids of those of these memories that are derived."""
     found = await db.fetch(
         "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2) AND derived",
         user_id,
@@ -40,7 +39,7 @@ async def among(db: Connection, user_id: str, ids: Collection[int]) -> set[int]:
 
 
 async def overruled_by(db: Connection, user_id: str, note_ids: Collection[int]) -> set[int]:
-    """The derived memories that an edit of one of these notes replaced."""
+    """Returns the derived memories that an edit of one of these notes replaced."""
     found = await db.fetch(
         "SELECT id FROM memories WHERE user_id = $1 AND superseded_by = ANY($2) AND overruled",
         *(user_id, list(note_ids)),
@@ -48,44 +47,45 @@ async def overruled_by(db: Connection, user_id: str, note_ids: Collection[int]) 
     return {row[0] for row in found}
 
 
-async def write(db: Connection, scope: Scope, settled: Sequence[Settled]) -> None:
+async def write(db: Connection, scope: Scope, settled: Sequence[PeriodMemory]) -> None:
     if not settled:
         return
     user_id = scope.user_id
-    await _write_texts(db, scope, [own for own in settled if _kind(own) != "note"])
-    for own in settled:
-        if _kind(own) == "note":
-            await _write_note(db, scope, own)
+    await _write_texts(db, scope, [memory for memory in settled if _kind(memory) != "note"])
+    for memory in settled:
+        if _kind(memory) == "note":
+            await _write_note(db, scope, memory)
     await writer.label_from_sources(
         db,
         user_id,
         [
-            (own.id, said.source_id, said.personal)
-            for own in settled
-            for said in [own.period.representative.statement]
+            (memory.id, statement.source_id, statement.personal)
+            for memory in settled
+            for statement in [memory.period.representative.statement]
         ],
     )
-    named = {
-        own.id: [
+    entities = {
+        memory.id: [
             entity
-            for said in (own.period.representative, *own.period.support)
-            for entity in said.statement.entities
+            for entry in (memory.period.representative, *memory.period.support)
+            for entity in entry.statement.entities
         ]
-        for own in settled
+        for memory in settled
     }
-    await set_mentions(db, user_id, named)
+    await set_mentions(db, user_id, entities)
 
 
-async def set_ends(db: Connection, user_id: str, settled: Sequence[Settled]) -> None:
+async def set_ends(db: Connection, user_id: str, settled: Sequence[PeriodMemory]) -> None:
     ends = [
-        writer.Supersession(own.id, own.successor, own.period.end)
-        for own in settled
-        if own.successor
+        writer.Supersession(memory.id, memory.successor, memory.period.end)
+        for memory in settled
+        if memory.successor
     ]
-    await writer.set_inferred_ends(db, user_id, [own.id for own in settled], ends)
+    await writer.set_inferred_ends(db, user_id, [memory.id for memory in settled], ends)
 
 
 async def set_mentions(db: Connection, user_id: str, named: Mapping[int, Sequence[Entity]]) -> None:
+    """Replaces the entities that each of these memories names."""
     await db.execute(
         "DELETE FROM mentions WHERE user_id = $1 AND memory_id = ANY($2)", user_id, list(named)
     )
@@ -94,48 +94,62 @@ async def set_mentions(db: Connection, user_id: str, named: Mapping[int, Sequenc
         INSERT INTO mentions (user_id, memory_id, entity, name, kind, of_fact)
         SELECT $1, $2, $3, $4, $5, kind = 'fact' FROM memories WHERE user_id = $1 AND id = $2
         """,
-        [(user_id, number, *entity) for number, own in named.items() for entity in distinct(own)],
+        [
+            (user_id, memory_id, *entity)
+            for memory_id, entities in named.items()
+            for entity in distinct(entities)
+        ],
     )
-    await writer.count_entities(db, user_id, {n: len(distinct(own)) for n, own in named.items()})
+    await writer.count_entities(
+        db, user_id, {memory_id: len(distinct(entities)) for memory_id, entities in named.items()}
+    )
 
 
-def _kind(own: Settled) -> str:
-    return own.period.representative.statement.kind
+def _kind(memory: PeriodMemory) -> str:
+    return memory.period.representative.statement.kind
 
 
-def _role(own: Settled) -> Role:
-    return "assistant" if own.period.representative.statement.by_assistant else "user"
+def _role(memory: PeriodMemory) -> Role:
+    return "assistant" if memory.period.representative.statement.by_assistant else "user"
 
 
-async def _write_texts(db: Connection, scope: Scope, settled: Sequence[Settled]) -> None:
+async def _write_texts(db: Connection, scope: Scope, settled: Sequence[PeriodMemory]) -> None:
     if not settled:
         return
     user_id = scope.user_id
-    known = await among(db, user_id, [own.id for own in settled])
-    await writer.save(db, scope, [_row(own) for own in settled])
-    facts, happenings, indexed = [], [], []
-    for own in settled:
-        period, said = own.period, own.period.representative.statement
-        if said.kind == "fact":
+    known = await among(db, user_id, [memory.id for memory in settled])
+    await writer.save(db, scope, [_row(memory) for memory in settled])
+    facts, entries, indexed = [], [], []
+    for memory in settled:
+        period, statement = memory.period, memory.period.representative.statement
+        if statement.kind == "fact":
             facts.append(
                 bodies.FactBody(
-                    own.id, said.text, _role(own), period.recorded_at, period.retracted_at
+                    memory.id,
+                    statement.text,
+                    _role(memory),
+                    period.recorded_at,
+                    period.retracted_at,
                 )
             )
         else:
-            happenings.append(
-                bodies.EntryBody(own.id, said.text, said.when.precision if said.when else "time")
+            entries.append(
+                bodies.EntryBody(
+                    memory.id,
+                    statement.text,
+                    statement.when.precision if statement.when else "time",
+                )
             )
-        own_passages = passages.passages_of([(_role(own), said.text)])
-        indexed.append(Indexed(own.id, period.representative.project_id, own_passages))
+        text_passages = passages.passages_of([(_role(memory), statement.text)])
+        indexed.append(Indexed(memory.id, period.representative.project_id, text_passages))
     await bodies.save_facts(db, user_id, facts)
-    await bodies.save_derived_entries(db, user_id, happenings)
-    new = [own for own in indexed if own.memory_id not in known]
+    await bodies.save_derived_entries(db, user_id, entries)
+    new = [item for item in indexed if item.memory_id not in known]
     await passages.add(db, user_id, new)
-    reworded = await _reworded(db, user_id, [own for own in indexed if own.memory_id in known])
-    for memory in reworded:
-        await passages.replace(db, user_id, memory)
-    await vectors.embed_later(db, user_id, [own.memory_id for own in (*new, *reworded)])
+    reworded = await _reworded(db, user_id, [item for item in indexed if item.memory_id in known])
+    for item in reworded:
+        await passages.replace(db, user_id, item)
+    await vectors.embed_later(db, user_id, [item.memory_id for item in (*new, *reworded)])
 
 
 async def _reworded(db: Connection, user_id: str, memories: list[Indexed]) -> list[Indexed]:
@@ -146,39 +160,43 @@ async def _reworded(db: Connection, user_id: str, memories: list[Indexed]) -> li
         SELECT memory_id, array_agg(role || text ORDER BY position) FROM passages
         WHERE user_id = $1 AND memory_id = ANY($2) GROUP BY 1
         """,
-        *(user_id, [own.memory_id for own in memories]),
+        *(user_id, [memory.memory_id for memory in memories]),
     )
     stored = {row[0]: row[1] for row in found}
-    return [own for own in memories if stored.get(own.memory_id) != [*map("".join, own.passages)]]
+    return [
+        memory
+        for memory in memories
+        if stored.get(memory.memory_id) != [*map("".join, memory.passages)]
+    ]
 
 
-def _row(own: Settled) -> writer.MemoryRow:
-    representative = own.period.representative
-    said = representative.statement
+def _row(memory: PeriodMemory) -> writer.MemoryRow:
+    representative = memory.period.representative
+    statement = representative.statement
     return writer.MemoryRow(
-        id=own.id,
-        kind=said.kind,
+        id=memory.id,
+        kind=statement.kind,
         project_id=representative.project_id,
-        at=own.period.start if said.kind == "fact" else representative.since,
-        user_words="" if said.by_assistant else said.text,
-        last_words=said.text,
-        memory_type=said.memory_type,
+        at=memory.period.start if statement.kind == "fact" else representative.since,
+        user_words="" if statement.by_assistant else statement.text,
+        last_words=statement.text,
+        memory_type=statement.memory_type,
         derived=True,
-        chars=len(said.text),
+        chars=len(statement.text),
     )
 
 
-async def _write_note(db: Connection, scope: Scope, own: Settled) -> None:
-    representative = own.period.representative
-    said = representative.statement
-    old = await note_rows.by_id(db, scope.user_id, own.id)
+async def _write_note(db: Connection, scope: Scope, memory: PeriodMemory) -> None:
+    representative = memory.period.representative
+    statement = representative.statement
+    old = await note_rows.by_id(db, scope.user_id, memory.id)
     new = NoteState(
         *(
-            own.id,
+            memory.id,
             representative.project_id,
-            Wording(said.text),
-            said.note_type,
-            said.memory_type,
+            Wording(statement.text),
+            statement.note_type,
+            statement.memory_type,
             [],
         ),
         at=representative.at,
@@ -195,7 +213,11 @@ _LEAST_OVERLAP = 0.5
 
 
 async def twins_of(db: Connection, user_id: str, memory_ids: Collection[int]) -> set[int]:
-    """The other derived memories that say what these say, from the same sentence of a turn."""
+    """Returns the memories' twins: derived memories of other kinds, from the same clause.
+
+    "Remember that the sandbox resets on Sundays" gives a note and a fact. What the user decides
+    about one of them holds for the other.
+    """
     wanted = set(memory_ids)
     sources = {entry.statement.source_id for entry in await ledger.of_memories(db, user_id, wanted)}
     by_sentence: dict[tuple[int, str], list[LedgerEntry]] = defaultdict(list)
@@ -211,7 +233,7 @@ async def twins_of(db: Connection, user_id: str, memory_ids: Collection[int]) ->
 
 
 def _counterparts(entry: LedgerEntry, sentence: Sequence[LedgerEntry]) -> set[int | None]:
-    """The memories of the nearest statements of other kinds, in a sentence of many clauses."""
+    """Returns the memories of the sentence's closest statements of other kinds."""
     others = [other for other in sentence if other.statement.kind != entry.statement.kind]
     least = max([_LEAST_OVERLAP, *(_overlap(entry, other) for other in others)])
     return {other.memory_id for other in others if _overlap(entry, other) >= least}

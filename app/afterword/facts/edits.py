@@ -1,10 +1,9 @@
-"""Applies a user's edit of a note to all that it bears on. Callers hold the user's lock.
+"""Applies the user's edits and pins to the ledger, where they overrule what was extracted.
 
-An edit overrules what was extracted: the turns' own wording becomes a derived memory that the
-edited note supersedes. It never holds again, and is forgotten together with that note.
-
-
-Pins and unpins a memory. No statement ends a memory while it is pinned."""
+After an edit, the turns' own wording becomes a derived memory that the edited note supersedes. It
+never holds again, and is forgotten together with that note. No statement ends a pinned memory.
+Functions that take a connection need the user's lock.
+"""
 
 from collections.abc import Collection
 
@@ -51,7 +50,7 @@ async def overrule_twins(db: Connection, scope: Scope, note_id: int) -> None:
 
 
 async def _detach_turns(db: Connection, scope: Scope, note_id: int) -> set[int]:
-    """Gives what turns said of this note a derived memory again, and returns that."""
+    """Moves the turns' statements from this note to derived memories, and returns their ids."""
     user_id = scope.user_id
     attached = await ledger.of_memories(db, user_id, [note_id])
     from_turns = [entry for entry in attached if not entry.is_curated]
@@ -60,7 +59,9 @@ async def _detach_turns(db: Connection, scope: Scope, note_id: int) -> set[int]:
     await ledger.detach(db, user_id, from_turns)
     outdated = [entry for entry in attached if entry.is_curated]
     await updates.swap(db, scope, outdated, [], from_turns)
-    moved = await ledger.select(db, user_id, "AND s.id = ANY($2)", [e.id for e in from_turns])
+    moved = await ledger.select(
+        db, user_id, "AND s.id = ANY($2)", [entry.id for entry in from_turns]
+    )
     return await derived_memories.among(db, user_id, [entry.memory_id or 0 for entry in moved])
 
 
@@ -70,16 +71,16 @@ class Pin(UserRequest):
 
 async def pin(database: Database, scope: Scope, memory_id: str, request: Pin) -> AnyMemory:
     async with database.writing(scope.user_id) as db:
-        number = await records.number_of(db, scope.user_id, memory_id)
-        await set_pin(db, scope, number, pinned=request.pinned)
+        row_id = await records.number_of(db, scope.user_id, memory_id)
+        await set_pin(db, scope, row_id, pinned=request.pinned)
         return await views.get(db, scope, memory_id)
 
 
-async def set_pin(db: Connection, scope: Scope, number: int, *, pinned: bool) -> bool:
-    """Says whether that is a change. The caller holds the user's lock."""
-    if changed := await counters.pin(db, scope, number, pinned=pinned):
+async def set_pin(db: Connection, scope: Scope, memory_id: int, *, pinned: bool) -> bool:
+    """Pins or unpins a memory, and says whether that changed it."""
+    if changed := await counters.pin(db, scope, memory_id, pinned=pinned):
         if pinned:
             # To pin a memory that was merged away is to want it shown.
-            await writer.unmerge(db, scope.user_id, [number])
-        await settle(db, scope, await ledger.of_memories(db, scope.user_id, [number]))
+            await writer.unmerge(db, scope.user_id, [memory_id])
+        await settle(db, scope, await ledger.of_memories(db, scope.user_id, [memory_id]))
     return changed

@@ -1,4 +1,4 @@
-"""Makes one memory of several that say the same. Every id and every wording stays."""
+"""Folds stored notes or entries that say the same into one. Every id and every wording stays."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,29 +11,33 @@ from afterword.memory.note_rows import NoteState
 from afterword.strength import counters, links
 
 
-async def up_to_date(db: Connection, user_id: str, numbers: list[int]) -> list[int]:
-    """Without those that changed since they were read, and so may say something else by now."""
-    if len(numbers) == 1:
-        return numbers
+async def up_to_date(db: Connection, user_id: str, memory_ids: list[int]) -> list[int]:
+    """Leaves out the memories that changed since they were read, and may now say something else."""
+    if len(memory_ids) == 1:
+        return memory_ids
     waiting = await db.fetch(
         """
         SELECT memory_id FROM jobs
         WHERE user_id = $1 AND memory_id = ANY($2) AND kind = $3 AND lease IS NULL
         """,
-        *(user_id, numbers, writer.EXTRACT_JOB),
+        *(user_id, memory_ids, writer.EXTRACT_JOB),
     )
-    return [n for n in numbers if n not in {row[0] for row in waiting}] or numbers[-1:]
+    return [
+        memory_id for memory_id in memory_ids if memory_id not in {row[0] for row in waiting}
+    ] or memory_ids[-1:]
 
 
-async def fold(db: Connection, scope: Scope, numbers: Sequence[int]) -> int:
-    """Of curated memories, the earliest said first. The oldest id is the one that stays."""
-    user_id, kept = scope.user_id, min(numbers)
-    if len(numbers) == 1:
+async def fold(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> int:
+    """Folds these memories, given the earliest said first. Returns the oldest id, which stays."""
+    user_id, kept = scope.user_id, min(memory_ids)
+    if len(memory_ids) == 1:
         return kept
-    notes = [note for n in numbers if (note := await note_rows.by_id(db, user_id, n))]
+    notes = [
+        note for memory_id in memory_ids if (note := await note_rows.by_id(db, user_id, memory_id))
+    ]
     if notes:
         await _fold_notes(db, scope, notes, kept)
-    for former in set(numbers) - {kept}:
+    for former in set(memory_ids) - {kept}:
         await writer.inherit_labels(db, user_id, former, kept)
         await db.execute(
             """
@@ -60,7 +64,7 @@ async def redirect(db: Connection, user_id: str, former: int, heir: int) -> None
     await db.execute(
         """
         WITH ids AS (UPDATE former_ids SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
-        said AS (UPDATE statements SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
+        stated AS (UPDATE statements SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
         judged AS (UPDATE feedback SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
         named AS (UPDATE turn_identities SET memory_id = $3 WHERE user_id = $1 AND memory_id = $2),
         reworded AS (
@@ -83,17 +87,21 @@ async def redirect(db: Connection, user_id: str, former: int, heir: int) -> None
 
 
 async def _fold_notes(db: Connection, scope: Scope, notes: list[NoteState], kept: int) -> None:
-    """The latest wording becomes the note's, and each of the others a revision."""
-    note = next(own for own in notes if own.id == kept)
-    others = [own for own in notes if own.id != kept]
-    await note_rows.take_revisions(db, scope.user_id, kept, [own.id for own in others])
-    for own in others if notes[-1].id != kept else [*others, notes[-1]]:
+    """Makes the latest wording the kept note's, and each of the others a revision."""
+    note = next(state for state in notes if state.id == kept)
+    others = [other for other in notes if other.id != kept]
+    await note_rows.take_revisions(db, scope.user_id, kept, [other.id for other in others])
+    for other in others if notes[-1].id != kept else [*others, notes[-1]]:
         note = replace(
             note,
-            wording=replace(own.wording, own_hook=own.wording.own_hook or note.wording.own_hook),
-            type=note.type if own.type == "project" else own.type,
-            memory_type=note.memory_type if own.memory_type == DEFAULT_TYPE else own.memory_type,
-            tags=list(dict.fromkeys(note.tags + own.tags)),
-            at=own.at,
+            wording=replace(
+                other.wording, own_hook=other.wording.own_hook or note.wording.own_hook
+            ),
+            type=note.type if other.type == "project" else other.type,
+            memory_type=note.memory_type
+            if other.memory_type == DEFAULT_TYPE
+            else other.memory_type,
+            tags=list(dict.fromkeys(note.tags + other.tags)),
+            at=other.at,
         )
         await note_rows.save(db, scope, note, {}, is_new=False, to_read=False)

@@ -1,4 +1,4 @@
-"""Keeps what is known in step with a forget, or a merge of projects, in the same transaction."""
+"""Keeps the ledger in step with a forget, or with a merge of projects, in the same transaction."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,31 +14,32 @@ from afterword.facts.statements import LedgerEntry, Statement
 from afterword.memory import identities, note_rows, writer
 
 READ_JOB = "read"
-"""The LLM's reading of a turn or a note."""
+"""The kind of job in which the LLM reads a turn or a note."""
 
 
 class Loss(NamedTuple):
+    """What the ledger loses when some memories are forgotten."""
+
     statements: list[LedgerEntry]
     orphans: set[int]
     """The derived memories that lose their every source."""
 
 
 async def dependents_of(db: Connection, user_id: str, going: set[int]) -> set[int]:
-    """The other derived memories that say what these say, or said before the user's edit."""
+    """Returns the other derived memories that say what these say, or said before an edit."""
     originals = await derived_memories.overruled_by(db, user_id, going)
     return (originals | await twins_of(db, user_id, going | originals)) - going
 
 
 async def loss_of(db: Connection, user_id: str, going: Sequence[int]) -> Loss:
-    """What forgetting these memories takes with it."""
-    own = {
-        s.id: s
+    entries = {
+        entry.id: entry
         for condition in (
             "AND s.source_id = ANY($2)",
             "AND s.memory_id = ANY($2)",
             'COLLATE "C" AND s.context_ids && $2',
         )
-        for s in await ledger.select(db, user_id, condition, going)
+        for entry in await ledger.select(db, user_id, condition, going)
     }
     orphans = await db.fetch(
         """
@@ -49,49 +50,53 @@ async def loss_of(db: Connection, user_id: str, going: Sequence[int]) -> Loss:
               AND (source_id = ANY($3) OR context_ids && $3) IS NOT TRUE
         ))
         """,
-        *(user_id, [s.memory_id for s in own.values()], going),
+        *(user_id, [entry.memory_id for entry in entries.values()], going),
     )
-    return Loss(list(own.values()), {row[0] for row in orphans})
+    return Loss(list(entries.values()), {row[0] for row in orphans})
 
 
 async def withdraw(db: Connection, scope: Scope, going: Sequence[int], loss: Loss) -> None:
-    """Call it before the memories are erased. What their statements had ended holds again."""
+    """Removes the statements, so that what they ended holds again. Call it before the erase."""
     user_id, gone = scope.user_id, set(going)
     await ledger.remove(db, user_id, loss.statements)
-    outliving = [own for own in loss.statements if own.statement.source_id not in gone]
-    refused = [own.statement for own in outliving if own.memory_id in gone - loss.orphans]
+    outliving = [entry for entry in loss.statements if entry.statement.source_id not in gone]
+    refused = [entry.statement for entry in outliving if entry.memory_id in gone - loss.orphans]
     await identities.record(db, user_id, dict.fromkeys(await tombstones(db, user_id, refused)))
     reworded = await settle(db, scope, loss.statements)
     await note_rows.drop_revisions(db, user_id, reworded)
-    # Read again without the turns that lent them words.
+    # A source that stays is read again, without the turns that lent them words.
     for kind, by_llm in ((writer.EXTRACT_JOB, False), (READ_JOB, True)):
         sources = {
-            own.statement.source_id
-            for own in outliving
-            if own.by_llm == by_llm and gone.intersection(own.statement.context_ids)
+            entry.statement.source_id
+            for entry in outliving
+            if entry.by_llm == by_llm and gone.intersection(entry.statement.context_ids)
         }
         await jobs.enqueue(db, user_id, kind, list(sources))
 
 
 async def tombstones(db: Connection, user_id: str, statements: Sequence[Statement]) -> list[bytes]:
-    """For each, the keyed hash that says that its sentence yields nothing of its kind again."""
+    """Returns for each statement the tombstone that keeps it from being extracted again."""
     if not statements:
         return []
     key = await identities.hash_key(db, user_id)
     found = await db.fetch(
         "SELECT id, uuid FROM memories WHERE user_id = $1 AND id = ANY($2)",
-        *(user_id, [own.source_id for own in statements]),
+        *(user_id, [statement.source_id for statement in statements]),
     )
     uuids = {row[0]: row[1] for row in found}
-    return [refusal(key, uuids[own.source_id], own.kind, own.sentence) for own in statements]
+    return [
+        refusal(key, uuids[statement.source_id], statement.kind, statement.sentence)
+        for statement in statements
+    ]
 
 
 def refusal(key: bytes, turn: UUID, kind: str, sentence: str) -> bytes:
+    """Returns the tombstone that keeps a turn's sentence from yielding a memory of this kind."""
     return identities.named(key, "derived", str(turn), kind, sentence)
 
 
 async def settle_project(db: Connection, scope: Scope, project_id: int) -> None:
-    """After another project was merged into it."""
+    """Derives a project's periods again, after another project was merged into it."""
     await settle(
         db, scope, await ledger.select(db, scope.user_id, "AND s.project_id = $2", project_id)
     )

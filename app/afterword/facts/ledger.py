@@ -1,4 +1,4 @@
-"""Reads and writes statements. A caller that writes holds the user's lock."""
+"""The ledger: reads and writes the `statements` table. Callers that write hold the user's lock."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from afterword.facts import claims
 from afterword.facts.statements import LedgerEntry, Statement, digest
 from afterword.index import bm25
 
-# Of statements that may bear on one, those nearest in time. With one further off, both hold.
+# Only this many statements, the nearest in time, are compared with one. Those further off all hold.
 _NEAREST = 300
 # The most passages that may hold the words by which look-alikes are sought.
 _POSTINGS = 3_000
@@ -22,9 +22,9 @@ STILL_HOLDS = """NOT EXISTS (
     WHERE (s.user_id, s.source_id) = (m.user_id, m.id) AND m.kind = 'episode'
       AND (s.ended_at IS NOT NULL OR stated.overruled)
 )"""
-"""SQL for `memories m`: it is no turn that says something which has since ended."""
-# What the user merged by hand can be undone, so it is never made one with another for good.
-_UNFOLDED = """AND NOT EXISTS (
+"""SQL that is false if `memories m` is a turn which says something that has since ended."""
+# What the user merged by hand can be undone, so it is never folded into another for good.
+_NOT_MERGED = """AND NOT EXISTS (
     SELECT FROM memories WHERE user_id = $1 AND id = s.source_id AND merged_into IS NOT NULL
     AND kind <> 'episode'
 )"""
@@ -33,7 +33,7 @@ _UNFOLDED = """AND NOT EXISTS (
 async def select(
     db: Connection, user_id: str, condition: str, *arguments: object, ending: str = "ORDER BY s.id"
 ) -> list[LedgerEntry]:
-    """`condition` is SQL on `statements s`, whose own parameters start at $2."""
+    """Reads entries. `condition` is SQL on `statements s`, whose own parameters start at $2."""
     rows = await db.fetch(
         f"""
         SELECT s.id, s.key, s.project_id, s.at, s.recorded_at, s.by_llm, s.memory_id,
@@ -47,7 +47,7 @@ async def select(
 
 
 def _statement(source_id: int, body: str, context_ids: list[int]) -> Statement:
-    """The ids in the body are as they were then. A merge of notes changes the columns."""
+    """The ids in the stored body may be out of date, since a fold changes only the columns."""
     return replace(_BODY.validate_json(body), source_id=source_id, context_ids=tuple(context_ids))
 
 
@@ -60,42 +60,44 @@ async def of_memories(db: Connection, user_id: str, ids: Collection[int]) -> lis
 
 
 async def of_keys(db: Connection, user_id: str, like: Iterable[LedgerEntry]) -> list[LedgerEntry]:
-    """All that say the same as one of these, in its project."""
-    wanted = {(own.project_id, own.key) for own in like}
+    """Returns all the entries that say the same as one of these, in its project."""
+    wanted = {(entry.project_id, entry.key) for entry in like}
     found = await select(db, user_id, "AND s.key = ANY($2)", [key for _, key in wanted])
-    return [own for own in found if (own.project_id, own.key) in wanted]
+    return [entry for entry in found if (entry.project_id, entry.key) in wanted]
 
 
 async def aimed_at_by(
-    db: Connection, user_id: str, these: Sequence[LedgerEntry]
+    db: Connection, user_id: str, entries: Sequence[LedgerEntry]
 ) -> list[LedgerEntry]:
-    """Those that held when these were said, and that these may end."""
-    labels, times = [_aims(user_id, own) for own in these], [own.at for own in these]
+    """Returns the entries that held when these were said, and that these may end."""
+    labels, times = [_aims(user_id, entry) for entry in entries], [entry.at for entry in entries]
     holding = "s.marks && $2 AND s.at <= $4 AND (s.ended_at < $5) IS NOT TRUE"
-    return await _meeting(db, user_id, holding, "DESC", these, labels, max(times), min(times))
+    return await _meeting(db, user_id, holding, "DESC", entries, labels, max(times), min(times))
 
 
 async def aiming_at(
-    db: Connection, user_id: str, these: Sequence[LedgerEntry], *, earlier_too: bool = False
+    db: Connection, user_id: str, entries: Sequence[LedgerEntry], *, earlier_too: bool = False
 ) -> list[LedgerEntry]:
-    """Later ones that may end these."""
-    labels = [_marks(user_id, own) for own in these]
-    since = None if earlier_too else min((own.at for own in these), default=None)
+    """Returns the later entries that may end these."""
+    labels = [_marks(user_id, entry) for entry in entries]
+    since = None if earlier_too else min((entry.at for entry in entries), default=None)
     later = "s.aims && $2 AND (s.at < $4) IS NOT TRUE"
-    return await _meeting(db, user_id, later, "ASC" if since else "DESC", these, labels, since)
+    return await _meeting(db, user_id, later, "ASC" if since else "DESC", entries, labels, since)
 
 
-async def alike(db: Connection, user_id: str, own: LedgerEntry, most: int) -> list[LedgerEntry]:
-    """Those of its kind and project that share the most words with it."""
+async def alike(db: Connection, user_id: str, entry: LedgerEntry, most: int) -> list[LedgerEntry]:
+    """Returns the entries of the same kind and project that share the most words with this one."""
     near = "abs(extract(epoch FROM s.at - $5))"
-    kinds, words = [own.statement.kind], own.statement.claim.words
-    return await _sharing(db, user_id, own.project_id, kinds, words, most, own.at, near, _UNFOLDED)
+    kinds, words = [entry.statement.kind], entry.statement.claim.words
+    return await _sharing(
+        db, user_id, entry.project_id, kinds, words, most, entry.at, near, _NOT_MERGED
+    )
 
 
 async def bearing_on(
     db: Connection, user_id: str, project_id: int, words: Collection[str], at: datetime, most: int
 ) -> list[LedgerEntry]:
-    """Of facts and notes that held at that time, those that share the most of these words."""
+    """Returns the facts and notes that held at that time and share the most of these words."""
     holding = """AND s.at < $5 AND EXISTS (
         SELECT FROM memories WHERE user_id = $1 AND id = s.memory_id
         AND (superseded_at < $5) IS NOT TRUE
@@ -103,7 +105,7 @@ async def bearing_on(
     found = await _sharing(
         db, user_id, project_id, ("fact", "note"), words, most, at, "s.at DESC", holding
     )
-    return list({own.key: own for own in found}.values())
+    return list({entry.key: entry for entry in found}.values())
 
 
 async def _sharing(
@@ -122,7 +124,8 @@ async def _sharing(
     common = counts.keys() - bm25.rarest(counts, _POSTINGS)
     rare = [word for word, term in terms.items() if term not in common]
     every, labels = (
-        [digest(user_id, k, f"word {w}") for k in kinds for w in own] for own in (words, rare)
+        [digest(user_id, kind, f"word {word}") for kind in kinds for word in group]
+        for group in (words, rare)
     )
     shared = "(SELECT count(*) FROM unnest(s.marks) mark WHERE mark = ANY($6))"
     return await select(
@@ -143,13 +146,18 @@ async def add(db: Connection, user_id: str, new: Sequence[LedgerEntry]) -> None:
         """,
         [
             (
-                *(user_id, own.statement.source_id, own.statement.context_ids, own.memory_id),
-                *(own.project_id, own.statement.kind, own.key),
-                *(_marks(user_id, own) + _words(user_id, own), _aims(user_id, own)),
-                *(own.by_llm, own.at, own.recorded_at, _BODY.dump_json(own.statement).decode()),
-                *(own.statement.error_id, own.ended_at),
+                *(user_id, entry.statement.source_id, entry.statement.context_ids, entry.memory_id),
+                *(entry.project_id, entry.statement.kind, entry.key),
+                *(_marks(user_id, entry) + _words(user_id, entry), _aims(user_id, entry)),
+                *(
+                    entry.by_llm,
+                    entry.at,
+                    entry.recorded_at,
+                    _BODY.dump_json(entry.statement).decode(),
+                ),
+                *(entry.statement.error_id, entry.ended_at),
             )
-            for own in new
+            for entry in new
         ],
     )
 
@@ -159,7 +167,7 @@ async def remove(db: Connection, user_id: str, going: Sequence[LedgerEntry]) -> 
         await db.execute(
             "DELETE FROM statements WHERE user_id = $1 AND id = ANY($2)",
             user_id,
-            [own.id for own in going],
+            [entry.id for entry in going],
         )
 
 
@@ -175,30 +183,30 @@ async def _meeting(
     user_id: str,
     condition: str,
     order: str,
-    these: Sequence[LedgerEntry],
+    entries: Sequence[LedgerEntry],
     labels: list[list[int]],
     *times: datetime | None,
 ) -> list[LedgerEntry]:
-    if not (wanted := list({label for own in labels for label in own})):
+    if not (wanted := list({label for group in labels for label in group})):
         return []
     return await select(
         db,
         user_id,
         # The collation keeps the primary key out of the plan, which leaves the GIN index.
         f'COLLATE "C" AND {condition} AND s.project_id = ANY($3)',
-        *(wanted, list({own.project_id for own in these}), *times),
-        ending=f"ORDER BY s.at {order}, s.id {order} LIMIT {_NEAREST + 10 * len(these)}",
+        *(wanted, list({entry.project_id for entry in entries}), *times),
+        ending=f"ORDER BY s.at {order}, s.id {order} LIMIT {_NEAREST + 10 * len(entries)}",
     )
 
 
-def _marks(user_id: str, own: LedgerEntry) -> list[int]:
-    return [digest(user_id, mark) for mark in claims.marks(own.statement.claim, own.key)]
+def _marks(user_id: str, entry: LedgerEntry) -> list[int]:
+    return [digest(user_id, mark) for mark in claims.marks(entry.statement.claim, entry.key)]
 
 
-def _aims(user_id: str, own: LedgerEntry) -> list[int]:
-    return [digest(user_id, aim) for aim in claims.aims(own.statement.claim)]
+def _aims(user_id: str, entry: LedgerEntry) -> list[int]:
+    return [digest(user_id, aim) for aim in claims.aims(entry.statement.claim)]
 
 
-def _words(user_id: str, own: LedgerEntry) -> list[int]:
-    said = own.statement
-    return [digest(user_id, said.kind, f"word {word}") for word in said.claim.words]
+def _words(user_id: str, entry: LedgerEntry) -> list[int]:
+    statement = entry.statement
+    return [digest(user_id, statement.kind, f"word {word}") for word in statement.claim.words]

@@ -1,4 +1,4 @@
-"""Remembering, and changing what was remembered."""
+"""The operations on notes: remember one or a batch, and change one."""
 
 import asyncio
 from collections.abc import Callable
@@ -65,7 +65,7 @@ class NoteChange(ProjectRequest):
         return self
 
     def wording(self, old: Wording | None = None, rules: Callable[[str], str] = redact) -> Wording:
-        """The redacted words, with what is not given taken from `old`."""
+        """Returns the redacted wording, with what the request leaves out taken from `old`."""
         hook = old.own_hook if old else None
         if self.hook is not None:
             hook = " ".join(tidy(self.hook, rules).split()) or None
@@ -119,7 +119,7 @@ async def remember(
 
 
 async def remember_batch(database: Database, scope: Scope, batch: NoteBatch) -> RememberedBatch:
-    """The notes are found by their words at once, and embedded by the worker."""
+    """Stores many notes. They are found by their words at once, and embedded by the worker."""
     notes, skipped = await asyncio.to_thread(each_valid, NewNote, batch.memories, "memories")
     wordings = await asyncio.to_thread(lambda: [note.wording() for note in notes.values()])
     results = []
@@ -142,7 +142,7 @@ async def remember_batch(database: Database, scope: Scope, batch: NoteBatch) -> 
 async def change(
     database: Database, embedder: Embeds | None, scope: Scope, memory_id: str, edit: NoteEdit
 ) -> Remembered:
-    """Sets the fields that are given, and keeps the rest."""
+    """Sets the fields of a note that are given, and keeps the rest."""
     async with database.writing(scope.user_id) as db:
         old = await _note(db, scope, memory_id, "id")
         if old.superseded_by and not old.inferred_end:
@@ -162,16 +162,18 @@ async def change(
         if new.wording != old.wording and not edit.at:
             await counters.refresh(db, scope, new.id)
         await writer.unmerge_outdated(db, scope.user_id, new.id)
-        marked = await _mark(db, scope, new.id, edit)
+        marked = await _set_pin_and_levels(db, scope, new.id, edit)
         return _reply(new, "updated" if new != old or marked else "unchanged")
 
 
-async def _mark(db: Connection, scope: Scope, number: int, note: NoteChange) -> bool:
+async def _set_pin_and_levels(db: Connection, scope: Scope, note_id: int, note: NoteChange) -> bool:
     """Sets what is no part of a revision, and says whether that changed anything."""
-    changed = note.pinned is not None and await edits.set_pin(db, scope, number, pinned=note.pinned)
+    changed = note.pinned is not None and await edits.set_pin(
+        db, scope, note_id, pinned=note.pinned
+    )
     if note.levels:
         changed |= await level_texts.store(
-            db, scope.user_id, number, note.levels.clean(), given=True
+            db, scope.user_id, note_id, note.levels.clean(), given=True
         )
     return changed
 
@@ -192,13 +194,13 @@ async def _prepare(
 async def _remember(
     db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
 ) -> Remembered:
-    store = _store_mirrored if note.origin else _store
+    store = _store_from_file if note.origin else _store
     reply = await store(db, scope, note, wording, embedded)
-    await _mark(db, scope, number_in(reply.id), note)
+    await _set_pin_and_levels(db, scope, number_in(reply.id), note)
     return reply
 
 
-async def _store_mirrored(
+async def _store_from_file(
     db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
 ) -> Remembered:
     user_id, key = scope.user_id, await identities.hash_key(db, scope.user_id)
@@ -210,7 +212,7 @@ async def _store_mirrored(
     )
     if None in known.values():
         raise Conflict("origin: this note was forgotten, and is not stored again")
-    old = (await _line(db, scope, f"n:{known[origin]}"))[-1] if origin in known else None
+    old = (await _succession(db, scope, f"n:{known[origin]}"))[-1] if origin in known else None
     # A text that was read before must not undo a correction that was made since.
     if old and (version in known or former in known):
         return _reply(old, "unchanged")
@@ -218,8 +220,8 @@ async def _store_mirrored(
         new = _with_labels(replace(old, wording=wording), note, scope)
         await edits.save(db, scope, old, new, embedded)
     reply = _reply(old, "updated") if old else await _store(db, scope, note, wording, embedded)
-    number = number_in(reply.id)
-    await identities.record(db, user_id, {origin: number, version: number})
+    note_id = number_in(reply.id)
+    await identities.record(db, user_id, {origin: note_id, version: note_id})
     return reply
 
 
@@ -227,13 +229,13 @@ async def _store(
     db: Connection, scope: Scope, note: NewNote, wording: Wording, embedded: Embedded
 ) -> Remembered:
     user_id = scope.user_id
-    line = await _line(db, scope, note.supersedes) if note.supersedes else []
+    chain = await _succession(db, scope, note.supersedes) if note.supersedes else []
     # A resend of this request must not undo a correction that came after it.
     upgraded = await asyncio.to_thread(note.wording, None, as_upgraded)
     texts = (wording.text, upgraded.text)
-    if sent := next((s for s in line[1:-1] if s.wording.text in texts), None):
+    if sent := next((earlier for earlier in chain[1:-1] if earlier.wording.text in texts), None):
         return _reply(sent, "unchanged")
-    replaced = line[-1] if line else None
+    replaced = chain[-1] if chain else None
     project_id = await _project_for(db, scope, note, replaced)
     outcome: NoteOutcome = "unchanged"
     old = await note_rows.by_text(db, user_id, project_id, wording)
@@ -244,8 +246,8 @@ async def _store(
         outcome = "updated"
     if old is None:
         outcome = "created"
-        number = await writer.new_id(db)
-        new = NoteState(number, project_id, wording, "project", DEFAULT_TYPE, [], scope.now)
+        note_id = await writer.new_id(db)
+        new = NoteState(note_id, project_id, wording, "project", DEFAULT_TYPE, [], scope.now)
         if replaced:
             new = replace(new, type=replaced.type, memory_type=replaced.memory_type)
     else:
@@ -254,7 +256,7 @@ async def _store(
     if new != old:
         await edits.save(db, scope, old, new, embedded)
     if outcome == "unchanged" and not (note.at or note.origin):
-        # It was worth saying again.
+        # A note that was worth saying again fades from now.
         await counters.refresh(db, scope, new.id)
         await writer.unmerge_outdated(db, user_id, new.id)
     if replaced and replaced.id != new.id:
@@ -281,16 +283,16 @@ async def _project_for(
         return await projects.for_writing(db, scope.user_id, [note.project])
     if replaced:
         return replaced.project_id
-    seen = () if note.type == "user" else scope.project
-    return await projects.for_writing(db, scope.user_id, seen)
+    names = () if note.type == "user" else scope.project
+    return await projects.for_writing(db, scope.user_id, names)
 
 
-async def _line(db: Connection, scope: Scope, memory_id: str) -> list[NoteState]:
-    """A note and its successors. The last one holds now."""
-    line = [await _note(db, scope, memory_id, "supersedes")]
-    while (successor := line[-1].superseded_by) and all(successor != own.id for own in line):
-        line.append(await _note(db, scope, f"n:{successor}", "supersedes"))
-    return line
+async def _succession(db: Connection, scope: Scope, memory_id: str) -> list[NoteState]:
+    """Returns a note and its successors. The last one holds now."""
+    chain = [await _note(db, scope, memory_id, "supersedes")]
+    while (successor := chain[-1].superseded_by) and all(successor != note.id for note in chain):
+        chain.append(await _note(db, scope, f"n:{successor}", "supersedes"))
+    return chain
 
 
 async def _note(db: Connection, scope: Scope, memory_id: str, field: str) -> NoteState:

@@ -18,12 +18,12 @@ class Period:
     """One unbroken stretch in which a thing held."""
 
     support: list[LedgerEntry]
-    """In the order of events."""
+    """The entries that say it, in the order of events."""
     ended_by: LedgerEntry | None = None
 
     @property
     def start(self) -> datetime:
-        return min(own.since for own in self.support)
+        return min(entry.since for entry in self.support)
 
     @property
     def end(self) -> datetime | None:
@@ -31,7 +31,7 @@ class Period:
 
     @property
     def recorded_at(self) -> datetime:
-        return min(own.recorded_at for own in self.support)
+        return min(entry.recorded_at for entry in self.support)
 
     @property
     def retracted_at(self) -> datetime | None:
@@ -39,25 +39,31 @@ class Period:
 
     @property
     def representative(self) -> LedgerEntry:
-        """Whose words stand for it: a note's latest, and otherwise the first of the best kind."""
+        """The entry whose words stand for the period.
+
+        For a note that is the latest. Otherwise it is the first, preferring the user's and an
+        LLM's.
+        """
         if self.support[0].statement.kind == "note":
             return self.support[-1]
-        return min(self.support, key=lambda own: (own.statement.by_assistant, not own.by_llm))
+        return min(self.support, key=lambda entry: (entry.statement.by_assistant, not entry.by_llm))
 
     def holds_at(self, moment: datetime) -> bool:
         return self.start <= moment and (self.end is None or moment < self.end)
 
     def is_ended_by(self, other: LedgerEntry) -> bool:
-        if not other.statement.from_user and any(own.statement.from_user for own in self.support):
+        if not other.statement.from_user and any(
+            entry.statement.from_user for entry in self.support
+        ):
             return False
         # What is said in one breath is meant to hold together.
         if other.statement.source_id == self.support[-1].statement.source_id:
             return False
-        return any(contradicts(other, own) for own in self.support)
+        return any(contradicts(other, entry) for entry in self.support)
 
 
 def contradicts(new: LedgerEntry, old: LedgerEntry) -> bool:
-    """Whatever their projects and times."""
+    """Says whether `new` would end `old`, whatever their projects and times."""
     claim, kinds = new.statement.claim, (new.statement.kind, old.statement.kind)
     # A note that tells of a change is the user's word too.
     overrules = kinds == ("note", "fact") and claim.switch and new.statement.from_user
@@ -71,52 +77,54 @@ def periods_of(
     others: Iterable[LedgerEntry] = (),
     pinned: Collection[int] = (),
 ) -> list[Period]:
-    """The periods of `statements`, which hold all those of their keys. `others` may end them.
+    """Returns the periods of `statements`, which must be all of their keys'. `others` may end them.
 
     Nothing ends the period of a memory whose id is in `pinned`.
     """
-    everyone = {own.id: own for own in others}
+    by_id = {entry.id: entry for entry in others}
     by_key: dict[tuple[int, int], list[LedgerEntry]] = defaultdict(list)
-    for own in statements:
-        by_key[own.project_id, own.key].append(own)
-        everyone[own.id] = own
+    for entry in statements:
+        by_key[entry.project_id, entry.key].append(entry)
+        by_id[entry.id] = entry
     aiming: dict[tuple[int, str], list[LedgerEntry]] = defaultdict(list)
-    for own in everyone.values():
-        for aim in claims.aims(own.statement.claim):
-            aiming[own.project_id, aim].append(own)
+    for entry in by_id.values():
+        for aim in claims.aims(entry.statement.claim):
+            aiming[entry.project_id, aim].append(entry)
     periods = []
     for (project_id, key), support in by_key.items():
-        marks = {mark for own in support for mark in claims.marks(own.statement.claim, key)}
+        marks = {mark for entry in support for mark in claims.marks(entry.statement.claim, key)}
         near = {
             other.id: other
             for mark in marks
             for other in aiming[project_id, mark]
             if other.key != key
         }
-        periods += _walk(key, [*(near | {own.id: own for own in support}).values()], pinned)
+        periods += _walk(key, [*(near | {entry.id: entry for entry in support}).values()], pinned)
     return periods
 
 
 def _walk(key: int, statements: Sequence[LedgerEntry], pinned: Collection[int]) -> list[Period]:
     periods: list[Period] = []
-    for own in sorted(statements, key=lambda own: (own.at, own.statement.source_id, own.id)):
+    for entry in sorted(
+        statements, key=lambda entry: (entry.at, entry.statement.source_id, entry.id)
+    ):
         current = periods[-1] if periods and not periods[-1].ended_by else None
-        if own.key == key and current:
-            current.support.append(own)
-        elif own.key == key:
-            periods.append(Period([own]))
-        elif current and current.is_ended_by(own):
-            if not any(entry.memory_id in pinned for entry in current.support):
-                current.ended_by = own
-        elif periods and _says_it_better(own, periods[-1]):
-            periods[-1].ended_by = own
+        if entry.key == key and current:
+            current.support.append(entry)
+        elif entry.key == key:
+            periods.append(Period([entry]))
+        elif current and current.is_ended_by(entry):
+            if not any(earlier.memory_id in pinned for earlier in current.support):
+                current.ended_by = entry
+        elif periods and _says_it_better(entry, periods[-1]):
+            periods[-1].ended_by = entry
     return periods
 
 
-def _says_it_better(own: LedgerEntry, period: Period) -> bool:
+def _says_it_better(entry: LedgerEntry, period: Period) -> bool:
     """After "we left Redis, the cache is Dragonfly now", the successor is the second."""
     ended_by = period.ended_by
-    if not ended_by or ended_by.statement.source_id != own.statement.source_id:
+    if not ended_by or ended_by.statement.source_id != entry.statement.source_id:
         return False
-    names_more = bool(own.statement.claim.values) and not ended_by.statement.claim.values
-    return names_more and period.is_ended_by(own)
+    names_more = bool(entry.statement.claim.values) and not ended_by.statement.claim.values
+    return names_more and period.is_ended_by(entry)

@@ -1,4 +1,4 @@
-"""A project's own facts and notes stand in for global ones that they contradict or repeat."""
+"""Finds the global facts and notes that a project's own contradict or repeat, and so hide."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -12,7 +12,7 @@ from afterword.index.selection import GLOBAL, Selection
 async def shadowed(
     db: Connection, selection: Selection, kind: str | None = None, among: Collection[int] = ()
 ) -> list[int]:
-    """Of the global memories of a kind, or of those `among`. A pinned one is never hidden."""
+    """Returns the hidden global memories of a kind, or of those `among`. A pin is never hidden."""
     user_id, projects = selection.user_id, set(selection.project_ids or ()) - {GLOBAL}
     if not projects or not (kind or among):
         return []
@@ -29,20 +29,21 @@ async def shadowed(
     )
     if not general:
         return []
-    here = [replace(own, project_id=project) for own in general for project in projects]
-    rivals = await ledger.aiming_at(db, user_id, here, earlier_too=True)
-    rivals += await ledger.of_keys(db, user_id, here)
+    in_project = [replace(entry, project_id=project) for entry in general for project in projects]
+    rivals = await ledger.aiming_at(db, user_id, in_project, earlier_too=True)
+    rivals += await ledger.of_keys(db, user_id, in_project)
     rows = await db.fetch(
         """
         SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2) AND superseded_by IS NULL
         AND at <= coalesce($3::timestamptz, 'infinity')
         """,
-        *(user_id, [own.memory_id for own in rivals], selection.as_of),
+        *(user_id, [entry.memory_id for entry in rivals], selection.as_of),
     )
     holding = {row[0] for row in rows}
-    rivals = [own for own in rivals if own.memory_id in holding and own.statement.from_user]
+    rivals = [entry for entry in rivals if entry.memory_id in holding and entry.statement.from_user]
     return [
-        own.memory_id
-        for own in general
-        if own.memory_id and any(r.key == own.key or contradicts(r, own) for r in rivals)
+        entry.memory_id
+        for entry in general
+        if entry.memory_id
+        and any(rival.key == entry.key or contradicts(rival, entry) for rival in rivals)
     ]

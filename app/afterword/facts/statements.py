@@ -1,4 +1,4 @@
-"""What an extractor writes. Facts, timeline entries and derived notes are made of these."""
+"""Statements: what an extractor finds. Facts, timeline entries and derived notes come of them."""
 
 import hashlib
 from dataclasses import dataclass
@@ -26,9 +26,9 @@ class Span(NamedTuple):
 class Statement:
     kind: StatementKind
     text: str
-    """Able to stand alone."""
+    """The statement in words that can stand alone."""
     sentence: str
-    """The source's own sentence. Once its memory is forgotten, that yields no other."""
+    """The source's own sentence. Once its memory is forgotten, it yields no other."""
     source_id: int
     from_user: bool
     """The user said it, or asked for the change that it reports."""
@@ -39,11 +39,11 @@ class Statement:
     note_type: NoteType = "project"
     personal: bool = False
     everywhere: bool = False
-    """It is about the user, whatever the project."""
+    """The statement is about the user, whatever the project."""
     context_ids: tuple[int, ...] = ()
-    """Other turns that lent it words. It goes with any of them."""
+    """The other turns that lent the statement words. It is forgotten with any of them."""
     error_id: int | None = None
-    """For a fix, the turn that had the error."""
+    """For a fix, this is the turn that had the error."""
     by_assistant: bool = False
 
 
@@ -54,10 +54,10 @@ class LedgerEntry:
     id: int
     statement: Statement
     key: int
-    """Shared by those that say the same thing."""
+    """Statements that say the same thing share this hash."""
     project_id: int
     at: datetime
-    """Its place in the order of events."""
+    """The statement's place in the order of events."""
     recorded_at: datetime
     by_llm: bool = False
     memory_id: int | None = None
@@ -65,7 +65,7 @@ class LedgerEntry:
 
     @property
     def is_curated(self) -> bool:
-        """A stored note or entry says it of itself. Otherwise a turn said it."""
+        """Whether the source is a stored note or timeline entry, and not a turn."""
         return self.memory_id == self.statement.source_id
 
     @property
@@ -75,6 +75,6 @@ class LedgerEntry:
 
 
 def digest(user_id: str, *parts: object) -> int:
-    """Salted with the user, so that one tenant's words never lengthen another's postings."""
+    """Hashes with the user as salt, so that no tenant's words lengthen another's postings."""
     text = "\0".join(map(str, (user_id, *parts)))
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)

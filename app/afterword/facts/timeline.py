@@ -1,4 +1,4 @@
-"""Timeline entries that are stored as such: a caller's own, and git commits."""
+"""Stores the timeline entries that are sent as such: a caller's own, and git commits."""
 
 import asyncio
 from dataclasses import replace
@@ -110,7 +110,7 @@ async def add(database: Database, scope: Scope, request: TimelineWrite) -> Added
 
 
 def _read(request: TimelineWrite) -> tuple[dict[int, tuple[NewEntry, str]], list[Skipped]]:
-    """Each redacted entry, with its text as revision 0008 redacted it."""
+    """Returns each redacted entry with its text under the rules of 0008, and those skipped."""
     given: dict[int, NewEntry] = {0: request}
     skipped: list[Skipped] = []
     if request.entries is not None:
@@ -139,7 +139,7 @@ def _with_shared(entry: NewEntry, request: TimelineWrite) -> NewEntry:
 
 
 def _names(scope: Scope, key: bytes, project_id: int, entry: NewEntry) -> list[bytes]:
-    """A rebase gives a commit another hash, and keeps its author's time and its subject."""
+    """Returns the entry's identities. A rebase keeps a commit's time and subject, not its hash."""
     at, text = scope.time(entry.at) if entry.at else None, entry.text or ""
     if entry.commit:
         names = [identities.named(key, "commit", entry.commit)]
@@ -161,26 +161,26 @@ async def _add(
     known = await identities.known(db, user_id, names + former, forgotten_too=bool(entry.commit))
     if None in known.values():
         return None
-    if number := next(iter(known.values()), None):
+    if entry_id := next(iter(known.values()), None):
         if not known.keys() >= set(names):
-            await identities.record(db, user_id, dict.fromkeys(names, number))
-            await bodies.set_commit(db, user_id, number, entry.commit)
-        return Added(id=str(MemoryId("timeline", number)), outcome="unchanged")
-    number, at = await writer.new_id(db), scope.time(entry.at) if entry.at else scope.now
-    row = writer.MemoryRow(number, "timeline", project_id, at, text, text, chars=len(text))
+            await identities.record(db, user_id, dict.fromkeys(names, entry_id))
+            await bodies.set_commit(db, user_id, entry_id, entry.commit)
+        return Added(id=str(MemoryId("timeline", entry_id)), outcome="unchanged")
+    entry_id, at = await writer.new_id(db), scope.time(entry.at) if entry.at else scope.now
+    row = writer.MemoryRow(entry_id, "timeline", project_id, at, text, text, chars=len(text))
     await writer.save(db, scope, [replace(row, tags=entry.tags, files=entry.files)])
     guess = not entry.commit and is_personal(text[:2000])
     personal = entry.group_id == "personal" if entry.group_id else guess
-    body = bodies.EntryBody(number, text, _precision(scope, entry))
+    body = bodies.EntryBody(entry_id, text, _precision(scope, entry))
     await bodies.add_entry(
         db, user_id, body, commit=entry.commit, author=entry.author, personal=personal
     )
-    own = passages.passages_of([("mixed", text)])
-    await passages.add(db, user_id, [Indexed(number, project_id, own)])
-    await vectors.embed_later(db, user_id, [number])
-    await writer.extract_later(db, user_id, [number])
-    await identities.record(db, user_id, dict.fromkeys(names, number))
-    return Added(id=str(MemoryId("timeline", number)), outcome="created")
+    entry_passages = passages.passages_of([("mixed", text)])
+    await passages.add(db, user_id, [Indexed(entry_id, project_id, entry_passages)])
+    await vectors.embed_later(db, user_id, [entry_id])
+    await writer.extract_later(db, user_id, [entry_id])
+    await identities.record(db, user_id, dict.fromkeys(names, entry_id))
+    return Added(id=str(MemoryId("timeline", entry_id)), outcome="created")
 
 
 def _precision(scope: Scope, entry: NewEntry) -> str:

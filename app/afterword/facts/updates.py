@@ -1,4 +1,4 @@
-"""Enters what was read into the ledger. The caller holds the user's lock."""
+"""Enters an extractor's statements into the ledger. The caller holds the user's lock."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from afterword.strength import counters
 async def unchanged(
     db: Connection, user_id: str, read: Mapping[int, tuple[datetime | None, int]]
 ) -> set[int]:
-    """Of memories that were read, with their last change and project, those that are still so."""
+    """Returns the memories whose last change and project are still as they were `read`."""
     rows = await db.fetch(
         "SELECT id, updated_at, project_id FROM memories WHERE user_id = $1 AND id = ANY($2)",
         *(user_id, list(read)),
@@ -35,15 +35,17 @@ async def record(
 ) -> None:
     """Makes `new` all that this extractor says of these turns. What stays keeps its date."""
     user_id = scope.user_id
-    old = [own for own in await ledger.of_sources(db, user_id, sources) if own.by_llm == by_llm]
-    wanted = {_name(own): replace(own, by_llm=by_llm) for own in new}
-    going = [own for own in old if wanted.pop(_name(own), None) is None]
+    old = [
+        entry for entry in await ledger.of_sources(db, user_id, sources) if entry.by_llm == by_llm
+    ]
+    wanted = {_identity(entry): replace(entry, by_llm=by_llm) for entry in new}
+    going = [entry for entry in old if wanted.pop(_identity(entry), None) is None]
     going = await _unpinned(db, user_id, going)
     coming = await _not_forgotten(db, user_id, list(wanted.values()))
-    known = [own for own in await ledger.of_keys(db, user_id, coming) if own not in going]
+    known = [entry for entry in await ledger.of_keys(db, user_id, coming) if entry not in going]
     everyone = [*known, *coming]
-    going += [own for own in known if _is_echo(own, everyone)]
-    coming = [own for own in coming if not _is_echo(own, everyone)]
+    going += [entry for entry in known if _is_echo(entry, everyone)]
+    coming = [entry for entry in coming if not _is_echo(entry, everyone)]
     await swap(db, scope, going, await _with_overruled(db, user_id, coming, known))
 
 
@@ -54,17 +56,18 @@ async def swap(
     coming: Sequence[LedgerEntry],
     touched: Sequence[LedgerEntry] = (),
 ) -> None:
+    """Removes and adds entries, and brings the memories in line."""
     await ledger.remove(db, scope.user_id, going)
     await ledger.add(db, scope.user_id, coming)
     await settle(db, scope, [*going, *coming, *touched])
 
 
-def _name(own: LedgerEntry) -> tuple[object, ...]:
-    return own.statement.source_id, own.statement.kind, own.statement.text
+def _identity(entry: LedgerEntry) -> tuple[object, ...]:
+    return entry.statement.source_id, entry.statement.kind, entry.statement.text
 
 
 async def _unpinned(db: Connection, user_id: str, entries: list[LedgerEntry]) -> list[LedgerEntry]:
-    """A pinned memory keeps its statements, also if its turn is read otherwise by now."""
+    """Leaves out a pinned memory's entries, which stay even if their turn now reads otherwise."""
     if not entries:
         return []
     pinned = await counters.pinned_among(db, user_id, [entry.memory_id or 0 for entry in entries])
@@ -82,7 +85,11 @@ async def _with_overruled(
         *(user_id, [entry.memory_id for entry in known]),
     )
     edited_at = {row["id"]: row["superseded_at"] for row in rows}
-    homes = {(e.project_id, e.key): e.memory_id for e in known if e.memory_id in edited_at}
+    homes = {
+        (entry.project_id, entry.key): entry.memory_id
+        for entry in known
+        if entry.memory_id in edited_at
+    }
     return [
         replace(entry, memory_id=home) if home and entry.at <= edited_at[home] else entry
         for entry in new
@@ -91,18 +98,18 @@ async def _with_overruled(
 
 
 async def _not_forgotten(db: Connection, user_id: str, new: list[LedgerEntry]) -> list[LedgerEntry]:
-    digests = await tombstones(db, user_id, [own.statement for own in new])
+    digests = await tombstones(db, user_id, [entry.statement for entry in new])
     buried = await identities.known(db, user_id, digests) if digests else {}
-    return [own for own, digest in zip(new, digests, strict=True) if digest not in buried]
+    return [entry for entry, digest in zip(new, digests, strict=True) if digest not in buried]
 
 
-def _is_echo(own: LedgerEntry, others: Sequence[LedgerEntry]) -> bool:
+def _is_echo(entry: LedgerEntry, others: Sequence[LedgerEntry]) -> bool:
     """An assistant that repeats what was known is no evidence: it may have been shown just that."""
-    said = own.statement
-    if said.kind != "fact" or not said.by_assistant or said.claim.change:
+    statement = entry.statement
+    if statement.kind != "fact" or not statement.by_assistant or statement.claim.change:
         return False
     return any(
-        (other.project_id, other.key) == (own.project_id, own.key)
-        and (other.at, other.statement.source_id) < (own.at, said.source_id)
+        (other.project_id, other.key) == (entry.project_id, entry.key)
+        and (other.at, other.statement.source_id) < (entry.at, statement.source_id)
         for other in others
     )

@@ -1,6 +1,4 @@
-"""Forgetting: the one operation that destroys, and it destroys completely.
-
-Names what a forget changes besides the memories that were selected."""
+"""The forget operation, with its dry run. It alone destroys memories, and does so completely."""
 
 import asyncio
 from collections.abc import Collection, Sequence
@@ -50,14 +48,14 @@ class ByIds(UserRequest):
         return self
 
 
-class _Chosen(NamedTuple):
+class _Selected(NamedTuple):
     memories: list[MemoryId]
     loops: list[str]
     skills: Reach | None
 
 
 async def forget(database: Database, scope: Scope, selector: Selector, home: Path) -> Forgotten:
-    """`home` is the data folder, whose backups go too."""
+    """Forgets what the selector selects. `home` is the data folder, whose backups go too."""
     async with database.writing(scope.user_id) as db:
         project_ids, hint = await projects.for_forgetting(db, scope)
         selection = replace(selector.selection(scope, project_ids), superseded_too=True)
@@ -70,10 +68,12 @@ async def forget(database: Database, scope: Scope, selector: Selector, home: Pat
             f"SELECT m.kind, m.id FROM memories m WHERE {chosen} ORDER BY m.id", *param
         )
         ids = await selector.narrow(db, scope, [MemoryId(*row) for row in found])
-        # A filter is on memories, so any but the project leaves out all that is none.
+        # A filter is on memories, so any but the project leaves out loops and skills.
         reach = None if selection.narrows else selector.reach(project_ids)
         loops = await intentions.reached(db, scope.user_id, reach) if reach else []
-        reply = await _forget(db, scope, _Chosen(ids, loops, reach), home, dry_run=selector.dry_run)
+        reply = await _forget(
+            db, scope, _Selected(ids, loops, reach), home, dry_run=selector.dry_run
+        )
     return reply.model_copy(update={"hint": " ".join(filter(None, (hint, reply.hint))) or None})
 
 
@@ -86,7 +86,9 @@ async def forget_ids(database: Database, scope: Scope, request: ByIds, home: Pat
         found = await intentions.select(db, scope.user_id, "i.id = ANY($2)", list(named))
         loops = [loop.id for loop in found]
         reach = Reach(None, request.skills.__contains__) if request.skills else None
-        reply = await _forget(db, scope, _Chosen(ids, loops, reach), home, dry_run=request.dry_run)
+        reply = await _forget(
+            db, scope, _Selected(ids, loops, reach), home, dry_run=request.dry_run
+        )
     skipped = [
         skip.model_copy(update={"reason": "there is no such loop"}) if names_a_loop(text) else skip
         for skip in skipped
@@ -96,7 +98,7 @@ async def forget_ids(database: Database, scope: Scope, request: ByIds, home: Pat
 
 
 async def _forget(
-    db: Connection, scope: Scope, chosen: _Chosen, home: Path, *, dry_run: bool
+    db: Connection, scope: Scope, chosen: _Selected, home: Path, *, dry_run: bool
 ) -> Forgotten:
     user_id, selected = scope.user_id, {memory_id.number for memory_id in chosen.memories}
     dependents = await facts_forget.dependents_of(db, user_id, selected)
@@ -105,7 +107,7 @@ async def _forget(
     loss = await facts_forget.loss_of(db, user_id, going)
     summaries = await summary_rows.loss_of(db, user_id, going)
     derived = loss.orphans | summaries.erased | dependents | pages
-    revived = await current_again(db, scope, going, loss) if going else set()
+    revived = await _current_again(db, scope, going, loss) if going else set()
     lost = await skills.withdraw(db, user_id, going, chosen.skills, dry_run=dry_run)
     ids = [str(memory) for memory in chosen.memories if memory.number not in derived] + chosen.loops
     reply = Forgotten(
@@ -113,7 +115,7 @@ async def _forget(
         derived=len(derived),
         ids=ids,
         dry_run=dry_run,
-        derived_memories=await named(db, user_id, derived, with_texts=dry_run),
+        derived_memories=await _affected(db, user_id, derived, with_texts=dry_run),
         skills=lost.selected,
         derived_skills=lost.derived,
     )
@@ -121,14 +123,14 @@ async def _forget(
     if (ids or going or lost.selected) and backups.copies_in(home):
         hints.append(_BACKUP_GOES.format("will be" if dry_run else "was"))
     if (ids or going or lost.selected) and not dry_run:
-        await _keep_from_restores(db, user_id, going, chosen.loops)
+        await _leave_tombstones(db, user_id, going, chosen.loops)
         if going:
             hints += await _destroy(db, scope, going, pages, loss, summaries)
         await intentions.erase(db, user_id, chosen.loops)
         await projects.drop_empty(db, user_id)
-        # Before the commit, so that no crash leaves a copy behind a forget that took effect.
+        # This comes before the commit, so that no crash leaves a copy behind a forget that took effect.
         await asyncio.to_thread(backups.discard, home)
-    reply.current_again = await named(db, user_id, revived)
+    reply.current_again = await _affected(db, user_id, revived)
     reply.hint = " ".join(hints) or None
     return reply
 
@@ -148,42 +150,42 @@ async def _destroy(
     if not await merge.take_back(db, scope, going) and reworded:
         hints.append(f"{reworded[0]} was edited after a merge, and may still hold these words.")
     await summary_rows.withdraw(db, user_id, going, summaries)
-    numbers = [*going, *pages]
-    await identities.tombstone_names(db, user_id, [*numbers, *loss.orphans])
-    await facts_forget.withdraw(db, scope, numbers, loss)
-    await writer.skip_as_successors(db, user_id, numbers)
-    await projects.unlearn_folders(db, user_id, numbers)
-    await writer.erase(db, user_id, numbers)
+    memory_ids = [*going, *pages]
+    await identities.tombstone_names(db, user_id, [*memory_ids, *loss.orphans])
+    await facts_forget.withdraw(db, scope, memory_ids, loss)
+    await writer.skip_as_successors(db, user_id, memory_ids)
+    await projects.unlearn_folders(db, user_id, memory_ids)
+    await writer.erase(db, user_id, memory_ids)
     await consolidation.rewrite(db, scope, summaries.rewritten)
-    changed = [*numbers, *loss.orphans, *summaries.erased, *summaries.rewritten]
+    changed = [*memory_ids, *loss.orphans, *summaries.erased, *summaries.rewritten]
     await retrievals.withdraw(db, user_id, changed, query_words)
     return hints
 
 
-async def _keep_from_restores(
-    db: Connection, user_id: str, numbers: list[int], loops: list[str]
+async def _leave_tombstones(
+    db: Connection, user_id: str, memory_ids: list[int], loops: list[str]
 ) -> None:
     found = await db.fetch(
         """
         SELECT uuid FROM memories WHERE user_id = $1 AND id = ANY($2)
         UNION ALL SELECT uuid FROM intentions WHERE user_id = $1 AND id = ANY($3)
         """,
-        *(user_id, numbers, loops),
+        *(user_id, memory_ids, loops),
     )
     await identities.tombstone_uuids(db, user_id, [row[0] for row in found])
-    await identities.tombstone_wordings(db, user_id, numbers)
+    await identities.tombstone_wordings(db, user_id, memory_ids)
 
 
-async def named(
-    db: Connection, user_id: str, numbers: Collection[int], *, with_texts: bool = True
+async def _affected(
+    db: Connection, user_id: str, memory_ids: Collection[int], *, with_texts: bool = True
 ) -> list[Affected]:
-    """The first of these memories: facts and notes before summaries and web pages."""
+    """Names the first of these memories: facts and notes before summaries and web pages."""
     first = await db.fetch(
         """
         SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2)
         ORDER BY kind IN ('summary', 'web'), id LIMIT $3
         """,
-        *(user_id, list(numbers), _MOST_NAMED),
+        *(user_id, list(memory_ids), _MOST_NAMED),
     )
     return [
         Affected(id=memory.id, text=memory.text[:_TEXT_CHARS] if with_texts else None)
@@ -191,24 +193,24 @@ async def named(
     ]
 
 
-async def current_again(
+async def _current_again(
     db: Connection, scope: Scope, going: Sequence[int], loss: facts_forget.Loss
 ) -> set[int]:
-    """The memories that these had superseded, absorbed or hidden, and that then show again.
+    """Returns the memories that show again once these are gone.
 
-    It forgets their statements to see, and takes that back.
+    To find them it forgets the statements in a savepoint, and rolls that back.
     """
     user_id, gone = scope.user_id, {*going, *loss.orphans}
     project_ids = {entry.project_id for entry in loss.statements} - {GLOBAL}
     hidden = await _hidden(db, user_id, project_ids)
-    if all(number in gone for number, _ in hidden):
+    if all(memory_id in gone for memory_id, _ in hidden):
         return set()
     trial = db.transaction()
     await trial.start()
     await facts_forget.withdraw(db, scope, going, loss)
     await writer.skip_as_successors(db, user_id, going)
     await writer.unmerge_from(db, user_id, going)
-    freed = {number for number, _ in hidden - await _hidden(db, user_id, project_ids)} - gone
+    freed = {memory_id for memory_id, _ in hidden - await _hidden(db, user_id, project_ids)} - gone
     left = await db.fetch(
         """
         SELECT id FROM memories
@@ -221,7 +223,7 @@ async def current_again(
 
 
 async def _hidden(db: Connection, user_id: str, project_ids: set[int]) -> set[tuple[int, int]]:
-    """Each memory that does not show, with the project that hides it, or `GLOBAL` for all."""
+    """Returns each memory that does not show, with the project that hides it or `GLOBAL`."""
     rows = await db.fetch(
         """
         SELECT id FROM memories WHERE user_id = $1 AND superseded_by IS NOT NULL
@@ -232,6 +234,6 @@ async def _hidden(db: Connection, user_id: str, project_ids: set[int]) -> set[tu
     hidden = {(row[0], GLOBAL) for row in rows}
     for project_id in project_ids:
         for kind in ("fact", "note"):
-            numbers = await shadowed(db, Selection(user_id, (project_id,)), kind)
-            hidden |= {(number, project_id) for number in numbers}
+            memory_ids = await shadowed(db, Selection(user_id, (project_id,)), kind)
+            hidden |= {(memory_id, project_id) for memory_id in memory_ids}
     return hidden

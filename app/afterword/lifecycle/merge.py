@@ -1,6 +1,8 @@
-"""Folds a near-duplicate into its sibling, and takes that back. Neither loses a word.
+"""Merges a near-duplicate into another memory, and undoes that. Neither loses a word.
 
-The words that an LLM moved from one note into another. Callers hold the user's lock."""
+An LLM may write what two notes say into the one that stays. The table `merged_wordings` records
+such texts, so that an undo or a forget can take them out again.
+"""
 
 import hashlib
 import json
@@ -51,16 +53,16 @@ async def merge(
             await _check_own_notes(db, user_id, folded, kept)
         read = (folded.text, kept.text)
         if not folded.merged_into:
-            body = await _written(database, llm, user_id, folded, kept)
+            body = await _merged_text(database, llm, user_id, folded, kept)
     async with database.writing(user_id) as db:
         folded, kept = await _pair(db, scope, memory_id, request.into)
         if folded.merged_into:
             return Merged(id=folded.id, into=kept.id, outcome="unchanged")
         if read not in (None, (folded.text, kept.text)):
             raise Conflict("One of the notes changed while the LLM wrote. Try again.")
-        number, into = folded.number, kept.number
-        await writer.merge(db, user_id, [(number, into)])
-        rewritten = bool(body and await write(db, scope, number, into, body))
+        folded_id, into = folded.number, kept.number
+        await writer.merge(db, user_id, [(folded_id, into)])
+        rewritten = bool(body and await _reword(db, scope, folded_id, into, body))
     return Merged(id=folded.id, into=kept.id, outcome="merged", rewritten=rewritten)
 
 
@@ -92,11 +94,11 @@ async def _pair(
         raise Invalid.field("into", f"{folded.id} and {kept.id} are of different kinds")
     if kept.project not in (None, folded.project):
         raise Invalid.field("into", f"{kept.id} is of another project, and would hide {folded.id}")
-    for own in (folded, kept):
-        if own.merged_into:
-            raise Conflict(f"{own.id} was merged into {own.merged_into}; undo that first")
-        if isinstance(own, Note) and own.superseded_by:
-            raise Conflict(f"{own.id} was superseded by {own.superseded_by}")
+    for memory in (folded, kept):
+        if memory.merged_into:
+            raise Conflict(f"{memory.id} was merged into {memory.merged_into}; undo that first")
+        if isinstance(memory, Note) and memory.superseded_by:
+            raise Conflict(f"{memory.id} was superseded by {memory.superseded_by}")
     if folded.pinned:
         raise Conflict(f"{folded.id} is pinned; unpin it, or merge the other way")
     return folded, kept
@@ -113,7 +115,7 @@ async def _check_own_notes(db: Connection, user_id: str, *memories: AnyMemory) -
         raise Invalid.field("llm", "that would write one project's words into a global note")
 
 
-async def _written(
+async def _merged_text(
     database: Database, llm: Llm | None, user_id: str, folded: AnyMemory, kept: AnyMemory
 ) -> str:
     if llm is None:
@@ -131,8 +133,8 @@ async def _written(
     return text
 
 
-async def write(db: Connection, scope: Scope, folded: int, into: int, body: str) -> bool:
-    """Says whether that changed the note."""
+async def _reword(db: Connection, scope: Scope, folded: int, into: int, body: str) -> bool:
+    """Gives the kept note the LLM's text, and says whether that changed it."""
     note = await note_rows.by_id(db, scope.user_id, into)
     if note is None or note.wording.body == body:
         return False
@@ -146,7 +148,7 @@ async def write(db: Connection, scope: Scope, folded: int, into: int, body: str)
 
 
 async def written_into(db: Connection, user_id: str, folded: Sequence[int]) -> list[str]:
-    """The ids of the other notes that got these notes' words."""
+    """Returns the ids of the other notes that got these notes' words."""
     found = await db.fetch(
         """
         SELECT DISTINCT 'n:' || into_id FROM merged_wordings
@@ -172,12 +174,13 @@ async def take_back(db: Connection, scope: Scope, folded: Sequence[int]) -> bool
     ):
         folded = list({into for into, _ in found})
         for into in folded:
-            made = {after for own, after in found if own == into}
+            made = {after for note_id, after in found if note_id == into}
             changed |= await _purge(db, scope, into, await _with_later(db, user_id, into, made))
     return changed
 
 
 async def _with_later(db: Connection, user_id: str, into: int, made: set[bytes]) -> set[bytes]:
+    """Adds the digests of the wordings that an LLM made from these in later merges."""
     while later := await db.fetch(
         """
         DELETE FROM merged_wordings WHERE user_id = $1 AND into_id = $2 AND before = ANY($3)
@@ -190,6 +193,7 @@ async def _with_later(db: Connection, user_id: str, into: int, made: set[bytes])
 
 
 async def _purge(db: Connection, scope: Scope, into: int, made: set[bytes]) -> bool:
+    """Removes these wordings from the note and its revisions, and says whether its text changed."""
     user_id = scope.user_id
     note = await note_rows.by_id(db, user_id, into)
     revisions = await db.fetch(

@@ -1,8 +1,6 @@
-"""Takes the secrets that were found in a stored text out of what was derived from it.
+"""Takes newly recognised secrets out of stored memories, and out of all that came of them.
 
-Redacts stored memories again, in place and by the surest rules only.
-
-Ids, pins, revisions and feedback stay. The caller holds the user's lock.
+Ids, pins, revisions and feedback stay. Callers hold the user's lock.
 """
 
 import asyncio
@@ -30,20 +28,20 @@ from afterword.text.redaction import SECRET, redact_surely, secrets_in
 _LONG_CHARS = 16
 _OPENING_CHARS = 12
 # A secret such as "admin" is removed only where the rules know it, since it is a word too.
-_ORDINARY = re.compile(r".{0,5}|[A-Za-z][a-z]*")
+_PLAIN_WORD = re.compile(r".{0,5}|[A-Za-z][a-z]*")
 
 
 class Secrets:
-    """Some secrets' values. A derived text may quote one without the name that gave it away."""
+    """The values of some secrets. A derived text may quote one without its telltale name."""
 
     def __init__(self, values: Iterable[str], rules: Callable[[str], str]) -> None:
-        """`rules` found them."""
+        """`rules` is the redaction that found the values."""
         self._rules = rules
         self._values = sorted(set(values), key=len, reverse=True)
         self._letters = " ".join(map(_letters, self._values))
         words = (word for value in self._values for word in value.split())
         openings = [word[:_OPENING_CHARS] for word in words if len(word) >= _LONG_CHARS]
-        patterns = [re.escape(value) for value in self._values if not _ORDINARY.fullmatch(value)]
+        patterns = [re.escape(value) for value in self._values if not _PLAIN_WORD.fullmatch(value)]
         patterns += [rf"{re.escape(opening)}[\w+/=-]*" for opening in openings]
         self._pattern = re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
 
@@ -51,7 +49,7 @@ class Secrets:
         return self._pattern.sub(SECRET, self._rules(text))
 
     def show_in(self, name: str) -> bool:
-        """Whether an entity's name holds one of them, or is a piece of one."""
+        """Says whether an entity's name holds one of the secrets, or is a piece of one."""
         return bool(self._pattern.search(name)) or _letters(name) in self._letters
 
     def scrubbed(self, statement: Statement) -> Statement:
@@ -81,7 +79,7 @@ class Secrets:
 async def keep_refused(
     db: Connection, user_id: str, turn: UUID, before: Sequence[str], after: Sequence[str]
 ) -> None:
-    """A sentence whose memory was forgotten yields none again once a secret has left it either."""
+    """Moves a forgotten sentence's tombstone to the sentence as it reads after the redaction."""
     old, new = ({s.text for text in texts for s in sentences_of(text)} for texts in (before, after))
     key = await identities.hash_key(db, user_id)
     changed = {
@@ -103,6 +101,7 @@ def _letters(text: str) -> str:
 
 
 async def redact_again(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> None:
+    """Redacts these memories in place, by the surest rules only."""
     user_id = scope.user_id
     stored = await stored_texts.load(db, user_id, memory_ids)
     found = await asyncio.to_thread(_secrets_by_memory, stored)
@@ -118,22 +117,26 @@ async def redact_again(db: Connection, scope: Scope, memory_ids: Sequence[int]) 
 
 
 async def _redact(db: Connection, scope: Scope, memory: AnyMemory, secrets: Secrets) -> None:
-    user_id, number = scope.user_id, memory.number
+    user_id, memory_id = scope.user_id, memory.number
     # A note's hook may be cut off inside a secret. A turn must stay as a resend will know it.
     clean = secrets.removed_from if memory.kind == "note" else redact_surely
-    await stored_texts.rewrite(db, user_id, [number], clean)
-    await level_texts.outdate(db, user_id, [number], given_too=False)
+    await stored_texts.rewrite(db, user_id, [memory_id], clean)
+    await level_texts.outdate(db, user_id, [memory_id], given_too=False)
     await db.execute(
         "DELETE FROM mentions WHERE user_id = $1 AND memory_id = $2 AND name = ANY($3)",
-        *(user_id, number, [e.name for e in memory.entities if secrets.show_in(e.name)]),
+        *(
+            user_id,
+            memory_id,
+            [entity.name for entity in memory.entities if secrets.show_in(entity.name)],
+        ),
     )
-    for after in await records.load(db, user_id, [number]):
+    for after in await records.load(db, user_id, [memory_id]):
         await stored_texts.reindex(db, user_id, after)
         if isinstance(memory, Episode) and isinstance(after, Episode):
             await keep_refused(db, user_id, memory.uuid, memory.texts(), after.texts())
-    await _scrub_statements(db, scope, number, secrets)
+    await _scrub_statements(db, scope, memory_id, secrets)
     if memory.kind != "web":
-        await writer.extract_later(db, user_id, [number])
+        await writer.extract_later(db, user_id, [memory_id])
 
 
 def _secrets_by_memory(stored: stored_texts.RowsByTable) -> dict[int, list[str]]:
@@ -144,7 +147,7 @@ def _secrets_by_memory(stored: stored_texts.RowsByTable) -> dict[int, list[str]]
 
 
 async def _scrub_statements(db: Connection, scope: Scope, source_id: int, secrets: Secrets) -> None:
-    """The memories that were derived from it are worded again, under their ids."""
+    """Redacts a source's statements. Their memories are worded again, under the same ids."""
     user_id = scope.user_id
     lent = await ledger.select(db, user_id, 'COLLATE "C" AND s.context_ids && $2', [source_id])
     entries = [*await ledger.of_sources(db, user_id, [source_id]), *lent]
@@ -152,7 +155,7 @@ async def _scrub_statements(db: Connection, scope: Scope, source_id: int, secret
     going = [entry for entry in entries if scrubbed[entry.id] != entry.statement]
     coming = [replace(entry, statement=scrubbed[entry.id]) for entry in going]
     await updates.swap(db, scope, going, coming, entries)
-    # They carry their turn's files, and a note among them has just gained a revision.
+    # The derived memories carry their turn's files, and a note has just gained a revision.
     derived = list(await derived_memories.among(db, user_id, [e.memory_id or 0 for e in entries]))
     await stored_texts.rewrite(db, user_id, derived, secrets.removed_from)
     await level_texts.outdate(db, user_id, derived, given_too=False)

@@ -1,4 +1,4 @@
-"""The ways to say what to forget. Each also takes the filter, which narrows it."""
+"""Selectors: the ways to say what to forget. Each also takes the filter, which narrows it."""
 
 import asyncio
 from dataclasses import replace
@@ -32,16 +32,16 @@ class Selector(Filter):
         return ids
 
     def reach(self, project_ids: tuple[int, ...] | None) -> Reach | None:
-        """The loops, scripts and skills that it selects."""
+        """Returns the loops, scripts and skills that the selector selects."""
         return None
 
 
 class _SparingPins(Selector):
     async def narrow(self, db: Connection, scope: Scope, ids: list[MemoryId]) -> list[MemoryId]:
-        """What a pinned memory or an accepted skill comes from stays too, or it would go."""
+        """Spares pins, and the sources of a pinned memory or of an accepted skill."""
         rows = await db.fetch(
             """
-            SELECT own.id FROM memories m, LATERAL (
+            SELECT spared.id FROM memories m, LATERAL (
                 SELECT m.id
                 UNION ALL SELECT unnest(source_id || context_ids) FROM statements
                 WHERE user_id = $1 AND memory_id = m.id AND m.derived
@@ -52,7 +52,7 @@ class _SparingPins(Selector):
                 UNION ALL SELECT source_id FROM web_pages WHERE user_id = $1 AND memory_id = m.id
                 UNION ALL SELECT source_id FROM summary_sources
                 WHERE user_id = $1 AND memory_id = m.id
-            ) own
+            ) spared
             WHERE m.user_id = $1 AND m.pinned_at IS NOT NULL
             UNION ALL
             SELECT source.source_id FROM skills s
@@ -123,8 +123,8 @@ class ByPattern(Selector):
     async def narrow(self, db: Connection, scope: Scope, ids: list[MemoryId]) -> list[MemoryId]:
         matching: list[MemoryId] = []
         summaries: list[Summary] = []
-        for numbers in batches_of([memory_id.number for memory_id in ids], _READ_AT_ONCE):
-            memories = await records.load(db, scope.user_id, numbers)
+        for batch in batches_of([memory_id.number for memory_id in ids], _READ_AT_ONCE):
+            memories = await records.load(db, scope.user_id, batch)
             found = await asyncio.to_thread(self._matching, memories)
             matching += [MemoryId.parse(memory.id) for memory in found]
             summaries += [memory for memory in found if isinstance(memory, Summary)]
@@ -140,7 +140,7 @@ class ByPattern(Selector):
         return [memory for memory in memories if any(map(pattern.search, memory.texts()))]
 
     def _only_quotes(self, summary: Summary, going: set[str]) -> bool:
-        """Whether it matches by the words of a turn that goes, and so is worded again anyway."""
+        """Says whether the summary matches by a turn that goes, and so is worded again anyway."""
         given = [level.text for level in summary.levels.values() if level.by == "user"]
         pattern = compile_pattern(self.pattern)
         return not (going.isdisjoint(summary.sources) or any(map(pattern.search, given)))

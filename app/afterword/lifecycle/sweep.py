@@ -1,4 +1,7 @@
-"""The sweep. Strength is computed on read, so it only clears what is gone and condenses."""
+"""The periodic sweep, which drops faded links and old retrievals and queues old sessions.
+
+It does not decay memories, since strength is computed when it is read.
+"""
 
 from datetime import datetime, timedelta
 
@@ -25,7 +28,7 @@ async def sweep(database: Database, scope: Scope, *, dry_run: bool = False) -> S
 
 
 async def claim(db: Connection, now: datetime, interval: timedelta) -> str | None:
-    """A user whose sweep is due, and is now no other worker's. One that is writing has to wait."""
+    """Claims a user whose sweep is due, so that no other worker does. One who is writing waits."""
     # After a clock that was set too far ahead, the last sweep is in the future.
     due = "(coalesce(swept_at, created_at) <= $1 OR swept_at > $2)"
     times = (now - interval, now + interval)

@@ -1,6 +1,7 @@
-"""The worker's job for each memory that was stored before the migration to revision 0009.
+"""The job that upgrades each memory that was stored before database revision 0009.
 
-Has the edits and pins of revision 0008 and export version 1 hold as today's do."""
+It redacts the memory again, and makes the edits and pins of that time hold as today's do.
+"""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -18,7 +19,7 @@ _BATCH = 50
 
 
 async def upgrade_step(database: Database, models: Models, job: Job) -> bool:
-    """It takes some of the user's other waiting memories along, in one transaction."""
+    """Upgrades the job's memory and a batch of the user's waiting ones, in one transaction."""
     scope = models.settings.scope(job.user_id, datetime.now(UTC))
     async with database.writing(job.user_id) as db:
         # After a failure each goes alone, so that one bad memory holds up no other.
@@ -32,14 +33,17 @@ async def upgrade_step(database: Database, models: Models, job: Job) -> bool:
             """,
             *(job.user_id, job.kind, job.memory_id, _BATCH if job.attempts == 1 else 0),
         )
-        numbers = [job.memory_id, *(row[0] for row in taken)]
-        await reinstate(db, scope, numbers)
-        await secrets.redact_again(db, scope, numbers)
+        memory_ids = [job.memory_id, *(row[0] for row in taken)]
+        await reinstate(db, scope, memory_ids)
+        await secrets.redact_again(db, scope, memory_ids)
     return True
 
 
 async def reinstate(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> None:
-    """The caller holds the user's lock."""
+    """Makes the edits and pins of revision 0008, or of a version 1 export, hold as today's do.
+
+    The caller holds the user's lock.
+    """
     user_id = scope.user_id
     # An edit left the turns' wording in a later, derived note, which its statement replaced by key.
     edited = await db.fetch(
@@ -52,10 +56,10 @@ async def reinstate(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> 
         WHERE note.user_id = $1 AND note.id = ANY($2) AND NOT note.derived
           AND original.derived AND original.inferred_end AND original.created_at > note.created_at
           AND EXISTS (
-              SELECT FROM statements edit, statements said
+              SELECT FROM statements edit, statements stated
               WHERE (edit.user_id, edit.source_id) = ($1, note.id)
-                AND (said.user_id, said.memory_id) = ($1, original.id)
-                AND edit.body -> 'claim' -> 'replaces' @> to_jsonb(said.key)
+                AND (stated.user_id, stated.memory_id) = ($1, original.id)
+                AND edit.body -> 'claim' -> 'replaces' @> to_jsonb(stated.key)
           )
         GROUP BY note.id
         """,

@@ -1,1 +1,1 @@
-"""Episodes, notes and projects, and the one filter over them."""
+"""Stores and reads memories and projects. No other package writes a memory's rows."""

@@ -1,4 +1,4 @@
-"""Stores turns: one episode each, however often and in whatever state they arrive."""
+"""Stores turns as episodes: one for each turn, however often and in whatever state it arrives."""
 
 import asyncio
 import json
@@ -29,7 +29,7 @@ class _Episode:
     changed: bool = False
 
     def absorb(self, sent: Turn) -> bool:
-        """Takes in a resend, and says whether it added anything."""
+        """Merges a resend into the episode, and says whether it added anything."""
         old = self.turn
         same_id = (old.session_id, old.id) == (sent.session_id, sent.id)
         self.turn = replace(
@@ -60,49 +60,55 @@ async def store_turns(
     key = await identities.hash_key(db, user_id)
     names = [identities.identities_of(turn, key) for turn in turns]
     former = await asyncio.to_thread(lambda: [legacy_redaction.as_of_0008(turn) for turn in turns])
-    # What revision 0008 called a turn is looked up too, and never recorded.
+    # A turn's identities under the redaction rules of revision 0008 are looked up, never recorded.
     sought = [
         current + (identities.identities_of(old, key) if old else [])
         for current, old in zip(names, former, strict=True)
     ]
     digests = chain.from_iterable(sought)
     known = await identities.known(db, user_id, digests, forgotten_too=not forgotten_too)
-    episodes = await _load(db, user_id, [number for number in known.values() if number])
+    episodes = await _load(db, user_id, list(filter(None, known.values())))
     spare_ids = iter(await writer.new_ids(db, sum(map(known.keys().isdisjoint, sought))))
     project_ids: dict[tuple[str, ...], int] = {}
-    learned: dict[bytes, int | None] = {}
+    new_identities: dict[bytes, int | None] = {}
     outcomes: list[Outcome] = []
-    numbers: list[int | None] = []
-    for turn, own, candidates in zip(turns, names, sought, strict=True):
+    episode_ids: list[int | None] = []
+    for turn, turn_names, candidates in zip(turns, names, sought, strict=True):
         matches = [known[digest] for digest in candidates if digest in known]
         if None in matches:
-            number = None
+            episode_id = None
             outcomes.append("forgotten")
-        elif matches and (number := matches[0]):
-            has_grown = await asyncio.to_thread(episodes[number].absorb, turn)
+        elif matches and (episode_id := matches[0]):
+            has_grown = await asyncio.to_thread(episodes[episode_id].absorb, turn)
             outcomes.append("updated" if has_grown else "duplicate")
         else:
-            place = _place(scope, turn)
-            if place not in project_ids:
-                project_ids[place] = await projects.for_writing(db, user_id, place)
-            number = next(spare_ids)
-            episodes[number] = _Episode(number, project_ids[place], turn, is_new=True, changed=True)
+            project = _project_names(scope, turn)
+            if project not in project_ids:
+                project_ids[project] = await projects.for_writing(db, user_id, project)
+            episode_id = next(spare_ids)
+            episodes[episode_id] = _Episode(
+                episode_id, project_ids[project], turn, is_new=True, changed=True
+            )
             outcomes.append("stored")
-        new_names = {digest: number for digest in own if digest not in known}
+        new_names = {digest: episode_id for digest in turn_names if digest not in known}
         known |= new_names
-        learned |= new_names
-        numbers.append(number)
+        new_identities |= new_names
+        episode_ids.append(episode_id)
     await _save(db, scope, [episode for episode in episodes.values() if episode.changed], ready)
-    await identities.record(db, user_id, learned)
-    readings = [
-        web_pages.Reading(*page, number, episodes[number].project_id, episodes[number].turn)
-        for turn, old, number in zip(turns, former, numbers, strict=True)
-        if number
+    await identities.record(db, user_id, new_identities)
+    pages_read = [
+        web_pages.PageRead(
+            *page, episode_id, episodes[episode_id].project_id, episodes[episode_id].turn
+        )
+        for turn, old, episode_id in zip(turns, former, episode_ids, strict=True)
+        if episode_id
         for page in zip(turn.pages, (old or turn).pages, strict=True)
     ]
-    grown_ids = await web_pages.store_pages(db, scope, key, readings, forgotten_too=forgotten_too)
-    for index, number in enumerate(numbers):
-        if number in grown_ids and outcomes[index] == "duplicate":
+    with_new_pages = await web_pages.store_pages(
+        db, scope, key, pages_read, forgotten_too=forgotten_too
+    )
+    for index, episode_id in enumerate(episode_ids):
+        if episode_id in with_new_pages and outcomes[index] == "duplicate":
             outcomes[index] = "updated"
     if project_id := project_ids.get(scope.project):
         folders = [turn.directory for turn in turns if turn.directory]
@@ -111,9 +117,9 @@ async def store_turns(
 
 
 async def grow_turns(db: Connection, scope: Scope, copies: Sequence[tuple[int, Turn]]) -> int:
-    """Adds to each of these episodes what its copy has more, and says how many grew."""
-    episodes = await _load(db, scope.user_id, [number for number, _ in copies])
-    pairs = [(episodes[number], turn) for number, turn in copies if number in episodes]
+    """Merges into each episode its copy from an export, and returns how many grew."""
+    episodes = await _load(db, scope.user_id, [episode_id for episode_id, _ in copies])
+    pairs = [(episodes[episode_id], turn) for episode_id, turn in copies if episode_id in episodes]
     count = await asyncio.to_thread(lambda: sum(episode.absorb(turn) for episode, turn in pairs))
     await _save(db, scope, [episode for episode in episodes.values() if episode.changed], None)
     return count
@@ -151,7 +157,7 @@ async def take_new_for_llm(db: Connection, user_id: str, episode_ids: Collection
     return [row[0] for row in rows]
 
 
-def _place(scope: Scope, turn: Turn) -> tuple[str, ...]:
+def _project_names(scope: Scope, turn: Turn) -> tuple[str, ...]:
     """A transcript names no project, only the folder that each turn ran in."""
     if not scope.project and turn.parser_version and turn.directory:
         return (turn.directory,)
@@ -159,24 +165,24 @@ def _place(scope: Scope, turn: Turn) -> tuple[str, ...]:
 
 
 def passages_of(turn: Turn) -> list[Passage]:
-    """What was said, a run of one voice at a time, and then what was done."""
+    """Cuts a turn into passages: each run of one role's text, then errors, commands and files."""
     texts: list[tuple[Role, str]] = [
         (role, "\n\n".join(part.text for part in run))
-        for role, run in groupby(_said(turn), key=lambda part: part.role)
+        for role, run in groupby(_spoken_parts(turn), key=lambda part: part.role)
     ]
-    done = (
+    tool_texts = (
         "\n\n".join(part.text for part in turn.parts if part.kind == "error"),
         "\n".join(f"$ {part.text}" for part in turn.parts if part.kind == "command"),
         "\n".join(turn.files),
     )
-    return passages.passages_of([*texts, *(("assistant", text) for text in done)])
+    return passages.passages_of([*texts, *(("assistant", text) for text in tool_texts)])
 
 
-def _said(turn: Turn) -> list[Part]:
+def _spoken_parts(turn: Turn) -> list[Part]:
     return [part for part in turn.parts if part.kind not in TOOL_KINDS]
 
 
-async def _load(db: Connection, user_id: str, numbers: list[int]) -> dict[int, _Episode]:
+async def _load(db: Connection, user_id: str, episode_ids: list[int]) -> dict[int, _Episode]:
     found = await db.fetch(
         """
         SELECT m.id AS number, m.project_id, m.session_id, e.turn_id AS id, m.at, e.source,
@@ -185,14 +191,14 @@ async def _load(db: Connection, user_id: str, numbers: list[int]) -> dict[int, _
         WHERE m.user_id = $1 AND m.id = ANY($2)
         """,
         user_id,
-        numbers,
+        episode_ids,
     )
     episodes = {}
     for row in found:
         fields = dict(row)
         fields["parts"] = stored_parts(row["parts"])
-        number, project_id = fields.pop("number"), fields.pop("project_id")
-        episodes[number] = _Episode(number, project_id, Turn(**fields))
+        episode_id, project_id = fields.pop("number"), fields.pop("project_id")
+        episodes[episode_id] = _Episode(episode_id, project_id, Turn(**fields))
     return episodes
 
 
@@ -214,10 +220,10 @@ async def _save(
         """,
         [
             (
-                *(user_id, number, turn.id, turn.source, turn.parent_id, turn.branch),
+                *(user_id, episode_id, turn.id, turn.source, turn.parent_id, turn.branch),
                 *(turn.directory, json.dumps(turn.parts), turn.parser_version),
             )
-            for number, turn in ((episode.id, episode.turn) for episode in episodes)
+            for episode_id, turn in ((episode.id, episode.turn) for episode in episodes)
         ],
     )
     await passages.add(
@@ -236,15 +242,15 @@ def _indexed(episode: _Episode) -> Indexed:
 
 
 def _row(scope: Scope, episode: _Episode) -> writer.MemoryRow:
-    turn, said = episode.turn, _said(episode.turn)
+    turn, spoken = episode.turn, _spoken_parts(episode.turn)
     return writer.MemoryRow(
         id=episode.id,
         kind="episode",
         project_id=episode.project_id,
         at=turn.at or scope.now,
-        user_words="\n".join(part.text for part in said if part.role == "user"),
-        last_words=said[-1].text if said else "",
+        user_words="\n".join(part.text for part in spoken if part.role == "user"),
+        last_words=spoken[-1].text if spoken else "",
         session_id=turn.session_id,
         files=turn.files,
-        chars=sum(len(part.text) for part in said),
+        chars=sum(len(part.text) for part in spoken),
     )

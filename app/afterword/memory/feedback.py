@@ -1,4 +1,4 @@
-"""Learns from whether memories helped."""
+"""Records feedback on whether memories helped, and updates their counters and links."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,8 +19,8 @@ from afterword.strength import counters, links, retrievals
 from afterword.strength.retrievals import Retrieval
 
 Outcome = Literal["helpful", "misleading", "neutral"]
-# A verdict on a whole list is worth that on this many named memories. At full credit for each,
-# whatever a search returns would rise for having been returned.
+# A verdict on a whole list counts as much as one on this many named memories. At full credit
+# for each, whatever a search returns would rise for having been returned.
 _LIST_CREDIT = 2
 
 
@@ -33,15 +33,20 @@ class Feedback(UserRequest):
 
 
 async def record(database: Database, scope: Scope, feedback: Feedback) -> Recorded:
-    """With a `tracking_id` it can be repeated: a memory has one verdict a recall, the latest."""
+    """Records a verdict. With a `tracking_id`, a later verdict replaces the earlier one."""
     # An empty list is no verdict on all that was returned.
     if not feedback.ids and ("ids" in feedback.model_fields_set or not feedback.tracking_id):
         raise Invalid.field("ids", "give at least one, or leave it out and give a `tracking_id`")
     async with database.writing(scope.user_id) as db:
         ids, skipped = await records.existing(db, scope.user_id, feedback.ids)
         if not feedback.tracking_id:
-            numbers, may_guess = [own.number for own in ids], feedback.outcome == "helpful"
-            retrieval = await retrievals.infer_for_feedback(db, scope, numbers, may_guess=may_guess)
+            memory_ids, may_guess = (
+                [memory_id.number for memory_id in ids],
+                feedback.outcome == "helpful",
+            )
+            retrieval = await retrievals.infer_for_feedback(
+                db, scope, memory_ids, may_guess=may_guess
+            )
         elif not (retrieval := await retrievals.by_id(db, scope, feedback.tracking_id)):
             raise NotFound(
                 f"tracking_id: no recall of the last {retrievals.KEPT.days} days has it; "
@@ -49,15 +54,17 @@ async def record(database: Database, scope: Scope, feedback: Feedback) -> Record
             )
         elif not feedback.ids:
             ids = await _returned(db, scope.user_id, retrieval)
-        changed = await _learn(db, scope, feedback, [own.number for own in ids], retrieval)
+        changed = await _learn(
+            db, scope, feedback, [memory_id.number for memory_id in ids], retrieval
+        )
     return Recorded(recorded=len(ids), ids=list(map(str, ids)), skipped=skipped, links=changed)
 
 
-async def cite(db: Connection, scope: Scope, numbers: Sequence[int]) -> None:
-    """An answer drew on these. The caller holds the user's lock."""
-    if numbers:
-        await counters.count_uses(db, scope, numbers)
-        await links.strengthen(db, scope, numbers, 1)
+async def cite(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> None:
+    """Counts that an answer drew on these memories. The caller holds the user's lock."""
+    if memory_ids:
+        await counters.count_uses(db, scope, memory_ids)
+        await links.strengthen(db, scope, memory_ids, 1)
 
 
 async def _returned(db: Connection, user_id: str, retrieval: Retrieval) -> list[MemoryId]:
@@ -68,6 +75,7 @@ async def _returned(db: Connection, user_id: str, retrieval: Retrieval) -> list[
 async def _learn(
     db: Connection, scope: Scope, feedback: Feedback, judged: list[int], retrieval: Retrieval | None
 ) -> int:
+    """Stores the verdicts that are new, and returns how many links changed."""
     user_id, outcome, named = scope.user_id, feedback.outcome, bool(feedback.ids)
     occasion = feedback.tracking_id or uuid4()
     rows = await db.fetch(
@@ -77,9 +85,9 @@ async def _learn(
     )
     before = {row[0]: (row["outcome"], row["named"]) for row in rows}
     spent = defaultdict(float, {row[0]: row["spent"] for row in rows})
-    # A verdict on the list leaves alone those that were judged by name.
+    # A verdict on the list leaves alone the memories that were judged by name.
     kept = {(outcome, named), *((verdict, True) for verdict, _ in before.values() if not named)}
-    new = [number for number in judged if before.get(number) not in kept]
+    new = [memory_id for memory_id in judged if before.get(memory_id) not in kept]
     if not new:
         return 0
     credit = 1 if named else min(1, _LIST_CREDIT / len(judged))
@@ -90,12 +98,12 @@ async def _learn(
         )
         INSERT INTO feedback
             (user_id, memory_id, occasion, outcome, at, credit, named, terms, weights, spent)
-        SELECT $1, own.id, $3, $4, $5, $6, $7, $8, $9, own.spent
-        FROM unnest($2::bigint[], $10::float8[]) own (id, spent)
+        SELECT $1, judged.id, $3, $4, $5, $6, $7, $8, $9, judged.spent
+        FROM unnest($2::bigint[], $10::float8[]) judged (id, spent)
         """,
         *(user_id, new, occasion, outcome, scope.now, credit, named),
         *((retrieval.terms, retrieval.weights) if retrieval else ([], [])),
-        [max(spent[number], credit if outcome == "helpful" else 0) for number in new],
+        [max(spent[memory_id], credit if outcome == "helpful" else 0) for memory_id in new],
     )
     await counters.recount_feedback(db, user_id, new)
     if outcome == "misleading":
@@ -103,6 +111,8 @@ async def _learn(
         return await links.weaken(db, scope, new, credit, among)
     if outcome == "neutral":
         return 0
-    await counters.count_uses(db, scope, [number for number in new if not spent[number]])
-    earlier = [number for number, verdict in before.items() if verdict == ("helpful", True)]
-    return await links.strengthen(db, scope, [n for n in new if spent[n] < credit], credit, earlier)
+    await counters.count_uses(db, scope, [memory_id for memory_id in new if not spent[memory_id]])
+    earlier = [memory_id for memory_id, verdict in before.items() if verdict == ("helpful", True)]
+    return await links.strengthen(
+        db, scope, [memory_id for memory_id in new if spent[memory_id] < credit], credit, earlier
+    )

@@ -1,6 +1,4 @@
-"""The one filter, as recall, list, search and forget take it.
-
-How far a forget reaches into what is no memory: loops, scripts and skills."""
+"""The filter on memories that recall, list, search, export and forget all take."""
 
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
@@ -38,7 +36,7 @@ def _level_number(value: Any) -> Any:
 
 
 LevelNumber = Annotated[int, Field(ge=0, le=4), Number, BeforeValidator(_level_number)]
-"""0 to 4, or `L0` to `L4`."""
+"""A level, written as 0 to 4 or as `L0` to `L4`."""
 
 
 class Filter(ProjectRequest):
@@ -118,6 +116,7 @@ class DateRange(Filter):
 def period(
     scope: Scope, first: str | None, last: str | None, field: str
 ) -> tuple[datetime | None, datetime | None]:
+    """Parses a period's two ends. `field` is blamed if they are the wrong way round."""
     start = scope.time(first) if first else None
     end = scope.end_time(last) if last else None
     if start and end and end < start:
@@ -126,9 +125,11 @@ def period(
 
 
 class Reach(NamedTuple):
+    """The loops, scripts and skills that a forget selects, which no `Filter` covers."""
+
     project_ids: tuple[int, ...] | None
     matches: Callable[[str], object] | None = None
-    """None takes all of them, and the marks of those that were deleted before."""
+    """Tests a text. None selects all, and also the marks that deleted skills have left."""
 
     def takes(self, project_id: int, texts: Iterable[str]) -> bool:
         if self.project_ids is not None and project_id not in self.project_ids:

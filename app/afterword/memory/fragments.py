@@ -1,4 +1,4 @@
-"""Fragments: single utterances, saved by an agent that has no hooks. None is ever changed."""
+"""Saves and lists fragments: single messages from an agent without hooks. None is ever changed."""
 
 import asyncio
 from collections.abc import Sequence
@@ -63,8 +63,8 @@ class Recent(BaseModel):
 
 async def save(database: Database, scope: Scope, new: NewFragment) -> SavedFragment:
     user_id, name = scope.user_id, uuid4().hex
-    said = Part("prompt" if new.actor == "user" else "reply", new.content)
-    turn = Turn(name, name, scope.now, new.source, [said], branch=new.branch)
+    part = Part("prompt" if new.actor == "user" else "reply", new.content)
+    turn = Turn(name, name, scope.now, new.source, [part], branch=new.branch)
     turn = await asyncio.to_thread(redacted, turn)
     async with database.writing(user_id) as db:
         anchor = await records.get(db, user_id, new.reply_to, "reply_to") if new.reply_to else None
@@ -73,28 +73,30 @@ async def save(database: Database, scope: Scope, new: NewFragment) -> SavedFragm
         cited, skipped = await records.existing(db, user_id, new.source_fragment_ids)
         turn.session_id = new.session_id or (anchor and anchor.session_id) or name
         turn.parent_id = anchor.turn_id if anchor else None
-        key, former = await identities.hash_key(db, user_id), []
+        key, former_names = await identities.hash_key(db, user_id), []
         if new.actor == "agent":
             target = anchor.id if anchor else await _last_asked(db, user_id, turn.session_id)
             turn.aliases = [_answer_name(target, turn.parts[0].text)]
             alias = _answer_name(target, tidy(new.content, redact_0008))
-            former.append(identities.named(key, "alias", alias))
-        names = identities.identities_of(turn, key) + former
+            former_names.append(identities.named(key, "alias", alias))
+        names = identities.identities_of(turn, key) + former_names
         if earlier := await identities.known(db, user_id, names):
-            number = next(iter(earlier.values()))
-            repeated = str(MemoryId("episode", number)) if number else None
+            episode_id = next(iter(earlier.values()))
+            repeated = str(MemoryId("episode", episode_id)) if episode_id else None
             return SavedFragment(id=repeated, outcome="suppressed", skipped=skipped)
         await store_turns(db, scope, [turn])
-        number = (await identities.known(db, user_id, names))[names[0]] or 0
+        episode_id = (await identities.known(db, user_id, names))[names[0]] or 0
         anchors = [MemoryId.parse(anchor.id)] if anchor else []
-        await _link(db, user_id, number, "anchor", anchors)
-        await _link(db, user_id, number, "source", cited)
-        await feedback.cite(db, scope, [own.number for own in cited])
-    return SavedFragment(id=str(MemoryId("episode", number)), outcome="created", skipped=skipped)
+        await _link(db, user_id, episode_id, "anchor", anchors)
+        await _link(db, user_id, episode_id, "source", cited)
+        await feedback.cite(db, scope, [source.number for source in cited])
+    return SavedFragment(
+        id=str(MemoryId("episode", episode_id)), outcome="created", skipped=skipped
+    )
 
 
 async def recent(db: Connection, scope: Scope, request: lists.ListRequest) -> Page[Recent]:
-    """Fragments and turns, newest first."""
+    """Lists fragments and turns, newest first."""
     page = await lists.full_page(db, scope, request.model_copy(update={"kinds": ["episode"]}))
     results = [_recent(memory) for memory in page.results if isinstance(memory, Episode)]
     return Page(results=results, cursor=page.cursor, hint=page.hint)
@@ -119,24 +121,24 @@ def _recent(episode: Episode) -> Recent:
 
 
 async def _last_asked(db: Connection, user_id: str, session_id: str) -> str:
-    """What an answer without an anchor is taken to answer."""
-    number = await db.fetchval(
+    """Finds the turn that an answer without `reply_to` is taken to answer."""
+    episode_id = await db.fetchval(
         """
         SELECT max(id) FROM memories
         WHERE user_id = $1 AND session_id = $2 AND kind = 'episode' AND user_chars > 0
         """,
         *(user_id, session_id),
     )
-    return str(MemoryId("episode", number)) if number else session_id
+    return str(MemoryId("episode", episode_id)) if episode_id else session_id
 
 
 async def _link(
-    db: Connection, user_id: str, number: int, relation: str, targets: Sequence[MemoryId]
+    db: Connection, user_id: str, fragment_id: int, relation: str, targets: Sequence[MemoryId]
 ) -> None:
     await db.execute(
         """
         INSERT INTO fragment_links (user_id, memory_id, relation, target_id)
         SELECT $1, $2, $3, unnest($4::bigint[])
         """,
-        *(user_id, number, relation, [target.number for target in targets]),
+        *(user_id, fragment_id, relation, [target.number for target in targets]),
     )

@@ -1,4 +1,4 @@
-"""What a memory holds, and how much that matters."""
+"""A memory's type, and the importance and category that follow from it."""
 
 from typing import Annotated, Literal
 
@@ -36,22 +36,24 @@ CATEGORY = _CATEGORY.format(user="m.user_id")
 
 
 def category(user: str) -> str:
-    """SQL for whether `memories m` says what happened, what is so, or how a thing is done."""
+    """Returns SQL for whether `memories m` says what happened, what is so, or how to do a thing."""
     return _CATEGORY.format(user=user)
 
 
 def as_type(name: str) -> MemoryType:
-    return next((own for own in _WEIGHTS if own == name), DEFAULT_TYPE)
+    return next((known for known in _WEIGHTS if known == name), DEFAULT_TYPE)
 
 
 def importance_of(memory_type: MemoryType) -> float:
-    """Before any entity is found."""
-    # Rounded, so that a threshold of 0.7 compares equal to 0.5 + 0.2.
+    """Returns the importance of a memory of this type that names no entity."""
+    # It is rounded, so that a threshold of 0.7 compares equal to 0.5 + 0.2.
     return round(0.5 + _WEIGHTS[memory_type], 4)
 
 
 def with_entities(memory_type: str, entities: str) -> str:
-    """SQL for the importance, given SQL for a type and for the number of entities."""
+    """Returns SQL for the importance, given SQL for a type and for the number of entities."""
     # Citus garbles the shorter `CASE $1 WHEN`.
-    types = " ".join(f"WHEN {memory_type} = '{n}' THEN {importance_of(n)}" for n in _WEIGHTS)
+    types = " ".join(
+        f"WHEN {memory_type} = '{name}' THEN {importance_of(name)}" for name in _WEIGHTS
+    )
     return f"CASE {types} END + {_PER_ENTITY} * least({entities}, {_MOST_ENTITIES})"

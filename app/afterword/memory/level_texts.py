@@ -1,4 +1,7 @@
-"""The level texts that were written, by the user or by an LLM. Writers hold the user's lock."""
+"""Stores the shorter texts, by the user or an LLM, that a memory shows as it fades.
+
+Callers that write hold the user's lock.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -44,9 +47,9 @@ class LevelTexts(Strict):
 
 
 async def store(
-    db: Connection, user_id: str, number: int, texts: Mapping[str, str], *, given: bool
+    db: Connection, user_id: str, memory_id: int, texts: Mapping[str, str], *, given: bool
 ) -> bool:
-    """An LLM's never replace the user's. Says whether anything changed."""
+    """Stores texts by level, and says whether any changed. An LLM's never replace the user's."""
     changed = await db.fetchval(
         """
         WITH new (level, text) AS (SELECT * FROM unnest($3::text[], $4::text[])),
@@ -65,16 +68,19 @@ async def store(
         )
         SELECT EXISTS (TABLE cleared UNION ALL TABLE written)
         """,
-        *(user_id, number, list(texts), list(texts.values()), given),
+        *(user_id, memory_id, list(texts), list(texts.values()), given),
     )
     return bool(changed)
 
 
-async def outdate(db: Connection, user_id: str, numbers: Sequence[int], *, given_too: bool) -> None:
-    if numbers:
+async def outdate(
+    db: Connection, user_id: str, memory_ids: Sequence[int], *, given_too: bool
+) -> None:
+    """Drops the texts that an LLM wrote for these memories, and with `given_too` the user's."""
+    if memory_ids:
         await db.execute(
             """
             DELETE FROM level_texts WHERE user_id = $1 AND memory_id = ANY($2) AND ($3 OR NOT given)
             """,
-            *(user_id, numbers, given_too),
+            *(user_id, memory_ids, given_too),
         )

@@ -1,4 +1,4 @@
-"""Memories in order of time, newest first, a page at a time."""
+"""Lists memories newest first, a page at a time, and counts them by kind and by source."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
@@ -41,7 +41,7 @@ class Source(BaseModel):
 
 
 Show = Callable[[Connection, Scope, Sequence[AnyMemory]], Awaitable[list[Listed]]]
-"""Makes the items of a list, each with the text of its level."""
+"""A function that makes the items of a list, each with the text of its level."""
 
 
 async def list_memories(
@@ -53,14 +53,15 @@ async def list_memories(
 
 
 async def full_page(db: Connection, scope: Scope, request: ListRequest) -> Page[AnyMemory]:
+    """Returns a page of full records, where `list_memories` cuts their texts short."""
     project_ids, hint = await projects.for_reading(db, scope)
     param = Params()
     chosen = request.selection(scope, project_ids).memories(param)
     if not request.kinds:
         chosen += f" AND {LISTED}"
     if request.cursor:
-        ticks, number = read_cursor(request.cursor, 2)
-        chosen += f" AND (m.at, m.id) < ({param(_ORIGIN + ticks * TICK)}, {param(number)})"
+        ticks, last_id = read_cursor(request.cursor, 2)
+        chosen += f" AND (m.at, m.id) < ({param(_ORIGIN + ticks * TICK)}, {param(last_id)})"
     rows = await db.fetch(
         f"""
         SELECT m.id, m.at FROM memories m WHERE {chosen}

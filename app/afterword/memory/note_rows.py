@@ -1,4 +1,4 @@
-"""Reads and writes a note's rows. The caller holds the user's lock."""
+"""Reads and writes a note with its revisions. Callers that write hold the user's lock."""
 
 import hashlib
 import re
@@ -21,13 +21,15 @@ from afterword.strength import counters
 
 NoteType = Literal["user", "feedback", "project", "reference"]
 Embedded = Mapping[str, Vector]
-"""The vectors that are at hand already, by their passage's text. A plain one is the default's."""
+"""The vectors that are at hand already, by their passage's text."""
 
 _HOOK_CHARS = 120
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s)|[。！？\n]")
 
 
 class EmbeddedBy(dict[str, Vector]):
+    """Vectors with their model's name. Those in a plain mapping are the default model's."""
+
     def __init__(self, model: str, vectors: Embedded) -> None:
         super().__init__(vectors)
         self.model = model
@@ -37,6 +39,7 @@ class EmbeddedBy(dict[str, Vector]):
 class Wording:
     body: str
     own_hook: str | None = None
+    """The hook that the request gave. Without one, the hook is the body's first sentence."""
 
     @property
     def hook(self) -> str:
@@ -54,7 +57,7 @@ class Wording:
         return note_text(self.hook, self.body)
 
     def digests(self) -> tuple[bytes | None, bytes]:
-        """By which a note is found: of a hook that was given, and of the text."""
+        """Returns the hashes that find a note: of the hook, if one was given, and of the text."""
         return _digest(self.own_hook.casefold()) if self.own_hook else None, _digest(self.text)
 
     def passages(self) -> list[Passage]:
@@ -73,13 +76,13 @@ class NoteState:
     at: datetime
     superseded_by: int | None = None
     derived: bool = False
-    """It was extracted from turns. Once a request stores or changes it, it is the user's own."""
+    """The note was extracted from turns. Once a request changes it, it is the user's own."""
     inferred_end: bool = False
-    """The worker found that it was superseded, and no request said so."""
+    """The worker found that the note was superseded, and no request said so."""
 
 
-async def by_id(db: Connection, user_id: str, number: int) -> NoteState | None:
-    return await _one(db, "n.memory_id = $2", user_id, number)
+async def by_id(db: Connection, user_id: str, note_id: int) -> NoteState | None:
+    return await _one(db, "n.memory_id = $2", user_id, note_id)
 
 
 async def by_text(
@@ -161,7 +164,7 @@ async def drop_wordings(db: Connection, user_id: str, note_id: int, bodies: Sequ
 
 
 async def take_revisions(db: Connection, user_id: str, kept: int, others: Sequence[int]) -> None:
-    """Puts other notes' earlier states after this one's own."""
+    """Appends the revisions of the `others` to those of the note that is `kept`."""
     await db.execute(
         """
         WITH taken AS (
@@ -207,23 +210,26 @@ async def _is_reworded(db: Connection, user_id: str, note: NoteState) -> bool:
     return bool(await db.fetchval(query, user_id, note.id) != _digest(note.wording.text))
 
 
-async def _adopt(db: Connection, user_id: str, number: int) -> bool:
-    """Says whether it was derived. It then outlives its turns, so it keeps nothing of theirs."""
+async def _adopt(db: Connection, user_id: str, note_id: int) -> bool:
+    """Makes a derived note the user's own, and says whether it was derived.
+
+    The note then outlives its turns, so it keeps nothing of theirs.
+    """
     adopted = await db.fetchval(
         """
-        WITH own AS (
+        WITH adopted AS (
             UPDATE memories SET session_id = NULL WHERE user_id = $1 AND id = $2 AND derived
             RETURNING id
         ),
-        earlier AS (DELETE FROM note_revisions WHERE user_id = $1 AND memory_id IN (TABLE own))
-        SELECT count(*) FROM own
+        earlier AS (DELETE FROM note_revisions WHERE user_id = $1 AND memory_id IN (TABLE adopted))
+        SELECT count(*) FROM adopted
         """,
-        *(user_id, number),
+        *(user_id, note_id),
     )
     return bool(adopted)
 
 
-async def _keep_revision(db: Connection, scope: Scope, number: int) -> None:
+async def _keep_revision(db: Connection, scope: Scope, note_id: int) -> None:
     await db.execute(
         """
         INSERT INTO note_revisions
@@ -232,7 +238,7 @@ async def _keep_revision(db: Connection, scope: Scope, number: int) -> None:
         FROM notes n JOIN memories m ON (m.user_id, m.id) = (n.user_id, n.memory_id)
         WHERE n.user_id = $1 AND n.memory_id = $2
         """,
-        *(scope.user_id, number, scope.now),
+        *(scope.user_id, note_id, scope.now),
     )
 
 

@@ -1,4 +1,4 @@
-"""One spelling for each way to name a project: a remote, a name, a root commit or a path."""
+"""Normalises the names of a project: a remote, a plain name, a root commit or a path."""
 
 import hashlib
 import posixpath
@@ -31,14 +31,14 @@ class Ambiguous(Conflict):
 
 
 def canonical(given: str) -> str:
-    name = _spelled(given.strip())
+    name = _normalised(given.strip())
     if len(encoded := name.encode()) <= _INDEXED_BYTES:
         return name
     start = encoded[: _INDEXED_BYTES - 20].decode(errors="ignore")
     return f"{start}…{hashlib.sha256(encoded).hexdigest()[:16]}"
 
 
-def _spelled(name: str) -> str:
+def _normalised(name: str) -> str:
     if name.lower().startswith("file://"):
         name = unquote(name[len("file://") :])
     if _WINDOWS_PATH.match(name):
@@ -54,7 +54,7 @@ def is_path(name: str) -> bool:
 
 
 def strength(name: str) -> int:
-    """How surely a name tells one project from another: a path can be reused, a commit forked."""
+    """Ranks how surely a name identifies a project: a path can be reused, and a commit forked."""
     return 0 if is_path(name) else 1 if name.startswith(_COMMIT) else 2
 
 
@@ -63,7 +63,7 @@ def by_strength(given: Iterable[str]) -> list[str]:
 
 
 def ending_in(given: Sequence[str], known: Iterable[str]) -> list[str]:
-    """The known names that end in the given one, as `github.com/acme/shop` does in `shop`.
+    """Returns the known names that end in the given one, as `acme/shop` does in `shop`.
 
     A remote, a root commit and an absolute path are whole, and so is a name that comes with
     aliases, since a client read those from a repository. No longer name stands for them.
@@ -77,7 +77,7 @@ def ending_in(given: Sequence[str], known: Iterable[str]) -> list[str]:
 
 
 def in_full(given: Sequence[str], known: Iterable[str], field: str) -> str | None:
-    """The one known name that ends in the given one. It raises `Ambiguous` if several do."""
+    """Returns the one known name that ends in the given one. Several raise `Ambiguous`."""
     candidates = ending_in(given, known)
     if len(candidates) > 1:
         raise Ambiguous(
@@ -92,7 +92,7 @@ def is_container(path: str) -> bool:
 
 
 def enclosing(path: str) -> list[str]:
-    """The folders whose project a path would belong to, nearest first."""
+    """Returns the folders whose project a path would belong to, nearest first."""
     folders = []
     while (path := path.rpartition("/")[0]) and not is_container(path):
         folders.append(path)

@@ -1,6 +1,4 @@
-"""Resolves what a client sees of a project to one project, through its aliases.
-
-Makes one project of two."""
+"""Resolves the names that a client gives to one project, and lists and merges projects."""
 
 import difflib
 from collections.abc import Awaitable, Callable, Sequence
@@ -28,33 +26,33 @@ class Project(BaseModel):
 
 class Resolved(NamedTuple):
     ids: tuple[int, ...] | None
-    """None is every project."""
+    """None stands for every project."""
     hint: str | None = None
 
 
-class _Known(NamedTuple):
+class _StoredProject(NamedTuple):
     id: int
     name: str
 
 
 async def for_writing(db: Connection, user_id: str, given: Sequence[str]) -> int:
-    """The project's id. It is created if it is new, and learns the names that it lacked."""
-    if not (seen := _named(given)):
+    """Returns the project's id. A new project is created, and a known one learns new aliases."""
+    if not (given_names := _names_in(given)):
         return GLOBAL
-    project = await _find(db, user_id, seen, enclosing=True)
+    project = await _find(db, user_id, given_names, enclosing=True)
     if project is None:
         # The short name becomes no alias, since a second project may come to end in it.
         if longer := await _by_ending(db, user_id, given):
             return longer.id
-        project = _Known(await _create(db, user_id, seen[0]), seen[0])
-    elif names.strength(seen[0]) > names.strength(project.name):
+        project = _StoredProject(await _create(db, user_id, given_names[0]), given_names[0])
+    elif names.strength(given_names[0]) > names.strength(project.name):
         await db.execute(
             "UPDATE projects SET name = $3 WHERE user_id = $1 AND id = $2",
             user_id,
             project.id,
-            seen[0],
+            given_names[0],
         )
-    elif names.is_path(seen[0]):
+    elif names.is_path(given_names[0]):
         return project.id
     await db.execute(
         # A path follows the repository that is there now. A fork leaves the commit with the first.
@@ -64,18 +62,18 @@ async def for_writing(db: Connection, user_id: str, given: Sequence[str]) -> int
             SELECT FROM projects WHERE (user_id, id, name) = ($1, a.project_id, a.alias)
         )
         """,
-        *(user_id, project.id, list(filter(names.is_path, seen))),
+        *(user_id, project.id, list(filter(names.is_path, given_names))),
     )
-    await _add_aliases(db, user_id, project.id, seen)
+    await _add_aliases(db, user_id, project.id, given_names)
     return project.id
 
 
 async def adopt(db: Connection, user_id: str, given: Sequence[str]) -> int:
-    """For a project of another store, with its name first. It takes no alias from one here."""
-    seen = list(dict.fromkeys(map(names.canonical, given)))
-    project = await _find(db, user_id, seen[:1], enclosing=False)
-    project_id: int = project.id if project else await _create(db, user_id, seen[0])
-    await _add_aliases(db, user_id, project_id, seen)
+    """Finds or creates an export's project, whose name comes first. It steals no alias."""
+    given_names = list(dict.fromkeys(map(names.canonical, given)))
+    project = await _find(db, user_id, given_names[:1], enclosing=False)
+    project_id: int = project.id if project else await _create(db, user_id, given_names[0])
+    await _add_aliases(db, user_id, project_id, given_names)
     return project_id
 
 
@@ -99,14 +97,16 @@ async def learn_folders(
 ) -> None:
     """Lets the folders that a project's turns ran in name it, unless they name another."""
     paths = [
-        p for p in names.by_strength(folders) if names.is_path(p) and not names.is_container(p)
+        folder
+        for folder in names.by_strength(folders)
+        if names.is_path(folder) and not names.is_container(folder)
     ]
     if paths and project_id != GLOBAL:
         outermost = [path for path in paths if not set(names.enclosing(path)).intersection(paths)]
         await _add_aliases(db, user_id, project_id, outermost)
 
 
-async def unlearn_folders(db: Connection, user_id: str, going: Sequence[int]) -> None:
+async def unlearn_folders(db: Connection, user_id: str, turn_ids: Sequence[int]) -> None:
     """Drops the aliases of the folders that only these turns ran in."""
     rows = await db.fetch(
         """
@@ -115,7 +115,7 @@ async def unlearn_folders(db: Connection, user_id: str, going: Sequence[int]) ->
         EXCEPT SELECT directory FROM episodes WHERE user_id = $1 AND memory_id <> ALL($2)
         """,
         user_id,
-        going,
+        turn_ids,
     )
     await db.execute(
         """
@@ -129,17 +129,19 @@ async def unlearn_folders(db: Connection, user_id: str, going: Sequence[int]) ->
 
 
 async def for_reading(db: Connection, scope: Scope, *, to_change: bool = False) -> Resolved:
-    """The project and the global memories.
+    """Resolves the scope to its project and the global memories.
 
     An ambiguous name gives the global ones and a hint, or an error if the caller will change them.
     """
-    if not (seen := _named(scope.project)):
+    if not (given_names := _names_in(scope.project)):
         return Resolved(None)
     known = await _all(db, scope.user_id)
     hint = None
-    if project := await _find(db, scope.user_id, seen, enclosing=True):
+    if project := await _find(db, scope.user_id, given_names, enclosing=True):
         if hidden := names.ending_in(scope.project, (p.name for p in known if p != project)):
-            hint = f"{seen[0]} is a project of its own. For {hidden[0]}, give that whole name."
+            hint = (
+                f"{given_names[0]} is a project of its own. For {hidden[0]}, give that whole name."
+            )
     else:
         try:
             project = await _by_ending(db, scope.user_id, scope.project)
@@ -148,17 +150,17 @@ async def for_reading(db: Connection, scope: Scope, *, to_change: bool = False) 
                 raise
             return Resolved((GLOBAL,), str(error))
     if project:
-        seen += await db.fetchval(
+        given_names += await db.fetchval(
             "SELECT array_agg(alias) FROM project_aliases WHERE (user_id, project_id) = ($1, $2)",
             *(scope.user_id, project.id),
         )
-    if ids := _with_subfolders(project, seen, known):
+    if ids := _with_subfolders(project, given_names, known):
         return Resolved((*ids, GLOBAL), hint)
-    return Resolved((GLOBAL,), _hint(seen[0], known))
+    return Resolved((GLOBAL,), _hint(given_names[0], known))
 
 
 async def in_full(db: Connection, user_id: str, name: str, field: str) -> str:
-    """The whole name of the project that a short name means. Any other name stays as it is."""
+    """Returns the whole name of the project that a short name means. Any other name stays."""
     if await _find(db, user_id, [names.canonical(name)], enclosing=False):
         return name
     longer = await _by_ending(db, user_id, [name], field)
@@ -166,24 +168,24 @@ async def in_full(db: Connection, user_id: str, name: str, field: str) -> str:
 
 
 async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
-    """Exactly the project that is named, without the global memories."""
-    if not (seen := _named(scope.project)):
+    """Resolves the scope to exactly the project that it names, without the global memories."""
+    if not (given_names := _names_in(scope.project)):
         return Resolved(None)
     known = await _all(db, scope.user_id)
-    project = await _find(db, scope.user_id, seen, enclosing=False)
+    project = await _find(db, scope.user_id, given_names, enclosing=False)
     project = project or await _by_ending(db, scope.user_id, scope.project)
     # A folder alone may hold many projects. A repository's root holds only its own subfolders.
-    ids = _with_subfolders(project, [] if names.is_path(seen[0]) else seen, known)
-    return Resolved(ids, None if ids else _hint(seen[0], known))
+    ids = _with_subfolders(project, [] if names.is_path(given_names[0]) else given_names, known)
+    return Resolved(ids, None if ids else _hint(given_names[0], known))
 
 
 async def one(db: Connection, scope: Scope, field: str) -> tuple[int, str]:
-    """The id and name of the project that is named: by an alias, or by a unique suffix."""
-    seen = names.by_strength(scope.project)
-    project = await _find(db, scope.user_id, seen, enclosing=False)
+    """Returns the id and name of the project that an alias or a unique suffix names."""
+    given_names = names.by_strength(scope.project)
+    project = await _find(db, scope.user_id, given_names, enclosing=False)
     project = project or await _by_ending(db, scope.user_id, scope.project, field)
     if project is None:
-        raise NotFound(f"{field}: {_hint(seen[0], await _all(db, scope.user_id))}")
+        raise NotFound(f"{field}: {_hint(given_names[0], await _all(db, scope.user_id))}")
     return project
 
 
@@ -219,13 +221,17 @@ async def drop_empty(db: Connection, user_id: str) -> None:
     )
 
 
-def _named(given: Sequence[str]) -> list[str]:
+def _names_in(given: Sequence[str]) -> list[str]:
     return [] if names.EVERYTHING in given else names.by_strength(given)
 
 
-async def _find(db: Connection, user_id: str, seen: list[str], *, enclosing: bool) -> _Known | None:
+async def _find(
+    db: Connection, user_id: str, given_names: list[str], *, enclosing: bool
+) -> _StoredProject | None:
     """The strongest name decides. A weaker one counts only for a project that had no better."""
-    wanted = seen + (names.enclosing(seen[0]) if enclosing and names.is_path(seen[0]) else [])
+    wanted = given_names + (
+        names.enclosing(given_names[0]) if enclosing and names.is_path(given_names[0]) else []
+    )
     rows = await db.fetch(
         """
         SELECT a.alias, p.id, p.name
@@ -235,23 +241,23 @@ async def _find(db: Connection, user_id: str, seen: list[str], *, enclosing: boo
         user_id,
         wanted,
     )
-    best = names.strength(seen[0])
+    best = names.strength(given_names[0])
     for alias, project_id, name in rows:
         if names.strength(alias) == best or names.strength(name) < best:
-            return _Known(project_id, name)
+            return _StoredProject(project_id, name)
     return None
 
 
 async def _by_ending(
     db: Connection, user_id: str, given: Sequence[str], field: str = "project"
-) -> _Known | None:
+) -> _StoredProject | None:
     by_name = {project.name: project for project in await _all(db, user_id)}
     name = names.in_full(given, by_name, field)
     return by_name[name] if name else None
 
 
 def _with_subfolders(
-    project: _Known | None, folders: list[str], known: list[_Known]
+    project: _StoredProject | None, folders: list[str], known: list[_StoredProject]
 ) -> tuple[int, ...]:
     """A subfolder that was written to before its repository was known is a project by itself."""
     below = [
@@ -260,12 +266,12 @@ def _with_subfolders(
     return tuple(dict.fromkeys(p.id for p in (project, *below) if p))
 
 
-async def _all(db: Connection, user_id: str) -> list[_Known]:
+async def _all(db: Connection, user_id: str) -> list[_StoredProject]:
     rows = await db.fetch("SELECT id, name FROM projects WHERE user_id = $1 ORDER BY name", user_id)
-    return [_Known(*row) for row in rows]
+    return [_StoredProject(*row) for row in rows]
 
 
-def _hint(wanted: str, known: list[_Known]) -> str:
+def _hint(wanted: str, known: list[_StoredProject]) -> str:
     def likeness(name: str) -> float:
         asked, stored = (text.lower().rpartition("/")[2] for text in (wanted, name))
         return difflib.SequenceMatcher(None, asked, stored).ratio()
@@ -295,7 +301,7 @@ Follow = Callable[[Connection, Scope, int], Awaitable[None]]
 async def merge(
     database: Database, scope: Scope, request: MergeRequest, follow: Follow | None = None
 ) -> Merged:
-    """`follow` gets the project's id after the move, in the same transaction."""
+    """Makes one project of two. `follow` gets its id after the move, in the same transaction."""
     user_id = scope.user_id
     async with database.writing(user_id) as db:
         old, old_name = await one(db, replace(scope, project=(request.project,)), "project")

@@ -1,8 +1,4 @@
-"""Reads memories whole, by their ids.
-
-Turns a memory's row into the shape of its kind. No I/O.
-
-Refuses a change to a note that is no longer as its caller read it."""
+"""Reads memories by their ids, and converts each row to the reply model of its kind."""
 
 import json
 from collections import Counter
@@ -34,7 +30,7 @@ Ids = Annotated[list[Name], Field(min_length=1, max_length=limits.IDS), Listed]
 FIRST_SOURCE = """CASE WHEN NOT m.derived THEN m.id ELSE (
     SELECT source_id FROM statements WHERE user_id = $1 AND memory_id = m.id ORDER BY at, id LIMIT 1
 ) END"""
-"""SQL for the turn that `m` cites."""
+"""SQL for the id of the turn that `memories m` cites."""
 
 
 class FetchRequest(UserRequest):
@@ -55,6 +51,7 @@ async def get(db: Connection, user_id: str, memory_id: str, field: str = "id") -
 
 
 async def number_of(db: Connection, user_id: str, memory_id: str, field: str = "id") -> int:
+    """Returns the key in `memories` of the memory that an id such as `n:12` leads to."""
     wanted = parse_id(memory_id, field)
     found, _ = await existing(db, user_id, [str(wanted)])
     if not found:
@@ -70,26 +67,30 @@ def parse_id(text: str, field: str, *, full: bool = False) -> MemoryId:
 async def existing(
     db: Connection, user_id: str, given: Sequence[str]
 ) -> tuple[list[MemoryId], list[Skipped]]:
-    """The distinct memories that these ids lead to, and the ids that lead to none."""
+    """Returns the distinct memories that these ids lead to, and the ids that lead to none."""
     parsed, skipped = {}, []
     for index, text in enumerate(given):
         try:
             parsed[index] = MemoryId.parse(text)
         except ValueError as error:
             skipped.append(Skipped(index=index, id=text, reason=str(error)))
-    homes = await by_numbers(db, user_id, [memory_id.number for memory_id in parsed.values()])
-    found = {MemoryId(home.kind, wanted): home for wanted, home in homes.items()}
+    current = await by_numbers(db, user_id, [memory_id.number for memory_id in parsed.values()])
+    found = {
+        MemoryId(current_id.kind, wanted): current_id for wanted, current_id in current.items()
+    }
     skipped += [
         Skipped(index=index, id=given[index], reason="there is no such memory")
         for index, memory_id in parsed.items()
         if memory_id not in found
     ]
-    ids = list(dict.fromkeys(found[own] for own in parsed.values() if own in found))
+    ids = list(
+        dict.fromkeys(found[memory_id] for memory_id in parsed.values() if memory_id in found)
+    )
     return ids, sorted(skipped, key=lambda skip: skip.index)
 
 
 async def by_numbers(db: Connection, user_id: str, numbers: Sequence[int]) -> dict[int, MemoryId]:
-    """The memory that each number leads to, if any."""
+    """Maps each number to its memory. That of a folded memory leads to the one that was kept."""
     rows = await db.fetch(
         """
         SELECT wanted, m.kind, m.id FROM unnest($2::bigint[]) wanted, LATERAL (
@@ -105,7 +106,7 @@ async def by_numbers(db: Connection, user_id: str, numbers: Sequence[int]) -> di
 
 
 def neighbours(user: str, direction: str, most: int) -> str:
-    """SQL for the turns before (`<`) or after (`>`) `m` in its session, nearest first."""
+    """Returns SQL for the turns before (`<`) or after (`>`) `m` in its session, nearest first."""
     order = "DESC" if direction == "<" else "ASC"
     return f"""
         SELECT o.id FROM memories o
@@ -116,8 +117,8 @@ def neighbours(user: str, direction: str, most: int) -> str:
     """
 
 
-async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[AnyMemory]:
-    """The memories with these numbers, in that order."""
+async def load(db: Connection, user_id: str, memory_ids: Sequence[int]) -> list[AnyMemory]:
+    """Returns the memories with these ids, in that order."""
     rows = await db.fetch(
         f"""
         SELECT m.*, p.name AS project,
@@ -143,7 +144,7 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Any
             ) named) AS named,
             {category("$1")} AS category, {_ids("merged_into = m.id")} AS merged,
             ({_ids("id = m.merged_into")})[1] AS survivor,
-            (SELECT json_agg(own ORDER BY level) FROM level_texts own
+            (SELECT json_agg(l ORDER BY level) FROM level_texts l
              WHERE user_id = $1 AND memory_id = m.id) AS written,
             s.text AS summary, s.by_llm, condensed.ids AS condensed,
             (SELECT memory_id FROM summary_sources WHERE user_id = $1 AND source_id = m.id)
@@ -173,19 +174,19 @@ async def load(db: Connection, user_id: str, numbers: Sequence[int]) -> list[Any
         WHERE m.user_id = $1 AND m.id = ANY($2) ORDER BY array_position($2, m.id)
         """,
         user_id,
-        numbers,
+        memory_ids,
     )
-    return [shaped(dict(row)) for row in rows]
+    return [_record(dict(row)) for row in rows]
 
 
 def _ids(condition: str) -> str:
-    """SQL for the ids of the user's memories that meet it."""
+    """Returns SQL for the ids of the user's memories that meet the condition."""
     chosen = f"memories WHERE user_id = $1 AND {condition}"
     return f"ARRAY(SELECT left(kind, 1) || ':' || id FROM {chosen} ORDER BY id)"
 
 
 def _linked(relation: str) -> str:
-    """SQL for the ids of what the fragment `m` is linked to."""
+    """Returns SQL for the ids of the memories that the fragment `m` is linked to."""
     return f"""ARRAY(
         SELECT left(t.kind, 1) || ':' || t.id
         FROM fragment_links l JOIN memories t ON (t.user_id, t.id) = ($1, l.target_id)
@@ -193,9 +194,9 @@ def _linked(relation: str) -> str:
     )"""
 
 
-def shaped(row: dict[str, Any]) -> AnyMemory:
-    """`row` is as `records.load` reads it."""
-    return _MAKERS[row["kind"]](_with_common(row))
+def _record(row: dict[str, Any]) -> AnyMemory:
+    """Converts a row that `load` has read."""
+    return _CONVERTERS[row["kind"]](_with_common(row))
 
 
 def page_text(url: str, title: str, body: str) -> str:
@@ -203,7 +204,7 @@ def page_text(url: str, title: str, body: str) -> str:
 
 
 def note_text(hook: str, body: str) -> str:
-    """A note as one text. A hook that only repeats the body's opening is left out."""
+    """Joins a note's hook and body. A hook that only repeats the body's opening is left out."""
     return (
         body if " ".join(body[:1000].split()).startswith(hook.rstrip("…")) else f"{hook}\n\n{body}"
     )
@@ -215,11 +216,11 @@ def _with_common(row: dict[str, Any]) -> dict[str, Any]:
         "feedback": Counter(row["outcomes"]),
         "group_id": "personal" if row["personal"] else "technical",
         "entities": json.loads(row["named"] or "[]"),
-        "sources": [_id("episode", number) for number in dict.fromkeys(row["turns"])],
+        "sources": [_id("episode", turn_id) for turn_id in dict.fromkeys(row["turns"])],
         "merged_into": row["survivor"],
         "levels": {
-            own["level"]: {"text": own["text"], "by": "user" if own["given"] else "llm"}
-            for own in json.loads(row["written"] or "[]")
+            written["level"]: {"text": written["text"], "by": "user" if written["given"] else "llm"}
+            for written in json.loads(row["written"] or "[]")
         },
     }
 
@@ -230,21 +231,21 @@ def _id(kind: Kind, number: int | None) -> str | None:
 
 def _episode(row: dict[str, Any]) -> Episode:
     parts = stored_parts(row["parts"])
-    said = [part for part in parts if part.kind not in TOOL_KINDS]
+    spoken = [part for part in parts if part.kind not in TOOL_KINDS]
     fields: dict[str, Any] = {
         "id": _id("episode", row["id"]),
-        "text": "\n\n".join(f"{part.role.title()}: {part.text}" for part in said),
-        "user": "\n\n".join(part.text for part in said if part.role == "user"),
-        "assistant": "\n\n".join(part.text for part in said if part.role == "assistant"),
-        "parts": [{"role": part.role, "kind": part.kind, "text": part.text} for part in said],
+        "text": "\n\n".join(f"{part.role.title()}: {part.text}" for part in spoken),
+        "user": "\n\n".join(part.text for part in spoken if part.role == "user"),
+        "assistant": "\n\n".join(part.text for part in spoken if part.role == "assistant"),
+        "parts": [{"role": part.role, "kind": part.kind, "text": part.text} for part in spoken],
         "commands": [part.text for part in parts if part.kind == "command"],
         "errors": [part.text for part in parts if part.kind == "error"],
         "previous_id": _id("episode", row["previous"]),
         "next_id": _id("episode", row["next"]),
         "reply_to": next(iter(row["anchors"]), None),
-        "page_ids": [_id("web", number) for number in row["page_ids"]],
+        "page_ids": [_id("web", memory_id) for memory_id in row["page_ids"]],
         "derived_ids": list(dict.fromkeys(row["supported"])),
-        "fixed_by": [_id("episode", number) for number in row["fixers"]],
+        "fixed_by": [_id("episode", memory_id) for memory_id in row["fixers"]],
         "summary_id": _id("summary", row["summary_id"]),
     }
     return Episode.model_validate(row | fields, extra="ignore")
@@ -282,7 +283,7 @@ def _happening(row: dict[str, Any]) -> Happening:
     fields = {
         "id": _id("timeline", row["id"]),
         "text": row["sentence"],
-        "retellings": [own for own in dict.fromkeys(row["tellings"]) if own != row["sentence"]],
+        "retellings": [text for text in dict.fromkeys(row["tellings"]) if text != row["sentence"]],
     }
     return Happening.model_validate(row | fields, extra="ignore")
 
@@ -291,13 +292,13 @@ def _summary(row: dict[str, Any]) -> Summary:
     fields = {
         "id": _id("summary", row["id"]),
         "text": row["summary"],
-        "sources": [_id("episode", number) for number in row["condensed"]],
+        "sources": [_id("episode", turn_id) for turn_id in row["condensed"]],
         "written_by": "llm" if row["by_llm"] else "extraction",
     }
     return Summary.model_validate(row | fields, extra="ignore")
 
 
-_MAKERS: dict[str, Callable[[dict[str, Any]], AnyMemory]] = {
+_CONVERTERS: dict[str, Callable[[dict[str, Any]], AnyMemory]] = {
     "episode": _episode,
     "note": _note,
     "web": _web_page,
@@ -310,7 +311,10 @@ _MAKERS: dict[str, Callable[[dict[str, Any]], AnyMemory]] = {
 async def require_revision(
     db: Connection, user_id: str, memory_id: str, revision: int | None
 ) -> None:
-    """The caller holds the user's lock. Without a `revision`, any state will do."""
+    """Refuses a change to a note that is no longer as its caller read it.
+
+    The caller holds the user's lock. Without a `revision`, any state will do.
+    """
     if revision is None:
         return
     note = await get(db, user_id, memory_id)

@@ -1,6 +1,4 @@
-"""Merges a turn that is sent again into the one that is stored.
-
-Finds which of many texts occur within others, without a scan for each of them."""
+"""Merges a turn that is sent again into the one that is stored, without losing any text."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,7 +11,7 @@ from afterword.capture.turns import TOOL_KINDS, Part
 
 
 def grown(stored: list[Part], sent: list[Part], *, same_id: bool) -> list[Part]:
-    """A stored turn's parts after a resend. No stored text is lost.
+    """Returns a stored turn's parts after a resend.
 
     Under the same id, a shorter text is an earlier state, and changes nothing. A copy under
     another id may have gone its own way, and adds whatever is new in it.
@@ -37,16 +35,19 @@ def _sizes(parts: list[Part]) -> Counter[str]:
 
 
 def _missing(parts: list[Part], *, among: list[Part]) -> list[Part]:
-    """A command or an error must be there whole. Other text may be within a part of its role."""
-    whole = set(among)
-    absent = [part for part in parts if part not in whole]
-    said = [part for part in absent if part.kind not in TOOL_KINDS]
+    """Returns the parts that `among` lacks.
+
+    A command or an error must be there whole. Other text may be within a part of its role.
+    """
+    present = set(among)
+    absent = [part for part in parts if part not in present]
+    spoken = [part for part in absent if part.kind not in TOOL_KINDS]
     within = {
         role: occurring(
-            (part.text for part in said if part.role == role),
+            (part.text for part in spoken if part.role == role),
             (part.text for part in among if part.role == role),
         )
-        for role in {part.role for part in said}
+        for role in {part.role for part in spoken}
     }
     return [
         part for part in absent if part.kind in TOOL_KINDS or part.text not in within[part.role]
@@ -64,7 +65,10 @@ Hashes = NDArray[np.uint32]
 
 
 def occurring(wanted: Iterable[str], texts: Iterable[str]) -> set[str]:
-    """The wanted texts that are one of `texts`, or a substring of one."""
+    """Returns the wanted texts that are one of `texts`, or a substring of one.
+
+    A long turn has thousands of parts, so it does not scan `texts` once for each.
+    """
     sought, searched = set(wanted), set(texts)
     found = sought & searched
     if not searched or found == sought:
@@ -106,7 +110,7 @@ def _matched(needles: list[bytes], haystack: bytes) -> Iterator[bytes]:
 
 
 def _doubled(hashes: Hashes, width: int) -> Hashes:
-    """The hashes of windows twice as wide."""
+    """Returns the hashes of windows twice as wide."""
     mixed = hashes[:-width] * _MULTIPLIER
     mixed ^= mixed >> np.uint32(15)
     mixed += hashes[width:]
@@ -114,7 +118,7 @@ def _doubled(hashes: Hashes, width: int) -> Hashes:
 
 
 def _places(ends: Hashes, windows: Hashes) -> Iterator[list[NDArray[np.intp]]]:
-    """For each pair of hashes in `ends`, the places of the windows that have each of the two."""
+    """For each pair of hashes in `ends`, yields the places of the windows that have each."""
     is_wanted = np.zeros(int(_FILTER_MASK) + 1, np.bool_)
     is_wanted[ends & _FILTER_MASK] = True
     places = np.flatnonzero(is_wanted[windows & _FILTER_MASK])

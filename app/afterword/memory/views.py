@@ -1,4 +1,4 @@
-"""Memories as they stand now, and the calls that use one."""
+"""Reads memories with their present strength and links, and counts a fetch as a use."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,27 +15,27 @@ Viewed = TypeVar("Viewed", bound=Memory)
 
 
 async def with_strength(db: Connection, scope: Scope, memories: Sequence[Viewed]) -> list[Viewed]:
-    """Less any that was forgotten meanwhile."""
-    by_number = {memory.number: memory for memory in memories}
-    if not by_number:
+    """Adds strength and links to the memories, and leaves out any that was forgotten meanwhile."""
+    by_id = {memory.number: memory for memory in memories}
+    if not by_id:
         return []
-    found = await of_memories(db, scope, by_number)
+    found = await of_memories(db, scope, by_id)
     linked = defaultdict(list)
-    for near in await links.neighbours(db, scope, by_number):
+    for near in await links.neighbours(db, scope, by_id):
         linked[near.of].append(link_view(near))
     return [
-        memory.model_copy(update=found[number]._asdict() | {"links": linked[number]})
-        for number, memory in by_number.items()
-        if number in found
+        memory.model_copy(update=found[memory_id]._asdict() | {"links": linked[memory_id]})
+        for memory_id, memory in by_id.items()
+        if memory_id in found
     ]
 
 
-async def view(db: Connection, scope: Scope, numbers: Sequence[int]) -> list[AnyMemory]:
-    return await with_strength(db, scope, await records.load(db, scope.user_id, numbers))
+async def view(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> list[AnyMemory]:
+    return await with_strength(db, scope, await records.load(db, scope.user_id, memory_ids))
 
 
 async def get(db: Connection, scope: Scope, memory_id: str) -> AnyMemory:
-    """Looking is no use."""
+    """Returns one memory, and counts no use of it."""
     memory = await records.get(db, scope.user_id, memory_id)
     return next(iter(await with_strength(db, scope, [memory])), memory)
 
@@ -44,8 +44,8 @@ async def fetch(database: Database, scope: Scope, request: records.FetchRequest)
     async with database.connection() as db:
         fetched = await records.fetch(db, scope.user_id, request)
     if request.use:
-        numbers = [memory.number for memory in fetched.results]
-        await counters.count_read(database, scope, numbers)
+        memory_ids = [memory.number for memory in fetched.results]
+        await counters.count_read(database, scope, memory_ids)
     async with database.connection() as db:
         results = await with_strength(db, scope, fetched.results)
     return Fetched(results=results, skipped=fetched.skipped)

@@ -1,4 +1,4 @@
-"""Writes a user's memory as lines, from one snapshot of the database, a batch at a time."""
+"""Writes a user's export file from one snapshot of the database, a batch of lines at a time."""
 
 import json
 from collections import defaultdict
@@ -22,12 +22,12 @@ from afterword.memory.filters import Filter
 Json = dict[str, Any]
 _BATCH = 200
 _JSON_COLUMNS = {"episodes": "parts", "statements": "body"}
-# Where an empty list or a null is not the default.
+# A line leaves out nulls and empty lists, except in these fields, which have no default.
 _NEVER_LEFT_OUT = ("parts", "digests")
 
 
 async def selected(db: Connection, scope: Scope, request: Filter) -> Selection:
-    """As in a forget, a project comes alone: a file to hand on holds no global memories."""
+    """Resolves the filter. A project comes without the global memories, as in a forget."""
     project_ids, hint = await projects.for_forgetting(db, scope)
     if project_ids == ():
         raise NotFound(f"project: {hint}")
@@ -35,37 +35,37 @@ async def selected(db: Connection, scope: Scope, request: Filter) -> Selection:
 
 
 async def export(database: Database, scope: Scope, request: Filter) -> AsyncGenerator[bytes]:
-    """A bad request fails before the first piece, and no piece is empty."""
+    """Yields the file in pieces, none of them empty. A bad request fails before the first."""
     if request.kinds and not {"episode", "note", "timeline"}.intersection(request.kinds):
         raise Invalid.field("kinds", "these go with their turns, so add `episode`")
     async with database.snapshot() as db:
         selection = replace(await selected(db, scope, request), superseded_too=True)
-        writer = _Writer(db, selection)
-        await writer.choose()
-        yield _line(await writer.header(scope))
+        exporter = _Exporter(db, selection)
+        await exporter.choose()
+        yield _line(await exporter.header(scope))
         count = 0
-        async for kind, rows in writer.batches():
+        async for kind, rows in exporter.batches():
             count += len(rows)
             if rows:
                 yield b"".join(_line({"type": kind.line} | _sparse(row)) for row in rows)
         yield _line({"type": lines.End.line, "lines": count})
 
 
-class _Writer:
+class _Exporter:
     def __init__(self, db: Connection, selection: Selection) -> None:
         self._db = db
         self._selection = selection
         self._user_id = selection.user_id
         self._is_whole = selection.project_ids is None and not selection.narrows
         self._ids: list[int] = []
-        """Of the memories, each after those that it came from."""
+        """The chosen memories, each after those that it came from."""
         self._chosen: set[int | None] = {None}
         self._project_ids: set[int] = set(selection.project_ids or ())
 
     async def choose(self) -> None:
-        """What came from a turn goes with it, unless it may hold the words of one that stays."""
+        """Chooses the memories. A derived one is exported only if all of its sources are."""
         param = Params()
-        own = await self._db.fetch(
+        sources = await self._db.fetch(
             f"""
             SELECT m.id, m.project_id, m.superseded_by, m.superseded_at, m.inferred_end
             FROM memories m WHERE {self._selection.memories(param)}
@@ -73,7 +73,7 @@ class _Writer:
             """,
             *param,
         )
-        self._take(own if self._is_whole else self._without_the_stale(own))
+        self._take(sources if self._is_whole else self._without_the_stale(sources))
         following = await self._db.fetch(
             """
             SELECT m.id, m.project_id, ARRAY(
@@ -90,7 +90,7 @@ class _Writer:
         self._take([row for row in following if self._is_wanted(row[1])])
 
     def _without_the_stale(self, rows: Sequence[Row]) -> Sequence[Row]:
-        """Without its successor, a note would hold again. That is right only as of `until`."""
+        """Drops notes whose successor is left out, which would hold again, unless as of `until`."""
         until, kept = self._selection.until, {row["id"] for row in rows}
         successors = {
             row["id"]: row["superseded_by"]
@@ -134,7 +134,7 @@ class _Writer:
         for kind, ends in lines.RELATIONS.items():
             async for rows in self._all(kind, ", ".join(ends)):
                 yield kind, [row for row in rows if self._chosen.issuperset(map(row.get, ends))]
-        # A filter is on memories, so any but the project leaves out all that is none.
+        # A filter is on memories, so any but the project leaves out loops and skills.
         if not self._selection.narrows:
             yield lines.Intention, await self._in_projects(lines.Intention, "intention_id")
             skills = await self._in_projects(lines.Skill, "skill_id")
@@ -149,9 +149,9 @@ class _Writer:
         for name, shape in lines.Memory.nested.items():
             for owner, rows in (await self._owned(shape, "memory_id", ids)).items():
                 memories[owner][name] = rows if name in lines.PARTS else rows[0]
-        for own in memories.values():
-            own["made_of"] = list(map(json.loads, own["made_of"]))
-        return [memories[number] for number in ids]
+        for memory in memories.values():
+            memory["made_of"] = list(map(json.loads, memory["made_of"]))
+        return [memories[memory_id] for memory_id in ids]
 
     async def _in_projects(self, kind: type[Line], owner: str) -> list[Json]:
         rows = [row for row in await self._rows(kind) if self._is_wanted(row["project_id"])]
@@ -165,7 +165,7 @@ class _Writer:
         return self._is_wanted(statement["project_id"]) and self._chosen.issuperset(sources)
 
     def _detached(self, statement: Json) -> Json:
-        """Without its memory, a restore makes one for it."""
+        """Unsets a statement's memory if that is left out. A restore then makes one for it."""
         return statement | ({} if statement["memory_id"] in self._chosen else {"memory_id": None})
 
     def _keeps_a_text(self, skill: Json) -> bool:

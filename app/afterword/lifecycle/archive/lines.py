@@ -55,7 +55,7 @@ class Row(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, val_json_bytes="hex")
     table: ClassVar[str] = ""
     computed: ClassVar[dict[str, str]] = {}
-    """SQL on the row, which is called `r`."""
+    """The SQL of each field that is no column. It calls the table's row `r`."""
     nested: ClassVar[dict[str, "Shape"]] = {}
 
     @classmethod
@@ -69,7 +69,7 @@ Shape = type[Row]
 class Line(Row):
     line: ClassVar[str]
     type: str
-    """The `line` of its class."""
+    """This equals the `line` of the class."""
 
     @classmethod
     def columns(cls) -> list[str]:
@@ -212,15 +212,15 @@ BODIES: dict[Kind, Shape] = {
     "timeline": Happening,
     "summary": Summary,
 }
-"""A memory has one of these, under its kind's name."""
+"""A memory has one of these bodies, under its kind's name."""
 PARTS: dict[str, Shape] = {
     "revisions": Revision,
     "mentions": Mention,
     "level_texts": LevelText,
     "feedback": Feedback,
 }
-"""And any number of these."""
-_OWN = "WHERE user_id = $1 AND memory_id = r.id"
+"""A memory has any number of each of these."""
+_OF_MEMORY = "WHERE user_id = $1 AND memory_id = r.id"
 
 
 class Memory(Line):
@@ -228,14 +228,14 @@ class Memory(Line):
     table = "memories"
     nested = {**{str(kind): body for kind, body in BODIES.items()}, **PARTS}
     computed = {
-        "unread": f"EXISTS (SELECT FROM jobs {_OWN} AND kind = 'extract')",
-        "identities": f"ARRAY(SELECT digest FROM turn_identities {_OWN} ORDER BY 1)",
-        "former_ids": f"ARRAY(SELECT former_id FROM former_ids {_OWN} ORDER BY 1)",
+        "unread": f"EXISTS (SELECT FROM jobs {_OF_MEMORY} AND kind = 'extract')",
+        "identities": f"ARRAY(SELECT digest FROM turn_identities {_OF_MEMORY} ORDER BY 1)",
+        "former_ids": f"ARRAY(SELECT former_id FROM former_ids {_OF_MEMORY} ORDER BY 1)",
         "made_of": f"""ARRAY(
-            SELECT to_json(source_id || context_ids)::text FROM statements {_OWN}
+            SELECT to_json(source_id || context_ids)::text FROM statements {_OF_MEMORY}
             AND r.derived
             UNION ALL
-            SELECT json_agg(source_id ORDER BY source_id)::text FROM summary_sources {_OWN}
+            SELECT json_agg(source_id ORDER BY source_id)::text FROM summary_sources {_OF_MEMORY}
             HAVING count(*) > 0
         )""",
     }
@@ -255,7 +255,7 @@ class Memory(Line):
     superseded_at: Time | None = None
     inferred_end: bool = False
     overruled: bool = False
-    """Since version 2."""
+    """Version 1 lacks this field."""
     merged_into: Id | None = None
     derived: bool = False
     personal: bool = False
@@ -279,11 +279,11 @@ class Memory(Line):
     level_texts: list[LevelText] = []
     feedback: list[Feedback] = []
     unread: bool = False
-    """Extraction had yet to read it."""
+    """Extraction had yet to read the memory."""
     identities: list[bytes] = []
     former_ids: list[Id] = []
     made_of: list[Annotated[list[Id], Field(min_length=1)]] = []
-    """For a derived memory, groups of sources. It lasts as long as one group is whole."""
+    """A derived memory's groups of sources. It lasts as long as one group is whole."""
 
     @model_validator(mode="after")
     def _has_its_body(self) -> Self:
@@ -359,7 +359,7 @@ RELATIONS: dict[type[Line], tuple[str, str]] = {
     SummarySource: ("source_id", "memory_id"),
     MergedWording: ("memory_id", "into_id"),
 }
-"""Rows that join two memories, with those columns."""
+"""The lines that join two memories, each with the columns that name them."""
 
 
 class Cue(Row):
@@ -439,7 +439,7 @@ class Tombstones(Line):
 class End(Line):
     line = "end"
     lines: int
-    """Between the header and this one."""
+    """The number of lines between the header and this one."""
 
 
 ORDER: list[type[Line]] = [
@@ -452,5 +452,5 @@ ORDER: list[type[Line]] = [
     Tombstones,
     End,
 ]
-"""After the header."""
+"""The order of the kinds of line after the header."""
 BY_NAME = {kind.line: kind for kind in ORDER}

@@ -1,4 +1,4 @@
-"""Restores memories. One that is here already stays, and takes what is later in the file."""
+"""Restores memories. One that is stored already stays, and takes what is later in the file."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,12 +10,13 @@ from afterword.index import passages, vectors
 from afterword.index.passages import Indexed, Passage
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import Memory, Row
-from afterword.lifecycle.archive.restore_state import Restoring, Unfit
+from afterword.lifecycle.archive.restore_state import InconsistentLine, RestoreState
 from afterword.memory import episodes, identities, note_rows, writer
 from afterword.memory.note_rows import Wording
 from afterword.memory.records import page_text
 
-_LATER = {
+# These columns may name a memory that comes later in the file, so `finish` sets them.
+_SET_AT_THE_END = {
     **dict.fromkeys(("superseded_by", "superseded_at", "merged_into")),
     **dict.fromkeys(("inferred_end", "overruled"), False),
 }
@@ -33,223 +34,298 @@ _SAME_ENTRY = """
 """
 
 
-class Memories:
-    def __init__(self, run: Restoring) -> None:
-        self._run = run
+class MemoryRestorer:
+    def __init__(self, state: RestoreState) -> None:
+        self._state = state
         self._seen: set[int] = set()
         self._taken: set[int] = set()
-        """The ids here of those that stand for a memory of the file."""
+        """The stored memories that stand for a memory of the file."""
         self._ends: list[Memory] = []
-        """Those that name another, which may come later."""
+        """The file's memories that are superseded or merged."""
         self._revised: dict[bytes, int] | None = None
-        """The notes that were here before, by their wordings."""
+        """The notes that were stored before the restore, by the identities of their wordings."""
 
     async def restore(self, batch: Sequence[Memory]) -> None:
-        run = self._run
+        state = self._state
         if self._revised is None:
-            self._revised = await identities.of_revised_notes(run.db, run.user_id, run.key)
-        stored = await run.db.fetch(
+            self._revised = await identities.of_revised_notes(state.db, state.user_id, state.key)
+        stored = await state.db.fetch(
             "SELECT uuid, id, kind, updated_at FROM memories WHERE user_id = $1 AND uuid = ANY($2)",
-            *(run.user_id, [own.uuid for own in batch]),
+            *(state.user_id, [memory.uuid for memory in batch]),
         )
         by_uuid = {row["uuid"]: row for row in stored}
-        names = {own.id: self._names(own) for own in batch if own.uuid not in by_uuid}
-        digests = [name for own in names.values() for name in own]
-        known = await identities.known(run.db, run.user_id, digests)
-        spare = iter([] if run.keeps_ids else await writer.new_ids(run.db, len(names)))
+        names = {memory.id: self._names(memory) for memory in batch if memory.uuid not in by_uuid}
+        digests = [name for group in names.values() for name in group]
+        known = await identities.known(state.db, state.user_id, digests)
+        spare = iter([] if state.keeps_ids else await writer.new_ids(state.db, len(names)))
         new, present = [], []
-        for own in batch:
-            self._require_sound(own)
-            matches = [known[name] for name in names.get(own.id, ()) if name in known]
-            if row := by_uuid.get(own.uuid):
-                run.here[own.id] = row["id"]
-                if row["kind"] == own.kind and (own.episode or own.updated_at > row["updated_at"]):
-                    present.append(own)
-            elif twin := next(filter(None, matches), None) or await self._twin(own):
-                run.here[own.id] = twin
-                run.twins.add(own.id)
-                if own.episode:
-                    present.append(own)
-            elif matches and not run.forgotten_too:
-                run.counts["forgotten"] += 1
+        for memory in batch:
+            self._require_sound(memory)
+            matches = [known[name] for name in names.get(memory.id, ()) if name in known]
+            if row := by_uuid.get(memory.uuid):
+                state.stored_ids[memory.id] = row["id"]
+                if row["kind"] == memory.kind and (
+                    memory.episode or memory.updated_at > row["updated_at"]
+                ):
+                    present.append(memory)
+            elif duplicate := next(filter(None, matches), None) or await self._stored_duplicate(
+                memory
+            ):
+                state.stored_ids[memory.id] = duplicate
+                state.duplicates.add(memory.id)
+                if memory.episode:
+                    present.append(memory)
+            elif matches and not state.forgotten_too:
+                state.counts["forgotten"] += 1
                 continue
-            elif self._has_sources(own):
-                run.here[own.id] = own.id if run.keeps_ids else next(spare)
-                run.new.add(own.id)
-                new.append(own)
+            elif self._has_sources(memory):
+                state.stored_ids[memory.id] = memory.id if state.keeps_ids else next(spare)
+                state.new.add(memory.id)
+                new.append(memory)
             else:
                 continue
-            self._taken.add(run.here[own.id])
-            run.counts[own.kind if own.id in run.new else "present"] += 1
-            if own.superseded_by or own.merged_into:
-                self._ends.append(_bare(own))
+            self._taken.add(state.stored_ids[memory.id])
+            state.counts[memory.kind if memory.id in state.new else "present"] += 1
+            if memory.superseded_by or memory.merged_into:
+                self._ends.append(_bare(memory))
         await self._insert(new)
-        # A twin, or a memory that this one is folded into, goes by its UUID too from now on.
-        met = [own for own in batch if own.id in names and own.id in run.here and not own.derived]
-        also = {names[own.id][0]: run.here[own.id] for own in met if not run.keeps_ids}
+        # A stored duplicate, or the note that this one is folded into, now goes by its UUID too.
+        matched = [
+            memory
+            for memory in batch
+            if memory.id in names and memory.id in state.stored_ids and not memory.derived
+        ]
+        new_names = {
+            names[memory.id][0]: state.stored_ids[memory.id]
+            for memory in matched
+            if not state.keeps_ids
+        }
         # So does a turn by the names that it has in the file.
-        twins = [own for own in met if own.episode and own.id in run.twins]
-        also |= {n: run.here[own.id] for own in twins for n in names[own.id] if n not in known}
-        await identities.record(run.db, run.user_id, also)
+        duplicate_turns = [
+            memory for memory in matched if memory.episode and memory.id in state.duplicates
+        ]
+        new_names |= {
+            name: state.stored_ids[memory.id]
+            for memory in duplicate_turns
+            for name in names[memory.id]
+            if name not in known
+        }
+        await identities.record(state.db, state.user_id, new_names)
         await self._update(present)
 
     async def finish(self) -> None:
-        """What is here already is ended only by a request's word, and by a note that is new."""
-        run = self._run
+        """Records the file's supersessions and merges.
+
+        A memory that was stored before is superseded only by a new note, and only if a request said
+        so.
+        """
+        state = self._state
         await writer.restore_ends(
-            run.db,
-            run.user_id,
+            state.db,
+            state.user_id,
             [
                 writer.Supersession(
-                    run.here[own.id], heir, own.superseded_at, own.inferred_end, own.overruled
+                    state.stored_ids[memory.id],
+                    heir,
+                    memory.superseded_at,
+                    memory.inferred_end,
+                    memory.overruled,
                 )
-                for own in self._ends
-                if (heir := run.here.get(own.superseded_by or 0))
-                and (own.id in run.new or (own.superseded_by in run.new and not own.inferred_end))
+                for memory in self._ends
+                if (heir := state.stored_ids.get(memory.superseded_by or 0))
+                and (
+                    memory.id in state.new
+                    or (memory.superseded_by in state.new and not memory.inferred_end)
+                )
             ],
         )
         await writer.merge(
-            run.db,
-            run.user_id,
+            state.db,
+            state.user_id,
             [
-                (run.here[own.id], sibling)
-                for own in self._ends
-                if own.id in run.new and (sibling := run.here.get(own.merged_into or 0))
+                (state.stored_ids[memory.id], sibling)
+                for memory in self._ends
+                if memory.id in state.new
+                and (sibling := state.stored_ids.get(memory.merged_into or 0))
             ],
         )
 
-    def _require_sound(self, own: Memory) -> None:
-        if own.id in self._seen:
-            raise Unfit(f"two memories have the id {own.id}")
-        if max([own.id, *own.former_ids]) > self._run.header.last_id:
-            raise Unfit(f"the memory {own.id} has an id above the header's `last_id`")
-        self._seen.add(own.id)
+    def _require_sound(self, memory: Memory) -> None:
+        if memory.id in self._seen:
+            raise InconsistentLine(f"two memories have the id {memory.id}")
+        if max([memory.id, *memory.former_ids]) > self._state.header.last_id:
+            raise InconsistentLine(f"the memory {memory.id} has an id above the header's `last_id`")
+        self._seen.add(memory.id)
 
-    def _names(self, own: Memory) -> list[bytes]:
-        """The first is of its UUID. Those made again match under any key, and not only its own."""
-        key, again = self._run.key, []
-        if own.episode:
-            again = identities.identities_of(_turn(own, own.episode), key)
-        elif own.timeline and own.timeline.commit:
-            again = [identities.named(key, "commit", own.timeline.commit.lower())]
-        elif own.note and not own.derived:
-            return [identities.of_uuid(key, own.uuid), *own.identities, self._wording_name(own)]
+    def _names(self, memory: Memory) -> list[bytes]:
+        """Returns the memory's identities, that of its UUID first.
+
+        Those that are computed again here match under any of the user's keys.
+        """
+        key, again = self._state.key, []
+        if memory.episode:
+            again = identities.identities_of(_turn(memory, memory.episode), key)
+        elif memory.timeline and memory.timeline.commit:
+            again = [identities.named(key, "commit", memory.timeline.commit.lower())]
+        elif memory.note and not memory.derived:
+            return [
+                identities.of_uuid(key, memory.uuid),
+                *memory.identities,
+                self._wording_name(memory),
+            ]
         # A turn that came without a time was never known by its time and its words.
-        had = [name for name in again if set(identities.under_each_key(name)) & set(own.identities)]
-        return [identities.of_uuid(key, own.uuid), *had, *own.identities]
+        had = [
+            name for name in again if set(identities.under_each_key(name)) & set(memory.identities)
+        ]
+        return [identities.of_uuid(key, memory.uuid), *had, *memory.identities]
 
-    def _wording_name(self, own: Memory) -> bytes:
-        return identities.name_of(self._run.key, own.at, own.note.body if own.note else "")
+    def _wording_name(self, memory: Memory) -> bytes:
+        return identities.of_wording(
+            self._state.key, memory.at, memory.note.body if memory.note else ""
+        )
 
-    async def _twin(self, own: Memory) -> int | None:
-        """A note or a timeline entry with the same text, in the same project at the same time."""
-        run = self._run
-        if run.keeps_ids or own.derived:
+    async def _stored_duplicate(self, memory: Memory) -> int | None:
+        """Finds a stored note or timeline entry with the same text, project and time."""
+        state = self._state
+        if state.keeps_ids or memory.derived:
             return None
-        if own.note:
-            if heir := await self._folded_into(own):
+        if memory.note:
+            if heir := await self._folded_into(memory):
                 return heir
             query = _SAME_NOTE
-            same: tuple[object, ...] = (_wording(own.note).digests()[1], own.at, own.superseded_at)
-        elif own.timeline:
-            query, same = _SAME_ENTRY, (own.timeline.text, own.at, own.timeline.commit)
+            same: tuple[object, ...] = (
+                _wording(memory.note).digests()[1],
+                memory.at,
+                memory.superseded_at,
+            )
+        elif memory.timeline:
+            query, same = _SAME_ENTRY, (memory.timeline.text, memory.at, memory.timeline.commit)
         else:
             return None
-        found = await run.db.fetch(query, run.user_id, run.project(own.project_id), *same)
+        found = await state.db.fetch(query, state.user_id, state.project(memory.project_id), *same)
         return next((row[0] for row in found if row[0] not in self._taken), None)
 
-    async def _folded_into(self, own: Memory) -> int | None:
-        """The note of its project that has this one among its wordings."""
-        run, number = self._run, (self._revised or {}).get(self._wording_name(own))
-        heir = await note_rows.by_id(run.db, run.user_id, number) if number else None
-        return heir.id if heir and heir.project_id == run.project(own.project_id) else None
+    async def _folded_into(self, memory: Memory) -> int | None:
+        """Finds the stored note of the same project that has this one among its wordings."""
+        state, note_id = self._state, (self._revised or {}).get(self._wording_name(memory))
+        heir = await note_rows.by_id(state.db, state.user_id, note_id) if note_id else None
+        return heir.id if heir and heir.project_id == state.project(memory.project_id) else None
 
-    def _has_sources(self, own: Memory) -> bool:
-        run = self._run
-        if own.web:
-            return own.web.source_id in run.here and own.web.source_id not in run.twins
-        if own.summary:
-            return any(all(run.supports([n]) for n in group) for group in own.made_of)
-        return not own.derived or any(map(run.supports, own.made_of))
+    def _has_sources(self, memory: Memory) -> bool:
+        state = self._state
+        if memory.web:
+            return (
+                memory.web.source_id in state.stored_ids
+                and memory.web.source_id not in state.duplicates
+            )
+        if memory.summary:
+            return any(all(state.supports([n]) for n in group) for group in memory.made_of)
+        return not memory.derived or any(map(state.supports, memory.made_of))
 
     async def _insert(self, new: Sequence[Memory]) -> None:
-        run, here = self._run, self._run.here
-        db, user_id = run.db, run.user_id
-        await run.insert(
-            (own, {"id": here[own.id], "project_id": run.project(own.project_id)} | _LATER)
-            for own in new
+        state, stored_ids = self._state, self._state.stored_ids
+        db, user_id = state.db, state.user_id
+        await state.insert(
+            (
+                memory,
+                {"id": stored_ids[memory.id], "project_id": state.project(memory.project_id)}
+                | _SET_AT_THE_END,
+            )
+            for memory in new
         )
         for kind in lines.BODIES:
-            await run.insert(self._body(own) for own in new if own.kind == kind)
+            await state.insert(self._body(memory) for memory in new if memory.kind == kind)
         for name in lines.PARTS:
-            await run.insert(
-                (part, {"memory_id": here[own.id]})
-                for own in new
-                if self._keeps(own, name)
-                for part in getattr(own, name)
+            await state.insert(
+                (part, {"memory_id": stored_ids[memory.id]})
+                for memory in new
+                if self._keeps(memory, name)
+                for part in getattr(memory, name)
             )
         await db.executemany(
             "INSERT INTO former_ids (user_id, former_id, memory_id) VALUES ($1, $2, $3)",
-            [(user_id, n, own.id) for own in new if run.keeps_ids for n in own.former_ids],
+            [
+                (user_id, former_id, memory.id)
+                for memory in new
+                if state.keeps_ids
+                for former_id in memory.former_ids
+            ],
         )
-        names = {digest: here[own.id] for own in new for digest in own.identities}
+        names = {digest: stored_ids[memory.id] for memory in new for digest in memory.identities}
         await identities.record(db, user_id, names)
-        indexed = [Indexed(here[m.id], run.project(m.project_id), _passages(m)) for m in new]
+        indexed = [
+            Indexed(stored_ids[memory.id], state.project(memory.project_id), _passages(memory))
+            for memory in new
+        ]
         await passages.add(db, user_id, indexed)
-        await vectors.embed_later(db, user_id, [own.memory_id for own in indexed if own.passages])
-        unread = [here[own.id] for own in new if own.unread or own.id in run.redactions.values]
+        await vectors.embed_later(
+            db, user_id, [item.memory_id for item in indexed if item.passages]
+        )
+        unread = [
+            stored_ids[memory.id]
+            for memory in new
+            if memory.unread or memory.id in state.redactions.values
+        ]
         await writer.extract_later(db, user_id, unread)
 
-    def _keeps(self, own: Memory, part: str) -> bool:
-        """Not what may hold the words of a turn that was left out."""
-        is_whole = own.summary or all(map(self._run.supports, own.made_of))
+    def _keeps(self, memory: Memory, part: str) -> bool:
+        """Says whether to restore the part, which may hold the words of a turn that was left out."""
+        is_whole = memory.summary or all(map(self._state.supports, memory.made_of))
         return part in ("feedback", "mentions") or bool(is_whole)
 
-    def _body(self, own: Memory) -> tuple[Row, dict[str, Any]]:
-        columns: dict[str, Any] = {"memory_id": self._run.here[own.id]}
-        if own.note:
-            wording = _wording(own.note)
+    def _body(self, memory: Memory) -> tuple[Row, dict[str, Any]]:
+        columns: dict[str, Any] = {"memory_id": self._state.stored_ids[memory.id]}
+        if memory.note:
+            wording = _wording(memory.note)
             columns["hook_digest"], columns["text_digest"] = wording.digests()
             columns["hook"] = wording.hook
-        if own.web:
-            columns["source_id"] = self._run.here[own.web.source_id]
-        return getattr(own, own.kind), columns
+        if memory.web:
+            columns["source_id"] = self._state.stored_ids[memory.web.source_id]
+        return getattr(memory, memory.kind), columns
 
     async def _update(self, later: Sequence[Memory]) -> None:
-        """A turn grows, and a note that was edited since gains a revision."""
-        run = self._run
-        copies = [(run.here[own.id], _turn(own, own.episode)) for own in later if own.episode]
-        run.counts["updated"] += await episodes.grow_turns(run.db, run.scope, copies)
-        for own in later:
-            old = own.note and await note_rows.by_id(run.db, run.user_id, run.here[own.id])
-            if old and own.note and not own.derived:
-                new = replace(old, wording=_wording(own.note), type=own.note.type, tags=own.tags)
-                new = replace(new, memory_type=own.memory_type, at=own.at, derived=False)
+        """Takes in the file's later states: a turn grows, and an edited note gains a revision."""
+        state = self._state
+        copies = [
+            (state.stored_ids[memory.id], _turn(memory, memory.episode))
+            for memory in later
+            if memory.episode
+        ]
+        state.counts["updated"] += await episodes.grow_turns(state.db, state.scope, copies)
+        for memory in later:
+            old = memory.note and await note_rows.by_id(
+                state.db, state.user_id, state.stored_ids[memory.id]
+            )
+            if old and memory.note and not memory.derived:
+                new = replace(
+                    old, wording=_wording(memory.note), type=memory.note.type, tags=memory.tags
+                )
+                new = replace(new, memory_type=memory.memory_type, at=memory.at, derived=False)
                 if new != old:
                     # With the time of the restore, it would pass for later than a later edit.
-                    edited = replace(run.scope, now=own.updated_at)
-                    await edits.save(run.db, edited, old, new, {})
-                    run.counts["updated"] += 1
+                    edited = replace(state.scope, now=memory.updated_at)
+                    await edits.save(state.db, edited, old, new, {})
+                    state.counts["updated"] += 1
 
 
-def _bare(own: Memory) -> Memory:
-    """Without its texts, which are not kept until the end."""
-    return own.model_copy(update=dict.fromkeys(Memory.nested))
+def _bare(memory: Memory) -> Memory:
+    """Drops the memory's texts, so that they are not held until the end of the file."""
+    return memory.model_copy(update=dict.fromkeys(Memory.nested))
 
 
 def _wording(note: lines.Note) -> Wording:
     return Wording(note.body, note.hook if note.own_hook else None)
 
 
-def _turn(own: Memory, episode: lines.Episode) -> Turn:
+def _turn(memory: Memory, episode: lines.Episode) -> Turn:
     parts = [Part(*part) for part in episode.parts]
     return Turn(
-        session_id=own.session_id or "",
+        session_id=memory.session_id or "",
         id=episode.turn_id,
-        at=own.at,
+        at=memory.at,
         source=episode.source,
         parts=parts,
-        files=own.files,
+        files=memory.files,
         branch=episode.branch,
         directory=episode.directory,
         parent_id=episode.parent_id,
@@ -257,12 +333,12 @@ def _turn(own: Memory, episode: lines.Episode) -> Turn:
     )
 
 
-def _passages(own: Memory) -> list[Passage]:
-    if own.episode:
-        return episodes.passages_of(_turn(own, own.episode))
-    if own.note:
-        return _wording(own.note).passages()
-    if page := own.web:
+def _passages(memory: Memory) -> list[Passage]:
+    if memory.episode:
+        return episodes.passages_of(_turn(memory, memory.episode))
+    if memory.note:
+        return _wording(memory.note).passages()
+    if page := memory.web:
         return passages.passages_of([("assistant", page_text(page.url, page.title, page.body))])
-    said = own.fact or own.timeline
-    return passages.passages_of([(said.role, said.text)]) if said else []
+    body = memory.fact or memory.timeline
+    return passages.passages_of([(body.role, body.text)]) if body else []

@@ -1,6 +1,4 @@
-"""Reads an export file, and says by its line what is wrong with it. It blocks.
-
-Redacts an export's lines as they are read, since this release may know more secrets."""
+"""Parses, checks and redacts the lines of an export file. Its calls block."""
 
 import io
 import json
@@ -31,10 +29,10 @@ _CUT_OFF = "the file is cut off; export or copy it again"
 
 
 class Batch(NamedTuple):
-    """Lines of one kind."""
+    """Consecutive lines of one kind."""
 
     start: int
-    """The first one's number."""
+    """The line number of the first row."""
     rows: list[Line]
 
 
@@ -55,16 +53,16 @@ class Reader:
         self.header = self._header()
 
     def batches(self) -> Iterator[Batch]:
-        """It fails at the end, unless the file is whole."""
+        """Yields the lines after the header, and fails at the end unless the file is whole."""
         batch, chars, count, place = Batch(0, []), 0, 0, 0
         while text := self._next():
             kind = self._kind(text)
-            if (own := lines.ORDER.index(kind)) < place:
+            if (position := lines.ORDER.index(kind)) < place:
                 raise refusal(self._number, f"a {kind.line} line belongs earlier in the file")
-            if own > place or len(batch.rows) >= _BATCH_LINES or chars > _BATCH_CHARS:
+            if position > place or len(batch.rows) >= _BATCH_LINES or chars > _BATCH_CHARS:
                 if batch.rows:
                     yield batch
-                batch, chars, place = Batch(0, []), 0, own
+                batch, chars, place = Batch(0, []), 0, position
             row = self._parsed(kind, text)
             if isinstance(row, End):
                 return self._require_end(row, count)
@@ -94,7 +92,7 @@ class Reader:
             raise refusal(self._number, "more follows the end; restore one file at a time")
 
     def _next(self) -> str:
-        """The next line that is not blank, or nothing."""
+        """Returns the next line that is not blank, or an empty string at the end."""
         while True:
             self._number += 1
             try:
@@ -131,7 +129,10 @@ class RedactedTurn(NamedTuple):
 
 
 class Redactions:
-    """An id is the file's. A derived memory follows its sources in the file."""
+    """Redacts lines as they are read, since this release may know more secrets than the file's.
+
+    Ids are the file's. It relies on a derived memory coming after its sources.
+    """
 
     def __init__(self) -> None:
         self.values: dict[int, list[str]] = {}
@@ -172,8 +173,12 @@ class Redactions:
         return _without_mentions(clean, Secrets(found, redact))
 
     def _of(self, source_ids: Iterable[int]) -> Secrets | None:
-        redacted = [self.values[number] for number in source_ids if number in self.values]
-        return Secrets((v for values in redacted for v in values), redact) if redacted else None
+        redacted = [self.values[source_id] for source_id in source_ids if source_id in self.values]
+        return (
+            Secrets((value for values in redacted for value in values), redact)
+            if redacted
+            else None
+        )
 
 
 def _without_mentions(memory: lines.Memory, secrets: Secrets) -> lines.Memory:

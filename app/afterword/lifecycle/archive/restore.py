@@ -15,9 +15,9 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.lifecycle import upgrade_job
 from afterword.lifecycle.archive import lines, loops_and_skills, statements
-from afterword.lifecycle.archive.memories import Memories
+from afterword.lifecycle.archive.memories import MemoryRestorer
 from afterword.lifecycle.archive.reader import Batch, Reader, refusal
-from afterword.lifecycle.archive.restore_state import Restoring, Unfit
+from afterword.lifecycle.archive.restore_state import InconsistentLine, RestoreState
 from afterword.memory import identities, project_names, projects
 from afterword.schemas.replies import left_out_if
 from afterword.schemas.requests import PathText, UserRequest
@@ -79,7 +79,7 @@ async def restore(
 
 async def _begin(
     db: Connection, scope: Scope, request: RestoreRequest, reader: Reader
-) -> Restoring:
+) -> RestoreState:
     header, user_id = reader.header, scope.user_id
     if not await identities.adopt(db, user_id, header.hash_keys):
         raise Conflict(f"A user can restore from at most {identities.MOST_KEYS} different stores.")
@@ -97,52 +97,58 @@ async def _begin(
         passing = "SELECT count(nextval('memories_id_seq')) FROM generate_series(1, $1::bigint)"
         await db.execute(passing, header.last_id - last_given)
     key = await identities.hash_key(db, user_id)
-    return Restoring(
+    return RestoreState(
         db, scope, header, key, reader.redactions, request.include_forgotten, keeps_ids
     )
 
 
 class _Restore:
-    def __init__(self, run: Restoring, request: RestoreRequest) -> None:
-        self._run = run
+    def __init__(self, state: RestoreState, request: RestoreRequest) -> None:
+        self._state = state
         self._request = request
         self._projects: list[lines.Project] | None = []
-        """None once they are stored."""
-        self._memories = Memories(run)
-        self._statements = statements.Statements(run)
+        """The file's projects, or None once they are stored."""
+        self._memories = MemoryRestorer(state)
+        self._statements = statements.StatementRestorer(state)
 
     async def run(self, reader: Reader) -> Restored:
-        run, batches, start = self._run, reader.batches(), 1
+        state, batches, start = self._state, reader.batches(), 1
         try:
             while batch := await asyncio.to_thread(next, batches, None):
                 start = batch.start
                 await self._take(batch)
             await self._store_projects()
             await self._memories.finish()
-            await statements.respell_lessons(run)
+            await statements.rehash_lessons(state)
             await self._statements.finish()
-            await statements.finish_redactions(run)
-            if run.header.version == 1:
-                await upgrade_job.reinstate(run.db, run.scope, [run.here[n] for n in run.new])
-            await projects.drop_empty(run.db, run.user_id)
-        except (Unfit, *_BAD_ROWS) as error:
-            cause = str(error) if isinstance(error, Unfit) else f"it is damaged: {describe(error)}"
+            await statements.finish_redactions(state)
+            if state.header.version == 1:
+                await upgrade_job.reinstate(
+                    state.db, state.scope, [state.stored_ids[n] for n in state.new]
+                )
+            await projects.drop_empty(state.db, state.user_id)
+        except (InconsistentLine, *_BAD_ROWS) as error:
+            cause = (
+                str(error)
+                if isinstance(error, InconsistentLine)
+                else f"it is damaged: {describe(error)}"
+            )
             raise refusal(start, f"in this or a following line, {cause}") from None
-        counts = run.counts
+        counts = state.counts
         kinds = (*get_args(Kind), "loop", "script", "skill")
         return Restored(
             restored={kind: counts[kind] for kind in kinds if counts[kind]},
             present=counts["present"],
             updated=counts["updated"],
             forgotten=counts["forgotten"],
-            redacted=len(run.new.intersection(run.redactions.values)),
-            ids_kept=run.keeps_ids,
+            redacted=len(state.new.intersection(state.redactions.values)),
+            ids_kept=state.keeps_ids,
             dry_run=self._request.dry_run,
             hint=self._hint(),
         )
 
     async def _take(self, batch: Batch) -> None:
-        run, first = self._run, batch.rows[0]
+        state, first = self._state, batch.rows[0]
         rows: Sequence[Any] = batch.rows
         if isinstance(first, lines.Project) and self._projects is not None:
             self._projects += rows
@@ -154,32 +160,32 @@ class _Restore:
             case lines.StatementLine():
                 await self._statements.restore(rows)
             case lines.Intention():
-                await loops_and_skills.restore_intentions(run, rows)
+                await loops_and_skills.restore_intentions(state, rows)
             case lines.Skill():
-                await loops_and_skills.restore_skills(run, rows)
+                await loops_and_skills.restore_skills(state, rows)
             case lines.Tombstones():
                 digests = [digest for row in rows for digest in row.digests]
-                await identities.add_tombstones(run.db, run.user_id, digests)
+                await identities.add_tombstones(state.db, state.user_id, digests)
             case _:
-                await statements.restore_relations(run, rows)
+                await statements.restore_relations(state, rows)
 
     async def _store_projects(self) -> None:
         if self._projects is None:
             return
-        run, renamed = self._run, _new_names(self._projects, self._request)
-        # Before the file's other projects are stored, which must not make a name ambiguous.
+        state, renamed = self._state, _new_names(self._projects, self._request)
+        # This comes first, so that the file's other projects cannot make a name ambiguous.
         field = "project" if self._request.project else "rename"
-        for number, name in renamed.items():
-            renamed[number] = await projects.in_full(run.db, run.user_id, name, field)
+        for project_id, name in renamed.items():
+            renamed[project_id] = await projects.in_full(state.db, state.user_id, name, field)
         for project in self._projects:
             # Its aliases would lead back to the old project.
             new_name = renamed.get(project.id)
             names = [new_name] if new_name else [project.name, *project.aliases]
-            run.projects[project.id] = await projects.adopt(run.db, run.user_id, names)
+            state.projects[project.id] = await projects.adopt(state.db, state.user_id, names)
         self._projects = None
 
     def _hint(self) -> str | None:
-        counts, request = self._run.counts, self._request
+        counts, request = self._state.counts, self._request
         hints = []
         if counts["forgotten"] and not request.include_forgotten:
             hints.append("What was forgotten here stays so, short of `include_forgotten`.")
@@ -189,7 +195,7 @@ class _Restore:
 
 
 def _new_names(given: Sequence[lines.Project], request: RestoreRequest) -> dict[int, str]:
-    listed = ", ".join(own.name for own in given[:10]) or "none"
+    listed = ", ".join(project.name for project in given[:10]) or "none"
     names = {}
     if request.project and len(given) != 1:
         raise Invalid.field("project", f"the file's projects are {listed}; use `rename`")

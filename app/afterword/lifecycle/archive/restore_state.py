@@ -1,4 +1,4 @@
-"""What one restore knows as it goes, and its way of writing rows."""
+"""The state that the steps of one restore share."""
 
 import json
 from collections import Counter
@@ -15,13 +15,13 @@ from afterword.memory import writer
 from afterword.memory.identities import Key
 
 
-class Unfit(Exception):
+class InconsistentLine(Exception):
     """A line does not fit the ones before it. The message holds no user's text."""
 
 
 @dataclass
-class Restoring:
-    """The caller holds the user's lock. An id is the file's, unless it says `here`."""
+class RestoreState:
+    """One restore, under the user's lock. Its ids are the file's, unless they are mapped."""
 
     db: Connection
     scope: Scope
@@ -32,11 +32,13 @@ class Restoring:
     keeps_ids: bool
     """The user has never had a memory, so no id can clash."""
     projects: dict[int, int] = field(default_factory=lambda: {GLOBAL: GLOBAL})
-    here: dict[int, int] = field(default_factory=dict)
-    """For each memory that is now stored, its id here."""
+    """Maps the id of each project in the file to its id in this store."""
+    stored_ids: dict[int, int] = field(default_factory=dict)
+    """Maps the id of each of the file's memories that is now stored to its id in this store."""
     new: set[int] = field(default_factory=set)
-    twins: set[int] = field(default_factory=set)
-    """Those that were stored here by themselves, under another UUID."""
+    """The memories that this restore inserted."""
+    duplicates: set[int] = field(default_factory=set)
+    """The memories that this store had already, under another UUID."""
     counts: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -45,23 +47,23 @@ class Restoring:
 
     @property
     def is_exact(self) -> bool:
-        """Whether the memory is now just as it was in the exported store."""
+        """Whether the user's memory will be just as it was in the exported store."""
         return self.keeps_ids and self.header.whole
 
     def project(self, project_id: int) -> int:
         if project_id not in self.projects:
-            raise Unfit(f"no earlier line has the project {project_id}")
+            raise InconsistentLine(f"no earlier line has the project {project_id}")
         return self.projects[project_id]
 
     def supports(self, sources: Sequence[int]) -> bool:
-        """Whether what was read from the first of these, with words of the others, is restored.
+        """Says whether to restore what was read from the first source, with the others' words.
 
-        A turn that was here before has been read here.
+        A turn that this store had already has been read by this store.
         """
-        return all(source in self.here for source in sources) and sources[0] in self.new
+        return all(source in self.stored_ids for source in sources) and sources[0] in self.new
 
     async def insert(self, rows: Iterable[tuple[Row, Mapping[str, Any]]], ending: str = "") -> None:
-        """Rows of one table, each with the columns that it lacks or that differ here."""
+        """Inserts rows of one table, each with the columns that it lacks or that differ here."""
         if not (given := list(rows)):
             return
         shape = type(given[0][0])

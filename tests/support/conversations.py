@@ -1,4 +1,4 @@
-"""Conversations over days, and what is known of them."""
+"""Holds conversations over days, and reads the facts, notes and events that come of them."""
 
 from datetime import timedelta
 
@@ -10,18 +10,18 @@ def day(number):
 
 
 async def say(api, number, user, assistant="", *, drain=True, **fields):
-    """A session of one turn, so many days after Monday 2 March 2026. Gives the turn's id."""
-    said = {"id": f"d{number}", "at": day(number), "user": user, "assistant": assistant}
-    said |= {name: fields.pop(name) for name in ("errors", "commands") if name in fields}
+    """Stores a session of one turn, `number` days after Monday 2 March 2026, and returns its id."""
+    turn = {"id": f"d{number}", "at": day(number), "user": user, "assistant": assistant}
+    turn |= {name: fields.pop(name) for name in ("errors", "commands") if name in fields}
     session = f"s{number}{fields.get('project', '')}"
-    await api.ingest(said, session_id=session, **fields)
+    await api.ingest(turn, session_id=session, **fields)
     if drain:
         await api.drain()
     return (await api.listed(session_id=session, kinds="episode"))[0]["id"]
 
 
 async def facts(api, **query):
-    """The earliest first."""
+    """Returns the facts, earliest first."""
     return (await api.get("/api/facts", **query))["results"][::-1]
 
 
