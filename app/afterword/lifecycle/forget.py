@@ -128,7 +128,7 @@ async def _forget(
             hints += await _destroy(db, scope, going, pages, loss, summaries)
         await intentions.erase(db, user_id, chosen.loops)
         await projects.drop_empty(db, user_id)
-        # This comes before the commit, so that no crash leaves a copy behind a forget that took effect.
+        # This precedes the commit, so that no crash leaves a copy of what was forgotten.
         await asyncio.to_thread(backups.discard, home)
     reply.current_again = await _affected(db, user_id, revived)
     reply.hint = " ".join(hints) or None

@@ -1,6 +1,6 @@
 """Restores memories. One that is stored already stays, and takes what is later in the file."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -68,9 +68,7 @@ class MemoryRestorer:
                     memory.episode or memory.updated_at > row["updated_at"]
                 ):
                     present.append(memory)
-            elif duplicate := next(filter(None, matches), None) or await self._stored_duplicate(
-                memory
-            ):
+            elif duplicate := next(filter(None, matches), None) or await self._duplicate(memory):
                 state.stored_ids[memory.id] = duplicate
                 state.duplicates.add(memory.id)
                 if memory.episode:
@@ -89,66 +87,46 @@ class MemoryRestorer:
             if memory.superseded_by or memory.merged_into:
                 self._ends.append(_bare(memory))
         await self._insert(new)
-        # A stored duplicate, or the note that this one is folded into, now goes by its UUID too.
-        matched = [
-            memory
-            for memory in batch
-            if memory.id in names and memory.id in state.stored_ids and not memory.derived
-        ]
-        new_names = {
-            names[memory.id][0]: state.stored_ids[memory.id]
-            for memory in matched
-            if not state.keeps_ids
-        }
-        # So does a turn by the names that it has in the file.
-        duplicate_turns = [
-            memory for memory in matched if memory.episode and memory.id in state.duplicates
-        ]
-        new_names |= {
-            name: state.stored_ids[memory.id]
-            for memory in duplicate_turns
-            for name in names[memory.id]
-            if name not in known
-        }
-        await identities.record(state.db, state.user_id, new_names)
+        await self._record_identities(batch, names, known)
         await self._update(present)
+
+    async def _record_identities(
+        self, batch: Sequence[Memory], names: dict[int, list[bytes]], known: Container[bytes]
+    ) -> None:
+        """Has the memory that stands for one of the file go by that one's UUID too.
+
+        A turn that was stored already also gains the identities that it has in the file.
+        """
+        state = self._state
+        by_uuid: dict[bytes, int] = {}
+        of_turns: dict[bytes, int] = {}
+        for memory in batch:
+            if memory.derived or memory.id not in names or memory.id not in state.stored_ids:
+                continue
+            stored_id = state.stored_ids[memory.id]
+            if not state.keeps_ids:
+                by_uuid[names[memory.id][0]] = stored_id
+            if memory.episode and memory.id in state.duplicates:
+                of_turns |= {name: stored_id for name in names[memory.id] if name not in known}
+        await identities.record(state.db, state.user_id, by_uuid | of_turns)
 
     async def finish(self) -> None:
         """Records the file's supersessions and merges.
 
-        A memory that was stored before is superseded only by a new note, and only if a request said
-        so.
+        A memory that was stored before is superseded only by a new note, at a request's word.
         """
-        state = self._state
-        await writer.restore_ends(
-            state.db,
-            state.user_id,
-            [
-                writer.Supersession(
-                    state.stored_ids[memory.id],
-                    heir,
-                    memory.superseded_at,
-                    memory.inferred_end,
-                    memory.overruled,
-                )
-                for memory in self._ends
-                if (heir := state.stored_ids.get(memory.superseded_by or 0))
-                and (
-                    memory.id in state.new
-                    or (memory.superseded_by in state.new and not memory.inferred_end)
-                )
-            ],
-        )
-        await writer.merge(
-            state.db,
-            state.user_id,
-            [
-                (state.stored_ids[memory.id], sibling)
-                for memory in self._ends
-                if memory.id in state.new
-                and (sibling := state.stored_ids.get(memory.merged_into or 0))
-            ],
-        )
+        state, ends, merges = self._state, [], []
+        for memory in self._ends:
+            stored_id, is_new = state.stored_ids[memory.id], memory.id in state.new
+            successor = state.stored_ids.get(memory.superseded_by or 0)
+            is_requested = memory.superseded_by in state.new and not memory.inferred_end
+            if successor and (is_new or is_requested):
+                how = (memory.superseded_at, memory.inferred_end, memory.overruled)
+                ends.append(writer.Supersession(stored_id, successor, *how))
+            if is_new and (kept := state.stored_ids.get(memory.merged_into or 0)):
+                merges.append((stored_id, kept))
+        await writer.restore_ends(state.db, state.user_id, ends)
+        await writer.merge(state.db, state.user_id, merges)
 
     def _require_sound(self, memory: Memory) -> None:
         if memory.id in self._seen:
@@ -184,7 +162,7 @@ class MemoryRestorer:
             self._state.key, memory.at, memory.note.body if memory.note else ""
         )
 
-    async def _stored_duplicate(self, memory: Memory) -> int | None:
+    async def _duplicate(self, memory: Memory) -> int | None:
         """Finds a stored note or timeline entry with the same text, project and time."""
         state = self._state
         if state.keeps_ids or memory.derived:
@@ -269,7 +247,7 @@ class MemoryRestorer:
         await writer.extract_later(db, user_id, unread)
 
     def _keeps(self, memory: Memory, part: str) -> bool:
-        """Says whether to restore the part, which may hold the words of a turn that was left out."""
+        """Says whether to restore the part, which may hold the words of an omitted turn."""
         is_whole = memory.summary or all(map(self._state.supports, memory.made_of))
         return part in ("feedback", "mentions") or bool(is_whole)
 
