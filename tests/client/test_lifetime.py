@@ -27,7 +27,7 @@ def _no_models(monkeypatch):
 
 
 def program(service, note):
-    """It holds the store until its input ends, and never calls `close`."""
+    """Starts a program that holds the store until its input ends, and never calls `close`."""
     command = [sys.executable, "-c", PROGRAM, service.home, note]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 

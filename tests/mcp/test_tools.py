@@ -1,4 +1,4 @@
-"""Through the official SDK's client, against a real server."""
+"""The MCP tools, called through the official SDK's client against a real server."""
 
 import json
 import sys
@@ -46,8 +46,8 @@ async def call(client, tool, **arguments):
 
 
 async def test_the_tools_work_in_the_connections_project(client, server, project):
-    said = turn(1, f"Why does {project} time out?", "A lock is held.")
-    server.post("/ingest", session_id=project, project=project, turns=[said])
+    captured = turn(1, f"Why does {project} time out?", "A lock is held.")
+    server.post("/ingest", session_id=project, project=project, turns=[captured])
     server.post("/api/remember", content="The lock of another project", project="other")
     async with client:
         tools = (await client.list_tools()).tools
@@ -105,7 +105,7 @@ async def test_an_agent_opens_lists_fetches_and_closes_a_loop(server, project):
         assert (made["project"], made["cues"]) == (project, ["cron:0 9 * * 1,4"])
         refusal = await client.call_tool("intend", {"text": "x", "cues": '["cron:0 99 * * *"]'})
         assert (refusal.is_error, "hour field" in refusal.content[0].text) == (True, True)
-        assert [own["id"] for own in (await call(client, "intend"))["results"]] == [loop]
+        assert [item["id"] for item in (await call(client, "intend"))["results"]] == [loop]
         await call(client, "intend", close=loop)
         assert (await call(client, "intend"))["results"] == []
         assert (await call(client, "fetch", ids=loop))["results"][0]["status"] == "closed"

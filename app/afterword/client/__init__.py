@@ -1,1 +1,1 @@
-"""The Python client. `afterword` exports its classes, and `replies` has the types they return."""
+"""The HTTP client behind the commands, the MCP tools, the importer and `afterword.Memory`."""

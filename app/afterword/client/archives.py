@@ -1,4 +1,4 @@
-"""Carries an export file from and to the server, without holding it in memory."""
+"""Downloads an export and uploads one to restore, without holding the file in memory."""
 
 import gzip
 import hashlib
@@ -15,59 +15,62 @@ from afterword.client.rest import Client, without_nulls
 from afterword.core.errors import AfterwordError, Unavailable
 
 Progress = Callable[[int], object]
-"""Gets the number of bytes of each piece."""
-_PIECE_BYTES = 2**20
+"""A callback that gets the size of each chunk, in bytes."""
+_CHUNK_BYTES = 2**20
 _END = re.compile(rb'\n\{"type":"end","lines":(\d+)\}\n\Z')
 
 
-async def download(client: Client, path: Path | None, seen: Progress, **query: Any) -> int:
-    """Says how many lines it has. No path is standard output."""
+async def download(client: Client, path: Path | None, on_progress: Progress, **query: Any) -> int:
+    """Writes an export to `path`, or to standard output, and returns its number of lines."""
     tail = b""
     async with client.stream("GET", "/api/export", params=without_nulls(query)) as reply:
-        with _written(path) as file:
-            async for piece in reply.aiter_bytes():
-                file.write(piece)
-                tail = (tail + piece)[-100:]
-                seen(len(piece))
+        with _atomic_file(path) as file:
+            async for chunk in reply.aiter_bytes():
+                file.write(chunk)
+                tail = (tail + chunk)[-100:]
+                on_progress(len(chunk))
             if not (end := _END.search(tail)):
                 raise Unavailable("The export was cut off. The server's log says why; try again.")
     return int(end[1])
 
 
-async def upload(client: Client, file: IO[bytes], seen: Progress, **query: Any) -> dict[str, Any]:
-    """The file may be gzipped."""
+async def upload(
+    client: Client, file: IO[bytes], on_progress: Progress, **query: Any
+) -> dict[str, Any]:
+    """Sends an export, which may be gzipped, to be restored."""
 
-    async def pieces() -> AsyncIterator[bytes]:
-        piece = file.read(_PIECE_BYTES)
-        unzip = _Unzipper() if piece.startswith(b"\x1f\x8b") else bytes
-        while piece:
-            seen(len(piece))
-            yield unzip(piece)
-            piece = file.read(_PIECE_BYTES)
+    async def chunks() -> AsyncIterator[bytes]:
+        chunk = file.read(_CHUNK_BYTES)
+        unzip = _Unzipper() if chunk.startswith(b"\x1f\x8b") else bytes
+        while chunk:
+            on_progress(len(chunk))
+            yield unzip(chunk)
+            chunk = file.read(_CHUNK_BYTES)
 
-    return await client.upload("/api/restore", pieces(), **query)
+    return await client.upload("/api/restore", chunks(), **query)
 
 
 class _Unzipper:
-    """Takes a gzip file piece by piece. It may have several members, as `bgzip` writes them."""
+    """Decompresses a gzip file in chunks. It may have several members, as `bgzip` writes them."""
 
     def __init__(self) -> None:
         self._member = zlib.decompressobj(wbits=31)
 
-    def __call__(self, piece: bytes) -> bytes:
+    def __call__(self, chunk: bytes) -> bytes:
         parts = []
-        while piece:
+        while chunk:
             if self._member.eof:
                 self._member = zlib.decompressobj(wbits=31)
             try:
-                parts.append(self._member.decompress(piece))
+                parts.append(self._member.decompress(chunk))
             except zlib.error:
                 raise AfterwordError("The gzip file is damaged. Nothing was restored.") from None
-            piece = self._member.unused_data
+            chunk = self._member.unused_data
         return b"".join(parts)
 
 
 def page_paths(folder: Path, pages: list[dict[str, Any]]) -> list[Path]:
+    """Gives each project's Markdown page a file name of its own."""
     paths: list[Path] = []
     for page in pages:
         project = page["project"]
@@ -81,13 +84,13 @@ def page_paths(folder: Path, pages: list[dict[str, Any]]) -> list[Path]:
 def save_pages(folder: Path, pages: list[dict[str, Any]]) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for path, page in zip(page_paths(folder, pages), pages, strict=True):
-        with _written(path) as file:
+        with _atomic_file(path) as file:
             file.write(page["markdown"].encode())
 
 
 @contextmanager
-def _written(path: Path | None) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    """The file appears whole or not at all, and only its owner can read it."""
+def _atomic_file(path: Path | None) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """Opens a file that appears whole or not at all, and that only its owner can read."""
     if path is None or (path.exists() and not path.is_file()):
         with path.open("wb") if path else open(sys.stdout.fileno(), "wb", closefd=False) as file:
             yield file

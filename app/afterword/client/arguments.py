@@ -1,4 +1,4 @@
-"""What the client's methods take, and how it is written in a request."""
+"""The types of the client's arguments, and their encoding as JSON."""
 
 import json
 import os
@@ -28,7 +28,7 @@ class InProject(ForUser, total=False):
     project: Place | None
 
 
-class _Narrowing(InProject, total=False):
+class _CommonFilter(InProject, total=False):
     kinds: Words | None
     files: Place | Iterable[Place] | None
     memory_type: Words | None
@@ -44,25 +44,25 @@ class _Narrowing(InProject, total=False):
 
 
 # A forget that selects by one of the filter's fields takes that as its own argument.
-class FilterButTags(_Narrowing, total=False):
+class FilterButTags(_CommonFilter, total=False):
     session_id: str | None
     since: When | None
     until: When | None
 
 
-class FilterButSession(_Narrowing, total=False):
+class FilterButSession(_CommonFilter, total=False):
     tags: Words | None
     since: When | None
     until: When | None
 
 
-class FilterButPeriod(_Narrowing, total=False):
+class FilterButPeriod(_CommonFilter, total=False):
     tags: Words | None
     session_id: str | None
 
 
 class Filter(FilterButTags, total=False):
-    """The one filter of recall, lists and forgetting."""
+    """The filter that recall, lists and forgetting share."""
 
     tags: Words | None
 
@@ -84,17 +84,17 @@ class Turn(TypedDict, total=False):
 
 
 def as_json(fields: Mapping[str, object]) -> str:
-    """With ASCII escapes, since a Python text can hold half of a surrogate pair."""
-    written = []
+    """Encodes fields with ASCII escapes, since a Python text can hold half of a surrogate pair."""
+    members = []
     for name, value in fields.items():
         try:
-            written.append(f"{json.dumps(name)}:{json.dumps(value, default=_plain)}")
+            members.append(f"{json.dumps(name)}:{json.dumps(value, default=_jsonable)}")
         except (TypeError, ValueError) as error:
             raise Invalid.field(name, str(error)) from None
-    return f"{{{','.join(written)}}}"
+    return f"{{{','.join(members)}}}"
 
 
-def _plain(value: Any) -> object:
+def _jsonable(value: Any) -> object:
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, os.PathLike):
@@ -103,7 +103,7 @@ def _plain(value: Any) -> object:
         return str(value)
     if isinstance(value, Mapping):
         return dict(value)
-    # A reply can be iterated too, but gives its fields.
+    # A reply can be iterated too, but that would send its fields.
     if hasattr(value, "model_dump"):
         raise TypeError(f"give the id of a memory, not a {type(value).__name__}")
     if isinstance(value, Iterable) and not isinstance(value, bytes | bytearray):

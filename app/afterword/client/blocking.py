@@ -1,4 +1,4 @@
-"""`Memory`: the client's methods, run to their end in the caller's own thread."""
+"""`Memory`, the blocking client, which runs the async methods in the caller's thread."""
 
 import functools
 from collections.abc import Callable, Coroutine
@@ -26,8 +26,8 @@ def _run(call: Coroutine[Any, Any, Result]) -> Result:
 def _blocking(
     method: Callable[Concatenate[Methods, Arguments], Coroutine[Any, Any, Result]],
 ) -> Callable[Concatenate["Memory", Arguments], Result]:
-    def call(self: "Memory", /, *given: Arguments.args, **named: Arguments.kwargs) -> Result:
-        return _run(method(self._methods, *given, **named))
+    def call(self: "Memory", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return _run(method(self._methods, *args, **kwargs))
 
     functools.update_wrapper(call, method)
     return call

@@ -15,7 +15,7 @@ _PAGE_NAME = "dashboard.html"
 
 
 def dashboard_link(settings: Settings) -> str:
-    """The dashboard's URL, or if the browser needs a key, that of a private file that has it.
+    """Returns the dashboard's URL or, if the browser needs a key, that of a private file with it.
 
     The link itself never holds the key, since every account can read a browser's arguments.
     """

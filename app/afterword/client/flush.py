@@ -1,4 +1,4 @@
-"""Waits for the worker, and says why if it does not finish."""
+"""Waits for the worker to finish a user's jobs, and says why if it does not."""
 
 import math
 import time
@@ -24,37 +24,42 @@ class FlushTimeout(AfterwordError, TimeoutError):
 
 
 async def wait_for_jobs(
-    look: Callable[[], Awaitable[Status]],
+    get_status: Callable[[], Awaitable[Status]],
     sleep: Callable[[float], Awaitable[None]],
     timeout: float | None,
 ) -> Status:
     if timeout is not None and not timeout >= 0:
         raise Invalid.field("timeout", "give seconds from 0 up, or None for no limit")
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    status = await look()
-    first, pause = _pending(status), _FIRST_PAUSE_SECONDS
+    status = await get_status()
+    initially_pending, pause = _pending(status), _FIRST_PAUSE_SECONDS
     while pending := _pending(status):
         left = deadline - time.monotonic()
         if all(_seconds_until_tried(group) > max(left, 0) for group in pending):
-            idle = _IDLE if any(own.kind == "read" and not own.cause for own in pending) else ""
+            awaits_idle = any(group.kind == "read" and not group.cause for group in pending)
+            idle = _IDLE if awaits_idle else ""
             raise FlushTimeout(
-                f"Jobs are put off until after the timeout: {_named(pending)}.{idle}"
+                f"Jobs are put off until after the timeout: {_describe(pending)}.{idle}"
             )
         if left <= 0:
-            cause = _cause(status, stalled=pending == first)
-            raise FlushTimeout(f"Jobs are pending after {timeout:g} s: {_named(pending)}. {cause}")
+            cause = _cause(status, stalled=pending == initially_pending)
+            raise FlushTimeout(
+                f"Jobs are pending after {timeout:g} s: {_describe(pending)}. {cause}"
+            )
         await sleep(min(pause, left))
         pause = min(1.5 * pause, _LONGEST_PAUSE_SECONDS)
-        status = await look()
+        status = await get_status()
     if parked := [group for group in status.jobs if group.parked]:
-        raise JobsParked(f"Jobs are parked: {_named(parked)}. `afterword retry` tries them again.")
+        raise JobsParked(
+            f"Jobs are parked: {_describe(parked)}. `afterword retry` tries them again."
+        )
     return status
 
 
 def _pending(status: Status) -> list[JobGroup]:
-    """A server that is set to run without models never embeds."""
-    idle = "embed" if status.configured_mode == "lexical" else None
-    return [group for group in status.jobs if not group.parked and group.kind != idle]
+    """Returns the jobs to wait for. A server that is set to run without models never embeds."""
+    never_run = "embed" if status.configured_mode == "lexical" else None
+    return [group for group in status.jobs if not group.parked and group.kind != never_run]
 
 
 def _seconds_until_tried(group: JobGroup) -> float:
@@ -70,7 +75,7 @@ def _cause(status: Status, *, stalled: bool) -> str:
     return _STALLED if stalled else "The worker is at them; give a longer timeout."
 
 
-def _named(groups: list[JobGroup]) -> str:
+def _describe(groups: list[JobGroup]) -> str:
     return "; ".join(
         f"{group.jobs:,} {group.kind}"
         + (f" at {group.next_try:%Y-%m-%d %H:%M:%S} UTC" if group.next_try else "")

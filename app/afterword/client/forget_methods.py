@@ -1,4 +1,4 @@
-"""The client's methods that destroy. Each takes `dry_run`, and the filter narrows a selector."""
+"""The client's methods that forget. Each takes `dry_run`, and a filter narrows what it selects."""
 
 from typing import Unpack
 
@@ -28,9 +28,9 @@ class ForgetMethods:
         dry_run: bool = False,
         **scope: Unpack[ForUser],
     ) -> Forgotten:
-        """By full ids, and skills by name. One id that is unknown is `NotFound`.
+        """Forgets memories by their full ids, and skills by name.
 
-        In a list, it is `skipped`.
+        A single id that is unknown raises `NotFound`. In a list, it is reported in `skipped`.
         """
         if isinstance(ids, str) and "," not in ids and not (skills or names_a_loop(ids)):
             return await self._session.delete(Forgotten, memory_path(ids), dry_run=dry_run, **scope)
@@ -39,25 +39,25 @@ class ForgetMethods:
     async def forget_by_age(
         self, days: float, *, dry_run: bool = False, **scope: Unpack[Filter]
     ) -> Forgotten:
-        """Memories whose event is older than this, unless they are pinned."""
+        """Forgets memories whose event is older than this, unless they are pinned."""
         return await self._forget("age", days=days, dry_run=dry_run, **scope)
 
     async def forget_by_importance(
         self, threshold: float, *, dry_run: bool = False, **scope: Unpack[Filter]
     ) -> Forgotten:
-        """Memories less important than this, from 0 to 1, unless they are pinned."""
+        """Forgets memories less important than this, from 0 to 1, unless they are pinned."""
         return await self._forget("importance", threshold=threshold, dry_run=dry_run, **scope)
 
     async def forget_by_pattern(
         self, pattern: str, *, dry_run: bool = False, **scope: Unpack[Filter]
     ) -> Forgotten:
-        """Memories in which this RE2 expression is found. `(?i)` ignores case."""
+        """Forgets memories in which this RE2 expression is found. `(?i)` ignores case."""
         return await self._forget("pattern", pattern=pattern, dry_run=dry_run, **scope)
 
     async def forget_by_tags(
         self, tags: Words, *, dry_run: bool = False, **scope: Unpack[FilterButTags]
     ) -> Forgotten:
-        """Memories with any of these tags."""
+        """Forgets memories with any of these tags."""
         return await self._forget("tags", tags=tags, dry_run=dry_run, **scope)
 
     async def forget_by_date(
@@ -68,21 +68,21 @@ class ForgetMethods:
         dry_run: bool = False,
         **scope: Unpack[FilterButPeriod],
     ) -> Forgotten:
-        """Memories whose event is in the period. A date alone as `end` includes that day."""
+        """Forgets memories whose event is in the period. A date as `end` includes that day."""
         return await self._forget("date", start=start, end=end, dry_run=dry_run, **scope)
 
     async def forget_session(
         self, session_id: str, *, dry_run: bool = False, **scope: Unpack[FilterButSession]
     ) -> Forgotten:
-        """A session's turns."""
+        """Forgets a session's turns."""
         return await self._forget("session", session_id=session_id, dry_run=dry_run, **scope)
 
     async def forget_all(
         self, confirm: str | None = None, *, dry_run: bool = False, **scope: Unpack[Filter]
     ) -> Forgotten:
-        """All of the project's memories, or with no project all of the user's.
+        """Forgets all of the project's memories, or with no project all of the user's.
 
-        With `confirm`, it is refused unless that is the user's id.
+        With `confirm`, the call is refused unless that is the user's id.
         """
         confirm = self._session.user(scope) if confirm is None else confirm
         return await self._forget("all", confirm=confirm, dry_run=dry_run, **scope)

@@ -32,7 +32,7 @@ def ensure_running(
 ) -> str:
     """Returns the server's URL once it listens. `show` gets what it prints until then.
 
-    `options` are for `serve`, if it has to be run.
+    `options` are passed to `afterword serve`, if it has to be started.
     """
     if (running := running_server(settings.home)) and running.url:
         return running.url
@@ -58,14 +58,18 @@ def ensure_running(
         while True:
             ended = not waiter.is_alive()
             running = running_server(settings.home)
-            # Ours may have lost the race for the data folder, and then it is about to end.
+            # The new process may have lost the race for the data folder, and then it is about to end.
             if running and running.url and (ended or running.process.pid == server.pid):
                 return running.url
-            printed += (news := reader.read())
+            printed += (output := reader.read())
             if ended and not running:
                 cause = (printed.strip().splitlines() or [f"see {path}"])[-1]
                 raise CannotStart(cause.removeprefix("afterword: "))
-            show("".join(n for n in news.splitlines(True) if not n.startswith("afterword: ")))
+            show(
+                "".join(
+                    line for line in output.splitlines(True) if not line.startswith("afterword: ")
+                )
+            )
             time.sleep(0.05)
 
 

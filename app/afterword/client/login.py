@@ -23,15 +23,17 @@ async def by_device(
     sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
     clock: Callable[[], float] = time.monotonic,
 ) -> str:
-    """RFC 8628. `show` gets the page, and the code to enter there."""
-    started = _accepted(await _form(client, "/auth/device", sleep, name=socket.gethostname()))
-    show(started["verification_uri"], started["user_code"])
-    interval, deadline = started["interval"], clock() + started["expires_in"]
-    asked = {"grant_type": DEVICE_GRANT, "device_code": started["device_code"]}
+    """Signs in by the device flow (RFC 8628). `show` gets the page and the code to enter."""
+    device = _require_no_error(
+        await _post_form(client, "/auth/device", sleep, name=socket.gethostname())
+    )
+    show(device["verification_uri"], device["user_code"])
+    interval, deadline = device["interval"], clock() + device["expires_in"]
+    fields = {"grant_type": DEVICE_GRANT, "device_code": device["device_code"]}
     while clock() < deadline:
         await sleep(interval)
         try:
-            reply = await client.form("/auth/device/token", **asked)
+            reply = await client.form("/auth/device/token", **fields)
         except Unavailable:
             interval = 2 * interval or 1
             continue
@@ -42,16 +44,16 @@ async def by_device(
         elif reply.get("error") == "expired_token":
             break
         elif reply.get("error") != "authorization_pending":
-            return str(_accepted(reply)["access_token"])
+            return str(_require_no_error(reply)["access_token"])
     raise AfterwordError(_EXPIRED)
 
 
 async def by_browser(client: Client, public_url: str, visit: Callable[[str], object]) -> str:
-    """The code flow with PKCE, which ends on a port of this machine (RFC 8252)."""
+    """Signs in by the code flow with PKCE, which ends on a local port (RFC 8252)."""
     state, verifier = secrets.token_urlsafe(), secrets.token_urlsafe()
-    answers: asyncio.Queue[dict[str, str]] = asyncio.Queue()
+    redirects: asyncio.Queue[dict[str, str]] = asyncio.Queue()
 
-    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def on_redirect(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             head = await reader.readuntil(b"\r\n\r\n")
             query = dict(parse_qsl(urlsplit(head.split()[1].decode("latin-1")).query))
@@ -61,35 +63,40 @@ async def by_browser(client: Client, public_url: str, visit: Callable[[str], obj
             writer.write(f"HTTP/1.0 {status}\r\nContent-Type: text/plain\r\n\r\n{text}".encode())
             await writer.drain()
             if is_ours:
-                answers.put_nowait(query)
+                redirects.put_nowait(query)
         except (OSError, EOFError, IndexError, ValueError, asyncio.LimitOverrunError):
             pass
         finally:
             writer.close()
 
-    listener = await asyncio.start_server(answer, "127.0.0.1", 0)
-    about = {
+    listener = await asyncio.start_server(on_redirect, "127.0.0.1", 0)
+    client_fields = {
         "client_id": CLI_CLIENT,
         "redirect_uri": f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}/",
     }
-    asked = {"response_type": "code", "state": state, "code_challenge": challenge_of(verifier)}
+    fields = {"response_type": "code", "state": state, "code_challenge": challenge_of(verifier)}
     try:
-        await asyncio.to_thread(visit, f"{public_url}/authorize?{urlencode(about | asked)}")
-        code = _accepted(await asyncio.wait_for(answers.get(), _BROWSER_SECONDS)).get("code", "")
+        page = f"{public_url}/authorize?{urlencode(client_fields | fields)}"
+        await asyncio.to_thread(visit, page)
+        code = _require_no_error(await asyncio.wait_for(redirects.get(), _BROWSER_SECONDS)).get(
+            "code", ""
+        )
     except TimeoutError:
         raise AfterwordError(_EXPIRED) from None
     finally:
         listener.close()
     proof = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
     return str(
-        _accepted(await _form(client, "/token", asyncio.sleep, **about, **proof))["access_token"]
+        _require_no_error(
+            await _post_form(client, "/token", asyncio.sleep, **client_fields, **proof)
+        )["access_token"]
     )
 
 
-async def _form(
+async def _post_form(
     client: Client, path: str, sleep: Callable[[float], Awaitable[None]], /, **fields: str
 ) -> dict[str, Any]:
-    """Waits out the server's rate limit once."""
+    """Posts a form, and waits out the server's rate limit once."""
     reply = await client.form(path, **fields)
     if "retry_after" not in reply:
         return reply
@@ -97,7 +104,7 @@ async def _form(
     return await client.form(path, **fields)
 
 
-def _accepted(reply: dict[str, Any]) -> dict[str, Any]:
+def _require_no_error(reply: dict[str, Any]) -> dict[str, Any]:
     if error := reply.get("error"):
         cause = reply.get("error_description") or f"It ended with {error}."
         raise AfterwordError(f"You are not signed in. {cause}")

@@ -1,4 +1,4 @@
-"""The client's methods. Each is written once, here, and `Memory` runs the same ones."""
+"""The Python client's methods, and `AsyncMemory`. `Memory` runs the same ones without a loop."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -115,7 +115,7 @@ class Methods(ForgetMethods, IntentionMethods):
     ) -> replies.Ingested:
         """Stores a session's turns, or a transcript as `records`: its `Path`, text or lines."""
         if isinstance(records, os.PathLike):
-            records = _transcript(Path(records))
+            records = _read_transcript(Path(records))
         return await self._session.post(
             replies.Ingested,
             "/ingest",
@@ -142,7 +142,7 @@ class Methods(ForgetMethods, IntentionMethods):
         include_diagnostics: bool | None = None,
         **scope: Unpack[Filter],
     ) -> replies.Recalled:
-        """The best memories for a query, 10 by default, each with its best passage."""
+        """Returns the best memories for a query, 10 by default, each with its best passage."""
         return await self._session.post(
             replies.Recalled,
             "/recall",
@@ -161,19 +161,19 @@ class Methods(ForgetMethods, IntentionMethods):
     async def list_memories(
         self, limit: int | None = None, *, cursor: str | None = None, **scope: Unpack[Filter]
     ) -> replies.Page:
-        """One page, newest first, of 50 by default. Its `cursor` asks for the next."""
+        """Returns one page, newest first, of 50 by default. Its `cursor` asks for the next."""
         return await self._session.post(
             replies.Page, "/api/search/advanced", limit=limit, cursor=cursor, **scope
         )
 
     async def get_memory(self, id: str, **scope: Unpack[ForUser]) -> replies.Whole:
-        """One memory whole, or `NotFound`."""
+        """Returns one memory in full, or raises `NotFound`."""
         return await self._session.get(replies.Whole, memory_path(id), **scope)
 
     async def fetch(
         self, ids: Words, *, use: bool | None = None, **scope: Unpack[ForUser]
     ) -> replies.Fetched:
-        """Several memories whole. It counts as a use of each, unless `use` is False."""
+        """Returns several memories in full, and counts a use of each unless `use` is False."""
         return await self._session.post(replies.Fetched, "/api/fetch", ids=ids, use=use, **scope)
 
     async def similar(
@@ -183,7 +183,7 @@ class Methods(ForgetMethods, IntentionMethods):
         limit: int | None = None,
         **scope: Unpack[ForUser],
     ) -> replies.Similar:
-        """The memories that are nearest to this one in meaning."""
+        """Returns the memories that are nearest to this one in meaning."""
         path = memory_path(id, "similar")
         return await self._session.post(
             replies.Similar, path, threshold=threshold, limit=limit, **scope
@@ -256,7 +256,7 @@ class Methods(ForgetMethods, IntentionMethods):
         min_salience: float | None = None,
         **scope: Unpack[InProject],
     ) -> str:
-        """What an agent is told when a session starts, as Markdown. It may be empty."""
+        """Returns what an agent is told when a session starts, as Markdown. It may be empty."""
         return await self._session.text(
             "/context",
             branch=branch,
@@ -271,7 +271,7 @@ class Methods(ForgetMethods, IntentionMethods):
     async def context_summary(
         self, max_items: int | None = None, **scope: Unpack[Filter]
     ) -> replies.ContextSummary:
-        """The strongest memories of each `memory_type`."""
+        """Returns the strongest memories of each `memory_type`."""
         return await self._session.post(
             replies.ContextSummary, "/api/context_summary", max_items=max_items, **scope
         )
@@ -279,17 +279,17 @@ class Methods(ForgetMethods, IntentionMethods):
     async def brain_state(
         self, limit: int | None = None, **scope: Unpack[InProject]
     ) -> replies.BrainState:
-        """The memories of each tier, with their links."""
+        """Returns the memories of each tier, with their links."""
         path = f"/api/brain/{segment(self._session.user(scope))}"
         return await self._session.get(replies.BrainState, path, limit=limit, **scope)
 
     async def get_stats(self, **scope: Unpack[InProject]) -> replies.Stats:
-        """The memories, counted by kind, type, category, tier and level."""
+        """Counts the memories by kind, type, category, tier and level."""
         path = f"/api/users/{segment(self._session.user(scope))}/stats"
         return await self._session.get(replies.Stats, path, **scope)
 
     async def status(self, **scope: Unpack[ForUser]) -> replies.Status:
-        """The work that is waiting, and the models in use."""
+        """Returns the work that is waiting, and the models in use."""
         return await self._session.get(replies.Status, "/api/status", **scope)
 
     async def flush(self, timeout: float | None = 120, **scope: Unpack[ForUser]) -> replies.Status:
@@ -303,7 +303,7 @@ class Methods(ForgetMethods, IntentionMethods):
 
 
 class AsyncMemory(Methods):
-    """`Memory` for asyncio. A store's server starts at `async with`, or else at the first call."""
+    """The asyncio form of `Memory`. A store's server starts at `async with` or the first call."""
 
     def __init__(
         self,
@@ -331,7 +331,7 @@ class AsyncMemory(Methods):
         await self.close()
 
 
-def _transcript(path: Path) -> str:
+def _read_transcript(path: Path) -> str:
     try:
         # A file that is still being written may end in the middle of a character.
         return decode(path.expanduser().read_bytes())

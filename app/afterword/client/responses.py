@@ -1,4 +1,4 @@
-"""Reads what answers at a server's address, and turns each failure into a typed error."""
+"""Turns each failed request and each unexpected response into a typed error."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -83,7 +83,7 @@ def _as_object(response: httpx.Response) -> dict[str, Any] | None:
 def _stranger(url: str, response: httpx.Response) -> AfterwordError:
     where, status = without_credentials(url), response.status_code
     if response.is_server_error:
-        # A gateway says so while the server behind it restarts.
+        # A gateway answers with such a status while the server behind it restarts.
         return Unavailable(
             f"The server at {where} failed (HTTP {status}). Try again, or read its log."
         )

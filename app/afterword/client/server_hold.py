@@ -46,52 +46,52 @@ class Hold:
             raise CannotStart("On Windows, run the server with docker compose, and give its url.")
         self._settings = settings
         self._home = settings.home
-        self._turn = threading.Lock()
-        self._let_go: weakref.finalize[[], Hold] | None = None
+        self._mutex = threading.Lock()
+        self._close_lock: weakref.finalize[[], Hold] | None = None
         self._released = False
         self._stops_with_holders = False
 
     def url(self) -> str | None:
-        """Where the server listens, or None if `start` is needed. It never waits."""
-        running = running_server(self._home) if self._let_go else None
+        """Returns where the server listens, or None if `start` is needed. It never waits."""
+        running = running_server(self._home) if self._close_lock else None
         return running and running.url
 
     def start(self) -> str:
         """Returns the server's URL once one listens."""
-        with self._turn:
-            self._require_wanted()
-            if not self._let_go:
-                self._take()
-            url = ensure_running(self._settings, self._progress, options=[WHILE_HELD])
+        with self._mutex:
+            self._require_open()
+            if not self._close_lock:
+                self._take_lock()
+            url = ensure_running(self._settings, self._log_progress, options=[WHILE_HELD])
             self._stops_with_holders = _stops_with_holders(running_server(self._home))
             return url
 
     def release(self) -> None:
-        """The last holder returns once the server is gone, so that the folder can be moved."""
-        # Set first, so that a start in another thread gives up its turn.
+        """Ends the hold. The last holder waits for the server to go, so the folder can be moved."""
+        # This is set first, so that a start in another thread gives up the mutex.
         self._released = True
-        with self._turn:
-            let_go, self._let_go = self._let_go, None
-            if not let_go:
+        with self._mutex:
+            close_lock, self._close_lock = self._close_lock, None
+            if not close_lock:
                 return
-            let_go()
+            close_lock()
             # Without the file, the folder was deleted, and the server stops by itself.
             with suppress(FileNotFoundError), (self._home / _LOCK_NAME).open("rb") as lock:
                 if try_lock(lock.fileno()):
                     self._stop_server()
                 else:
-                    _share(lock)
+                    _lock_shared(lock)
 
-    def _require_wanted(self) -> None:
+    def _require_open(self) -> None:
         if self._released:
             raise CannotStart(f"The store in {self._home} was closed.")
 
-    def _progress(self, printed: str) -> None:
-        self._require_wanted()
+    def _log_progress(self, printed: str) -> None:
+        self._require_open()
         for line in printed.splitlines():
             logger.info("%s", line)
 
-    def _take(self) -> None:
+    def _take_lock(self) -> None:
         try:
             self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = (self._home / _LOCK_NAME).open("a+b")
@@ -99,15 +99,15 @@ class Hold:
             raise CannotStart(
                 f"The folder {self._home} cannot hold a store ({error.strerror})."
             ) from None
-        if not _share(lock):
+        if not _lock_shared(lock):
             lock.close()
             raise CannotStart(
                 f"The last server on {self._home} does not stop. End it with `afterword stop`, "
                 "with AFTERWORD_HOME set to that folder."
             )
-        # Closed, and never unlocked: a forked child shares the lock, and holds the server too.
-        self._let_go = weakref.finalize(self, lock.close)
-        self._let_go.atexit = False
+        # The file is closed and never unlocked, since a forked child holds the server by it too.
+        self._close_lock = weakref.finalize(self, lock.close)
+        self._close_lock.atexit = False
         _holds.add(self)
 
     def _stop_server(self) -> None:
@@ -124,13 +124,13 @@ class Hold:
 
 
 async def until_unheld(home: Path) -> None:
-    """The server's side. The lock is this process's from then until it ends."""
+    """Waits, in the server, until no holder is left, and keeps the lock until the process ends."""
     lock = os.open(home / _LOCK_NAME, os.O_RDWR | os.O_CREAT, 0o600)
     while not try_lock(lock):
         await asyncio.sleep(_WATCH_SECONDS)
 
 
-def _share(lock: BinaryIO) -> bool:
+def _lock_shared(lock: BinaryIO) -> bool:
     """Waits out a server that is stopping, and says whether it got the lock."""
     import fcntl
 

@@ -1,1 +1,1 @@
-"""The MCP door."""
+"""The MCP server, whose tools let an agent use the memory."""

@@ -1,4 +1,4 @@
-"""The tools of an agent that has no hooks, and saves the conversation itself."""
+"""The MCP tools for an agent that has no hooks, and so saves the conversation itself."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 
 from afterword import __version__
 from afterword.client.rest import Client
-from afterword.mcp.fields import (
+from afterword.mcp.arguments import (
     ADDS_EACH_TIME,
     LIMIT,
     NONE,
@@ -23,14 +23,12 @@ from afterword.mcp.fields import (
     Offset,
     Outcome,
     Query,
-    Reply,
-    Routes,
     Text,
     Texts,
     TrackingId,
-    compact,
 )
 from afterword.mcp.instructions import CAPTURE_ROUTINE
+from afterword.mcp.routes import Reply, Routes, trim_recall
 from afterword_hooks import HookError, agents
 from afterword_hooks.files import Json
 from afterword_hooks.repository import branch_of
@@ -42,7 +40,7 @@ Flag = Annotated[bool, BeforeValidator(lambda value: value or False)]
 def create_capture_mcp(
     client: Callable[[], Awaitable[Client]], folder: Path, project: Sequence[str]
 ) -> FastMCP:
-    """All that one of these servers saves is one session."""
+    """Makes the capture server, which saves all its fragments as one session."""
     server = FastMCP("afterword", CAPTURE_ROUTINE, version=__version__, mask_error_details=True)
     routes, session = Routes(client), uuid4().hex
 
@@ -63,16 +61,16 @@ def create_capture_mcp(
         meta = dict((context.request_context and context.request_context.meta) or {})
         if refusal := await asyncio.to_thread(_refusal, folder, project, meta):
             return {"id": None, "outcome": "not captured", "reason": refusal}
-        said = {"content": content, "actor": actor, "source_fragment_ids": source_fragment_ids}
+        fragment = {"content": content, "actor": actor, "source_fragment_ids": source_fragment_ids}
         branch = await asyncio.to_thread(branch_of, folder)
         place = {"reply_to": reply_to, "session_id": session, "branch": branch}
-        return await routes.post("/api/fragments", **said, **place)
+        return await routes.post("/api/fragments", **fragment, **place)
 
     @server.tool(annotations=READS)
     async def memory_search(query: Query, include_diagnostics: Flag = False) -> Reply:
         """Search earlier conversations and notes. If `confident` is false, nothing matches well."""
         reply = await routes.post("/recall", query=query, include_diagnostics=include_diagnostics)
-        return reply if include_diagnostics else compact(reply)
+        return reply if include_diagnostics else trim_recall(reply)
 
     @server.tool(annotations=READS)
     async def memory_fetch(ids: Ids, offset: Offset = 0) -> Reply:
@@ -101,7 +99,7 @@ def create_capture_mcp(
 
 
 def _refusal(folder: Path, project: Sequence[str], meta: Json) -> str | None:
-    """A client may name the calling session in `meta`, the request's metadata."""
+    """Says why nothing may be saved, if so. The request's `meta` may name the calling session."""
     if any(adapter.is_caller_kept_out(meta, folder) for adapter in agents.adapters()):
         return "this session is kept out"
     try:

@@ -1,4 +1,4 @@
-"""Serves the tools on standard input and output, for the repository that it was started in."""
+"""Serves the MCP tools on standard input and output, for the repository at hand."""
 
 from pathlib import Path
 
@@ -16,8 +16,8 @@ async def serve_stdio(
     settings: Settings, project: str | None, *, capture: bool = False, directory: Path | None = None
 ) -> None:
     # A client that has no folder open leaves its placeholder as it is.
-    given = (directory, Path(project_folder()))
-    folder = next(path for path in (*given, Path.cwd()) if path and path.is_dir()).resolve()
+    candidates = (directory, Path(project_folder()))
+    folder = next(path for path in (*candidates, Path.cwd()) if path and path.is_dir()).resolve()
     names = [project] if project else project_names(folder)
 
     async def client() -> Client:

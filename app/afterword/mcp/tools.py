@@ -1,18 +1,21 @@
-"""The tools. A model picks by position and description, so the list is short and in order.
+"""The MCP tools. A model picks by position and description, so the list is short and ordered.
 
-Each calls a REST route, in this process or over HTTP, so the two doors cannot drift apart.
+Each calls a REST route, in this process or over HTTP, so MCP and REST cannot drift apart.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated
 
 from fastmcp import FastMCP
 from fastmcp.exceptions import ToolError
+from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
+from fastmcp.tools import Tool
+from mcp.types import ListToolsRequest
 from pydantic import Field
 
 from afterword import __version__
 from afterword.client.rest import Client
-from afterword.mcp.fields import (
+from afterword.mcp.arguments import (
     ADDS,
     ADDS_EACH_TIME,
     DESTROYS,
@@ -27,17 +30,13 @@ from afterword.mcp.fields import (
     Outcome,
     Project,
     Query,
-    Reply,
-    Routes,
     Text,
     Texts,
     Time,
     TrackingId,
-    Unlisted,
-    compact,
-    events,
 )
 from afterword.mcp.instructions import RECALL_ROUTINE
+from afterword.mcp.routes import Reply, Routes, trim_recall, trim_timeline
 
 
 def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
@@ -71,7 +70,9 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
             "group_id": group_id,
         }
         options = {"session_focus": session_focus, "limit": limit}
-        return compact(await post("/recall", query=query, project=project, **options, **filters))
+        return trim_recall(
+            await post("/recall", query=query, project=project, **options, **filters)
+        )
 
     @server.tool(annotations=READS)
     async def fetch(ids: Ids, offset: Offset = 0) -> Reply:
@@ -109,13 +110,13 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
     ) -> Reply:
         """Dated events and commits, the earliest first: what happened when, in what order."""
         filters = {"since": since, "until": until, "group_id": group_id, "project": project}
-        asked = {"query": query} if query.strip() else {}
-        return events(await post("/api/recall/timeline", limit=limit, **asked, **filters))
+        search = {"query": query} if query.strip() else {}
+        return trim_timeline(await post("/api/recall/timeline", limit=limit, **search, **filters))
 
     @server.tool(annotations=READS)
     async def recall_episodes(query: Query, project: Project = "", limit: Limit = LIMIT) -> Reply:
         """Search only the conversation turns, for what was actually said."""
-        return compact(
+        return trim_recall(
             await post("/recall", query=query, project=project, limit=limit, kinds=["episode"])
         )
 
@@ -151,5 +152,19 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
             raise ToolError("This needs a sign-in by OAuth. Run `afterword token create` instead.")
         return await post("/api/tokens", name=name)
 
-    server.add_middleware(Unlisted(issue_machine_token.__name__))
+    server.add_middleware(_Unlisted(issue_machine_token.__name__))
     return server
+
+
+class _Unlisted(Middleware):
+    """Keeps a tool out of the list of tools. It can still be called by its name."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    async def on_list_tools(
+        self,
+        context: MiddlewareContext[ListToolsRequest],
+        call_next: CallNext[ListToolsRequest, Sequence[Tool]],
+    ) -> Sequence[Tool]:
+        return [tool for tool in await call_next(context) if tool.name != self._name]

@@ -1,4 +1,4 @@
-"""What the server and `afterword login` agree on for a sign-in."""
+"""The OAuth names and the PKCE challenge that the server and `afterword login` share."""
 
 import base64
 import hashlib
@@ -8,6 +8,6 @@ DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 
 
 def challenge_of(verifier: str) -> str:
-    """RFC 7636's S256."""
+    """Returns the PKCE challenge for a verifier, by RFC 7636's method S256."""
     digest = hashlib.sha256(verifier.encode()).digest()
     return base64.urlsafe_b64encode(digest).decode().rstrip("=")

@@ -109,12 +109,12 @@ def offset_of(cursor: str | None) -> int:
 
 
 def cursor_after(start: int, limit: int, fetched: Sequence[object]) -> str | None:
-    """For rows that were fetched from `start`, with one more than `limit` asked for."""
+    """Returns the next page's cursor, given up to `limit + 1` rows that begin at `start`."""
     return make_cursor(start + limit) if len(fetched) > limit else None
 
 
 def page_of(items: Sequence[Item], limit: int, cursor: str | None) -> Page[Item]:
-    """One page of a list that is short enough to be held whole."""
+    """Returns one page of a list that is short enough to be held whole."""
     end = offset_of(cursor) + limit
-    following = make_cursor(end) if end < len(items) else None
-    return Page(results=list(items[end - limit : end]), cursor=following)
+    next_cursor = make_cursor(end) if end < len(items) else None
+    return Page(results=list(items[end - limit : end]), cursor=next_cursor)

@@ -29,7 +29,7 @@ _MOST_FAULTS = 10
 
 
 class Strict(BaseModel):
-    """An unknown field is an error that suggests the near one, and null means omitted."""
+    """A request in which null means omitted, and an unknown field is an error with a hint."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -54,10 +54,10 @@ class Strict(BaseModel):
 
 
 def faults_of(errors: Iterable[Mapping[str, Any]]) -> list[Fault]:
-    """Pydantic's errors as field and cause, without the input, which may hold a secret."""
+    """Turns Pydantic's errors into faults, without the input, which may hold a secret."""
     faults = []
     for error in list(errors)[:_MOST_FAULTS]:
-        path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in error["loc"])
+        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error["loc"])
         cause = error["msg"].removeprefix("Value error, ")
         if error["type"] in ("model_type", "model_attributes_type"):
             cause = "expected a JSON object"
@@ -86,7 +86,8 @@ def each_valid(
             name = given[: limits.NAME_CHARS] if isinstance(given, str) else None
             skipped.append(Skipped(index=index, id=name, reason=reason))
     if skipped and not valid:
-        raise Invalid([Fault(f"{field}[{s.index}]", s.reason) for s in skipped[:_MOST_FAULTS]])
+        reported = skipped[:_MOST_FAULTS]
+        raise Invalid([Fault(f"{field}[{skip.index}]", skip.reason) for skip in reported])
     return valid, skipped
 
 
@@ -108,14 +109,14 @@ def _as_list(value: Any) -> Any:
         return value
     if value.lstrip().startswith("["):
         try:
-            return [storable(v) if isinstance(v, str) else v for v in json.loads(value)]
+            return [storable(item) if isinstance(item, str) else item for item in json.loads(value)]
         except (ValueError, RecursionError):
             pass
     return [item for item in value.split(",") if item.strip()]
 
 
 def as_items(value: Any) -> Any:
-    """As `Listed`, for items that may hold commas: a text has one on each line."""
+    """Reads a list whose items may hold commas, so a text is split at line ends."""
     if not isinstance(value, str):
         return value
     with suppress(ValueError, RecursionError):
@@ -128,7 +129,7 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
 
 
-def _filled(text: str) -> str:
+def _require_text(text: str) -> str:
     if not text.strip(" \t\r\n\ufeff\u200b\u00a0\u3000") or text.isspace():
         raise ValueError("must not be empty")
     return text
@@ -150,7 +151,7 @@ def _not_boolean(value: Any) -> Any:
 
 
 Listed = BeforeValidator(_as_list)
-NotEmpty = AfterValidator(_filled)
+NotEmpty = AfterValidator(_require_text)
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARS),
@@ -165,15 +166,15 @@ Commit = Annotated[
 ]
 Tags = Annotated[list[Name], Field(max_length=limits.LIST_ITEMS), Listed]
 Number = BeforeValidator(_not_boolean)
-# It stays text until the operation, which knows the server's time zone, reads it.
+# A time stays text until the operation, which knows the server's time zone, reads it.
 TimeText = Annotated[str, BeforeValidator(_datetime_as_text), AfterValidator(_time_text)]
 
 
 class UserRequest(Strict):
     user_id: Name | None = None
-    """The tenant. Omitted, it is the token's user, or else `default`."""
+    """The tenant. If it is omitted, it is the token's user, or else `default`."""
 
 
 class ProjectRequest(UserRequest):
     project: PathText | None = None
-    """A name, a git remote or an absolute path; `*` is everything."""
+    """The project's name, git remote or absolute path. `*` means every project."""
