@@ -118,7 +118,7 @@ def _nearest(
 
 
 def _by_stored_vectors(notes: Sequence[Row], unrelated: float | None) -> NDArray[np.float32]:
-    """Returns the matrix of the notes' similarities by meaning, with 0 where a vector is missing."""
+    """Returns the notes' similarities by meaning, as a matrix with 0 where a vector is missing."""
     stored = {n: note["embedding"].to_numpy() for n, note in enumerate(notes) if note["embedding"]}
     if unrelated is None or not stored:
         return np.zeros((len(notes), len(notes)), np.float32)
@@ -155,8 +155,9 @@ async def _shown(db: Connection, scope: Scope, memory_ids: list[int]) -> dict[in
 
 class SimilarRequest(UserRequest):
     threshold: Annotated[float, Field(ge=0, le=1), Number] = THRESHOLD
-    """The least similarity: about 0 for unrelated texts, up to 0.6 for one subject, and more for a
-    restatement.
+    """The least similarity to list.
+
+    It is about 0 for unrelated texts, up to 0.6 for one subject, and more for a restatement.
     """
     limit: Annotated[int, Field(ge=1, le=100)] = 10
 
