@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -92,6 +92,7 @@ HOSTILE = st.lists(st.sampled_from(PIECES), max_size=12).map(lambda pieces: "a" 
 
 
 @given(HOSTILE, st.sampled_from(["procedure", "correction"]), st.booleans())
+@example("a @", "procedure", False)
 def test_any_stored_text_stays_text(text, kind, by_llm):
     lines = (Line(text[1:] or "a", is_command=True), Line(text))
     finding = Finding(kind, 1, lines, frozenset(), (), (text,), (), 3, 1, (text,))

@@ -18,7 +18,7 @@ from afterword.skills.placeholders import PLACEHOLDER
 from afterword.text import skill_files
 
 _SOURCES = "\n## Sources\n"
-_SOURCE_LINE = re.compile(r"(?m)^- \d{4}-\d\d-\d\d, session (.*): e:\d+(?:, e:\d+)*$\n?")
+_SOURCE_LINE = re.compile(r"(?m)^- \d{4}-\d\d-\d\d, session (.*:) e:\d+(?:, e:\d+)*$\n?")
 _NAME_CHARS = 48
 _SUMMARY_CHARS = 500
 
@@ -85,7 +85,7 @@ def with_sources(text: str, sources: Sequence[Citation]) -> str:
     for source in sources:
         sessions.setdefault(source.session_id, []).append(source)
     lines = [
-        f"- {turns[0].day}, session {_escape_prose(session)}: "
+        f"- {turns[0].day}, session {_escape_prose(session + ':')} "
         + ", ".join(f"e:{source.memory_id}" for source in turns)
         for session, turns in sessions.items()
     ]
@@ -95,7 +95,7 @@ def with_sources(text: str, sources: Sequence[Citation]) -> str:
 
 def citing_only(text: str, session_ids: Iterable[str]) -> str:
     """Removes the lines that `with_sources` wrote for any session but these."""
-    kept = set(map(_escape_prose, session_ids))
+    kept = {_escape_prose(f"{session}:") for session in session_ids}
     return _SOURCE_LINE.sub(lambda line: line[0] if line[1] in kept else "", text)
 
 
