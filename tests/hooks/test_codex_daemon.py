@@ -174,8 +174,8 @@ async def test_the_capture_tools_refuse_a_session_that_is_kept_out(codex, machin
         last = request.body["input"][-1]
         if last.get("role") != "user" or not request.body.get("tools"):
             return "Done."
-        said = {"content": last["content"][-1]["text"], "actor": "user"}
-        return ToolCall("memory_remember", said, "mcp__afterword")
+        arguments = {"content": last["content"][-1]["text"], "actor": "user"}
+        return ToolCall("memory_remember", arguments, "mcp__afterword")
 
     provider.reply = reply
     await codex.start("secret", env=OFF)

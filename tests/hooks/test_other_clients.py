@@ -23,11 +23,11 @@ async def codex(machine, shop):
     await machine.run("install", "codex", cwd=shop)
     hooks = json.loads((machine.home / ".codex/hooks.json").read_text())["hooks"]
 
-    async def run(event, rollout, **given):
+    async def run(event, rollout, **payload):
         path = machine.home / f".codex/sessions/2026/03/02/rollout-x-{rollout.session}.jsonl"
-        given |= {"session_id": rollout.session, "cwd": rollout.cwd, "turn_id": rollout.turn_id}
-        given |= {"hook_event_name": event, "transcript_path": str(save(path, rollout.records))}
-        return await machine.run_hook(hooks[event][0]["hooks"][0]["command"], given)
+        payload |= {"session_id": rollout.session, "cwd": rollout.cwd, "turn_id": rollout.turn_id}
+        payload |= {"hook_event_name": event, "transcript_path": str(save(path, rollout.records))}
+        return await machine.run_hook(hooks[event][0]["hooks"][0]["command"], payload)
 
     return run
 
@@ -37,10 +37,10 @@ async def cursor(machine, shop):
     await machine.run("install", "cursor")
     hooks = json.loads((machine.home / ".cursor/hooks.json").read_text())["hooks"]
 
-    async def run(event, chat="chat", **given):
-        given |= {"hook_event_name": event, "conversation_id": chat, "cursor_version": "3.0"}
-        given |= {"workspace_roots": [str(shop)], "transcript_path": None}
-        return await machine.run_hook(hooks[event][0]["command"], given)
+    async def run(event, chat="chat", **payload):
+        payload |= {"hook_event_name": event, "conversation_id": chat, "cursor_version": "3.0"}
+        payload |= {"workspace_roots": [str(shop)], "transcript_path": None}
+        return await machine.run_hook(hooks[event][0]["command"], payload)
 
     return run
 

@@ -36,10 +36,10 @@ async def test_it_shows_what_there_is_and_asks(machine, api):
     assert "about 1 turn," in await machine.run("import", "--dry-run", "--since", "1 June 2026")
     assert await api.prompts() == []
 
-    said = await machine.run("import", "--until", "2026-03-02", stdin="y\n")
-    assert "Turns: 3 stored" in said
-    assert "Left out, outside the dates: 1" in said
-    assert f"{empty}: it holds no turn" in said
+    printed = await machine.run("import", "--until", "2026-03-02", stdin="y\n")
+    assert "Turns: 3 stored" in printed
+    assert "Left out, outside the dates: 1" in printed
+    assert f"{empty}: it holds no turn" in printed
     assert (await api.episodes())[0]["at"] == "2026-03-02T09:00:00Z"
     assert "--since" in await machine.run("import", "--since", "03/04/2026", ok=False)
     assert "no file or folder" in await machine.run("import", "nowhere", ok=False)
@@ -159,16 +159,16 @@ async def test_cursors_database_is_only_read_and_its_transcripts_are_too(machine
     slug = str(shop).replace("/", "-").replace(" ", "-").replace("'", "-").strip("-")
     transcripts = machine.home / ".cursor" / "projects" / slug / "agent-transcripts"
 
-    def said(role, text):
+    def message(role, text):
         return {"role": role, "message": {"content": [{"type": "text", "text": text}]}}
 
     stamp = "<timestamp>Monday, Aug 24, 2026, 3:01 PM (UTC-5)</timestamp>"
     lines = [
-        said("user", f"{stamp}\n<user_query>\nls\n</user_query>"),
-        said("assistant", "Here.\n\n[REDACTED]"),
+        message("user", f"{stamp}\n<user_query>\nls\n</user_query>"),
+        message("assistant", "Here.\n\n[REDACTED]"),
     ]
     save(transcripts / "cli" / "cli.jsonl", [*lines, {"type": "turn_ended"}])
-    save(transcripts / "old" / "old.jsonl", [said("user", "one")])
+    save(transcripts / "old" / "old.jsonl", [message("user", "one")])
     text = (
         "user:\n<user_query>flat</user_query>\n\nassistant:\n[Tool call] Read\n  path: x\nSeen.\n"
     )
@@ -263,10 +263,10 @@ async def test_it_goes_on_from_where_it_stopped(machine, api, served, fault):
         return fault == "the server" and "question 1000." in body
 
     served.refuse = refuse
-    said = (await importer.communicate())[1].decode()
+    printed = (await importer.communicate())[1].decode()
     assert importer.returncode == (130 if fault == "Ctrl-C" else 1)
-    assert said.endswith("Run the same command to go on from there.\n")
-    assert "Traceback" not in said
+    assert printed.endswith("Run the same command to go on from there.\n")
+    assert "Traceback" not in printed
     served.refuse, served.bodies = lambda _: False, []
     await machine.imported()
     assert not any("question 0." in body for body in served.bodies)

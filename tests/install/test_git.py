@@ -50,8 +50,8 @@ async def test_a_turn_that_retells_a_commit_joins_it(repository, api):
     await repository.commit("Migrate the orders table to Postgres")
     await repository.run("install", "git")
     await api.drain()
-    said = "Yesterday I migrated the orders table to Postgres."
-    source = await say(api, 1, said, project="git.example/acme/shop")
+    statement = "Yesterday I migrated the orders table to Postgres."
+    source = await say(api, 1, statement, project="git.example/acme/shop")
     assert [entry["sources"] for entry in await events(api)] == [[source]]
 
 

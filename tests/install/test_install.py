@@ -130,9 +130,9 @@ async def test_the_plugins_hooks_are_never_doubled(machine, api):
 
 async def test_codex_is_pinned_and_told_what_to_trust(machine, api, shop):
     override = save(shop / "AGENTS.override.md", "Mine.\n")
-    said = await machine.run("install", "codex", "--capture", cwd=shop)
-    assert "Recall: hybrid" in said
-    assert f"Trust {shop}" in said
+    printed = await machine.run("install", "codex", "--capture", cwd=shop)
+    assert "Recall: hybrid" in printed
+    assert f"Trust {shop}" in printed
     assert "memory_recent" in override.read_text()
     assert not (machine.home / ".codex/hooks.json").exists()
     entry = tomllib.loads((shop / ".codex/config.toml").read_text())["mcp_servers"]["afterword"]
@@ -183,11 +183,11 @@ async def test_a_second_install_keeps_the_users_additions_and_drops_old_settings
     added = '\n[mcp_servers.afterword.tools.recall]\napproval_mode = "approve"\n'
     save(path, f"{path.read_text()}{added}\n# my notes\n[tui]\nx = [\n  [1],\n]\n")
     url = {"AFTERWORD_URL": machine.env["AFTERWORD_URL"].replace("//", "//me:hunter2@")}
-    said = await machine.run("install", "codex", env=url)
+    printed = await machine.run("install", "codex", env=url)
     text = path.read_text()
     assert "# my notes\n[tui]" in text
     assert tomllib.loads(text)["mcp_servers"]["afterword"]["tools"]["recall"]
-    assert not any(word in text + said for word in ("trial", "hunter2"))
+    assert not any(word in text + printed for word in ("trial", "hunter2"))
     save(path, 'mcp_servers = { other = { command = "x" } }\n')
     assert "[header]" in await machine.run("install", "codex", ok=False)
 

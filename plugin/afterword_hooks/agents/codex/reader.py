@@ -52,7 +52,7 @@ class CodexReader(Reader):
         self._prompts = 0
         self._has_events = False
         self._input: tuple[str, float | None, int] | None = None
-        """What the model was told in this task, in case no event says it."""
+        """The model's input in this task, which stands in for the prompt if no event has it."""
         self._unanswered: str | None = None
         """The last prompt, until the agent acts. Each is recorded twice."""
         self._calls: dict[str, tuple[str, Json]] = {}
@@ -91,7 +91,7 @@ class CodexReader(Reader):
 
     def finish(self, stretch: Stretch) -> None:
         if self._open[-1] is stretch:
-            self._settle()
+            self._end_turn()
 
     def _read_event(self, event: Json, at: float | None, offset: int) -> None:
         if event.get("type") == "item_completed":
@@ -106,7 +106,7 @@ class CodexReader(Reader):
         elif kind in ("user_message", "UserMessage"):
             self._has_events = True
             if not _HARNESS_EVENT.match(text := _text(event)):
-                self._hear(text or "[attachment]", at, offset, string(event, "turn_id"))
+                self._add_prompt(text or "[attachment]", at, offset, string(event, "turn_id"))
         elif kind in ("agent_message", "AgentMessage", "Plan"):
             self._agent_acts()
             self._has_replies = True
@@ -136,10 +136,10 @@ class CodexReader(Reader):
         elif kind in ("function_call", "custom_tool_call", "local_shell_call"):
             self._agent_acts()
             name = string(item, "name") or "shell"
-            given = mapping(parsed(item.get("arguments")) or item.get("action"))
-            self._calls[string(item, "call_id") or ""] = (name, given)
-            self._add_places(given, "workdir", "path")
-            command = _command(given.get("cmd") or given.get("command"))
+            arguments = mapping(parsed(item.get("arguments")) or item.get("action"))
+            self._calls[string(item, "call_id") or ""] = (name, arguments)
+            self._add_places(arguments, "workdir", "path")
+            command = _command(arguments.get("cmd") or arguments.get("command"))
             patched = _PATCHED.findall(string(item, "input") or command or "")
             for path in patched:
                 self._add_file(at, path.strip())
@@ -155,20 +155,20 @@ class CodexReader(Reader):
                 self._folder = (folder[1] or folder[2]).strip()
             if text.lstrip().startswith("<subagent_notification>"):
                 self._add_reports(at, parsed(between(text, "subagent_notification")))
-        said = "\n\n".join(text for text in texts if not _INJECTED.match(text)).strip()
+        typed = "\n\n".join(text for text in texts if not _INJECTED.match(text)).strip()
         # Where events tell the conversation, these only repeat it, among injected text.
-        if said and not self._has_events:
-            self._input = (said, at, offset)
+        if typed and not self._has_events:
+            self._input = (typed, at, offset)
             if not self._task:
                 self._input = None
-                self._hear(said, at, offset, None)
+                self._add_prompt(typed, at, offset, None)
 
     def _agent_acts(self) -> None:
         if self._input and not self._has_events:
-            self._hear(*self._input, None)
+            self._add_prompt(*self._input, None)
         self._input = self._unanswered = None
 
-    def _hear(self, text: str, at: float | None, offset: int, turn_id: str | None) -> None:
+    def _add_prompt(self, text: str, at: float | None, offset: int, turn_id: str | None) -> None:
         text = _REQUEST.sub("", text).strip() or text
         if text == self._unanswered and (self._task_has_prompt or not self._task):
             return
@@ -176,7 +176,7 @@ class CodexReader(Reader):
         if self._task_has_prompt:
             self._add(at, "aside", text)
             return
-        self._settle()
+        self._end_turn()
         start, task = self._task or (offset, {})
         self._task_has_prompt = bool(self._task)
         turn_id = turn_id or string(task, "turn_id")
@@ -204,8 +204,8 @@ class CodexReader(Reader):
         )
         self._add(at, "prompt", text)
 
-    def _settle(self) -> None:
-        """Ends the last turn."""
+    def _end_turn(self) -> None:
+        """Ends the last turn, with the model's own output as its replies if no event had any."""
         for at, text in [] if self._has_replies else self._repeated:
             self._add(at, "reply", text)
         self._repeated, self._has_replies, self._calls, self._failures = [], False, {}, set()
@@ -256,7 +256,7 @@ def _text(message: Json) -> str:
 
 
 def _command(value: Any) -> str | None:
-    """A command line, without the shell that ran it."""
+    """Returns a command line, without the shell that ran it."""
     words = [word for word in listed(value) if isinstance(word, str)]
     if len(words) == 3 and words[1].lower() in ("-lc", "-c", "-command"):
         return words[2]

@@ -28,6 +28,7 @@ _HOOK_DELAY_SECONDS = 3
 
 
 def words_of(session: str | None, prompt: str) -> str:
+    """Hashes a prompt's words, which identify it where it has no id and no time."""
     return files.digest(session, prompt.split())
 
 
@@ -61,13 +62,13 @@ class CursorReader(Reader):
         if at is None and prompt != text:
             at = _stated_time(between(text.partition("<user_query>")[0], "timestamp"))
         words = words_of(self.session, prompt)
-        names = self._names(words, at, record)
-        # A millisecond apart at least, so that turns keep their order and stay distinct.
+        names = self._aliases(words, at, record)
+        # Turns are at least a millisecond apart, so that they keep their order and stay distinct.
         earliest = self._last + 0.002 if self._last else None
         self._last = max(filter(None, (at, earliest)), default=self.begun)
         self._open.append(
             Stretch(
-                # The names count earlier prompts, so a chat is always read from its start.
+                # The aliases count earlier prompts, so a chat is always read from its start.
                 start=0,
                 id=string(record, "id"),
                 at=self._last,
@@ -82,7 +83,7 @@ class CursorReader(Reader):
         )
         self._add(self._last, "prompt", prompt)
 
-    def _names(self, words: str, at: float | None, record: Json) -> list[str]:
+    def _aliases(self, words: str, at: float | None, record: Json) -> list[str]:
         """Cursor's three records of a chat share no id. They agree on a prompt's words, its
         minute, and how often it was said before.
         """
@@ -100,20 +101,20 @@ class CursorReader(Reader):
         return self._counts[name]
 
     def _read_call(self, block: Json, at: float | None) -> None:
-        name, given = string(block, "name") or "", mapping(block.get("input"))
-        self._add_once(at, "command", string(given, "command"))
+        name, arguments = string(block, "name") or "", mapping(block.get("input"))
+        self._add_once(at, "command", string(arguments, "command"))
         self._add_once(at, "error", string(block, "error"))
-        self._add_places(given, "cwd", "working_directory", "target_directory", *_FILE_KEYS)
+        self._add_places(arguments, "cwd", "working_directory", "target_directory", *_FILE_KEYS)
         if not _SEARCHES.search(name):
             self._add_once(
-                at, "file", next(filter(None, (string(given, k) for k in _FILE_KEYS)), "")
+                at, "file", next(filter(None, (string(arguments, k) for k in _FILE_KEYS)), "")
             )
         if result := string(block, "result"):
-            self._add_pages(at, web.pages_of(f"cursor.{name}", given, result))
+            self._add_pages(at, web.pages_of(f"cursor.{name}", arguments, result))
 
 
 def _stated_time(text: str | None) -> float | None:
-    """Such as `Monday, Aug 24, 2026, 3:01 PM (UTC-5)`."""
+    """Parses a time such as `Monday, Aug 24, 2026, 3:01 PM (UTC-5)`."""
     if not (match := _TIMESTAMP.search(text or "")):
         return clock.seconds(text)
     month, day, year, hour, minute, half, sign, *offset = match.groups("")

@@ -34,8 +34,8 @@ async def test_the_board_is_this_branchs_and_keeps_to_the_settings(machine, api)
 
 
 async def test_a_memory_is_offered_once_and_never_from_this_session(machine, api):
-    said = turn(1, "Why is the webhook slow?", "The Stripe webhook waits on a Postgres lock.")
-    await api.ingest(said, session_id="earlier", project=FOLDER)
+    earlier = turn(1, "Why is the webhook slow?", "The Stripe webhook waits on a Postgres lock.")
+    await api.ingest(earlier, session_id="earlier", project=FOLDER)
     await api.drain()
     prompt = {"prompt": "The Stripe webhook is slow again"}
     assert await machine.hook("UserPromptSubmit", Transcript("earlier"), **prompt) == {}
