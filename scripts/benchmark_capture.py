@@ -18,7 +18,6 @@ import psutil
 
 from afterword.config.settings import load_settings
 from afterword.core.processes import python
-from afterword_hooks.agents.claude_code.reader import ClaudeCodeReader
 from histories import Json, read_histories
 from live_server import Api, served
 from report import table
@@ -35,22 +34,27 @@ _LARGE_BYTES = 500 * 10**6
 
 
 def records(session: str, turns: Sequence[Json], first: int, output_chars: int) -> Iterator[Json]:
-    """Each turn has a prompt, a command with its output, and an answer."""
+    """Makes records in which each turn has a prompt, a command with its output, and an answer."""
     parent = None
     for number, turn in enumerate(turns, first):
         call = {"type": "tool_use", "id": f"c{number}", "name": "Bash", "input": {"command": "ls"}}
         result = {"type": "tool_result", "tool_use_id": call["id"], "content": "x" * output_chars}
-        said = [
+        messages = [
             ("user", f"{turn['user']} TURN_{number}"),
             ("assistant", [call]),
             ("user", [result]),
             ("assistant", turn["assistant"]),
         ]
-        for step, (kind, content) in enumerate(said):
+        for step, (kind, content) in enumerate(messages):
             at = _START + timedelta(minutes=number, seconds=step)
-            own = {"type": kind, "uuid": f"{number}-{step}", "parentUuid": parent, "cwd": "/shop"}
-            parent = own["uuid"]
-            yield own | {
+            record = {
+                "type": kind,
+                "uuid": f"{number}-{step}",
+                "parentUuid": parent,
+                "cwd": "/shop",
+            }
+            parent = record["uuid"]
+            yield record | {
                 "sessionId": session,
                 "timestamp": at.isoformat(),
                 "message": {"content": content},
@@ -61,13 +65,13 @@ def write(path: Path, turns: Sequence[Json], first: int, output_chars: int) -> N
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as file:
         file.writelines(
-            f"{json.dumps(r)}\n" for r in records(path.stem, turns, first, output_chars)
+            f"{json.dumps(record)}\n" for record in records(path.stem, turns, first, output_chars)
         )
 
 
-def imported(api: Api, path: Path, env: dict[str, str], last: int) -> list[str]:
-    """Until the last turn is found by its words."""
-    size = sum(own.stat().st_size for own in [path, *path.rglob("*")] if own.is_file())
+def time_import(api: Api, path: Path, env: dict[str, str], last: int) -> list[str]:
+    """Times an import until its last turn is found by its words, and returns a row of the table."""
+    size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
     started = time.perf_counter()
     command = python("afterword", "import", path, "--yes", "--json")
     with tempfile.TemporaryFile() as output:
@@ -100,13 +104,13 @@ def hook_cases(prompt: str) -> dict[str, Json]:
 
 
 def hook_times(env: dict[str, str], transcript: Path, prompt: str) -> Iterator[list[str]]:
-    """As Claude Code runs the plugin's: through a shell, until both pipes are closed."""
+    """Times each hook as Claude Code runs it: through a shell, until both pipes are closed."""
     hooks = json.loads((_PLUGIN / "hooks" / "hooks.json").read_text())["hooks"]
-    given = {"session_id": transcript.stem, "transcript_path": str(transcript), "cwd": "/shop"}
+    common = {"session_id": transcript.stem, "transcript_path": str(transcript), "cwd": "/shop"}
     runs = {"`python3 -c pass`": ("python3 -I -S -c pass", b"")}
     for name, case in hook_cases(prompt).items():
         command = hooks[case["hook_event_name"]][0]["hooks"][0]["command"]
-        runs[name] = command, json.dumps(given | case).encode()
+        runs[name] = command, json.dumps(common | case).encode()
     times: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(_HOOK_RUNS):
         for name, (command, stdin) in runs.items():
@@ -118,13 +122,13 @@ def hook_times(env: dict[str, str], transcript: Path, prompt: str) -> Iterator[l
             # The detached process has ended by then, as it has between a user's turns.
             time.sleep(0.1 if b"ToolUse" in stdin else 0.4)
     bare = min(map(statistics.median, times.values()))
-    for name, own in times.items():
-        median, slow = statistics.median(own), statistics.quantiles(own, n=20)[-1]
+    for name, samples in times.items():
+        median, slow = statistics.median(samples), statistics.quantiles(samples, n=20)[-1]
         yield [name, f"{median:.0f}", f"{slow:.0f}", f"{median / bare:.1f}"]
 
 
 def growing_turns(steps: int) -> dict[str, Json]:
-    """For each shape of turn, the fields of a request that holds it at that many steps."""
+    """Returns, for each shape of turn, the fields of a request with that many steps."""
 
     def of_parts(text: Callable[[int], str]) -> Json:
         kinds = cycle(("reply", "command"))
@@ -137,16 +141,13 @@ def growing_turns(steps: int) -> dict[str, Json]:
     transcript = [record("user", -1, "Port every module.")]
     for step in range(steps):
         call = {"type": "tool_use", "name": "Bash", "input": {"command": f"pytest part_{step}.py"}}
-        said = {"type": "text", "text": f"Module {step} is ported."}
-        transcript.append(record("assistant", step, [call if step % 2 else said]))
-    # The transcript is thinned as a hook would thin it.
-    reader = ClaudeCodeReader()
-    [stretch] = reader.stretches(enumerate(transcript))
+        reply = {"type": "text", "text": f"Module {step} is ported."}
+        transcript.append(record("assistant", step, [call if step % 2 else reply]))
     return {
         "Distinct parts": of_parts(lambda step: f"Module {step} is ported, and its tests pass."),
         "Repeated parts": of_parts(lambda step: f"Module {step % 7} is ported."),
         "Rewritten parts": of_parts(lambda step: f"Module {step} of {steps} is ported."),
-        "Claude Code records": {"records": reader.payload(stretch)[1]},
+        "Claude Code records": {"records": transcript},
     }
 
 
@@ -176,13 +177,14 @@ def main() -> None:
         help="the folder of suites; without it, only resends are timed",
     )
     parser.add_argument("--no-import", action="store_true")
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, served(Path(scratch, "store")) as api:
         lengths = [f"ms at {steps:,} steps" for steps in _RESEND_STEPS]
         table(["Resent turn", *lengths, "Ratio"], resend_times(api))
-    if not given.folder:
+    if not arguments.folder:
         return
-    answered = [t for h in read_histories(given.folder) for t in h.turns if t["assistant"]]
+    histories = read_histories(arguments.folder)
+    answered = [turn for history in histories for turn in history.turns if turn["assistant"]]
     turns = list(islice(cycle(answered), _TURNS))
     with tempfile.TemporaryDirectory() as scratch, served(Path(scratch, "store")) as api:
         home = Path(scratch)
@@ -195,7 +197,7 @@ def main() -> None:
         }
         write(session := home / "live" / "live.jsonl", turns[:_TURNS_A_SESSION], 20_000, 2_000)
         write(earlier := home / "earlier.jsonl", turns[_TURNS_A_SESSION:200], 30_000, 2_000)
-        imported(api, earlier, env, 30_000)
+        time_import(api, earlier, env, 30_000)
         api.wait_for_worker("default")
         for number in range(_LOOPS):
             cue = f"event:file_open:src/part_{number}.py"
@@ -204,7 +206,7 @@ def main() -> None:
             ["Hook", "Median ms", "95th percentile", "Times the quickest"],
             hook_times(env, session, turns[99]["user"]),
         )
-        if given.no_import:
+        if arguments.no_import:
             return
 
         for first in range(0, len(turns), _TURNS_A_SESSION):
@@ -219,7 +221,7 @@ def main() -> None:
         imports = {"many": len(turns) - 1, "large.jsonl": len(turns) + len(few) - 1}
         table(
             ["Import", "Turns", "MB", "Seconds until found", "Importer's peak MiB"],
-            ([name, *imported(api, home / name, env, last)] for name, last in imports.items()),
+            ([name, *time_import(api, home / name, env, last)] for name, last in imports.items()),
         )
         chars = statistics.mean(len(turn["user"] + turn["assistant"]) for turn in turns)
         print(f"\nA turn has {chars:,.0f} characters.")

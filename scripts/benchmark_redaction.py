@@ -4,12 +4,8 @@ import argparse
 import json
 import time
 from collections.abc import Callable, Iterator
-from datetime import UTC
 from pathlib import Path
-from unittest.mock import patch
 
-from afterword.capture.claude_code import tools
-from afterword.capture.claude_code.transcript import read_transcript
 from afterword.importing.transcripts import transcript
 from afterword.text.redaction import redact, redact_surely
 from afterword.text.secrets.search import find_secrets
@@ -17,8 +13,8 @@ from afterword_hooks.transcripts.web import PAGE_CHARS
 from report import table
 
 _SETS = Path(__file__).parent / "labelled" / "secrets"
-# A secret counts as removed only if no stretch of this length is left of it.
-_TELLING_CHARS = 6
+# A secret counts as removed only if no fragment of this length is left of it.
+_FRAGMENT_CHARS = 6
 _CONTEXT_CHARS = 50
 
 
@@ -31,32 +27,23 @@ def cases(name: str) -> list[dict[str, str]]:
 def is_removed(case: dict[str, str], rules: Callable[[str], str]) -> bool:
     text, value = case["text"], case["value"]
     kept = rules(text.replace("@@", value, 1))
-    starts = range(max(1, len(value) - _TELLING_CHARS + 1))
-    stretches = (value[start : start + _TELLING_CHARS] for start in starts)
-    return not any(stretch in kept and stretch not in text for stretch in stretches)
+    starts = range(max(1, len(value) - _FRAGMENT_CHARS + 1))
+    fragments = (value[start : start + _FRAGMENT_CHARS] for start in starts)
+    return not any(fragment in kept and fragment not in text for fragment in fragments)
 
 
-def stored_texts(path: Path) -> Iterator[str]:
-    """What an import of the transcript would store, before redaction."""
+def sent_texts(path: Path) -> Iterator[str]:
+    """Yields the texts that an import of the transcript would send, which the server redacts."""
     if not (conversation := transcript(path)):
         return
-    with conversation.open(0) as opened, patch.object(tools, "redact", str):
+    with conversation.open(0) as opened:
         for stretch in opened.stretches:
-            if stretch.unwanted:
-                continue
-            field, items = opened.reader.payload(stretch)
-            if field == "turns":
-                for sent in items:
-                    yield from (part["text"] for part in sent["parts"])
-                    yield from sent["files"]
-                    for page in sent["pages"]:
-                        yield from (page["url"], page["text"][:PAGE_CHARS])
-                continue
-            for turn in read_transcript(items, UTC, path.stem)[0].values():
-                yield from (part.text for part in turn.parts)
-                yield from turn.files
-                for page in turn.pages:
-                    yield from (page.url, page.text[:PAGE_CHARS])
+            if not stretch.unwanted:
+                turn = opened.reader.payload(stretch)
+                yield from (part["text"] for part in turn["parts"])
+                yield from turn["files"]
+                for page in turn["pages"]:
+                    yield from (page["url"], page["text"][:PAGE_CHARS])
 
 
 def made_up_rows() -> Iterator[list[str]]:
@@ -74,7 +61,7 @@ def made_up_rows() -> Iterator[list[str]]:
 def history_row(folder: Path, contexts: list[str]) -> list[str]:
     """Adds each distinct value that is removed to `contexts`, with the text around it."""
     started = time.process_time()
-    texts = [text for path in sorted(folder.rglob("*.jsonl")) for text in stored_texts(path)]
+    texts = [text for path in sorted(folder.rglob("*.jsonl")) for text in sent_texts(path)]
     read = time.process_time()
     changed = dict.fromkeys(text for text in texts if redact(text) != text)
     ratio = (time.process_time() - read) / (read - started)
@@ -106,7 +93,7 @@ def main() -> None:
     if arguments.folders:
         contexts: list[str] = []
         table(
-            ["History", "MB stored", "Values removed", "Surely", "Time to redact / to read"],
+            ["History", "MB sent", "Values removed", "Surely", "Time to redact / to read"],
             (history_row(folder, contexts) for folder in arguments.folders),
         )
         if arguments.show:

@@ -1,4 +1,4 @@
-"""Matches a file cue's path, and finds the loops that a commit closes. The server shares both."""
+"""Holds the text patterns that hooks and server share: cue paths, commit markers and colours."""
 
 from __future__ import annotations
 
@@ -43,3 +43,8 @@ def closed_by(message: str) -> list[str]:
     unquoted = re.sub(r'(?m)^Revert ".*"$', "", message)
     found = re.findall(LOOP_ID, " ".join(re.findall(_MARKER, unquoted)).lower())
     return list(dict.fromkeys(found))
+
+
+def without_colours(output: str) -> str:
+    """Removes the escape sequences with which a program colours its output."""
+    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output)

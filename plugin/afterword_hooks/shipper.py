@@ -23,6 +23,8 @@ _BATCH_TURNS = 200
 _BATCH_BYTES = 2**20
 # A longer turn goes in pieces, well within the server's limits.
 _TURN_BYTES = 16 * 2**20
+# An answer in a second terminal finds its prompt across this much of the transcript.
+_LOOKAHEAD_BYTES = 16 * 2**20
 
 
 @dataclass
@@ -112,25 +114,34 @@ class Shipper:
             yield batch.offset
 
     def batches(self, reader: Reader, stretches: Iterable[Stretch]) -> Iterator[Batch]:
+        """`stretches` must be unread, since the reader is told here of the user's pauses."""
+        reader.is_paused, reader.lookahead = self.gate.rules.paused_at, _LOOKAHEAD_BYTES
         pending: list[Stretch] = []
+        withheld: set[str] = set()
         session, project = None, list[str]()
         size, last, parent = 0, None, None
         for stretch in stretches:
             last = stretch.start
             if reason := self.gate.refusal(reader, stretch):
                 self.left_out[reason] += 1
+                withheld.update(filter(None, [stretch.id]))
+                continue
+            if not stretch.items:
                 continue
             its_project = self.gate.project(reader, stretch) or self.otherwise
             for piece, piece_size in self._pieces(reader, stretch):
                 is_full = size + piece_size > _BATCH_BYTES or len(pending) >= _BATCH_TURNS
                 if pending and (is_full or (stretch.session, its_project) != (session, project)):
-                    yield _batch(reader, pending, pending[-1].start, project, parent)
+                    yield _batch(reader, pending, pending[-1].start, project, parent, withheld)
                     parent = pending[-1].id if stretch.session == session else None
                     pending, size = [], 0
                 pending.append(piece)
                 size, session, project = size + piece_size, stretch.session, its_project
-        if last is not None:
-            yield _batch(reader, pending, last, project, parent) if pending else Batch(last, [], {})
+        self.left_out.update(skip.reason for skip in reader.skipped)
+        if pending:
+            yield _batch(reader, pending, last or 0, project, parent, withheld)
+        elif last is not None:
+            yield Batch(last, [], {})
 
     def send(self, batch: Batch) -> Json:
         """Sends one batch. Several threads may call this at once."""
@@ -163,13 +174,19 @@ class Shipper:
 
 
 def _batch(
-    reader: Reader, stretches: list[Stretch], offset: int, project: list[str], parent: str | None
+    reader: Reader,
+    stretches: list[Stretch],
+    offset: int,
+    project: list[str],
+    parent: str | None,
+    withheld: set[str],
 ) -> Batch:
-    body: Json = {}
-    for stretch in stretches:
-        name, items = reader.payload(stretch)
-        body.setdefault(name, []).extend(items)
-    for previous, turn in zip(stretches, body.get("turns", [])[1:]):
-        turn["parent_id"] = previous.id
-    body |= {"session_id": stretches[0].session, "source": reader.source, "parent_id": parent}
+    turns = [reader.payload(stretch) for stretch in stretches]
+    for previous, turn in zip([parent, *(stretch.id for stretch in stretches)], turns):
+        # A turn follows the one sent before it, unless the transcript names another that was sent.
+        if "parent_id" not in turn or turn["parent_id"] in withheld:
+            turn["parent_id"] = previous
+    body: Json = {"session_id": stretches[0].session, "source": reader.source, "turns": turns}
+    if reader.parser_version:
+        body["parser_version"] = reader.parser_version
     return Batch(offset, project, body, frozenset(stretch.at for stretch in stretches))

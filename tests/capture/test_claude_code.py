@@ -1,3 +1,4 @@
+import io
 import json
 from datetime import UTC
 
@@ -5,14 +6,44 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.capture.claude_code.transcript import read_transcript
+from afterword.capture.requests import read_records, read_request
+from afterword.core.scope import Scope
+from afterword.schemas.turns import IngestRequest
+from afterword_hooks import clock
+from afterword_hooks.agents.claude_code.reader import ClaudeCodeReader
+from afterword_hooks.repository import Projects
+from afterword_hooks.rules import Rules
+from afterword_hooks.shipper import Gate, Shipper
+from afterword_hooks.transcripts.lines import read_stretches
+from tests.support.api import START
 from tests.support.transcripts import Transcript, three_turns
+
+SCOPE = Scope("default", START, UTC)
 
 
 def read(transcript):
-    turns, skipped = read_transcript(transcript.records, UTC)
+    turns, skipped = read_records(SCOPE, transcript.records)
     assert skipped == []
+    assert shipped(transcript) == stored(records=transcript.records)
     return list(turns.values())
+
+
+def stored(**body):
+    turns, _ = read_request(SCOPE, IngestRequest.model_validate(body))
+    return list(turns.values())
+
+
+def shipped(transcript, path=None, **rules):
+    """Returns the turns that the server makes of what a hook or an import sends."""
+    reader = ClaudeCodeReader(path)
+    file = io.BytesIO("\n".join(map(json.dumps, transcript.records)).encode())
+    shipper = Shipper(None, Gate(Rules(**rules), Projects(), kept_out=set()))
+    batches = shipper.batches(reader, read_stretches(reader, file))
+    return [turn for batch in batches if batch.body for turn in stored(**batch.body)]
+
+
+def texts(turns):
+    return [[part.text for part in turn.parts] for turn in turns]
 
 
 def parts(transcript):
@@ -174,11 +205,75 @@ def test_two_terminals_in_one_file_keep_their_own_answers():
     ]
 
 
-def test_a_long_failure_keeps_its_telling_lines():
+def test_a_long_failure_keeps_its_error_lines():
     output = "ok\n" * 5000 + "E_QUOTA_77 hit\n" + "ok\n" * 5000
-    [(*_, error)] = parts(Transcript().user("go").tool("Bash", {}, output, is_error=True))
-    assert "E_QUOTA_77 hit" in error
-    assert len(error) < 5000
+    transcript = Transcript().user("go").tool("Bash", {}, output, is_error=True)
+    for [turn] in (stored(records=transcript.records), shipped(transcript)):
+        [_, error] = turn.parts
+        assert "E_QUOTA_77 hit" in error.text
+        assert len(error.text) < 5000
+
+
+def test_a_turn_of_more_parts_than_a_request_may_list_is_stored_whole():
+    transcript = Transcript().user("go")
+    for step in range(10_050):
+        transcript.assistant(f"Step {step % 7}")
+    assert len(parts(transcript)) == 10_050
+
+
+def test_commands_that_differ_only_in_a_secret_are_one():
+    transcript = Transcript().user("go")
+    for password in ("Xk29-fjq7Lp", "Zr81-mmv3Qa"):
+        transcript.tool("Bash", {"command": f"psql postgres://a:{password}@db/shop\n"}, "ok")
+    assert parts(transcript) == [("assistant", "command", "psql postgres://a:[redacted]@db/shop")]
+
+
+def test_records_are_redacted_before_any_cut():
+    output = "ok\n" * 5_000 + "<private>" + "SALARY\n" * 5_000 + "</private>"
+    transcript = Transcript().user("go").tool("Bash", {}, output, is_error=True)
+    assert "SALARY" not in str(texts(stored(records=transcript.records)))
+
+
+def test_a_forks_turn_names_its_original_and_midnight_is_an_exact_time():
+    fork = {"sessionId": "original", "messageUuid": "u1"}
+    [turn] = read(Transcript().user("go", forkedFrom=fork, timestamp="2026-03-02T00:00:00Z"))
+    assert (turn.copy_of, turn.is_timed, turn.parser_version) == (("original", "u1"), True, 2)
+
+
+def test_the_records_that_an_earlier_hook_thinned_keep_their_pages():
+    page = {"url": "https://a.example", "title": "T", "text": "Stripes."}
+    result = {"type": "tool_result", "tool_use_id": "c", "pages": [page, {"url": 7}]}
+    assert read(Transcript().user("go").user([result]))[0].pages == [tuple(page.values())]
+
+
+def test_a_pause_costs_only_the_records_in_it():
+    transcript = Transcript().user("go").tool("Bash", {"command": "make"}, "ok")
+    transcript.assistant("HIDDEN").tool("Bash", {"command": "make"}, "ok").assistant("Done.")
+    pause = [clock.iso(START.timestamp() + seconds) for seconds in (1, 4)]
+    assert texts(shipped(transcript, pauses=[pause])) == [["go", "make", "Done."]]
+
+
+def test_the_turn_after_an_ignored_one_follows_the_last_that_was_sent():
+    transcript = Transcript().user("one").user("two").tool("Read", {"file_path": "/vault/a"}, "ok")
+    first, last = shipped(transcript.user("three"), ignore=["/vault"])
+    assert (last.prompt, last.parent_id) == ("three", first.id)
+
+
+def test_a_subagents_own_file_gives_its_report_and_what_it_touched(tmp_path):
+    launched = {"status": "async_launched", "agentId": "c3"}
+    transcript = Transcript().user("go").tool("Agent", {}, "Async agent launched", details=launched)
+    agent = Transcript().user("find C").tool("Read", {"file_path": "/vault/a"}, "ok")
+    records = agent.assistant("Found C").records
+    (tmp_path / "agent-c3.jsonl").write_text("\n".join(map(json.dumps, records)))
+    assert texts(shipped(transcript, tmp_path / "a.jsonl")) == [["go", "Found C"]]
+    assert shipped(transcript, tmp_path / "a.jsonl", ignore=["/vault"]) == []
+
+
+def test_a_turn_goes_on_after_a_built_in_command_however_little_is_read_ahead():
+    transcript = Transcript().user("go").user(command("compact"))
+    transcript.user("<local-command-stdout>done</local-command-stdout>").assistant("Going on.")
+    [turn] = ClaudeCodeReader().stretches(enumerate(transcript.records))
+    assert [item["text"] for _, item in turn.items] == ["go", "Going on."]
 
 
 def test_bad_records_are_reported_by_place_and_cost_no_other_turn():
@@ -186,7 +281,7 @@ def test_bad_records_are_reported_by_place_and_cost_no_other_turn():
     transcript.records[2]["timestamp"] = "soon"
     lines = [json.dumps(record) for record in transcript.records]
     extra = ['{"type": "user", "mess', 7, {"type": "user", "message": 3}, {"type": "new"}, " \r"]
-    turns, skipped = read_transcript([*lines, *extra], UTC)
+    turns, skipped = read_records(SCOPE, [*lines, *extra])
     assert [[part.text for part in turn.parts] for turn in turns.values()] == [
         ["Tell me about alpacas", "Some facts on alpacas."],
         ["Tell me about cathedrals", "Some facts on cathedrals."],
@@ -203,7 +298,7 @@ def test_a_lost_prompts_answer_joins_no_other_turn_and_a_lost_reply_costs_only_i
     transcript = Transcript().user("first").assistant("lost").assistant("one")
     records = transcript.user("lost").assistant("two").user("third").assistant("three").records
     records[1], records[3] = spoil(records[1]), spoil(records[3])
-    turns, skipped = read_transcript(records, UTC)
+    turns, skipped = read_records(SCOPE, records)
     assert [[part.text for part in turn.parts] for turn in turns.values()] == [
         ["first", "one"],
         ["third", "three"],
@@ -235,5 +330,5 @@ def test_any_value_in_any_field_leaves_the_earlier_turn_whole(data):
     for key in path:
         holder = holder[key]
     holder[last] = data.draw(ANY_JSON)
-    turns, _ = read_transcript(records, UTC)
+    turns, _ = read_records(SCOPE, records)
     assert turns[0].parts[:2] == [("prompt", "safe"), ("reply", "sound")]

@@ -18,8 +18,6 @@ EXEMPT = {
     "afterword_hooks.agents.__init__": "It is the list of clients.",
     "afterword.install.agents.__init__": "It lists the clients that have no hooks.",
     "afterword.inference.providers": "Codex is a model provider too.",
-    "afterword.capture": "It parses the raw records of Claude Code.",
-    "afterword.memory.ingest": "It parses the raw records of Claude Code.",
     "afterword.config": "Codex is a model provider too.",
     "afterword.service.demo": "Its made-up sessions say which client they are from.",
 }

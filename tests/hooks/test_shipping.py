@@ -128,7 +128,9 @@ async def test_a_long_session_goes_in_parts_and_a_huge_turn_stays_one(machine, a
         transcript.tool("Read", {"file_path": f"/{number}.py"}, "ok")
     await machine.hook("Stop", transcript.assistant("All read."))
     assert len(served.bodies) > 1
-    assert all(json.loads(body)["records"][0]["type"] == "user" for body in served.bodies)
+    assert all(
+        json.loads(body)["turns"][0]["parts"][0]["kind"] == "prompt" for body in served.bodies
+    )
     assert (await api.get("/api/status"))["memories"] == {"episode": 250}
     last = await api.get(f"/api/memory/{(await api.listed())[0]['id']}")
     assert (len(last["files"]), last["assistant"]) == (2_600, "answer 249\n\nAll read.")

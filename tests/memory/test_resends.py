@@ -6,9 +6,10 @@ from typing import get_args
 
 import pytest
 
-from afterword.capture.turns import TOOL_KINDS, Part, PartKind
+from afterword.capture.turns import Part
 from afterword.core.limits import TURN_ITEMS
 from afterword.memory.resends import grown, occurring
+from afterword.schemas.turns import TOOL_KINDS, PartKind
 from tests.support.api import counts
 from tests.support.machine import save
 from tests.support.rollouts import Rollout

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.capture.turns import Page, Part, Turn, redacted
+from afterword.capture.turns import Part, Turn, redacted
 from afterword.text.redaction import redact, redact_surely
+from afterword_hooks.transcripts.web import Page
 from benchmark_redaction import cases, is_removed
 
 # Put together here, so that no scanner takes this file for a leak.

@@ -1,1 +1,1 @@
-"""From transcripts to turns, with secrets removed. Nothing here touches the database."""
+"""Turns requests and transcripts into redacted turns. Nothing here touches the database."""

@@ -1,4 +1,4 @@
-"""A turn: one prompt from the human, and all that followed until the next."""
+"""Defines a turn, which is one human prompt and all that followed it, and redacts one."""
 
 import hashlib
 import json
@@ -7,21 +7,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from afterword.schemas.turns import PartKind
 from afterword.text.redaction import redact
-from afterword_hooks.transcripts.web import PAGE_CHARS
+from afterword_hooks.transcripts.web import PAGE_CHARS, Page
 
-PartKind = Literal[
-    "prompt",  # the user's opening words
-    "aside",  # typed while the agent worked, or given as the reason for a refusal
-    "answer",  # the user's answer to a question of the agent's
-    "reply",  # the agent's text
-    "plan",  # a plan of the agent's that the user approved
-    "report",  # a subagent's final report
-    "command",
-    "error",
-]
 _USER_KINDS = ("prompt", "aside", "answer")
-TOOL_KINDS = ("command", "error")
 
 
 class Part(NamedTuple):
@@ -31,14 +21,6 @@ class Part(NamedTuple):
     @property
     def role(self) -> Literal["user", "assistant"]:
         return "user" if self.kind in _USER_KINDS else "assistant"
-
-
-class Page(NamedTuple):
-    """Something that the agent read on the web."""
-
-    url: str
-    title: str
-    text: str
 
 
 @dataclass
@@ -55,14 +37,14 @@ class Turn:
     copy_of: tuple[str, str] | None = None
     """The session and id of the turn that a fork copied, where the fork says so."""
     parser_version: int = 0
-    """0 for a turn that the client parsed itself."""
+    """It is 0 unless the turn is known to come from a transcript."""
     aliases: list[str] = field(default_factory=list)
-    """Other names that it goes by, in any session."""
+    """The other names that the turn goes by, in any session."""
     pages: list[Page] = field(default_factory=list)
     is_timed: bool = True
     """`at` is exact to the second, so that no other turn has both that time and this prompt."""
     unredacted: "Turn | None" = field(default=None, repr=False, compare=False)
-    """As it was sent. It is only for finding the stored turn, and is never stored itself."""
+    """The turn as it was sent. It serves to find the stored turn, and is never stored."""
 
     @property
     def prompt(self) -> str:
@@ -70,7 +52,7 @@ class Turn:
 
 
 def stored_parts(column: str) -> list[Part]:
-    """From the JSON of an episode's row."""
+    """Reads the JSON of an episode's `parts` column."""
     return [Part(*part) for part in json.loads(column)]
 
 
@@ -91,15 +73,15 @@ def redacted(turn: Turn, rules: Callable[[str], str] = redact) -> Turn:
     )
 
 
-def made_id(turn: Turn) -> str:
-    """An id for a redacted turn that has none, which a resend will get too."""
+def derived_id(turn: Turn) -> str:
+    """Makes an id for a redacted turn that has none. A resend gets the same id."""
     words = turn.prompt if turn.at and turn.is_timed and turn.prompt else turn.parts
     basis = json.dumps([turn.at and turn.at.isoformat(), words])
     return hashlib.sha256(basis.encode()).hexdigest()[:16]
 
 
 def tidy(text: str, rules: Callable[[str], str] = redact) -> str:
-    """A text as it is stored: redacted, with one kind of line end and no BOM."""
+    """Returns a text as it is stored: redacted, with one kind of line end and no BOM."""
     return rules(text.replace("\r\n", "\n").lstrip("\ufeff")).strip()
 
 

@@ -1,1 +1,1 @@
-"""The `AFTERWORD_*` settings."""
+"""Declares and loads the `AFTERWORD_*` settings."""

@@ -1,4 +1,4 @@
-"""Each setting, with its default. `scripts/reference.py` writes the reference from this file."""
+"""Declares each setting and its default. `scripts/reference.py` writes the reference from it."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,13 +21,13 @@ LogFormat = Literal["text", "json"]
 Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
 
-def _usual(name: str) -> Any:
-    """A setting that also goes by the name that other programs know."""
+def _also_unprefixed(name: str) -> Any:
+    """Declares a setting that also goes by the name that other programs know."""
     return Field(default=None, validation_alias=AliasChoices(f"{PREFIX}{name}", name))
 
 
 class SettingFields(BaseSettings):
-    """The hooks read theirs for themselves. Here those are checked, and shown by `inspect`."""
+    """The hooks read their own settings. Those are here too, to be checked and shown."""
 
     # Folders
     home: Location = Field(default_factory=lambda: platformdirs.user_data_path("afterword"))
@@ -39,9 +39,11 @@ class SettingFields(BaseSettings):
 
     # Server
     host: str = "127.0.0.1"
-    """Any address but loopback needs a key, or sign-in."""
+    """The address to listen on. Any but loopback needs a key, or sign-in."""
     port: int = Field(default=8765, ge=0, le=65535)
-    """0 takes any that is free, and so does a service whose port another account has."""
+    """The port to listen on. 0 takes any that is free, and so does a service whose port another
+    account has.
+    """
     public_url: str | None = None
     """The address at which a tunnel or proxy shows this server. With it, `serve` insists on a key
     or on sign-in.
@@ -59,15 +61,15 @@ class SettingFields(BaseSettings):
 
     # Signing in with GitHub
     github_client_id: str | None = None
-    """An OAuth app's. Its callback is the public URL with `/auth/callback`."""
+    """The id of a GitHub OAuth app whose callback is the public URL with `/auth/callback`."""
     github_client_secret: SecretStr | None = None
-    """That app's. Once it is set, loopback needs a key or a token too."""
+    """That app's secret. Once it is set, loopback needs a key or a token too."""
     github_allowlist: Annotated[list[str], NoDecode, Listed] = []
     """Who may sign in, as `login=user` with commas between. A login alone is the user `default`.
     Empty, it lets nobody in.
     """
     github_url: str = "https://github.com"
-    """For a GitHub Enterprise Server, its address."""
+    """GitHub's address. Set it for a GitHub Enterprise Server."""
 
     # Database
     database_url: SecretStr | None = None
@@ -95,7 +97,7 @@ class SettingFields(BaseSettings):
     otlp_url: str | None = None
     """An OpenTelemetry collector that takes OTLP over HTTP, such as `http://127.0.0.1:4318`."""
     otlp_headers: SecretStr | None = None
-    """Headers for it, as `name=value` with commas between."""
+    """The headers to send to that collector, as `name=value` with commas between."""
     logfire_token: SecretStr | None = None
     """A Logfire write token. Traces then go to its region, unless a URL is set."""
 
@@ -105,9 +107,11 @@ class SettingFields(BaseSettings):
     true.
     """
     model_threads: int | None = Field(default=None, ge=1)
-    """For one model call. Default: all cores in the server, half in a worker, and at most 4."""
+    """The threads for one model call. Default: all cores in the server, half in a worker, and at
+    most 4.
+    """
     recall_effort: Annotated[Effort, any_case(Effort)] = "fast"
-    """For requests that name none. `deep` reranks with the cross-encoder."""
+    """The effort of a recall that names none. `deep` reranks with the cross-encoder."""
     confidence_floor: float = Field(default=0.5, ge=0, le=1)
     """A reply is `confident` from this confidence up, between 0 and 1."""
     enforce_confidence_floor: bool = False
@@ -115,11 +119,13 @@ class SettingFields(BaseSettings):
 
     # Fading
     half_life_days: float = Field(default=HALF_LIFE.days, ge=1e-6, le=36_500)
-    """In which an unused memory, or a link, loses half of its strength."""
+    """The days in which an unused memory, or a link, loses half of its strength."""
     sweep_interval_seconds: float = Field(default=3600, ge=0, le=366 * 86_400)
-    """Between two sweeps, which condense old sessions and clear dead links. 0 is never."""
+    """The time between two sweeps, which condense old sessions and clear dead links. 0 is never."""
     dream_hour: int | Literal["off"] = 3
-    """Of the nightly dream, which drafts skills, in `AFTERWORD_TIMEZONE`: 0 to 23, or `off`."""
+    """The hour of the nightly dream, which drafts skills, in `AFTERWORD_TIMEZONE`: 0 to 23, or
+    `off`.
+    """
 
     # Providers
     llm_provider: Annotated[LlmProvider, any_case(LlmProvider)] = "none"
@@ -127,57 +133,58 @@ class SettingFields(BaseSettings):
     leaves this machine until a provider is chosen.
     """
     llm_model: str | None = None
-    """Default: a small model of that provider's."""
+    """The language model's name. Default: a small model of that provider's."""
     llm_url: str | None = None
-    """The API's root, such as `http://127.0.0.1:11434/v1`. Default: the provider's own."""
+    """The root of its API, such as `http://127.0.0.1:11434/v1`. Default: the provider's own."""
     llm_key: SecretStr | None = None
-    """Default: the provider's usual key, below."""
+    """The language model's API key. Default: the provider's usual key, below."""
     llm_daily_calls: int = Field(default=500, ge=0)
     """The most calls in a day of `AFTERWORD_TIMEZONE`, for all users together. The rest wait."""
     llm_max_tokens: int = Field(default=4096, ge=16)
     """The longest reply. One that is cut off is asked for again with twice as many."""
     llm_timeout_seconds: float = Field(default=180, gt=0, le=3600)
-    """For one call."""
+    """How long one call to the language model may take."""
     llm_idle_seconds: float = Field(default=600, ge=0, le=30 * 86_400)
     """How long a session must be idle before the model reads its unfinished chunk."""
     multilingual: bool = False
     """true picks a local embedder and reranker for other languages than English."""
     embed_provider: Annotated[EmbedProvider, any_case(EmbedProvider)] = "local"
-    """`openai` is any OpenAI-compatible server. A change embeds everything again."""
+    """The embedder. `openai` is any OpenAI-compatible server. A change embeds everything again."""
     embed_model: str | None = None
-    """The provider's name for it. A local one is `owner/name` on the hub, a folder or an ONNX file.
+    """The embedding model's name at its provider. A local one is `owner/name` on the hub, a folder
+    or an ONNX file.
     """
     embed_url: str | None = None
-    """The API's root. Default: the provider's own."""
+    """The root of the embedder's API. Default: the provider's own."""
     embed_key: SecretStr | None = None
-    """Default: the provider's usual key, below."""
+    """The embedder's API key. Default: the provider's usual key, below."""
     embed_dimensions: int | None = Field(default=None, ge=8)
-    """Shorter vectors, from a provider's model that offers them."""
+    """Asks for vectors of this length, from a provider's model that offers shorter ones."""
     embed_query_prefix: str | None = None
     """What the model expects before a query, such as `search_query:`."""
     embed_passage_prefix: str | None = None
-    """And before a passage, such as `search_document:`."""
+    """What the model expects before a passage, such as `search_document:`."""
     rerank_provider: Annotated[RerankProvider, any_case(RerankProvider)] = "local"
-    """For `effort: deep`."""
+    """The reranker, which `effort: deep` uses."""
     rerank_model: str | None = None
-    """As for the embedder."""
+    """The reranking model's name, in the same forms as the embedding model's."""
     rerank_url: str | None = None
-    """The API's root. `tei` and `infinity` need it."""
+    """The root of the reranker's API. `tei` and `infinity` need it."""
     rerank_key: SecretStr | None = None
-    """Default: Voyage's usual key, for Voyage."""
+    """The reranker's API key. Default: Voyage's usual key, for Voyage."""
     provider_deadline_seconds: float = Field(default=1, gt=0, le=60)
     """How long a recall waits for a remote embedder, and a third of how long for a remote reranker.
     """
-    anthropic_api_key: SecretStr | None = _usual("ANTHROPIC_API_KEY")
-    """This and the next three also go without `AFTERWORD_`. Each is used only once its provider is
-    chosen.
+    anthropic_api_key: SecretStr | None = _also_unprefixed("ANTHROPIC_API_KEY")
+    """Anthropic's API key. This and the next three also go without `AFTERWORD_`. Each is used only
+    once its provider is chosen.
     """
-    claude_code_oauth_token: SecretStr | None = _usual("CLAUDE_CODE_OAUTH_TOKEN")
-    """From `claude setup-token`. With the provider `anthropic`, it wins over a key."""
-    openai_api_key: SecretStr | None = _usual("OPENAI_API_KEY")
-    """It is sent to OpenAI's own host only."""
-    voyage_api_key: SecretStr | None = _usual("VOYAGE_API_KEY")
-    """For its embedder and its reranker."""
+    claude_code_oauth_token: SecretStr | None = _also_unprefixed("CLAUDE_CODE_OAUTH_TOKEN")
+    """The token from `claude setup-token`. With the provider `anthropic`, it wins over a key."""
+    openai_api_key: SecretStr | None = _also_unprefixed("OPENAI_API_KEY")
+    """OpenAI's API key. It is sent to OpenAI's own host only."""
+    voyage_api_key: SecretStr | None = _also_unprefixed("VOYAGE_API_KEY")
+    """Voyage's API key, for its embedder and its reranker."""
 
     # Clients
     url: str | None = None
@@ -198,12 +205,12 @@ class SettingFields(BaseSettings):
     autostart: bool = True
     """false keeps a hook from starting this machine's service."""
     board_items: int = Field(default=10, ge=0, le=1000)
-    """In each section of the board."""
+    """The most items in each section of the board."""
     board_tokens: int = Field(default=1500, ge=0)
-    """In the whole board. It never passes 2,300."""
+    """The most tokens in the whole board. It never passes 2,300."""
     board_salience: float = Field(default=60, ge=0, le=100)
-    """What a fading memory needs to be on the board, from 0 to 100."""
+    """The salience that a fading memory needs to be on the board, from 0 to 100."""
     prompt_recall: bool = True
     """false turns off recall on each prompt."""
     prompt_recall_seconds: float = Field(default=1.5, gt=0, le=25)
-    """After which the prompt goes on without it."""
+    """How long a prompt waits for that recall before it goes on without it."""

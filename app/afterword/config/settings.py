@@ -180,14 +180,14 @@ class Settings(SettingFields):
         return Scope(user_id, now, self.zone, project, timedelta(days=self.half_life_days))
 
     def keys(self) -> list[str]:
-        """The admin keys, from `api_keys` and from `api_key_file` once it exists."""
+        """Lists the admin keys, from `api_keys` and from `api_key_file` once it exists."""
         keys = [key.get_secret_value().strip() for key in self.api_keys]
         if self.api_key_file and self.api_key_file.exists():
             keys += self.api_key_file.read_text(encoding="utf-8-sig").split()
         return keys
 
     def environment(self) -> dict[str, str]:
-        """The environment in which a child process has exactly these settings."""
+        """Returns the environment in which a child process has exactly these settings."""
         inherited = {
             name: value for name, value in os.environ.items() if not name.upper().startswith(PREFIX)
         }
@@ -234,7 +234,7 @@ def settings_file(given: Path | None = None) -> Path:
 
 
 def load_settings(env_file: Path | None = None, **overrides: Any) -> Settings:
-    """Settings from `overrides`, then the environment, then `env_file` or the config folder's.
+    """Takes settings from `overrides`, then the environment, then `env_file` or the default file.
 
     The working directory's `.env` is never read: a cloned repository must not redirect a token.
     """

@@ -1,1 +1,1 @@
-"""What every layer shares: settings, errors, ids, times and the base of every request."""
+"""Holds what every layer shares: errors, ids, times, limits, logs, metrics and traces."""

@@ -1,4 +1,4 @@
-"""The errors that a user can act on. Each door renders them in its own way."""
+"""Defines the errors that a user can act on, which the API, tools and commands each render."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ class Fault(NamedTuple):
 
 
 class AfterwordError(Exception):
-    """Its message is one line that names the cause and, where there is one, the cure."""
+    """An error whose message is one line that names the cause and, if there is one, the cure."""
 
     status = 500
 

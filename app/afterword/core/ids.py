@@ -1,4 +1,7 @@
-"""Memory ids: a letter for the kind, a colon, and a number that is never reused."""
+"""Parses the ids of memories and loops.
+
+A memory's id is a letter for its kind, a colon, and a number that is never reused.
+"""
 
 import re
 from typing import Literal, NamedTuple
@@ -37,10 +40,10 @@ def number_in(memory_id: str) -> int:
 
 
 def loop_id(text: str) -> str:
-    """An intention's id. The eight digits alone will do."""
-    if not (found := re.fullmatch(r"(?:loop-)?([0-9a-f]{8})", text.strip().lower())):
+    """Reads the id of a loop or a script. Its eight digits alone will do."""
+    if not (match := re.fullmatch(r"(?:loop-)?([0-9a-f]{8})", text.strip().lower())):
         raise ValueError(f"{text[:40]!r} is not an id such as loop-a1b2c3d4")
-    return f"loop-{found[1]}"
+    return f"loop-{match[1]}"
 
 
 def names_a_loop(text: str) -> bool:

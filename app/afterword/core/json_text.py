@@ -1,6 +1,4 @@
-"""Parses JSON from outside into values that Postgres can store.
-
-The escape sequences with which a program colours its output."""
+"""Parses JSON from outside into values that Postgres can store."""
 
 import json
 import re
@@ -14,7 +12,7 @@ _TOO_DEEP = f"the JSON nests deeper than the limit of {limits.NESTING} levels"
 
 
 def storable(text: str) -> str:
-    """`text` with U+FFFD for each NUL and each half of a surrogate pair."""
+    """Replaces each NUL and each half of a surrogate pair with U+FFFD."""
     if text.isascii() and "\x00" not in text:
         return text
     return _UNSTORABLE.sub("\ufffd", text)
@@ -50,10 +48,3 @@ def _cleaned(value: Any, depth_left: int) -> Any:
     if isinstance(value, list):
         return [_cleaned(item, depth_left - 1) for item in value]
     return {storable(key): _cleaned(item, depth_left - 1) for key, item in value.items()}
-
-
-_SEQUENCE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-
-
-def without_colours(output: str) -> str:
-    return _SEQUENCE.sub("", output)

@@ -1,6 +1,4 @@
-"""The most that one request may hold. Each is well above real use.
-
-The size of what an extractor reads, which the importer needs for its estimate too."""
+"""Sets the most that a request may hold, which is well above real use, and a chunk's size."""
 
 import math
 
@@ -19,10 +17,10 @@ PATTERN_CHARS = 2_000
 INTENTION_CHARS = 10_000
 CUES = 1_000
 
-
 CHUNK_TURNS = 4
+"""An extractor reads this many turns at once. The importer estimates its LLM calls from it."""
 
 
 def chunks_in(turns: int) -> int:
-    """Of one session. Each chunk shares one turn with the chunk before."""
+    """Counts the chunks of one session. Each shares one turn with the chunk before."""
     return turns and 1 + math.ceil(max(turns - CHUNK_TURNS, 0) / (CHUNK_TURNS - 1))

@@ -1,4 +1,4 @@
-"""Logging that never holds a user's text."""
+"""Sets up logging so that no line holds a user's text."""
 
 import json
 import logging
@@ -9,12 +9,12 @@ from types import TracebackType
 from afterword.core.errors import AfterwordError
 
 _ExcInfo = tuple[type[BaseException], BaseException, TracebackType | None] | tuple[None, None, None]
-# What a line may carry as `extra`.
+# A JSON line takes only these fields from a record's `extra`.
 _FIELDS = ("method", "route", "status", "milliseconds", "kind", "memory_id", "outcome")
 
 
 def describe(error: BaseException) -> str:
-    """An error's kind. A foreign error's message is left out: it may quote a row or a request."""
+    """Names an error. A library's message is left out, since it may quote a row or a request."""
     if isinstance(error, AfterwordError):
         return str(error)
     detail = getattr(error, "sqlstate", None) or getattr(error, "strerror", None)

@@ -1,4 +1,4 @@
-"""The metrics that the server and the worker share. A label's values are fixed in the code."""
+"""Defines the metrics that server and worker share. A label's values are fixed in the code."""
 
 import time
 from collections.abc import Iterator
@@ -19,19 +19,19 @@ _SLOW_SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 10, 30, 120, 600)
 @dataclass
 class Run:
     outcome: str = ""
-    """Left empty, it is `ok` or `error`."""
+    """If the block leaves this empty, the outcome is `ok`, `error` or `cancelled`."""
 
 
 class Timer:
     """Times a kind of work, by its labels and its outcome, and gives each run a span."""
 
     def __init__(
-        self, name: str, about: str, *labels: str, buckets: tuple[float, ...] = _SLOW_SECONDS
+        self, name: str, description: str, *labels: str, buckets: tuple[float, ...] = _SLOW_SECONDS
     ) -> None:
         self._name = name
         self._seconds = Histogram(
             f"afterword_{name}_seconds",
-            about,
+            description,
             [*labels, "outcome"],
             registry=REGISTRY,
             buckets=buckets,
@@ -39,16 +39,16 @@ class Timer:
 
     @contextmanager
     def __call__(self, *labels: str) -> Iterator[Run]:
-        run, started, otherwise = Run(), time.perf_counter(), "error"
+        run, started, default = Run(), time.perf_counter(), "error"
         with traces.span(" ".join([self._name, *labels])) as span:
             try:
                 yield run
-                otherwise = "ok"
+                default = "ok"
             except BaseException as error:
-                otherwise = "error" if isinstance(error, Exception) else "cancelled"
+                default = "error" if isinstance(error, Exception) else "cancelled"
                 raise
             finally:
-                span.set_attribute("outcome", outcome := run.outcome or otherwise)
+                span.set_attribute("outcome", outcome := run.outcome or default)
                 self._seconds.labels(*labels, outcome).observe(time.perf_counter() - started)
 
 

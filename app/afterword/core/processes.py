@@ -1,4 +1,4 @@
-"""Starts and ends child processes."""
+"""Starts and ends child processes and tasks, and handles this process's signals and memory."""
 
 import asyncio
 import ctypes
@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """For a process's large imports. What they make stays, so the collector need not walk it."""
+    """Pauses garbage collection during large imports, whose objects are never freed."""
     gc.disable()
     try:
         yield
@@ -28,13 +28,13 @@ def loading() -> Iterator[None]:
 
 
 def python(module: str, *arguments: object) -> list[str]:
-    """The command that runs a module. With `-P`, the working directory cannot supply one."""
+    """Returns the command that runs a module. With `-P`, the working directory cannot supply it."""
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
 
 
 @asynccontextmanager
 async def child(command: list[str], **options: Any) -> AsyncIterator[Process]:
-    """A process that does not outlive the block. Ctrl-C reaches only its parent."""
+    """Starts a process that does not outlive the block. Ctrl-C reaches only its parent."""
     process = await asyncio.create_subprocess_exec(*command, start_new_session=True, **options)
     try:
         yield process
@@ -58,7 +58,7 @@ async def end(
 def wait_until_gone(processes: list[psutil.Process], seconds: float) -> list[psutil.Process]:
     """Waits for processes that need not be our children, and returns those that still run."""
     deadline = time.monotonic() + seconds
-    while (running := [p for p in processes if _runs(p)]) and time.monotonic() < deadline:
+    while (running := list(filter(_runs, processes))) and time.monotonic() < deadline:
         time.sleep(0.02)
     return running
 
@@ -72,14 +72,14 @@ def _runs(process: psutil.Process) -> bool:
 
 
 def return_freed_memory() -> None:
-    """glibc keeps what a process has freed, until it is asked."""
+    """Gives freed memory back to the system. glibc keeps it until it is asked."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
 @asynccontextmanager
 async def background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """A task that does not outlive the block."""
+    """Starts a task that does not outlive the block."""
     task = asyncio.create_task(work)
     try:
         yield
@@ -95,11 +95,11 @@ def run_until_signalled(work: Coroutine[Any, Any, Result]) -> Result | None:
 
     async def main() -> Result | None:
         task = asyncio.create_task(work)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for signum in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             # Under nohup, a hang-up stays ignored.
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(
-                    number, lambda: task.cancelling() or task.cancel()
+                    signum, lambda: task.cancelling() or task.cancel()
                 )
         await asyncio.wait([task])
         return None if task.cancelled() else task.result()

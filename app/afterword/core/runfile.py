@@ -1,4 +1,4 @@
-"""The file by which a running server says which process it is and where it listens."""
+"""Writes and reads the file in which a running server states its process id and its URL."""
 
 import json
 import os
@@ -9,13 +9,13 @@ import psutil
 
 SERVER_FILE = "server.json"
 WORKER_FILE = "worker.json"
-"""The same for its worker, which listens only for a scrape of its metrics."""
+"""The worker's file has the same form. Its URL serves only metrics."""
 
 
 class Running(NamedTuple):
     process: psutil.Process
     url: str | None
-    """None until it listens."""
+    """It is None until the process listens."""
 
 
 def announce(home: Path, url: str | None, name: str = SERVER_FILE) -> None:
@@ -45,5 +45,5 @@ def running_server(home: Path, name: str = SERVER_FILE) -> Running | None:
 
 
 def _started(process: psutil.Process) -> float:
-    """Seconds after boot, which setting the clock does not change."""
+    """Returns the start time in seconds after boot, which setting the clock does not change."""
     return process.create_time() - psutil.boot_time()

@@ -1,4 +1,4 @@
-"""Who is asking, from where, and when."""
+"""Defines the scope of a call: its user, its project, and its time and zone."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
@@ -11,15 +11,15 @@ HALF_LIFE = timedelta(days=30)
 
 @dataclass(frozen=True)
 class Scope:
-    """What a door knows of a call. Operations take the user and the clock from here alone."""
+    """The context of one call. Operations take the user and the clock from here alone."""
 
     user_id: str
     now: datetime
     zone: tzinfo
     project: tuple[str, ...] = ()
-    """What the client sees of the project: a remote or a name, a root commit, a path."""
+    """The names that the client has for the project: a remote or a name, a root commit, a path."""
     half_life: timedelta = HALF_LIFE
-    """Of an unused memory's strength, and of a link."""
+    """The time in which an unused memory, or a link, loses half of its strength."""
 
     def day_of(self, moment: datetime) -> date:
         return moment.astimezone(self.zone).date()

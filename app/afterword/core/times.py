@@ -19,7 +19,7 @@ _UNIVERSAL_ZONES = ("UTC", "GMT", "Z")
 def parse_time(
     text: str, zone: tzinfo, *, end_of_day: bool = False, now: datetime | None = None
 ) -> datetime:
-    """The instant that `text` names, in UTC. Without a zone of its own it is in `zone`.
+    """Returns the instant that `text` names, in UTC. A text without a zone is read in `zone`.
 
     A date alone is that day's first instant, or with `end_of_day` its last. "today" and
     "yesterday" are dates too, counted from `now` in `zone`.

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from afterword.core.json_text import without_colours
 from afterword.intentions import cues
 from afterword.intentions.cues import Cue
 from afterword.intentions.rows import StoredIntention
 from afterword.memory.project_names import is_path
 from afterword.schemas.intentions import CueKind
 from afterword.text.patterns import compile_pattern
-from afterword_hooks.patterns import path_matches
+from afterword_hooks.patterns import path_matches, without_colours
 
 _WORKTREE = re.compile(r"^\.claude/worktrees/[^/]+(?:/|$)")
 _NAMED_FILE = re.compile(r"[\w./\[\]@-]*\w\.[A-Za-z]\w*|(?:[\w.-]+/)+[\w.-]*\w")

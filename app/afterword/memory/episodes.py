@@ -8,7 +8,7 @@ from itertools import chain, groupby
 from typing import Literal
 
 from afterword.capture import legacy_redaction
-from afterword.capture.turns import TOOL_KINDS, Part, Turn, stored_parts
+from afterword.capture.turns import Part, Turn, stored_parts
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
@@ -16,6 +16,7 @@ from afterword.index.passages import Analysed, Indexed, Passage
 from afterword.memory import identities, level_texts, projects, web_pages, writer
 from afterword.memory.resends import grown
 from afterword.schemas.recall import Role
+from afterword.schemas.turns import TOOL_KINDS
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from afterword.capture.turns import TOOL_KINDS, stored_parts
+from afterword.capture.turns import stored_parts
 from afterword.core import limits
 from afterword.core.errors import Conflict, NotFound, blaming
 from afterword.core.ids import Kind, MemoryId, number_in
@@ -25,6 +25,7 @@ from afterword.schemas.memories import (
 )
 from afterword.schemas.replies import Skipped
 from afterword.schemas.requests import Listed, Name, UserRequest
+from afterword.schemas.turns import TOOL_KINDS
 
 Ids = Annotated[list[Name], Field(min_length=1, max_length=limits.IDS), Listed]
 FIRST_SOURCE = """CASE WHEN NOT m.derived THEN m.id ELSE (

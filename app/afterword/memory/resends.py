@@ -7,7 +7,8 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.capture.turns import TOOL_KINDS, Part
+from afterword.capture.turns import Part
+from afterword.schemas.turns import TOOL_KINDS
 
 
 def grown(stored: list[Part], sent: list[Part], *, same_id: bool) -> list[Part]:

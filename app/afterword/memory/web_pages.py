@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from afterword.capture.turns import Page, Turn
+from afterword.capture.turns import Turn
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed
 from afterword.memory import identities, writer
 from afterword.memory.records import page_text
+from afterword_hooks.transcripts.web import Page
 
 
 class PageRead(NamedTuple):

@@ -69,11 +69,11 @@ Item = TypeVar("Item", bound=BaseModel)
 
 
 def each_valid(
-    model: type[Item], items: Sequence[Any], field: str
+    model: type[Item], items: Sequence[Any], field: str, *, may_be_none: bool = False
 ) -> tuple[dict[int, Item], list[Skipped]]:
     """Validates a batch item by item, so that a bad one costs only itself.
 
-    A batch with nothing valid in it is an error.
+    A batch with nothing valid in it is an error, unless `may_be_none`.
     """
     valid: dict[int, Item] = {}
     skipped = []
@@ -85,7 +85,7 @@ def each_valid(
             given = item.get("id") if isinstance(item, dict) else None
             name = given[: limits.NAME_CHARS] if isinstance(given, str) else None
             skipped.append(Skipped(index=index, id=name, reason=reason))
-    if skipped and not valid:
+    if skipped and not (valid or may_be_none):
         reported = skipped[:_MOST_FAULTS]
         raise Invalid([Fault(f"{field}[{skip.index}]", skip.reason) for skip in reported])
     return valid, skipped

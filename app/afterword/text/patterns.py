@@ -1,4 +1,4 @@
-"""Users' regular expressions. RE2 runs any of them in linear time."""
+"""Compiles users' regular expressions with RE2, which runs any of them in linear time."""
 
 from typing import Any
 

@@ -13,7 +13,7 @@ WITHHELD = re.compile(f"{re.escape(SECRET)}|{re.escape(PRIVATE)}")
 # A removal can bring another value within a name's reach. That reach is short, so it soon ends.
 _MOST_PASSES = 8
 _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?(?<!/)>", re.IGNORECASE)
-# Not the tag's name in backticks, a component with attributes, or a type as in `List<Private>`.
+# An unclosed tag is harmless in backticks, as a component with attributes, or as `List<Private>`.
 _SURELY_OPENS = re.compile(r"(?!(?<=`)<\w+>`)(?!(?<=\w)<Private>)<\w+\s*>|<private\s", re.ASCII)
 
 
@@ -33,12 +33,12 @@ def redact_with(spans_of: Callable[[bytes], Iterable[tuple[int, int]]], text: st
 
 
 def secrets_in(text: str, *, surely: bool = False) -> list[str]:
-    """The values that `redact`, or with `surely` `redact_surely`, would remove as secrets."""
+    """Lists the secrets that `redact` removes, or with `surely`, that `redact_surely` does."""
     return _without_secrets(text, surely=surely)[1]
 
 
 def left_open(text: str) -> str:
-    """The tags that the rest of a text must begin with, if it is cut here."""
+    """Returns the tags that the rest of a text must begin with, if it is cut here."""
     return "<private>" * sum(end > len(text) for _, end in _private_spans(f"{text} "))
 
 
@@ -47,7 +47,7 @@ def _without_private(text: str) -> str:
 
 
 def _without_secrets(text: str, *, surely: bool) -> tuple[str, list[str]]:
-    """The text that is left, and the values that were removed."""
+    """Returns the text that is left, and the values that were removed."""
     values: list[str] = []
     for _ in range(_MOST_PASSES):
         spans = {(start, end) for start, end, sure in find_secrets(text) if sure or not surely}

@@ -1,4 +1,4 @@
-"""The rules of a `SKILL.md`, which the server and a syncing client both need."""
+"""Parses and checks a `SKILL.md`, for both the server and a client that syncs skills."""
 
 import hashlib
 import re
@@ -25,7 +25,7 @@ _HARMLESS_FIELDS = {
 
 
 def checked_name(name: str) -> str:
-    """A name that passes is one folder's, on every system."""
+    """Returns the name if it is valid as a single folder's name on every system."""
     if len(name) > NAME_CHARS or not _NAME.fullmatch(name):
         raise ValueError(
             f"{name[:NAME_CHARS]!r} is no skill's name: use up to {NAME_CHARS} lower-case "
@@ -56,30 +56,32 @@ def description_of(text: str) -> str:
 
 
 def renamed(text: str, name: str) -> str:
-    found = _FRONTMATTER.match(text)
-    end = found.end() if found else 0
+    frontmatter = _FRONTMATTER.match(text)
+    end = frontmatter.end() if frontmatter else 0
     line = yaml.safe_dump({"name": name}).strip()
     return re.sub(r"(?m)^name:.*$", line, text[:end], count=1) + text[end:]
 
 
 def may_run_code(text: str) -> bool:
-    """Whether it has inline shell, or frontmatter that does more than describe it."""
+    """Whether a skill has inline shell, or frontmatter that does more than describe it."""
     if _RUNS.search(text):
         return True
-    found = _FRONTMATTER.match(text)
-    if not found:
+    frontmatter = _FRONTMATTER.match(text)
+    if not frontmatter:
         return bool(_LOOSE_FRONTMATTER.match(text))
-    # By its lines too: where it is not valid YAML, another parser may find more fields than ours.
-    starts = {line.partition(":")[0] for line in found[1].splitlines() if line[:1] not in " #"}
+    # The lines are read too, since in invalid YAML another parser may find more fields than ours.
+    starts = {
+        line.partition(":")[0] for line in frontmatter[1].splitlines() if line[:1] not in " #"
+    }
     return bool((starts | _fields(text).keys()) - _HARMLESS_FIELDS)
 
 
 def _fields(text: str) -> dict[Any, Any]:
-    if not (found := _FRONTMATTER.match(text)):
+    if not (frontmatter := _FRONTMATTER.match(text)):
         return {}
     try:
-        fields = yaml.load(found[1], yaml.BaseLoader)
+        fields = yaml.load(frontmatter[1], yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
         # Claude Code takes `description: Use when: …`, which is not YAML.
-        return dict(_FIELD.findall(found[1]))
+        return dict(_FIELD.findall(frontmatter[1]))
     return fields if isinstance(fields, dict) else {}

@@ -15,7 +15,7 @@ _BOUNDARIES = tuple(
 
 
 def cut(text: str) -> list[str]:
-    """Slices that together hold all of `text` but the white space between them.
+    """Returns slices that together hold all of `text` but the white space between them.
 
     A slice's end depends only on the text up to a little past it, so a text that grows keeps
     its earlier passages, and their vectors.

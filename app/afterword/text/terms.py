@@ -21,7 +21,7 @@ _UNSPACED = (
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
 _WORD = r"{0}+(?:(?:[-./\\@']|::){0}+)*(?:\+\+|#(?!\w))?"
 _TOKEN = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|{_WORD.format(_LETTER)}")
-# The same, at four times the speed, for a text that has no other script.
+# This finds the same tokens four times as fast, in a text that has none of those scripts.
 _PLAIN_TOKEN = re.compile(_WORD.format(r"\w"))
 _OTHER_SCRIPT = re.compile(rf"[{_UNSPACED}\u0900-\u0dff]")
 _SEPARATOR = re.compile(r"[-_./:@+#]+|'(?=\w{2})")
@@ -35,7 +35,7 @@ _IDENTIFIER = re.compile(
     r"|^[A-Z]\d{3}|^E[A-Z]{4,}$|^(?=.*\d)[0-9a-f]{7,}$"
 )
 _JOINT = re.compile(r"[./@]|::")
-# Enough for a query to name a file by its last three folders.
+# This many let a query name a file by its last three folders.
 _SUFFIX_SEGMENTS = 5
 
 # Words that shape a question and say nothing of its subject. They are indexed, and left out of a
@@ -52,25 +52,30 @@ _local = threading.local()
 
 
 def terms_of(text: str) -> list[str]:
-    """Every term of `text`, with repeats."""
+    """Lists every term of `text`, with repeats."""
     return [term for token in tokens_of(text) for term in token_terms(token)]
 
 
 def query_terms(query: str) -> list[str]:
-    """The distinct terms to search for."""
-    return list(dict.fromkeys(term for t in _query_tokens(query) for term in token_terms(t)))
+    """Lists the distinct terms to search for."""
+    return list(
+        dict.fromkeys(term for token in _query_tokens(query) for term in token_terms(token))
+    )
 
 
 def identifier_terms(query: str) -> tuple[list[str], float]:
-    """The whole form of each identifier, path or error code, and their share of the words."""
+    """Returns each identifier, path or error code as one term, and their share of the words."""
     tokens = _query_tokens(query)
-    found = [term for t in tokens if _IDENTIFIER.search(t) for term in token_terms(t)[:1]]
+    found = [
+        term for token in tokens if _IDENTIFIER.search(token) for term in token_terms(token)[:1]
+    ]
     return list(dict.fromkeys(found)), len(found) / max(len(tokens), 1)
 
 
 def _query_tokens(query: str) -> list[str]:
     tokens = tokens_of(query)
-    return [t for t in tokens if _CONTRACTION.sub("", t).lower() not in _FUNCTION_WORDS] or tokens
+    kept = [token for token in tokens if _CONTRACTION.sub("", token).lower() not in _FUNCTION_WORDS]
+    return kept or tokens
 
 
 def tokens_of(text: str) -> list[str]:
@@ -83,7 +88,7 @@ def tokens_of(text: str) -> list[str]:
     for match in _TOKEN.finditer(text):
         run = match.group()
         if match.lastgroup:
-            # Single characters too, since many a word is one character long.
+            # Single characters are terms too, since many a word is one character long.
             tokens += [*run, *(run[i : i + 2] for i in range(len(run) - 1))]
         else:
             tokens.append(run)
@@ -92,7 +97,7 @@ def tokens_of(text: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def token_terms(token: str) -> tuple[str, ...]:
-    """A token's terms, its whole form first."""
+    """Returns a token's terms, its whole form first."""
     token = _CONTRACTION.sub("", token).replace("\\", "/").strip("_")
     pieces = _SEPARATOR.split(token)
     words = [word for piece in pieces for word in _HUMP.split(piece)]
@@ -103,7 +108,7 @@ def token_terms(token: str) -> tuple[str, ...]:
 
 
 def _spans(token: str) -> list[str]:
-    """Of a path or a dotted name: each segment, each two in a row, and the last few together."""
+    """Splits a path or a dotted name into each segment, each two in a row, and the last few."""
     joints = list(_JOINT.finditer(token))
     starts = [0, *(joint.end() for joint in joints)]
     ends = [*(joint.start() for joint in joints), len(token)]

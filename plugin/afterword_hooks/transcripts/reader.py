@@ -1,36 +1,49 @@
-"""What every reader makes: stretches of a transcript, one for each human turn."""
+"""Defines the base of every transcript reader, which makes one stretch for each human turn."""
 
 from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, NamedTuple, Optional
 
 from afterword_hooks import clock
 from afterword_hooks.files import Json, string
 
-TELLING_LINE = re.compile(
+PARSER_VERSION = 2
+"""The server records this with each turn that is known to come from a transcript."""
+TOOL_KINDS = ("command", "error")
+ERROR_LINE = re.compile(
     r"(?i:error|fail|fatal|exception|panic|denied)|\b[A-Z]+_[A-Z0-9_]+\b|\b[A-Z]{1,3}\d{3,}\b"
 )
 # The server keeps far less of an output, and redacts it first. So a secret that this cut splits
 # is not kept.
 _OUTPUT_CHARS = 8_000
-# Of a prompt or a reply, so that one always fits a request.
+# A prompt or a reply is cut here, so that it always fits a request.
 _TEXT_CHARS = 2_000_000
 # A turn of more than twice this many parts keeps this many at each end.
 _END_PARTS = 5_000
-_AGENTS_KINDS = ("reply", "report", "command", "error")
+_AGENTS_KINDS = ("reply", "report", *TOOL_KINDS)
 _GAP = {"kind": "reply", "text": "[Steps in the middle of this long turn were left out]"}
 
 Item = tuple[Optional[float], Any]
-"""Something to send, with its time."""
+"""A part, a file or a page to send, with its time."""
+
+
+class Skip(NamedTuple):
+    """A record that could not be used."""
+
+    offset: int
+    reason: str
+    id: str | None = None
 
 
 @dataclass
 class Stretch:
+    """One human turn of a transcript, with what is needed to decide whether it may be sent."""
+
     start: int
     """Its first record's offset in the transcript."""
     id: str | None = None
@@ -42,11 +55,11 @@ class Stretch:
     """The name that a hook's input has for this turn."""
     aliases: list[str] = field(default_factory=list)
     precision: str = "milliseconds"
-    """Of `at`. The server takes the same prompt at the same exact time for the same turn."""
+    """The precision of `at`. To the server, one prompt at one exact time is one turn."""
     items: list[Item] = field(default_factory=list)
-    """What to send, each with its time. The prompt is the first."""
-    held: set[int] = field(default_factory=set)
-    """Hashes of the items that are added only once."""
+    """What to send. The prompt is the first, and a stretch that proved to be no turn has none."""
+    item_hashes: set[int] = field(default_factory=set)
+    """The hashes of the items that are added only once."""
     places: set[str] = field(default_factory=set)
     """The other folders and the files that it touched."""
     commands: set[str] = field(default_factory=set)
@@ -57,13 +70,17 @@ class Stretch:
     """A hash of its prompt, for a turn that has no time to go by."""
     headless: bool = False
     unwanted: str | None = None
-    """Why it is never sent, if so."""
+    """The reason why it is never sent, if there is one."""
 
 
 class Reader(ABC):
+    """Reads one transcript. A subclass for each client implements `learn` and `read`."""
+
     source = ""
+    parser_version = 0
+    """The request's `parser_version`. With 0, the server treats the turns like any caller's."""
     pausable = True
-    """Whether its times say when something was said."""
+    """Whether the transcript's times say when something was said."""
     piece_items = 5_000
     """A turn of more items goes in pieces, well within the server's limits."""
 
@@ -71,49 +88,68 @@ class Reader(ABC):
         self.path = path
         self.session = session
         self.folder: str | None = None
-        """Where the session began."""
+        """The folder in which the session began."""
         self.places: list[str] = []
-        """The other folders of its workspace."""
+        """The other folders of the session's workspace."""
         self.slug: str | None = None
         """That folder's name in the client's store, where the folder itself may not be known."""
         self.origin: str | None = None
         """The remote or the main folder of its repository, where the transcript says."""
         self.headless = False
         self.has_strays = False
-        """It met an answer to a prompt from before the place where it began to read."""
+        """The reader met an answer to a prompt from before the place where it began to read."""
         self.torn = 0
-        """Lines that could not be parsed."""
+        """The number of lines that could not be parsed."""
         self.cut_short: Exception | None = None
-        """What ended the reading early."""
+        """The error that ended the reading early."""
+        self.skipped: list[Skip] = []
+        self.is_paused: Callable[[float], bool] = lambda _: False
+        """A reader that merges records into untimed items asks this of each record's time."""
+        self.lookahead: float = 0
+        """How far past a turn's last record to read on, where turns can interleave."""
+        self.is_verbatim = False
+        """Set by the server, which redacts before it cuts, and stores all that it is sent."""
+        self.check_time: Callable[[str], object] = str
+        """The server's check of a written time, which raises a `ValueError` for a bad one."""
         self._open: list[Stretch] = []
 
     @abstractmethod
     def learn(self, record: Json) -> bool:
-        """Takes what holds for the whole session from an early record. True once it has that."""
+        """Takes what holds for the whole session from an early record. Returns True once done."""
 
     @abstractmethod
     def read(self, record: Json, offset: int) -> None:
-        """Adds to the last stretch, or opens the next."""
+        """Adds a record to an open stretch, or opens the next."""
 
     def read_torn(self, line: bytes) -> None:
         self.torn += 1
 
+    def skip(self, offset: int, reason: str, record_id: str | None = None) -> bool:
+        """Reports a record, unless it precedes a file's first turn. Returns whether it did."""
+        if is_reported := self.is_verbatim or bool(self._open):
+            self.skipped.append(Skip(offset, reason, record_id))
+        return is_reported
+
+    def is_complete(self, stretch: Stretch, offset: int) -> bool:
+        """Whether no record after this offset will join a stretch that another has followed."""
+        return True
+
     def finish(self, stretch: Stretch) -> None:  # noqa: B027 (few readers need it)
-        """Called once no more records will join the stretch."""
+        """Completes a stretch, once no more records will join it."""
 
     def stretches(self, records: Iterable[tuple[int, Json | bytes]]) -> Iterator[Stretch]:
-        """It holds two at most. A line that could not be parsed comes as bytes."""
+        """Yields each stretch once it is complete. A line that is no record comes as bytes."""
         for offset, record in records:
             if isinstance(record, bytes):
                 self.read_torn(record)
             else:
                 self.read(record, offset)
-            while self._open[1:]:
+            while len(self._open) > 1 and self.is_complete(self._open[0], offset):
                 self.finish(self._open[0])
                 yield self._open.pop(0)
-        if self._open:
+        while self._open:
             self.finish(self._open[0])
-            yield self._open.pop()
+            yield self._open.pop(0)
 
     def add_answer(self, stretch: Stretch, text: str) -> None:
         """Adds the final answer that a hook was given, unless the transcript had it."""
@@ -138,13 +174,13 @@ class Reader(ABC):
         return kept
 
     def continuation(self, stretch: Stretch, number: int) -> Stretch:
-        """The prompt alone, under another id: the server adds what follows it to the same turn."""
+        """Repeats the prompt under another id. The server adds what follows to the same turn."""
         return replace(stretch, id=f"{stretch.id or stretch.at}~{number}", items=stretch.items[:1])
 
-    def payload(self, stretch: Stretch) -> tuple[str, list[Any]]:
-        """The field of an ingest request that takes it, and what to add there."""
+    def payload(self, stretch: Stretch) -> Json:
+        """Returns the stretch as one of an ingest request's `turns`."""
         items = [item for _, item in stretch.items]
-        turn = {
+        return {
             "id": stretch.id,
             "at": stretch.at and clock.iso(stretch.at, stretch.precision),
             "aliases": stretch.aliases,
@@ -154,7 +190,6 @@ class Reader(ABC):
             "files": [item["text"] for item in items if item.get("kind") == "file"],
             "pages": [item for item in items if "url" in item],
         }
-        return "turns", [turn]
 
     def _add(self, at: float | None, kind: str, text: str | None) -> None:
         if not (self._open and text and text.strip()):
@@ -164,12 +199,12 @@ class Reader(ABC):
             stretch.places.add(text)
         elif kind == "command":
             stretch.commands.add(excerpt(text))
-        text = excerpt(text) if kind in ("command", "error") else bounded(text)
+        text = excerpt(text) if kind in TOOL_KINDS else bounded(text)
         stretch.items.append((at, {"kind": kind, "text": text}))
 
     def _add_once(self, at: float | None, kind: str, text: str | None) -> None:
-        if self._open and hash((kind, text)) not in self._open[-1].held:
-            self._open[-1].held.add(hash((kind, text)))
+        if self._open and hash((kind, text)) not in self._open[-1].item_hashes:
+            self._open[-1].item_hashes.add(hash((kind, text)))
             self._add(at, kind, text)
 
     def _add_places(self, fields: Json, *names: str) -> None:
@@ -188,13 +223,13 @@ def bounded(text: str) -> str:
 
 
 def excerpt(output: str) -> str:
-    """Of a long output: its start, its end, and the lines between that look like errors."""
+    """Cuts a long output to its start, its end, and the lines between that look like errors."""
     if len(output) <= 3 * _OUTPUT_CHARS:
         return output
     middle = dict.fromkeys(output[_OUTPUT_CHARS:-_OUTPUT_CHARS].splitlines()[1:-1])
-    telling, size = [], 0
+    errors, size = [], 0
     for line in middle:
-        if size < _OUTPUT_CHARS and TELLING_LINE.search(line[:300]):
-            telling.append(line[:1000])
-            size += len(telling[-1])
-    return "\n".join([output[:_OUTPUT_CHARS], *telling, output[-_OUTPUT_CHARS:]])
+        if size < _OUTPUT_CHARS and ERROR_LINE.search(line[:300]):
+            errors.append(line[:1000])
+            size += len(errors[-1])
+    return "\n".join([output[:_OUTPUT_CHARS], *errors, output[-_OUTPUT_CHARS:]])

@@ -1,16 +1,16 @@
-"""Finds the pages in the result of a web tool: Claude Code's own, Exa's or Firecrawl's."""
+"""Finds the pages in the result of a web tool, such as Exa's or Firecrawl's."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from afterword_hooks.files import Json, parsed, string
 
 PAGE_CHARS = 20_000
-"""What is kept of a page."""
-# The server redacts before it makes the last cut, so that one splits no secret.
+"""The server stores this much of a page."""
+# The server redacts before it makes the last cut, so that cut splits no secret.
 _SENT_CHARS = PAGE_CHARS + 4_000
 _MOST_PAGES = 20
 _MOST_DEPTH = 8
@@ -28,70 +28,54 @@ _LABELS = re.compile(
     r"\A(?:\s*(?:Author|Published[\w ]*): .*)*\s*(?:Highlights:|Text:)?|\n---\s*\Z"
 )
 _TEXT_KEYS = ("markdown", "text", "content", "summary", "highlights", "description", "snippet")
-_LINKS = re.compile(r"^Links: (\[.*\])$", re.MULTILINE)
+
+
+class Page(NamedTuple):
+    """Something that the agent read on the web."""
+
+    url: str
+    title: str
+    text: str
 
 
 def is_web_tool(name: str) -> bool:
     return bool(_WEB_TOOL.search(name))
 
 
-def pages_of(name: str, given: Json, text: str, details: Any = None) -> list[Json]:
-    """Each has `url`, `title` and `text`. `details` is Claude Code's `toolUseResult`."""
-    if not is_web_tool(name):
+def pages_of(tool: str, arguments: Json, text: str) -> list[Json]:
+    """Finds the pages in a tool's result, which is JSON or text with headings."""
+    if not is_web_tool(tool):
         return []
-    if name == "WebFetch":
-        found = _fetched(given, text, details)
-    elif name == "WebSearch":
-        found = _searched(given, text, details)
-    else:
-        value = parsed(text)
-        found = list(_in_json(value, _MOST_DEPTH) if value is not None else _in_text(text))
-        if not found and not text.startswith(("Error", "No content")):
-            own = _body(value) if isinstance(value, dict) else text
-            found = [(string(given, "url") or "", "", own)]
+    value = parsed(text)
+    pages = list(_in_json(value, _MOST_DEPTH) if value is not None else _in_text(text))
+    if not pages and not text.startswith(("Error", "No content")):
+        body = _body(value) if isinstance(value, dict) else text
+        pages = [Page(string(arguments, "url") or "", "", body)]
+    return kept(pages)
+
+
+def kept(pages: Iterable[Page]) -> list[Json]:
+    """Cuts the pages that have an address and a text to size, as items of an ingest request."""
     return [
-        {"url": url, "title": title[:300], "text": body.strip()[:_SENT_CHARS]}
-        for url, title, body in found
-        if _ADDRESS.fullmatch(url) and body.strip()
+        {"url": url, "title": title[:300], "text": text.strip()[:_SENT_CHARS]}
+        for url, title, text in pages
+        if _ADDRESS.fullmatch(url) and text.strip()
     ][:_MOST_PAGES]
 
 
-def _fetched(given: Json, text: str, details: Any) -> list[tuple[str, str, str]]:
-    """The text is a small model's answer to the prompt, so the prompt is its title."""
-    code = details.get("code") if isinstance(details, dict) else None
-    if text.startswith("REDIRECT DETECTED") or (isinstance(code, int) and code >= 300):
-        return []
-    url = string(details, "url") or string(given, "url") or ""
-    return [(url, string(given, "prompt") or "", string(details, "result") or text)]
-
-
-def _searched(given: Json, text: str, details: Any) -> list[tuple[str, str, str]]:
-    """A search gives links and commentary but no page's text, so it is one memory."""
-    results = details.get("results") if isinstance(details, dict) else None
-    if not isinstance(results, list):
-        commentary = _LINKS.sub("", text.partition("\n")[2]).partition("\nREMINDER:")[0]
-        results = [commentary, *({"content": parsed(links)} for links in _LINKS.findall(text))]
-    groups = [result.get("content") for result in results if isinstance(result, dict)]
-    links = [link for group in groups if isinstance(group, list) for link in group]
-    titles = {url: string(link, "title") or "" for link in links if (url := string(link, "url"))}
-    lines = [result.strip() for result in results if isinstance(result, str)]
-    lines += [f"{title} {url}" for url, title in titles.items()]
-    return [(next(iter(titles), ""), string(given, "query") or "", "\n".join(lines))]
-
-
-def _in_text(text: str) -> Iterator[tuple[str, str, str]]:
+def _in_text(text: str) -> Iterator[Page]:
     pieces = _HEADING.split(text)[1:]
     for start in range(0, len(pieces), 3):
         title, url, body = pieces[start : start + 3]
-        yield url, title, _LABELS.sub("", body)
+        yield Page(url, title, _LABELS.sub("", body))
 
 
-def _in_json(value: Any, depth: int) -> Iterator[tuple[str, str, str]]:
+def _in_json(value: Any, depth: int) -> Iterator[Page]:
     if isinstance(value, dict):
-        about = value.get("metadata")
-        url = string(value, "url") or string(about, "sourceURL") or string(about, "url")
+        metadata = value.get("metadata")
+        url = string(value, "url") or string(metadata, "sourceURL") or string(metadata, "url")
         if url and (body := _body(value)):
-            yield url, string(value, "title") or string(about, "title") or "", body
+            yield Page(url, string(value, "title") or string(metadata, "title") or "", body)
             return
         value = list(value.values())
     if isinstance(value, list) and depth:

@@ -7,6 +7,7 @@ from afterword.api.dependencies import Call
 from afterword.facts import notes
 from afterword.facts.forget import settle_project
 from afterword.memory import feedback, ingest, projects
+from afterword.schemas.turns import IngestRequest
 from afterword.schemas.writes import Ingested, Recorded, Remembered
 
 router = APIRouter(tags=["write"], route_class=JsonRoute)
@@ -15,7 +16,7 @@ transcripts = APIRouter(tags=["write"], route_class=TranscriptRoute)
 
 @transcripts.post("/ingest")
 @transcripts.post("/api/ingest")
-async def ingest_turns(call: Call, body: ingest.IngestRequest) -> Ingested:
+async def ingest_turns(call: Call, body: IngestRequest) -> Ingested:
     """Stores turns, or a client's records. The body may also be a transcript file as it is."""
     return await ingest.ingest(call.database, call.scope(body), body)
 

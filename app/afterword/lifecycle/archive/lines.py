@@ -18,7 +18,6 @@ from pydantic import (
     model_validator,
 )
 
-from afterword.capture.turns import PartKind
 from afterword.core.ids import Kind, loop_id
 from afterword.core.json_text import storable
 from afterword.facts.statements import Precision, Statement
@@ -26,6 +25,7 @@ from afterword.memory.feedback import Outcome
 from afterword.memory.importance import MemoryType
 from afterword.memory.note_rows import NoteType
 from afterword.schemas.intentions import CueKind
+from afterword.schemas.turns import PartKind
 from afterword.skills import skill_rows
 from afterword.text import skill_files
 

@@ -67,15 +67,15 @@ class ClaudeCode(Adapter):
         return FROM_SETTINGS in os.environ and self.plugin_is_enabled(project)
 
     def is_headless(self, event: Event) -> bool:
-        from afterword_hooks.agents.claude_code.reader import is_headless
+        from afterword_hooks.agents.claude_code.messages import is_headless
 
         return is_headless(os.environ.get("CLAUDE_CODE_ENTRYPOINT"))
 
     def typed_text(self, prompt: str) -> str:
-        from afterword_hooks.agents.claude_code import speech
+        from afterword_hooks.agents.claude_code import messages
 
-        text = speech.text_of(prompt)
-        return text if speech.is_human(text) else ""
+        text = messages.text_of(prompt)
+        return text if messages.is_human(text) else ""
 
     def command_error(self, payload: Json) -> str:
         has_failed = payload.get("hook_event_name") == "PostToolUseFailure"

@@ -107,4 +107,4 @@ def test_a_field_of_the_wrong_type_never_stops_a_reader(client, data):
     reader = adapter_of(client).reader_class()()
     for stretch in reader.stretches(enumerate(records)):
         reader.add_answer(stretch, "answer")
-        assert reader.payload(stretch)[1]
+        assert reader.payload(stretch)

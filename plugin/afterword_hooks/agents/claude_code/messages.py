@@ -1,12 +1,15 @@
-"""Tells the human's words from the harness's, which arrive in records of the same type."""
+"""Tells the user's words from Claude Code's own, which arrive in records of the same type."""
 
 from __future__ import annotations
 
 import re
 from typing import Any
 
-from afterword_hooks.files import string
-from afterword_hooks.transcripts.blocks import between, texts_of
+from afterword_hooks.files import Json, mapping, string
+from afterword_hooks.transcripts.blocks import between, blocks_of, texts_of
+
+TYPES = ("user", "assistant")
+"""The types of the records that hold a message."""
 
 _HARNESS_OPENINGS = (
     "<task-notification>",
@@ -31,13 +34,29 @@ _CONTEXT_OPENING = re.compile(
 )
 
 
+def blocks_in(record: Json, block_type: str | None = None) -> list[Json]:
+    """Lists the blocks of a record's message, or only those of one type."""
+    blocks = blocks_of(mapping(record.get("message")).get("content"))
+    return [block for block in blocks if block_type in (None, block.get("type"))]
+
+
+def prompt_of(record: Json) -> str | None:
+    """Returns the text of a user's record, if that record opens a turn."""
+    if record["type"] != "user" or blocks_in(record, "tool_result"):
+        return None
+    text = text_of(blocks_in(record))
+    if not text and (blocks_in(record, "image") or blocks_in(record, "document")):
+        text = "[attachment]"
+    return text if text and is_human(text, record) and not text.startswith("<bash-input>") else None
+
+
 def text_of(content: Any) -> str:
-    """The text blocks of a user's message or a tool result, without the context spans."""
+    """Joins the texts of a user's message or a tool's result, less the client's context spans."""
     return "\n\n".join(filter(None, map(_without_context, texts_of(content))))
 
 
-def is_human(text: str, *carriers: dict[str, Any]) -> bool:
-    """`carriers` are the record, and the attachment where there is one."""
+def is_human(text: str, *carriers: Json) -> bool:
+    """Whether the user wrote the text. `carriers` are its record, and any attachment."""
     return not text.startswith(_HARNESS_OPENINGS) and not any(
         carrier.get("isMeta")
         or carrier.get("isCompactSummary")
@@ -49,7 +68,7 @@ def is_human(text: str, *carriers: dict[str, Any]) -> bool:
 
 
 def slash_command(text: str) -> tuple[str, str] | None:
-    """The name and the arguments, if `text` is a slash command's envelope."""
+    """Returns the name and the arguments, if `text` is a slash command's envelope."""
     if not text.startswith(("<command-name>", "<command-message>")):
         return None
     name = between(text, "command-name") or between(text, "command-message") or ""
@@ -57,8 +76,19 @@ def slash_command(text: str) -> tuple[str, str] | None:
 
 
 def notified_report(text: str) -> str | None:
-    """The report that a background subagent's notice carries."""
+    """Returns the report that a background subagent's notice carries."""
     return between(text, "result") if text.startswith("<task-notification>") else None
+
+
+def subagent_id_in(record: Json) -> str | None:
+    """Returns the id of the subagent that a record starts, or whose report it carries."""
+    text = text_of(blocks_in(record) or mapping(record.get("attachment")).get("prompt"))
+    reporting = between(text, "task-id") if notified_report(text) else None
+    return string(record.get("toolUseResult"), "agentId") or reporting
+
+
+def is_headless(entrypoint: str | None) -> bool:
+    return (entrypoint or "").startswith(("sdk", "mcp", "claude-code-github"))
 
 
 def _without_context(text: str) -> str:

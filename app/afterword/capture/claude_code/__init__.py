@@ -1,1 +1,0 @@
-"""Reads Claude Code transcripts. No vendor promises this format, so the unknown is passed over."""

@@ -1,0 +1,126 @@
+"""Holds a Claude Code turn, and a subagent's run, while their records are read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from afterword_hooks.files import Json
+from afterword_hooks.transcripts.reader import TOOL_KINDS, Stretch
+
+
+class Part(NamedTuple):
+    kind: str
+    """One of the kinds that the server stores, such as `prompt`, `reply` or `command`."""
+    text: str
+
+
+@dataclass
+class Footprint:
+    """What a subagent touched. The user's ignore rules are checked against it."""
+
+    places: set[str] = field(default_factory=set)
+    commands: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Subagent:
+    position: int
+    """Where its first record is in the transcript."""
+    task: str = ""
+    report: str = ""
+    pages: list[Json] = field(default_factory=list)
+    footprint: Footprint = field(default_factory=Footprint)
+
+
+@dataclass
+class Turn(Stretch):
+    """Collects a turn's parts. The reader makes `items` of them once the turn is complete."""
+
+    end: int = 0
+    """The offset of its latest record."""
+    timestamp: str | None = None
+    """The prompt's time as it is written. The server reads one without a zone in its own zone."""
+    parent_id: str | None = None
+    copy_of: tuple[str, str] | None = None
+    """The session and id of the turn that a fork copied."""
+    parts: list[Part] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    pages: list[Json] = field(default_factory=list)
+
+    is_bare_command: bool = False
+    """The prompt is a slash command without arguments, which is a turn only once it is answered."""
+    is_answered: bool = False
+    interrupted: Turn | None = None
+    """The turn before a bare command, which goes on if the client ran that command by itself."""
+    is_interlude: bool = False
+    """It is a built-in bare command, such as /compact, in the middle of a captured session."""
+
+    delegations: list[str] = field(default_factory=list)
+    """The ids and the tasks of the subagents that it started."""
+    agent_ids: list[str] = field(default_factory=list)
+    """The subagents that it started or heard from. Each may have a file of its own."""
+    subagents: list[Subagent] = field(default_factory=list)
+    queued_asides: list[str] = field(default_factory=list)
+    """Texts that left the input queue during the turn, and were taken for asides."""
+    agent_texts: list[str] = field(default_factory=list)
+    """All that the transcript has of the agent's words, even those that are not kept."""
+    record_ids: list[str] = field(default_factory=list)
+    """The ids of its records and tool calls, which the session drops when the turn is complete."""
+
+    added: set[Part] = field(default_factory=set)
+    asides_since_reply: set[Part] = field(default_factory=set)
+    streamed: dict[str, int] = field(default_factory=dict)
+    """For each message id, the index in `parts` of that message's latest text."""
+
+    @property
+    def awaits_answer(self) -> bool:
+        return self.is_bare_command and not self.is_answered
+
+    def add(self, part: Part | None) -> None:
+        """Adds a part once. Only an aside can be said again, after the agent has spoken."""
+        if not part or not part.text.strip():
+            return
+        # The server cuts a tool's text by counting from its ends, and strips it afterwards.
+        part = part if part.kind in TOOL_KINDS else Part(part.kind, part.text.strip())
+        earlier = self.asides_since_reply if part.kind == "aside" else self.added
+        if part not in earlier:
+            earlier.add(part)
+            self.parts.append(part)
+
+    def add_reply(self, message_id: str | None, text: str) -> None:
+        """Adds the agent's text. A streamed message's longer text replaces its shorter one."""
+        index = self.streamed.get(message_id or "")
+        if index is not None and text.startswith(self.parts[index].text):
+            self.parts[index] = Part("reply", text)
+        elif text and (index is None or not self.parts[index].text.startswith(text)):
+            self.parts.append(Part("reply", text))
+            self.asides_since_reply.clear()
+            if message_id:
+                self.streamed[message_id] = len(self.parts) - 1
+
+    def withdraw(self, mistaken: Counter[Part]) -> None:
+        """Removes each part as often as it is counted, the earliest first."""
+        kept = []
+        for part in self.parts:
+            if mistaken[part]:
+                mistaken[part] -= 1
+            else:
+                kept.append(part)
+        self.parts = kept
+
+    def restart(self) -> None:
+        """Drops all that followed the prompt, except the record of what the turn touched."""
+        self.parts, self.files, self.pages, self.delegations = self.parts[:1], [], [], []
+        self.added, self.asides_since_reply, self.streamed = set(), set(), {}
+        self.is_answered = False
+
+    def with_subagents(self) -> tuple[list[Part], list[Json]]:
+        """Returns its parts and pages, and then its subagents' pages and unquoted reports."""
+        if not self.subagents:
+            return self.parts, self.pages
+        quoted = "\0".join(part.text for part in self.parts)
+        reports = dict.fromkeys(agent.report for agent in self.subagents)
+        parts = self.parts + [Part("report", report) for report in reports if report not in quoted]
+        return parts, self.pages + [page for agent in self.subagents for page in agent.pages]
