@@ -39,7 +39,7 @@ for method, path, headers in json.loads(sys.argv[2]):
 # This program judges a connection as the server of another account would.
 _GUARD = """
 import pathlib, sys
-from afterword.api.owner import require_owner
+from afterword.api.guard import require_owner
 
 server, client = (("127.0.0.1", int(port)) for port in sys.argv[1:])
 require_owner({"server": server, "client": client}, pathlib.Path("none"), [])
