@@ -58,18 +58,15 @@ def ensure_running(
         while True:
             ended = not waiter.is_alive()
             running = running_server(settings.home)
-            # The new process may have lost the race for the data folder, and then it is about to end.
+            # The new process may have lost the race for the data folder, and be about to end.
             if running and running.url and (ended or running.process.pid == server.pid):
                 return running.url
             printed += (output := reader.read())
             if ended and not running:
                 cause = (printed.strip().splitlines() or [f"see {path}"])[-1]
                 raise CannotStart(cause.removeprefix("afterword: "))
-            show(
-                "".join(
-                    line for line in output.splitlines(True) if not line.startswith("afterword: ")
-                )
-            )
+            lines = output.splitlines(keepends=True)
+            show("".join(line for line in lines if not line.startswith("afterword: ")))
             time.sleep(0.05)
 
 
