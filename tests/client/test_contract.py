@@ -59,6 +59,8 @@ LEFT_OUT = {
     "open_loop": {"name", "steps"},
     # `cues` takes a single cue too.
     "add_cues": {"cue"},
+    # Only the hooks and the importer state the version of their parser.
+    "ingest": {"parser_version"},
 }
 
 
