@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from afterword.capture.attribution import attributed
 from afterword.capture.turns import Part, Turn, derived_id, redacted, tidy
+from afterword.schemas.turns import PartKind
 from afterword.text.redaction import redact, redact_surely
 from afterword.text.secrets.rules_0008 import redact_0008
 
@@ -25,27 +27,31 @@ def as_upgraded(text: str) -> str:
 
 def as_stored(stored: list[Part], sent: Turn) -> list[Part]:
     """Returns the sent parts, with the stored form of each that only redaction changed."""
-    known = set(stored)
-    if known.issubset(sent.parts) or known.issuperset(sent.parts):
+    known, sent_texts = {part.text for part in stored}, {part.text for part in sent.parts}
+    if known <= sent_texts or known >= sent_texts:
         return sent.parts
     if sent.unredacted is None:
         # The turn is from an export, and either side may have met the old rules.
-        alike = {_under_both(part): part for part in known.difference(sent.parts)}
-        return [
-            part if part in known else alike.get(_under_both(part), part) for part in sent.parts
-        ]
-    originals = [part for part in sent.unredacted.parts if part.text.strip()]
+        alike = {_under_both(text): text for text in known - sent_texts}
+        forms = {text: alike.get(_under_both(text), text) for text in sent_texts - known}
+    else:
+        forms = {}
+        for original in sent.unredacted.parts:
+            if (text := tidy(original.text)) not in known:
+                former = tidy(original.text, redact_0008)
+                for form in (former, redact_surely(former)):
+                    forms |= _pairs(original.kind, text, form, known)
     return [
-        part if part in known else _stored_form(original, known) or part
-        for part, original in zip(sent.parts, originals, strict=True)
+        part if part.text in known else Part(part.kind, forms.get(part.text, part.text))
+        for part in sent.parts
     ]
 
 
-def _stored_form(original: Part, known: set[Part]) -> Part | None:
-    text = tidy(original.text, redact_0008)
-    forms = (Part(original.kind, text), Part(original.kind, redact_surely(text)))
-    return next((form for form in forms if form in known), None)
+def _pairs(kind: PartKind, text: str, former: str, known: set[str]) -> dict[str, str]:
+    """Maps each text that a part gives to its stored form, if the old rules' one is stored."""
+    new, old = (attributed(Turn("", None, None, "", [Part(kind, t)])).parts for t in (text, former))
+    return {now.text: then.text for now, then in zip(new, old, strict=False) if then.text in known}
 
 
-def _under_both(part: Part) -> Part:
-    return Part(part.kind, redact(redact_0008(part.text)))
+def _under_both(text: str) -> str:
+    return redact(redact_0008(text))

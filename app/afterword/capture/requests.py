@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from afterword.capture.attribution import attributed
 from afterword.capture.turns import Part, Turn, derived_id, redacted
 from afterword.core import limits
 from afterword.core.errors import AfterwordError, Invalid
@@ -44,7 +45,7 @@ def read_request(scope: Scope, request: IngestRequest) -> tuple[dict[int, Turn],
         }
     if first := next(iter(turns.values()), None):
         first.parent_id = first.parent_id or request.parent_id
-    return {index: _with_id(redacted(turn)) for index, turn in turns.items()}, skipped
+    return {i: attributed(_with_id(redacted(turn))) for i, turn in turns.items()}, skipped
 
 
 def read_records(
@@ -132,11 +133,14 @@ def _as_turn(
             *(Part("command", command) for command in sent.commands),
             *(Part("error", error) for error in sent.errors),
         ],
-        files=sent.files,
+        files=sent.files + sent.changed_files,
+        changed_files=sent.changed_files,
+        undone=sent.undone,
         branch=sent.branch,
         directory=sent.directory,
         parent_id=sent.parent_id,
         copy_of=sent.copy_of if isinstance(sent, TranscriptTurn) else None,
+        was_part_of=sent.was_part_of if isinstance(sent, TranscriptTurn) else None,
         parser_version=parser_version,
         aliases=sent.aliases,
         pages=[Page(page.url, page.title, page.text) for page in sent.pages],

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from afterword.schemas.turns import PartKind
+from afterword.schemas.turns import REPLY_KINDS, Origin, PartKind
 from afterword.text.redaction import redact
 from afterword_hooks.transcripts.web import PAGE_CHARS, Page
 
@@ -41,6 +41,14 @@ class Turn:
     aliases: list[str] = field(default_factory=list)
     """The other names that the turn goes by, in any session."""
     pages: list[Page] = field(default_factory=list)
+    changed_files: list[str] = field(default_factory=list)
+    todo: str | None = None
+    undone: bool = False
+    origin: Origin = "user"
+    was_part_of: str | None = None
+    """The id of the turn in which the first version of the readers put this one's work."""
+    recorded_prompt: str | None = field(default=None, compare=False)
+    """The prompt with its wrapper, or the notice. It identifies the turn, and is never stored."""
     is_timed: bool = True
     """`at` is exact to the second, so that no other turn has both that time and this prompt."""
     unredacted: "Turn | None" = field(default=None, repr=False, compare=False)
@@ -49,6 +57,13 @@ class Turn:
     @property
     def prompt(self) -> str:
         return next((part.text for part in self.parts if part.kind == "prompt"), "")
+
+
+def final_reply(parts: Sequence[Part]) -> str:
+    """Returns the reply with which the agent ended its work, or else its last one."""
+    replies = [part for part in parts if part.kind in REPLY_KINDS]
+    finals = [part for part in replies if part.kind == "final"] or replies
+    return finals[-1].text if finals else ""
 
 
 def stored_parts(column: str) -> list[Part]:
@@ -61,6 +76,7 @@ def redacted(turn: Turn, rules: Callable[[str], str] = redact) -> Turn:
         turn,
         parts=[Part(kind, tidy(text, rules)) for kind, text in turn.parts if text.strip()],
         files=list(dict.fromkeys(map(rules, turn.files))),
+        changed_files=list(dict.fromkeys(map(rules, turn.changed_files))),
         source=rules(turn.source),
         branch=turn.branch and rules(turn.branch),
         directory=turn.directory and rules(turn.directory),

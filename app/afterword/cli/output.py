@@ -31,6 +31,7 @@ def listed(reply: Reply, zone: tzinfo) -> str:
 
 def row(memory: Reply, columns: str) -> str:
     text = memory.get("hook") or memory.get("shown") or memory["text"]
+    text = f"(undone) {text}" if memory.get("undone") else text
     return f"{memory['id']:<8} {columns}  {_one_line(text)}"[: _width()]
 
 
@@ -207,7 +208,8 @@ def _ended(old: Reply, zone: tzinfo) -> str:
 
 
 def _passage(passage: Reply) -> str:
-    label = "" if passage["role"] == "mixed" else f"{passage['role']}: "
+    role = "user (pasted)" if passage.get("pasted") else passage["role"]
+    label = "" if role == "mixed" else f"{role}: "
     lines = [line for line in f"{label}{passage['text']}".splitlines() if line.strip()]
     return "\n".join(
         textwrap.fill(
@@ -218,7 +220,8 @@ def _passage(passage: Reply) -> str:
 
 
 def _heading(memory: Reply, zone: tzinfo) -> str:
-    return f"{memory['id']}  {when(memory['at'], zone)}  {memory['project'] or 'global'}"
+    heading = f"{memory['id']}  {when(memory['at'], zone)}  {memory['project'] or 'global'}"
+    return f"{heading}  (undone)" if memory.get("undone") else heading
 
 
 def when(at: str, zone: tzinfo) -> str:

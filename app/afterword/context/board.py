@@ -163,6 +163,8 @@ async def _last_turns(db: Connection, board: _Board) -> list[int]:
         memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
         WHERE {chosen.memories(param)}
         AND (e.branch = {branch} OR e.branch IS NULL OR {branch} IS NULL)
+        -- A heartbeat or a wake-up that changed nothing would hide the work before it.
+        AND NOT m.undone AND (e.origin <> 'notice' OR e.changed_files <> '{{}}')
         -- Such as /model: a command that nothing answered is no work.
         AND NOT (jsonb_array_length(e.parts) = 1 AND e.parts -> 0 ->> 1 LIKE '/%')
     """
@@ -183,13 +185,17 @@ async def _last_turns(db: Connection, board: _Board) -> list[int]:
 
 def _turn_lines(turn: Episode) -> str:
     """Shows only the two speakers' words, because a subagent's report may quote anything."""
-    replies = [part.text for part in turn.parts if part.kind == "reply"]
+    said = [
+        "[pasted text]" if p.kind == "pasted" else p.text for p in turn.parts if p.role == "user"
+    ]
+    plans = [part.text for part in turn.parts if part.kind == "plan"]
     base = f"{turn.directory}/"
     files = ", ".join(path.removeprefix(base) for path in turn.files[-_FILES:])
     kept = _KEPT.get(str(turn.level), 1)
     fields = {
-        "User": one_line(turn.user, int(kept * _PROMPT_CHARS)),
-        "Agent": one_line("".join(replies[-1:]), int(kept * _REPLY_CHARS), keep_end=True),
+        "User": one_line(" ".join(said), int(kept * _PROMPT_CHARS)),
+        "Approved plan": "" if said else one_line("".join(plans[:1]), int(kept * _PROMPT_CHARS)),
+        "Agent": one_line(turn.final_reply, int(kept * _REPLY_CHARS), keep_end=True),
         "Files": one_line(files, int(kept * _PROMPT_CHARS)),
     }
     return f"- {turn.id} " + "\n  ".join(f"{who}: {text}" for who, text in fields.items() if text)
@@ -206,7 +212,7 @@ async def _pinned(db: Connection, board: _Board) -> Section:
 async def _faded(db: Connection, board: _Board) -> Section:
     param, scope = Params(), board.scope
     chosen = f"""
-        m.kind IN ('episode', 'note') AND NOT m.derived AND {STILL_HOLDS}
+        m.kind IN ('episode', 'note') AND NOT m.derived AND NOT m.undone AND {STILL_HOLDS}
         AND {sql.is_salient(param, scope, board.floor)}
         AND {sql.level(param, scope)} > 0
         -- A turn that only names many things has said nothing that lasts.

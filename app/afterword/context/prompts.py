@@ -19,6 +19,7 @@ from afterword.recall.resources import Resources
 from afterword.recall.stages import Excerpt
 from afterword.schemas.recall import Result
 from afterword.schemas.requests import Listed, Name, ProjectRequest
+from afterword.text.authorship import attribute
 from afterword.text.terms import query_terms
 
 _STEERING = frozenset(
@@ -121,11 +122,13 @@ class Reminders(BaseModel):
 
 
 async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> Reminders:
-    subject = subject_of(request.prompt)
+    # An orchestrator's instructions would match every turn that had them.
+    prompt = attribute(request.prompt).typed
+    subject = subject_of(prompt)
     if not subject.specific:
         return Reminders(results=[], context="")
     search = RecallRequest(
-        query=request.prompt,
+        query=prompt,
         # A third party's text is given only to an agent that asks.
         kinds=["episode", "note"],
         exclude_session=request.exclude_session,
@@ -139,6 +142,7 @@ async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> 
         hit
         for hit in ranking.hits[:_MOST_RESULTS]
         if (memory := ranking.search.excerpts.get(hit.id))
+        and not memory.undone
         and str(MemoryId(memory.kind, memory.id)) not in request.exclude_ids
         and _is_sure(scope.user_id, subject, hit, memory, passages)
     ]
@@ -183,7 +187,8 @@ def _only_repeats(subject: Subject, memory: Excerpt) -> bool:
 def _lines(result: Result, scope: Scope) -> str:
     voices = [voice for voice in (result, result.counterpart) if voice]
     said = [
-        _SPEAKERS[voice.role] + one_line(voice.text, 4 * _TOKENS_A_RESULT)
+        ("User (pasted): " if voice.pasted else _SPEAKERS[voice.role])
+        + one_line(voice.text, 4 * _TOKENS_A_RESULT)
         for voice in sorted(voices, key=lambda voice: voice.role != "user")
     ]
     said += [

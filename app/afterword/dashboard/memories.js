@@ -40,6 +40,12 @@ export const Meta = ({ memory, children }) => html`
         <${Badge}>Pinned<//>
       `
     }
+    ${
+      memory.undone &&
+      html`
+        <${Badge}>Undone<//>
+      `
+    }
     ${children}
   </div>
 `;
@@ -64,9 +70,9 @@ export function Text({ text }) {
   `;
 }
 
-export const Message = ({ role, text }) => html`
+export const Message = ({ role, text, pasted, kind }) => html`
   <div class="said ${role}">
-    <span class="role">${role === "user" ? "You" : "Agent"}</span>
+    <span class="role">${role !== "user" ? "Agent" : pasted || kind === "pasted" ? "Pasted" : "You"}</span>
     <${Text} text=${text} />
   </div>
 `;
@@ -83,7 +89,7 @@ const TurnDetails = ({ noun, items }) =>
 export const Turn = ({ turn }) => html`
   ${turn.parts.map(
     (part) => html`
-      <${Message} role=${part.role} text=${part.text} />
+      <${Message} ...${part} />
     `,
   )}
   <div class="done">

@@ -6,7 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from afterword.capture.turns import Part, stored_parts
+from afterword.capture.attribution import without_pastes
+from afterword.capture.turns import Part, final_reply, stored_parts
 from afterword.core.limits import CHUNK_TURNS
 from afterword.db.connection import Connection
 from afterword.facts.statements import Statement
@@ -23,20 +24,32 @@ class Turn:
     files: Sequence[str] = ()
     project_id: int = 0
     updated_at: datetime | None = None
+    undone: bool = False
+    origin: str = "user"
 
     @cached_property
     def user(self) -> str:
+        """What the user typed, without what they pasted."""
+        return "\n\n".join(without_pastes(part).text for part in self.parts if part.role == "user")
+
+    @cached_property
+    def user_with_pastes(self) -> str:
         return "\n\n".join(part.text for part in self.parts if part.role == "user")
 
     @cached_property
     def reply(self) -> str:
-        """The turn's last reply. Earlier ones tell of work in progress."""
-        return next((part.text for part in reversed(self.parts) if part.kind == "reply"), "")
+        """The turn's final reply. Earlier ones tell of work in progress."""
+        return final_reply(self.parts)
 
     @cached_property
     def looked(self) -> bool:
         """Whether the agent used a tool, and so speaks of this project and not in general."""
         return bool(self.files or self.texts("command"))
+
+    def proves(self, statement: Statement) -> bool:
+        """An undone turn proves nothing, and a channel, where others can write, proves no rule."""
+        is_rule = statement.kind == "note" and not statement.by_assistant
+        return not (self.undone or (is_rule and self.origin == "channel"))
 
     def texts(self, kind: str) -> list[str]:
         return [part.text for part in self.parts if part.kind == kind]
@@ -113,11 +126,12 @@ async def for_llm(db: Connection, user_id: str, memory_id: int, kind: str) -> tu
 async def load(db: Connection, user_id: str, before: Sequence[int], ids: Sequence[int]) -> Chunk:
     rows = await db.fetch(
         """
-        SELECT m.id, m.at, e.parts, m.files, m.project_id, m.updated_at
+        SELECT m.id, m.at, e.parts, m.files, m.project_id, m.updated_at, m.undone, e.origin
         FROM memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
         WHERE m.user_id = $1 AND m.id = ANY($2) ORDER BY m.at, m.id
         """,
         *(user_id, [*before, *ids]),
     )
     turns = [Turn(r[0], r[1], stored_parts(r[2]), *r[3:]) for r in rows]
-    return Chunk([t for t in turns if t.id in before], [t for t in turns if t.id in ids])
+    context = [turn for turn in turns if turn.id in before and not turn.undone]
+    return Chunk(context, [t for t in turns if t.id in ids])

@@ -18,7 +18,7 @@ from afterword.extraction.chunks import Chunk, Extractor
 from afterword.extraction.deduplication import LlmJudge, LocalJudge
 from afterword.extraction.english import labels
 from afterword.extraction.english.labels import Label
-from afterword.extraction.llm import LlmExtractor
+from afterword.extraction.llm import LlmExtractor, still_quoted
 from afterword.extraction.local import LocalExtractor
 from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.forget import READ_JOB
@@ -52,6 +52,7 @@ async def extract_step(database: Database, models: Models, job: Job) -> bool:
     )
     async with database.writing(job.user_id) as db:
         done = await _record(db, scope, job, chunk, new)
+        await _withdraw_unproven(db, scope, [turn for turn in chunk.turns if turn.id in done])
         await _label(db, job.user_id, {turn_id: labelled[turn_id] for turn_id in done})
         unread = await episodes.take_new_for_llm(db, job.user_id, done)
         await jobs.enqueue(db, job.user_id, READ_JOB, unread if models.llm else [])
@@ -88,6 +89,18 @@ async def read_step(database: Database, models: Models, job: Job) -> bool:
     return job.memory_id in done
 
 
+async def _withdraw_unproven(db: Connection, scope: Scope, turns: Sequence[chunks.Turn]) -> None:
+    """Removes what the LLM read from a turn that is now undone, or from words not the user's."""
+    by_id = {turn.id: turn for turn in turns}
+    going = [
+        entry
+        for entry in await ledger.of_sources(db, scope.user_id, by_id)
+        if entry.by_llm and not still_quoted(entry.statement, by_id[entry.statement.source_id])
+    ]
+    if going := await updates.unpinned(db, scope.user_id, going):
+        await updates.swap(db, scope, going, [])
+
+
 async def _park(database: Database, job: Job, chunk: Chunk, cause: str) -> None:
     """Parks the jobs of the chunk's other turns, which would each pay for the same failure."""
     async with database.connection() as db:
@@ -111,6 +124,7 @@ async def _read(extractor: Extractor, scope: Scope, chunk: Chunk) -> list[Ledger
             scope, statement, turns[statement.source_id].at, turns[statement.source_id].project_id
         )
         for statement in await extractor.extract(chunk)
+        if turns[statement.source_id].proves(statement)
     ]
 
 

@@ -189,6 +189,13 @@ class LlmExtractor:
         return span if day.year > 1900 and span.start <= turn.at else None
 
 
+def still_quoted(statement: Statement, turn: Turn) -> bool:
+    """Says whether a turn, as it reads now, still proves a statement that was read from it."""
+    is_said = statement.by_assistant or _plain(statement.sentence) in _plain(_text_of(turn, "user"))
+    said = (sentence.text for sentence in prose.sentences_of(turn.user))
+    return turn.proves(statement) and (is_said or statement.sentence in said)
+
+
 def _text_of(turn: Turn, speaker: str) -> str:
     """Without code and quoted text, which are neither the speaker's claims nor safe to obey."""
     text = prose.own_words(turn.user if speaker == "user" else turn.reply).strip()

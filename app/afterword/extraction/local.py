@@ -43,7 +43,7 @@ class LocalExtractor:
         turns = [*chunk.before, *chunk.turns]
         found: list[Statement] = []
         for place, turn in enumerate(turns[len(chunk.before) :], len(chunk.before)):
-            earlier = turns[max(0, place - CHUNK_TURNS + 1) : place]
+            earlier = [t for t in turns[max(0, place - CHUNK_TURNS + 1) : place] if not t.undone]
             found += islice(self._of_user(turn), _MOST_FROM_USER)
             found += islice(self._of_assistant(turn, earlier), _MOST_FROM_ASSISTANT)
             found += fixes.fix_in(turn, earlier)

@@ -166,7 +166,7 @@ async def _reworded(db: Connection, user_id: str, memories: list[Indexed]) -> li
     return [
         memory
         for memory in memories
-        if stored.get(memory.memory_id) != [*map("".join, memory.passages)]
+        if stored.get(memory.memory_id) != [p.role + p.text for p in memory.passages]
     ]
 
 

@@ -40,7 +40,7 @@ async def record(
     ]
     wanted = {_identity(entry): replace(entry, by_llm=by_llm) for entry in new}
     going = [entry for entry in old if wanted.pop(_identity(entry), None) is None]
-    going = await _unpinned(db, user_id, going)
+    going = await unpinned(db, user_id, going)
     coming = await _not_forgotten(db, user_id, list(wanted.values()))
     known = [entry for entry in await ledger.of_keys(db, user_id, coming) if entry not in going]
     everyone = [*known, *coming]
@@ -66,7 +66,7 @@ def _identity(entry: LedgerEntry) -> tuple[object, ...]:
     return entry.statement.source_id, entry.statement.kind, entry.statement.text
 
 
-async def _unpinned(db: Connection, user_id: str, entries: list[LedgerEntry]) -> list[LedgerEntry]:
+async def unpinned(db: Connection, user_id: str, entries: list[LedgerEntry]) -> list[LedgerEntry]:
     """Leaves out a pinned memory's entries, which stay even if their turn now reads otherwise."""
     if not entries:
         return []

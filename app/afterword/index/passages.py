@@ -22,6 +22,8 @@ Analysed = dict[str, tuple[str, SparseVector]]
 class Passage(NamedTuple):
     role: Role
     text: str
+    pasted: bool = False
+    """The user pasted the text, and did not write it."""
 
 
 class Indexed(NamedTuple):
@@ -76,16 +78,14 @@ async def replace(
     """Indexes a changed memory. An unchanged passage keeps its vector."""
     rows = await db.fetch(
         """
-        SELECT position, t.project_id, p.role, p.text
+        SELECT position, t.project_id, p.role, p.text, p.pasted
         FROM passages p JOIN passage_terms t USING (user_id, memory_id, position)
         WHERE user_id = $1 AND memory_id = $2
         """,
         user_id,
         memory.memory_id,
     )
-    stored = {
-        _PassageRow(memory.memory_id, row[1], row[0], Passage(row[2], row[3])) for row in rows
-    }
+    stored = {_PassageRow(memory.memory_id, row[1], row[0], Passage(*row[2:])) for row in rows}
     wanted = _rows_of(memory)
     if stale := [old.position for old in stored.difference(wanted)]:
         await _delete(db, user_id, [memory.memory_id], stale)
@@ -149,12 +149,12 @@ async def _insert(
     await db.executemany(
         """
         WITH passage AS (
-            INSERT INTO passages (user_id, memory_id, position, role, text)
-            VALUES ($1, $2, $4, $5, $6)
+            INSERT INTO passages (user_id, memory_id, position, role, text, pasted)
+            VALUES ($1, $2, $4, $5, $6, $7)
         )
         INSERT INTO passage_terms
             (user_id, memory_id, project_id, position, from_user, terms, weights)
-        VALUES ($1, $2, $3, $4, $5 <> 'assistant', $7::text::integer[], $8)
+        VALUES ($1, $2, $3, $4, $5 <> 'assistant', $8::text::integer[], $9)
         """,
         term_rows,
     )

@@ -135,6 +135,16 @@ async def _forget(
     return reply
 
 
+async def discard(db: Connection, scope: Scope, turn_ids: list[int]) -> None:
+    """Deletes turns that should not have been stored. They leave no tombstone, and may return."""
+    user_id = scope.user_id
+    await identities.drop_names(db, user_id, turn_ids)
+    pages = set(await web_pages.read_in(db, user_id, turn_ids))
+    loss = await facts_forget.loss_of(db, user_id, turn_ids)
+    summaries = await summary_rows.loss_of(db, user_id, turn_ids)
+    await _destroy(db, scope, turn_ids, pages, loss, summaries)
+
+
 async def _destroy(
     db: Connection,
     scope: Scope,

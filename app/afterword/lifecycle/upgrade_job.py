@@ -1,6 +1,7 @@
 """The job that upgrades each memory that was stored before database revision 0009.
 
-It redacts the memory again, and makes the edits and pins of that time hold as today's do.
+It redacts the memory again, gives a turn's texts to whoever wrote them, and makes
+ the edits and pins of that time hold as today's do.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ from afterword.db.jobs import Job
 from afterword.facts import edits, ledger
 from afterword.facts.projection import settle
 from afterword.inference.models import Models
-from afterword.lifecycle import secrets
+from afterword.lifecycle import forget, secrets
+from afterword.memory import episodes
 
 UPGRADE_JOB = "upgrade"
 _BATCH = 50
@@ -36,7 +38,26 @@ async def upgrade_step(database: Database, models: Models, job: Job) -> bool:
         memory_ids = [job.memory_id, *(row[0] for row in taken)]
         await reinstate(db, scope, memory_ids)
         await secrets.redact_again(db, scope, memory_ids)
+        await relabel(db, scope, memory_ids)
     return True
+
+
+async def relabel(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> None:
+    """Gives the texts of stored turns to whoever wrote them. The caller holds the user's lock.
+
+    The extractor then reads those turns again. A turn that held only a notice goes, unless the user
+    pinned or judged it.
+    """
+    user_id = scope.user_id
+    if notices := await episodes.relabel(db, scope, memory_ids):
+        untouched = await db.fetch(
+            """
+            SELECT id FROM memories m WHERE user_id = $1 AND id = ANY($2) AND pinned_at IS NULL
+              AND NOT EXISTS (SELECT FROM feedback WHERE user_id = $1 AND memory_id = m.id)
+            """,
+            *(user_id, notices),
+        )
+        await forget.discard(db, scope, [row[0] for row in untouched])
 
 
 async def reinstate(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> None:

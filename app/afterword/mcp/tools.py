@@ -60,7 +60,8 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
 
         Gives the best passage of each, with who said it and when. If `confident` is false, the
         memory probably holds nothing on this. `replaced` is what held before a fact, and `outdated`
-        what a turn says that holds no longer. Use `fetch` for the whole text.
+        what a turn says that holds no longer. The user did not write what is `pasted`, and took
+        back what is `undone`. Use `fetch` for the whole text.
         """
         filters = {
             "files": files,

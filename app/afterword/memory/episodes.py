@@ -2,23 +2,28 @@
 
 import asyncio
 import json
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from typing import Literal
 
 from afterword.capture import legacy_redaction
+from afterword.capture.attribution import attributed, pieces_of
 from afterword.capture.turns import Part, Turn, stored_parts
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Analysed, Indexed, Passage
 from afterword.memory import identities, level_texts, projects, web_pages, writer
-from afterword.memory.resends import grown
-from afterword.schemas.recall import Role
-from afterword.schemas.turns import TOOL_KINDS
+from afterword.memory.resends import grown, holds_all
+from afterword.schemas.turns import REPLY_KINDS, TOOL_KINDS, Origin
+from afterword.text.splitter import cut
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
+_ORIGINS: Sequence[Origin] = ("channel", "user", "notice")
+_FIRST_READERS = 1
+"""The parser version of database revision 0008."""
 
 
 @dataclass
@@ -31,21 +36,56 @@ class _Episode:
 
     def absorb(self, sent: Turn) -> bool:
         """Merges a resend into the episode, and says whether it added anything."""
-        old = self.turn
+        # The worker may not have relabelled the stored turn yet.
+        old, stored = self.turn, attributed(self.turn)
         same_id = (old.session_id, old.id) == (sent.session_id, sent.id)
+        sent_parts = legacy_redaction.as_stored(stored.parts, sent)
+        is_whole = same_id and holds_all(sent_parts, stored.parts)
+        parts = grown(stored.parts, sent_parts, same_id=same_id)
+        # A newer reader also knows better which kind each text is of.
+        is_newer = is_whole and sent.parser_version > old.parser_version
         self.turn = replace(
-            old,
-            parts=grown(old.parts, legacy_redaction.as_stored(old.parts, sent), same_id=same_id),
+            stored,
+            parts=sent_parts if is_newer else _with_finals(parts, sent_parts),
             files=list(dict.fromkeys(old.files + sent.files)),
+            changed_files=list(dict.fromkeys(old.changed_files + sent.changed_files)),
+            todo=(sent.todo or old.todo) if is_whole else (old.todo or sent.todo),
+            # A fork may rewind a turn that its original keeps.
+            undone=old.undone or (same_id and sent.undone),
+            origin=_origin(stored.origin, sent.origin),
             branch=old.branch or sent.branch,
             directory=old.directory or sent.directory,
             parent_id=old.parent_id or (sent.parent_id if same_id else None),
         )
-        if self.turn == old:
-            return False
-        self.turn.parser_version = sent.parser_version
-        self.changed = True
-        return True
+        has_grown = self.turn != old
+        if is_newer:
+            self.turn.parser_version = sent.parser_version
+        self.changed |= has_grown or is_newer
+        return has_grown
+
+    def hand_over(self, successor: Turn) -> None:
+        """Removes the work that the first readers had put here, and that is now another turn's."""
+        moved = Counter(part.text for part in successor.parts if part.role == "assistant")
+        parts = list(self.turn.parts)
+        while parts[1:] and parts[-1].role == "assistant" and moved[parts[-1].text]:
+            moved[parts.pop().text] -= 1
+        # Several such turns may have followed, of which this one need not be the last.
+        replies = {part.text for part in successor.parts if part.kind in REPLY_KINDS}
+        for place in reversed(range(1, len(parts))):
+            if parts[place].text in replies and moved[parts[place].text]:
+                moved[parts.pop(place).text] -= 1
+        self.changed |= parts != self.turn.parts
+        self.turn = replace(self.turn, parts=parts)
+
+
+def _with_finals(parts: list[Part], sent: list[Part]) -> list[Part]:
+    finals = {Part("reply", part.text) for part in sent if part.kind == "final"}
+    return [Part("final", part.text) if part in finals else part for part in parts]
+
+
+def _origin(stored: Origin, sent: Origin) -> Origin:
+    """A channel's message taints the turn for good, and the user's words outweigh a notice."""
+    return next(origin for origin in _ORIGINS if origin in (stored, sent))
 
 
 async def store_turns(
@@ -66,7 +106,8 @@ async def store_turns(
         current + (identities.identities_of(old, key) if old else [])
         for current, old in zip(names, former, strict=True)
     ]
-    digests = chain.from_iterable(sought)
+    hosts = [_host_names(turn, key) for turn in turns]
+    digests = chain.from_iterable([*sought, *hosts])
     known = await identities.known(db, user_id, digests, forgotten_too=not forgotten_too)
     episodes = await _load(db, user_id, list(filter(None, known.values())))
     spare_ids = iter(await writer.new_ids(db, sum(map(known.keys().isdisjoint, sought))))
@@ -74,9 +115,11 @@ async def store_turns(
     new_identities: dict[bytes, int | None] = {}
     outcomes: list[Outcome] = []
     episode_ids: list[int | None] = []
-    for turn, turn_names, candidates in zip(turns, names, sought, strict=True):
+    for turn, turn_names, candidates, host in zip(turns, names, sought, hosts, strict=True):
         matches = [known[digest] for digest in candidates if digest in known]
-        if None in matches:
+        # Its work was forgotten, or is still stored, as a part of the turn before.
+        is_within = not matches and bool(host) and host[0] in known and host[1] not in known
+        if None in matches or (is_within and known[host[0]] is None):
             episode_id = None
             outcomes.append("forgotten")
         elif matches and (episode_id := matches[0]):
@@ -91,6 +134,10 @@ async def store_turns(
                 episode_id, project_ids[project], turn, is_new=True, changed=True
             )
             outcomes.append("stored")
+            if is_within and (host_id := known[host[0]]):
+                episodes[host_id].hand_over(turn)
+        if episode_id and _is_split(episodes[episode_id].turn, turn):
+            turn_names = [*turn_names, _split_name(key, turn.session_id, turn.id)]
         new_names = {digest: episode_id for digest in turn_names if digest not in known}
         known |= new_names
         new_identities |= new_names
@@ -117,11 +164,54 @@ async def store_turns(
     return outcomes
 
 
+def _host_names(turn: Turn, key: bytes) -> list[bytes]:
+    """Returns the identity of the turn that this one was part of, and that turn's split mark."""
+    if not turn.was_part_of:
+        return []
+    host = (turn.session_id, turn.was_part_of)
+    return [identities.named(key, "id", *host), _split_name(key, *host)]
+
+
+def _split_name(key: bytes, session_id: str, turn_id: str | None) -> bytes:
+    """The identity that marks a turn as holding no later turn's work, also once it is forgotten."""
+    return identities.named(key, "split", session_id, turn_id)
+
+
+def _is_split(stored: Turn, sent: Turn) -> bool:
+    return min(stored.parser_version, sent.parser_version) > _FIRST_READERS
+
+
+async def relabel(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> list[int]:
+    """Attributes the texts of stored turns as an ingest would, and marks their pastes.
+
+    It returns the turns that held nothing but a notice, and leaves those as they are.
+    """
+    episodes = (await _load(db, scope.user_id, list(memory_ids))).values()
+
+    def attribute_all() -> list[int]:
+        empty = []
+        for episode in episodes:
+            turn = attributed(episode.turn)
+            has_pastes = any(piece.is_pasted for piece in pieces_of(turn.parts))
+            if not turn.parts:
+                empty.append(episode.id)
+            elif turn != episode.turn or has_pastes:
+                episode.turn, episode.changed = turn, True
+        return empty
+
+    empty = await asyncio.to_thread(attribute_all)
+    changed = [episode for episode in episodes if episode.changed]
+    await _save(db, scope, changed, None)
+    # An upgrade spends no paid call.
+    await take_new_for_llm(db, scope.user_id, [episode.id for episode in changed])
+    return empty
+
+
 async def grow_turns(db: Connection, scope: Scope, copies: Sequence[tuple[int, Turn]]) -> int:
     """Merges into each episode its copy from an export, and returns how many grew."""
     episodes = await _load(db, scope.user_id, [episode_id for episode_id, _ in copies])
     pairs = [(episodes[episode_id], turn) for episode_id, turn in copies if episode_id in episodes]
-    count = await asyncio.to_thread(lambda: sum(episode.absorb(turn) for episode, turn in pairs))
+    count = await asyncio.to_thread(lambda: sum(e.absorb(attributed(turn)) for e, turn in pairs))
     await _save(db, scope, [episode for episode in episodes.values() if episode.changed], None)
     return count
 
@@ -167,16 +257,18 @@ def _project_names(scope: Scope, turn: Turn) -> tuple[str, ...]:
 
 def passages_of(turn: Turn) -> list[Passage]:
     """Cuts a turn into passages: each run of one role's text, then errors, commands and files."""
-    texts: list[tuple[Role, str]] = [
-        (role, "\n\n".join(part.text for part in run))
-        for role, run in groupby(_spoken_parts(turn), key=lambda part: part.role)
+    runs = groupby(pieces_of(_spoken_parts(turn)), lambda p: (p.part.role, p.is_pasted))
+    spoken = [
+        Passage(role, text, is_pasted)
+        for (role, is_pasted), run in runs
+        for text in cut("\n\n".join(piece.part.text for piece in run))
     ]
     tool_texts = (
         "\n\n".join(part.text for part in turn.parts if part.kind == "error"),
         "\n".join(f"$ {part.text}" for part in turn.parts if part.kind == "command"),
         "\n".join(turn.files),
     )
-    return passages.passages_of([*texts, *(("assistant", text) for text in tool_texts)])
+    return spoken + passages.passages_of(("assistant", text) for text in tool_texts)
 
 
 def _spoken_parts(turn: Turn) -> list[Part]:
@@ -187,7 +279,8 @@ async def _load(db: Connection, user_id: str, episode_ids: list[int]) -> dict[in
     found = await db.fetch(
         """
         SELECT m.id AS number, m.project_id, m.session_id, e.turn_id AS id, m.at, e.source,
-               e.parts, m.files, e.branch, e.directory, e.parent_id, e.parser_version
+               e.parts, m.files, e.branch, e.directory, e.parent_id, e.parser_version,
+               e.origin, e.changed_files, e.todo, m.undone
         FROM memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
         WHERE m.user_id = $1 AND m.id = ANY($2)
         """,
@@ -212,17 +305,18 @@ async def _save(
     await writer.save(db, scope, [_row(scope, episode) for episode in episodes])
     await db.executemany(
         """
-        INSERT INTO episodes (user_id, memory_id, turn_id, source,
-                              parent_id, branch, directory, parts, parser_version)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+        INSERT INTO episodes (user_id, memory_id, turn_id, source, parent_id, branch, directory,
+                              parts, parser_version, origin, changed_files, todo)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
         ON CONFLICT (user_id, memory_id) DO UPDATE
-        SET (parent_id, branch, directory, parts, parser_version, read_by_llm)
-          = ($5, $6, $7, $8, $9, NULL)
+        SET (parent_id, branch, directory, parts, parser_version, origin, changed_files, todo,
+             read_by_llm) = ($5, $6, $7, $8, $9, $10, $11, $12, NULL)
         """,
         [
             (
                 *(user_id, episode_id, turn.id, turn.source, turn.parent_id, turn.branch),
                 *(turn.directory, json.dumps(turn.parts), turn.parser_version),
+                *(turn.origin, turn.changed_files, turn.todo),
             )
             for episode_id, turn in ((episode.id, episode.turn) for episode in episodes)
         ],
@@ -253,5 +347,6 @@ def _row(scope: Scope, episode: _Episode) -> writer.MemoryRow:
         last_words=spoken[-1].text if spoken else "",
         session_id=turn.session_id,
         files=turn.files,
+        undone=turn.undone,
         chars=sum(len(part.text) for part in spoken),
     )

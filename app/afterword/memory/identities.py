@@ -37,9 +37,9 @@ def identities_of(turn: Turn, key: bytes) -> list[bytes]:
     if turn.copy_of:
         names.append(("id", *turn.copy_of))
     names += [("alias", alias) for alias in turn.aliases]
-    if turn.at and turn.is_timed and turn.prompt:
+    if turn.at and turn.is_timed and (prompt := turn.recorded_prompt or turn.prompt):
         # Only the prompt counts, since the user's other words grow as they type mid-turn.
-        names.append(("said", turn.at.isoformat(timespec="milliseconds"), turn.prompt))
+        names.append(("said", turn.at.isoformat(timespec="milliseconds"), prompt))
     return [named(key, *name) for name in names]
 
 
@@ -119,6 +119,11 @@ async def add_tombstones(db: Connection, user_id: str, digests: Sequence[bytes])
         """,
         *(user_id, digests),
     )
+
+
+async def drop_names(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:
+    query = "DELETE FROM turn_identities WHERE user_id = $1 AND memory_id = ANY($2)"
+    await db.execute(query, user_id, memory_ids)
 
 
 async def tombstone_names(db: Connection, user_id: str, memory_ids: Sequence[int]) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from afterword.capture.attribution import Piece, pieces_of
 from afterword.capture.turns import stored_parts
 from afterword.core import limits
 from afterword.core.errors import Conflict, NotFound, blaming
@@ -16,6 +17,7 @@ from afterword.memory.importance import category
 from afterword.schemas.memories import (
     AnyMemory,
     Episode,
+    EpisodePart,
     Fact,
     Fetched,
     Happening,
@@ -125,6 +127,7 @@ async def load(db: Connection, user_id: str, memory_ids: Sequence[int]) -> list[
         SELECT m.*, p.name AS project,
             (SELECT turn_id FROM episodes WHERE user_id = $1 AND memory_id = {FIRST_SOURCE})
                 AS turn_id, e.parent_id, e.source, e.branch, e.directory, e.parts, e.parser_version,
+            e.origin, e.changed_files, e.todo,
             ({neighbours("$1", "<", 1)}) AS previous, ({neighbours("$1", ">", 1)}) AS next,
             n.revision, n.type, n.hook, n.body,
             (SELECT json_agg(r ORDER BY revision) FROM note_revisions r
@@ -233,12 +236,16 @@ def _id(kind: Kind, number: int | None) -> str | None:
 def _episode(row: dict[str, Any]) -> Episode:
     parts = stored_parts(row["parts"])
     spoken = [part for part in parts if part.kind not in TOOL_KINDS]
+    pieces = list(pieces_of(spoken))
+    text = "\n\n".join(
+        f"{part.role.title()}{' (pasted)' * is_pasted}: {part.text}" for part, is_pasted in pieces
+    )
     fields: dict[str, Any] = {
         "id": _id("episode", row["id"]),
-        "text": "\n\n".join(f"{part.role.title()}: {part.text}" for part in spoken),
+        "text": text,
         "user": "\n\n".join(part.text for part in spoken if part.role == "user"),
         "assistant": "\n\n".join(part.text for part in spoken if part.role == "assistant"),
-        "parts": [{"role": part.role, "kind": part.kind, "text": part.text} for part in spoken],
+        "parts": list(map(_shown_part, pieces)),
         "commands": [part.text for part in parts if part.kind == "command"],
         "errors": [part.text for part in parts if part.kind == "error"],
         "previous_id": _id("episode", row["previous"]),
@@ -250,6 +257,12 @@ def _episode(row: dict[str, Any]) -> Episode:
         "summary_id": _id("summary", row["summary_id"]),
     }
     return Episode.model_validate(row | fields, extra="ignore")
+
+
+def _shown_part(piece: Piece) -> EpisodePart:
+    part, is_final = piece.part, piece.part.kind == "final"
+    kind = "pasted" if piece.is_pasted else "reply" if is_final else part.kind
+    return EpisodePart(role=part.role, kind=kind, text=part.text, final=is_final)
 
 
 def _note(row: dict[str, Any]) -> Note:

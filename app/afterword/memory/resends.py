@@ -20,19 +20,29 @@ def grown(stored: list[Part], sent: list[Part], *, same_id: bool) -> list[Part]:
     new = _missing(sent, among=stored)
     if same_id:
         longer = _sizes(sent) - _sizes(stored)
-        new = [part for part in new if part.kind in longer or part.kind in TOOL_KINDS]
+        new = [part for part in new if _group(part.kind) in longer or part.kind in TOOL_KINDS]
     if not new:
         return stored
-    if not _missing(stored, among=sent):
+    if holds_all(sent, stored):
         return sent
     return sorted(_missing(stored, among=new) + new, key=lambda part: part.kind != "prompt")
+
+
+def holds_all(sent: list[Part], stored: list[Part]) -> bool:
+    """Says whether a resend has all the stored text, and so is no earlier state of the turn."""
+    return not _missing(stored, among=sent)
 
 
 def _sizes(parts: list[Part]) -> Counter[str]:
     sizes: Counter[str] = Counter()
     for kind, text in parts:
-        sizes[kind] += len(text)
+        sizes[_group(kind)] += len(text)
     return sizes
+
+
+def _group(kind: str) -> str:
+    """A reply may turn out to be the final one only in a resend."""
+    return "reply" if kind == "final" else kind
 
 
 def _missing(parts: list[Part], *, among: list[Part]) -> list[Part]:

@@ -15,7 +15,10 @@ from afterword.schemas.memories import AnyMemory, Episode, Note
 # Each table's key, whose first column is the memory's id, and its columns of text.
 _TEXTS = {
     "memories": (("id",), ("tags", "files")),
-    "episodes": (("memory_id",), ("parts", "source", "branch", "directory")),
+    "episodes": (
+        ("memory_id",),
+        ("parts", "source", "branch", "directory", "todo", "changed_files"),
+    ),
     "notes": (("memory_id",), ("hook", "body")),
     "note_revisions": (("memory_id", "revision"), ("hook", "body", "tags")),
     "web_pages": (("memory_id",), ("url", "title", "body")),

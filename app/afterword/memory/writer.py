@@ -35,6 +35,7 @@ class MemoryRow:
     tags: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     derived: bool = False
+    undone: bool = False
     chars: int = 0
     """The length of the memory's whole text."""
 
@@ -69,11 +70,11 @@ async def save(db: Connection, scope: Scope, rows: Sequence[MemoryRow]) -> None:
         f"""
         INSERT INTO memories AS m (user_id, id, kind, project_id, session_id, at, memory_type,
                                    importance, tags, files, traits, user_chars, created_at,
-                                   updated_at, derived, chars)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13, $14, $15)
+                                   updated_at, derived, chars, undone)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13, $14, $15, $16)
         ON CONFLICT (user_id, id) DO UPDATE
         SET (project_id, at, memory_type, tags, files, traits, user_chars, updated_at, derived,
-             chars) = ($4, $6, $7, $9, $10, $11, $12, $13, $14, $15),
+             chars, undone) = ($4, $6, $7, $9, $10, $11, $12, $13, $14, $15, $16),
             importance = {with_entities("$7", "m.entity_count")}
         """,
         [
@@ -81,7 +82,7 @@ async def save(db: Connection, scope: Scope, rows: Sequence[MemoryRow]) -> None:
                 *(scope.user_id, row.id, row.kind, row.project_id, row.session_id, row.at),
                 *(row.memory_type, importance_of(row.memory_type), row.tags, row.files),
                 *(traits_of(row.user_words, row.last_words), len(row.user_words), scope.now),
-                *(row.derived, row.chars),
+                *(row.derived, row.chars, row.undone),
             )
             for row in rows
         ],

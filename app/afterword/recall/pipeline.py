@@ -46,6 +46,7 @@ KNOWLEDGE_STAGES: Sequence[Stage] = (
 )
 """These stages run first, unless the request turns `knowledge` off."""
 STAGES: Sequence[Stage] = (
+    history.put_replacements_first,
     substitute(substitution.survivor_for_merged, substitution.quote_merged),
     passages.load_passages,
     substitute(substitution.summary_for_turn),

@@ -35,6 +35,8 @@ class Record(Reply):
     tier: Open[Tier] | None = None
     uses: int = 0
     pinned: bool = False
+    undone: bool = left_out_if(False)
+    """The user rewound this turn, or rolled it back."""
     merged_into: str | None = left_out_if(None)
 
     @property
@@ -91,7 +93,10 @@ class Memory(Record):
 class EpisodePart(Reply):
     role: str
     kind: str
+    """What the user pasted is a part of its own, of the kind `pasted`."""
     text: str
+    final: bool = left_out_if(False)
+    """This is a reply with which the agent ended its work."""
 
 
 class Episode(Memory):
@@ -100,6 +105,12 @@ class Episode(Memory):
     parts: list[EpisodePart]
     """What was said in the turn, in order."""
     files: list[str]
+    changed_files: list[str] = left_out_if([])
+    """Those of `files` that the turn wrote."""
+    todo: str | None = left_out_if(None)
+    """The agent's list of what was done and left, an item a line."""
+    origin: str = left_out_if("user")
+    """What set the turn off, if not the user: a chat `channel`, or a program's `notice`."""
     commands: list[str]
     errors: list[str]
     branch: str | None
@@ -122,9 +133,16 @@ class Episode(Memory):
     """The turns that say how this turn's error was fixed."""
     summary_id: str | None = left_out_if(None)
 
+    @property
+    def final_reply(self) -> str:
+        """The reply with which the agent ended its work, or else its last one."""
+        replies = [part for part in self.parts if part.kind == "reply"]
+        finals = [part for part in replies if part.final] or replies
+        return finals[-1].text if finals else ""
+
     def texts(self) -> list[str]:
-        places = filter(None, (self.branch, self.directory))
-        prose = [*(part.text for part in self.parts), *self._level_texts()]
+        places = filter(None, (self.branch, self.directory, self.todo))
+        prose = [self.user, *(part.text for part in self.parts), *self._level_texts()]
         return [*prose, *self.commands, *self.errors, *self.files, *places]
 
 

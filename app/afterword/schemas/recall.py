@@ -28,6 +28,7 @@ class Outdated(Version):
 class Counterpart(Reply):
     role: Open[Role]
     text: str
+    pasted: bool = left_out_if(False)
 
 
 class Folded(Reply):
@@ -43,6 +44,10 @@ class Result(Reply):
     text: str
     """The memory's best passage."""
     role: Open[Role]
+    pasted: bool = left_out_if(False)
+    """The user pasted `text`, and did not write it."""
+    undone: bool = left_out_if(False)
+    """The user rewound this turn, or rolled it back."""
     at: datetime
     project: str | None
     session_id: str | None

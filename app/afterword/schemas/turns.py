@@ -12,12 +12,17 @@ PartKind = Literal[
     "aside",  # typed while the agent worked, or given as the reason for a refusal
     "answer",  # the user's answer to a question of the agent's
     "reply",  # the agent's text
+    "final",  # a reply with which the agent ended its work
+    "todo",  # the agent's list of what is done and left
     "plan",  # a plan of the agent's that the user approved
     "report",  # a subagent's final report
     "command",
     "error",
 ]
 TOOL_KINDS = ("command", "error")
+REPLY_KINDS = ("reply", "final")
+Origin = Literal["user", "channel", "notice"]
+"""What set a turn off: the user, a message in a chat channel, or a program's notice."""
 
 
 def _as_list(value: Any) -> Any:
@@ -54,6 +59,10 @@ class NewTurn(Strict):
     directory: str | None = None
     parent_id: Name | None = None
     files: Texts = []
+    changed_files: Texts = []
+    """The files that the turn wrote, as against those that it only read."""
+    undone: bool = False
+    """The user rewound the turn, or rolled it back."""
     commands: Texts = []
     errors: Texts = []
     parts: Annotated[list[NewPart], _BOUNDED] = []
@@ -75,10 +84,13 @@ class TranscriptTurn(NewTurn):
     """A turn that one of afterword's readers made. Only the body's size limits its length."""
 
     files: list[str] = []
+    changed_files: list[str] = []
     parts: list[NewPart] = []
     pages: list[NewPage] = []
     copy_of: tuple[str, str] | None = None
     """The session and id of the turn that a fork copied."""
+    was_part_of: Name | None = None
+    """The id of the turn in which the first version of the readers put this one's work."""
 
 
 class IngestRequest(ProjectRequest):

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from afterword.capture.turns import Part
+from afterword.capture.turns import Part, final_reply
 from afterword.extraction.english import prose
 from afterword.index.selection import GLOBAL
 from afterword.skills import commands, corrections, procedures, prose_steps
 from afterword.skills.corrections import Correction
 from afterword.skills.evidence import Finding, Occurrence, Origin, are_alike
 
-# Claude Code opens a session with the agent's own plan, as if the user had typed it.
-_HANDED_PLAN = "Implement the following plan:"
 _LONGEST_REQUEST = 120
 _EVERYWHERE_PROJECTS = 3
 
@@ -40,7 +38,6 @@ class Evidence:
 
     def _add(self, turn: ReadTurn) -> None:
         user_parts = [part for part in turn.parts if part.kind in ("prompt", "aside")]
-        user_parts = [part for part in user_parts if not part.text.startswith(_HANDED_PLAN)]
         done = commands.steps_done(turn.parts, from_transcript=turn.from_transcript)
         told = [
             step
@@ -50,8 +47,7 @@ class Evidence:
         # Where there are commands, they say better than the reply what the agent did.
         acted = any(part.kind in ("command", "error") for part in turn.parts)
         if not (acted or turn.read_others):
-            replies = [part.text for part in turn.parts if part.kind == "reply"]
-            replied = prose_steps.steps_described("".join(replies[-1:]), by_agent=True)
+            replied = prose_steps.steps_described(final_reply(turn.parts), by_agent=True)
             told = max(told, replied, key=len)
         origin = turn.origin._replace(request=_request(user_parts) if done or told else "")
         self.done += (Occurrence(step, origin) for step in done)

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from afterword.capture.attribution import without_pastes
 from afterword.capture.turns import stored_parts
 from afterword.core.batches import batches_of
 from afterword.db.connection import Connection, Database, Row
@@ -116,11 +117,14 @@ async def _parts(db: Connection, user_id: str, memory_ids: list[int]) -> dict[in
                (SELECT json_agg(json_build_array(kind, CASE
                            WHEN kind = 'error' THEN left(text, $4)
                            WHEN kind IN ('report', 'plan', 'answer') OR length(text) > $3 THEN ''
+                           -- Others can write in a channel.
+                           WHEN kind IN ('prompt', 'aside') AND e.origin = 'channel' THEN ''
                            ELSE text
                        END) ORDER BY place)
                 FROM jsonb_array_elements(e.parts) WITH ORDINALITY AS p (part, place),
                      LATERAL (SELECT part ->> 0 AS kind, part ->> 1 AS text) fields) AS parts
-        FROM episodes e WHERE e.user_id = $1 AND e.memory_id = ANY($2)
+        FROM episodes e JOIN memories m ON (m.user_id, m.id) = (e.user_id, e.memory_id)
+        WHERE e.user_id = $1 AND e.memory_id = ANY($2) AND NOT m.undone
         """,
         *(user_id, memory_ids, _LONGEST_PART, _ERROR_CHARS),
     )
@@ -131,7 +135,7 @@ def _add(evidence: Evidence, origins: Sequence[Origin], rows: dict[int, Row]) ->
     turns = []
     for origin in origins:
         if row := rows.get(origin.memory_id):
-            parts = stored_parts(row["parts"] or "[]")
+            parts = list(map(without_pastes, stored_parts(row["parts"] or "[]")))
             read_others = row["read_pages"] or any(part.kind == "report" for part in parts)
             turns.append(ReadTurn(origin, parts, row["from_transcript"], read_others))
     evidence.add(turns)

@@ -58,9 +58,13 @@ def segments_of(memory: AnyMemory) -> list[Segment]:
     A turn gives only its two speakers' own words, since its summary may reach the board.
     """
     if isinstance(memory, Episode):
-        asked = prose.own_words(memory.user[: 4 * _MOST_CHARS])[:_MOST_CHARS]
+        if memory.undone:
+            return []
+        typed = [p.text for p in memory.parts if p.role == "user" and p.kind != "pasted"]
+        asked = prose.own_words("\n\n".join(typed)[: 4 * _MOST_CHARS])[:_MOST_CHARS]
         # A turn's outcome is in its last reply. The earlier ones say what is about to be tried.
         replies = [part.text for part in memory.parts if part.kind == "reply"]
+        replies = replies[: replies.index(memory.final_reply) + 1] if replies else []
         replies = [prose.own_words(text[: 4 * _MOST_CHARS]) for text in replies[-2:]]
         segments = [
             Segment("User", asked, 1.3),

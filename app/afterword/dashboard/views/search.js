@@ -84,9 +84,9 @@ async function search(query) {
  * Returns a turn's messages, the user's first. A recall has the matching role's passage and a counterpart, and a list
  * has both texts.
  */
-function messagesOf({ role, text, counterpart, user, assistant }) {
+function messagesOf({ role, text, pasted, counterpart, user, assistant }) {
   const sides = role
-    ? [{ role, text }, counterpart]
+    ? [{ role, text, pasted }, counterpart]
     : [
         { role: "user", text: user },
         { role: "assistant", text: assistant },

@@ -58,7 +58,9 @@ def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
         claim = claims.claim_of(clause)
         if len(turn.reply) > _LONG_REPLY and not _outlasts_the_task(clause, claim):
             continue
-        quoted = _terms(turn.user[:_READ_CHARS]) - _terms(prose.own_words(turn.user[:_READ_CHARS]))
+        quoted = _terms(turn.user_with_pastes[:_READ_CHARS]) - _terms(
+            prose.own_words(turn.user[:_READ_CHARS])
+        )
         if claim.keys & quoted or len(claim.words & quoted) > 1:
             continue
         announced = (
@@ -71,7 +73,10 @@ def facts_in(turn: Turn, earlier: Sequence[Turn]) -> Iterator[Utterance]:
                 yield utterance
         elif _reports_a_finding(utterance, turn):
             told = set[str]().union(
-                *(_terms(told_turn.user[:_READ_CHARS]) for told_turn in (*earlier, turn))
+                *(
+                    _terms(told_turn.user_with_pastes[:_READ_CHARS])
+                    for told_turn in (*earlier, turn)
+                )
             )
             if not (claim.keys or claim.words) <= told:
                 yield utterance

@@ -36,7 +36,7 @@ _FIX_CHARS = 320
 
 def error_in(turn: Turn) -> str | None:
     """The line that names it: in the user's paste, or else the last that a command gave."""
-    for text in (turn.user, *reversed(turn.texts("error"))):
+    for text in (turn.user_with_pastes, *reversed(turn.texts("error"))):
         if found := errors_of(text):
             return found[-1]
     return None
@@ -98,7 +98,7 @@ def _joined(sentences: Sequence[str]) -> str:
 
 def _bears_on(error: str, suspect: Turn, fixer: Turn, fix: str) -> bool:
     """An agent meets many errors on its way, and its summary is about few of them."""
-    if error in " ".join(suspect.user.split()) and suspect is fixer:
+    if error in " ".join(suspect.user_with_pastes.split()) and suspect is fixer:
         return True
     words = claims.words_of(error) - {"error"}
     asked = re.search(r"(?i)\b(?:fix|still|same error|fail\w*)\b", fixer.user)

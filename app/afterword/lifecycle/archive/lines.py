@@ -25,7 +25,7 @@ from afterword.memory.feedback import Outcome
 from afterword.memory.importance import MemoryType
 from afterword.memory.note_rows import NoteType
 from afterword.schemas.intentions import CueKind
-from afterword.schemas.turns import PartKind
+from afterword.schemas.turns import Origin, PartKind
 from afterword.skills import skill_rows
 from afterword.text import skill_files
 
@@ -111,6 +111,9 @@ class Episode(Row):
     parts: list[tuple[PartKind, Text]]
     parser_version: Count
     read_by_llm: bool | None = None
+    origin: Origin = "user"
+    changed_files: list[Text] = []
+    todo: Text | None = None
 
 
 class Note(Row):
@@ -254,6 +257,7 @@ class Memory(Line):
     superseded_by: Id | None = None
     superseded_at: Time | None = None
     inferred_end: bool = False
+    undone: bool = False
     overruled: bool = False
     """Version 1 lacks this field."""
     merged_into: Id | None = None

@@ -308,6 +308,10 @@ def _turn(memory: Memory, episode: lines.Episode) -> Turn:
         directory=episode.directory,
         parent_id=episode.parent_id,
         parser_version=episode.parser_version,
+        changed_files=episode.changed_files,
+        todo=episode.todo,
+        undone=memory.undone,
+        origin=episode.origin,
     )
 
 

@@ -123,9 +123,9 @@ class _Restore:
             await self._statements.finish()
             await statements.finish_redactions(state)
             if state.header.version == 1:
-                await upgrade_job.reinstate(
-                    state.db, state.scope, [state.stored_ids[n] for n in state.new]
-                )
+                new_ids = [state.stored_ids[number] for number in state.new]
+                await upgrade_job.reinstate(state.db, state.scope, new_ids)
+                await upgrade_job.relabel(state.db, state.scope, new_ids)
             await projects.drop_empty(state.db, state.user_id)
         except (InconsistentLine, *_BAD_ROWS) as error:
             cause = (

@@ -47,6 +47,8 @@ class Candidate(NamedTuple):
     """For a derived memory, the latest turns that said it."""
     is_note: bool
     is_global: bool
+    replacement: int | None
+    """For a turn that was undone, the next one of its session that was not."""
     trace: Trace
 
 
@@ -133,14 +135,19 @@ async def load_candidates(
                ARRAY({neighbours(user, "<", 2)}), ARRAY({neighbours(user, ">", 2)}),
                m.kind = 'episode',
                CASE WHEN m.derived THEN {SOURCES.format(user=user)} ELSE '{{}}' END,
-               m.kind = 'note', m.project_id = {GLOBAL}, {TRACE}
+               m.kind = 'note', m.project_id = {GLOBAL},
+               CASE WHEN m.undone THEN (
+                   SELECT o.id FROM memories o
+                   WHERE o.user_id = {user} AND o.session_id = m.session_id AND o.kind = 'episode'
+                     AND (o.at, o.id) > (m.at, m.id) AND NOT o.undone ORDER BY o.at, o.id LIMIT 1
+               ) END, {TRACE}
         FROM unnest({param(list(ids))}::bigint[]) wanted,
         LATERAL (SELECT * FROM memories WHERE user_id = {user} AND id = wanted LIMIT 1) m
         WHERE {selection.memories(param)}
         """,
         *param,
     )
-    return [Candidate._make((*row[:11], Trace(*row[11:]))) for row in rows]
+    return [Candidate._make((*row[:12], Trace(*row[12:]))) for row in rows]
 
 
 async def survivors_of(

@@ -29,6 +29,7 @@ class Excerpt(NamedTuple):
     tags: list[str]
     memory_type: str
     url: str | None
+    undone: bool
     passages: list[Passage]
     """The best passage comes first."""
     coverage: float

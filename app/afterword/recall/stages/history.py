@@ -67,6 +67,23 @@ async def put_current_first(db: Connection, search: Search, hits: list[Hit]) -> 
     return keep_current_first(search, list(by_id.values()))
 
 
+async def put_replacements_first(db: Connection, search: Search, hits: list[Hit]) -> list[Hit]:
+    """Puts before each undone turn the one that the user wrote in its place."""
+    selected = {memory.id: memory.replacement for memory in search.candidates.memories}
+    by_id = {hit.id: hit for hit in hits}
+    shown_as = {
+        original: substitute
+        for originals, _ in search.substitutions
+        for substitute, original in originals.items()
+    }
+    undone = [(hit, turn_id) for hit in hits if (turn_id := selected.get(hit.id))]
+    for hit, turn_id in undone:
+        if (shown := shown_as.get(turn_id, turn_id)) in by_id or shown in selected:
+            by_id.setdefault(shown, hit._replace(id=shown))
+            search.current_facts[hit.id] = shown
+    return keep_current_first(search, list(by_id.values())) if undone else hits
+
+
 def keep_current_first(search: Search, hits: Sequence[Hit]) -> list[Hit]:
     """Sorts the hits by score, with each current fact raised just above its outdated hit."""
     scores = {hit.id: hit.score for hit in hits}

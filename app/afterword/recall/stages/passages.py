@@ -18,7 +18,18 @@ from afterword.strength.sql import TRACE
 
 # In choosing a memory's passage, a whole query's worth of words is worth this much cosine.
 _WORDS_TO_COSINE = 0.6
-_AS_STORED = ("id", "kind", "at", "project", "session_id", "turn_id", "tags", "memory_type", "url")
+_AS_STORED = (
+    "id",
+    "kind",
+    "at",
+    "project",
+    "session_id",
+    "turn_id",
+    "tags",
+    "memory_type",
+    "url",
+    "undone",
+)
 
 
 class _PassageKey(NamedTuple):
@@ -71,12 +82,12 @@ async def _load_excerpts(db: Connection, pool: Pool, ids: Sequence[int]) -> dict
                (SELECT name FROM projects WHERE user_id = $1 AND id = m.project_id) AS project,
                m.session_id,
                (SELECT turn_id FROM episodes WHERE user_id = $1 AND memory_id = {FIRST_SOURCE}),
-               m.tags, m.memory_type, p.role, p.text, p.terms,
+               m.tags, m.memory_type, m.undone, p.role, p.text, p.pasted, p.terms,
                (SELECT url FROM web_pages WHERE user_id = $1 AND memory_id = m.id), {TRACE}
         FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (id, position, place),
         LATERAL (SELECT * FROM memories WHERE user_id = $1 AND id = wanted.id LIMIT 1) m,
         LATERAL (
-            SELECT role, text, terms
+            SELECT role, text, pasted, terms
             FROM passages JOIN passage_terms USING (user_id, memory_id, position)
             WHERE (user_id, memory_id, position) = ($1, wanted.id, wanted.position) LIMIT 1
         ) p
@@ -95,7 +106,7 @@ def _excerpt(rows: list[Row], pool: Pool) -> Excerpt:
     memory, held = rows[0], frozenset(term for row in rows for term in row["terms"])
     return Excerpt(
         **{name: memory[name] for name in _AS_STORED},
-        passages=[Passage(row["role"], row["text"]) for row in rows],
+        passages=[Passage(row["role"], row["text"], row["pasted"]) for row in rows],
         coverage=sum(weight for term, weight in pool.terms.weights.items() if term in held),
         terms=held,
         trace=Trace(*memory[-len(Trace._fields) :]),

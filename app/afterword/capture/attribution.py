@@ -1,0 +1,65 @@
+"""Gives each text that was recorded as the user's to whoever wrote it.
+
+It judges from the text alone, so a stored turn and a new one come out the same.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from afterword.capture.turns import Part, Turn
+from afterword.text.authorship import attribute
+from afterword.text.pastes import segments
+
+# An answer stands beside the agent's question, and is never wrapped or pasted as a whole.
+_FREE_TEXT = ("prompt", "aside")
+
+
+class Piece(NamedTuple):
+    """A part of a turn, or a piece of one that is all typed or all pasted."""
+
+    part: Part
+    is_pasted: bool
+
+
+def attributed(turn: Turn) -> Turn:
+    """Drops notices and wrappers, and makes a plan that was handed over the assistant's."""
+    parts, origin, todo = [], turn.origin, turn.todo
+    for part in turn.parts:
+        if part.kind == "todo":
+            todo = part.text
+        elif part.kind in _FREE_TEXT:
+            typed, plan, by_channel = attribute(part.text)
+            found = [Part(part.kind, typed.strip()), Part("plan", plan.strip())]
+            parts += [new for new in found if new.text]
+            if by_channel:
+                origin = "channel"
+            elif part.kind == "prompt" and not (typed.strip() or plan.strip()):
+                origin = "notice"
+        else:
+            parts.append(part)
+    if origin == "notice" and any(part.role == "user" for part in parts):
+        origin = "user"
+    recorded_prompt = turn.recorded_prompt or turn.prompt
+    return replace(turn, parts=parts, origin=origin, todo=todo, recorded_prompt=recorded_prompt)
+
+
+def pieces_of(parts: Iterable[Part]) -> Iterator[Piece]:
+    """Yields the parts in order, with the user's cut wherever a paste begins or ends."""
+    for part in parts:
+        if part.kind not in _FREE_TEXT:
+            yield Piece(part, False)
+            continue
+        for text, is_pasted in segments(part.text):
+            if text.strip():
+                # A paste keeps the indentation of its first line.
+                trimmed = text.strip("\n").rstrip() if is_pasted else text.strip()
+                yield Piece(Part(part.kind, trimmed), is_pasted)
+
+
+def without_pastes(part: Part) -> Part:
+    """Returns the part with an empty block quote in the place of each paste."""
+    if part.kind not in _FREE_TEXT:
+        return part
+    texts = ("\n\n> \n\n" if is_pasted else text for text, is_pasted in segments(part.text))
+    return Part(part.kind, "".join(texts))
