@@ -78,7 +78,7 @@ async def test_a_channels_message_is_the_prompt_and_proves_no_rule(api):
     await api.ingest(turn(1, wrapped, "Will do."))
     await restored(api, await exported(api), user_id="heir")
     await api.drain()
-    assert await api.said() == [("Always use yarn.", "Will do.")]
+    assert await api.exchanges() == [("Always use yarn.", "Will do.")]
     assert await notes(api) == await api.listed("heir", kinds="note") == []
 
 
@@ -140,7 +140,7 @@ async def test_work_that_an_older_reader_put_in_the_turn_before_moves_or_stays_f
     for _ in range(2):
         await api.ingest(turn(1, "Add retries", parts=replies[:1]), message, parser_version=2)
     both = [("Add retries", "Added."), ("Move the backup", "The backup is at 03:30.")]
-    assert await api.said() == ([] if forgotten else both)
+    assert await api.exchanges() == ([] if forgotten else both)
 
 
 async def test_a_message_after_a_turn_that_was_forgotten_today_is_stored(api):

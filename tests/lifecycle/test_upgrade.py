@@ -15,7 +15,7 @@ from tests.support import released
 from tests.support.api import counts
 from tests.support.archives import restored
 from tests.support.conversations import holding, notes
-from tests.support.released import ENTRY, FORGOTTEN, KEPT, MIRRORED, NOTE, SECRETS, ZOO
+from tests.support.released import ENTRY, FORGOTTEN, KEPT, MIRRORED, MISREAD, NOTE, SECRETS, ZOO
 
 
 def made_by_the_release(name):
@@ -73,10 +73,12 @@ async def test_a_resend_doubles_nothing_and_brings_nothing_back(upgraded):
     for session in ("kept", "a fork"):
         assert counts(await api.ingest(*KEPT, session_id=session, **ZOO)) == (0, 0, 4, 0)
     for session in ("forgotten", "another fork"):
-        assert counts(await api.ingest(*FORGOTTEN, session_id=session, **ZOO)) == (0, 0, 0, 3)
+        assert counts(await api.ingest(*FORGOTTEN, session_id=session, **ZOO)) == (0, 0, 0, 4)
+    for session in ("misread", "its fork"):
+        assert counts(await api.ingest(*MISREAD, session_id=session, **ZOO)) == (0, 0, 3, 1)
     for path, body in (("remember", NOTE), ("remember", MIRRORED), ("timeline", ENTRY)):
         assert (await api.post(f"/api/{path}", **body))["outcome"] == "unchanged"
-    assert (await restored(api, made_by_the_release("export.jsonl")))["restored"] == {}
+    await restored(api, made_by_the_release("export.jsonl"))
     await api.drain()
     assert (await api.episodes(), (await api.get("/api/status"))["memories"]) == before
     assert not any("Kafka" in text for text in await holding(api, **ZOO))
@@ -93,3 +95,14 @@ async def test_its_edits_and_pins_hold(upgraded):
     await upgraded.post("/forget/ids", ids=[await released.holding(upgraded, "note", "wiped")])
     await upgraded.drain()
     assert not any("Sundays" in m["text"] for m in await upgraded.listed(kinds="note,fact", **ZOO))
+
+
+async def test_its_turns_are_relabelled_and_what_came_of_a_programs_words_goes(upgraded):
+    assert "attic" in made_by_the_release("store.sql").decode()
+    misread = [turn for turn in await upgraded.episodes() if turn["session_id"] == "misread"]
+    assert [turn["user"] for turn in misread] == ["Always feed the otters first.", "", "Count them"]
+    assert misread[1]["parts"][0]["kind"] == "plan"
+    assert "Always feed the otters first." in await notes(upgraded, **ZOO)
+    assert not any("Memcached" in text for text in await holding(upgraded, **ZOO))
+    dump = await upgraded.dump()
+    assert [word for word in ("attic", "Parallax", "okapis", "by hook") if word in dump] == []

@@ -30,6 +30,22 @@ FORGOTTEN = [
     turn(112, f"The wombat says {PLAIN}", "So it does."),
     turn(113, f"Wash the wombat with {COMMAND}", "Washed.") | {"id": None},
 ]
+# That release stored all of these as the user's words.
+WRAPPER = """<system_instruction>
+You are working inside Parallax, an app that runs many agents. Your checkout is /srv/zoo.
+Always keep scratch files in the attic. Never rename the branch.
+</system_instruction>
+
+"""
+PLAN = "Implement the following plan:\n\n# Plan\n\nWe use Memcached for the rate cache."
+QUEUED = '{"task_id":"a1b2c3d","description":"Count the okapis","task_type":"local_agent"}'
+MISREAD = [
+    turn(121, f"{WRAPPER}Always feed the otters first.", "Fed."),
+    turn(122, PLAN, "The cache is in place."),
+    turn(123, "Count them", "Nine.", parts=[{"kind": "aside", "text": QUEUED}]),
+    turn(124, "Operation stopped by hook: another session is active."),
+]
+FORGOTTEN.append(turn(114, f"{WRAPPER}Weigh the wombat", "Heavy."))
 NOTE = {"content": f"Migrate with {COMMAND}", **ZOO}
 MIRRORED = {"content": f"From a file: {COMMAND}", "origin": "/zoo/MEMORY.md", **ZOO}
 ENTRY = {"text": f"Rotated {KEY}", "at": "2026-03-02T10:00:00Z", **ZOO}
@@ -39,6 +55,7 @@ async def live(api):
     await fill(api)
     await api.ingest(*KEPT, session_id="kept", **ZOO)
     await api.ingest(*FORGOTTEN, session_id="forgotten", **ZOO)
+    await api.ingest(*MISREAD, session_id="misread", **ZOO)
     await api.post("/forget/session", session_id="forgotten")
     note = await api.post("/api/remember", **NOTE | {"content": f"At first: {KEY}"}, hook="Migrate")
     await api.request("PUT", f"/api/memory/{note['id']}", content=NOTE["content"], hook="")

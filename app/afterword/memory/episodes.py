@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
@@ -15,13 +14,11 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Analysed, Indexed, Passage
-from afterword.memory import identities, level_texts, projects, web_pages, writer
-from afterword.memory.resends import grown, holds_all
-from afterword.schemas.turns import REPLY_KINDS, TOOL_KINDS, Origin
+from afterword.memory import identities, level_texts, projects, resends, web_pages, writer
+from afterword.schemas.turns import TOOL_KINDS
 from afterword.text.splitter import cut
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
-_ORIGINS: Sequence[Origin] = ("channel", "user", "notice")
 _FIRST_READERS = 1
 """The parser version of database revision 0008."""
 
@@ -36,56 +33,9 @@ class _Episode:
 
     def absorb(self, sent: Turn) -> bool:
         """Merges a resend into the episode, and says whether it added anything."""
-        # The worker may not have relabelled the stored turn yet.
-        old, stored = self.turn, attributed(self.turn)
-        same_id = (old.session_id, old.id) == (sent.session_id, sent.id)
-        sent_parts = legacy_redaction.as_stored(stored.parts, sent)
-        is_whole = same_id and holds_all(sent_parts, stored.parts)
-        parts = grown(stored.parts, sent_parts, same_id=same_id)
-        # A newer reader also knows better which kind each text is of.
-        is_newer = is_whole and sent.parser_version > old.parser_version
-        self.turn = replace(
-            stored,
-            parts=sent_parts if is_newer else _with_finals(parts, sent_parts),
-            files=list(dict.fromkeys(old.files + sent.files)),
-            changed_files=list(dict.fromkeys(old.changed_files + sent.changed_files)),
-            todo=(sent.todo or old.todo) if is_whole else (old.todo or sent.todo),
-            # A fork may rewind a turn that its original keeps.
-            undone=old.undone or (same_id and sent.undone),
-            origin=_origin(stored.origin, sent.origin),
-            branch=old.branch or sent.branch,
-            directory=old.directory or sent.directory,
-            parent_id=old.parent_id or (sent.parent_id if same_id else None),
-        )
-        has_grown = self.turn != old
-        if is_newer:
-            self.turn.parser_version = sent.parser_version
-        self.changed |= has_grown or is_newer
-        return has_grown
-
-    def hand_over(self, successor: Turn) -> None:
-        """Removes the work that the first readers had put here, and that is now another turn's."""
-        moved = Counter(part.text for part in successor.parts if part.role == "assistant")
-        parts = list(self.turn.parts)
-        while parts[1:] and parts[-1].role == "assistant" and moved[parts[-1].text]:
-            moved[parts.pop().text] -= 1
-        # Several such turns may have followed, of which this one need not be the last.
-        replies = {part.text for part in successor.parts if part.kind in REPLY_KINDS}
-        for place in reversed(range(1, len(parts))):
-            if parts[place].text in replies and moved[parts[place].text]:
-                moved[parts.pop(place).text] -= 1
-        self.changed |= parts != self.turn.parts
-        self.turn = replace(self.turn, parts=parts)
-
-
-def _with_finals(parts: list[Part], sent: list[Part]) -> list[Part]:
-    finals = {Part("reply", part.text) for part in sent if part.kind == "final"}
-    return [Part("final", part.text) if part in finals else part for part in parts]
-
-
-def _origin(stored: Origin, sent: Origin) -> Origin:
-    """A channel's message taints the turn for good, and the user's words outweigh a notice."""
-    return next(origin for origin in _ORIGINS if origin in (stored, sent))
+        old, self.turn = self.turn, resends.merged(self.turn, sent)
+        self.changed |= self.turn != old
+        return replace(self.turn, parser_version=old.parser_version) != old
 
 
 async def store_turns(
@@ -135,7 +85,8 @@ async def store_turns(
             )
             outcomes.append("stored")
             if is_within and (host_id := known[host[0]]):
-                episodes[host_id].hand_over(turn)
+                stored = episodes[host_id]
+                stored.turn, stored.changed = resends.without_work_of(stored.turn, turn), True
         if episode_id and _is_split(episodes[episode_id].turn, turn):
             turn_names = [*turn_names, _split_name(key, turn.session_id, turn.id)]
         new_names = {digest: episode_id for digest in turn_names if digest not in known}

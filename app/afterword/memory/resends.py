@@ -1,14 +1,62 @@
 """Merges a turn that is sent again into the one that is stored, without losing any text."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.capture.turns import Part
-from afterword.schemas.turns import TOOL_KINDS
+from afterword.capture import legacy_redaction
+from afterword.capture.attribution import attributed
+from afterword.capture.turns import Part, Turn
+from afterword.schemas.turns import REPLY_KINDS, TOOL_KINDS, Origin
+
+_ORIGINS: Sequence[Origin] = ("channel", "user", "notice")
+"""A channel's message marks a turn for good, and the user's words outweigh a notice."""
+
+
+def merged(old: Turn, sent: Turn) -> Turn:
+    """Returns a stored turn with all that a resend or a fork's copy adds to it."""
+    # The worker may not have relabelled the stored turn yet.
+    stored = attributed(old)
+    same_id = (stored.session_id, stored.id) == (sent.session_id, sent.id)
+    parts = legacy_redaction.as_stored(stored.parts, sent)
+    is_whole = same_id and not _missing(stored.parts, among=parts)
+    # A newer reader also knows better which kind each text is of.
+    is_newer = is_whole and sent.parser_version > stored.parser_version
+    if not is_newer:
+        finals = {Part("reply", part.text) for part in parts if part.kind == "final"}
+        parts = grown(stored.parts, parts, same_id=same_id)
+        parts = [Part("final", part.text) if part in finals else part for part in parts]
+    return replace(
+        stored,
+        parts=parts,
+        files=list(dict.fromkeys(stored.files + sent.files)),
+        changed_files=list(dict.fromkeys(stored.changed_files + sent.changed_files)),
+        todo=(sent.todo or stored.todo) if is_whole else (stored.todo or sent.todo),
+        # A fork may rewind a turn that its original keeps.
+        undone=stored.undone or (same_id and sent.undone),
+        origin=next(origin for origin in _ORIGINS if origin in (stored.origin, sent.origin)),
+        branch=stored.branch or sent.branch,
+        directory=stored.directory or sent.directory,
+        parent_id=stored.parent_id or (sent.parent_id if same_id else None),
+        parser_version=sent.parser_version if is_newer else stored.parser_version,
+    )
+
+
+def without_work_of(stored: Turn, successor: Turn) -> Turn:
+    """Removes from a turn what an older reader had put in it, and is now its successor's."""
+    moved = Counter(part.text for part in successor.parts if part.role == "assistant")
+    parts = list(stored.parts)
+    while parts[1:] and moved[parts[-1].text]:
+        moved[parts.pop().text] -= 1
+    # Several such turns may have followed, of which this one need not be the last.
+    for place in reversed(range(1, len(parts))):
+        if parts[place].kind in REPLY_KINDS and moved[parts[place].text]:
+            moved[parts.pop(place).text] -= 1
+    return replace(stored, parts=parts)
 
 
 def grown(stored: list[Part], sent: list[Part], *, same_id: bool) -> list[Part]:
@@ -23,14 +71,9 @@ def grown(stored: list[Part], sent: list[Part], *, same_id: bool) -> list[Part]:
         new = [part for part in new if _group(part.kind) in longer or part.kind in TOOL_KINDS]
     if not new:
         return stored
-    if holds_all(sent, stored):
+    if not _missing(stored, among=sent):
         return sent
     return sorted(_missing(stored, among=new) + new, key=lambda part: part.kind != "prompt")
-
-
-def holds_all(sent: list[Part], stored: list[Part]) -> bool:
-    """Says whether a resend has all the stored text, and so is no earlier state of the turn."""
-    return not _missing(stored, among=sent)
 
 
 def _sizes(parts: list[Part]) -> Counter[str]:
