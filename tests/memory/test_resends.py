@@ -14,7 +14,6 @@ from tests.support.api import counts
 from tests.support.machine import save
 from tests.support.rollouts import Rollout
 
-
 # A final reply merges as a reply, and the todo list is kept apart from the parts.
 KINDS = [kind for kind in get_args(PartKind) if kind not in ("final", "todo")]
 

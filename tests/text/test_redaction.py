@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from afterword.capture.turns import Part, Turn, redacted
 from afterword.text.redaction import redact, redact_surely
+from afterword_hooks.transcripts.reader import excerpt
 from afterword_hooks.transcripts.web import Page
 from benchmark_redaction import cases, is_removed
 
@@ -228,3 +229,9 @@ def test_no_text_of_a_turn_keeps_a_secret():
     turn = Turn("session", "id", None, token, [Part("prompt", token)], [token], token, token)
     turn.pages = [Page(f"https://x.test/?key={token}", token, token)]
     assert TAIL not in repr(redacted(turn))
+
+
+def test_a_private_span_that_opens_in_the_part_that_a_hook_cuts_out_stays_private():
+    output = "fine\n" * 5000 + "<private>\n" + "error: walrus\n" * 5000 + "</private> the end"
+    kept = redact(excerpt(output))
+    assert ("walrus" in kept, kept.endswith("[private] the end")) == (False, True)

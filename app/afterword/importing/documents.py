@@ -12,10 +12,10 @@ import yaml
 
 from afterword.importing.sources import PLAIN_TEXT, Document, folder_of_slug, opened
 from afterword.install.agents import clients
-from afterword.text.redaction import left_open
 from afterword_hooks import clock, files
 from afterword_hooks.agents.adapter import Adapter
 from afterword_hooks.files import Json, mapping
+from afterword_hooks.private import left_open
 from afterword_hooks.shipper import Gate
 from afterword_hooks.transcripts import lines
 

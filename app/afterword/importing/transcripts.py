@@ -18,11 +18,11 @@ from afterword.importing.sources import (
 )
 from afterword.install.agents import clients
 from afterword.install.agents.client import Client, TextDialect
-from afterword.text.redaction import left_open
 from afterword_hooks import files
 from afterword_hooks.agents import reader_for
 from afterword_hooks.agents.cursor.reader import CursorReader
 from afterword_hooks.files import Json
+from afterword_hooks.private import left_open
 from afterword_hooks.repository import project_names
 from afterword_hooks.transcripts import lines
 from afterword_hooks.transcripts.reader import Reader, Stretch

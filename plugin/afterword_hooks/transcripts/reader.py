@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Optional
 
 from afterword_hooks import clock
 from afterword_hooks.files import Json, string
+from afterword_hooks.private import without_private
 
 PARSER_VERSION = 2
 """The server records this with each turn that is known to come from a transcript."""
@@ -225,6 +226,9 @@ def bounded(text: str) -> str:
 def excerpt(output: str) -> str:
     """Cuts a long output to its start, its end, and the lines between that look like errors."""
     if len(output) <= 3 * _OUTPUT_CHARS:
+        return output
+    # The cut could drop the tag that opens a span, and keep the text that it was to hide.
+    if len(output := without_private(output)) <= 3 * _OUTPUT_CHARS:
         return output
     middle = dict.fromkeys(output[_OUTPUT_CHARS:-_OUTPUT_CHARS].splitlines()[1:-1])
     errors, size = [], 0
