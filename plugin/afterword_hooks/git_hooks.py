@@ -8,7 +8,13 @@ from pathlib import Path
 
 from afterword_hooks.config import Config
 from afterword_hooks.patterns import closed_by
-from afterword_hooks.repository import branch_of, checkout_of, git, project_names
+from afterword_hooks.repository import (
+    branch_of,
+    checkout_of,
+    git,
+    outermost_checkout_of,
+    project_names,
+)
 from afterword_hooks.rules import Rules, load_rules
 from afterword_hooks.server import Server
 
@@ -48,5 +54,7 @@ def _commit(folder: Path, rules: Rules) -> dict[str, object]:
     )
     top = checkout_of(str(folder))
     paths = [path for path in "\n".join(changed).split("\0")[:_MOST_FILES] if path.strip()]
-    kept = [path for path in paths if not rules.ignores([f"{top}/{path}"])]
+    # A submodule's files go by their paths in the superproject.
+    prefix = f"{top}/"[len(f"{outermost_checkout_of(str(folder))}/") :].replace("\\", "/")
+    kept = [prefix + path for path in paths if not rules.ignores([f"{top}/{path}"])]
     return {"commit": commit, "closes": closed_by("\n".join(message)), "files": kept}

@@ -16,9 +16,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 
-from afterword_hooks import HookError, clock, files
+from afterword_hooks import HookError, clock, clues, files
 from afterword_hooks.config import config_folder
-from afterword_hooks.repository import in_main_checkout, plain_name
+from afterword_hooks.repository import behind_alias, in_main_checkout, plain_name, real_remote
 
 _PATH = re.compile(r"[/~]|[A-Za-z]:[\\/]|\\\\")
 
@@ -50,12 +50,18 @@ class Rules:
         paths = [path for path in (folder, *names) if path and is_path(path)]
         if self.ignores(paths, names):
             return "ignored"
-        if self.opt_in and not (_holds_any(self.allow, paths) or _names_any(self.allow, names)):
+        own = clues.without_clues(names)
+        if self.opt_in and not (_holds_any(self.allow, paths) or _names_any(self.allow, own)):
             return "not opted in"
         return None
 
     def ignores(self, paths: Iterable[str], names: Sequence[str] = ()) -> bool:
-        return _holds_any(self.ignore, paths) or _names_any(self.ignore, names)
+        """An entry also covers a remote's other spellings, and a repository's submodules."""
+        every_name = clues.every_name(list(names))
+        if _holds_any(self.ignore, [*paths, *filter(is_path, every_name)]):
+            return True
+        real = [_real_entry(entry) for entry in self.ignore if every_name and not is_path(entry)]
+        return _names_any([*self.ignore, *real], every_name)
 
     def ignores_slug(self, slug: str | None) -> bool:
         """Whether a folder that is known only by its slug is ignored. In doubt, it is."""
@@ -166,6 +172,14 @@ def _names_any(entries: Sequence[str], names: Sequence[str]) -> bool:
     known = [f"/{plain_name(name)}/" for name in names if not is_path(name)]
     wanted = [plain_name(entry.strip()) for entry in entries if not is_path(entry)]
     return any(fnmatchcase(name, f"*/{entry}/*") for name in known for entry in wanted if entry)
+
+
+@lru_cache(maxsize=4096)
+def _real_entry(entry: str) -> str:
+    """Respells an entry whose host is an SSH alias. Any other entry keeps its meaning."""
+    name = plain_name(entry.strip())
+    parts = re.fullmatch(r"([^/:]+)[/:](.+)", name)
+    return real_remote(behind_alias(f"git@{parts[1]}:{parts[2]}")) if parts else name
 
 
 @lru_cache(maxsize=4096)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from afterword_hooks.cue_filter import paths_of
 from afterword_hooks.files import Json
-from afterword_hooks.repository import Projects, checkout_of, is_remote
+from afterword_hooks.repository import Projects, checkout_of, is_remote, remote_names
 from afterword_hooks.rules import Rules, is_path, kept_out
 from afterword_hooks.server import Server
 from afterword_hooks.transcripts.reader import Reader, Stretch
@@ -44,7 +44,7 @@ class Gate:
         if (origin := reader.origin) and not (folders and Path(folders[0]).is_dir()):
             # The transcript knows better than a guess at a folder that is gone.
             if is_remote(origin):
-                return [origin]
+                return remote_names(origin)
             folders.insert(0, origin)
         found = (self.projects.names(folder, stretch.branch) for folder in folders)
         return next(filter(None, found), folders[-1:] or list(filter(None, [reader.slug])))

@@ -27,7 +27,7 @@ from afterword.client.connect import connect
 from afterword.client.rest import intention_path
 from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError, NotFound
-from afterword_hooks.repository import checkout_of
+from afterword_hooks.repository import checkout_of, outermost_checkout_of
 
 intent = typer.Typer(help="Open loops: work that comes back on a cue.", no_args_is_help=True)
 script = typer.Typer(help="Routines with steps, which a cue raises.", no_args_is_help=True)
@@ -204,7 +204,8 @@ def _file_cue(path: str, project: str | None) -> str:
 
 def _from_root(given: str, project: str | None) -> str:
     path = Path(os.path.normpath(Path(given).expanduser().absolute()))
-    top, here = checkout_of(str(path)), checkout_of(str(Path.cwd()))
+    top_of = checkout_of if project else outermost_checkout_of
+    top, here = top_of(str(path)), top_of(str(Path.cwd()))
     if top and not project and not (here and Path(top).samefile(here)):
         raise AfterwordError(f"{given} is in another repository. Run this in {top}.")
     return (path.relative_to(top) if top else path).as_posix()

@@ -132,5 +132,11 @@ async def _within(
 ) -> list[StoredIntention]:
     if not (directory and any(intention.directory for intention in found)):
         return found
-    folder = matches.place_of(directory, await rows.roots(db, scope, project_ids))
-    return [intention for intention in found if matches.applies_in(intention, folder)]
+    roots, inner = await rows.roots(db, scope, project_ids), await rows.submodule_roots(db, scope)
+    return [
+        intention
+        for intention in found
+        if matches.applies_in(
+            intention, matches.place_of(directory, inner.get(intention.project_id, roots))
+        )
+    ]

@@ -15,7 +15,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.intentions import cues
 from afterword.intentions.cues import Cue
-from afterword.memory import project_names
+from afterword.memory import project_names, projects
 from afterword.memory.filters import Reach
 from afterword.schemas.intentions import (
     CueState,
@@ -211,9 +211,8 @@ async def roots(db: Connection, scope: Scope, project_ids: Sequence[int] | None)
 
     A folder that a turn ran in may be a subfolder, so of those the shortest comes first.
     """
-    given = [
-        name for name in project_names.by_strength(scope.project) if project_names.is_path(name)
-    ]
+    identity = project_names.identity(scope.project)
+    given = identity.paths if identity else []
     rows = await db.fetch(
         """
         SELECT alias FROM project_aliases
@@ -225,6 +224,14 @@ async def roots(db: Connection, scope: Scope, project_ids: Sequence[int] | None)
     given.sort(key=len, reverse=True)
     # A path alone may be any folder of the project.
     return [*given, *seen] if len(given) < len(scope.project) else [*seen, *given]
+
+
+async def submodule_roots(db: Connection, scope: Scope) -> dict[int, list[str]]:
+    """Returns the client's own folders for each project that its submodule has by itself."""
+    identity = project_names.identity(scope.project)
+    folders = list(filter(project_names.is_path, project_names.by_strength(scope.project)))
+    ids = await projects.holders(db, scope.user_id, identity.inner if identity else [])
+    return dict.fromkeys(ids, sorted(folders, key=len, reverse=True))
 
 
 def _due_at(cue: Cue) -> datetime | None:

@@ -66,10 +66,12 @@ async def on_event(database: Database, scope: Scope, event: Event) -> list[Raise
         project_ids, _ = await projects.for_reading(db, scope)
         found = await rows.unended(db, scope.user_id, project_ids)
         roots = await rows.roots(db, scope, project_ids) if found else []
-    file = matches.place_of(value.strip()[: limits.PATH_CHARS], roots)
-    folder = matches.place_of(event.directory, roots) if event.directory else None
+        inner = await rows.submodule_roots(db, scope) if found else {}
     raised = []
     for known in found:
+        its_roots = inner.get(known.project_id, roots)
+        file = matches.place_of(value.strip()[: limits.PATH_CHARS], its_roots)
+        folder = matches.place_of(event.directory, its_roots) if event.directory else None
         places = filter(None, (file, folder)) if kind == "file_open" else [folder]
         is_here = any(matches.applies_in(known, place) for place in places)
         hit = {

@@ -4,19 +4,24 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from urllib.parse import unquote
 
 from afterword.core.errors import Conflict
 from afterword.text.redaction import redact
-from afterword_hooks.repository import host_and_path, is_remote
+from afterword_hooks import clues
+from afterword_hooks.repository import host_and_path, is_remote, real_remote
 
 EVERYTHING = "*"
 _COMMIT = "commit:"
+CHECKOUT = "checkout:"
 # An alias is a key, and a B-tree's entry holds about 2,700 bytes.
 _INDEXED_BYTES = 1_200
 
 # With two parts, as in `jane.doe/shop`, the first is more often an owner than a host.
 _HOST_OWNER_NAME = re.compile(r"[^/]+\.[^/]+/[^/]+/.+")
+_BEHIND_BARE_HOST = re.compile(r"[^./:]+[/:]([^/]+/.+)")
+_UNIX_TIME = re.compile(r"[0-9]{1,10}(\.[0-9]{1,9})?")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 # Folders that hold many projects. One can be a project, but it does not claim what lies below.
 _CONTAINER = re.compile(
@@ -28,6 +33,67 @@ _CONTAINER = re.compile(
 
 class Ambiguous(Conflict):
     """Several projects end in the name that was given."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a client's names and clues say about the project that it means."""
+
+    names: list[str]
+    """The strongest name comes first, and a remote's real name before its other spellings."""
+    checkout: str | None
+    """The alias of the client's clone."""
+    since: float | None
+    """The Unix time at which the clone was made, if it may have had another remote since."""
+    beside: list[str]
+    """The clone's other remotes."""
+    inner: list[str]
+    """The names of the submodules that the client is in. Their projects are only read."""
+
+    @property
+    def remotes(self) -> list[str]:
+        return [name for name in self.names if strength(name) == 2]
+
+    @property
+    def commits(self) -> list[str]:
+        return [name for name in self.names if strength(name) == 1]
+
+    @property
+    def paths(self) -> list[str]:
+        return list(filter(is_path, self.names))
+
+
+def identity(given: Sequence[str]) -> Identity | None:
+    """Reads a client's names. None stands for no project, or for all of them."""
+    within = clues.of_kind(clues.WITHIN, given)
+    main = within or given
+    if EVERYTHING in given or not (names := _spellings(main)):
+        return None
+    own = _spellings(given) if within else []
+    inner = [name for name in own if strength(name) == strength(own[0])]
+    checkouts = [canonical(CHECKOUT + value) for value in clues.of_kind(clues.CHECKOUT, main)]
+    times = filter(_UNIX_TIME.fullmatch, clues.of_kind(clues.SINCE, main))
+    return Identity(
+        names,
+        checkout=next(iter(checkouts), None) if strength(names[0]) == 2 else None,
+        since=next(map(float, times), None),
+        beside=_spellings(clues.of_kind(clues.BESIDE, main)),
+        inner=inner + _spellings(clues.of_kind(clues.BETWEEN, given)),
+    )
+
+
+def _spellings(given: Sequence[str]) -> list[str]:
+    names = by_strength([*clues.of_kind(clues.REMOTE, given), *given])
+    return list(dict.fromkeys(form for name in names for form in (real_remote(name), name)))
+
+
+def differ_by_alias(first: str, second: str) -> bool:
+    """Whether two remotes have one owner and name, and one's host is no domain, so an alias."""
+    return any(
+        (bare := _BEHIND_BARE_HOST.fullmatch(one))
+        and re.split("[/:]", other, maxsplit=1)[-1] == bare[1]
+        for one, other in ((first, second), (second, first))
+    )
 
 
 def canonical(given: str) -> str:
@@ -59,7 +125,8 @@ def strength(name: str) -> int:
 
 
 def by_strength(given: Iterable[str]) -> list[str]:
-    return sorted(dict.fromkeys(map(canonical, given)), key=strength, reverse=True)
+    names = dict.fromkeys(map(canonical, clues.without_clues(given)))
+    return sorted(names, key=strength, reverse=True)
 
 
 def ending_in(given: Sequence[str], known: Iterable[str]) -> list[str]:

@@ -37,23 +37,31 @@ class _StoredProject(NamedTuple):
 
 async def for_writing(db: Connection, user_id: str, given: Sequence[str]) -> int:
     """Returns the project's id. A new project is created, and a known one learns new aliases."""
-    if not (given_names := _names_in(given)):
+    if not (identity := names.identity(given)):
         return GLOBAL
-    project = await _find(db, user_id, given_names, enclosing=True)
-    if project is None:
+    best = identity.names[0]
+    project = await _named(db, user_id, given, identity, enclosing=True)
+    project = project or await _aliased(db, user_id, identity)
+    if project is None and (project := await _renamed(db, user_id, identity)):
+        project = await _rename(db, user_id, project, best)
+    elif project is None:
         # The short name becomes no alias, since a second project may come to end in it.
         if longer := await _by_ending(db, user_id, given):
             return longer.id
-        project = _StoredProject(await _create(db, user_id, given_names[0]), given_names[0])
-    elif names.strength(given_names[0]) > names.strength(project.name):
-        await db.execute(
-            "UPDATE projects SET name = $3 WHERE user_id = $1 AND id = $2",
-            user_id,
-            project.id,
-            given_names[0],
-        )
-    elif names.is_path(given_names[0]):
+        project = _StoredProject(await _create(db, user_id, best), best)
+    elif names.strength(best) > names.strength(project.name) or (
+        identity.checkout and project.name in identity.remotes[1:]
+    ):
+        project = await _rename(db, user_id, project, best)
+    elif names.is_path(best):
         return project.id
+    # A clone that still has a former remote cannot rename the project. Clones of one template
+    # would otherwise all become one project, as each got a remote of its own.
+    is_current = any(
+        remote == project.name or names.differ_by_alias(remote, project.name)
+        for remote in identity.remotes
+    )
+    checkouts = [identity.checkout] if identity.checkout and is_current else []
     await db.execute(
         # A path follows the repository that is there now. A fork leaves the commit with the first.
         """
@@ -62,10 +70,27 @@ async def for_writing(db: Connection, user_id: str, given: Sequence[str]) -> int
             SELECT FROM projects WHERE (user_id, id, name) = ($1, a.project_id, a.alias)
         )
         """,
-        *(user_id, project.id, list(filter(names.is_path, given_names))),
+        *(user_id, project.id, identity.paths + checkouts),
     )
-    await _add_aliases(db, user_id, project.id, given_names)
+    await _add_aliases(db, user_id, project.id, identity.names + checkouts)
     return project.id
+
+
+async def _rename(
+    db: Connection, user_id: str, project: _StoredProject, name: str
+) -> _StoredProject:
+    """Gives the project a name, and forgets which clones had its former one."""
+    await db.execute(
+        "UPDATE projects SET name = $3 WHERE user_id = $1 AND id = $2", user_id, project.id, name
+    )
+    await db.execute(
+        """
+        DELETE FROM project_aliases
+        WHERE user_id = $1 AND project_id = $2 AND starts_with(alias, $3)
+        """,
+        *(user_id, project.id, names.CHECKOUT),
+    )
+    return project._replace(name=name)
 
 
 async def adopt(db: Connection, user_id: str, given: Sequence[str]) -> int:
@@ -133,11 +158,12 @@ async def for_reading(db: Connection, scope: Scope, *, to_change: bool = False) 
 
     An ambiguous name gives the global ones and a hint, or an error if the caller will change them.
     """
-    if not (given_names := _names_in(scope.project)):
+    if not (identity := names.identity(scope.project)):
         return Resolved(None)
+    given_names = list(identity.names)
     known = await _all(db, scope.user_id)
     hint = None
-    if project := await _find(db, scope.user_id, given_names, enclosing=True):
+    if project := await _existing(db, scope, identity, enclosing=True):
         if hidden := names.ending_in(scope.project, (p.name for p in known if p != project)):
             hint = (
                 f"{given_names[0]} is a project of its own. For {hidden[0]}, give that whole name."
@@ -154,8 +180,13 @@ async def for_reading(db: Connection, scope: Scope, *, to_change: bool = False) 
             "SELECT array_agg(alias) FROM project_aliases WHERE (user_id, project_id) = ($1, $2)",
             *(scope.user_id, project.id),
         )
-    if ids := _with_subfolders(project, given_names, known):
-        return Resolved((*ids, GLOBAL), hint)
+    ids = [*_with_subfolders(project, given_names, known)]
+    if len(scope.project) > 1:
+        ids += await holders(db, scope.user_id, identity.remotes + identity.inner)
+    if earlier := await _before_clues(db, scope.user_id, identity):
+        ids.append(earlier.id)
+    if ids:
+        return Resolved((*dict.fromkeys(ids), GLOBAL), hint)
     return Resolved((GLOBAL,), _hint(given_names[0], known))
 
 
@@ -169,14 +200,17 @@ async def in_full(db: Connection, user_id: str, name: str, field: str) -> str:
 
 async def for_forgetting(db: Connection, scope: Scope) -> Resolved:
     """Resolves the scope to exactly the project that it names, without the global memories."""
-    if not (given_names := _names_in(scope.project)):
+    if not (identity := names.identity(scope.project)):
         return Resolved(None)
     known = await _all(db, scope.user_id)
-    project = await _find(db, scope.user_id, given_names, enclosing=False)
+    project = await _existing(db, scope, identity, enclosing=False)
     project = project or await _by_ending(db, scope.user_id, scope.project)
     # A folder alone may hold many projects. A repository's root holds only its own subfolders.
-    ids = _with_subfolders(project, [] if names.is_path(given_names[0]) else given_names, known)
-    return Resolved(ids, None if ids else _hint(given_names[0], known))
+    best = identity.names[0]
+    ids = _with_subfolders(project, [] if names.is_path(best) else identity.names, known)
+    if len(scope.project) > 1:
+        ids = tuple(dict.fromkeys([*ids, *await holders(db, scope.user_id, identity.remotes)]))
+    return Resolved(ids, None if ids else _hint(best, known))
 
 
 async def one(db: Connection, scope: Scope, field: str) -> tuple[int, str]:
@@ -194,7 +228,9 @@ async def list_projects(db: Connection, user_id: str) -> list[Project]:
         """
         SELECT p.name, held.memories, held.last_at, ARRAY(
             SELECT alias FROM project_aliases
-            WHERE user_id = $1 AND project_id = p.id AND alias <> p.name ORDER BY alias
+            WHERE user_id = $1 AND project_id = p.id AND alias <> p.name
+              AND NOT starts_with(alias, $2)
+            ORDER BY alias
         ) AS aliases
         FROM projects p, LATERAL (
             SELECT count(*) AS memories, max(at) AS last_at FROM memories
@@ -203,6 +239,7 @@ async def list_projects(db: Connection, user_id: str) -> list[Project]:
         WHERE p.user_id = $1 ORDER BY p.name
         """,
         user_id,
+        names.CHECKOUT,
     )
     return [Project(**row) for row in rows]
 
@@ -221,8 +258,86 @@ async def drop_empty(db: Connection, user_id: str) -> None:
     )
 
 
-def _names_in(given: Sequence[str]) -> list[str]:
-    return [] if names.EVERYTHING in given else names.by_strength(given)
+async def _existing(
+    db: Connection, scope: Scope, identity: names.Identity, *, enclosing: bool
+) -> _StoredProject | None:
+    """Finds the project that a write would go to, and changes nothing."""
+    return (
+        await _named(db, scope.user_id, scope.project, identity, enclosing=enclosing)
+        or await _aliased(db, scope.user_id, identity)
+        or await _renamed(db, scope.user_id, identity)
+    )
+
+
+async def _named(
+    db: Connection, user_id: str, given: Sequence[str], identity: names.Identity, *, enclosing: bool
+) -> _StoredProject | None:
+    """A name that comes alone was typed, so its exact spelling goes before the real one."""
+    wanted = identity.names[::-1] if len(given) == 1 else identity.names
+    return await _find(db, user_id, wanted, enclosing=enclosing)
+
+
+async def _aliased(db: Connection, user_id: str, identity: names.Identity) -> _StoredProject | None:
+    """Finds the project with this root commit, owner and name, behind an unexplained SSH alias."""
+    if not (identity.remotes and identity.commits):
+        return None
+    project = await _find(db, user_id, identity.commits, enclosing=False)
+    return project if project and names.differ_by_alias(project.name, identity.remotes[0]) else None
+
+
+async def _renamed(db: Connection, user_id: str, identity: names.Identity) -> _StoredProject | None:
+    """Finds the project that this very clone wrote to under another remote."""
+    if not identity.checkout:
+        return None
+    if project := await _find(db, user_id, [identity.checkout], enclosing=False):
+        # A clone that keeps the former remote beside the new one has become a fork.
+        return None if project.id in await holders(db, user_id, identity.beside) else project
+    project = await _before_clues(db, user_id, identity)
+    return project if project and project.id in await holders(db, user_id, identity.paths) else None
+
+
+async def _before_clues(
+    db: Connection, user_id: str, identity: names.Identity
+) -> _StoredProject | None:
+    """Finds a project that knows none of its clones, but that this clone must have written to.
+
+    It has the root commit, and it was written to from this folder after the clone was made.
+    """
+    if not (identity.checkout and identity.since and identity.commits):
+        return None
+    row = await db.fetchrow(
+        """
+        SELECT p.id, p.name
+        FROM project_aliases a JOIN projects p ON (p.user_id, p.id) = (a.user_id, a.project_id)
+        WHERE a.user_id = $1 AND a.alias = ANY($2) AND NOT EXISTS (
+            SELECT FROM project_aliases WHERE user_id = $1 AND project_id = p.id
+            AND (starts_with(alias, $3) OR alias = ANY($4))
+        )
+        """,
+        *(user_id, identity.commits, names.CHECKOUT, identity.remotes + identity.beside),
+    )
+    if row is None:
+        return None
+    project = _StoredProject(*row)
+    has_folder = project.id in await holders(db, user_id, identity.paths)
+    was_written_to = await db.fetchval(
+        """
+        SELECT EXISTS (
+            SELECT FROM memories m
+            LEFT JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
+            WHERE m.user_id = $1 AND m.project_id = $2 AND m.created_at > to_timestamp($3)
+              AND (e.directory = ANY($4) OR $5 AND m.kind IN ('episode', 'note'))
+        )
+        """,
+        *(user_id, project.id, identity.since, identity.paths, has_folder),
+    )
+    return project if was_written_to else None
+
+
+async def holders(db: Connection, user_id: str, aliases: list[str]) -> list[int]:
+    """Returns the ids of the projects that have any of these aliases."""
+    query = "SELECT project_id FROM project_aliases WHERE user_id = $1 AND alias = ANY($2)"
+    return [row[0] for row in await db.fetch(query, user_id, aliases)] if aliases else []
 
 
 async def _find(
@@ -252,8 +367,14 @@ async def _by_ending(
     db: Connection, user_id: str, given: Sequence[str], field: str = "project"
 ) -> _StoredProject | None:
     by_name = {project.name: project for project in await _all(db, user_id)}
-    name = names.in_full(given, by_name, field)
-    return by_name[name] if name else None
+    if name := names.in_full(given, by_name, field):
+        return by_name[name]
+    # A renamed project still answers to the end of its former remote.
+    aliases = await db.fetch("SELECT alias FROM project_aliases WHERE user_id = $1", user_id)
+    remotes = [row[0] for row in aliases if not names.is_path(row[0])]
+    ids = set(await holders(db, user_id, names.ending_in(given, remotes)))
+    found = [project for project in by_name.values() if project.id in ids]
+    return found[0] if len(found) == 1 else None
 
 
 def _with_subfolders(

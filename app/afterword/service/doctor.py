@@ -21,7 +21,7 @@ from afterword.service.client_checks import Check, capture_check, client_checks
 from afterword_hooks import HookError
 from afterword_hooks.background import catch_up
 from afterword_hooks.config import Config
-from afterword_hooks.repository import project_names
+from afterword_hooks.repository import main_names, project_names
 from afterword_hooks.server import Server
 
 Reply = dict[str, Any]
@@ -54,7 +54,7 @@ def _project() -> Check:
     names = project_names(Path.cwd())
     if not names:
         return Check("project", "ok", "none here, so notes are global")
-    name, *aliases = map(canonical, names)
+    name, *aliases = dict.fromkeys(map(canonical, main_names(names)))
     return Check(
         "project", "ok", f"{name}, also known as {' and '.join(aliases)}" if aliases else name
     )

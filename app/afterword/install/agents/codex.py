@@ -17,7 +17,7 @@ from afterword.install.wiring import (
 from afterword.mcp.instructions import CAPTURE_ROUTINE, RECALL_ROUTINE
 from afterword_hooks.agents.codex import ADAPTER
 from afterword_hooks.files import mapping
-from afterword_hooks.repository import git, is_remote, plain_name, project_names
+from afterword_hooks.repository import git, is_remote, main_names, plain_name, project_names
 
 # Each event has a timeout in seconds. PostToolUse comes after a failed command too.
 _EVENTS = {
@@ -40,7 +40,7 @@ class Codex(Client):
         root, steps = _root(options.folder), []
         project = [
             plain_name(name) if is_remote(name) else name
-            for name in project_names(options.folder)[:1]
+            for name in main_names(project_names(options.folder))[:1]
         ]
         entry = options.mcp(*(["--project", *project] if root else []))
         # Codex passes a server only the variables that are named.
