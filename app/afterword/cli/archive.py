@@ -11,24 +11,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli import output
-from afterword.cli.options import (
-    EnvFile,
-    Json,
-    Kinds,
-    Reply,
-    Session,
-    Since,
-    Tags,
-    Until,
-    User,
-    Yes,
-    confirm,
-    count,
-    filter_of,
-    local_project,
-    report,
-)
+from afterword.cli import options, output
+from afterword.cli.options import Reply, confirm, count, filter_of, local_project, report
 from afterword.client import archives
 from afterword.client.connect import connect
 from afterword.client.launch import ensure_answering
@@ -50,15 +34,15 @@ def export(
     project: Annotated[
         str | None, Option(help="Only this one, without the global memories. Default: all.")
     ] = None,
-    kinds: Kinds = None,
-    tags: Tags = None,
-    session: Session = None,
-    since: Since = None,
-    until: Until = None,
-    yes: Yes = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    kinds: options.Kinds = None,
+    tags: options.Tags = None,
+    session: options.Session = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    yes: options.Yes = False,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Write the memory to a file, with everything but its vectors."""
     settings, path = load_settings(env_file), None if path == Path("-") else path
@@ -99,9 +83,8 @@ def _pages(reply: Reply, folder: Path | None, as_json: bool, *, yes: bool) -> No
         confirm(f"Replace {', '.join(taken)} in {folder}?", "Nothing was written.")
     archives.save_pages(folder, reply["results"])
     message = f"Wrote {count(len(paths), 'page')} to {folder}."
-    return report(
-        {"paths": list(map(str, paths)), "hint": reply["hint"]}, as_json, lambda _: message
-    )
+    written = {"paths": list(map(str, paths)), "hint": reply["hint"]}
+    return report(written, as_json, lambda _: message)
 
 
 @commands.command()
@@ -115,22 +98,22 @@ def restore(
         bool, Option("--include-forgotten", help="Also what was forgotten here.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would come.")] = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Add an export file's memories: all of them or none. It deletes nothing."""
     settings, is_piped = load_settings(env_file), path == Path("-")
     if not (is_piped or (path.exists() and not path.is_dir())):
         raise AfterwordError(f"{path} is not a file. Name one that `afterword export` wrote.")
-    options: Reply = {"rename": rename, "include_forgotten": forgotten, "dry_run": dry_run}
-    options |= {"user_id": user, "project": local_project(project)}
+    query: Reply = {"rename": rename, "include_forgotten": forgotten, "dry_run": dry_run}
+    query |= {"user_id": user, "project": local_project(project)}
     asyncio.run(ensure_answering(settings, sys.stderr.write))
     with (
         nullcontext(sys.stdin.buffer) if is_piped else path.open("rb") as file,
         _progress("Restoring") as advance,
     ):
-        reply = asyncio.run(archives.upload(connect(settings), file, advance, **options))
+        reply = asyncio.run(archives.upload(connect(settings), file, advance, **query))
     reply["hint"] = reply.get("hint", "").replace("`include_forgotten`", "--include-forgotten")
     report(reply, as_json, _restored)
 

@@ -51,11 +51,9 @@ def login(
     if url:
         _use_from_now_on(address, settings_file(env_file))
     reply = asyncio.run(with_token(settings, new).get("/api/whoami"))
-    reply |= {
-        "url": connect(settings).url,
-        "hint": _override_hint(load_settings(env_file), address),
-    }
-    report(reply, as_json, _signed_in)
+    hint = _override_hint(load_settings(env_file), address)
+    message = "Signed in to {url} as {login}, with the memory of {user_id}."
+    report(reply | {"url": connect(settings).url, "hint": hint}, as_json, message.format_map)
 
 
 async def _sign_in(settings: Settings, *, browser: bool) -> str:
@@ -105,10 +103,6 @@ def _override_hint(settings: Settings, url: str) -> str | None:
     if settings.token:
         return "AFTERWORD_TOKEN is set, and is sent in its place. Unset it."
     return None if server_url(settings) == url else f"Set AFTERWORD_URL to {url}, to use it."
-
-
-def _signed_in(reply: Reply) -> str:
-    return "Signed in to {url} as {login}, with the memory of {user_id}.".format_map(reply)
 
 
 @commands.command()

@@ -9,24 +9,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli.options import (
-    Cursor,
-    EnvFile,
-    Group,
-    Json,
-    Limit,
-    Project,
-    Reply,
-    Since,
-    Until,
-    User,
-    Yes,
-    client_here,
-    confirm,
-    count,
-    local_project,
-    report,
-)
+from afterword.cli import options
+from afterword.cli.options import Reply, client_here, confirm, count, local_project, report
 from afterword.config.settings import load_settings
 
 commands = typer.Typer()
@@ -41,13 +25,13 @@ def facts(
     as_of: Annotated[str | None, Option(help="What was true then.")] = None,
     known_at: Annotated[str | None, Option(help="What was believed then.")] = None,
     history: Annotated[bool, Option("--history", help="Closed facts too.")] = False,
-    group: Group = None,
-    limit: Limit = 50,
-    cursor: Cursor = None,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    group: options.Group = None,
+    limit: options.Limit = 50,
+    cursor: options.Cursor = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """List what is true now, or was."""
     settings = load_settings(env_file)
@@ -69,15 +53,15 @@ def facts(
 @commands.command()
 def timeline(
     query: Annotated[list[str] | None, Argument(help="Omit it for the latest events.")] = None,
-    since: Since = None,
-    until: Until = None,
-    group: Group = None,
-    limit: Limit = 20,
-    cursor: Cursor = None,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    group: options.Group = None,
+    limit: options.Limit = 20,
+    cursor: options.Cursor = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """List what happened when."""
     settings = load_settings(env_file)
@@ -97,13 +81,13 @@ def timeline(
 
 @commands.command()
 def extract(
-    since: Since = None,
-    until: Until = None,
-    project: Project = None,
-    user: User = None,
-    yes: Yes = False,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    project: options.Project = None,
+    user: options.User = None,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Have the LLM read turns from before it was configured. It shows the cost, and asks."""
     filters = {"since": since, "until": until, "project": local_project(project), "user_id": user}
@@ -114,7 +98,7 @@ def extract(
 
 
 @commands.command("git-sync", hidden=True)
-def git_sync(env_file: EnvFile = None) -> None:
+def git_sync(env_file: options.EnvFile = None) -> None:
     """Send this repository's new commits to the timeline. The git hooks run this."""
     from afterword.client.launch import ensure_answering
     from afterword.importing import commits

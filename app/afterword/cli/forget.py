@@ -3,31 +3,15 @@
 import asyncio
 from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from afterword.cli import output
-from afterword.cli.options import (
-    EnvFile,
-    Json,
-    Project,
-    Session,
-    Since,
-    Tags,
-    Until,
-    User,
-    Yes,
-    commas,
-    confirm,
-    count,
-    local_project,
-    printable,
-    report,
-)
+from afterword.cli import options, output
+from afterword.cli.options import Reply, commas, confirm, count, local_project, printable, report
 from afterword.client.connect import connect, own_user
-from afterword.client.rest import Client
+from afterword.client.rest import Client, without_nulls
 from afterword.config.settings import load_settings
 from afterword.core import limits
 from afterword.core.batches import batches_of
@@ -43,20 +27,20 @@ def forget(
     older_than: Annotated[float | None, Option("--older-than", "--days", help="In days.")] = None,
     below_importance: Annotated[float | None, Option(help="From 0 to 1.")] = None,
     everything: Annotated[bool, Option("--all", help="All of the project's memories.")] = False,
-    tags: Tags = None,
-    session: Session = None,
-    since: Since = None,
-    until: Until = None,
+    tags: options.Tags = None,
+    session: options.Session = None,
+    since: options.Since = None,
+    until: options.Until = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
-    yes: Yes = False,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    yes: options.Yes = False,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Delete memories for good, by id or by one selector."""
     settings, here = load_settings(env_file), project_names(Path.cwd())
-    selectors: dict[str, dict[str, Any]] = {
+    selectors: dict[str, Reply] = {
         "ids": {"ids": ids or None},
         "pattern": {"pattern": pattern},
         "age": {"days": older_than},
@@ -66,19 +50,15 @@ def forget(
         "date": {"start": since, "end": until},
         "all": {"confirm": (user or own_user(settings)) if everything else None},
     }
-    given = [
-        name for name, fields in selectors.items() if any(v is not None for v in fields.values())
-    ]
+    given = [name for name, fields in selectors.items() if without_nulls(fields)]
     if len(given) != 1:
         raise AfterwordError(
             "Say what to forget in one way: ids, --pattern, --older-than, --below-importance, "
             "--tag, --session, --since and --until, or --all."
         )
     client, path = connect(settings, here), f"/forget/{given[0]}"
-    body = selectors[given[0]] | {
-        "user_id": user,
-        "project": None if ids else local_project(project),
-    }
+    scope = {"user_id": user, "project": None if ids else local_project(project)}
+    body = selectors[given[0]] | scope
     reply = asyncio.run(client.post(path, **body, dry_run=dry_run or not yes))
     if here and not (ids or project):
         reply["hint"] = " ".join(filter(None, (reply.get("hint"), _ONLY_HERE)))
@@ -90,7 +70,7 @@ def forget(
         raise NotFound(f"There is no memory {', '.join(missing)}. `afterword list` shows the ids.")
 
 
-def _confirm(client: Client, user: str | None, preview: dict[str, Any], zone: tzinfo) -> None:
+def _confirm(client: Client, user: str | None, preview: Reply, zone: tzinfo) -> None:
     lines = [*output.consequences(preview), preview.get("hint")]
     if ids := preview["ids"]:
         some = asyncio.run(client.post("/api/fetch", ids=ids[:10], use=False, user_id=user))
@@ -100,9 +80,7 @@ def _confirm(client: Client, user: str | None, preview: dict[str, Any], zone: tz
     confirm(f"Forget {what} for good?", "Nothing was forgotten.")
 
 
-async def _forget_exactly(
-    client: Client, user: str | None, preview: dict[str, Any]
-) -> dict[str, Any]:
+async def _forget_exactly(client: Client, user: str | None, preview: Reply) -> Reply:
     """Forgets what the user agreed to, and nothing that has come to match since."""
     replies = [
         await client.post("/forget/ids", **{field: some}, user_id=user)

@@ -10,18 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from afterword.cli.options import (
-    EnvFile,
-    Json,
-    Project,
-    Reply,
-    Session,
-    User,
-    Yes,
-    client_here,
-    local_project,
-    report,
-)
+from afterword.cli import options
+from afterword.cli.options import Reply, client_here, local_project, report
 from afterword.cli.output import when
 from afterword.client.connect import connect
 from afterword.client.rest import intention_path
@@ -55,16 +45,14 @@ def add_loop(
     files: Files = None,
     directory: Directory = None,
     expires: Expires = None,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Open a loop. The same text adds the cues to the one that is open."""
-    fields = _location_fields(cues, files, directory, project) | {
-        "expires": expires,
-        "user_id": user,
-    }
+    fields = _location_fields(cues, files, directory, project)
+    fields |= {"expires": expires, "user_id": user}
     _arm(load_settings(env_file), as_json, text=" ".join(text), **fields)
 
 
@@ -72,10 +60,10 @@ def add_loop(
 def list_loops(
     status: Annotated[str, Option(help="open, armed, fired, closed, expired or all.")] = "open",
     everything: Annotated[bool, Option("--all", help="The same as --status all.")] = False,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """List the loops, the due ones first."""
     settings = load_settings(env_file)
@@ -87,9 +75,9 @@ def list_loops(
 def close(
     id: Id,
     commit: Annotated[str | None, Option(help="The SHA of the commit that finished it.")] = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Close a loop, and cancel its cues."""
     client = connect(load_settings(env_file))
@@ -98,7 +86,12 @@ def close(
 
 
 @intent.command()
-def fire(id: Id, user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
+def fire(
+    id: Id,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
+) -> None:
     """Make a loop or a script due, so that the next session or prompt gets it."""
     client = connect(load_settings(env_file))
     reply = asyncio.run(client.post(intention_path(id, "fire"), user_id=user))
@@ -107,11 +100,11 @@ def fire(id: Id, user: User = None, as_json: Json = False, env_file: EnvFile = N
 
 @intent.command()
 def resolve(
-    session: Session = None,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    session: options.Session = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """End what has expired, and fire what is due. Without --session, that stays due."""
     settings = load_settings(env_file)
@@ -136,27 +129,25 @@ def add_script(
     files: Files = None,
     directory: Directory = None,
     expires: Expires = None,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Save a routine."""
     if given and steps:
         raise AfterwordError("Give the steps as arguments or with --step, not in both ways.")
-    fields = _location_fields(cues, files, directory, project) | {
-        "expires": expires,
-        "user_id": user,
-    }
+    fields = _location_fields(cues, files, directory, project)
+    fields |= {"expires": expires, "user_id": user}
     _arm(load_settings(env_file), as_json, name=name, steps=given or steps, text=text, **fields)
 
 
 @script.command("list")
 def list_scripts(
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """List the scripts, with their steps."""
     settings = load_settings(env_file)
@@ -167,11 +158,11 @@ def list_scripts(
 @script.command()
 def remove(
     name: Annotated[str, Argument(help="Its name or id.")],
-    project: Project = None,
-    user: User = None,
-    yes: Yes = False,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    project: options.Project = None,
+    user: options.User = None,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Delete a script for good."""
     settings, wanted = load_settings(env_file), " ".join(name.lower().split())

@@ -8,30 +8,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli import output
+from afterword.cli import options, output
 from afterword.cli.forget import forget
-from afterword.cli.options import (
-    Cursor,
-    EnvFile,
-    Group,
-    Json,
-    Kinds,
-    Limit,
-    MaxLevel,
-    MinRecalls,
-    MinSalience,
-    Project,
-    Session,
-    Since,
-    Tags,
-    Until,
-    User,
-    client_here,
-    commas,
-    filter_of,
-    local_project,
-    report,
-)
+from afterword.cli.options import client_here, commas, filter_of, local_project, report
 from afterword.client.connect import connect
 from afterword.client.rest import memory_path
 from afterword.config.settings import load_settings
@@ -49,11 +28,11 @@ def remember(
     memory_type: Annotated[str | None, Option(help="Such as Decision or Learning.")] = None,
     supersedes: Annotated[str | None, Option(help="The id of a note that it replaces.")] = None,
     at: Annotated[str | None, Option(help="Backdate it.")] = None,
-    tags: Tags = None,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    tags: options.Tags = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Save a note."""
     call = client_here(load_settings(env_file)).post(
@@ -74,25 +53,25 @@ def remember(
 @commands.command()
 def recall(
     query: Annotated[list[str], Argument(help="A question, or an exact name, path or code.")],
-    limit: Limit = 10,
+    limit: options.Limit = 10,
     effort: Annotated[str | None, Option(help="fast, or deep to rerank.")] = None,
     max_tokens: Annotated[int | None, Option(help="The budget for all the texts.")] = None,
     files: Annotated[list[str] | None, Option("--file", help="Turns that touched it.")] = None,
     as_of: Annotated[str | None, Option(help="Hide what happened later.")] = None,
     start_level: Annotated[str | None, Option(help="L1 to L3, for weak matches.")] = None,
-    group: Group = None,
-    max_level: MaxLevel = None,
-    min_salience: MinSalience = None,
-    min_recalls: MinRecalls = None,
-    kinds: Kinds = None,
-    tags: Tags = None,
-    session: Session = None,
-    since: Since = None,
-    until: Until = None,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    group: options.Group = None,
+    max_level: options.MaxLevel = None,
+    min_salience: options.MinSalience = None,
+    min_recalls: options.MinRecalls = None,
+    kinds: options.Kinds = None,
+    tags: options.Tags = None,
+    session: options.Session = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Search the memory."""
     settings = load_settings(env_file)
@@ -116,20 +95,20 @@ def recall(
 
 @commands.command("list")
 def list_memories(
-    limit: Limit = 20,
-    cursor: Cursor = None,
-    max_level: MaxLevel = None,
-    min_salience: MinSalience = None,
-    min_recalls: MinRecalls = None,
-    kinds: Kinds = None,
-    tags: Tags = None,
-    session: Session = None,
-    since: Since = None,
-    until: Until = None,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    limit: options.Limit = 20,
+    cursor: options.Cursor = None,
+    max_level: options.MaxLevel = None,
+    min_salience: options.MinSalience = None,
+    min_recalls: options.MinRecalls = None,
+    kinds: options.Kinds = None,
+    tags: options.Tags = None,
+    session: options.Session = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """List memories, newest first."""
     filters = filter_of(user, project, kinds, tags, session, since, until)
@@ -142,9 +121,9 @@ def list_memories(
 @commands.command()
 def show(
     id: Annotated[str, Argument(help="Such as e:12 or n:7.")],
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Show one memory in full."""
     settings = load_settings(env_file)

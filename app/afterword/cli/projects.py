@@ -1,7 +1,6 @@
 """The `project` commands, which list and merge projects and keep them out of capture."""
 
 import asyncio
-from dataclasses import asdict
 from datetime import tzinfo
 from functools import partial
 from pathlib import Path
@@ -10,18 +9,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli import output
-from afterword.cli.options import (
-    EnvFile,
-    Json,
-    Reply,
-    User,
-    Yes,
-    confirm,
-    count,
-    local_project,
-    report,
-)
+from afterword.cli import options, output
+from afterword.cli.options import Reply, confirm, count, local_project, report
 from afterword.client.connect import connect
 from afterword.config.settings import load_settings
 from afterword.core.errors import AfterwordError, NotFound
@@ -37,7 +26,9 @@ Remove = Annotated[bool, Option("--remove", "--undo", help="Take them off the li
 
 
 @commands.command("list")
-def list_projects(user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
+def list_projects(
+    user: options.User = None, as_json: options.Json = False, env_file: options.EnvFile = None
+) -> None:
     """List the projects, and what is kept out."""
     settings, rules = load_settings(env_file), load_rules()
     reply = asyncio.run(connect(settings).get_all("/api/projects", user_id=user))
@@ -50,16 +41,15 @@ def list_projects(user: User = None, as_json: Json = False, env_file: EnvFile = 
 def merge(
     project: Annotated[str, Argument(help="The project that ends.")],
     into: Annotated[str, Argument(help="The one that takes its memories and its names.")],
-    yes: Yes = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    yes: options.Yes = False,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Make one project of two. It cannot be undone."""
     names = {"project": local_project(project), "into": local_project(into)}
-    post = partial(
-        connect(load_settings(env_file)).post, "/api/projects/merge", user_id=user, **names
-    )
+    client = connect(load_settings(env_file))
+    post = partial(client.post, "/api/projects/merge", user_id=user, **names)
 
     def describe(reply: Reply) -> str:
         return f"{count(reply['moved'])} from {reply['project']} to {reply['into']}"
@@ -71,7 +61,10 @@ def merge(
 
 @commands.command()
 def ignore(
-    entries: Entries = None, remove: Remove = False, as_json: Json = False, env_file: EnvFile = None
+    entries: Entries = None,
+    remove: Remove = False,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Keep projects or folders out of capture, import and the board."""
     with changing_rules() as rules:
@@ -82,7 +75,10 @@ def ignore(
 
 @commands.command()
 def allow(
-    entries: Entries = None, remove: Remove = False, as_json: Json = False, env_file: EnvFile = None
+    entries: Entries = None,
+    remove: Remove = False,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Let projects or folders in, for the opt-in mode."""
     with changing_rules() as rules:
@@ -94,8 +90,8 @@ def allow(
 @commands.command("opt-in")
 def opt_in(
     off: Annotated[bool, Option("--off", help="Capture all that is not ignored.")] = False,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Capture only what `project allow` names."""
     with changing_rules() as rules:
@@ -126,18 +122,12 @@ def _entries(given: str) -> list[str]:
         return [plain_name(given) if is_remote(given) else given]
     folder = str(path.resolve())
     names = project_names(path)
-    return [
-        *(plain_name(name) for name in names[:1] if is_remote(name) and names[-1] == folder),
-        folder,
-    ]
+    is_root = names and is_remote(names[0]) and names[-1] == folder
+    return [plain_name(names[0]), folder] if is_root else [folder]
 
 
 def _lists(rules: Rules) -> Reply:
-    return {
-        name: value
-        for name, value in asdict(rules).items()
-        if name in ("ignore", "opt_in", "allow")
-    }
+    return {"ignore": rules.ignore, "opt_in": rules.opt_in, "allow": rules.allow}
 
 
 def _rules(reply: Reply) -> str:

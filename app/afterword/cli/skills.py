@@ -4,23 +4,13 @@ import asyncio
 import difflib
 import textwrap
 from enum import StrEnum
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from afterword.cli.options import (
-    EnvFile,
-    Json,
-    Reply,
-    User,
-    Yes,
-    confirm,
-    count,
-    local_project,
-    report,
-)
+from afterword.cli import options
+from afterword.cli.options import Reply, confirm, count, local_project, report
 from afterword.client.connect import connect, own_user
 from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError, Conflict, blaming
@@ -53,14 +43,13 @@ class Side(StrEnum):
 @dream_command.command()
 def dream(
     project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Draft skills from what recurs across sessions. It installs nothing."""
-    call = connect(load_settings(env_file)).post(
-        "/api/dream", project=local_project(project), user_id=user
-    )
+    client = connect(load_settings(env_file))
+    call = client.post("/api/dream", project=local_project(project), user_id=user)
     report(asyncio.run(call), as_json, _dreamed)
 
 
@@ -68,9 +57,9 @@ def dream(
 def list_skills(
     status: Annotated[str | None, Option(help="draft, accepted or rejected.")] = None,
     project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """List the skills and the drafts."""
     call = connect(load_settings(env_file)).get_all(
@@ -80,7 +69,12 @@ def list_skills(
 
 
 @commands.command()
-def show(name: Name, user: User = None, as_json: Json = False, env_file: EnvFile = None) -> None:
+def show(
+    name: Name,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
+) -> None:
     """Print a skill's SKILL.md, and what a waiting revision would change."""
     call = connect(load_settings(env_file)).get(_path(name), user_id=user)
     report(asyncio.run(call), as_json, _shown)
@@ -94,9 +88,9 @@ def accept(
     replace_edits: Annotated[
         bool, Option("--replace-edits", help="Let a revision replace a text that you edited.")
     ] = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Accept a draft or a revision, or take a rejected skill back."""
     from afterword.install.skill_sync import SyncOptions
@@ -117,9 +111,9 @@ def accept(
 def reject(
     name: Name,
     whole: Annotated[bool, Option("--whole", help="The skill, and not its revision.")] = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Reject a skill, or the revision that waits. It does not come back."""
     call = connect(load_settings(env_file)).post(f"{_path(name)}/reject", whole=whole, user_id=user)
@@ -129,10 +123,10 @@ def reject(
 @commands.command()
 def delete(
     name: Name,
-    yes: Yes = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    yes: options.Yes = False,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Delete a skill's texts for good. It is not drafted again."""
     client, path = connect(load_settings(env_file)), _path(name)
@@ -153,9 +147,9 @@ def sync(
         bool, Option("--allow-code", help="Also install skills with hooks, tools or inline shell.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would change.")] = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Install the accepted skills in Claude Code, and send your edits of them back.
 
@@ -172,8 +166,7 @@ def sync(
 
 
 def _sync(settings: Settings, user: str | None, choices: "SyncOptions") -> Reply:
-    # This is imported late, here and above, since YAML and the secret rules would slow every
-    # command.
+    # This module is imported late, since YAML and the secret rules would slow every command.
     from afterword.install.skill_sync import Sync
 
     user = user or own_user(settings)
@@ -183,13 +176,12 @@ def _sync(settings: Settings, user: str | None, choices: "SyncOptions") -> Reply
 
 
 def _require_all(reply: Reply) -> None:
-    named = partial(_names, reply)
-    if conflicts := named("conflict"):
+    if conflicts := _names(reply, "conflict"):
         raise Conflict(
             f"Conflicts: {conflicts}. Merge by hand, or not, and then run "
             "`afterword skills sync NAME --prefer local` or `--prefer server`."
         )
-    if skipped := named("skipped"):
+    if skipped := _names(reply, "skipped"):
         raise AfterwordError(f"Not synced: {skipped}.")
 
 
@@ -224,9 +216,7 @@ def _listed(reply: Reply) -> str:
 
 
 def _shown(reply: Reply) -> str:
-    texts: list[str] = [
-        version["text"] for version in (reply["accepted"], reply["draft"]) if version
-    ]
+    texts = [str(version["text"]) for version in (reply["accepted"], reply["draft"]) if version]
     if len(texts) == 1:
         return texts[0].rstrip()
     old, new = (text.splitlines() for text in texts)

@@ -7,18 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from afterword.cli import output
-from afterword.cli.options import (
-    EnvFile,
-    Json,
-    Project,
-    Reply,
-    Session,
-    User,
-    client_here,
-    local_project,
-    report,
-)
+from afterword.cli import options, output
+from afterword.cli.options import Reply, client_here, local_project, report
 from afterword.client.connect import connect, own_user
 from afterword.client.rest import Client, memory_path, segment
 from afterword.config.settings import load_settings
@@ -35,9 +25,9 @@ def similar(
     id: Id,
     threshold: Annotated[float | None, Option(help="From 0 to 1. Default: 0.65.")] = None,
     limit: Annotated[int | None, Option("--limit", "-n", help="At most this many.")] = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """List the memories that are nearest to one in meaning."""
     call = connect(load_settings(env_file)).post(
@@ -55,9 +45,9 @@ def merge(
         bool, Option("--llm", help="Have the LLM rewrite the note to say both.")
     ] = False,
     undo: Annotated[bool, Option("--undo", help="Take a merged memory out again.")] = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Merge a memory into another, or undo that."""
     if sum(map(bool, (target, into, undo))) != 1 or (undo and llm):
@@ -74,9 +64,9 @@ def merge(
 def pin(
     ids: Annotated[list[str], Argument(help="Such as e:12 or n:7.")],
     off: Annotated[bool, Option("--off", help="Let them fade again.")] = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Keep memories from fading, and from a forget by age or importance."""
     reply = asyncio.run(_pin(connect(load_settings(env_file)), user, ids, pinned=not off))
@@ -96,9 +86,9 @@ def feedback(
     outcome: Annotated[str, Option(help="helpful, misleading or neutral.")],
     ids: Annotated[list[str] | None, Argument(help="Such as e:12 or n:7.")] = None,
     tracking_id: Annotated[str | None, Option(help="A recall's, from its --json.")] = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Say whether memories helped."""
     if not (ids or tracking_id):
@@ -119,9 +109,9 @@ def _require_all(reply: Reply) -> None:
 @commands.command()
 def decay(
     dry_run: DryRun = False,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Drop faded links, and queue old sessions for a summary. It deletes no memory."""
     call = connect(load_settings(env_file)).post("/api/decay", dry_run=dry_run, user_id=user)
@@ -131,12 +121,12 @@ def decay(
 @commands.command()
 def consolidate(
     days: Annotated[float | None, Option(help="Turns older than this. Default: 7.")] = None,
-    session: Session = None,
+    session: options.Session = None,
     dry_run: DryRun = False,
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Summarise old sessions. Their turns stay."""
     call = client_here(load_settings(env_file)).post(
@@ -152,10 +142,10 @@ def consolidate(
 
 @commands.command()
 def stats(
-    project: Project = None,
-    user: User = None,
-    as_json: Json = False,
-    env_file: EnvFile = None,
+    project: options.Project = None,
+    user: options.User = None,
+    as_json: options.Json = False,
+    env_file: options.EnvFile = None,
 ) -> None:
     """Count the memories by kind, type, tier and level, and their links."""
     settings = load_settings(env_file)
