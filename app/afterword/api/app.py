@@ -89,12 +89,11 @@ def create_app(resources: Resources) -> FastAPI:
         app.include_router(router)
     app.router.routes += [Route("/mcp", mcp), *dashboard.routes()]
     problems.install_handlers(app)
-    sign_in_url = resources.settings.base_url if resources.settings.has_sign_in else None
-    if sign_in_url:
-        app.router.routes += sign_in.oauth_routes(lambda: app.state.resources)
-    app.add_middleware(Guard, keys=resources.settings.keys(), sign_in_url=sign_in_url)
     settings = resources.settings
+    sign_in_url = settings.base_url if settings.has_sign_in else None
+    app.add_middleware(Guard, keys=settings.keys(), sign_in_url=sign_in_url)
     if settings.has_sign_in:
+        app.router.routes += sign_in.oauth_routes(lambda: app.state.resources)
         app.add_middleware(Throttle)
     # Sign-in without a public URL has no proxy, so a forwarded address could be forged.
     if settings.is_guarded and (settings.public_url or not settings.has_sign_in):

@@ -99,11 +99,8 @@ class _Parsed(Request):
 
 async def read_body(request: Request, max_bytes: int | None = None) -> bytes:
     allowed_bytes = max_bytes or limits.BODY_BYTES
-    limit = (
-        f"{allowed_bytes:,} bytes"
-        if max_bytes
-        else f"{allowed_bytes // 2**20} MiB; send it in parts"
-    )
+    mebibytes = allowed_bytes // 2**20
+    limit = f"{max_bytes:,} bytes" if max_bytes else f"{mebibytes} MiB; send it in parts"
     too_large = TooLarge(f"the body is over the limit of {limit}")
     if int(request.headers.get("content-length", 0)) > allowed_bytes:
         raise too_large

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, TypeVar
 from urllib.parse import unquote_to_bytes
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Path, Query, Request
 
 from afterword.auth.tokens import Caller
 from afterword.core import limits
@@ -12,14 +12,18 @@ from afterword.core.errors import Forbidden, Invalid
 from afterword.core.json_text import storable
 from afterword.core.scope import Scope
 from afterword.recall.resources import Resources
-from afterword.schemas.requests import UserRequest
+from afterword.schemas.requests import Name, UserRequest
 from afterword_hooks.server import ALIASES_HEADER, PROJECT_HEADER
 
 CALLER = "afterword.caller"
 """The key under which the guard stores the caller in a request's ASGI scope."""
 AnyQuery = TypeVar("AnyQuery", bound=UserRequest)
-ForUser = Annotated[UserRequest, Query()]
+Model = TypeVar("Model")
+FromQuery = Annotated[Model, Query()]
+"""A request model whose fields arrive in the query string."""
+ForUser = FromQuery[UserRequest]
 """A query string that names at most the user."""
+UserId = Annotated[Name, Path()]
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,7 @@ def _header_text(value: str) -> str:
 
 
 async def _call(request: Request) -> _Call:
-    resources: Resources = request.app.state.resources
-    return _Call(**vars(resources), request=request)
+    return _Call(**vars(request.app.state.resources), request=request)
 
 
 Call = Annotated[_Call, Depends(_call)]

@@ -79,7 +79,7 @@ def proof_headers(request: Request, home: Path) -> dict[str, str]:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, keys: list[str], sign_in_url: str | None = None) -> None:
+    def __init__(self, app: ASGIApp, keys: list[str], sign_in_url: str | None) -> None:
         """`sign_in_url` is this server's URL, if it signs users in."""
         self._app = app
         self._keys = [key.encode() for key in keys]
@@ -94,52 +94,43 @@ class Guard:
         return await self._app(scope, receive, send)
 
     async def _check(self, scope: Scope) -> None:
-        headers = Headers(scope=scope)
-        path = scope["path"]
+        resources: Resources = scope["app"].state.resources
+        headers, path = Headers(scope=scope), scope["path"]
         is_open = path in (*OPEN_PATHS, *sign_in.PATHS) or dashboard.is_dashboard_path(path)
         if not (self._keys or self._sign_in_url):
             _refuse_web_pages(headers)
             if not is_open or path in sign_in.PATHS:
-                require_owner(
-                    scope, scope["app"].state.resources.settings.home, _credentials_in(headers)
-                )
+                require_owner(scope, resources.settings.home, _credentials_in(headers))
                 scope[CALLER] = OWNER
         elif not is_open:
-            scope[CALLER] = await self._caller(scope, headers)
-        if "\x00" in scope["path"] or b"%00" in scope["query_string"]:
+            scope[CALLER] = await self._caller(resources, _credentials_in(headers))
+        if "\x00" in path or b"%00" in scope["query_string"]:
             raise Malformed("the URL holds a NUL character")
 
-    async def _caller(self, scope: Scope, headers: Headers) -> Caller:
-        offered = _credentials_in(headers)
+    async def _caller(self, resources: Resources, offered: list[str]) -> Caller:
         # A token wins over an admin key, in case a proxy adds that key to every request.
         if token := next(filter(user_of, offered), None):
-            resources: Resources = scope["app"].state.resources
             allowed = resources.settings.allowed_logins
             return await tokens.caller_of(resources.database, token, resources.clock(), allowed)
         sent = [key.encode("latin-1") for key in offered]
         if any(hmac.compare_digest(one, key) for one in sent for key in self._keys):
             return ADMIN
-        # The owner's clients send the owner's key unasked, so it is treated as no key, not a wrong
-        # one.
-        if offered and not has_owner_key(scope["app"].state.resources.settings.home, offered):
+        # The owner's clients send the owner's key unasked, so it counts as no key, not a wrong one.
+        if offered and not has_owner_key(resources.settings.home, offered):
             raise Unauthorized("The key is not one of this server's AFTERWORD_API_KEYS.")
+        or_sign_in = ", or gets one by `afterword login`" if self._sign_in_url else ""
         raise Unauthorized(
             "This server needs a key. Send it in X-API-Key or as a Bearer token; the command "
-            f"line reads it from AFTERWORD_TOKEN{self._or_sign_in}."
+            f"line reads it from AFTERWORD_TOKEN{or_sign_in}."
         )
-
-    @property
-    def _or_sign_in(self) -> str:
-        return ", or gets one by `afterword login`" if self._sign_in_url else ""
 
     def _refusal(self, scope: Scope, error: AfterwordError) -> Response:
         """Build the error reply. A 401 also tells an MCP client where to sign in (RFC 9728)."""
         response = problem(error)
         if self._sign_in_url and isinstance(error, Unauthorized):
             path = sign_in.RESOURCE_PATH + ("/mcp" if scope["path"] == "/mcp" else "")
-            response.headers["WWW-Authenticate"] += (
-                f', resource_metadata="{self._sign_in_url}{path}"'
-            )
+            metadata_url = self._sign_in_url + path
+            response.headers["WWW-Authenticate"] += f', resource_metadata="{metadata_url}"'
         return response
 
 

@@ -45,11 +45,6 @@ class Job(NamedTuple):
     attempts: int
 
 
-class Backlog(NamedTuple):
-    pending: int
-    failed: int
-
-
 class Queue(NamedTuple):
     kind: str
     pending: int
@@ -85,10 +80,7 @@ async def enqueue(db: Connection, user_id: str, kind: str, memory_ids: Sequence[
             )
             SELECT pg_notify($4, cardinality($3) || ' ' || $1)
             """,
-            user_id,
-            kind,
-            memory_ids,
-            CHANNEL,
+            *(user_id, kind, memory_ids, CHANNEL),
         )
 
 
@@ -270,16 +262,11 @@ async def waiting(db: Connection, user_id: str) -> list[Waiting]:
     return [Waiting(*row) for row in rows]
 
 
-async def backlog(db: Connection, user_id: str | None = None) -> Backlog:
-    """Counts one user's unfinished jobs, or everyone's."""
-    [row] = await db.fetch(
-        """
-        SELECT count(*) FILTER (WHERE NOT failed), count(*) FILTER (WHERE failed)
-        FROM jobs WHERE user_id = $1 OR $1 IS NULL
-        """,
-        user_id,
-    )
-    return Backlog(*row)
+async def backlog(db: Connection, user_id: str) -> tuple[int, int]:
+    """Counts a user's pending jobs, and the failed ones."""
+    counts = "count(*) FILTER (WHERE NOT failed), count(*) FILTER (WHERE failed)"
+    [(pending, failed)] = await db.fetch(f"SELECT {counts} FROM jobs WHERE user_id = $1", user_id)
+    return pending, failed
 
 
 async def queues(db: Connection) -> list[Queue]:

@@ -8,12 +8,12 @@ from contextlib import aclosing
 from typing import Annotated, Literal
 
 import anyio
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from afterword.api.bodies import JsonRoute, chunks_of
-from afterword.api.dependencies import Call
+from afterword.api.dependencies import Call, FromQuery
 from afterword.api.routes.context import Markdown
 from afterword.api.routes.recall import InQuery
 from afterword.core.errors import Unavailable
@@ -73,7 +73,7 @@ class _Lines(StreamingResponse):
 
 
 @router.get("/api/export", response_class=Response, responses={200: {"content": {_JSONL: _BYTES}}})
-async def export_memory(call: Call, query: Annotated[ExportQuery, Query()]) -> Response:
+async def export_memory(call: Call, query: FromQuery[ExportQuery]) -> Response:
     """Exports everything but vectors, as JSON lines that end with their count, or as Markdown."""
     if query.format == "markdown":
         return Markdown("\n".join(p.markdown for p in (await export_pages(call, query)).results))
@@ -82,7 +82,7 @@ async def export_memory(call: Call, query: Annotated[ExportQuery, Query()]) -> R
 
 
 @router.get("/api/export/pages")
-async def export_pages(call: Call, query: Annotated[FilterQuery, Query()]) -> Page[ProjectPage]:
+async def export_pages(call: Call, query: FromQuery[FilterQuery]) -> Page[ProjectPage]:
     """Returns the Markdown export, as one page for each project."""
     async with call.database.connection() as db:
         return Page(results=await pages(db, call.scope(query), query))
@@ -90,7 +90,7 @@ async def export_pages(call: Call, query: Annotated[FilterQuery, Query()]) -> Pa
 
 @uploads.post("/api/restore", openapi_extra=_UPLOAD)
 async def restore_memory(
-    call: Call, request: Request, query: Annotated[RestoreRequest, Query()]
+    call: Call, request: Request, query: FromQuery[RestoreRequest]
 ) -> Restored:
     """Restores the export file in the body. All of it is applied, or nothing."""
     scope = call.settings.scope(call.scope(query).user_id, call.clock())

@@ -1,12 +1,10 @@
 """Routes that an agent's hooks and capture tools call."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.dependencies import Call
+from afterword.api.dependencies import Call, FromQuery
 from afterword.api.routes.recall import ListQuery
 from afterword.context.board import BoardRequest, board
 from afterword.context.prompts import PromptRequest, Reminders, remind
@@ -22,7 +20,7 @@ class Markdown(PlainTextResponse):
 
 @router.get("/context", response_class=Markdown)
 @router.get("/api/context", response_class=Markdown)
-async def context(call: Call, query: Annotated[BoardRequest, Query()]) -> str:
+async def context(call: Call, query: FromQuery[BoardRequest]) -> str:
     """Returns the board for a new session. It is empty if there is nothing to say."""
     async with call.database.connection() as db:
         return await board(db, call.settings, call.scope(query), query)
@@ -41,9 +39,7 @@ async def save_fragment(call: Call, body: fragments.NewFragment) -> fragments.Sa
 
 
 @router.get("/api/fragments")
-async def recent_fragments(
-    call: Call, query: Annotated[ListQuery, Query()]
-) -> Page[fragments.Recent]:
+async def recent_fragments(call: Call, query: FromQuery[ListQuery]) -> Page[fragments.Recent]:
     """Lists fragments and turns, newest first, each with what it replies to."""
     async with call.database.connection() as db:
         return await fragments.recent(db, call.scope(query), query)

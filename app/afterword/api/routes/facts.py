@@ -1,11 +1,9 @@
 """Routes for facts and the timeline."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.dependencies import Call
+from afterword.api.dependencies import Call, FromQuery
 from afterword.extraction import jobs
 from afterword.facts import timeline as entries
 from afterword.reports import facts
@@ -18,14 +16,14 @@ router = APIRouter(tags=["knowledge"], route_class=JsonRoute)
 
 
 @router.get("/api/facts")
-async def list_facts(call: Call, query: Annotated[facts.FactsRequest, Query()]) -> Page[Fact]:
+async def list_facts(call: Call, query: FromQuery[facts.FactsRequest]) -> Page[Fact]:
     """Lists the facts that are true now or `as_of` a time, optionally as `known_at` a time."""
     async with call.database.connection() as db:
         return await facts.list_facts(db, call.scope(query), query)
 
 
 @router.get("/api/facts/span")
-async def span_of_facts(call: Call, query: Annotated[ProjectRequest, Query()]) -> facts.Span:
+async def span_of_facts(call: Call, query: FromQuery[ProjectRequest]) -> facts.Span:
     """Says how far back `as_of` can find any fact."""
     async with call.database.connection() as db:
         return await facts.span(db, call.scope(query))

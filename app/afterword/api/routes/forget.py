@@ -1,11 +1,9 @@
 """Routes that forget memories, by id or by a selector."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.dependencies import Call
+from afterword.api.dependencies import Call, FromQuery
 from afterword.core.errors import NotFound
 from afterword.lifecycle import selectors
 from afterword.lifecycle.forget import ByIds, forget, forget_ids
@@ -51,7 +49,7 @@ async def forget_by_ids(call: Call, body: ByIds) -> Forgotten:
 
 
 @router.delete("/api/memory/{id}")
-async def forget_one(call: Call, id: str, query: Annotated[DeleteQuery, Query()]) -> Forgotten:
+async def forget_one(call: Call, id: str, query: FromQuery[DeleteQuery]) -> Forgotten:
     """Deletes a memory for good, with everything that was derived from it alone."""
     wanted = str(parse_id(id, "id", full=True))
     request = ByIds(ids=[wanted], dry_run=query.dry_run)

@@ -1,12 +1,10 @@
 """Routes for open loops, scripts and their cues."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from pydantic import BaseModel
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.dependencies import Call, ForUser
+from afterword.api.dependencies import Call, ForUser, FromQuery
 from afterword.context import cues
 from afterword.core.errors import NotFound
 from afterword.intentions import edits, lists, rows, triggers
@@ -32,9 +30,7 @@ async def open_loop(call: Call, body: edits.NewIntention) -> Armed:
 
 
 @router.get("/api/intentions")
-async def list_intentions(
-    call: Call, query: Annotated[lists.IntentionsQuery, Query()]
-) -> Page[Intention]:
+async def list_intentions(call: Call, query: FromQuery[lists.IntentionsQuery]) -> Page[Intention]:
     """Lists loops and scripts: the due ones first, and then the most salient."""
     async with call.database.connection() as db:
         return await lists.list_intentions(db, call.scope(query), query)
@@ -58,9 +54,8 @@ async def get_intention(call: Call, id: str, query: ForUser) -> Intention:
 async def forget_intention(call: Call, id: str, query: ForUser) -> Forgotten:
     """Deletes a loop or script for good. To keep a loop in the archive, close it instead."""
     wanted = rows.parse_id(id)
-    reply = await forget_ids(
-        call.database, call.scope(query), ByIds(ids=[wanted]), call.settings.home
-    )
+    request = ByIds(ids=[wanted])
+    reply = await forget_ids(call.database, call.scope(query), request, call.settings.home)
     if not reply.forgotten:
         raise NotFound(f"id: there is no loop or script {wanted}")
     return reply
@@ -91,7 +86,7 @@ async def add_cues(call: Call, body: edits.NewCues) -> Intention:
 
 
 @router.get("/api/cues")
-async def list_cues(call: Call, query: Annotated[lists.CuesQuery, Query()]) -> Page[CueState]:
+async def list_cues(call: Call, query: FromQuery[lists.CuesQuery]) -> Page[CueState]:
     """Lists cues, each with its state and the time when it is next due."""
     async with call.database.connection() as db:
         return await lists.list_cues(db, call.scope(query), query)

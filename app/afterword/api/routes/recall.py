@@ -1,12 +1,12 @@
 """Routes that search, list and fetch memories, sessions and projects."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter
 from pydantic import BaseModel, model_validator
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.dependencies import Call, ForUser, for_user
+from afterword.api.dependencies import Call, ForUser, FromQuery, UserId, for_user
 from afterword.memory import lists, projects, records, views
 from afterword.recall.pipeline import recall
 from afterword.recall.request import RecallRequest
@@ -59,9 +59,7 @@ async def recall_by_date(call: Call, body: lists.DateRequest) -> Page[Listed]:
 
 
 @router.get("/api/list/{user_id:path}")
-async def list_memories(
-    call: Call, user_id: Annotated[Name, Path()], query: Annotated[ListQuery, Query()]
-) -> Page[Listed]:
+async def list_memories(call: Call, user_id: UserId, query: FromQuery[ListQuery]) -> Page[Listed]:
     """Lists a user's memories, newest first."""
     return await _list(call, for_user(user_id, query))
 
@@ -86,23 +84,21 @@ async def get_memory(call: Call, id: str, query: ForUser) -> AnyMemory:
 
 
 @router.get("/api/sessions")
-async def list_sessions(call: Call, query: Annotated[ListQuery, Query()]) -> Page[sessions.Session]:
+async def list_sessions(call: Call, query: FromQuery[ListQuery]) -> Page[sessions.Session]:
     """Lists sessions, the one that ended last first."""
     async with call.database.connection() as db:
         return await sessions.list_sessions(db, call.scope(query), query)
 
 
 @router.get("/api/sessions/replay")
-async def replay_session(
-    call: Call, query: Annotated[sessions.ReplayRequest, Query()]
-) -> sessions.Replay:
+async def replay_session(call: Call, query: FromQuery[sessions.ReplayRequest]) -> sessions.Replay:
     """Returns a session's turns in order, each with the memories that were derived from it."""
     async with call.database.connection() as db:
         return await sessions.replay(db, call.scope(query), query)
 
 
 @router.get("/api/projects")
-async def list_projects(call: Call, query: Annotated[PageQuery, Query()]) -> Page[projects.Project]:
+async def list_projects(call: Call, query: FromQuery[PageQuery]) -> Page[projects.Project]:
     """Lists projects, with their aliases and counts."""
     async with call.database.connection() as db:
         found = await projects.list_projects(db, call.scope(query).user_id)

@@ -1,17 +1,14 @@
 """Routes for overviews and statistics of a user's memory."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.dependencies import Call, for_user
+from afterword.api.dependencies import Call, FromQuery, UserId, for_user
 from afterword.reports import overview, statistics
 from afterword.schemas.reports import Brain, ContextSummary, Stats
-from afterword.schemas.requests import Name, ProjectRequest
+from afterword.schemas.requests import ProjectRequest
 
 router = APIRouter(tags=["look inside"], route_class=JsonRoute)
-UserId = Annotated[Name, Path()]
 
 
 @router.post("/api/context_summary")
@@ -22,18 +19,14 @@ async def context_summary(call: Call, body: overview.SummaryRequest) -> ContextS
 
 
 @router.get("/api/brain/{user_id:path}")
-async def brain(
-    call: Call, user_id: UserId, query: Annotated[overview.BrainRequest, Query()]
-) -> Brain:
+async def brain(call: Call, user_id: UserId, query: FromQuery[overview.BrainRequest]) -> Brain:
     """Returns the strongest memories of each tier, and their links."""
     async with call.database.connection() as db:
         return await overview.brain(db, call.scope(for_user(user_id, query)), query, call.show)
 
 
 @router.get("/api/users/{user_id:path}/stats")
-async def user_stats(
-    call: Call, user_id: UserId, query: Annotated[ProjectRequest, Query()]
-) -> Stats:
+async def user_stats(call: Call, user_id: UserId, query: FromQuery[ProjectRequest]) -> Stats:
     """Counts a user's memories by kind, type, tier and level."""
     async with call.database.connection() as db:
         return await statistics.stats(db, call.scope(for_user(user_id, query)))
@@ -41,7 +34,7 @@ async def user_stats(
 
 @router.get("/api/graph/{user_id:path}/stats")
 async def graph_stats(
-    call: Call, user_id: UserId, query: Annotated[ProjectRequest, Query()]
+    call: Call, user_id: UserId, query: FromQuery[ProjectRequest]
 ) -> statistics.GraphStats:
     """Counts a user's links, entities and facts."""
     async with call.database.connection() as db:

@@ -1,11 +1,9 @@
 """Routes that draft, edit, accept and reject skills."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.dependencies import Call, ForUser
+from afterword.api.dependencies import Call, ForUser, FromQuery
 from afterword.schemas.replies import Page
 from afterword.schemas.requests import ProjectRequest
 from afterword.skills import library
@@ -25,7 +23,7 @@ async def dream_now(call: Call, body: ProjectRequest) -> Dreamed:
 
 
 @router.get("/api/skills")
-async def list_skills(call: Call, query: Annotated[library.SkillQuery, Query()]) -> Page[Skill]:
+async def list_skills(call: Call, query: FromQuery[library.SkillQuery]) -> Page[Skill]:
     """Lists drafts, and accepted and rejected skills."""
     async with call.database.connection() as db:
         return await library.list_skills(db, call.scope(query), query)

@@ -62,15 +62,15 @@ async def status(call: Call, query: ForUser) -> Status:
     """Returns the user's counts and jobs, and the state of the models and the worker."""
     user_id = call.scope(query).user_id
     async with call.database.connection() as db:
-        backlog = await jobs.backlog(db, user_id)
+        pending, failed = await jobs.backlog(db, user_id)
         memories = await count_by_kind(db, user_id)
         groups = await jobs.waiting(db, user_id)
         has_worker = await jobs.has_worker(db)
         llm = await inference_status.llm_state(db, call.models)
         drafts = await count_drafts(db, user_id)
     return Status(
-        pending_jobs=backlog.pending,
-        failed_jobs=backlog.failed,
+        pending_jobs=pending,
+        failed_jobs=failed,
         memories=memories,
         retrieval_mode=call.models.retrieval_mode,
         configured_mode="hybrid" if call.settings.models else "lexical",

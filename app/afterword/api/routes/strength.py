@@ -1,11 +1,9 @@
 """Routes for the strength of memories: uses, pins, merges, levels and summaries."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from afterword.api.bodies import JsonRoute
-from afterword.api.dependencies import Call, ForUser
+from afterword.api.dependencies import Call, ForUser, FromQuery
 from afterword.facts import edits
 from afterword.lifecycle import merge, sweep
 from afterword.memory import views
@@ -65,7 +63,7 @@ async def unmerge_memory(call: Call, id: str, body: UserRequest) -> Merged:
 
 @router.get("/api/duplicates")
 async def near_duplicates(
-    call: Call, query: Annotated[duplicates.DuplicatesRequest, Query()]
+    call: Call, query: FromQuery[duplicates.DuplicatesRequest]
 ) -> Page[duplicates.Pair]:
     """Lists pairs of notes that may say the same, the most similar first."""
     return await duplicates.duplicates(call, call.scope(query), query)
@@ -73,7 +71,7 @@ async def near_duplicates(
 
 @router.get("/api/merges")
 async def list_merges(
-    call: Call, query: Annotated[duplicates.MergesRequest, Query()]
+    call: Call, query: FromQuery[duplicates.MergesRequest]
 ) -> Page[duplicates.Pair]:
     """Lists each memory that was merged away, with the one that stayed."""
     async with call.database.connection() as db:
