@@ -1,6 +1,7 @@
 """Shared fixtures: one embedded Postgres and one set of models a run, and a database a test."""
 
 import asyncio
+import copy
 import gc
 import io
 import itertools
@@ -22,6 +23,7 @@ from afterword.db import schema
 from afterword.db.connection import Address, Database, locate
 from afterword.db.embedded import EmbeddedPostgres
 from afterword.inference.models import Models
+from afterword.inference.providers.factory import chosen_llm
 from afterword.recall.resources import Resources
 from tests.support.api import Api
 from tests.support.clock import Clock
@@ -123,6 +125,13 @@ def spare_apps():
     return defaultdict(list)
 
 
+def _sharing(models, settings):
+    """Returns a copy that shares the loaded models, but has the LLM of these settings."""
+    other = copy.copy(models)
+    other.settings, other.llm = settings, chosen_llm(settings)
+    return other
+
+
 @pytest.fixture
 def make_api(settings, database, models, spare_apps, request):
     """Makes the REST API on this test's database, with some settings changed."""
@@ -130,7 +139,7 @@ def make_api(settings, database, models, spare_apps, request):
     def make(database=database, with_models=None, clock=None, **changes):
         changed = load_settings(**({"home": settings.home, "timezone": "UTC"} | changes))
         with_models = with_models or (
-            models.sharing(changed) if changed.models else Models(changed)
+            _sharing(models, changed) if changed.models else Models(changed)
         )
         resources = Resources(changed, database, with_models, **({"clock": clock} if clock else {}))
         spare = spare_apps[changed.has_sign_in and changed.base_url, *changed.keys()]

@@ -77,9 +77,8 @@ async def from_github(
     database: Database, settings: Settings, cookie: str, state: str, code: str, now: datetime
 ) -> str:
     """Handles GitHub's callback, and returns the next URL. Without a code, the user declined."""
-    expected_state, verifier, asked = (
-        Seal(settings, "flow", FLOW_TIME).open(cookie, now) or [None] * 3
-    )
+    flow = Seal(settings, "flow", FLOW_TIME).open(cookie, now)
+    expected_state, verifier, asked = flow or [None] * 3
     require_same(state, expected_state)
     asked = AuthRequest.model_validate(asked)
     if not code:

@@ -51,11 +51,8 @@ class Client(OAuthClientInformationFull):
 def register(settings: Settings, client: OAuthClientInformationFull, now: datetime) -> None:
     """Checks a new client, and gives it an id, and a secret if it asked for one."""
     for uri in client.redirect_uris or ():
-        if (
-            uri.scheme in _FORBIDDEN_SCHEMES
-            or uri.fragment
-            or (uri.scheme == "http" and not _is_local(uri))
-        ):
+        is_insecure = uri.scheme == "http" and not _is_local(uri)
+        if uri.scheme in _FORBIDDEN_SCHEMES or uri.fragment or is_insecure:
             cure = "use https, a loopback address or an application's own scheme, and no fragment"
             raise RegistrationError("invalid_redirect_uri", cure)
     name = " ".join(storable(client.client_name or "").split())[:_MOST_NAME_CHARS]

@@ -82,14 +82,9 @@ class Provider(OAuthAuthorizationServerProvider[_Code, RefreshToken, AccessToken
     async def exchange_authorization_code(
         self, client: OAuthClientInformationFull, authorization_code: _Code
     ) -> OAuthToken:
-        resources, our_client, code = (
-            self._resources(),
-            _as_client(client),
-            authorization_code.opened,
-        )
-        grant = Grant(
-            our_client.kind, our_client.name, code.account, our_client.digest, code.token_id
-        )
+        resources, code = self._resources(), authorization_code.opened
+        ours = _as_client(client)
+        grant = Grant(ours.kind, ours.name, code.account, ours.digest, code.token_id)
         try:
             scope = await github.admit(
                 resources.database, resources.settings, code.account, resources.clock()

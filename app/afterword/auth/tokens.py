@@ -49,7 +49,6 @@ class Caller:
     """The one user that the caller may reach, or None for every user."""
     token_id: str | None = None
     account: Account | None = None
-    expires_at: datetime | None = None
 
     def user(self, named: str | None) -> str:
         if self.user_id and named not in (None, self.user_id):
@@ -180,7 +179,7 @@ async def caller_of(
     async with database.connection() as db:
         row = await db.fetchrow(
             f"""
-            SELECT kind, id, login, github_id, used_at, expires_at FROM tokens
+            SELECT kind, id, login, github_id, used_at FROM tokens
             WHERE {_LIVE} AND digest = $3 AND (valid_until <= $2) IS NOT TRUE
             """,
             *(user_id, now, _digest(token)),
@@ -197,7 +196,7 @@ async def caller_of(
                 used = "UPDATE tokens SET used_at = $2 WHERE user_id = $1 AND id = $3"
                 await db.execute(used, user_id, now, row["id"])
     account = Account(row["login"], row["github_id"]) if row["login"] else None
-    return Caller(row["kind"], user_id, row["id"], account, row["expires_at"])
+    return Caller(row["kind"], user_id, row["id"], account)
 
 
 async def renew(

@@ -24,9 +24,8 @@ async def by_device(
     clock: Callable[[], float] = time.monotonic,
 ) -> str:
     """Signs in by the device flow (RFC 8628). `show` gets the page and the code to enter."""
-    device = _require_no_error(
-        await _post_form(client, "/auth/device", sleep, name=socket.gethostname())
-    )
+    started = await _post_form(client, "/auth/device", sleep, name=socket.gethostname())
+    device = _require_no_error(started)
     show(device["verification_uri"], device["user_code"])
     interval, deadline = device["interval"], clock() + device["expires_in"]
     fields = {"grant_type": DEVICE_GRANT, "device_code": device["device_code"]}
@@ -78,19 +77,15 @@ async def by_browser(client: Client, public_url: str, visit: Callable[[str], obj
     try:
         page = f"{public_url}/authorize?{urlencode(client_fields | fields)}"
         await asyncio.to_thread(visit, page)
-        code = _require_no_error(await asyncio.wait_for(redirects.get(), _BROWSER_SECONDS)).get(
-            "code", ""
-        )
+        redirect = await asyncio.wait_for(redirects.get(), _BROWSER_SECONDS)
+        code = _require_no_error(redirect).get("code", "")
     except TimeoutError:
         raise AfterwordError(_EXPIRED) from None
     finally:
         listener.close()
     proof = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
-    return str(
-        _require_no_error(
-            await _post_form(client, "/token", asyncio.sleep, **client_fields, **proof)
-        )["access_token"]
-    )
+    reply = await _post_form(client, "/token", asyncio.sleep, **client_fields, **proof)
+    return str(_require_no_error(reply)["access_token"])
 
 
 async def _post_form(

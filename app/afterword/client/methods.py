@@ -297,9 +297,8 @@ class Methods(ForgetMethods, IntentionMethods):
 
         Raises `FlushTimeout` after `timeout` seconds, and `JobsParked` if some work failed.
         """
-        return await wait_for_jobs(
-            lambda: self.status(**scope), self._session.connections.sleep, timeout
-        )
+        sleep = self._session.connections.sleep
+        return await wait_for_jobs(lambda: self.status(**scope), sleep, timeout)
 
 
 class AsyncMemory(Methods):

@@ -13,12 +13,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import platformdirs
 import tzlocal
-from pydantic import (
-    SecretStr,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-)
+from pydantic import SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import SettingsConfigDict
 
 from afterword.config.fields import PREFIX, SettingFields

@@ -21,18 +21,19 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__} ({detail})" if detail else type(error).__name__
 
 
+def _message(record: logging.LogRecord) -> str:
+    """Returns a record's message. asyncio's further lines show a task, with its error's message."""
+    message = record.getMessage()
+    return message.partition("\n")[0] if record.name == "asyncio" else message
+
+
 class _Formatter(logging.Formatter):
     def formatException(self, ei: _ExcInfo) -> str:
         _, error, trace = ei
         return "".join(traceback.format_tb(trace)) + (describe(error) if error else "")
 
     def formatMessage(self, record: logging.LogRecord) -> str:
-        if record.name == "asyncio":
-            # Its further lines show a task, with its error's message.
-            record.message = record.message.partition("\n")[0]
-        return self.line(record)
-
-    def line(self, record: logging.LogRecord) -> str:
+        record.message = _message(record)
         return super().formatMessage(record)
 
 
@@ -42,10 +43,6 @@ class _JsonFormatter(_Formatter):
         self._process = process
 
     def format(self, record: logging.LogRecord) -> str:
-        record.message = record.getMessage()
-        return self.formatMessage(record)
-
-    def line(self, record: logging.LogRecord) -> str:
         from opentelemetry.trace import get_current_span
 
         trace = get_current_span().get_span_context()
@@ -54,7 +51,7 @@ class _JsonFormatter(_Formatter):
             "level": record.levelname.lower(),
             "process": self._process,
             "logger": record.name,
-            "message": record.message,
+            "message": _message(record),
             **{name: getattr(record, name, None) for name in _FIELDS},
             "error": record.exc_info and self.formatException(record.exc_info),
             "trace_id": f"{trace.trace_id:032x}" if trace.is_valid else None,

@@ -35,9 +35,8 @@ def running_server(home: Path, name: str = SERVER_FILE) -> Running | None:
     try:
         announced = json.loads((home / name).read_bytes())
         process = psutil.Process(announced["pid"])
-        if abs(_started(process) - announced["started"]) < 1 and (
-            process.status() != psutil.STATUS_ZOMBIE
-        ):
+        is_same = abs(_started(process) - announced["started"]) < 1
+        if is_same and process.status() != psutil.STATUS_ZOMBIE:
             return Running(process, announced["url"])
     except (OSError, ValueError, KeyError, TypeError, psutil.Error):
         pass

@@ -140,14 +140,9 @@ def _named(name: str, pinned: tuple[ModelSpec, ...]) -> ModelSpec:
         return replace(pinned[0], repository=repository, revision=revision or "main")
     # A model that is trained again in its folder is another model.
     patterns = ("*.safetensors", "*.onnx", "*.json", "*/*.onnx", "*/config.json")
-    files = (
-        [path]
-        if path.is_file()
-        else sorted(file for pattern in patterns for file in path.glob(pattern))
-    )
-    state = [
-        (file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()
-    ]
+    in_folder = (file for pattern in patterns for file in path.glob(pattern))
+    files = filter(Path.exists, [path] if path.is_file() else sorted(in_folder))
+    state = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return replace(pinned[0], repository=str(path), revision=_digest(str(state)))
 
 

@@ -3,7 +3,6 @@
 It is a process of its own so that a stalled download can be ended, and so that the server never
 holds the hub client or the float weights in memory. After the cache may come other models than
 recall's defaults, each as JSON. Standard output says what failed.
-
 """
 
 import hashlib
@@ -139,9 +138,8 @@ def _assemble(spec: ModelSpec, source: _ModelFiles, draft: Path) -> None:
             raise CannotStart(f"it is another kind of model, without {error}") from None
         (draft / "model.onnx").write_bytes(graph.SerializeToString())
     if not spec.is_default:
-        (draft / USAGE_FILE).write_text(
-            source.usage(export or [WEIGHTS]).model_dump_json(), "utf-8"
-        )
+        usage = source.usage(export or [WEIGHTS])
+        (draft / USAGE_FILE).write_text(usage.model_dump_json(), "utf-8")
 
 
 def main(cache: Path, specs: Sequence[ModelSpec] = (EMBEDDER, RERANKER)) -> int:

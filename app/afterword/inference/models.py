@@ -1,7 +1,6 @@
 """Holds one process's models, and downloads any that is missing in the background."""
 
 import asyncio
-import copy
 import logging
 import os
 import shutil
@@ -17,16 +16,7 @@ from afterword.core.logs import describe
 from afterword.core.processes import child, python, return_freed_memory
 from afterword.db.jobs import PermanentError, RetryLater
 from afterword.inference import catalogue, runtime
-from afterword.inference.catalogue import (
-    EMBEDDER,
-    ENTAILMENT,
-    EXTRACTION_MODELS,
-    NER,
-    RERANKER,
-    USAGE_FILE,
-    ModelSpec,
-    Usage,
-)
+from afterword.inference.catalogue import ENTAILMENT, EXTRACTION_MODELS, NER, ModelSpec, Usage
 from afterword.inference.extraction_models import Entailment, Ner
 from afterword.inference.protocols import Embeds, Reranks
 from afterword.inference.providers.factory import chosen_llm, remote_embedder, remote_reranker
@@ -116,9 +106,8 @@ class Models:
 
     def unload_idle(self) -> None:
         """Unloads the extraction models that were not asked for since the last call."""
-        for folder in {
-            spec.folder(self.settings.cache) for spec in EXTRACTION_MODELS
-        } - self._asked_for:
+        folders = {spec.folder(self.settings.cache) for spec in EXTRACTION_MODELS}
+        for folder in folders - self._asked_for:
             self._on_demand.pop(folder, None)
         self._asked_for.clear()
 
@@ -134,12 +123,6 @@ class Models:
         for provider in (self.llm, self._remote_embedder, self._remote_reranker):
             if provider:
                 provider.breaker.release()
-
-    def sharing(self, settings: Settings) -> "Models":
-        """Returns a copy that shares these loaded models, but has the LLM of other settings."""
-        other = copy.copy(self)
-        other.settings, other.llm = settings, chosen_llm(settings)
-        return other
 
     async def keep_ready(self) -> None:
         """Gets recall's models, and gets them again if they are damaged, until it is cancelled."""
@@ -218,9 +201,8 @@ class Models:
 
     async def _load_if_embedder(self, spec: ModelSpec) -> None:
         if spec == self._embedder_spec and self.embedder is None:
-            self.embedder = await self._load(
-                spec, partial(Embedder, folder=self._custom_folder(spec))
-            )
+            load = partial(Embedder, folder=self._custom_folder(spec))
+            self.embedder = await self._load(spec, load)
         if self.embedder:
             self._loaded.set()
 
@@ -231,9 +213,9 @@ class Models:
         cache = self.settings.cache
         # If the model cannot be loaded, recall uses what there is of the new vectors.
         with suppress(Exception):
-            if name == EMBEDDER.name:
+            if name == catalogue.EMBEDDER.name:
                 return Embedder(cache, self._threads)
-            for file in cache.glob(f"models/*/{USAGE_FILE}"):
+            for file in cache.glob(f"models/*/{catalogue.USAGE_FILE}"):
                 if Usage.of(file.parent).name == name:
                     return Embedder(cache, self._threads, file.parent)
         return None
@@ -259,5 +241,5 @@ class Models:
             return None
 
 
-def missing(cache: Path, specs: Sequence[ModelSpec] = (EMBEDDER, RERANKER)) -> list[ModelSpec]:
+def missing(cache: Path, specs: Sequence[ModelSpec]) -> list[ModelSpec]:
     return [spec for spec in specs if not spec.folder(cache).exists()]

@@ -139,12 +139,11 @@ class _Builder:
         words = self.node("Gather", self.constant(table), "ids")
         places = self.node(
             "Add",
-            self.node("Gather", self.weight("embeddings.position_embeddings.weight"), "positions"),
-            self.node("Gather", self.weight("embeddings.token_type_embeddings.weight"), "types"),
+            self.node("Gather", self.weight(_POSITIONS), "positions"),
+            self.node("Gather", self.weight(_TYPES), "types"),
         )
-        return self.add_and_norm(
-            self.node("Cast", words, to=TensorProto.FLOAT), places, "embeddings"
-        )
+        words = self.node("Cast", words, to=TensorProto.FLOAT)
+        return self.add_and_norm(words, places, "embeddings")
 
     def layer(self, hidden: str, name: str) -> str:
         projected = [

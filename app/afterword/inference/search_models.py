@@ -95,8 +95,7 @@ class Reranker:
 
     def score(self, query: str, passages: Sequence[str]) -> list[float]:
         """Returns one logit for each passage, from about -11 (unrelated) to 11."""
-        outputs = self._pool.map(
-            lambda passage: self._model.run((query, passage)).ravel(), passages
-        )
+        pairs = [(query, passage) for passage in passages]
+        outputs = map(np.ravel, self._pool.map(self._model.run, pairs))
         # Some models give two logits: for "unrelated" and for "related".
         return [float(logits[-1] - logits[:-1].sum()) for logits in outputs]

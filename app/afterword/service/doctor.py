@@ -55,9 +55,8 @@ def _project() -> Check:
     if not names:
         return Check("project", "ok", "none here, so notes are global")
     name, *aliases = dict.fromkeys(map(canonical, main_names(names)))
-    return Check(
-        "project", "ok", f"{name}, also known as {' and '.join(aliases)}" if aliases else name
-    )
+    also = f", also known as {' and '.join(aliases)}" if aliases else ""
+    return Check("project", "ok", name + also)
 
 
 def _data_folder(settings: Settings) -> Check:
@@ -156,11 +155,8 @@ def _recall(status: Reply) -> Check:
 
 def _jobs(status: Reply) -> Check:
     pending, failed = status["pending_jobs"], status["failed_jobs"]
-    causes = {
-        group["parked"]: group["cause"]
-        for group in reversed(status.get("jobs", []))
-        if group["cause"]
-    }
+    groups = reversed(status.get("jobs", []))
+    causes = {group["parked"]: group["cause"] for group in groups if group["cause"]}
     if failed:
         cause = causes.get(True, "The log says why").rstrip(".")
         return Check("jobs", "failed", f"{failed} failed. {cause}. Run `afterword retry`.")

@@ -13,7 +13,7 @@ from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError
 from afterword.core.processes import child, python, wait_until_gone
 from afterword.core.runfile import running_server, withdraw
-from afterword.db.embedded import EmbeddedPostgres, stop_leftovers
+from afterword.db.embedded import stop_leftovers
 from afterword.service.store import InUse, owning_home
 
 logger = logging.getLogger(__name__)
@@ -48,14 +48,10 @@ async def keep_worker(settings: Settings) -> None:
         async with child(command, stdin=subprocess.PIPE, env=settings.environment()) as worker:
             await worker.wait()
 
-    await _supervise("The worker", run)
+    await supervise("The worker", run)
 
 
-async def keep_postgres(postgres: EmbeddedPostgres) -> None:
-    await _supervise("Postgres", postgres.run)
-
-
-async def _supervise(name: str, run: Callable[[], Awaitable[None]]) -> None:
+async def supervise(name: str, run: Callable[[], Awaitable[None]]) -> None:
     pause = _FIRST_PAUSE_SECONDS
     while True:
         started = time.monotonic()

@@ -52,7 +52,8 @@ async def running(settings: Settings) -> AsyncIterator[str]:
         # The port is tried first, so that a port in use is reported before any download.
         _take_port(settings, last_port).close()
         if postgres := await stack.enter_async_context(open_store(settings)):
-            await stack.enter_async_context(background(processes.keep_postgres(postgres)))
+            supervisor = processes.supervise("Postgres", postgres.run)
+            await stack.enter_async_context(background(supervisor))
         await stack.enter_async_context(background(backups.keep_expiring(settings.home)))
         database = await stack.enter_async_context(Database(locate(settings)))
         models = Models(settings)

@@ -58,11 +58,8 @@ def _client(client: Client, folder: Path) -> State:
         found = client.registration(folder)
     except (AfterwordError, OSError) as error:
         return {"error": str(error)}
-    return {
-        "present": client.is_present(),
-        **asdict(found),
-        "programs": sorted(set(found.programs)),
-    }
+    programs = sorted(set(found.programs))
+    return {"present": client.is_present(), **asdict(found), "programs": programs}
 
 
 async def _server(settings: Settings, user_id: str | None) -> State:

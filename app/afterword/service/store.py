@@ -62,10 +62,7 @@ async def open_store(settings: Settings) -> AsyncIterator[EmbeddedPostgres | Non
 
 
 async def migrate(settings: Settings) -> bool:
-    """Migrates, and returns whether the schema changed.
-
-    It starts an embedded database if needed.
-    """
+    """Migrates, and returns whether the schema changed. It starts embedded Postgres if needed."""
     if settings.database_url or running_server(settings.home):
         return await _migrate(settings)
     with owning_home(settings):

@@ -83,13 +83,8 @@ class Codex:
             self._entry = self._entry or await self._catalogue_entry(home)
             self._configure(codex_home, question)
             command = ["codex", "exec", "--ephemeral", "--json", "--skip-git-repo-check"]
-            command += [
-                "--sandbox",
-                "read-only",
-                "--output-schema",
-                str(codex_home / "schema.json"),
-                "-",
-            ]
+            schema = str(codex_home / "schema.json")
+            command += ["--sandbox", "read-only", "--output-schema", schema, "-"]
             env = {"CODEX_API_KEY": self._key.get_secret_value()} if self._key else {}
             if not self._key and self._login.exists():
                 # A copy would not do: Codex renews the tokens, and the old ones then stop working.
@@ -150,6 +145,5 @@ def _completion(output: str) -> Completion:
 def _status_of(message: str) -> int | None:
     if found := _STATUS.search(message):
         return int(found[1])
-    return next(
-        (status for status, phrase in _STATUS_PHRASES.items() if phrase.search(message)), None
-    )
+    statuses = (status for status, phrase in _STATUS_PHRASES.items() if phrase.search(message))
+    return next(statuses, None)

@@ -111,9 +111,7 @@ class RemoteEmbedder:
         try:
             return await self._request(texts, role)
         except Refusal as refusal:
-            if unknown := next(
-                (option for option in self._options if refusal.mentions(option)), None
-            ):
+            if unknown := next(filter(refusal.mentions, self._options), None):
                 del self._options[unknown]
                 return await self._request_within_limits(texts, role)
             if half := len(texts) // 2:

@@ -52,9 +52,8 @@ def remote_embedder(settings: Settings) -> RemoteEmbedder | None:
     provider, url, key = settings.embed_provider, settings.embed_url, settings.embed_key
     if provider == "local" or not settings.models:
         return None
-    endpoint = _endpoint(
-        settings, "EMBED", provider, url, key, ("v1", "embeddings"), _BATCH_SECONDS
-    )
+    route = ("v1", "embeddings")
+    endpoint = _endpoint(settings, "EMBED", provider, url, key, route, _BATCH_SECONDS)
     model = EmbeddingModel(
         provider,
         settings.embed_model or _EMBEDDERS[provider],
@@ -81,15 +80,11 @@ def _is_official_host(provider: str, url: str | None) -> bool:
 
 
 def _standard_key(settings: Settings, provider: str, url: str | None) -> SecretStr | None:
-    """Returns the provider's usual key.
-
-    OpenAI's is never sent to a host that only shares its API.
-    """
+    """Returns the provider's usual key. OpenAI's never goes to a host that only shares its API."""
     if provider == "openai":
         return settings.openai_api_key if _is_official_host(provider, url) else None
-    return {"anthropic": settings.anthropic_api_key, "voyage": settings.voyage_api_key}.get(
-        provider
-    )
+    keys = {"anthropic": settings.anthropic_api_key, "voyage": settings.voyage_api_key}
+    return keys.get(provider)
 
 
 def _endpoint(

@@ -51,12 +51,10 @@ class OpenAiChat:
                 reply = await self._endpoint.post(self._body(question, options), _Reply)
                 break
             except Refusal as refusal:
-                unknown = next(
-                    (option for option in options if refusal.mentions(*_OPTIONS[option])), None
-                )
-                if unknown is None:
+                unknown = [option for option in options if refusal.mentions(*_OPTIONS[option])]
+                if not unknown:
                     raise
-                options.remove(unknown)
+                options.remove(unknown[0])
         self._options = options
         choice, usage = reply.choices[0], reply.usage or _Usage()
         content = choice.message.content or ""
@@ -70,15 +68,14 @@ class OpenAiChat:
         )
 
     def _body(self, question: Question, options: list[str]) -> dict[str, Any]:
+        # Servers that know only the older name ignore the newer one, and then never stop.
+        limit = "max_tokens" if "max_tokens" in options else "max_completion_tokens"
         body: dict[str, Any] = {
             "messages": [
                 {"role": "system", "content": question.system},
                 {"role": "user", "content": question.prompt},
             ],
-            # Servers that know only the older name ignore the newer one, and then never stop.
-            "max_tokens" if "max_tokens" in options else "max_completion_tokens": (
-                question.max_tokens
-            ),
+            limit: question.max_tokens,
         }
         if self.model:
             body["model"] = self.model

@@ -31,8 +31,7 @@ class _Wrapped(BaseModel):
     root: list[_Score] = Field(validation_alias=AliasChoices("results", "data"))
 
 
-class _Bare(RootModel[list[_Score]]):
-    pass
+_Bare = RootModel[list[_Score]]
 
 
 class RemoteReranker:
