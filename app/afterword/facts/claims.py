@@ -94,12 +94,8 @@ def marks(claim: Claim, key: int) -> set[str]:
 
     `ends(new, old)` can hold only where the `aims` of `new` and the marks of `old` share a label.
     """
-    terms = claim.topic | claim.keys
-    labels = {
-        f"key {key}",
-        f"{claim.negative} {_terms(claim)}",
-        *(f"term {term}" for term in terms),
-    }
+    labels = {f"key {key}", f"{claim.negative} {_terms(claim)}"}
+    labels |= {f"term {term}" for term in claim.topic | claim.keys}
     labels |= {f"former {key}" for key in claim.former if claim.negative}
     sorts = {f"sort {value.sort}" for value in claim.values}
     return labels | _slots(claim) | (set() if _is_particular(claim) else sorts)
@@ -230,10 +226,8 @@ def _exclude(one: Value, other: Value, new: Claim, old: Claim) -> bool:
         return False
     if one.family != NAME:
         # A bare number is the same measure only if more than the subject is the same.
-        is_bare = NUMBER in (one.sort, other.sort) and (
-            new.change or len(new.topic & old.topic) > 1
-        )
-        return one.sort == other.sort or is_bare
+        is_same_measure = new.change or len(new.topic & old.topic) > 1
+        return one.sort == other.sort or (NUMBER in (one.sort, other.sort) and is_same_measure)
     if one.sort == other.sort != NAME:
         return new.switch or new.single or old.single or (new.change and bool(new.topic))
     if not (new.single and old.single) or (new.relation == "owns") != (old.relation == "owns"):

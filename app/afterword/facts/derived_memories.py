@@ -11,7 +11,7 @@ from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.facts import ledger
 from afterword.facts.periods import Period
-from afterword.facts.statements import LedgerEntry
+from afterword.facts.statements import LedgerEntry, Statement
 from afterword.index import passages, vectors
 from afterword.index.passages import Indexed
 from afterword.memory import bodies, note_rows, writer
@@ -27,43 +27,36 @@ class PeriodMemory(NamedTuple):
     period: Period
     successor: int | None
 
+    @property
+    def statement(self) -> Statement:
+        """The statement whose words stand for the period."""
+        return self.period.representative.statement
+
 
 async def among(db: Connection, user_id: str, ids: Collection[int]) -> set[int]:
     """Returns the ids of those of these memories that are derived."""
-    found = await db.fetch(
-        "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2) AND derived",
-        user_id,
-        list(ids),
-    )
-    return {row[0] for row in found}
+    query = "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2) AND derived"
+    return {row[0] for row in await db.fetch(query, user_id, list(ids))}
 
 
 async def overruled_by(db: Connection, user_id: str, note_ids: Collection[int]) -> set[int]:
     """Returns the derived memories that an edit of one of these notes replaced."""
-    found = await db.fetch(
-        "SELECT id FROM memories WHERE user_id = $1 AND superseded_by = ANY($2) AND overruled",
-        *(user_id, list(note_ids)),
-    )
-    return {row[0] for row in found}
+    query = "SELECT id FROM memories WHERE user_id = $1 AND superseded_by = ANY($2) AND overruled"
+    return {row[0] for row in await db.fetch(query, user_id, list(note_ids))}
 
 
 async def write(db: Connection, scope: Scope, settled: Sequence[PeriodMemory]) -> None:
     if not settled:
         return
     user_id = scope.user_id
-    await _write_texts(db, scope, [memory for memory in settled if _kind(memory) != "note"])
+    await _write_texts(db, scope, [memory for memory in settled if memory.statement.kind != "note"])
     for memory in settled:
-        if _kind(memory) == "note":
+        if memory.statement.kind == "note":
             await _write_note(db, scope, memory)
-    await writer.label_from_sources(
-        db,
-        user_id,
-        [
-            (memory.id, statement.source_id, statement.personal)
-            for memory in settled
-            for statement in [memory.period.representative.statement]
-        ],
-    )
+    labels = [
+        (memory.id, memory.statement.source_id, memory.statement.personal) for memory in settled
+    ]
+    await writer.label_from_sources(db, user_id, labels)
     entities = {
         memory.id: [
             entity
@@ -105,14 +98,6 @@ async def set_mentions(db: Connection, user_id: str, named: Mapping[int, Sequenc
     )
 
 
-def _kind(memory: PeriodMemory) -> str:
-    return memory.period.representative.statement.kind
-
-
-def _role(memory: PeriodMemory) -> Role:
-    return "assistant" if memory.period.representative.statement.by_assistant else "user"
-
-
 async def _write_texts(db: Connection, scope: Scope, settled: Sequence[PeriodMemory]) -> None:
     if not settled:
         return
@@ -121,26 +106,15 @@ async def _write_texts(db: Connection, scope: Scope, settled: Sequence[PeriodMem
     await writer.save(db, scope, [_row(memory) for memory in settled])
     facts, entries, indexed = [], [], []
     for memory in settled:
-        period, statement = memory.period, memory.period.representative.statement
+        period, statement = memory.period, memory.statement
+        role: Role = "assistant" if statement.by_assistant else "user"
         if statement.kind == "fact":
-            facts.append(
-                bodies.FactBody(
-                    memory.id,
-                    statement.text,
-                    _role(memory),
-                    period.recorded_at,
-                    period.retracted_at,
-                )
-            )
+            times = (period.recorded_at, period.retracted_at)
+            facts.append(bodies.FactBody(memory.id, statement.text, role, *times))
         else:
-            entries.append(
-                bodies.EntryBody(
-                    memory.id,
-                    statement.text,
-                    statement.when.precision if statement.when else "time",
-                )
-            )
-        text_passages = passages.passages_of([(_role(memory), statement.text)])
+            precision = statement.when.precision if statement.when else "time"
+            entries.append(bodies.EntryBody(memory.id, statement.text, precision))
+        text_passages = passages.passages_of([(role, statement.text)])
         indexed.append(Indexed(memory.id, period.representative.project_id, text_passages))
     await bodies.save_facts(db, user_id, facts)
     await bodies.save_derived_entries(db, user_id, entries)
@@ -171,8 +145,7 @@ async def _reworded(db: Connection, user_id: str, memories: list[Indexed]) -> li
 
 
 def _row(memory: PeriodMemory) -> writer.MemoryRow:
-    representative = memory.period.representative
-    statement = representative.statement
+    representative, statement = memory.period.representative, memory.statement
     return writer.MemoryRow(
         id=memory.id,
         kind=statement.kind,
@@ -187,18 +160,15 @@ def _row(memory: PeriodMemory) -> writer.MemoryRow:
 
 
 async def _write_note(db: Connection, scope: Scope, memory: PeriodMemory) -> None:
-    representative = memory.period.representative
-    statement = representative.statement
+    representative, statement = memory.period.representative, memory.statement
     old = await note_rows.by_id(db, scope.user_id, memory.id)
     new = NoteState(
-        *(
-            memory.id,
-            representative.project_id,
-            Wording(statement.text),
-            statement.note_type,
-            statement.memory_type,
-            [],
-        ),
+        memory.id,
+        representative.project_id,
+        Wording(statement.text),
+        statement.note_type,
+        statement.memory_type,
+        [],
         at=representative.at,
         superseded_by=old.superseded_by if old else None,
         derived=True,

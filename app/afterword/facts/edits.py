@@ -59,9 +59,8 @@ async def _detach_turns(db: Connection, scope: Scope, note_id: int) -> set[int]:
     await ledger.detach(db, user_id, from_turns)
     outdated = [entry for entry in attached if entry.is_curated]
     await updates.swap(db, scope, outdated, [], from_turns)
-    moved = await ledger.select(
-        db, user_id, "AND s.id = ANY($2)", [entry.id for entry in from_turns]
-    )
+    entry_ids = [entry.id for entry in from_turns]
+    moved = await ledger.select(db, user_id, "AND s.id = ANY($2)", entry_ids)
     return await derived_memories.among(db, user_id, [entry.memory_id or 0 for entry in moved])
 
 

@@ -22,9 +22,8 @@ async def up_to_date(db: Connection, user_id: str, memory_ids: list[int]) -> lis
         """,
         *(user_id, memory_ids, writer.EXTRACT_JOB),
     )
-    return [
-        memory_id for memory_id in memory_ids if memory_id not in {row[0] for row in waiting}
-    ] or memory_ids[-1:]
+    changed = {row[0] for row in waiting}
+    return [memory_id for memory_id in memory_ids if memory_id not in changed] or memory_ids[-1:]
 
 
 async def fold(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> int:
@@ -32,10 +31,8 @@ async def fold(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> int:
     user_id, kept = scope.user_id, min(memory_ids)
     if len(memory_ids) == 1:
         return kept
-    notes = [
-        note for memory_id in memory_ids if (note := await note_rows.by_id(db, user_id, memory_id))
-    ]
-    if notes:
+    found = [await note_rows.by_id(db, user_id, memory_id) for memory_id in memory_ids]
+    if notes := list(filter(None, found)):
         await _fold_notes(db, scope, notes, kept)
     for former in set(memory_ids) - {kept}:
         await writer.inherit_labels(db, user_id, former, kept)
@@ -92,15 +89,13 @@ async def _fold_notes(db: Connection, scope: Scope, notes: list[NoteState], kept
     others = [other for other in notes if other.id != kept]
     await note_rows.take_revisions(db, scope.user_id, kept, [other.id for other in others])
     for other in others if notes[-1].id != kept else [*others, notes[-1]]:
+        hook = other.wording.own_hook or note.wording.own_hook
+        has_type = other.memory_type != DEFAULT_TYPE
         note = replace(
             note,
-            wording=replace(
-                other.wording, own_hook=other.wording.own_hook or note.wording.own_hook
-            ),
+            wording=replace(other.wording, own_hook=hook),
             type=note.type if other.type == "project" else other.type,
-            memory_type=note.memory_type
-            if other.memory_type == DEFAULT_TYPE
-            else other.memory_type,
+            memory_type=other.memory_type if has_type else note.memory_type,
             tags=list(dict.fromkeys(note.tags + other.tags)),
             at=other.at,
         )

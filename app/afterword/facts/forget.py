@@ -97,6 +97,5 @@ def refusal(key: bytes, turn: UUID, kind: str, sentence: str) -> bytes:
 
 async def settle_project(db: Connection, scope: Scope, project_id: int) -> None:
     """Derives a project's periods again, after another project was merged into it."""
-    await settle(
-        db, scope, await ledger.select(db, scope.user_id, "AND s.project_id = $2", project_id)
-    )
+    entries = await ledger.select(db, scope.user_id, "AND s.project_id = $2", project_id)
+    await settle(db, scope, entries)

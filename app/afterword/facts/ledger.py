@@ -149,13 +149,9 @@ async def add(db: Connection, user_id: str, new: Sequence[LedgerEntry]) -> None:
                 *(user_id, entry.statement.source_id, entry.statement.context_ids, entry.memory_id),
                 *(entry.project_id, entry.statement.kind, entry.key),
                 *(_marks(user_id, entry) + _words(user_id, entry), _aims(user_id, entry)),
-                *(
-                    entry.by_llm,
-                    entry.at,
-                    entry.recorded_at,
-                    _BODY.dump_json(entry.statement).decode(),
-                ),
-                *(entry.statement.error_id, entry.ended_at),
+                *(entry.by_llm, entry.at, entry.recorded_at),
+                *(_BODY.dump_json(entry.statement).decode(), entry.statement.error_id),
+                entry.ended_at,
             )
             for entry in new
         ],
@@ -164,11 +160,8 @@ async def add(db: Connection, user_id: str, new: Sequence[LedgerEntry]) -> None:
 
 async def remove(db: Connection, user_id: str, going: Sequence[LedgerEntry]) -> None:
     if going:
-        await db.execute(
-            "DELETE FROM statements WHERE user_id = $1 AND id = ANY($2)",
-            user_id,
-            [entry.id for entry in going],
-        )
+        query = "DELETE FROM statements WHERE user_id = $1 AND id = ANY($2)"
+        await db.execute(query, user_id, [entry.id for entry in going])
 
 
 async def detach(db: Connection, user_id: str, entries: Sequence[LedgerEntry]) -> None:

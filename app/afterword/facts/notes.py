@@ -168,13 +168,12 @@ async def change(
 
 async def _set_pin_and_levels(db: Connection, scope: Scope, note_id: int, note: NoteChange) -> bool:
     """Sets what is no part of a revision, and says whether that changed anything."""
-    changed = note.pinned is not None and await edits.set_pin(
-        db, scope, note_id, pinned=note.pinned
-    )
+    changed = False
+    if note.pinned is not None:
+        changed = await edits.set_pin(db, scope, note_id, pinned=note.pinned)
     if note.levels:
-        changed |= await level_texts.store(
-            db, scope.user_id, note_id, note.levels.clean(), given=True
-        )
+        texts = note.levels.clean()
+        changed |= await level_texts.store(db, scope.user_id, note_id, texts, given=True)
     return changed
 
 

@@ -52,9 +52,8 @@ class Period:
         return self.start <= moment and (self.end is None or moment < self.end)
 
     def is_ended_by(self, other: LedgerEntry) -> bool:
-        if not other.statement.from_user and any(
-            entry.statement.from_user for entry in self.support
-        ):
+        is_the_users = any(entry.statement.from_user for entry in self.support)
+        if is_the_users and not other.statement.from_user:
             return False
         # What is said in one breath is meant to hold together.
         if other.statement.source_id == self.support[-1].statement.source_id:
@@ -105,9 +104,8 @@ def periods_of(
 
 def _walk(key: int, statements: Sequence[LedgerEntry], pinned: Collection[int]) -> list[Period]:
     periods: list[Period] = []
-    for entry in sorted(
-        statements, key=lambda entry: (entry.at, entry.statement.source_id, entry.id)
-    ):
+    in_order = sorted(statements, key=lambda entry: (entry.at, entry.statement.source_id, entry.id))
+    for entry in in_order:
         current = periods[-1] if periods and not periods[-1].ended_by else None
         if entry.key == key and current:
             current.support.append(entry)

@@ -1,6 +1,7 @@
 """Projects the ledger onto memories: gives each period its memory, after statements change."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
@@ -25,16 +26,12 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[LedgerEntry]) -
     before = {entry.memory_id for entry in (*statements, *changed) if entry.memory_id}
     derived = await derived_memories.among(db, user_id, before)
     memory_ids = await _memory_ids(db, scope, periods, derived)
-    memory_of = {
-        entry.id: memory_id
-        for period, memory_id in zip(periods, memory_ids, strict=True)
-        for entry in period.support
-    }
-    ends = {
-        entry.id: period.ended_by and period.ended_by.at
-        for period in periods
-        for entry in period.support
-    }
+    memory_of: dict[int, int] = {}
+    ends: dict[int, datetime | None] = {}
+    for period, memory_id in zip(periods, memory_ids, strict=True):
+        for entry in period.support:
+            memory_of[entry.id] = memory_id
+            ends[entry.id] = period.ended_by.at if period.ended_by else None
     await db.executemany(
         "UPDATE statements SET memory_id = $3, ended_at = $4 WHERE user_id = $1 AND id = $2",
         [
@@ -43,13 +40,11 @@ async def settle(db: Connection, scope: Scope, changed: Sequence[LedgerEntry]) -
             if (entry.memory_id, entry.ended_at) != (memory_of[entry.id], ends[entry.id])
         ],
     )
-    settled = [
-        PeriodMemory(
-            memory_id, period, memory_of.get(ended_by.id, ended_by.memory_id) if ended_by else None
-        )
-        for period, memory_id in zip(periods, memory_ids, strict=True)
-        for ended_by in [period.ended_by]
-    ]
+    settled = []
+    for period, memory_id in zip(periods, memory_ids, strict=True):
+        ended_by = period.ended_by
+        successor = memory_of.get(ended_by.id, ended_by.memory_id) if ended_by else None
+        settled.append(PeriodMemory(memory_id, period, successor))
     await derived_memories.write(
         db, scope, [memory for memory in settled if not _curated(memory.period, derived)]
     )
@@ -131,12 +126,8 @@ async def _memory_ids(
     free = set(derived)
     folded: dict[int, int] = {}
     for period in periods:
-        if curated := list(
-            dict.fromkeys(
-                folded.get(curated_id, curated_id) for curated_id in _curated(period, derived)
-            )
-        ):
-            curated = await folds.up_to_date(db, scope.user_id, curated)
+        if curated := [folded.get(note_id, note_id) for note_id in _curated(period, derived)]:
+            curated = await folds.up_to_date(db, scope.user_id, list(dict.fromkeys(curated)))
             memory_id = await folds.fold(db, scope, curated)
             folded |= {former: memory_id for former, heir in folded.items() if heir in curated}
             folded |= dict.fromkeys(curated, memory_id)

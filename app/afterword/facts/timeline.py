@@ -142,11 +142,10 @@ def _names(scope: Scope, key: bytes, project_id: int, entry: NewEntry) -> list[b
     """Returns the entry's identities. A rebase keeps a commit's time and subject, not its hash."""
     at, text = scope.time(entry.at) if entry.at else None, entry.text or ""
     if entry.commit:
-        names = [identities.named(key, "commit", entry.commit)]
         subject = text.partition("\n")[0]
-        return names + (
-            [identities.named(key, "authored", *scope.project[:1], str(at), subject)] if at else []
-        )
+        commit = identities.named(key, "commit", entry.commit)
+        authored = identities.named(key, "authored", *scope.project[:1], str(at), subject)
+        return [commit, authored] if at else [commit]
     when = at or scope.day_of(scope.now)
     return [identities.named(key, "entry", str(project_id), str(when), text)]
 

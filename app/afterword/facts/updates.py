@@ -35,9 +35,8 @@ async def record(
 ) -> None:
     """Makes `new` all that this extractor says of these turns. What stays keeps its date."""
     user_id = scope.user_id
-    old = [
-        entry for entry in await ledger.of_sources(db, user_id, sources) if entry.by_llm == by_llm
-    ]
+    stored = await ledger.of_sources(db, user_id, sources)
+    old = [entry for entry in stored if entry.by_llm == by_llm]
     wanted = {_identity(entry): replace(entry, by_llm=by_llm) for entry in new}
     going = [entry for entry in old if wanted.pop(_identity(entry), None) is None]
     going = await unpinned(db, user_id, going)

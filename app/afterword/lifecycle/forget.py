@@ -71,9 +71,7 @@ async def forget(database: Database, scope: Scope, selector: Selector, home: Pat
         # A filter is on memories, so any but the project leaves out loops and skills.
         reach = None if selection.narrows else selector.reach(project_ids)
         loops = await intentions.reached(db, scope.user_id, reach) if reach else []
-        reply = await _forget(
-            db, scope, _Selected(ids, loops, reach), home, dry_run=selector.dry_run
-        )
+        reply = await _forget(db, scope, _Selected(ids, loops, reach), home, selector.dry_run)
     return reply.model_copy(update={"hint": " ".join(filter(None, (hint, reply.hint))) or None})
 
 
@@ -86,9 +84,7 @@ async def forget_ids(database: Database, scope: Scope, request: ByIds, home: Pat
         found = await intentions.select(db, scope.user_id, "i.id = ANY($2)", list(named))
         loops = [loop.id for loop in found]
         reach = Reach(None, request.skills.__contains__) if request.skills else None
-        reply = await _forget(
-            db, scope, _Selected(ids, loops, reach), home, dry_run=request.dry_run
-        )
+        reply = await _forget(db, scope, _Selected(ids, loops, reach), home, request.dry_run)
     skipped = [
         skip.model_copy(update={"reason": "there is no such loop"}) if names_a_loop(text) else skip
         for skip in skipped
@@ -98,7 +94,7 @@ async def forget_ids(database: Database, scope: Scope, request: ByIds, home: Pat
 
 
 async def _forget(
-    db: Connection, scope: Scope, chosen: _Selected, home: Path, *, dry_run: bool
+    db: Connection, scope: Scope, chosen: _Selected, home: Path, dry_run: bool
 ) -> Forgotten:
     user_id, selected = scope.user_id, {memory_id.number for memory_id in chosen.memories}
     dependents = await facts_forget.dependents_of(db, user_id, selected)

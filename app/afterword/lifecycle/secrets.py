@@ -122,14 +122,9 @@ async def _redact(db: Connection, scope: Scope, memory: AnyMemory, secrets: Secr
     clean = secrets.removed_from if memory.kind == "note" else redact_surely
     await stored_texts.rewrite(db, user_id, [memory_id], clean)
     await level_texts.outdate(db, user_id, [memory_id], given_too=False)
-    await db.execute(
-        "DELETE FROM mentions WHERE user_id = $1 AND memory_id = $2 AND name = ANY($3)",
-        *(
-            user_id,
-            memory_id,
-            [entity.name for entity in memory.entities if secrets.show_in(entity.name)],
-        ),
-    )
+    names = [entity.name for entity in memory.entities if secrets.show_in(entity.name)]
+    query = "DELETE FROM mentions WHERE user_id = $1 AND memory_id = $2 AND name = ANY($3)"
+    await db.execute(query, user_id, memory_id, names)
     for after in await records.load(db, user_id, [memory_id]):
         await stored_texts.reindex(db, user_id, after)
         if isinstance(memory, Episode) and isinstance(after, Episode):

@@ -1,7 +1,7 @@
 """The job that upgrades each memory that was stored before database revision 0009.
 
-It redacts the memory again, gives a turn's texts to whoever wrote them, and makes
- the edits and pins of that time hold as today's do.
+It redacts the memory again, gives a turn's texts to whoever wrote them, and makes the edits and
+pins of that time hold as today's do.
 """
 
 from collections.abc import Sequence

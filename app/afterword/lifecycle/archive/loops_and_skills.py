@@ -44,9 +44,8 @@ async def _name_is_taken(state: RestoreState, intention: lines.Intention) -> boo
     """A project has one script of a name."""
     if state.keeps_ids or intention.ending or not intention.name:
         return False
-    others = await intentions.unended(
-        state.db, state.user_id, [state.project(intention.project_id)]
-    )
+    project_id = state.project(intention.project_id)
+    others = await intentions.unended(state.db, state.user_id, [project_id])
     names = {(other.name or "").lower() for other in others if other.is_open(state.scope.now)}
     return intention.name.lower() in names
 
@@ -103,11 +102,7 @@ async def restore_skills(state: RestoreState, batch: Sequence[lines.Skill]) -> N
             await db.execute(named, user_id, skill.id, line.uuid)
             for text in texts:
                 then = replace(state.scope, now=text.updated_at)
-                sources = {
-                    state.stored_ids[source_id]
-                    for source_id in text.source_ids
-                    if source_id in state.stored_ids
-                }
+                sources = set(filter(None, map(state.stored_ids.get, text.source_ids)))
                 words = text.text
                 if len(sources) < len(text.source_ids):
                     words = await uncited(db, user_id, words, sources)

@@ -141,41 +141,33 @@ class MemoryRestorer:
         Those that are computed again here match under any of the user's keys.
         """
         key, again = self._state.key, []
+        by_uuid = identities.of_uuid(key, memory.uuid)
         if memory.episode:
             again = identities.identities_of(_turn(memory, memory.episode), key)
         elif memory.timeline and memory.timeline.commit:
             again = [identities.named(key, "commit", memory.timeline.commit.lower())]
         elif memory.note and not memory.derived:
-            return [
-                identities.of_uuid(key, memory.uuid),
-                *memory.identities,
-                self._wording_name(memory),
-            ]
+            return [by_uuid, *memory.identities, self._wording_name(memory)]
         # A turn that came without a time was never known by its time and its words.
-        had = [
-            name for name in again if set(identities.under_each_key(name)) & set(memory.identities)
-        ]
-        return [identities.of_uuid(key, memory.uuid), *had, *memory.identities]
+        in_file = set(memory.identities)
+        had = [name for name in again if in_file.intersection(identities.under_each_key(name))]
+        return [by_uuid, *had, *memory.identities]
 
     def _wording_name(self, memory: Memory) -> bytes:
-        return identities.of_wording(
-            self._state.key, memory.at, memory.note.body if memory.note else ""
-        )
+        body = memory.note.body if memory.note else ""
+        return identities.of_wording(self._state.key, memory.at, body)
 
     async def _duplicate(self, memory: Memory) -> int | None:
         """Finds a stored note or timeline entry with the same text, project and time."""
         state = self._state
+        same: tuple[object, ...]
         if state.keeps_ids or memory.derived:
             return None
         if memory.note:
             if heir := await self._folded_into(memory):
                 return heir
-            query = _SAME_NOTE
-            same: tuple[object, ...] = (
-                _wording(memory.note).digests()[1],
-                memory.at,
-                memory.superseded_at,
-            )
+            _, text_digest = _wording(memory.note).digests()
+            query, same = _SAME_NOTE, (text_digest, memory.at, memory.superseded_at)
         elif memory.timeline:
             query, same = _SAME_ENTRY, (memory.timeline.text, memory.at, memory.timeline.commit)
         else:
@@ -191,11 +183,8 @@ class MemoryRestorer:
 
     def _has_sources(self, memory: Memory) -> bool:
         state = self._state
-        if memory.web:
-            return (
-                memory.web.source_id in state.stored_ids
-                and memory.web.source_id not in state.duplicates
-            )
+        if page := memory.web:
+            return page.source_id in state.stored_ids and page.source_id not in state.duplicates
         if memory.summary:
             return any(all(state.supports([n]) for n in group) for group in memory.made_of)
         return not memory.derived or any(map(state.supports, memory.made_of))
@@ -203,14 +192,12 @@ class MemoryRestorer:
     async def _insert(self, new: Sequence[Memory]) -> None:
         state, stored_ids = self._state, self._state.stored_ids
         db, user_id = state.db, state.user_id
-        await state.insert(
-            (
-                memory,
-                {"id": stored_ids[memory.id], "project_id": state.project(memory.project_id)}
-                | _SET_AT_THE_END,
-            )
+        places = [
+            {"id": stored_ids[memory.id], "project_id": state.project(memory.project_id)}
+            | _SET_AT_THE_END
             for memory in new
-        )
+        ]
+        await state.insert(zip(new, places, strict=True))
         for kind in lines.BODIES:
             await state.insert(self._body(memory) for memory in new if memory.kind == kind)
         for name in lines.PARTS:
@@ -220,15 +207,11 @@ class MemoryRestorer:
                 if self._keeps(memory, name)
                 for part in getattr(memory, name)
             )
-        await db.executemany(
-            "INSERT INTO former_ids (user_id, former_id, memory_id) VALUES ($1, $2, $3)",
-            [
-                (user_id, former_id, memory.id)
-                for memory in new
-                if state.keeps_ids
-                for former_id in memory.former_ids
-            ],
-        )
+        if state.keeps_ids:
+            await db.executemany(
+                "INSERT INTO former_ids (user_id, former_id, memory_id) VALUES ($1, $2, $3)",
+                [(user_id, former, memory.id) for memory in new for former in memory.former_ids],
+            )
         names = {digest: stored_ids[memory.id] for memory in new for digest in memory.identities}
         await identities.record(db, user_id, names)
         indexed = [
@@ -236,9 +219,8 @@ class MemoryRestorer:
             for memory in new
         ]
         await passages.add(db, user_id, indexed)
-        await vectors.embed_later(
-            db, user_id, [item.memory_id for item in indexed if item.passages]
-        )
+        with_text = [item.memory_id for item in indexed if item.passages]
+        await vectors.embed_later(db, user_id, with_text)
         unread = [
             stored_ids[memory.id]
             for memory in new
@@ -271,13 +253,10 @@ class MemoryRestorer:
         ]
         state.counts["updated"] += await episodes.grow_turns(state.db, state.scope, copies)
         for memory in later:
-            old = memory.note and await note_rows.by_id(
-                state.db, state.user_id, state.stored_ids[memory.id]
-            )
-            if old and memory.note and not memory.derived:
-                new = replace(
-                    old, wording=_wording(memory.note), type=memory.note.type, tags=memory.tags
-                )
+            if not (note := memory.note) or memory.derived:
+                continue
+            if old := await note_rows.by_id(state.db, state.user_id, state.stored_ids[memory.id]):
+                new = replace(old, wording=_wording(note), type=note.type, tags=memory.tags)
                 new = replace(new, memory_type=memory.memory_type, at=memory.at, derived=False)
                 if new != old:
                     # With the time of the restore, it would pass for later than a later edit.
@@ -296,13 +275,12 @@ def _wording(note: lines.Note) -> Wording:
 
 
 def _turn(memory: Memory, episode: lines.Episode) -> Turn:
-    parts = [Part(*part) for part in episode.parts]
     return Turn(
         session_id=memory.session_id or "",
         id=episode.turn_id,
         at=memory.at,
         source=episode.source,
-        parts=parts,
+        parts=[Part(*part) for part in episode.parts],
         files=memory.files,
         branch=episode.branch,
         directory=episode.directory,

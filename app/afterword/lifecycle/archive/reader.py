@@ -4,13 +4,14 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import BinaryIO, NamedTuple, TypeVar
 from uuid import UUID
 
 from pydantic import ValidationError
 
 from afterword.core import limits
-from afterword.core.errors import Fault, Invalid
+from afterword.core.errors import Invalid
 from afterword.lifecycle.archive import lines
 from afterword.lifecycle.archive.lines import End, Header, Line, Row
 from afterword.lifecycle.secrets import Secrets
@@ -37,7 +38,7 @@ class Batch(NamedTuple):
 
 
 def refusal(number: int, cause: str) -> Invalid:
-    return Invalid([Fault(f"line {number}", f"{cause}. Nothing was restored.")])
+    return Invalid.field(f"line {number}", f"{cause}. Nothing was restored.")
 
 
 class Reader:
@@ -174,11 +175,7 @@ class Redactions:
 
     def _of(self, source_ids: Iterable[int]) -> Secrets | None:
         redacted = [self.values[source_id] for source_id in source_ids if source_id in self.values]
-        return (
-            Secrets((value for values in redacted for value in values), redact)
-            if redacted
-            else None
-        )
+        return Secrets(chain.from_iterable(redacted), redact) if redacted else None
 
 
 def _without_mentions(memory: lines.Memory, secrets: Secrets) -> lines.Memory:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, BinaryIO, get_args
 
 import asyncpg
@@ -59,21 +60,18 @@ class Restored(BaseModel):
 
 
 class _RolledBack(Exception):
-    def __init__(self, reply: Restored) -> None:
-        self.reply = reply
+    """Ends a dry run's transaction."""
 
 
 async def restore(
     database: Database, scope: Scope, request: RestoreRequest, file: BinaryIO
 ) -> Restored:
     reader = await asyncio.to_thread(Reader, file)
-    try:
+    with suppress(_RolledBack):
         async with database.writing(scope.user_id) as db:
             reply = await _Restore(await _begin(db, scope, request, reader), request).run(reader)
             if request.dry_run:
-                raise _RolledBack(reply)
-    except _RolledBack as tried:
-        return tried.reply
+                raise _RolledBack
     return reply
 
 
@@ -128,11 +126,8 @@ class _Restore:
                 await upgrade_job.relabel(state.db, state.scope, new_ids)
             await projects.drop_empty(state.db, state.user_id)
         except (InconsistentLine, *_BAD_ROWS) as error:
-            cause = (
-                str(error)
-                if isinstance(error, InconsistentLine)
-                else f"it is damaged: {describe(error)}"
-            )
+            is_damaged = isinstance(error, _BAD_ROWS)
+            cause = f"it is damaged: {describe(error)}" if is_damaged else str(error)
             raise refusal(start, f"in this or a following line, {cause}") from None
         counts = state.counts
         kinds = (*get_args(Kind), "loop", "script", "skill")

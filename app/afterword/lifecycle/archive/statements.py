@@ -29,31 +29,23 @@ class StatementRestorer:
         """Maps each key in the file to this user's, since a key is salted with its user."""
 
     async def restore(self, batch: Sequence[lines.StatementLine]) -> None:
-        state = self._state
+        state, stored_ids = self._state, self._state.stored_ids
         for line in batch:
             identity = (line.body.kind, line.body.claim.identity)
             self._keys[digest(state.header.user_id, *identity)] = digest(state.user_id, *identity)
             # A note that has left the project is still to be read again.
-            if line.project_id in state.projects and state.supports(
-                [line.source_id, *line.context_ids]
-            ):
+            sources = [line.source_id, *line.context_ids]
+            if line.project_id in state.projects and state.supports(sources):
                 statement = replace(
                     line.body,
-                    source_id=state.stored_ids[line.source_id],
-                    context_ids=tuple(
-                        state.stored_ids[source_id] for source_id in line.context_ids
-                    ),
-                    error_id=state.stored_ids.get(line.error_id or 0),
+                    source_id=stored_ids[line.source_id],
+                    context_ids=tuple(stored_ids[source_id] for source_id in line.context_ids),
+                    error_id=stored_ids.get(line.error_id or 0),
                 )
-                place = (
-                    line.key,
-                    state.project(line.project_id),
-                    line.at,
-                    line.recorded_at,
-                    line.by_llm,
-                )
-                memory_id = state.stored_ids.get(line.memory_id or 0)
-                self._entries.append(LedgerEntry(0, statement, *place, memory_id, line.ended_at))
+                place = (line.key, state.project(line.project_id), line.at, line.recorded_at)
+                memory_id = stored_ids.get(line.memory_id or 0)
+                entry = LedgerEntry(0, statement, *place, line.by_llm, memory_id, line.ended_at)
+                self._entries.append(entry)
 
     async def finish(self) -> None:
         """Enters the statements. Beside others, or without some of its own, a fact may change."""
@@ -74,24 +66,16 @@ async def restore_relations(state: RestoreState, batch: Sequence[Line]) -> None:
     """Restores the rows that join two memories, if one of them is new and neither is missing."""
     rows = []
     for row in batch:
-        ends = {name: getattr(row, name) for name in lines.RELATIONS[type(row)]}
-        file_ids = [file_id for file_id in ends.values() if file_id is not None]
-        stored_ids = {
-            name: file_id and state.stored_ids.get(file_id) for name, file_id in ends.items()
-        }
+        columns = lines.RELATIONS[type(row)]
+        ends = {name: file_id for name in columns if (file_id := getattr(row, name)) is not None}
+        if not all(file_id in state.stored_ids for file_id in ends.values()):
+            continue
         needed = all if isinstance(row, lines.SummarySource | lines.MergedWording) else any
-        if all(file_id in state.stored_ids for file_id in file_ids) and needed(
-            file_id in state.new for file_id in file_ids
-        ):
+        if needed(file_id in state.new for file_id in ends.values()):
+            stored = {name: state.stored_ids[file_id] for name, file_id in ends.items()}
             if isinstance(row, lines.Link):
-                stored_ids = dict(
-                    zip(
-                        stored_ids,
-                        sorted(state.stored_ids[file_id] for file_id in file_ids),
-                        strict=True,
-                    )
-                )
-            rows.append((row, stored_ids))
+                stored["low_id"], stored["high_id"] = sorted(stored.values())
+            rows.append((row, dict.fromkeys(columns) | stored))
     await state.insert(rows, "ON CONFLICT DO NOTHING")
 
 
