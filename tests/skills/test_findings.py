@@ -22,7 +22,7 @@ def found(*sessions, from_transcript=True):
             order += 1
             origin = Origin(order, 1, str(number), order, place, "")
             has_report = any(part.kind == "report" for part in parts)
-            evidence.add([ReadTurn(origin, parts, from_transcript, has_report)])
+            evidence.add(ReadTurn(origin, parts, from_transcript, has_report))
     findings = findings_in(evidence)
     for result in findings:
         name = skill_files.checked_name(drafts.name_for(result, None, ()))

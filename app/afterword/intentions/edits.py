@@ -99,9 +99,8 @@ async def arm(database: Database, scope: Scope, new: NewIntention) -> Armed:
         stored = await rows.one(db, user_id, intention_id)
         wanted = await _from_root(db, scope, stored, wanted)
         await rows.add_cues(db, scope, stored, wanted)
-        await _drop(
-            db, user_id, stored, [cue.id for cue in stored.cues if name and cue.cue not in wanted]
-        )
+        unwanted = [cue.id for cue in stored.cues if name and cue.cue not in wanted]
+        await _drop(db, user_id, stored, unwanted)
         stored = await rows.one(db, user_id, intention_id)
     outcome = "created" if not existing else "unchanged" if existing[0] == stored else "updated"
     return Armed.model_validate(dict(intention_view(stored, scope)) | {"outcome": outcome})
@@ -215,9 +214,8 @@ async def on_commit(database: Database, scope: Scope, new: NewCommit) -> Committ
         for intention_id in named:
             async with db.transaction():
                 await rows.lock(db, scope.user_id, intention_id)
-                if (
-                    intention := await rows.by_id(db, scope.user_id, intention_id)
-                ) and not intention.name:
+                intention = await rows.by_id(db, scope.user_id, intention_id)
+                if intention and not intention.name:
                     closed.append(await _close(db, scope, intention, new.commit))
         others = await lists.in_directory(db, scope, None) if new.files else []
     files = [matches.place_of(path[: limits.PATH_CHARS], ()) for path in new.files]

@@ -43,12 +43,10 @@ class FileCues(BaseModel):
 async def list_intentions(db: Connection, scope: Scope, query: IntentionsQuery) -> Page[Intention]:
     """Lists the due intentions first, and then the most salient."""
     found, hint = await _chosen(db, scope, query, query.directory)
-    wanted = [
-        intention
-        for intention in found
-        if query.kind in (None, "script" if intention.name else "loop")
-    ]
-    page = page_of(most_pressing_first(wanted, scope), query.limit, query.cursor)
+    if query.kind:
+        wants_scripts = query.kind == "script"
+        found = [intention for intention in found if bool(intention.name) == wants_scripts]
+    page = page_of(most_pressing_first(found, scope), query.limit, query.cursor)
     results = [intention_view(intention, scope) for intention in page.results]
     return Page(results=results, cursor=page.cursor, hint=hint)
 
@@ -109,17 +107,14 @@ async def _chosen(
     db: Connection, scope: Scope, query: _Query, directory: str | None
 ) -> tuple[list[StoredIntention], str | None]:
     project_ids, hint = await projects.for_reading(db, scope)
-    statuses = ("armed", "fired") if query.status == "open" else (query.status,)
     if query.status in ("open", "armed", "fired"):
         found = await rows.unended(db, scope.user_id, project_ids)
     else:
         chosen = "(project_id = ANY($2) OR $2 IS NULL)"
         found = await rows.select(db, scope.user_id, chosen, project_ids)
-    found = [
-        intention
-        for intention in found
-        if query.status == "all" or intention.status(scope.now) in statuses
-    ]
+    if query.status != "all":
+        statuses = ("armed", "fired") if query.status == "open" else (query.status,)
+        found = [intention for intention in found if intention.status(scope.now) in statuses]
     return await _within(db, scope, project_ids, found, directory), hint
 
 

@@ -28,9 +28,8 @@ class Place(NamedTuple):
     def matches(self, pattern: str) -> bool:
         if is_path(pattern):
             ends_so = self.relative and pattern.casefold().endswith(f"/{self.relative}".casefold())
-            return path_matches(pattern, self.given) or bool(
-                ends_so and self.given == self.relative
-            )
+            is_its_end = bool(ends_so) and self.given == self.relative
+            return is_its_end or path_matches(pattern, self.given)
         if self.relative is None:
             return path_matches(pattern, self.given, anywhere=True)
         return path_matches(pattern, self.relative)

@@ -17,12 +17,7 @@ from afterword.intentions import cues
 from afterword.intentions.cues import Cue
 from afterword.memory import project_names, projects
 from afterword.memory.filters import Reach
-from afterword.schemas.intentions import (
-    CueState,
-    CueStatus,
-    Intention,
-    IntentionStatus,
-)
+from afterword.schemas.intentions import CueState, CueStatus, Intention, IntentionStatus
 from afterword.strength.decay import retention
 
 
@@ -108,10 +103,7 @@ def parse_id(text: str, field: str = "id") -> str:
 async def select(
     db: Connection, user_id: str, condition: str, *arguments: object
 ) -> list[StoredIntention]:
-    """Returns intentions, newest first.
-
-    `condition` is SQL on `intentions i`, with values from `$2`.
-    """
+    """Returns the `intentions i` that meet a SQL condition with values from $2, newest first."""
     rows = await db.fetch(
         f"""
         SELECT i.id, i.project_id,
@@ -157,8 +149,8 @@ async def locked(db: Connection, user_id: str, given: str, field: str = "id") ->
 
 async def add_cues(
     db: Connection, scope: Scope, intention: StoredIntention, cues: Sequence[Cue]
-) -> bool:
-    """Adds the cues that the intention lacks, and says whether there were any."""
+) -> None:
+    """Adds the cues that the intention lacks."""
     known = {stored.cue for stored in intention.cues}
     new = [cue for cue in dict.fromkeys(cues) if cue not in known]
     await db.executemany(
@@ -173,7 +165,6 @@ async def add_cues(
             "UPDATE intentions SET fired_at = NULL WHERE user_id = $1 AND id = $2",
             *(scope.user_id, intention.id),
         )
-    return bool(new)
 
 
 async def end(db: Connection, scope: Scope, intention_id: str, ending: str) -> None:

@@ -74,11 +74,7 @@ async def on_event(database: Database, scope: Scope, event: Event) -> list[Raise
         folder = matches.place_of(event.directory, its_roots) if event.directory else None
         places = filter(None, (file, folder)) if kind == "file_open" else [folder]
         is_here = any(matches.applies_in(known, place) for place in places)
-        hit = {
-            intention.id
-            for intention in known.cues
-            if matches.fires(intention.cue, kind, value, file)
-        }
+        hit = {cue.id for cue in known.cues if matches.fires(cue.cue, kind, value, file)}
         # The user has left the branch that one was waiting on.
         left = {c.id for c in known.cues if c.due_at and c.cue.kind == kind == "branch_switch"}
         if not (is_here and (hit or left)):
@@ -101,16 +97,12 @@ async def resolve(
     wanted = None if request.ids is None else {rows.parse_id(given, "ids") for given in request.ids}
     raised = []
     for known in found:
-        is_wanted = known.due_since(scope) and (wanted is None or known.id in wanted)
+        is_wanted = bool(known.due_since(scope)) and (wanted is None or known.id in wanted)
         if not (is_wanted or known.id in expired or _is_ahead(known, scope)):
             continue
-        async with _locked_if_open(database, scope, known.id, expires=not request.dry_run) as (
-            db,
-            intention,
-        ):
-            if intention and (
-                new := await _receive(db, scope, intention, request, is_wanted=bool(is_wanted))
-            ):
+        expires = not request.dry_run
+        async with _locked_if_open(database, scope, known.id, expires=expires) as (db, stored):
+            if stored and (new := await _receive(db, scope, stored, request, is_wanted=is_wanted)):
                 raised.append(new)
     return raised, expired
 

@@ -102,15 +102,11 @@ def _nearest(
 ) -> list[tuple[float, Row, Row]]:
     if not notes[1:]:
         return []
-    scores = _combined(
-        _by_stored_vectors(notes, unrelated), _by_words([note["text"] or "" for note in notes])
-    )
+    texts = [note["text"] or "" for note in notes]
+    scores = _combined(_by_stored_vectors(notes, unrelated), _by_words(texts))
     project_ids = np.array([note["project_id"] for note in notes])
-    may_merge = (
-        (project_ids[:, None] == project_ids)
-        | (project_ids[:, None] == GLOBAL)
-        | (project_ids == GLOBAL)
-    )
+    is_global = project_ids == GLOBAL
+    may_merge = (project_ids[:, None] == project_ids) | is_global[:, None] | is_global
     scores[~may_merge | np.eye(len(notes), dtype=bool)] = -1
     pairs = {(min(pair), max(pair)) for pair in enumerate(scores.argmax(axis=1).tolist())}
     near = sorted((-float(scores[pair]), pair) for pair in pairs if scores[pair] >= threshold)
@@ -172,28 +168,19 @@ async def similar(
     async with resources.database.connection() as db:
         memory = await records.get(db, scope.user_id, memory_id)
     text = _text(memory)
-    search = RecallRequest(
-        query=text,
-        kinds=[memory.kind],
-        effort="fast",
-        limit=1 + max(request.limit, _LEAST_COMPARED),
-    )
+    limit = 1 + max(request.limit, _LEAST_COMPARED)
+    search = RecallRequest(query=text, kinds=[memory.kind], effort="fast", limit=limit)
     here = replace(scope, project=(memory.project,) if memory.project else ())
     found = await rank(resources, here, search)
     candidate_ids = [hit.id for hit in found.hits if hit.id != memory.number]
     async with resources.database.connection() as db:
-        others = [
-            other
-            for other in await views.view(db, scope, candidate_ids)
-            if other.kind == memory.kind
-        ]
+        candidates = await views.view(db, scope, candidate_ids)
+    others = [other for other in candidates if other.kind == memory.kind]
     texts = list(map(_text, others))
     meanings = await _by_meaning(resources.models.embedder, text, texts) or [0.0] * len(texts)
     scores = _combined(np.array(meanings, np.float32), _by_words([text, *texts])[0, 1:]).tolist()
-    near = [
-        match for match in zip(scores, others, texts, strict=True) if match[0] >= request.threshold
-    ]
-    near = sorted(near, key=lambda match: -match[0])[: request.limit]
+    ranked = sorted(zip(scores, others, texts, strict=True), key=lambda match: -match[0])
+    near = [match for match in ranked if match[0] >= request.threshold][: request.limit]
     async with resources.database.connection() as db:
         shown = await resources.show(db, scope, [other for _, other, _ in near])
     return Page(

@@ -102,21 +102,14 @@ async def replay(db: Connection, scope: Scope, request: ReplayRequest) -> Replay
         wanted = records.parse_id(request.around, "around").number
         start = turn_ids.index(wanted) // size * size if wanted in turn_ids else 0
     shown = await views.view(db, scope, turn_ids[start : start + size])
-    turns = {memory.id: memory for memory in shown if isinstance(memory, Episode)}
-    derived_ids = {
-        turn.id: dict.fromkeys([*turn.derived_ids, *turn.page_ids]) for turn in turns.values()
-    }
-    wanted_ids = {number_in(id) for ids in derived_ids.values() for id in ids}
+    turns = [memory for memory in shown if isinstance(memory, Episode)]
+    derived_ids = [dict.fromkeys([*turn.derived_ids, *turn.page_ids]) for turn in turns]
+    wanted_ids = {number_in(id) for ids in derived_ids for id in ids}
     derived = {memory.id: memory for memory in await views.view(db, scope, list(wanted_ids))}
     return Replay(
         results=[
-            Step(
-                turn=turn,
-                derived=[
-                    derived[derived_id] for derived_id in derived_ids[id] if derived_id in derived
-                ],
-            )
-            for id, turn in turns.items()
+            Step(turn=turn, derived=[derived[id] for id in ids if id in derived])
+            for turn, ids in zip(turns, derived_ids, strict=True)
         ],
         cursor=cursor_after(start, size, turn_ids[start:]),
         previous_cursor=make_cursor(max(start - size, 0)) if start else None,

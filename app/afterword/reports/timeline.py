@@ -62,9 +62,8 @@ async def _matching(resources: Resources, scope: Scope, request: RecallRequest) 
 
 
 def _in_order(memories: list[AnyMemory]) -> list[Happening]:
-    return sorted(
-        (memory for memory in memories if isinstance(memory, Happening)), key=lambda entry: entry.at
-    )
+    entries = [memory for memory in memories if isinstance(memory, Happening)]
+    return sorted(entries, key=lambda entry: entry.at)
 
 
 def _dated(request: TimelineRequest, scope: Scope) -> TimelineRequest:

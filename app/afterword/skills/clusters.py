@@ -61,9 +61,8 @@ def leaders_of(
         if words in seen:
             continue
         near = {leader for word in words for leader in leaders[word][-_MOST_COMPARED:]}
-        score, best = max(
-            ((similarity(words, texts[leader]), -leader) for leader in near), default=(0, 0)
-        )
+        scored = ((similarity(words, texts[leader]), -leader) for leader in near)
+        score, best = max(scored, default=(0, 0))
         seen[words] = -best if score >= 0.5 else place
         if seen[words] == place:
             for word in words:

@@ -69,9 +69,8 @@ def corrections_in(message: str, origin: Origin, *, is_aside: bool) -> Iterator[
         first = _BEFORE_AN_ORDER.sub("", text).partition(" ")[0].lower()
         orders = "base" in lexicon.verb(first)[1]
         contrasts = (orders or len(text.split()) <= _FEW_WORDS) and _CONTRASTS.search(text)
-        is_meant = (
-            objection or objected or (orders and is_aside) or contrasts or _RULES.search(text)
-        )
+        interrupts = orders and is_aside
+        is_meant = objection or objected or interrupts or contrasts or _RULES.search(text)
         objected = bool(objection and not text)
         if not is_meant or len(text) > _LONGEST_SENTENCE or _NOT_LASTING.search(text):
             continue
@@ -83,10 +82,9 @@ def recurring(corrections: Sequence[Correction], project_id: int) -> Iterator[Fi
     """Yields the corrections that recur in enough sessions. `corrections` are oldest first."""
     groups: defaultdict[int, list[Correction]] = defaultdict(list)
     leaders = clusters.leaders_of([correction.words for correction in corrections], _similarity)
+    by_word: defaultdict[str, list[Correction]] = defaultdict(list)
     for leader, correction in zip(leaders, corrections, strict=True):
         groups[leader].append(correction)
-    by_word: defaultdict[str, list[Correction]] = defaultdict(list)
-    for correction in corrections:
         for word in correction.words:
             by_word[word].append(correction)
     for group in groups.values():
@@ -95,16 +93,11 @@ def recurring(corrections: Sequence[Correction], project_id: int) -> Iterator[Fi
         marks = clusters.common_words(member.words for member in group)
         # A correction counts only if it was given since the user last said the opposite.
         against = (other for word in _opposite(marks) for other in by_word[word])
-        since = max(
-            (other.origin.order for other in against if _reverses(other, marks)), default=-1
-        )
-        latest = list(
-            {
-                member.origin.session: member for member in group if member.origin.order > since
-            }.values()
-        )
+        reversals = (other.origin.order for other in against if _reverses(other, marks))
+        since = max(reversals, default=-1)
+        latest = {member.origin.session: member for member in group if member.origin.order > since}
         if marks and len(latest) >= LEAST_SESSIONS:
-            yield _finding(latest, marks, project_id)
+            yield _finding(list(latest.values()), marks, project_id)
 
 
 def _finding(corrections: list[Correction], marks: Words, project_id: int) -> Finding:
@@ -113,9 +106,8 @@ def _finding(corrections: list[Correction], marks: Words, project_id: int) -> Fi
         cited,
         key=lambda correction: (-clusters.jaccard(correction.words, marks), -len(correction.text)),
     )
-    wordings = list(
-        {correction.text.lower().rstrip(".!"): correction.text for correction in typical}.values()
-    )
+    by_spelling = {correction.text.lower().rstrip(".!"): correction.text for correction in typical}
+    wordings = list(by_spelling.values())
     wanted = {mark[1:] for mark in marks if mark[0] != "-"}
     label = [
         word if key in wanted or not wanted else f"not-{word}"

@@ -66,16 +66,8 @@ def text_of(
     fields = yaml.safe_dump(
         {"name": name, "description": about}, sort_keys=False, allow_unicode=True, width=10_000
     )
-    body = _steps(finding, wording) if finding.kind == "procedure" else _rule(finding, wording)
-    lines = [
-        "---",
-        fields.rstrip(),
-        "---",
-        "",
-        f"# {_escape_prose(wording.title)}",
-        "",
-        *body,
-    ]
+    body = _steps(finding, wording) if finding.kind == "procedure" else _rule(finding)
+    lines = ["---", fields.rstrip(), "---", "", f"# {_escape_prose(wording.title)}", "", *body]
     return with_sources("\n".join(lines) + "\n" + _SOURCES, sources)
 
 
@@ -129,7 +121,7 @@ def _steps(finding: Finding, wording: Wording) -> Iterator[str]:
         yield marker + f"\n{' ' * len(marker)}".join(lines)
 
 
-def _rule(finding: Finding, wording: Wording) -> Iterator[str]:
+def _rule(finding: Finding) -> Iterator[str]:
     yield "The user has had to say this in several sessions. Follow it without being told again."
     yield ""
     yield from (f"- {_escape_prose(line.text)}" for line in finding.lines)

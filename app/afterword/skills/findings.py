@@ -32,11 +32,7 @@ class Evidence:
     told: list[Occurrence] = field(default_factory=list)
     corrected: list[Correction] = field(default_factory=list)
 
-    def add(self, turns: Sequence[ReadTurn]) -> None:
-        for turn in turns:
-            self._add(turn)
-
-    def _add(self, turn: ReadTurn) -> None:
+    def add(self, turn: ReadTurn) -> None:
         user_parts = [part for part in turn.parts if part.kind in ("prompt", "aside")]
         done = commands.steps_done(turn.parts, from_transcript=turn.from_transcript)
         told = [

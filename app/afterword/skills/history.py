@@ -68,20 +68,15 @@ async def _forks(db: Connection, user_id: str, turns: Sequence[Row]) -> list[tup
             if name and len(name) >= _UNIQUE_ID_CHARS:
                 pairs.append((first_in.setdefault(name, turn["session_id"]), turn["session_id"]))
     turn_ids = {(turn["session_id"], turn["turn_id"]) for turn in turns}
-    outside = {
-        (turn["session_id"], turn["parent_id"]) for turn in turns if turn["parent_id"]
-    } - turn_ids
-    if not outside:
+    parent_ids = {(turn["session_id"], turn["parent_id"]) for turn in turns if turn["parent_id"]}
+    if not (outside := parent_ids - turn_ids):
         return pairs
     # A copied turn is stored once, and is known by its id in the fork too.
     key = await identities.hash_key(db, user_id)
-    sessions = {
-        spelling: session_id
-        for session_id, parent_id in outside
-        for spelling in identities.under_each_key(
-            identities.named(key, "id", session_id, parent_id)
-        )
-    }
+    sessions: dict[bytes, str] = {}
+    for session_id, parent_id in outside:
+        identity = identities.named(key, "id", session_id, parent_id)
+        sessions |= dict.fromkeys(identities.under_each_key(identity), session_id)
     rows = await db.fetch(
         """
         SELECT i.digest, m.session_id
@@ -132,10 +127,8 @@ async def _parts(db: Connection, user_id: str, memory_ids: list[int]) -> dict[in
 
 
 def _add(evidence: Evidence, origins: Sequence[Origin], rows: dict[int, Row]) -> None:
-    turns = []
     for origin in origins:
         if row := rows.get(origin.memory_id):
             parts = list(map(without_pastes, stored_parts(row["parts"] or "[]")))
             read_others = row["read_pages"] or any(part.kind == "report" for part in parts)
-            turns.append(ReadTurn(origin, parts, row["from_transcript"], read_others))
-    evidence.add(turns)
+            evidence.add(ReadTurn(origin, parts, row["from_transcript"], read_others))

@@ -135,15 +135,9 @@ async def edit(database: Database, scope: Scope, name: str, request: Edit) -> Sk
             raise Conflict(f"draft: {name} has no draft")
         if text != old.text:
             _require_unchanged(old, request)
+            accepted = old is not skill.draft
             await skill_rows.put_text(
-                db,
-                scope,
-                skill,
-                text,
-                "user",
-                old.gist,
-                old.source_ids,
-                accepted=old is not skill.draft,
+                db, scope, skill, text, "user", old.gist, old.source_ids, accepted=accepted
             )
         return await get(db, scope, name)
 

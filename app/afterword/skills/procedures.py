@@ -61,18 +61,15 @@ def recurring(occurrences: Sequence[Occurrence], project_id: int) -> Iterator[Fi
     candidates = [_candidate(*run) for run in _find_runs(_sessions(_keyed(occurrences)))]
     candidates = [candidate for candidate in candidates if candidate.weight >= _LEAST_WEIGHT]
     kept: list[_Candidate] = []
-    for candidate in sorted(
-        candidates,
-        key=lambda candidate: (-candidate.weight, -candidate.sessions, -len(candidate.run[0])),
-    ):
+    candidates.sort(key=lambda found: (-found.weight, -found.sessions, -len(found.run[0])))
+    for candidate in candidates:
         if any(
             other.sessions > _RARER * candidate.sessions and are_alike(other.keys, candidate.keys)
             for other in candidates
         ):
             continue
-        if not any(_covers(other, candidate) for other in kept) and not _is_outdone(
-            candidate, candidates
-        ):
+        is_covered = any(_covers(other, candidate) for other in kept)
+        if not (is_covered or _is_outdone(candidate, candidates)):
             kept.append(candidate)
             yield _finding(candidate, project_id)
 
@@ -145,9 +142,8 @@ def _finding(candidate: _Candidate, project_id: int) -> Finding:
         if line in lines:
             continue
         lines.append(line)
-        words = clusters.common_words(
-            clusters.words_of(" ".join(variant.words)) for variant in steps
-        )
+        texts = [" ".join(variant.words) for variant in steps]
+        words = clusters.common_words(map(clusters.words_of, texts))
         gist.append(line.text if step.is_command else " ".join(sorted(words)))
         if step.weight > programs.HABIT:
             marks |= {step.key} if step.is_command else words

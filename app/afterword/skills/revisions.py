@@ -34,7 +34,8 @@ class Revised:
 async def revise(db: Connection, scope: Scope, findings: list[Finding]) -> Revised:
     user_id, outcome = scope.user_id, Revised()
     key, skills = await identities.hash_key(db, user_id), await skill_rows.load(db, user_id)
-    names = dict(await _projects(db, user_id))
+    rows = await db.fetch("SELECT id, name FROM projects WHERE user_id = $1", user_id)
+    names = {row["id"]: row["name"] for row in rows}
     marked = [
         (finding, [identities.named(key, "mark", mark) for mark in finding.marks])
         for finding in findings
@@ -47,9 +48,8 @@ async def revise(db: Connection, scope: Scope, findings: list[Finding]) -> Revis
         # A forget or a merge may have landed since the turns were read.
         if len(sources) < len(finding.source_ids) or finding.project_id not in (GLOBAL, *names):
             continue
-        alike = sorted(
-            (stored for stored in skills if _is_same(stored, finding, marks)), key=_precedence
-        )
+        alike = [stored for stored in skills if _is_same(stored, finding, marks)]
+        alike.sort(key=_precedence)
         skill = next((stored for stored in alike if stored.project_id == finding.project_id), None)
         if skill is None and alike:
             # A project's skill stands in for a global one, and the other way round.
@@ -163,8 +163,3 @@ def _precedence(skill: StoredSkill) -> tuple[bool, bool, int]:
 def _is_untouched(skill: StoredSkill) -> bool:
     """Says whether the skill is a draft that the user has done nothing with."""
     return skill.waits and not skill.accepted and skill.texts[0].author != "user"
-
-
-async def _projects(db: Connection, user_id: str) -> list[tuple[int, str]]:
-    rows = await db.fetch("SELECT id, name FROM projects WHERE user_id = $1", user_id)
-    return [(row["id"], row["name"]) for row in rows]

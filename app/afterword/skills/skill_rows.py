@@ -104,7 +104,7 @@ async def put_text(
     source_ids: Collection[int] = (),
     *,
     accepted: bool = False,
-) -> Text:
+) -> None:
     """Stores a text in place of the skill's draft, or of its accepted text."""
     old = skill.accepted if accepted else skill.draft
     await drop_texts(db, scope.user_id, [old.id] if old else [])
@@ -121,7 +121,6 @@ async def put_text(
     )
     new = Text(text_id, text, author, gist, scope.now, sorted(source_ids))
     skill.accepted, skill.draft = (new, skill.draft) if accepted else (skill.accepted, new)
-    return new
 
 
 async def reword_texts(db: Connection, user_id: str, texts: Mapping[int, str]) -> None:

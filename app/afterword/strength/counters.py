@@ -87,11 +87,8 @@ async def pin(db: Connection, scope: Scope, memory_id: int, *, pinned: bool) -> 
 
 
 async def pinned_among(db: Connection, user_id: str, ids: Sequence[int]) -> set[int]:
-    found = await db.fetch(
-        "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2) AND pinned_at IS NOT NULL",
-        *(user_id, ids),
-    )
-    return {row[0] for row in found}
+    query = "SELECT id FROM memories WHERE user_id = $1 AND id = ANY($2) AND pinned_at IS NOT NULL"
+    return {row[0] for row in await db.fetch(query, user_id, ids)}
 
 
 async def inherit(db: Connection, user_id: str, former: int, heir: int) -> None:

@@ -76,8 +76,7 @@ async def scores_for(db: Connection, scope: Scope, query: QueryWeights) -> dict[
     """Returns the score of each memory that has a lesson for this query, by memory id."""
     if not query:
         return {}
-    # A lesson with none of the rarest terms lacks half of the query's weight, so its similarity is
-    # 0.
+    # A lesson with none of the rarest terms lacks half the query's weight, so its similarity is 0.
     rarest = sorted(query, key=query.__getitem__, reverse=True)
     needed = 1 + sum(total < 0.5 for total in accumulate(map(query.__getitem__, rarest)))
     rows = await db.fetch(
@@ -96,19 +95,15 @@ async def scores_for(db: Connection, scope: Scope, query: QueryWeights) -> dict[
         if query_similarity(query, learned)
     ]
     differing = {term for _, learned in alike for term in learned.keys() ^ query.keys()}
-    memory_terms = await _terms_by_memory(
-        db, scope.user_id, {row[0] for row, _ in alike}, differing
-    )
+    memory_ids = {row["memory_id"] for row, _ in alike}
+    memory_terms = await _terms_by_memory(db, scope.user_id, memory_ids, differing)
     scores: dict[int, LessonScore] = {}
     for (memory_id, outcome, credit, at, *_), learned in reversed(alike):
         if credit and carries_over(query, learned, outcome, memory_terms.get(memory_id, set())):
-            before, share = (
-                scores.get(memory_id, LessonScore(0, at)).value,
-                credit * query_similarity(query, learned),
-            )
-            scores[memory_id] = LessonScore(
-                apply_verdict(before, outcome, share, scope.now - at, scope.half_life), at
-            )
+            before = scores[memory_id].value if memory_id in scores else 0
+            share = credit * query_similarity(query, learned)
+            value = apply_verdict(before, outcome, share, scope.now - at, scope.half_life)
+            scores[memory_id] = LessonScore(value, at)
     return scores
 
 

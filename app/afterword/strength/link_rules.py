@@ -66,15 +66,10 @@ def spread(seeds: Mapping[int, float], edges: Iterable[tuple[int, int, float]]) 
             fan = math.sqrt(max(totals[one], 1) * max(totals[other], 1))
             if (passed := frontier.get(one, 0) * weight / fan) > further.get(other, 0):
                 further[other] = passed
-        frontier = {
-            memory_id: passed
-            for memory_id, passed in further.items()
-            if passed > reached.get(memory_id, 0)
-        }
-        reached |= frontier
-        frontier = {
-            memory_id: passed * RATE
-            for memory_id, passed in frontier.items()
-            if memory_id not in seeds
-        }
+        frontier = {}
+        for memory_id, passed in further.items():
+            if passed > reached.get(memory_id, 0):
+                reached[memory_id] = passed
+                if memory_id not in seeds:
+                    frontier[memory_id] = passed * RATE
     return reached

@@ -31,9 +31,8 @@ def weight(param: Params, scope: Scope) -> str:
     """Returns SQL for `link_rules.weight_now` of `links l`, without its cut-off at `FAINTEST`."""
     idle = f"date_part('epoch', {param(scope.now)}::timestamptz - l.at)"
     retained = sql.retention_after(param, idle, scope.half_life)
-    return (
-        f"(l.weight * CASE WHEN l.uses >= {link_rules.PERMANENT_USES} THEN 1 ELSE {retained} END)"
-    )
+    is_permanent = f"l.uses >= {link_rules.PERMANENT_USES}"
+    return f"(l.weight * CASE WHEN {is_permanent} THEN 1 ELSE {retained} END)"
 
 
 def alive(param: Params, scope: Scope) -> str:
@@ -103,10 +102,8 @@ async def prune(
     gone = f"l.user_id = {param(scope.user_id)} AND {weight(param, scope)} < {link_rules.FAINTEST}"
     if of:
         gone += f" AND (low_id = ANY({param(of)}) OR high_id = ANY({param(of)}))"
-    done = await db.execute(
-        f"{'SELECT' if dry_run else 'DELETE'} FROM links l WHERE {gone}", *param
-    )
-    return rows_changed(done)
+    verb = "SELECT" if dry_run else "DELETE"
+    return rows_changed(await db.execute(f"{verb} FROM links l WHERE {gone}", *param))
 
 
 async def inherit(db: Connection, user_id: str, former: int, heir: int) -> None:

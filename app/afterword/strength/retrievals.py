@@ -81,11 +81,8 @@ async def infer_for_feedback(
 
 
 async def expire(db: Connection, user_id: str, now: datetime, *, dry_run: bool = False) -> int:
-    done = await db.execute(
-        f"{'SELECT' if dry_run else 'DELETE'} FROM retrievals WHERE user_id = $1 AND at < $2",
-        *(user_id, now - KEPT),
-    )
-    return rows_changed(done)
+    query = f"{'SELECT' if dry_run else 'DELETE'} FROM retrievals WHERE user_id = $1 AND at < $2"
+    return rows_changed(await db.execute(query, user_id, now - KEPT))
 
 
 async def indexed_query_terms(db: Connection, user_id: str) -> list[int]:

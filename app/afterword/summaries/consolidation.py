@@ -118,9 +118,8 @@ async def condense(
         for part in batches_of(turns, _PART_TURNS):
             summary_id = next((turn.summary_id for turn in part if turn.summary_id in free), None)
             free.discard(summary_id or 0)
-            if part == [
-                turn for turn in turns if turn.summary_id == summary_id and not turn.is_due
-            ]:
+            summarised = [turn for turn in turns if turn.summary_id == summary_id]
+            if part == [turn for turn in summarised if not turn.is_due]:
                 continue
             changed.append(summary_id or await writer.new_id(db))
             await _write(db, scope, changed[-1], part[0].project_id, [turn.id for turn in part])

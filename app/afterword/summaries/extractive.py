@@ -78,9 +78,8 @@ def segments_of(memory: AnyMemory) -> list[Segment]:
         segments = [Segment("", memory.title, 3), Segment("", page[:_MOST_CHARS])]
     else:
         segments = [Segment("", memory.text[:_MOST_CHARS])]
-    return [
-        segment._replace(text=segment.text.strip()) for segment in segments if segment.text.strip()
-    ]
+    stripped = [segment._replace(text=segment.text.strip()) for segment in segments]
+    return [segment for segment in stripped if segment.text]
 
 
 def names_of(memory: AnyMemory) -> list[str]:
@@ -113,14 +112,8 @@ def summary(segments: Sequence[Segment], names: Iterable[str], most_chars: int) 
         return clip(_joined([first[1:3]]) if first else whole, most_chars)
     least, room, chosen = _LEAST_MERIT * merit(first)[0], most_chars - _size(first), [first]
     # The other speaker gets a sentence first: an answer needs its question, even in the same words.
-    others = [
-        sentence
-        for sentence in sentences
-        if sentence.speaker != first.speaker and _size(sentence) <= room
-    ]
-    best = max(
-        (sentence for sentence in others if merit(sentence)[0] >= least), key=merit, default=None
-    )
+    others = [s for s in sentences if s.speaker != first.speaker and _size(s) <= room]
+    best = max((other for other in others if merit(other)[0] >= least), key=merit, default=None)
     worth |= {term: worth[term] * _REPEATED for term in first.terms}
     while True:
         if best:
@@ -167,9 +160,8 @@ def clip(text: str, most_chars: int) -> str:
 def _sentences(segments: Sequence[Segment]) -> list[_Sentence]:
     found: list[_Sentence] = []
     for segment in segments:
-        for place, sentence in enumerate(
-            prose.sentences_of(re.sub("(?<=[。！？])", "\n", segment.text))
-        ):
+        lines = re.sub("(?<=[。！？])", "\n", segment.text)
+        for place, sentence in enumerate(prose.sentences_of(lines)):
             text = sentence.text
             weight = segment.weight * (1.3 if place == 0 else 1) * (0.8 if sentence.lead else 1)
             weight *= 0.3 if _SMALL_TALK.match(text) else 1.5 if _CONCLUSION.search(text) else 1

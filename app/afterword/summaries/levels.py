@@ -101,6 +101,5 @@ async def give(database: Database, scope: Scope, memory_id: str, given: GivenLev
 
 
 def _written(memory: AnyMemory, level: str) -> Written:
-    return memory.levels.get(level) or Written(
-        text=summariser.extracted(memory, level), by="extraction"
-    )
+    stored = memory.levels.get(level)
+    return stored or Written(text=summariser.extracted(memory, level), by="extraction")

@@ -43,9 +43,8 @@ def extracted(memory: AnyMemory, level: str) -> str:
 
 def extracted_session(turns: Sequence[AnyMemory]) -> str:
     names = [name for turn in turns for name in names_of(turn)]
-    return (
-        extractive.summary(_weighted_segments(turns), names, SESSION_CHARS) or "Code and logs only."
-    )
+    segments = _weighted_segments(turns)
+    return extractive.summary(segments, names, SESSION_CHARS) or "Code and logs only."
 
 
 async def written_by_llm(
