@@ -6,6 +6,8 @@ A plugin brings no dependencies, so this package uses the standard library of Py
 FROM_SHELL = "AFTERWORD_FROM_SHELL"
 """This variable lists the settings that only this session is known to have."""
 COMMAND_PREFIX = "/afterword:"
+ONLY_A_NOTICE = "this turn holds only a program's notice, which is nobody's words"
+"""The server skips a turn for this reason, and the user loses nothing by it."""
 
 
 class HookError(Exception):

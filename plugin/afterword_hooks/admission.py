@@ -9,7 +9,7 @@ from afterword_hooks import files
 from afterword_hooks.agents.adapter import TURN_END
 from afterword_hooks.config import Config
 from afterword_hooks.events import Event
-from afterword_hooks.rules import keep_out, kept_out, load_rules
+from afterword_hooks.rules import headless_mark, keep_out, kept_out, load_rules
 from afterword_hooks.spool import Spool
 from afterword_hooks.transcripts.lines import read_stretches
 
@@ -32,10 +32,15 @@ def admit(config: Config, event: Event, *, afresh: bool = False) -> Spool | None
     if adapter.forks_copy_turns and event.session in kept_out():
         # A fork also copies a turn that was interrupted before the hook at its end could run.
         keep_out(event.turn)
-    if adapter.is_headless(event) and not config.flag("HEADLESS", False):
-        if adapter.says_headless_once:
-            keep_out(event.session)
-        return None
+    if not config.flag("HEADLESS", False):
+        if adapter.is_headless(event):
+            if adapter.says_headless_once:
+                keep_out(event.session)
+            return None
+        if adapter.is_headless_in_disguise(event):
+            # Only the turn is marked, since a person may resume the session.
+            keep_out(event.turn and headless_mark(event.turn))
+            return None
     rules = load_rules()
     if event.session in kept_out() or rules.paused_at(time.time()):
         return None

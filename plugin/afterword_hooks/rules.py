@@ -115,6 +115,11 @@ def keep_out(*ids: str | None) -> None:
         files.append(_kept_out_file(), "\n".join(sorted(new)))
 
 
+def headless_mark(hook_id: str | None) -> str:
+    """Returns the entry among the kept-out ids that says that a script ran this turn."""
+    return f"headless:{hook_id}"
+
+
 def _kept_out_file() -> Path:
     return config_folder() / "kept-out.txt"
 

@@ -11,20 +11,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword_hooks import ONLY_A_NOTICE
 from afterword_hooks.cue_filter import paths_of
 from afterword_hooks.files import Json
 from afterword_hooks.repository import Projects, checkout_of, is_remote, remote_names
-from afterword_hooks.rules import Rules, is_path, kept_out
+from afterword_hooks.rules import Rules, headless_mark, is_path, kept_out
 from afterword_hooks.server import Server
 from afterword_hooks.transcripts.reader import Reader, Stretch
 
+OUTSIDE_THE_DATES = "outside the dates"
 # A batch holds the user's write lock for about a second.
 _BATCH_TURNS = 200
 _BATCH_BYTES = 2**20
 # A longer turn goes in pieces, well within the server's limits.
 _TURN_BYTES = 16 * 2**20
 # An answer in a second terminal finds its prompt across this much of the transcript.
-_LOOKAHEAD_BYTES = 16 * 2**20
+LOOKAHEAD_BYTES = 16 * 2**20
 
 
 @dataclass
@@ -53,12 +55,13 @@ class Gate:
         at = at or time.time()
         if pausable and self.rules.paused_at(at):
             return "paused"
-        return None if (self.since or at) <= at <= (self.until or at) else "outside the dates"
+        return None if (self.since or at) <= at <= (self.until or at) else OUTSIDE_THE_DATES
 
     def refusal(self, reader: Reader, stretch: Stretch) -> str | None:
         if stretch.unwanted:
             return stretch.unwanted
-        if stretch.headless and not self.headless_too:
+        is_headless = stretch.headless or headless_mark(stretch.hook_id) in self.kept_out
+        if is_headless and not self.headless_too:
             return "headless"
         if reason := self.refusal_at(stretch.at, pausable=reader.pausable):
             return reason
@@ -106,6 +109,8 @@ class Shipper:
     """The server's `stored`, `updated` and `duplicates`."""
     left_out: Counter[str] = field(default_factory=Counter)
     """Turns that were not sent, and records that the server skipped, by reason."""
+    sessions_left_out: dict[str, set[str | None]] = field(default_factory=dict)
+    """The sessions of the turns that were not sent, by reason."""
 
     def ship(self, reader: Reader, stretches: Iterable[Stretch]) -> Iterator[int]:
         """Gives each batch's offset once the server has accepted it."""
@@ -115,7 +120,7 @@ class Shipper:
 
     def batches(self, reader: Reader, stretches: Iterable[Stretch]) -> Iterator[Batch]:
         """`stretches` must be unread, since the reader is told here of the user's pauses."""
-        reader.is_paused, reader.lookahead = self.gate.rules.paused_at, _LOOKAHEAD_BYTES
+        reader.is_paused, reader.lookahead = self.gate.rules.paused_at, LOOKAHEAD_BYTES
         pending: list[Stretch] = []
         withheld: set[str] = set()
         session, project = None, list[str]()
@@ -124,6 +129,7 @@ class Shipper:
             last = stretch.start
             if reason := self.gate.refusal(reader, stretch):
                 self.left_out[reason] += 1
+                self.sessions_left_out.setdefault(reason, set()).add(stretch.session)
                 withheld.update(filter(None, [stretch.id]))
                 continue
             if not stretch.items:
@@ -153,7 +159,8 @@ class Shipper:
         self.counts.update(
             {name: reply.get(name, 0) for name in ("stored", "updated", "duplicates")}
         )
-        self.left_out.update(skip["reason"] for skip in reply.get("skipped", []))
+        reasons = (skip["reason"] for skip in reply.get("skipped", []))
+        self.left_out.update(reason for reason in reasons if reason != ONLY_A_NOTICE)
 
     def _pieces(self, reader: Reader, stretch: Stretch) -> Iterator[tuple[Stretch, int]]:
         piece, size, number = replace(stretch, items=[]), 0, 0

@@ -30,10 +30,13 @@ async def test_it_shows_what_there_is_and_asks(machine, api):
     empty = machine.transcript(Transcript("empty").add("summary"))
     asked = await machine.run("import", ok=False, stdin="n\n")
     assert "Claude Code: 3 files" in asked
-    assert "about 4 turns, 2026-03-02 to 2026-06-10" in asked
+    assert " 4 turns, 2026-03-02 to 2026-06-10" in asked
     assert "no paid model" in asked
     assert "Nothing was imported" in asked
-    assert "about 1 turn," in await machine.run("import", "--dry-run", "--since", "1 June 2026")
+    june = await machine.run("import", "--dry-run", "--since", "1 June 2026")
+    assert "B, 1 turn, 2026-06-10 to 2026-06-10" in june
+    assert "Left out, outside the dates: 3 turns of 1 session" in june
+    assert "Search by meaning is ready in about 1 minute: 1 passage," in june
     assert await api.prompts() == []
 
     printed = await machine.run("import", "--until", "2026-03-02", stdin="y\n")

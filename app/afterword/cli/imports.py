@@ -34,11 +34,10 @@ from afterword.core.errors import AfterwordError
 from afterword.core.times import parse_time
 from afterword_hooks import HookError, agents
 from afterword_hooks.config import Config
-from afterword_hooks.repository import Projects, project_names
+from afterword_hooks.repository import project_names
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import Server
 from afterword_hooks.shipper import Gate, Shipper
-from afterword_hooks.spool import Spool
 
 commands = typer.Typer()
 
@@ -74,7 +73,8 @@ def import_history(
 ) -> None:
     """Import earlier conversations and notes. What is stored already is not stored again."""
     from afterword.importing.discovery import find
-    from afterword.importing.plan import estimate, providers, summary
+    from afterword.importing.inventory import inventories_of, projects_seen_by_hooks
+    from afterword.importing.plan import providers, summary
     from afterword.importing.upload import Checkpoint, Import
 
     settings, config, rules = load_settings(env_file), Config(env_file), load_rules()
@@ -83,25 +83,27 @@ def import_history(
     first, last = _moment(since, settings.zone), _moment(until, settings.zone, is_end=True)
     if first and last and last < first:
         raise AfterwordError("--until is before --since.")
-    gate = Gate(rules, Projects(_projects_seen_by_hooks(config)), headless or settings.headless)
+    gate = Gate(rules, projects_seen_by_hooks(config), headless or settings.headless)
     gate.projects.learn([str(Path.cwd()), *rules.ignore])
     found = find(paths or [], clients or list(Client))
-    estimates, paid = estimate(found, gate), asyncio.run(providers(settings))
-    plan: Reply = summary(estimates, first, last, paid) | {"faults": found.unread}
-    if dry_run or not estimates:
+    with progress("Reading", sum(source.size for source in found.sources)) as advance:
+        inventories = inventories_of(found.sources, gate, advance)
+    paid = asyncio.run(providers(settings))
+    plan: Reply = summary(inventories, first, last, paid) | {"faults": found.unread}
+    if dry_run or not inventories:
         report(
             {"plan": plan},
             as_json,
             lambda _: planned(plan, settings.zone) + faults(plan),
         )
-        raise typer.Exit(bool(paths and not estimates))
+        raise typer.Exit(bool(paths and not inventories))
     typer.echo(printable(planned(plan, settings.zone)), err=True)
     if not yes:
         if not (since or until) and sys.stdin.isatty():
             first, last = _ask_for_dates(settings.zone)
-            plan |= summary(estimates, first, last, paid)
+            plan |= summary(inventories, first, last, paid)
         calls = f", for about {count(plan['paid_calls'], 'LLM call')}" if paid.llm else ""
-        confirm(f"Import about {amount(plan['sources'])}{calls}?", "Nothing was imported.")
+        confirm(f"Import {amount(plan, plan['sources'])}{calls}?", "Nothing was imported.")
     gate.since, gate.until = first, last
 
     asyncio.run(ensure_answering(settings, sys.stderr.write))
@@ -115,7 +117,7 @@ def import_history(
     left = [s for s in found.sources if not checkpoint.is_done(s)]
     if checkpoint:
         typer.echo("Going on from where the last import stopped.", err=True)
-    with progress(sum(source.size for source in left)) as advance:
+    with progress("Importing", sum(source.size for source in left)) as advance:
         run = Import(shipper, checkpoint, advance)
         try:
             run.run(left)
@@ -125,8 +127,16 @@ def import_history(
         except HookError as error:
             raise AfterwordError(f"{error} What was imported stays. {_RESUME}") from None
     reply = {name: shipper.counts[name] for name in ("stored", "updated", "duplicates")}
-    more = {"notes": run.notes, "left_out": shipper.left_out, "faults": found.unread | run.faults}
-    report(reply | more | {"plan": plan}, as_json, imported)
+    sessions = {reason: len(names) for reason, names in shipper.sessions_left_out.items()}
+    more = {
+        "notes": run.notes,
+        "left_out": shipper.left_out + run.notes_left_out,
+        "notes_left_out": run.notes_left_out,
+        "sessions_left_out": sessions,
+        "faults": found.unread | run.faults,
+        "plan": plan,
+    }
+    report(reply | more, as_json, imported)
 
 
 def _moment(text: str | None, zone: tzinfo, *, is_end: bool = False) -> float | None:
@@ -148,15 +158,10 @@ def _ask_for_dates(zone: tzinfo) -> tuple[float | None, float | None]:
             typer.echo(printable(str(error).partition(": ")[2]), err=True)
 
 
-def _projects_seen_by_hooks(config: Config) -> dict[str, list[str]]:
-    """Return the projects that the hooks recorded for each folder, which may be gone by now."""
-    seen = (spool.metadata.get("projects", {}) for spool in Spool.all(config))
-    return {folder: names for projects in seen for folder, names in projects.items() if names}
-
-
-def amount(sources: list[Reply]) -> str:
+def amount(plan: Reply, sources: list[Reply]) -> str:
     totals = {noun: sum(source[f"{noun}s"] for source in sources) for noun in ("turn", "note")}
-    return " and ".join(count(n, noun) for noun, n in totals.items() if n) or "0 turns"
+    text = " and ".join(count(n, noun) for noun, n in totals.items() if n) or "0 turns"
+    return text if plan["is_exact"] else f"about {text}"
 
 
 def planned(plan: Reply, zone: tzinfo) -> str:
@@ -171,11 +176,28 @@ def planned(plan: Reply, zone: tzinfo) -> str:
         ]
         lines.append(
             f"{source['source']}: {count(source['files'], 'file')}, {decimal(source['bytes'])}, "
-            f"about {amount([source])}{', {} to {}'.format(*days) if days else ''}"
+            f"{amount(plan, [source])}{', {} to {}'.format(*days) if days else ''}"
         )
     if not lines:
         return "Nothing was found to import."
-    return "\n".join([*lines, *_left_out(plan), *_cost(plan)])
+    return "\n".join([*lines, *_left_out(plan), *_cost(plan), *_wait(plan)])
+
+
+def _wait(plan: Reply) -> list[str]:
+    from afterword.importing.plan import PASSAGES_A_SECOND
+
+    seconds, passages = plan["embedding_seconds"], count(plan["passages"], "passage")
+    if not plan["passages"]:
+        return []
+    if seconds is None:
+        remote = f"Search by meaning is ready once the embedder has taken about {passages}."
+        return [remote] if plan["providers"]["embedder"] else []
+    minutes = max(round(seconds / 60), 1)
+    wait = count(minutes, "minute") if minutes < 120 else count(round(minutes / 60), "hour")
+    return [
+        f"Search by meaning is ready in about {wait}: {passages}, at {PASSAGES_A_SECOND} a second "
+        "on one core. What is stored already takes no time."
+    ]
 
 
 def _cost(plan: Reply) -> list[str]:
@@ -193,7 +215,17 @@ def _cost(plan: Reply) -> list[str]:
 
 
 def _left_out(reply: Reply) -> list[str]:
-    return [f"Left out, {reason}: {number:,}" for reason, number in reply["left_out"].items()]
+    lines = []
+    for reason, number in reply["left_out"].items():
+        notes, sessions = reply["notes_left_out"][reason], reply["sessions_left_out"].get(reason)
+        amounts = [count(notes, "note")] if notes else []
+        if sessions:
+            amounts.insert(0, f"{count(number - notes, 'turn')} of {count(sessions, 'session')}")
+        elif number > notes:
+            amounts.insert(0, f"{number - notes:,}")
+        cure = " (--include-headless takes them)" if reason == "headless" else ""
+        lines.append(f"Left out, {reason}: {' and '.join(amounts)}{cure}")
+    return lines
 
 
 def faults(reply: Reply) -> str:
@@ -220,7 +252,7 @@ def imported(reply: Reply) -> str:
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[int], object]]:
+def progress(activity: str, total: int) -> Iterator[Callable[[int], object]]:
     """Show progress as a bar on a terminal, and elsewhere as a line for each tenth."""
     from rich.console import Console
     from rich.progress import Progress
@@ -228,7 +260,7 @@ def progress(total: int) -> Iterator[Callable[[int], object]]:
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as bar:
-        bar.add_task("Importing", total=total or 1)
+        bar.add_task(activity, total=total or 1)
         [task] = bar.tasks
         began = time.monotonic()
 
@@ -236,6 +268,6 @@ def progress(total: int) -> Iterator[Callable[[int], object]]:
             before = task.percentage // 10
             bar.advance(task.id, size)
             if bar.disable and task.percentage // 10 > before and time.monotonic() > began + 1:
-                typer.echo(f"Importing: {task.percentage:.0f}%", err=True)
+                typer.echo(f"{activity}: {task.percentage:.0f}%", err=True)
 
         yield advance

@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import NamedTuple
 
 from afterword.core.errors import NotFound
-from afterword.importing.documents import document, is_memory_file, is_text
+from afterword.importing.documents import document, is_memory_file, is_text, memory_file
 from afterword.importing.sources import COMPRESSED, UNREADABLE, Conversation, Opened, Source
 from afterword.importing.transcripts import text_conversation, transcript
 from afterword.install.agents import clients
 from afterword.install.agents.client import Client, StoredChat
-from afterword_hooks import agents
+from afterword_hooks import agents, files
 
 _RECORDS = (".jsonl", ".ndjson")
 _PROSE = (".md", ".markdown", ".rst")
@@ -33,6 +34,12 @@ class Found:
     """The files that cannot be used, each with the reason."""
 
 
+class _MovedMemory(NamedTuple):
+    path: Path
+    client: Client
+    folders: set[str]
+
+
 def find(paths: Sequence[Path], client_names: Sequence[str]) -> Found:
     """Searches the paths, or without any, the history of the clients that are named."""
     for path in paths:
@@ -41,12 +48,16 @@ def find(paths: Sequence[Path], client_names: Sequence[str]) -> Found:
     candidates = [file for path in paths for file in _files_of(path.absolute())]
     if not paths:
         candidates = [file for name in client_names for file in _history(clients()[name])]
+    has_notes = not paths or any(_suffix(path) == ".md" for path in candidates)
+    moved = _moved_memory(client_names) if has_notes else {}
+    if not paths:
+        candidates += [memory.path for memory in moved.values()]
     found = Found()
-    for path in {path.resolve(): path for path in candidates}.values():
+    for real_path, path in {path.resolve(): path for path in candidates}.items():
         if _has_plain_twin(path):
             continue
         try:
-            sources = _sources_in(path)
+            sources = _sources_in(path, moved.get(real_path))
         except UNREADABLE as error:
             sources = reason_of(error)
         if isinstance(sources, str):
@@ -59,8 +70,32 @@ def find(paths: Sequence[Path], client_names: Sequence[str]) -> Found:
     return found
 
 
+def transcripts_since(moment: float) -> list[Conversation]:
+    """Finds the transcript files of every client that were written to after a moment."""
+    recent = [
+        path
+        for adapter in agents.adapters()
+        for path in _history_in(adapter.folder(), adapter.history)
+        if files.modified(path) > moment and _suffix(path) not in _PROSE
+    ]
+    sources = find(recent, []).sources
+    return [source for source in sources if isinstance(source, Conversation)]
+
+
 def reason_of(error: Exception) -> str:
     return f"it cannot be read ({getattr(error, 'strerror', None) or error})"
+
+
+def _moved_memory(client_names: Sequence[str]) -> dict[Path, _MovedMemory]:
+    """Finds the memory files that a client's settings put elsewhere, by their real paths."""
+    moved = {}
+    for client in (clients()[name] for name in client_names):
+        # An inner folder comes later, and so keeps its own files.
+        for memory_folder, folders in sorted(client.moved_memory().items()):
+            for path in _files_of(memory_folder) if os.path.isdir(memory_folder) else ():  # noqa: PTH112 (it never raises)
+                if path.suffix.lower() == ".md" and not is_memory_file(path):
+                    moved[path.resolve()] = _MovedMemory(path, client, folders)
+    return moved
 
 
 def _history(client: Client) -> list[Path]:
@@ -113,7 +148,7 @@ def _has_plain_twin(path: Path) -> bool:
     return path.suffix == ".zst" and path.with_suffix("").is_file()
 
 
-def _sources_in(path: Path) -> list[Source] | str:
+def _sources_in(path: Path, memory: _MovedMemory | None) -> list[Source] | str:
     """Returns a file's sources, or the reason why it has none."""
     if not path.is_file():
         return "it is not a regular file"
@@ -125,6 +160,8 @@ def _sources_in(path: Path) -> list[Source] | str:
         return f"it holds no JSON lines of {agents.labels()}"
     if not is_text(path):
         return "it is not UTF-8 or UTF-16 text; if it is text, save it as such"
+    if memory:
+        return [memory_file(path, memory.client.adapter, memory.folders)]
     return [(None if is_memory_file(path) else text_conversation(path)) or document(path)]
 
 

@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
@@ -48,10 +49,24 @@ def document(path: Path) -> Document:
     for client in clients().values():
         if owner := client.memory_owner(path):
             folder = _folder_of_sessions(client.adapter, owner) or folder_of_slug(owner.name)
-            label, read = f"{client.adapter.label} memory", partial(_notes, path, "project")
-            return Document(str(path), label, size, modified, folder, read, owner.name)
-    read = partial(_notes, path, "reference")
+            return replace(memory_file(path, client.adapter, [folder]), slug=owner.name)
+    read = partial(_notes, path, is_memory=False)
     return Document(str(path), PLAIN_TEXT, size, modified, str(path.parent), read)
+
+
+def memory_file(path: Path, adapter: Adapter, folders: Iterable[str | None]) -> Document:
+    """`folders` are those whose sessions write to the file. Without any, all sessions do."""
+    first, *others = sorted(filter(None, folders)) or [""]
+    return Document(
+        name=str(path),
+        label=f"{adapter.label} memory",
+        size=path.stat().st_size,
+        modified=files.modified(path),
+        folder=first or None,
+        read=partial(_notes, path, is_memory=True),
+        is_memory=True,
+        other_folders=tuple(others),
+    )
 
 
 def _folder_of_sessions(adapter: Adapter, owner: Path) -> str | None:
@@ -64,13 +79,14 @@ def _folder_of_sessions(adapter: Adapter, owner: Path) -> str | None:
     return None
 
 
-def _notes(path: Path, default_type: str) -> Iterator[Json]:
+def _notes(path: Path, *, is_memory: bool) -> Iterator[Json]:
     fields: Json = {}
+    default_type = "project" if is_memory else "reference"
     for number, text in enumerate(_pieces(path)):
         if number == 0 and (front := _FRONT_MATTER.match(text)):
             fields = _fields(front[1])
             # Only a memory file's fields are known to say nothing more.
-            text = text[front.end() :] if fields and is_memory_file(path) else text
+            text = text[front.end() :] if fields and is_memory else text
         if path.name == "MEMORY.md":
             text = _INDEX_LINE.sub("", text)
             text = text if re.search(r"^[^#\s]", text, re.MULTILINE) else ""
@@ -120,11 +136,20 @@ def project_of(document: Document, gate: Gate) -> Placement:
     """Finds a document's project, and applies the user's rules to it.
 
     Outside a repository, a memory file belongs to its folder, and a plain text to no project.
+    A memory file that several projects share belongs to none, and stays out if one of them does.
     """
-    rules, folder = gate.rules, document.folder
+    folders = (document.folder, *document.other_folders)
+    placements = [_placement(document, folder, gate) for folder in folders]
+    refusal = next(filter(None, (placement.refusal for placement in placements)), None)
+    is_shared = len({tuple(placement.project[:1]) for placement in placements}) > 1
+    return Placement([] if is_shared else placements[0].project, refusal)
+
+
+def _placement(document: Document, folder: str | None, gate: Gate) -> Placement:
+    rules = gate.rules
     names = gate.projects.names(folder) if folder else []
-    if document.slug and not names:
-        names = [folder or document.slug]
+    if document.is_memory and not names:
+        names = list(filter(None, [folder or document.slug]))
     if rules.ignores([document.name]) or (not folder and rules.ignores_slug(document.slug)):
         return Placement(names, "ignored")
     return Placement(names, rules.refusal(folder, names))

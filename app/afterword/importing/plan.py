@@ -1,8 +1,7 @@
-"""Estimates what an import would bring and what it would cost, from a sample of each source."""
+"""Sums up what an import would bring between two times, and what it would cost."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -11,23 +10,22 @@ from afterword.client.connect import connect
 from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError
 from afterword.core.limits import chunks_in
-from afterword.importing.discovery import Found
-from afterword.importing.documents import project_of
-from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
+from afterword.importing.inventory import Entry, Inventory
+from afterword.importing.sources import Document
 from afterword_hooks.files import Json
-from afterword_hooks.shipper import Gate
+from afterword_hooks.shipper import OUTSIDE_THE_DATES
 
-# The samples share this much, within these bounds for each.
-_SAMPLED_BYTES = 20 * 2**20
-_LEAST_BYTES, _MOST_BYTES = 2**17, 2**23
+PASSAGES_A_SECOND = 30
+"""The default embedder's rate on one core. docs/import.md says how it was measured."""
 
 
 class Providers(NamedTuple):
-    """The remote models that an import would call."""
+    """The models that an import would call. `llm` and `embedder` name only remote ones."""
 
     llm: str | None = None
     daily_calls: int = 0
     embedder: str | None = None
+    embeds_locally: bool = True
 
 
 async def providers(settings: Settings) -> Providers:
@@ -38,121 +36,69 @@ async def providers(settings: Settings) -> Providers:
         llm = None if settings.llm_provider == "none" else settings.llm_provider
         is_remote = settings.models and settings.embed_provider != "local"
         embedder = settings.embed_provider if is_remote else None
-        return Providers(llm, settings.llm_daily_calls, embedder)
+        return Providers(llm, settings.llm_daily_calls, embedder, settings.models and not is_remote)
     chat, vectors = status.get("llm") or {}, (status.get("embedder") or {}).get("provider")
     return Providers(
         chat.get("provider"),
         chat.get("daily_calls", 0),
         None if vectors in ("local", "none") else vectors,
+        vectors == "local" if vectors else settings.models,
     )
-
-
-@dataclass
-class Estimate:
-    source: Source
-    times: list[float] = field(default_factory=list)
-    """The times of the sample's turns or notes that would be stored."""
-    beyond: float = 0
-    """How many more the rest should hold, up to the time when the source was last written."""
-    left_out: Counter[str] = field(default_factory=Counter)
-
-    def within(self, since: float | None, until: float | None) -> int:
-        first, last = since or 0, until or float("inf")
-        count = sum(first <= at <= last for at in self.times)
-        if not self.beyond:
-            return count
-        start = max(self.times)
-        end = max(self.source.modified, start + 1)
-        share = max(0, min(end, last) - max(start, first)) / (end - start)
-        return count + round(self.beyond * share)
-
-
-def estimate(found: Found, gate: Gate) -> list[Estimate]:
-    """Samples each source. The gate first learns every repository, to place deleted worktrees."""
-    budget = min(max(_SAMPLED_BYTES // max(len(found.sources), 1), _LEAST_BYTES), _MOST_BYTES)
-    for source in found.sources:
-        gate.projects.learn(_folders(source))
-    return [_estimate(source, gate, budget) for source in found.sources]
 
 
 def summary(
-    estimates: Sequence[Estimate],
-    first: float | None,
-    last: float | None,
-    providers: Providers | None = None,
+    inventories: Sequence[Inventory], first: float | None, last: float | None, paid: Providers
 ) -> Json:
-    """Sums up what each kind of source holds between these times."""
-    sources = []
+    """Sums up each kind of source. A turn that several sources hold counts once."""
+    known: set[Hashable] = set()
+    turns_out: Counter[str] = Counter()
+    notes_out: Counter[str] = Counter()
+    sessions_out: defaultdict[str, set[str | None]] = defaultdict(set)
+    counted: list[Inventory] = []
+    for inventory in inventories:
+        is_note = isinstance(inventory.source, Document)
+        taken = []
+        for entry in inventory.entries:
+            is_within = (first or entry.at) <= entry.at <= (last or entry.at)
+            if reason := entry.refusal or (None if is_within else OUTSIDE_THE_DATES):
+                (notes_out if is_note else turns_out)[reason] += round(entry.weight)
+                if not is_note:
+                    sessions_out[reason].add(entry.session)
+                continue
+            if known.isdisjoint(entry.identities):
+                taken.append(entry)
+            known.update(entry.identities)
+        counted.append(inventory._replace(entries=taken))
     by_label = attrgetter("source.label")
-    for label, group in groupby(sorted(estimates, key=by_label), by_label):
-        alike = list(group)
-        notes = sum(
-            estimate.within(first, last)
-            for estimate in alike
-            if isinstance(estimate.source, Document)
-        )
-        times = [at for estimate in alike for at in estimate.times] + [
-            estimate.source.modified for estimate in alike if estimate.beyond
-        ]
-        sources.append(
-            {
-                "source": label,
-                "files": len({estimate.source.file for estimate in alike}),
-                "bytes": sum(estimate.source.size for estimate in alike),
-                "turns": sum(estimate.within(first, last) for estimate in alike) - notes,
-                "notes": notes,
-                "first": min(times, default=None),
-                "last": max(times, default=None),
-            }
-        )
-    left_out = sum((estimate.left_out for estimate in estimates), Counter[str]())
-    providers = providers or Providers()
-    sessions = (
-        estimate.within(first, last)
-        for estimate in estimates
-        if not isinstance(estimate.source, Document)
-    )
+    groups = groupby(sorted(counted, key=by_label), by_label)
+    sessions = [one.entries for one in counted if not isinstance(one.source, Document)]
+    passages = round(sum(entry.passages * entry.weight for one in counted for entry in one.entries))
     return {
-        "sources": sources,
-        "left_out": left_out,
-        "paid_calls": sum(map(chunks_in, sessions)) if providers.llm else 0,
-        "providers": providers._asdict(),
+        "sources": [_totals(label, list(alike)) for label, alike in groups],
+        "is_exact": all(inventory.is_whole for inventory in inventories),
+        "left_out": turns_out + notes_out,
+        "notes_left_out": notes_out,
+        "sessions_left_out": {reason: len(names) for reason, names in sessions_out.items()},
+        "passages": passages,
+        "embedding_seconds": round(passages / PASSAGES_A_SECOND) if paid.embeds_locally else None,
+        "paid_calls": sum(chunks_in(_count(turns)) for turns in sessions) if paid.llm else 0,
+        "providers": paid._asdict(),
     }
 
 
-def _folders(source: Source) -> list[str]:
-    if not isinstance(source, Conversation):
-        return []
-    try:
-        with source.open(0) as opened:
-            return [opened.reader.folder] if opened.reader.folder else []
-    except UNREADABLE:
-        return []
+def _totals(label: str, alike: list[Inventory]) -> Json:
+    entries = [entry for inventory in alike for entry in inventory.entries]
+    notes = sum(len(one.entries) for one in alike if isinstance(one.source, Document))
+    return {
+        "source": label,
+        "files": len({inventory.source.file for inventory in alike}),
+        "bytes": sum(inventory.source.size for inventory in alike),
+        "turns": _count(entries) - notes,
+        "notes": notes,
+        "first": min((entry.at for entry in entries), default=None),
+        "last": max((entry.at for entry in entries), default=None),
+    }
 
 
-def _estimate(source: Source, gate: Gate, budget: int) -> Estimate:
-    estimate = Estimate(source)
-    try:
-        if isinstance(source, Conversation):
-            _sample(source, gate, budget, estimate)
-        elif isinstance(source, Document):
-            if refusal := project_of(source, gate).refusal:
-                estimate.left_out[refusal] += 1
-            else:
-                estimate.times = [source.modified for _ in source.read()]
-    except UNREADABLE:
-        # The import says why, and takes what can be read.
-        estimate.beyond = 0
-    return estimate
-
-
-def _sample(source: Conversation, gate: Gate, budget: int, estimate: Estimate) -> None:
-    with source.open(0) as opened:
-        for stretch in opened.stretches:
-            if refusal := gate.refusal(opened.reader, stretch):
-                estimate.left_out[refusal] += 1
-            else:
-                estimate.times.append(stretch.at or source.modified)
-            if budget < (read := opened.progress()) < source.size:
-                estimate.beyond = len(estimate.times) * (source.size - read) / read
-                return
+def _count(entries: Sequence[Entry]) -> int:
+    return round(sum(entry.weight for entry in entries))

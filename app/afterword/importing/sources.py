@@ -62,6 +62,8 @@ class Conversation(Source):
     """It opens the conversation at the offset where an earlier import stopped."""
     chat_id: str | None = None
     """The chat's id, if it is one of many in a client's store."""
+    is_seekable: bool = False
+    """Whether `open` reaches any offset below `size` without reading what precedes it."""
 
     @property
     def file(self) -> str:
@@ -76,6 +78,9 @@ class Document(Source):
     read: Callable[[], Iterator[Json]]
     slug: str | None = None
     """A memory file's project, as its client names it."""
+    is_memory: bool = False
+    other_folders: tuple[str, ...] = ()
+    """The further folders whose sessions write to the same memory file."""
 
 
 @contextmanager

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import IO
 
 from afterword.importing.sources import (
+    COMPRESSED,
     PLAIN_TEXT,
     Conversation,
     Opened,
@@ -71,7 +73,7 @@ def transcript(path: Path) -> Conversation | None:
         with opened(path) as (file, raw):
             yield Opened(reader, lines.read_stretches(reader, file, offset), raw.tell)
 
-    return _source(path, client, read)
+    return replace(_source(path, client, read), is_seekable=path.suffix.lower() not in COMPRESSED)
 
 
 def text_conversation(path: Path) -> Conversation | None:

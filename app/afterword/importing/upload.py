@@ -70,6 +70,7 @@ class Import:
     advance: Callable[[int], object]
     """It is called with the size of each further piece that was dealt with."""
     notes: Counter[str] = field(default_factory=Counter)
+    notes_left_out: Counter[str] = field(default_factory=Counter)
     faults: dict[str, str] = field(default_factory=dict)
     """The sources that gave nothing, or not all that they hold."""
 
@@ -130,16 +131,15 @@ class Import:
         for note in source.read():
             is_empty = False
             # An agent wrote a memory file from what it was told at the time.
-            at, pausable = clock.seconds(note["at"]), bool(source.slug)
-            if reason := refusal or gate.refusal_at(at, pausable=pausable):
-                shipper.left_out[reason] += 1
+            at = clock.seconds(note["at"])
+            if reason := refusal or gate.refusal_at(at, pausable=source.is_memory):
+                self.notes_left_out[reason] += 1
                 continue
             fields = dict(shipper.fields)
             note["include_forgotten"] = fields.pop("include_forgotten", False)
-            reply = shipper.server.post(
-                "/api/batch_remember", project or shipper.otherwise, memories=[note], **fields
-            )
+            names = project if source.is_memory else project or shipper.otherwise
+            reply = shipper.server.post("/api/batch_remember", names, memories=[note], **fields)
             self.notes.update(result["outcome"] for result in reply["results"])
-            shipper.left_out.update(skip["reason"] for skip in reply["skipped"])
+            self.notes_left_out.update(skip["reason"] for skip in reply["skipped"])
         if is_empty and not source.name.endswith("MEMORY.md"):
             self.faults[source.name] = "it holds no text"

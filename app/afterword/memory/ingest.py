@@ -11,17 +11,16 @@ from afterword.memory.episodes import passages_of, store_turns
 from afterword.schemas.replies import Skipped
 from afterword.schemas.turns import IngestRequest
 from afterword.schemas.writes import Ingested
-from afterword_hooks import agents
+from afterword_hooks import ONLY_A_NOTICE, agents
 
 _FORGOTTEN = "this turn was forgotten, and is not stored again"
-_ONLY_A_NOTICE = "this turn holds only a program's notice, which is nobody's words"
 _NO_CONVERSATION = f"The records hold no {agents.labels()} conversation."
 
 
 async def ingest(database: Database, scope: Scope, request: IngestRequest) -> Ingested:
     turns, skipped = await asyncio.to_thread(read_request, scope, request)
     notices = [index for index, turn in turns.items() if not turn.parts]
-    skipped += [Skipped(index=i, id=turns.pop(i).id, reason=_ONLY_A_NOTICE) for i in notices]
+    skipped += [Skipped(index=i, id=turns.pop(i).id, reason=ONLY_A_NOTICE) for i in notices]
     # This precedes the lock, so an import's next request is analysed while one is stored.
     passages = (passage for turn in turns.values() for passage in passages_of(turn))
     ready = await asyncio.to_thread(analyse, scope.user_id, passages)

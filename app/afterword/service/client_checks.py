@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from afterword.core.errors import AfterwordError
 from afterword.core.times import to_the_minute
+from afterword.importing.left_out import sessions_left_out
 from afterword.install import git_hooks
 from afterword.install.agents import clients
 from afterword.install.agents.client import Client
@@ -18,6 +19,8 @@ from afterword_hooks.config import Config
 from afterword_hooks.repository import project_names
 from afterword_hooks.rules import load_rules
 from afterword_hooks.spool import Spool
+
+_RECENT_DAYS = 30
 
 
 class Check(NamedTuple):
@@ -47,6 +50,22 @@ def capture_check(config: Config, folder: Path) -> Check:
     if refusal := rules.refusal(str(folder), project_names(folder)):
         return Check("capture", "warning", f"This folder is {refusal}. {cures[refusal]}")
     return Check("capture", "ok", "on")
+
+
+def left_out_checks(config: Config) -> list[Check]:
+    """Says how many recent sessions were not captured, and why, if there are any."""
+    try:
+        reasons = sessions_left_out(config, time.time() - _RECENT_DAYS * 86_400)
+    except HookError:
+        # The capture check reports rules that cannot be read.
+        return []
+    if not reasons:
+        return []
+    counts = ", ".join(f"{number:,} {reason}" for reason, number in reasons.most_common())
+    detail = f"Sessions of the last {_RECENT_DAYS} days: {counts}."
+    if "headless" in reasons:
+        detail += " `afterword import --include-headless` takes the headless ones."
+    return [Check("left out", "ok", detail)]
 
 
 def client_checks(folder: Path, captured: Mapping[str, str] | None, zone: tzinfo) -> list[Check]:

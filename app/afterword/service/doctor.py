@@ -17,7 +17,7 @@ from afterword.db.connection import locate
 from afterword.inference.catalogue import EMBEDDER, chosen
 from afterword.inference.models import missing
 from afterword.memory.project_names import canonical
-from afterword.service.client_checks import Check, capture_check, client_checks
+from afterword.service.client_checks import Check, capture_check, client_checks, left_out_checks
 from afterword_hooks import HookError
 from afterword_hooks.background import catch_up
 from afterword_hooks.config import Config
@@ -47,7 +47,7 @@ async def examine(
         checks += [_data_folder(settings), _models(settings), *await _database(settings)]
     served, captured = await _server(settings, fix=fix)
     clients = client_checks(Path.cwd(), captured, settings.zone)
-    return [*checks, *served, capture_check(config, Path.cwd()), *clients]
+    return [*checks, *served, capture_check(config, Path.cwd()), *left_out_checks(config), *clients]
 
 
 def _project() -> Check:

@@ -93,6 +93,10 @@ class Adapter:
         """Whether a script runs the session, and no person."""
         return False
 
+    def is_headless_in_disguise(self, event: Event) -> bool:
+        """Whether a script runs the session, although its transcript will pass for a person's."""
+        return False
+
     def typed_text(self, prompt: str) -> str:
         """Returns what the user typed of a prompt, without what the client added."""
         return prompt.strip()

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from afterword.core.package_data import packaged
+from afterword.install.agents.claude_code_memory import memory_folders
 from afterword.install.agents.client import Client
 from afterword.install.edits import Edits, is_replaceable, read_json
 from afterword.install.wiring import (
@@ -67,6 +68,9 @@ class ClaudeCode(Client):
 
     def removable_folders(self) -> tuple[str, ...]:
         return ("afterword", "commands", ADAPTER.folder_name)
+
+    def moved_memory(self) -> dict[Path, set[str]]:
+        return memory_folders(_state_file())
 
     def memory_owner(self, path: Path) -> Path | None:
         """Memory files lie in `projects/PROJECT/memory/`."""

@@ -89,6 +89,13 @@ class Client(ABC):
         """Returns the dialect of a text file, if the file is one of this client's transcripts."""
         return None
 
+    def moved_memory(self) -> dict[Path, set[str]]:
+        """Maps each folder to which a setting moves memory files to the folders that it serves.
+
+        A memory folder that serves every project has none.
+        """
+        return {}
+
     def memory_owner(self, path: Path) -> Path | None:
         """For a memory file of this client's, finds the folder of its project's transcripts."""
         return None

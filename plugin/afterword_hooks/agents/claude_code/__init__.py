@@ -71,6 +71,20 @@ class ClaudeCode(Adapter):
 
         return is_headless(os.environ.get("CLAUDE_CODE_ENTRYPOINT"))
 
+    def is_headless_in_disguise(self, event: Event) -> bool:
+        """A `claude -p` that an editor's agent runs inherits the editor's entry point.
+
+        Only its arguments give it away, since an editor streams its prompts in.
+        """
+        from afterword_hooks.processes import ancestors
+
+        pid = os.environ.get("CLAUDE_PID")
+        if not pid or os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli") == "cli":
+            return False
+        words = next((process.words for process in ancestors() if str(process.pid) == pid), [])
+        is_streamed = any(word.startswith("--input-format") for word in words)
+        return not is_streamed and ("-p" in words or "--print" in words)
+
     def typed_text(self, prompt: str) -> str:
         from afterword_hooks.agents.claude_code import messages
 

@@ -88,7 +88,8 @@ def subagent_id_in(record: Json) -> str | None:
 
 
 def is_headless(entrypoint: str | None) -> bool:
-    return (entrypoint or "").startswith(("sdk", "mcp", "claude-code-github"))
+    """`sdk-cli` is `claude -p`. The SDKs' own entry points serve editors and scripts alike."""
+    return (entrypoint or "").startswith(("sdk-cli", "mcp", "claude-code-github"))
 
 
 def _without_context(text: str) -> str:
