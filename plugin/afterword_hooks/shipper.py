@@ -126,6 +126,11 @@ class Shipper:
         session, project = None, list[str]()
         size, last, parent = 0, None, None
         for stretch in stretches:
+            if last is not None and stretch.start < last:
+                # The reading has gone back, so this turn does not follow the pending ones.
+                if pending:
+                    yield _batch(reader, pending, stretch.start, project, parent, withheld)
+                pending, size, parent = [], 0, None
             last = stretch.start
             if reason := self.gate.refusal(reader, stretch):
                 self.left_out[reason] += 1
@@ -165,10 +170,11 @@ class Shipper:
     def _pieces(self, reader: Reader, stretch: Stretch) -> Iterator[tuple[Stretch, int]]:
         piece, size, number = replace(stretch, items=[]), 0, 0
         # A pause can begin in the middle of a turn.
-        unpaused = stretch.items[:1] + [
+        unpaused = [
             (at, item)
-            for at, item in stretch.items[1:]
-            if not (at and reader.pausable and self.gate.rules.paused_at(at))
+            for at, item in stretch.items
+            if item.get("kind") == "prompt"
+            or not (at and reader.pausable and self.gate.rules.paused_at(at))
         ]
         for at, item in reader.shortened(unpaused):
             if size > _TURN_BYTES or len(piece.items) >= reader.piece_items:

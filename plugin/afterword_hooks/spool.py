@@ -9,7 +9,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, takewhile
+from itertools import chain
 from pathlib import Path
 from typing import IO, Literal
 
@@ -155,21 +155,27 @@ class Spool:
         sent = files.read_json(self._sibling(".sent"))
         if sent.get("server", server.name) != server.name:
             sent = {}
+        if sent.get("file") != path.name:
+            self._ship_replaced(shipper, path)
         with path.open("rb") as file, path.open("rb") as checked:
-            for start in dict.fromkeys((_checked_offset(checked, sent), 0)):
-                reader = self.adapter.reader_class()(path, self.metadata["session"])
-                stretches = _until_strays(reader, read_stretches(reader, file, start), start)
-                for reached in shipper.ship(reader, _answered(reader, stretches, answer)):
-                    sent = _mark(checked, reached) | {"server": server.name}
-                    files.write_json(self._sibling(".sent"), sent)
-                if reader.cut_short:
-                    raise OSError(f"The transcript {path} cannot be read to its end.")
-                if not reader.has_strays:
-                    break
+            reader = self.adapter.reader_class()(path, self.metadata["session"])
+            stretches = read_stretches(reader, file, _checked_offset(checked, sent))
+            for reached in shipper.ship(reader, _answered(reader, stretches, answer)):
+                sent = _mark(checked, reached) | {"server": server.name}
+                files.write_json(self._sibling(".sent"), sent)
+        if reader.cut_short:
+            raise OSError(f"The transcript {path} cannot be read to its end.")
         if any(shipper.counts.values()):
             accepted = f"{server.name}.{_token_name(self._config)}"
             files.write(_answered_file(self._config, accepted), b"")
-        files.write_json(self._sibling(".sent"), sent | {"stamp": stamp})
+        files.write_json(self._sibling(".sent"), sent | {"stamp": stamp, "file": path.name})
+
+    def _ship_replaced(self, shipper: Shipper, path: Path) -> None:
+        """Sends the session's earlier transcripts again, since this one undoes turns of theirs."""
+        for replaced in self.adapter.replaced_transcripts(path, self.metadata["session"]):
+            reader = self.adapter.reader_class()(replaced, self.metadata["session"])
+            with replaced.open("rb") as file:
+                list(shipper.ship(reader, read_stretches(reader, file)))
 
     def _sibling(self, suffix: str) -> Path:
         return self._file.with_suffix(suffix)
@@ -203,11 +209,6 @@ def _token_name(config: Config) -> str:
 
 def _answered_file(config: Config, server: str) -> Path:
     return config.state / "servers" / server
-
-
-def _until_strays(reader: Reader, stretches: Iterable[Stretch], start: int) -> Iterator[Stretch]:
-    """Stops at an answer whose prompt lies before `start`, since it would join another turn."""
-    return takewhile(lambda _: not (start and reader.has_strays), stretches)
 
 
 def _answered(

@@ -66,7 +66,7 @@ def test_a_turn_keeps_where_and_when_it_happened_and_what_was_done():
         ("prompt", "fix the build"),
         ("command", "make"),
         ("error", "E_QUOTA_77"),
-        ("reply", "Done"),
+        ("final", "Done"),
     ]
 
 
@@ -88,7 +88,7 @@ def test_a_turn_keeps_where_and_when_it_happened_and_what_was_done():
 )
 def test_the_harness_neither_opens_a_turn_nor_is_kept(text, fields):
     transcript = Transcript().user("hello").user(text, **fields).assistant("hi")
-    assert parts(transcript) == [("assistant", "reply", "hi")]
+    assert parts(transcript) == [("assistant", "final", "hi")]
 
 
 def test_context_spans_are_stripped_from_a_real_prompt():
@@ -237,7 +237,7 @@ def test_records_are_redacted_before_any_cut():
 def test_a_forks_turn_names_its_original_and_midnight_is_an_exact_time():
     fork = {"sessionId": "original", "messageUuid": "u1"}
     [turn] = read(Transcript().user("go", forkedFrom=fork, timestamp="2026-03-02T00:00:00Z"))
-    assert (turn.copy_of, turn.is_timed, turn.parser_version) == (("original", "u1"), True, 2)
+    assert (turn.copy_of, turn.is_timed, turn.parser_version) == (("original", "u1"), True, 3)
 
 
 def test_the_records_that_an_earlier_hook_thinned_keep_their_pages():
@@ -331,4 +331,4 @@ def test_any_value_in_any_field_leaves_the_earlier_turn_whole(data):
         holder = holder[key]
     holder[last] = data.draw(ANY_JSON)
     turns, _ = read_records(SCOPE, records)
-    assert turns[0].parts[:2] == [("prompt", "safe"), ("reply", "sound")]
+    assert [part.text for part in turns[0].parts[:2]] == ["safe", "sound"]

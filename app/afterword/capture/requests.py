@@ -133,7 +133,7 @@ def _as_turn(
             *(Part("command", command) for command in sent.commands),
             *(Part("error", error) for error in sent.errors),
         ],
-        files=sent.files + sent.changed_files,
+        files=list(dict.fromkeys(sent.files + sent.changed_files)),
         changed_files=sent.changed_files,
         undone=sent.undone,
         branch=sent.branch,

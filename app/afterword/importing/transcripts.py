@@ -56,6 +56,7 @@ class _TextReader(CursorReader):
         self._so_far = files.digest(self._so_far, [item for _, item in stretch.items])
         stretch.aliases.append(f"text:{self._so_far}")
         stretch.places.add(str(self.path))
+        super().finish(stretch)
 
 
 def transcript(path: Path) -> Conversation | None:

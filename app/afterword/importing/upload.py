@@ -15,6 +15,7 @@ from afterword_hooks import clock, files
 from afterword_hooks.files import Json
 from afterword_hooks.server import Rejected
 from afterword_hooks.shipper import Batch, Shipper
+from afterword_hooks.transcripts.reader import PARSER_VERSION
 
 _DONE = -1
 _IN_FLIGHT = 3
@@ -47,7 +48,8 @@ class Checkpoint:
 
 
 def _key(source: Source) -> str:
-    return files.digest(source.name, source.size, source.modified)
+    """A newer reader finds more in a source, so an older one's progress does not count."""
+    return files.digest(source.name, source.size, source.modified, PARSER_VERSION)
 
 
 class _Step(NamedTuple):

@@ -154,6 +154,10 @@ class Adapter:
         """Lists the places to which the client may have moved a transcript."""
         return []
 
+    def replaced_transcripts(self, path: Path, session: str) -> list[Path]:
+        """Lists the session's earlier transcripts, if the client starts a new one to rewind."""
+        return []
+
     def sibling_transcripts(self, path: Path) -> list[Path]:
         """Lists the transcripts near this one, among which are sessions that ran no hook."""
         siblings = path.parent.glob("*.jsonl")

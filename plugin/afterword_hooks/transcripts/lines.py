@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO
@@ -19,7 +20,31 @@ _MOST_OPENINGS = 50
 
 
 def read_stretches(reader: Reader, file: IO[bytes], offset: int = 0) -> Iterator[Stretch]:
+    """Reads the turns from an offset on, and earlier ones again if a later record changes them."""
     read_head(reader, file)
+    return _stretches(reader, file, offset)
+
+
+def _stretches(reader: Reader, file: IO[bytes], offset: int) -> Iterator[Stretch]:
+    def must_go_back() -> bool:
+        return reader.has_strays or bool(offset and reader.lacks_context)
+
+    yield from (stretch for stretch in _reading(reader, file, offset) if not must_go_back())
+    if not must_go_back():
+        return
+    first = 0 if reader.has_strays else offset
+    if offset:
+        # Only the whole file tells which turns are undone.
+        deque(_reading(reader, file, 0), maxlen=0)
+    undone = reader.undone
+    for stretch in _reading(reader, file, 0):
+        stretch.undone = stretch.start in undone
+        if stretch.start >= first:
+            yield stretch
+
+
+def _reading(reader: Reader, file: IO[bytes], offset: int) -> Iterator[Stretch]:
+    reader.begin(offset)
     file.seek(offset)
     return reader.stretches(_as_far_as_readable(reader, file))
 

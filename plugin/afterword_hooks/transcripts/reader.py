@@ -13,9 +13,11 @@ from afterword_hooks import clock
 from afterword_hooks.files import Json, string
 from afterword_hooks.private import without_private
 
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 """The server records this with each turn that is known to come from a transcript."""
 TOOL_KINDS = ("command", "error")
+FILE_KINDS = ("file", "changed_file")
+REPLY_KINDS = ("reply", "final")
 ERROR_LINE = re.compile(
     r"(?i:error|fail|fatal|exception|panic|denied)|\b[A-Z]+_[A-Z0-9_]+\b|\b[A-Z]{1,3}\d{3,}\b"
 )
@@ -26,7 +28,8 @@ _OUTPUT_CHARS = 8_000
 _TEXT_CHARS = 2_000_000
 # A turn of more than twice this many parts keeps this many at each end.
 _END_PARTS = 5_000
-_AGENTS_KINDS = ("reply", "report", *TOOL_KINDS)
+_AGENTS_KINDS = (*REPLY_KINDS, "report", *TOOL_KINDS)
+_CHANGING_TOOL = re.compile(r"edit|write|delete|create_?file|replace|patch", re.IGNORECASE)
 _GAP = {"kind": "reply", "text": "[Steps in the middle of this long turn were left out]"}
 
 Item = tuple[Optional[float], Any]
@@ -58,7 +61,7 @@ class Stretch:
     precision: str = "milliseconds"
     """The precision of `at`. To the server, one prompt at one exact time is one turn."""
     items: list[Item] = field(default_factory=list)
-    """What to send. The prompt is the first, and a stretch that proved to be no turn has none."""
+    """What to send, any prompt first. A stretch that proved to be no turn has none."""
     item_hashes: set[int] = field(default_factory=set)
     """The hashes of the items that are added only once."""
     places: set[str] = field(default_factory=set)
@@ -69,6 +72,10 @@ class Stretch:
     """The session that a fork took it from."""
     words: str | None = None
     """A hash of its prompt, for a turn that has no time to go by."""
+    was_part_of: str | None = None
+    """The id of the turn in which readers before version 3 put this turn's work."""
+    undone: bool = False
+    """The user rewound the session to before it."""
     headless: bool = False
     unwanted: str | None = None
     """The reason why it is never sent, if there is one."""
@@ -97,21 +104,30 @@ class Reader(ABC):
         self.origin: str | None = None
         """The remote or the main folder of its repository, where the transcript says."""
         self.headless = False
+        self.is_paused: Callable[[float], bool] = lambda _: False
+        """A reader that merges records into untimed items asks this of each record's time."""
+        self.lookahead: float = 0
+        """How far past a turn to read on, for a record that joins it or undoes it."""
+        self.is_verbatim = False
+        """Set by the server, which redacts before it cuts, and stores all that it is sent."""
+        self.check_time: Callable[[str], object] = str
+        """The server's check of a written time, which raises a `ValueError` for a bad one."""
+        self.begin(0)
+
+    def begin(self, offset: int) -> None:
+        """Forgets any earlier reading, for one that starts at this offset."""
+        self.begun_at = offset
         self.has_strays = False
-        """The reader met an answer to a prompt from before the place where it began to read."""
+        """A record joins or undoes a turn that this reading did not see, or has already given."""
+        self.lacks_context = False
+        """A record is understood only with those from before the place where the reading began."""
+        self.undone: set[int] = set()
+        """The starts of the stretches that were rewound or rolled back."""
         self.torn = 0
         """The number of lines that could not be parsed."""
         self.cut_short: Exception | None = None
         """The error that ended the reading early."""
         self.skipped: list[Skip] = []
-        self.is_paused: Callable[[float], bool] = lambda _: False
-        """A reader that merges records into untimed items asks this of each record's time."""
-        self.lookahead: float = 0
-        """How far past a turn's last record to read on, where turns can interleave."""
-        self.is_verbatim = False
-        """Set by the server, which redacts before it cuts, and stores all that it is sent."""
-        self.check_time: Callable[[str], object] = str
-        """The server's check of a written time, which raises a `ValueError` for a bad one."""
         self._open: list[Stretch] = []
 
     @abstractmethod
@@ -131,6 +147,13 @@ class Reader(ABC):
             self.skipped.append(Skip(offset, reason, record_id))
         return is_reported
 
+    def undo(self, starts: list[int]) -> None:
+        """Marks the stretches that start at these offsets as undone."""
+        self.undone.update(starts)
+        # Without lookahead, a caller only counts the turns.
+        if self.lookahead and self._open and any(start < self._open[0].start for start in starts):
+            self.has_strays = True
+
     def is_complete(self, stretch: Stretch, offset: int) -> bool:
         """Whether no record after this offset will join a stretch that another has followed."""
         return True
@@ -146,16 +169,21 @@ class Reader(ABC):
             else:
                 self.read(record, offset)
             while len(self._open) > 1 and self.is_complete(self._open[0], offset):
-                self.finish(self._open[0])
-                yield self._open.pop(0)
+                yield self._close_first()
         while self._open:
-            self.finish(self._open[0])
-            yield self._open.pop(0)
+            yield self._close_first()
+
+    def _close_first(self) -> Stretch:
+        stretch = self._open[0]
+        stretch.undone = stretch.start in self.undone
+        self.finish(stretch)
+        return self._open.pop(0)
 
     def add_answer(self, stretch: Stretch, text: str) -> None:
         """Adds the final answer that a hook was given, unless the transcript had it."""
-        if not any(text.strip() in item.get("text", "") for _, item in stretch.items[1:]):
-            stretch.items.append((None, {"kind": "reply", "text": bounded(text)}))
+        said = (item for _, item in stretch.items if item.get("kind") != "prompt")
+        if not any(text.strip() in item.get("text", "") for item in said):
+            stretch.items.append((None, {"kind": "final", "text": bounded(text)}))
 
     def shortened(self, items: list[Item]) -> list[Item]:
         """Leaves out the agent's steps in the middle of a very long turn, but not its last reply.
@@ -164,8 +192,8 @@ class Reader(ABC):
         adds what is new in it however short that is.
         """
         kinds = [item.get("kind") for _, item in items]
-        parts = [place for place, kind in enumerate(kinds) if kind not in (None, "file")]
-        replies = [place for place in parts if kinds[place] == "reply"]
+        parts = [place for place, kind in enumerate(kinds) if kind not in (None, *FILE_KINDS)]
+        replies = [place for place in parts if kinds[place] in REPLY_KINDS]
         middle = {place for place in parts[_END_PARTS:-_END_PARTS] if kinds[place] in _AGENTS_KINDS}
         if not (left_out := middle - set(replies[-1:])):
             return items
@@ -181,14 +209,20 @@ class Reader(ABC):
     def payload(self, stretch: Stretch) -> Json:
         """Returns the stretch as one of an ingest request's `turns`."""
         items = [item for _, item in stretch.items]
-        return {
+        paths = [item for item in items if item.get("kind") in FILE_KINDS]
+        marks = {
+            "changed_files": [path["text"] for path in paths if path["kind"] == "changed_file"],
+            "undone": stretch.undone,
+            "was_part_of": stretch.was_part_of,
+        }
+        return {name: mark for name, mark in marks.items() if mark} | {
             "id": stretch.id,
             "at": stretch.at and clock.iso(stretch.at, stretch.precision),
             "aliases": stretch.aliases,
             "branch": stretch.branch,
             "directory": stretch.folder,
-            "parts": [item for item in items if item.get("kind") not in (None, "file")],
-            "files": [item["text"] for item in items if item.get("kind") == "file"],
+            "parts": [item for item in items if item.get("kind") not in (None, *FILE_KINDS)],
+            "files": list(dict.fromkeys(path["text"] for path in paths)),
             "pages": [item for item in items if "url" in item],
         }
 
@@ -196,7 +230,7 @@ class Reader(ABC):
         if not (self._open and text and text.strip()):
             return
         stretch = self._open[-1]
-        if kind == "file":
+        if kind in FILE_KINDS:
             stretch.places.add(text)
         elif kind == "command":
             stretch.commands.add(excerpt(text))
@@ -208,6 +242,13 @@ class Reader(ABC):
             self._open[-1].item_hashes.add(hash((kind, text)))
             self._add(at, kind, text)
 
+    def _set_todo(self, at: float | None, text: str) -> None:
+        """Replaces the turn's todo list."""
+        if self._open:
+            stretch = self._open[-1]
+            stretch.items = [entry for entry in stretch.items if entry[1].get("kind") != "todo"]
+            self._add(at, "todo", text)
+
     def _add_places(self, fields: Json, *names: str) -> None:
         if self._open:
             self._open[-1].places.update(filter(None, (string(fields, name) for name in names)))
@@ -215,6 +256,11 @@ class Reader(ABC):
     def _add_pages(self, at: float | None, pages: list[Json]) -> None:
         if self._open:
             self._open[-1].items += [(at, page) for page in pages]
+
+
+def changes_its_file(tool: str) -> bool:
+    """Whether a tool that is given a file's path writes, edits, creates or deletes that file."""
+    return bool(_CHANGING_TOOL.search(tool))
 
 
 def bounded(text: str) -> str:

@@ -1,7 +1,8 @@
 """Reads a Claude Code transcript into turns, for the hooks, the importer and the server.
 
 `session` sorts the records into turns. It uses `messages` to tell the user's words from the
-client's, `tools` for what is kept of a tool call, and `subagents` for their reports.
+client's, `tools` for what is kept of a tool call, `subagents` for their reports, `tasks` for the
+todo list, and `branches` to find the turns that were rewound.
 """
 
 from __future__ import annotations
@@ -9,7 +10,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import cast
 
 from afterword_hooks.agents.claude_code import messages
@@ -17,7 +17,14 @@ from afterword_hooks.agents.claude_code.session import BadRecord, Session
 from afterword_hooks.agents.claude_code.tools import Call
 from afterword_hooks.agents.claude_code.turns import Turn
 from afterword_hooks.files import Json, string
-from afterword_hooks.transcripts.reader import PARSER_VERSION, Item, Reader, Stretch, bounded
+from afterword_hooks.transcripts.reader import (
+    PARSER_VERSION,
+    TOOL_KINDS,
+    Item,
+    Reader,
+    Stretch,
+    bounded,
+)
 
 _USER_RECORD = re.compile(r'"(?:type|role)":\s*"user"')
 _NO_HUMAN = re.compile(r'"tool_(?:result|use_id)"|"is(?:Meta|Sidechain)":\s*true')
@@ -29,8 +36,8 @@ class ClaudeCodeReader(Reader):
     parser_version = PARSER_VERSION
     piece_items = 50_000
 
-    def __init__(self, path: Path | None = None, session: str | None = None) -> None:
-        super().__init__(path, session)
+    def begin(self, offset: int) -> None:
+        super().begin(offset)
         self._sessions: dict[str | None, Session] = {}
         self._current: Session | None = None
         self._record_ids: set[str] = set()
@@ -106,8 +113,14 @@ class ClaudeCodeReader(Reader):
         """The items need no times, since the session has left out what was said in a pause."""
         if turn.awaits_answer:
             return []
-        parts, pages = turn.with_subagents()
-        texts = [*parts, *(("file", path) for path in dict.fromkeys(turn.files))]
+        parts, pages = turn.contents()
+        if all(part.kind in (*TOOL_KINDS, "todo") for part in parts):
+            return []
+        texts = [
+            *parts,
+            *(("file", path) for path in dict.fromkeys(turn.files)),
+            *(("changed_file", path) for path in dict.fromkeys(turn.changed_files)),
+        ]
         items = [
             {"kind": kind, "text": text if self.is_verbatim else bounded(text)}
             for kind, text in texts
@@ -122,6 +135,8 @@ class ClaudeCodeReader(Reader):
 
     def _notice_strays(self, record: Json) -> None:
         """Two terminals on one session interleave, so an answer can follow a later prompt."""
+        if not self.begun_at:
+            return
         parent = string(record, "parentUuid")
         is_answer = record["type"] == "assistant" and not record.get("isSidechain")
         if is_answer and parent and parent not in self._record_ids and not self.torn:

@@ -5,11 +5,14 @@ No vendor promises this format, so a record or a block of an unknown type is pas
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 
 from afterword_hooks import COMMAND_PREFIX, clock
 from afterword_hooks.agents.claude_code import messages, tools
+from afterword_hooks.agents.claude_code.branches import Branches
 from afterword_hooks.agents.claude_code.subagents import Subagents
+from afterword_hooks.agents.claude_code.tasks import Tasks
 from afterword_hooks.agents.claude_code.turns import Part, Turn
 from afterword_hooks.files import Json, mapping, string
 from afterword_hooks.transcripts.blocks import between, joined_text
@@ -18,6 +21,7 @@ from afterword_hooks.transcripts.web import is_web_tool
 
 # The server takes no longer id.
 _ID_CHARS = 256
+_BARE_COMMAND = re.compile(r"/[\w:-]+")
 _NO_PROMPT = "no human turn comes before this answer; send a turn's records together"
 _NO_PARENT = "a subagent's records are kept only with the turn that started it; send them together"
 
@@ -31,7 +35,13 @@ class Session:
         self._id = session_id
         self._reader = reader
         self._subagents = Subagents(reader.path, self._is_paused)
+        self._branches = Branches(reader)
+        self._tasks = Tasks(reader)
         self._latest: Turn | None = None
+        self._notice: tuple[int, Json] | None = None
+        """A notice that follows no turn, with its position. It opens one if the agent answers."""
+        self._wake_up: str | None = None
+        """The uuid of the record that announced the latest scheduled prompt."""
         self._has_turns = False
         # Two terminals can interleave in one file, so a record follows its parent, not its place.
         self._turn_of_record: dict[str, Turn | None] = {}
@@ -61,8 +71,13 @@ class Session:
         if kind in messages.TYPES:
             _check_message(record)
         opened = None
-        if prompt := messages.prompt_of(record):
+        prompt = messages.prompt_of(record)
+        self._branches.read(position, record, prompt)
+        if prompt:
+            self._notice = None
             turn = opened = self._open_turn(position, record, prompt, turn)
+        elif not turn and self._notice and messages.is_agents(record):
+            turn = opened = self._open_after_notice(*self._notice)
         if turn:
             turn.end = position
             _note_footprint(record, turn)
@@ -70,7 +85,7 @@ class Session:
             # A page that arrives after the pause is kept, and is read with the help of its call.
             calls = map(tools.Call.of, messages.blocks_in(record, "tool_use"))
             self._calls |= {call.id: call for call in calls if is_web_tool(call.name)}
-        elif not opened:
+        elif not prompt:
             turn = self._read_content(position, record, turn)
         self._link(uuid, turn)
         if kind in messages.TYPES:
@@ -103,7 +118,7 @@ class Session:
         parent = string(record, "parentUuid") or string(record, "logicalParentUuid") or ""
         if parent and self.has_lost_a_prompt:
             self._turn_of_record.setdefault(parent, None)
-            self.has_lost_a_prompt = False
+            self.has_lost_a_prompt, self._notice = False, None
         return self._turn_of_record.get(parent, self._latest)
 
     def _link(self, uuid: str | None, turn: Turn | None) -> None:
@@ -124,9 +139,19 @@ class Session:
         prompt = " ".join(command).strip() if command else text
         if self._last_unqueued[0] is previous and self._last_unqueued[1] == prompt:
             self._not_asides.add(prompt)
+        self._queue = [
+            queued for queued in self._queue if _is_typed(queued) and queued not in (text, prompt)
+        ]
+        turn = self._new_turn(position, record, prompt)
+        if channel := messages.channel_of(text, record):
+            turn.channels.add(channel)
+            turn.is_split_off = not messages.is_human(text, record)
+        if turn.is_split_off and previous:
+            turn.was_part_of = previous.was_part_of if previous.is_split_off else previous.id
+        if self._is_scheduled(record):
+            self._disown(turn)
         while previous and previous.awaits_answer:
             previous = previous.interrupted
-        turn = self._new_turn(position, record, prompt)
         turn.parent_id = previous.id if previous else None
         if prompt.startswith(COMMAND_PREFIX) and not self._reader.is_verbatim:
             # Its answer repeats what the memory holds already.
@@ -144,6 +169,27 @@ class Session:
             self._early_commands = []
         self._has_turns = True
         return turn
+
+    def _open_after_notice(self, position: int, notice: Json) -> Turn:
+        self._notice = None
+        turn = self._new_turn(position, notice, "")
+        self._disown(turn)
+        turn.is_split_off = self._has_turns = True
+        _note_footprint(notice, turn)
+        _hear_notice(_input_of(notice), turn, notice)
+        return turn
+
+    def _is_scheduled(self, record: Json) -> bool:
+        """Whether a timer sent this prompt, though nothing marks it as the client's own text."""
+        if record.get("promptSource") in ("typed", "queued") or record.get("origin"):
+            return False
+        follows_wake_up = self._wake_up and record.get("parentUuid") == self._wake_up
+        return bool(follows_wake_up or record.get("scheduledTaskId"))
+
+    def _disown(self, turn: Turn) -> None:
+        """Makes a turn one that nobody asked for. With no prompt, a fork's copy needs an alias."""
+        turn.parts, turn.run.follows_notice = [], True
+        turn.aliases = [f"{self._reader.source}:{turn.id}"] if turn.id else []
 
     def _new_turn(self, position: int, record: Json, prompt: str) -> Turn:
         if self._id is None:
@@ -176,7 +222,11 @@ class Session:
     def _read_content(self, position: int, record: Json, turn: Turn | None) -> Turn | None:
         """Reads a record that opens no turn. Returns the turn that its children belong to."""
         kind = record["type"]
-        if kind == "user" and messages.blocks_in(record, "tool_result"):
+        if _is_wake_up(record):
+            self._wake_up = string(record, "uuid")
+        if not turn and _is_notice(record):
+            self._notice = (position, record)
+        elif kind == "user" and messages.blocks_in(record, "tool_result"):
             self._read_results(record, turn)
         elif kind == "user":
             return self._read_other_input(record, turn)
@@ -186,6 +236,10 @@ class Session:
             self._read_attachment(record, turn)
         elif kind == "queue-operation":
             self._read_queue(record, turn)
+        elif kind == "progress" and turn:
+            self._subagents.read_progress(record, turn)
+        elif _is_wake_up(record) and turn:
+            turn.hear_notice(is_of_task=False)
         return turn
 
     def _read_other_input(self, record: Json, turn: Turn | None) -> Turn | None:
@@ -199,8 +253,12 @@ class Session:
                 self._early_commands.append(command)
         elif turn and turn.awaits_answer and text.startswith("<local-command-std"):
             return turn.interrupted
-        elif turn:
-            turn.add(Part("report", messages.notified_report(text) or ""))
+        elif turn and text.startswith("[Request interrupted"):
+            turn.work_on()
+            turn.is_working = False
+        elif turn and not messages.is_echo(text):
+            self._not_asides.update({text} & {self._last_unqueued[1]})
+            _hear_notice(text, turn, record)
         return turn
 
     def _read_results(self, record: Json, turn: Turn | None) -> None:
@@ -212,12 +270,23 @@ class Session:
             for part in tools.parts_of(call, result, details, self._cut):
                 turn.add(part)
             turn.pages += tools.pages_of(call, result, details)
+            if not result.get("is_error"):
+                self._read_success(call, result, details, turn)
         if agent_id := string(details, "agentId"):
             self._subagents.delegate(agent_id, turn)
 
+    def _read_success(self, call: tools.Call, result: Json, details: object, turn: Turn) -> None:
+        if call.changed_file:
+            turn.changed_files.append(call.changed_file)
+            turn.run.has_changed_files = True
+        elif sent := call.sent_through(turn.channels):
+            turn.add_sent_reply(sent)
+        elif (todo := self._tasks.list_after(call, result, details)) is not None:
+            turn.todo = todo
+
     def _read_assistant(self, position: int, record: Json, turn: Turn | None) -> None:
         message = record["message"]
-        if record.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
+        if not messages.is_agents(record):
             return
         if not turn:
             if not self._has_lost_an_answer:
@@ -230,7 +299,12 @@ class Session:
         if hash(reply) not in self._reply_hashes or not all(reply) or len(turn.parts) == 1:
             self._reply_hashes.add(hash(reply))
             turn.add_reply(message_id, text)
+            if message.get("stop_reason") == "tool_use" and not turn.is_closed_by_channel:
+                turn.work_on()
         for call in map(tools.Call.of, messages.blocks_in(record, "tool_use")):
+            if not (call.is_bookkeeping and turn.is_closed_by_channel):
+                turn.work_on()
+            turn.run.has_used_tools |= not call.is_bookkeeping
             self._calls[call.id] = call
             turn.record_ids.append(call.id)
             if call.shell_command:
@@ -246,10 +320,13 @@ class Session:
         if not turn or attachment.get("type") != "queued_command":
             return
         text = messages.text_of(attachment.get("prompt"))
-        if not messages.is_human(text, record, attachment):
+        if channel := messages.channel_of(text, attachment, record):
+            turn.channels.add(channel)
+        elif not messages.is_human(text, record, attachment) or messages.is_task_notice(text):
             self._not_asides.add(text)
-            turn.add(Part("report", messages.notified_report(text) or ""))
+            _hear_notice(text, turn, attachment)
             return
+        turn.hear_aside()
         if turn.unwanted and text:
             # The user went on to real work, and only what came before it was our command's.
             turn.unwanted = None
@@ -267,8 +344,13 @@ class Session:
             if text in self._queue:
                 self._queue.remove(text)
             elif self._queue and not text:
-                text = self._queue.pop(0)
-            if operation == "remove" and turn and messages.is_human(text):
+                # A notice can leave the queue without a record, and must not take a text's place.
+                typed = filter(_is_typed, self._queue if operation == "remove" else ())
+                self._queue.remove(text := next(typed, self._queue[0]))
+            if operation == "remove" and turn and messages.is_task_notice(text):
+                turn.hear_notice(is_of_task=True)
+            elif operation == "remove" and turn and messages.is_human(text):
+                turn.channels.update(filter(None, [messages.channel_of(text)]))
                 turn.add(_aside(text))
                 turn.queued_asides.append(text)
                 self._last_unqueued = (turn, text)
@@ -290,6 +372,39 @@ def _note_footprint(record: Json, turn: Turn) -> None:
         turn.agent_texts.append(joined_text(messages.blocks_in(record)))
     elif agent_id := messages.subagent_id_in(record):
         turn.agent_ids.append(agent_id)
+
+
+def _is_typed(queued: str) -> bool:
+    """Whether an entry of the input queue is the user's words, and more than a command's name."""
+    is_clients = messages.is_task_notice(queued) or _BARE_COMMAND.fullmatch(queued)
+    return messages.is_human(queued) and not is_clients
+
+
+def _input_of(record: Json) -> str:
+    """Returns the text of a user's record or of a queued one."""
+    queued = mapping(record.get("attachment")).get("prompt")
+    return messages.text_of(messages.blocks_in(record) or queued)
+
+
+def _is_notice(record: Json) -> bool:
+    """Whether a record that is no prompt can set the agent to work."""
+    if record["type"] == "user":
+        text = _input_of(record)
+        return not (messages.blocks_in(record, "tool_result") or messages.is_echo(text))
+    attachment = mapping(record.get("attachment"))
+    if attachment.get("type") == "queued_command":
+        return not messages.is_human(_input_of(record), record, attachment)
+    return _is_wake_up(record)
+
+
+def _is_wake_up(record: Json) -> bool:
+    return record.get("subtype") == "scheduled_task_fire"
+
+
+def _hear_notice(text: str, turn: Turn, carrier: Json) -> None:
+    is_marked = string(carrier.get("origin"), "kind") == "task-notification"
+    turn.hear_notice(is_of_task=is_marked or messages.is_task_notice(text))
+    turn.add(Part("report", messages.notified_report(text) or ""))
 
 
 def _aside(text: str) -> Part:

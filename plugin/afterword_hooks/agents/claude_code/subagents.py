@@ -9,7 +9,7 @@ from pathlib import Path
 
 from afterword_hooks.agents.claude_code import messages, tools
 from afterword_hooks.agents.claude_code.turns import Subagent, Turn
-from afterword_hooks.files import Json, string
+from afterword_hooks.files import Json, mapping, string
 from afterword_hooks.transcripts import lines
 from afterword_hooks.transcripts.blocks import joined_text
 
@@ -27,6 +27,8 @@ class Subagents:
         self._agent_id_of_record: dict[str, str] = {}
         self._agent_ids_of_task: defaultdict[str, list[str]] = defaultdict(list)
         self._calls: dict[str, tools.Call] = {}
+        self._changing: dict[str, str] = {}
+        """For each call in a progress record that awaits its result, the file that it changes."""
         self._starters: dict[str, Turn] = {}
         """For each agent id and each task, the latest turn that delegated it."""
 
@@ -45,6 +47,18 @@ class Subagents:
             self._agent_ids_of_task[agent.task].append(agent_id)
         self._read_step(record, agent)
 
+    def read_progress(self, record: Json, turn: Turn) -> None:
+        """Notes the files that a subagent changed, from a copy of its step in a progress record."""
+        step = mapping(mapping(record.get("data")).get("message"))
+        for call in map(tools.Call.of, messages.blocks_in(step, "tool_use")):
+            if call.changed_file:
+                self._changing[call.id] = call.changed_file
+        for result in messages.blocks_in(step, "tool_result"):
+            path = self._changing.pop(string(result, "tool_use_id") or "", None)
+            if path and not result.get("is_error"):
+                turn.places.add(path)
+                turn.changed_files.append(path)
+
     def hand_over(self, turn: Turn) -> None:
         """Gives a complete turn the runs that it started, and notes what those touched."""
         keys = {key for key in turn.delegations if self._starters.get(key) is turn}
@@ -59,6 +73,8 @@ class Subagents:
         others: list[Subagent] = []
         for agent_id in dict.fromkeys(turn.agent_ids):
             (turn.subagents if agent_id in keys else others).extend(self._read_files(agent_id))
+        for agent in turn.subagents:
+            turn.changed_files += agent.changed_files
         for agent in turn.subagents + others:
             turn.places |= agent.footprint.places
             turn.commands |= agent.footprint.commands
@@ -93,6 +109,8 @@ class Subagents:
         if record["type"] == "user":
             for result in messages.blocks_in(record, "tool_result"):
                 call = self._calls.pop(string(result, "tool_use_id") or "", tools.Call())
+                if call.changed_file and not result.get("is_error"):
+                    agent.changed_files.append(call.changed_file)
                 agent.pages += tools.pages_of(call, result, record.get("toolUseResult"))
         elif calls:
             agent.report = ""

@@ -10,23 +10,29 @@ from afterword_hooks.agents.claude_code.messages import text_of
 from afterword_hooks.agents.claude_code.turns import Footprint, Part, Turn
 from afterword_hooks.files import Json, listed, mapping, parsed, string
 from afterword_hooks.patterns import without_colours
-from afterword_hooks.transcripts import web
+from afterword_hooks.transcripts import questions, web
 from afterword_hooks.transcripts.blocks import between
-from afterword_hooks.transcripts.reader import excerpt
+from afterword_hooks.transcripts.reader import changes_its_file, excerpt
 
 _SHELL_TOOLS = ("Bash", "PowerShell")
 _SUBAGENT_TOOLS = ("Task", "Agent")
 _PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode")
 _OUTPUT_TOOLS = ("TaskOutput", "AgentOutputTool")
+# These do no work for the user: they keep a list, set a timer, or react to a chat's message.
+_BOOKKEEPING_TOOLS = ("TodoWrite", "TaskUpdate", "TaskList", "ScheduleWakeup", "react", "reply")
 # A call is held until its result comes. Its other inputs can be whole files.
-_HELD_INPUTS = ("file_path", "notebook_path", "path", "command", "plan", "prompt", "query", "url")
+_HELD_INPUTS = (
+    *("file_path", "notebook_path", "path", "command", "plan", "query", "url"),
+    *("todos", "taskId", "subject", "status", "text", "chat_id"),
+    *("questions", "options", "choices", *questions.QUESTION_KEYS),
+)
+_SENDING_TOOL = re.compile(r"reply|respond|^(?:send|post)(?:_?message)?$", re.IGNORECASE)
 _REFUSALS = (
     "The user doesn't want to",
     "[Request interrupted",
     "User rejected",
     "The agent proposed a plan that was rejected",
 )
-_ANSWER = re.compile(r'"([^"]{1,2000})"="(.{0,20000}?)"(?=[,.]|\s*$)', re.DOTALL)
 _AGENT_FOOTER = re.compile(r"^(?:agentId: \w+|<usage>)", re.MULTILINE)
 _SEARCH_LINKS = re.compile(r"^Links: (\[.*\])$", re.MULTILINE)
 
@@ -47,6 +53,31 @@ class Call(NamedTuple):
     @property
     def file(self) -> str | None:
         return string(self.input, "file_path") or string(self.input, "notebook_path")
+
+    @property
+    def changed_file(self) -> str | None:
+        return self.file if changes_its_file(self.tool) else None
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        return self.tool in _BOOKKEEPING_TOOLS
+
+    @property
+    def server(self) -> str:
+        """The MCP server in a name such as `mcp__server__tool`, or else an empty text."""
+        return self.name.removeprefix("mcp__").rpartition("__")[0]
+
+    @property
+    def tool(self) -> str:
+        return self.name.rpartition("__")[2]
+
+    def sent_through(self, channels: set[str]) -> str | None:
+        """Returns the text that the call sends back through one of these chat channels."""
+        is_channel = self.server in {re.sub(r"[^\w-]", "_", channel) for channel in channels}
+        is_chat = self.tool == "reply" and "chat_id" in self.input
+        if self.server and (is_chat or (is_channel and _SENDING_TOOL.search(self.tool))):
+            return string(self.input, "text") or string(self.input, "message")
+        return None
 
     @property
     def shell_command(self) -> str | None:
@@ -74,6 +105,9 @@ def parts_of(call: Call, result: Json, details: Any, cut: Callable[[str], str]) 
             return _reason_for_refusal(text)
         output = between(text, "tool_use_error") or text.partition("[Request interrupted")[0]
         return [Part("error", without_colours(output))]
+    if call.server and questions.asks_user(call.server, call.tool, call.input):
+        answers = questions.answers_in(call.input, text_of(result.get("content")))
+        return [Part("answer", answer) for answer in answers]
     read = _RESULT_READERS.get(call.name)
     return read(call, text_of(result.get("content")), details) if read else []
 
@@ -87,10 +121,9 @@ def _reason_for_refusal(text: str) -> list[Part]:
 def _answers(call: Call, text: str, details: Any) -> list[Part]:
     answers = mapping(mapping(details).get("answers"))
     parts = []
-    for question, answer in answers.items() or _ANSWER.findall(text):
+    for question, answer in answers.items() or questions.QUOTED_ANSWER.findall(text):
         chosen = ", ".join(map(str, answer)) if isinstance(answer, list) else answer
-        # "Yes" means nothing without its question.
-        parts.append(Part("answer", f'Asked "{question}", I answered: {chosen}'))
+        parts.append(Part("answer", questions.answer_text(question, chosen)))
     return parts
 
 

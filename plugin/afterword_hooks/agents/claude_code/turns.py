@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from afterword_hooks.files import Json
-from afterword_hooks.transcripts.reader import TOOL_KINDS, Stretch
+from afterword_hooks.transcripts.endings import Run
+from afterword_hooks.transcripts.reader import REPLY_KINDS, TOOL_KINDS, Stretch
 
 
 class Part(NamedTuple):
@@ -31,6 +32,7 @@ class Subagent:
     task: str = ""
     report: str = ""
     pages: list[Json] = field(default_factory=list)
+    changed_files: list[str] = field(default_factory=list)
     footprint: Footprint = field(default_factory=Footprint)
 
 
@@ -47,7 +49,23 @@ class Turn(Stretch):
     """The session and id of the turn that a fork copied."""
     parts: list[Part] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
+    changed_files: list[str] = field(default_factory=list)
     pages: list[Json] = field(default_factory=list)
+    todo: str = ""
+    channels: set[str] = field(default_factory=set)
+    """The chat channels whose messages it has."""
+    is_split_off: bool = False
+    """Readers before version 3 made no turn of it."""
+
+    run: Run = field(default_factory=Run)
+    closing: list[Part] = field(default_factory=list)
+    """The run's latest replies, which are final unless the agent works on."""
+    is_closed_by_channel: bool = False
+    """Those replies went through a chat channel, and text in the terminal only says so."""
+    is_working: bool = True
+    """The agent has not stopped since its prompt or its latest tool call."""
+    finals: list[Part] = field(default_factory=list)
+    """The replies that closed earlier runs. They are the same objects as in `parts`."""
 
     is_bare_command: bool = False
     """The prompt is a slash command without arguments, which is a turn only once it is answered."""
@@ -93,12 +111,43 @@ class Turn(Stretch):
         """Adds the agent's text. A streamed message's longer text replaces its shorter one."""
         index = self.streamed.get(message_id or "")
         if index is not None and text.startswith(self.parts[index].text):
-            self.parts[index] = Part("reply", text)
+            shorter, self.parts[index] = self.parts[index], Part("reply", text)
+            for replies in (self.closing, self.finals):
+                replies[:] = [self.parts[index] if part is shorter else part for part in replies]
         elif text and (index is None or not self.parts[index].text.startswith(text)):
             self.parts.append(Part("reply", text))
             self.asides_since_reply.clear()
+            self.is_working = False
+            if not self.is_closed_by_channel:
+                self.closing = [*(self.closing if index is not None else ()), self.parts[-1]]
             if message_id:
                 self.streamed[message_id] = len(self.parts) - 1
+
+    def add_sent_reply(self, text: str) -> None:
+        """Adds what the agent sent through a chat channel."""
+        self.parts.append(Part("reply", text.strip()))
+        self.closing, self.is_closed_by_channel = self.parts[-1:], True
+
+    def work_on(self) -> None:
+        """Notes that the latest replies did not end the agent's work."""
+        self.closing, self.is_closed_by_channel, self.is_working = [], False, True
+
+    def hear_notice(self, *, is_of_task: bool) -> None:
+        """Starts another run, if the notice wakes an agent that had stopped."""
+        if not self.is_working:
+            self.finals = self._finals()
+            self.run = Run(follows_notice=True)
+            self.work_on()
+        self.run.follows_task |= is_of_task
+
+    def hear_aside(self) -> None:
+        """What the agent says next answers the user."""
+        self.run.follows_notice = False
+
+    def _finals(self) -> list[Part]:
+        reply = "\n\n".join(part.text for part in self.closing)
+        is_idle = self.run.is_idle(reply, self.finals[-1].text if self.finals else "")
+        return self.finals if is_idle else self.finals + self.closing
 
     def withdraw(self, mistaken: Counter[Part]) -> None:
         """Removes each part as often as it is counted, the earliest first."""
@@ -114,13 +163,20 @@ class Turn(Stretch):
         """Drops all that followed the prompt, except the record of what the turn touched."""
         self.parts, self.files, self.pages, self.delegations = self.parts[:1], [], [], []
         self.added, self.asides_since_reply, self.streamed = set(), set(), {}
+        self.changed_files, self.todo, self.finals = [], "", []
         self.is_answered = False
+        self.work_on()
 
-    def with_subagents(self) -> tuple[list[Part], list[Json]]:
+    def contents(self) -> tuple[list[Part], list[Json]]:
         """Returns its parts and pages, and then its subagents' pages and unquoted reports."""
+        finals = set(map(id, self._finals()))
+        parts = [Part("final", part.text) if id(part) in finals else part for part in self.parts]
+        if self.todo:
+            ends_in_reply = bool(parts) and parts[-1].kind in REPLY_KINDS
+            parts.insert(len(parts) - ends_in_reply, Part("todo", self.todo))
         if not self.subagents:
-            return self.parts, self.pages
+            return parts, self.pages
         quoted = "\0".join(part.text for part in self.parts)
         reports = dict.fromkeys(agent.report for agent in self.subagents)
-        parts = self.parts + [Part("report", report) for report in reports if report not in quoted]
+        parts += [Part("report", report) for report in reports if report not in quoted]
         return parts, self.pages + [page for agent in self.subagents for page in agent.pages]

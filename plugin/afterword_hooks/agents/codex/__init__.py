@@ -108,6 +108,12 @@ class Codex(Adapter):
 
         return is_codex_record(record)
 
+    def replaced_transcripts(self, path: Path, session: str) -> list[Path]:
+        from afterword_hooks.agents.codex.rollouts import rollouts_of
+
+        rollouts = rollouts_of(session, path)
+        return [other for other in rollouts if other.suffix == ".jsonl" and other.name != path.name]
+
     def moved_transcripts(self, path: Path) -> list[Path]:
         return [folder / "archived_sessions" / path.name for folder in path.parents]
 

@@ -125,12 +125,14 @@ def _record(event: Event) -> Json | None:
         return None
     elif event.name in _TOOL_EVENTS and not fields.get("is_interrupt"):
         arguments = {name: excerpt(string(fields, name) or "") for name in _TOOL_KEYS}
+        arguments |= {name: fields[name] for name in ("todos", "merge") if name in fields}
         error = excerpt(string(fields, "error_message") or "")
         block = {
             "type": "tool_use",
-            "name": fields.get("tool_name"),
+            "name": "Edit" if event.name == "afterFileEdit" else fields.get("tool_name"),
             "input": arguments,
             "error": error,
+            "has_failed": event.name == "postToolUseFailure",
         }
     else:
         return None

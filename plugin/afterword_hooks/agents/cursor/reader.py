@@ -13,9 +13,10 @@ from pathlib import Path
 
 from afterword_hooks import clock, files
 from afterword_hooks.files import Json, listed, mapping, string
-from afterword_hooks.transcripts import web
+from afterword_hooks.transcripts import questions, web
 from afterword_hooks.transcripts.blocks import between, blocks_of, joined_text
-from afterword_hooks.transcripts.reader import Reader, Stretch
+from afterword_hooks.transcripts.reader import Reader, Stretch, changes_its_file
+from afterword_hooks.transcripts.todos import merge_todos, todo_text
 
 _TIMESTAMP = re.compile(
     r"(\w{3})\w* (\d+), (\d{4}),? (\d+):(\d\d)\s?([AP]M)? \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)"
@@ -39,8 +40,14 @@ class CursorReader(Reader):
         super().__init__(path, session or (path.stem if path else None))
         self.begun: float | None = None
         """When the chat began, for prompts that have no time of their own."""
+
+    def begin(self, offset: int) -> None:
+        super().begin(offset)
         self._counts: Counter[str] = Counter()
         self._last: float | None = None
+        self._todos: dict[str, Json] = {}
+        self._closing: dict[int, Json] = {}
+        """For the `id()` of each open stretch, its last reply if no tool call has followed it."""
 
     def learn(self, record: Json) -> bool:
         self.folder = string(record, "cwd") or self.folder
@@ -52,10 +59,23 @@ class CursorReader(Reader):
         if role == "user" and (text := joined_text(content)):
             self._begin(record, text, at, offset)
         elif role == "assistant":
-            self._add(at, "reply", joined_text(content).replace("[REDACTED]", "").strip())
+            reply = joined_text(content).replace("[REDACTED]", "").strip()
+            if reply and self._open:
+                self._add(at, "reply", reply)
+                self._closing[id(self._open[-1])] = self._open[-1].items[-1][1]
             for block in blocks_of(content):
                 if block.get("type") == "tool_use":
                     self._read_call(block, at)
+        elif record.get("status") in ("aborted", "error"):
+            self._work_on()
+
+    def finish(self, stretch: Stretch) -> None:
+        if reply := self._closing.pop(id(stretch), None):
+            reply["kind"] = "final"
+
+    def _work_on(self) -> None:
+        if self._open:
+            self._closing.pop(id(self._open[-1]), None)
 
     def _begin(self, record: Json, text: str, at: float | None, offset: int) -> None:
         prompt = between(text, "user_query") or text
@@ -102,15 +122,26 @@ class CursorReader(Reader):
 
     def _read_call(self, block: Json, at: float | None) -> None:
         name, arguments = string(block, "name") or "", mapping(block.get("input"))
+        has_failed = block.get("has_failed") or string(block, "error")
+        self._work_on()
         self._add_once(at, "command", string(arguments, "command"))
         self._add_once(at, "error", string(block, "error"))
         self._add_places(arguments, "cwd", "working_directory", "target_directory", *_FILE_KEYS)
         if not _SEARCHES.search(name):
-            self._add_once(
-                at, "file", next(filter(None, (string(arguments, k) for k in _FILE_KEYS)), "")
-            )
+            path = next(filter(None, (string(arguments, key) for key in _FILE_KEYS)), "")
+            self._add_once(at, "file", path)
+            if changes_its_file(name) and not has_failed:
+                self._add_once(at, "changed_file", path)
+        if "todo" in name.lower() and listed(arguments.get("todos")) and not has_failed:
+            if not arguments.get("merge"):
+                self._todos = {}
+            merge_todos(self._todos, arguments["todos"])
+            self._set_todo(at, todo_text(self._todos.values()))
         if result := string(block, "result"):
             self._add_pages(at, web.pages_of(f"cursor.{name}", arguments, result))
+            if not has_failed and questions.asks_user("", name, arguments):
+                for answer in questions.answers_in(arguments, result):
+                    self._add(at, "answer", answer)
 
 
 def _stated_time(text: str | None) -> float | None:

@@ -142,8 +142,9 @@ def _record(bubble: Json) -> Json:
         result = _nested(call, "result")
         code = result.get("exitCode") or result.get("exitCodeV2")
         failure = f"Exit code {code}\n{string(result, 'output') or ''}" if code else None
+        has_failed = call.get("status") in ("error", "cancelled") or result.get("rejected")
         block = {"type": "tool_use", "name": call.get("name"), "input": arguments, "error": failure}
-        blocks.append(block | {"result": call.get("result")})
+        blocks.append(block | {"result": call.get("result"), "has_failed": has_failed})
     kind = bubble.get("type")
     return {
         "role": _ROLES.get(kind) if isinstance(kind, int) else None,
