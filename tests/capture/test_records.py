@@ -145,6 +145,11 @@ def replayed(record):
     return {name: record[name] for name in ("parentUuid", "timestamp")}
 
 
+def test_a_rewind_may_lead_to_a_record_that_was_never_written():
+    transcript = three_turns().user("first try", parentUuid="missing").assistant("Ok.")
+    assert undone(transcript.user("instead", parentUuid="missing")) == ["first try"]
+
+
 def test_an_editor_rewinds_by_resuming_at_an_earlier_message():
     transcript = launch(three_turns(), parentUuid="session-a-3").user("instead")
     assert undone(transcript) == ["Tell me about cathedrals"]

@@ -40,7 +40,7 @@ class _Place(NamedTuple):
 
     node: _Node
     anchor: str | None
-    """The nearest prompt or message of the agent's above it. It is None below a gap."""
+    """The nearest prompt or message of the agent's above it. It is None if that was not read."""
     launched_at: float = 0
     """When the process that wrote it was started, if a hook left a record of that."""
 
@@ -99,7 +99,13 @@ class Branches:
         is_plan = "planContent" in record or (prompt or "").startswith(_PLAN_HANDOVER)
         if prompt and record.get("parentUuid", "") is None and self._is_linked and not is_plan:
             return _Place(self._root, None if self._reader.begun_at else _ROOT)
-        return self._latest._replace(anchor=None if parent else string(record, "uuid"))
+        if not parent:
+            return self._latest._replace(anchor=string(record, "uuid"))
+        # Some records are never written, and two prompts may follow the same one of those.
+        self._places[parent] = self._latest._replace(
+            anchor=None if self._reader.begun_at else parent
+        )
+        return self._places[parent]
 
     def _branch(self, position: int, prompt_hash: int, at: float, place: _Place) -> _Place:
         node = _Node([position], place.node, [], prompt_hash, place.launched_at, at)
