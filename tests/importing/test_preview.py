@@ -55,6 +55,23 @@ def test_a_history_beyond_the_budget_is_sampled(tmp_path, suffix):
     assert (source["first"], source["last"]) == (START.timestamp(), last)
 
 
+def test_of_very_many_sessions_some_stand_for_the_others(tmp_path):
+    for number in range(420):
+        transcript = Transcript(f"s{number}", start=START + timedelta(hours=number))
+        for _ in range(1 + number % 3):
+            transcript.user("a question", entrypoint="sdk-cli" if number % 3 == 2 else "cli")
+        save(tmp_path / f"{number}.jsonl", transcript.records)
+    # The oldest session was copied here last.
+    (tmp_path / "0.jsonl").touch()
+    gate = Gate(Rules(), Projects(), kept_out=set())
+    inventories = inventories_of(find([tmp_path], []).sources, gate, lambda _: None, budget=1000)
+    plan = summary(inventories, None, None, Providers())
+    assert sum(bool(inventory.entries) for inventory in inventories) == 120
+    assert plan["sources"][0]["turns"] == pytest.approx(420, rel=0.05)
+    assert plan["sources"][0]["first"] == START.timestamp()
+    assert plan["sessions_left_out"] == {"headless": pytest.approx(140, rel=0.05)}
+
+
 async def test_import_and_doctor_count_the_sessions_left_out(machine, api):
     machine.rules(ignore=["/srv/client"], pauses=[["2020-01-01", "2020-01-03"]])
     machine.transcript(three_turns())

@@ -22,6 +22,8 @@ from afterword_hooks.transcripts.web import PAGE_CHARS
 READ_BYTES = 640 * 2**20
 """A history up to this size is read whole. More would be exact for more users, and slower."""
 _LEAST_SAMPLE_BYTES = 2**17
+# A sample holds at least this many of a client's conversations, and this many at each end in time.
+_LEAST_SOURCES, _DATING_SOURCES = 100, 10
 # The server keeps about this much of a long command or error.
 _TOOL_CHARS = 3_500
 
@@ -44,6 +46,8 @@ class Inventory(NamedTuple):
     entries: list[Entry]
     is_whole: bool
     """Whether all of the source was read, and not only a sample."""
+    weight: int
+    """The number of sources that it stands for, which is 0 if another stands for it."""
 
 
 def projects_seen_by_hooks(config: Config) -> Projects:
@@ -64,20 +68,46 @@ def inventories_of(
     """
     for source in sources:
         gate.projects.learn(_folders(source))
-    share = _share(budget, [source.size for source in sources])
+    weights = _chosen(sources, budget)
+    share = _share(budget, [source.size for source in sources if source.name in weights])
     inventories = []
     for source in sources:
         entries: list[Entry] = []
-        is_whole = not isinstance(source, Conversation) or source.size <= share
+        weight = weights.get(source.name, 0)
+        fits = not isinstance(source, Conversation) or source.size <= share
         # The import says why a source cannot be read, and takes what can be.
         with suppress(*UNREADABLE):
             if isinstance(source, Document):
                 entries += _notes(source, gate)
-            elif isinstance(source, Conversation):
-                entries += _turns(source, gate) if is_whole else _sample(source, gate, share)
-        inventories.append(Inventory(source, entries, is_whole))
+            elif isinstance(source, Conversation) and weight:
+                entries += _turns(source, gate) if fits else _sample(source, gate, share)
+        entries = [entry._replace(weight=entry.weight * weight) for entry in entries]
+        inventories.append(Inventory(source, entries, fits and weight == 1, weight))
         advance(source.size)
     return inventories
+
+
+def _chosen(sources: Sequence[Source], budget: int) -> dict[str, int]:
+    """Picks the sources to read, and maps each one's name to how many it stands for.
+
+    Above the budget, one conversation stands for several of about its size. The oldest and the
+    newest stand for themselves, since they give the dates.
+    """
+    weights = {source.name: 1 for source in sources}
+    conversations = [source for source in sources if isinstance(source, Conversation)]
+    if (total := sum(source.size for source in conversations)) <= budget:
+        return weights
+    conversations.sort(key=lambda source: source.begun or source.modified)
+    for label in {source.label for source in conversations}:
+        alike = [source for source in conversations if source.label == label]
+        by_size = sorted(alike[_DATING_SOURCES:-_DATING_SOURCES], key=lambda source: source.size)
+        step = max(min(2 * total // budget, len(by_size) // _LEAST_SOURCES), 1)
+        for start in range(0, len(by_size), step):
+            group = by_size[start : start + step]
+            for source in group:
+                del weights[source.name]
+            weights[group[len(group) // 2].name] = len(group)
+    return weights
 
 
 def _share(budget: int, sizes: list[int]) -> int:

@@ -53,7 +53,7 @@ def summary(
     known: set[Hashable] = set()
     turns_out: Counter[str] = Counter()
     notes_out: Counter[str] = Counter()
-    sessions_out: defaultdict[str, set[str | None]] = defaultdict(set)
+    sessions_out: defaultdict[str, dict[str | None, int]] = defaultdict(dict)
     counted: list[Inventory] = []
     for inventory in inventories:
         is_note = isinstance(inventory.source, Document)
@@ -63,7 +63,7 @@ def summary(
             if reason := entry.refusal or (None if is_within else OUTSIDE_THE_DATES):
                 (notes_out if is_note else turns_out)[reason] += round(entry.weight)
                 if not is_note:
-                    sessions_out[reason].add(entry.session)
+                    sessions_out[reason][entry.session] = inventory.weight
                 continue
             if known.isdisjoint(entry.identities):
                 taken.append(entry)
@@ -71,17 +71,18 @@ def summary(
         counted.append(inventory._replace(entries=taken))
     by_label = attrgetter("source.label")
     groups = groupby(sorted(counted, key=by_label), by_label)
-    sessions = [one.entries for one in counted if not isinstance(one.source, Document)]
+    sessions = [one for one in counted if one.weight and not isinstance(one.source, Document)]
+    calls = sum(chunks_in(_count(one.entries) // one.weight) * one.weight for one in sessions)
     passages = round(sum(entry.passages * entry.weight for one in counted for entry in one.entries))
     return {
         "sources": [_totals(label, list(alike)) for label, alike in groups],
         "is_exact": all(inventory.is_whole for inventory in inventories),
         "left_out": turns_out + notes_out,
         "notes_left_out": notes_out,
-        "sessions_left_out": {reason: len(names) for reason, names in sessions_out.items()},
+        "sessions_left_out": {reason: sum(each.values()) for reason, each in sessions_out.items()},
         "passages": passages,
         "embedding_seconds": round(passages / PASSAGES_A_SECOND) if paid.embeds_locally else None,
-        "paid_calls": sum(chunks_in(_count(turns)) for turns in sessions) if paid.llm else 0,
+        "paid_calls": calls if paid.llm else 0,
         "providers": paid._asdict(),
     }
 

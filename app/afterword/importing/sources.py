@@ -64,6 +64,8 @@ class Conversation(Source):
     """The chat's id, if it is one of many in a client's store."""
     is_seekable: bool = False
     """Whether `open` reaches any offset below `size` without reading what precedes it."""
+    begun: float | None = None
+    """The time of its first record, if it has one. A copied file's own time says nothing."""
 
     @property
     def file(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from io import TextIOWrapper
 from itertools import islice
@@ -12,6 +12,7 @@ from typing import IO
 from afterword.importing.sources import (
     COMPRESSED,
     PLAIN_TEXT,
+    UNREADABLE,
     Conversation,
     Opened,
     Opener,
@@ -20,7 +21,7 @@ from afterword.importing.sources import (
 )
 from afterword.install.agents import clients
 from afterword.install.agents.client import Client, TextDialect
-from afterword_hooks import files
+from afterword_hooks import clock, files
 from afterword_hooks.agents import reader_for
 from afterword_hooks.agents.cursor.reader import CursorReader
 from afterword_hooks.files import Json
@@ -64,8 +65,10 @@ def transcript(path: Path) -> Conversation | None:
     with opened(path) as (file, _):
         first = islice(lines.records(file), _RECORDS_LOOKED_AT)
         kind = reader_for(record for _, record in first if isinstance(record, dict))
-    if kind is None:
-        return None
+        if kind is None:
+            return None
+        file.seek(0)
+        begun = _first_time(file)
     client = clients()[kind.source]
 
     @contextmanager
@@ -74,7 +77,17 @@ def transcript(path: Path) -> Conversation | None:
         with opened(path) as (file, raw):
             yield Opened(reader, lines.read_stretches(reader, file, offset), raw.tell)
 
-    return replace(_source(path, client, read), is_seekable=path.suffix.lower() not in COMPRESSED)
+    is_seekable = path.suffix.lower() not in COMPRESSED
+    return replace(_source(path, client, read), is_seekable=is_seekable, begun=begun)
+
+
+def _first_time(file: IO[bytes]) -> float | None:
+    # A file that is damaged further on is still imported as far as it can be read.
+    with suppress(*UNREADABLE):
+        for _, record in islice(lines.records(file), _RECORDS_LOOKED_AT):
+            if isinstance(record, dict) and (at := clock.seconds(record.get("timestamp"))):
+                return at
+    return None
 
 
 def text_conversation(path: Path) -> Conversation | None:
