@@ -148,15 +148,15 @@ def _sample(source: Conversation, gate: Gate, share: int) -> list[Entry]:
         for stretch in opened.stretches:
             entries += _entry(source, opened.reader, stretch, gate)
             reached, read = stretch.start, opened.progress()
-            if read > (share // 2 if source.is_seekable else share):
+            if read > (share // 2 if source.open_tail else share):
                 break
         else:
             return entries
     # The window grows until it holds the start of the last turn.
     window, starts = share // 2, list[int]()
-    while source.is_seekable and not starts:
+    while source.open_tail and not starts:
         offset = max(source.size - window, reached)
-        with source.open(offset) as opened:
+        with source.open_tail(offset) as opened:
             for stretch in opened.stretches:
                 if stretch.start > reached:
                     starts.append(stretch.start)
@@ -164,7 +164,7 @@ def _sample(source: Conversation, gate: Gate, share: int) -> list[Entry]:
         if offset == reached:
             return entries
         window *= 2
-    if source.is_seekable:
+    if source.open_tail:
         read += source.size - offset
     elif taken := [entry for entry in entries if not entry.refusal]:
         # The end of a compressed file is out of reach, so the file's own time stands in.

@@ -62,8 +62,11 @@ class Conversation(Source):
     """It opens the conversation at the offset where an earlier import stopped."""
     chat_id: str | None = None
     """The chat's id, if it is one of many in a client's store."""
-    is_seekable: bool = False
-    """Whether `open` reaches any offset below `size` without reading what precedes it."""
+    open_tail: Opener | None = None
+    """It reads from any offset below `size`, and never goes back for a turn's context.
+
+    A source that cannot skip ahead has none.
+    """
     begun: float | None = None
     """The time of its first record, if it has one. A copied file's own time says nothing."""
 

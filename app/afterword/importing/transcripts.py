@@ -77,8 +77,16 @@ def transcript(path: Path) -> Conversation | None:
         with opened(path) as (file, raw):
             yield Opened(reader, lines.read_stretches(reader, file, offset), raw.tell)
 
-    is_seekable = path.suffix.lower() not in COMPRESSED
-    return replace(_source(path, client, read), is_seekable=is_seekable, begun=begun)
+    @contextmanager
+    def read_tail(offset: int) -> Iterator[Opened]:
+        reader = _reader(client, path)
+        with opened(path) as (file, raw):
+            lines.read_head(reader, file)
+            file.seek(offset)
+            yield Opened(reader, reader.stretches(lines.records(file)), raw.tell)
+
+    open_tail = None if path.suffix.lower() in COMPRESSED else read_tail
+    return replace(_source(path, client, read), open_tail=open_tail, begun=begun)
 
 
 def _first_time(file: IO[bytes]) -> float | None:
