@@ -196,7 +196,7 @@ def _wait(plan: Reply) -> list[str]:
     wait = count(minutes, "minute") if minutes < 120 else count(round(minutes / 60), "hour")
     return [
         f"Search by meaning is ready in about {wait}: {passages}, at {PASSAGES_A_SECOND} a second "
-        "on one core. What is stored already takes no time."
+        "on one busy core. More cores are quicker, and what is stored already takes no time."
     ]
 
 

@@ -15,7 +15,7 @@ from afterword.importing.sources import Document
 from afterword_hooks.files import Json
 from afterword_hooks.shipper import OUTSIDE_THE_DATES
 
-PASSAGES_A_SECOND = 30
+PASSAGES_A_SECOND = 9
 """The default embedder's rate on one core. docs/import.md says how it was measured."""
 
 
