@@ -1,4 +1,4 @@
-"""Runs the scheduled upkeep: each user's sweep at its interval, and their dream once a night."""
+"""Runs the scheduled upkeep: the sweep that asks for summaries, and the nightly search for skills."""
 
 import asyncio
 import logging
@@ -25,7 +25,7 @@ _MOST_WAIT_SECONDS = 60
 async def _repeat(
     name: str, run_due: Callable[[datetime], Awaitable[object]], seconds: float = _MOST_WAIT_SECONDS
 ) -> None:
-    """Calls `run_due` with the time until it is cancelled, whatever goes wrong in one round."""
+    """Keeps calling `run_due` with the current time, whatever goes wrong in one round."""
     while True:
         try:
             await run_due(datetime.now(UTC))

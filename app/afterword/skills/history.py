@@ -14,10 +14,11 @@ from afterword.skills.findings import Evidence, ReadTurn
 
 MOST_TURNS = 10_000
 _BATCH = 250
-# A longer part is a paste or a script. It is left out whole: a cut could open a quotation.
+# A longer part is a paste or a script. It is left out whole, since a cut could make quoted text
+# pass for the speaker's own.
 _LONGEST_PART = 6_000
 _ERROR_CHARS = 500
-# An id this long is a UUID or the like, and no counter that every session starts again.
+# An id this long is a UUID or the like, and so means the same turn in every session.
 _UNIQUE_ID_CHARS = 20
 
 

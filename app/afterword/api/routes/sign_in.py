@@ -143,7 +143,7 @@ def _oauth_error(code: str, cause: str, **more: int) -> Response:
 
 
 def _cookie_name(settings: Settings) -> str:
-    """Use the `__Host-` prefix over HTTPS, so a neighbour in a tunnel's domain cannot set it."""
+    """Use the `__Host-` prefix over HTTPS, so that a sibling subdomain cannot set the cookie."""
     return "__Host-afterword-sign-in" if _is_secure(settings) else "afterword-sign-in"
 
 
@@ -166,7 +166,8 @@ def _consent_page(client: str, destination: str, request: str, nonce: str) -> HT
     return _page(
         "Let it use your memory?",
         f"""<p><b>{escape(client)}</b> asks to read, change and delete your memories.</p>
-        <p>That name is its own word. Access goes to <b>{escape(destination)}</b>: go on only if
+        <p>The app chose that name itself, and nobody has checked it. Access goes to
+        <b>{escape(destination)}</b>: go on only if
         you began this yourself, and know that address.</p>
         <form method="post">
         <input type="hidden" name="request" value="{escape(request)}">
