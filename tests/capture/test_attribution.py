@@ -43,6 +43,15 @@ async def test_a_background_tasks_queue_entry_is_nobodys(api):
     assert "The review found nothing." in episode["assistant"]
 
 
+async def test_an_answer_that_codex_sends_as_a_message_is_unwrapped(api):
+    tag = "send_user_message_question_reply"
+    body = '[{"questionItemId": "q1", "question": "Keep invoices how long?", "answer": "7 years"}]'
+    await api.ingest(turn(1, f"<{tag}>\n{body}\n</{tag}>", "Set."), parser_version=3)
+    [episode] = await api.episodes()
+    answer = {"kind": "answer", "text": 'Asked "Keep invoices how long?", I answered: 7 years'}
+    assert answer.items() <= episode["parts"][0].items()
+
+
 async def test_idle_notices_do_not_hide_the_work_from_the_board(api):
     idle = [turn(number, NOTICE, "Nothing to do.") for number in range(3, 9)]
     woken = turn(2, NOTICE, "The build failed, and I fixed it.", changed_files=["a.py"])

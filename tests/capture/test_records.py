@@ -232,6 +232,7 @@ async def test_work_after_a_notice_that_opens_the_session_is_kept_once(api, noti
     for copy in (transcript, transcript.fork("copy")):
         await api.post("/ingest", records=copy.records)
     assert await api.exchanges() == [("", "Fixed.")]
+    assert [episode["origin"] for episode in await api.episodes()] == ["notice"]
 
 
 def test_idle_acknowledgements_are_not_final():

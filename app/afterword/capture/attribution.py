@@ -10,6 +10,7 @@ from typing import NamedTuple
 from afterword.capture.turns import Part, Turn
 from afterword.text.authorship import attribute
 from afterword.text.pastes import segments
+from afterword_hooks.transcripts.questions import answers_in_message
 
 # An answer stands beside the agent's question, and is never wrapped or pasted as a whole.
 _FREE_TEXT = ("prompt", "aside")
@@ -28,6 +29,8 @@ def attributed(turn: Turn) -> Turn:
     for part in turn.parts:
         if part.kind == "todo":
             todo = part.text
+        elif part.kind in _FREE_TEXT and (answers := answers_in_message(part.text)):
+            parts += [Part("answer", answer) for answer in answers]
         elif part.kind in _FREE_TEXT:
             typed, plan, by_channel = attribute(part.text)
             found = [Part(part.kind, typed.strip()), Part("plan", plan.strip())]
@@ -38,8 +41,12 @@ def attributed(turn: Turn) -> Turn:
                 origin = "notice"
         else:
             parts.append(part)
-    if origin == "notice" and any(part.role == "user" for part in parts):
+    has_request = any(part.role == "user" for part in parts)
+    if origin == "notice" and has_request:
         origin = "user"
+    # A reader leaves out a prompt that the client itself marked as a notice.
+    elif turn.parser_version and parts and not has_request and parts[0].kind != "plan":
+        origin = "notice"
     recorded_prompt = turn.recorded_prompt or turn.prompt
     return replace(turn, parts=parts, origin=origin, todo=todo, recorded_prompt=recorded_prompt)
 

@@ -76,6 +76,8 @@ class Turn(TypedDict, total=False):
     directory: Place
     parent_id: str
     files: Iterable[Place]
+    changed_files: Iterable[Place]
+    undone: bool
     commands: Iterable[str]
     errors: Iterable[str]
     parts: Iterable[Mapping[str, str]]

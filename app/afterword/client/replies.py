@@ -118,6 +118,9 @@ class Whole(memories.Memory):
     parts: list[Part] = []
     commands: list[str] = []
     errors: list[str] = []
+    changed_files: list[str] = []
+    todo: str | None = None
+    origin: str | None = None
     branch: str | None = None
     directory: str | None = None
     parent_id: str | None = None

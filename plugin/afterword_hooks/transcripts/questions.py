@@ -28,6 +28,9 @@ _LABEL = re.compile(
     r"|reply|said|selected|chose|input)(?: with)?:\s*",
     re.IGNORECASE,
 )
+_REPLY_ENVELOPE = re.compile(
+    r"<send_user_message_question_reply>(.*)</send_user_message_question_reply>", re.DOTALL
+)
 _NO_ANSWER = re.compile(
     r"\W*(?:(?:the )?(?:user|human|question|request|prompt) (?:has |was )?(?:did not|didn't"
     r"|cancell?ed|declined|dismissed|skipped|timed out|sent|posted)\b|error:|mcp error"
@@ -64,6 +67,17 @@ def answers_in(arguments: Json, result: str) -> list[str]:
         answer_text(_wording(question), answer)
         for question, answer in zip(questions, answers)
         if answer and not (question.get("isSecret") or _NO_ANSWER.match(answer))
+    ]
+
+
+def answers_in_message(text: str) -> list[str]:
+    """Codex sends the answers to a question that did not block it as a message of the user's."""
+    envelope = _REPLY_ENVELOPE.fullmatch(text.strip())
+    value = parsed(envelope[1]) if envelope else None
+    return [
+        answer_text(question, answer) if (question := _wording(reply)) else answer
+        for reply in listed(value) or [value]
+        if (answer := _chosen(mapping(reply).get("answer")))
     ]
 
 
