@@ -1,6 +1,6 @@
-"""Records who set a turn off, whether it was undone, what it changed, and what in it was pasted.
+"""Records who set a turn off, whether it was undone, what it changed, and its passages' parts.
 
-The `upgrade` job of revision 0009 relabels the turns that are stored already.
+The `upgrade` job of revision 0009 relabels the turns that are stored already, and cuts them again.
 """
 
 from alembic import op
@@ -15,7 +15,13 @@ ALTER TABLE episodes
     ADD origin        text NOT NULL DEFAULT 'user',
     ADD changed_files text[] NOT NULL DEFAULT '{}',
     ADD todo          text;
-ALTER TABLE passages ADD pasted boolean NOT NULL DEFAULT false
+ALTER TABLE passages
+    -- The kind of the turn's part that it was cut from, or 'text' in any other memory.
+    ADD part     text NOT NULL DEFAULT 'text',
+    -- How many passages of that part come before it.
+    ADD place    integer NOT NULL DEFAULT 0,
+    -- Where it starts in the memory's text, which has no commands, errors or files.
+    ADD "offset" integer
 """
 
 

@@ -64,6 +64,17 @@ def pieces_of(parts: Iterable[Part]) -> Iterator[Piece]:
                 yield Piece(Part(part.kind, trimmed), is_pasted)
 
 
+def labelled(pieces: Iterable[Piece]) -> tuple[str, list[int]]:
+    """Joins pieces into a turn's text, each behind its speaker, and says where each one starts."""
+    texts, starts, size = [], [], 0
+    for part, is_pasted in pieces:
+        label = f"{part.role.title()}{' (pasted)' if is_pasted else ''}: "
+        texts.append(label + part.text)
+        starts.append(size + len(label))
+        size += len(texts[-1]) + 2
+    return "\n\n".join(texts), starts
+
+
 def without_pastes(part: Part) -> Part:
     """Returns the part with an empty block quote in the place of each paste."""
     if part.kind not in _FREE_TEXT:

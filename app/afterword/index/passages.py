@@ -12,8 +12,8 @@ from pgvector import SparseVector
 from afterword.db.connection import Connection, Params, Row
 from afterword.index import bm25
 from afterword.index.selection import Selection
-from afterword.schemas.recall import Role
-from afterword.text.splitter import cut
+from afterword.schemas.recall import PassagePart, Role
+from afterword.text.splitter import cut_with_offsets
 
 Analysed = dict[str, tuple[str, SparseVector]]
 """Maps a passage's text to its terms, as an SQL array, and to their BM25 weights."""
@@ -22,8 +22,11 @@ Analysed = dict[str, tuple[str, SparseVector]]
 class Passage(NamedTuple):
     role: Role
     text: str
-    pasted: bool = False
-    """The user pasted the text, and did not write it."""
+    part: PassagePart = "text"
+    place: int = 0
+    """How many passages of its part come before it."""
+    offset: int | None = None
+    """Where it starts in its memory's text. A command, an error or a path is not in that."""
 
 
 class Indexed(NamedTuple):
@@ -50,7 +53,16 @@ class _PassageRow(NamedTuple):
 
 
 def passages_of(texts: Iterable[tuple[Role, str]]) -> list[Passage]:
-    return [Passage(role, piece) for role, text in texts for piece in cut(text)]
+    """Cuts the whole text of a memory that is no turn."""
+    return [passage for role, text in texts for passage in passages_in(role, "text", text, 0)]
+
+
+def passages_in(role: Role, part: PassagePart, text: str, start: int | None) -> list[Passage]:
+    """Cuts one part of a memory, which begins at `start` in the memory's text."""
+    return [
+        Passage(role, piece, part, place, None if start is None else start + offset)
+        for place, (offset, piece) in enumerate(cut_with_offsets(text))
+    ]
 
 
 def analyse(user_id: str, passages: Iterable[Passage]) -> Analysed:
@@ -78,7 +90,7 @@ async def replace(
     """Indexes a changed memory. An unchanged passage keeps its vector."""
     rows = await db.fetch(
         """
-        SELECT position, t.project_id, p.role, p.text, p.pasted
+        SELECT position, t.project_id, p.role, p.text, p.part, p.place, p."offset"
         FROM passages p JOIN passage_terms t USING (user_id, memory_id, position)
         WHERE user_id = $1 AND memory_id = $2
         """,
@@ -87,6 +99,17 @@ async def replace(
     )
     stored = {_PassageRow(memory.memory_id, row[1], row[0], Passage(*row[2:])) for row in rows}
     wanted = _rows_of(memory)
+    # A reply that proves not to be the last one changes its part, and not its words.
+    same_words = {_words_of(old): old for old in stored.difference(wanted)}
+    relabelled = [new for new in wanted if _words_of(new) in same_words]
+    await db.executemany(
+        """
+        UPDATE passages SET (part, place, "offset") = ($4, $5, $6)
+        WHERE (user_id, memory_id, position) = ($1, $2, $3)
+        """,
+        [(user_id, new.memory_id, new.position, *new.passage[2:]) for new in relabelled],
+    )
+    stored = stored.difference(same_words[_words_of(new)] for new in relabelled).union(relabelled)
     if stale := [old.position for old in stored.difference(wanted)]:
         await _delete(db, user_id, [memory.memory_id], stale)
     await _insert(db, user_id, [new for new in wanted if new not in stored], ready)
@@ -133,6 +156,10 @@ async def count_passages(db: Connection, selection: Selection) -> tuple[int, Sco
     )
 
 
+def _words_of(row: _PassageRow) -> tuple[object, ...]:
+    return row.project_id, row.position, row.passage.role, row.passage.text
+
+
 def _rows_of(memory: Indexed) -> list[_PassageRow]:
     return [
         _PassageRow(memory.memory_id, memory.project_id, position, passage)
@@ -149,12 +176,12 @@ async def _insert(
     await db.executemany(
         """
         WITH passage AS (
-            INSERT INTO passages (user_id, memory_id, position, role, text, pasted)
-            VALUES ($1, $2, $4, $5, $6, $7)
+            INSERT INTO passages (user_id, memory_id, position, role, text, part, place, "offset")
+            VALUES ($1, $2, $4, $5, $6, $7, $8, $9)
         )
         INSERT INTO passage_terms
             (user_id, memory_id, project_id, position, from_user, terms, weights)
-        VALUES ($1, $2, $3, $4, $5 <> 'assistant', $8::text::integer[], $9)
+        VALUES ($1, $2, $3, $4, $5 <> 'assistant', $10::text::integer[], $11)
         """,
         term_rows,
     )

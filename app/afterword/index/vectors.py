@@ -15,13 +15,16 @@ from afterword.inference.runtime import Vector
 EMBED_JOB = "embed"
 # One HNSW search gives this many passages: `hnsw.ef_search`, as the pool sets it.
 _GRAPH_PASSAGES = 200
-LACKING = """
-    SELECT p.memory_id FROM passages p WHERE p.user_id = $1 AND NOT EXISTS (
+WORDS_ONLY = ("report", "command", "error", "files")
+"""The parts that get no vector. They are most of a turn, and are found as well by their words."""
+_WANTED = f"part NOT IN {WORDS_ONLY}"
+LACKING = f"""
+    SELECT p.memory_id FROM passages p WHERE p.user_id = $1 AND {_WANTED} AND NOT EXISTS (
         SELECT FROM passage_vectors v
         WHERE (v.user_id, v.memory_id, v.position, v.model) = ($1, p.memory_id, p.position, $2)
     )
 """
-"""The SQL for each passage of user `$1` that has no vector of model `$2`."""
+"""The SQL for each passage of user `$1` that still needs a vector of model `$2`."""
 
 
 class Unembedded(NamedTuple):
@@ -34,13 +37,13 @@ async def unembedded(
     db: Connection, user_id: str, memory_id: int, model: str, most: int
 ) -> list[Unembedded]:
     rows = await db.fetch(
-        """
+        f"""
         SELECT memory_id, position, text FROM passages
-        WHERE user_id = $1 AND memory_id = $2 AND position NOT IN (
+        WHERE user_id = $1 AND memory_id = $2 AND {_WANTED} AND position NOT IN (
             SELECT position FROM passage_vectors
             WHERE user_id = $1 AND memory_id = $2 AND model = $3
         )
-        ORDER BY position LIMIT $4
+        ORDER BY role = 'assistant' AND part <> 'final', position LIMIT $4
         """,
         user_id,
         memory_id,

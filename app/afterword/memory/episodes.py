@@ -4,19 +4,19 @@ import asyncio
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
-from typing import Literal
+from itertools import chain
+from typing import Literal, cast
 
 from afterword.capture import legacy_redaction
-from afterword.capture.attribution import attributed, pieces_of
-from afterword.capture.turns import Part, Turn, stored_parts
+from afterword.capture.attribution import attributed, labelled, pieces_of
+from afterword.capture.turns import Part, Turn, final_reply, stored_parts
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
 from afterword.index import passages, vectors
 from afterword.index.passages import Analysed, Indexed, Passage
 from afterword.memory import identities, level_texts, projects, resends, web_pages, writer
+from afterword.schemas.recall import PassagePart
 from afterword.schemas.turns import TOOL_KINDS
-from afterword.text.splitter import cut
 
 Outcome = Literal["stored", "updated", "duplicate", "forgotten"]
 _FIRST_READERS = 1
@@ -133,7 +133,7 @@ def _is_split(stored: Turn, sent: Turn) -> bool:
 
 
 async def relabel(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> list[int]:
-    """Attributes the texts of stored turns as an ingest would, and marks their pastes.
+    """Attributes the texts of stored turns as an ingest would, and cuts them again.
 
     It returns the turns that held nothing but a notice, and leaves those as they are.
     """
@@ -153,6 +153,9 @@ async def relabel(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> li
     empty = await asyncio.to_thread(attribute_all)
     changed = [episode for episode in episodes if episode.changed]
     await _save(db, scope, changed, None)
+    for episode in (unchanged := [episode for episode in episodes if not episode.changed]):
+        await passages.replace(db, scope.user_id, await asyncio.to_thread(_indexed, episode))
+    await vectors.embed_later(db, scope.user_id, [episode.id for episode in unchanged])
     # An upgrade spends no paid call.
     await take_new_for_llm(db, scope.user_id, [episode.id for episode in changed])
     return empty
@@ -207,19 +210,20 @@ def _project_names(scope: Scope, turn: Turn) -> tuple[str, ...]:
 
 
 def passages_of(turn: Turn) -> list[Passage]:
-    """Cuts a turn into passages: each run of one role's text, then errors, commands and files."""
-    runs = groupby(pieces_of(_spoken_parts(turn)), lambda p: (p.part.role, p.is_pasted))
-    spoken = [
-        Passage(role, text, is_pasted)
-        for (role, is_pasted), run in runs
-        for text in cut("\n\n".join(piece.part.text for piece in run))
-    ]
-    tool_texts = (
-        "\n\n".join(part.text for part in turn.parts if part.kind == "error"),
-        "\n".join(f"$ {part.text}" for part in turn.parts if part.kind == "command"),
-        "\n".join(turn.files),
-    )
-    return spoken + passages.passages_of(("assistant", text) for text in tool_texts)
+    """Cuts a turn into passages, each within one part: what was said, and then what was done."""
+    pieces = list(pieces_of(_spoken_parts(turn)))
+    final, found = final_reply(turn.parts), []
+    for (part, is_pasted), start in zip(pieces, labelled(pieces)[1], strict=True):
+        kind = "final" if part == ("reply", final) else "pasted" if is_pasted else part.kind
+        found += passages.passages_in(part.role, cast(PassagePart, kind), part.text, start)
+    done: dict[PassagePart, str] = {
+        "error": "\n\n".join(part.text for part in turn.parts if part.kind == "error"),
+        "command": "\n".join(f"$ {part.text}" for part in turn.parts if part.kind == "command"),
+        "files": "\n".join(turn.files),
+    }
+    for tool_kind, text in done.items():
+        found += passages.passages_in("assistant", tool_kind, text, None)
+    return found
 
 
 def _spoken_parts(turn: Turn) -> list[Part]:

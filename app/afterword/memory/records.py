@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from afterword.capture.attribution import Piece, pieces_of
+from afterword.capture.attribution import Piece, labelled, pieces_of
 from afterword.capture.turns import stored_parts
 from afterword.core import limits
 from afterword.core.errors import Conflict, NotFound, blaming
@@ -237,12 +237,9 @@ def _episode(row: dict[str, Any]) -> Episode:
     parts = stored_parts(row["parts"])
     spoken = [part for part in parts if part.kind not in TOOL_KINDS]
     pieces = list(pieces_of(spoken))
-    text = "\n\n".join(
-        f"{part.role.title()}{' (pasted)' * is_pasted}: {part.text}" for part, is_pasted in pieces
-    )
     fields: dict[str, Any] = {
         "id": _id("episode", row["id"]),
-        "text": text,
+        "text": labelled(pieces)[0],
         "user": "\n\n".join(part.text for part in spoken if part.role == "user"),
         "assistant": "\n\n".join(part.text for part in spoken if part.role == "assistant"),
         "parts": list(map(_shown_part, pieces)),

@@ -55,7 +55,7 @@ def pack(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Result]:
                 kind=excerpt.kind,
                 text=text,
                 role=excerpt.passages[0].role,
-                pasted=excerpt.passages[0].pasted,
+                pasted=excerpt.passages[0].part == "pasted",
                 undone=excerpt.undone,
                 at=excerpt.at,
                 project=excerpt.project,
@@ -78,7 +78,7 @@ def pack(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Result]:
             result.folded = Folded(id=str(MemoryId(merged.kind, merged.id)), text=fitted)
     for result, excerpt in zip(results, excerpts, strict=False):
         if excerpt.passages[1:] and (fitted := room.take(excerpt.passages[1].text)):
-            result.counterpart = Counterpart(**excerpt.passages[1]._asdict() | {"text": fitted})
+            result.counterpart = Counterpart(role=excerpt.passages[1].role, text=fitted)
     return results
 
 

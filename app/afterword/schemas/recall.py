@@ -9,6 +9,21 @@ from afterword.schemas.replies import Open, Reply, left_out_if
 
 Mode = Literal["hybrid", "semantic", "lexical"]
 Role = Literal["user", "assistant", "mixed"]
+PassagePart = Literal[
+    "prompt",
+    "aside",
+    "answer",
+    "pasted",
+    "reply",
+    "final",
+    "plan",
+    "report",
+    "command",
+    "error",
+    "files",
+    "text",
+]
+"""The part of a turn that a passage is from. In any other memory it is `text`."""
 
 
 class Version(Reply):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import pairwise
 
 # Smaller passages match a detail more sharply and cost more rows.
 PASSAGE_CHARS = 600
@@ -15,20 +16,21 @@ _BOUNDARIES = tuple(
 
 
 def cut(text: str) -> list[str]:
+    return [piece for _, piece in cut_with_offsets(text)]
+
+
+def cut_with_offsets(text: str) -> list[tuple[int, str]]:
     """Returns slices that together hold all of `text` but the white space between them.
 
     A slice's end depends only on the text up to a little past it, so a text that grows keeps
     its earlier passages, and their vectors.
     """
     longest = math.ceil(PASSAGE_CHARS * _SLACK)
-    slices = []
-    start = 0
-    while len(text) - start > longest:
-        end = _best_end(text, start + PASSAGE_CHARS // 2, start + PASSAGE_CHARS)
-        slices.append(text[start:end])
-        start = end
-    slices.append(text[start:])
-    return [piece.strip() for piece in slices if piece.strip()]
+    cuts = [0]
+    while len(text) - (start := cuts[-1]) > longest:
+        cuts.append(_best_end(text, start + PASSAGE_CHARS // 2, start + PASSAGE_CHARS))
+    slices = ((end, text[start:end].lstrip()) for start, end in pairwise([*cuts, len(text)]))
+    return [(end - len(piece), piece.rstrip()) for end, piece in slices if piece]
 
 
 def _best_end(text: str, earliest: int, latest: int) -> int:

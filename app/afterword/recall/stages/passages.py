@@ -82,12 +82,12 @@ async def _load_excerpts(db: Connection, pool: Pool, ids: Sequence[int]) -> dict
                (SELECT name FROM projects WHERE user_id = $1 AND id = m.project_id) AS project,
                m.session_id,
                (SELECT turn_id FROM episodes WHERE user_id = $1 AND memory_id = {FIRST_SOURCE}),
-               m.tags, m.memory_type, m.undone, p.role, p.text, p.pasted, p.terms,
+               m.tags, m.memory_type, m.undone, p.role, p.text, p.part, p.terms,
                (SELECT url FROM web_pages WHERE user_id = $1 AND memory_id = m.id), {TRACE}
         FROM unnest($2::bigint[], $3::integer[]) WITH ORDINALITY AS wanted (id, position, place),
         LATERAL (SELECT * FROM memories WHERE user_id = $1 AND id = wanted.id LIMIT 1) m,
         LATERAL (
-            SELECT role, text, pasted, terms
+            SELECT role, text, part, terms
             FROM passages JOIN passage_terms USING (user_id, memory_id, position)
             WHERE (user_id, memory_id, position) = ($1, wanted.id, wanted.position) LIMIT 1
         ) p
@@ -106,7 +106,7 @@ def _excerpt(rows: list[Row], pool: Pool) -> Excerpt:
     memory, held = rows[0], frozenset(term for row in rows for term in row["terms"])
     return Excerpt(
         **{name: memory[name] for name in _AS_STORED},
-        passages=[Passage(row["role"], row["text"], row["pasted"]) for row in rows],
+        passages=[Passage(row["role"], row["text"], row["part"]) for row in rows],
         coverage=sum(weight for term, weight in pool.terms.weights.items() if term in held),
         terms=held,
         trace=Trace(*memory[-len(Trace._fields) :]),
