@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
 from typing import NamedTuple
 
-from afterword.capture.attribution import attributed
+from afterword.capture.attribution import attributed, pieces_of
 from afterword.capture.turns import Part, Turn
 from afterword.importing.documents import project_of
 from afterword.importing.sources import UNREADABLE, Conversation, Document, Source
-from afterword.schemas.turns import TOOL_KINDS
+from afterword.schemas.turns import WORDS_ONLY
 from afterword.text.splitter import cut
 from afterword_hooks import clock
 from afterword_hooks.config import Config
@@ -24,8 +23,6 @@ READ_BYTES = 640 * 2**20
 _LEAST_SAMPLE_BYTES = 2**17
 # A sample holds at least this many of a client's conversations, and this many at each end in time.
 _LEAST_SOURCES, _DATING_SOURCES = 100, 10
-# The server keeps about this much of a long command or error.
-_TOOL_CHARS = 3_500
 
 
 class Entry(NamedTuple):
@@ -193,17 +190,8 @@ def _entry(source: Source, reader: Reader, stretch: Stretch, gate: Gate) -> Iter
         identities.append(tuple(sent["copy_of"]))
     if stretch.at and stretch.precision == "milliseconds" and turn.recorded_prompt:
         identities.append((stretch.at, hash(turn.recorded_prompt)))
-    texts = [
-        *(
-            "\n\n".join(text for kind, text in run if kind not in TOOL_KINDS)
-            for _, run in groupby(turn.parts, lambda part: part.role)
-        ),
-        *(
-            "\n".join(text[:_TOOL_CHARS] for kind, text in turn.parts if kind == tool_kind)
-            for tool_kind in TOOL_KINDS
-        ),
-        "\n".join(sent["files"]),
-        *(page["text"][:PAGE_CHARS] for page in sent["pages"]),
-    ]
+    # Only what gets a vector counts.
+    texts = [part.text for part, _ in pieces_of(turn.parts) if part.kind not in WORDS_ONLY]
+    texts += [page["text"][:PAGE_CHARS] for page in sent["pages"]]
     passages = sum(len(cut(text)) for text in texts)
     yield Entry(at, stretch.session, None, passages, tuple(identities))

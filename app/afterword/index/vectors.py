@@ -11,12 +11,11 @@ from afterword.index import hnsw
 from afterword.index.scan import rows_of
 from afterword.index.selection import Selection
 from afterword.inference.runtime import Vector
+from afterword.schemas.turns import WORDS_ONLY
 
 EMBED_JOB = "embed"
 # One HNSW search gives this many passages: `hnsw.ef_search`, as the pool sets it.
 _GRAPH_PASSAGES = 200
-WORDS_ONLY = ("report", "command", "error", "files")
-"""The parts that get no vector. They are most of a turn, and are found as well by their words."""
 _WANTED = f"part NOT IN {WORDS_ONLY}"
 LACKING = f"""
     SELECT p.memory_id FROM passages p WHERE p.user_id = $1 AND {_WANTED} AND NOT EXISTS (

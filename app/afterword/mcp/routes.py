@@ -1,6 +1,7 @@
 """Calls the REST routes for the MCP tools, and trims the replies to save an agent's tokens."""
 
 from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from fastmcp.exceptions import ToolError
@@ -15,6 +16,7 @@ _MOST_IDS = 20
 # This cap on each memory keeps twenty of them within what clients take from a tool.
 _MOST_FETCHED_CHARS = 20_000
 _EVENT_CHARS = 500
+_DOUBTED_RESULTS = 3
 
 
 class Routes:
@@ -67,10 +69,42 @@ class Routes:
 
 
 def trim_recall(reply: Reply) -> Reply:
-    results = [
-        _without(result, "score", "memory_type", "salience", "level") for result in reply["results"]
-    ]
-    return _without(reply, "confidence") | {"results": results}
+    """Says first whether recall is confident, and is short if it is not."""
+    results = reply["results"]
+    if not reply["confident"]:
+        results = [result | {"more": []} for result in results[:_DOUBTED_RESULTS]]
+    in_several = len({result["project"] for result in results}) > 1
+    shown = [_trim_result(result, with_project=in_several) for result in results]
+    first = _without({name: reply.get(name) for name in ("confident", "hint")})
+    if reply["retrieval_mode"] != "hybrid":
+        first["retrieval_mode"] = reply["retrieval_mode"]
+    return first | {"results": shown, "tracking_id": reply["tracking_id"]}
+
+
+def _trim_result(result: Reply, *, with_project: bool) -> Reply:
+    """Joins a result's passages into one text. Those of a turn stand behind their speakers."""
+    text = result["text"]
+    passages = [_behind_speaker(passage) for passage in result.get("more", [])]
+    if result["kind"] == "episode":
+        text = _behind_speaker(result)
+    kept = ("undone", "url", "tags", "replaced", "outdated", "folded")
+    return _without(
+        {
+            "id": result["id"],
+            "at": f"{datetime.fromisoformat(result['at']).astimezone(UTC):%Y-%m-%dT%H:%MZ}",
+            "project": result["project"] if with_project else None,
+            "offset": result.get("offset") or None,
+            "text": "\n\n".join([text, *passages]),
+        }
+        | {name: result.get(name) for name in kept}
+    )
+
+
+def _behind_speaker(passage: Reply) -> str:
+    if passage["role"] == "mixed":
+        return str(passage["text"])
+    pasted = " (pasted)" if passage.get("pasted") else ""
+    return f"{passage['role'].title()}{pasted}: {passage['text']}"
 
 
 def trim_timeline(reply: Reply) -> Reply:

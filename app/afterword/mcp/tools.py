@@ -58,10 +58,10 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
     ) -> Reply:
         """Search earlier conversations and notes: decisions, fixes, errors, preferences.
 
-        Gives the best passage of each, with who said it and when. If `confident` is false, the
+        Gives the passages that answer, with who said them and when. If `confident` is false, the
         memory probably holds nothing on this. `replaced` is what held before a fact, and `outdated`
         what a turn says that holds no longer. The user did not write what is `pasted`, and took
-        back what is `undone`. Use `fetch` for the whole text.
+        back what is `undone`. `fetch` with a result's `offset` reads on from its passage.
         """
         filters = {
             "files": files,
@@ -70,7 +70,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
             "until": until,
             "group_id": group_id,
         }
-        options = {"session_focus": session_focus, "limit": limit}
+        options = {"session_focus": session_focus, "limit": limit, "order": "passage"}
         return trim_recall(
             await post("/recall", query=query, project=project, **options, **filters)
         )
@@ -117,9 +117,8 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
     @server.tool(annotations=READS)
     async def recall_episodes(query: Query, project: Project = "", limit: Limit = LIMIT) -> Reply:
         """Search only the conversation turns, for what was actually said."""
-        return trim_recall(
-            await post("/recall", query=query, project=project, limit=limit, kinds=["episode"])
-        )
+        options = {"limit": limit, "kinds": ["episode"], "order": "passage"}
+        return trim_recall(await post("/recall", query=query, project=project, **options))
 
     @server.tool(annotations=ADDS_EACH_TIME)
     async def feedback(ids: Ids, outcome: Outcome, tracking_id: TrackingId = "") -> Reply:

@@ -8,7 +8,7 @@ from afterword.core.ids import MemoryId
 from afterword.db.connection import Connection
 from afterword.index.passages import Passage
 from afterword.memory import records
-from afterword.recall import budget
+from afterword.recall import budget, passage_order
 from afterword.recall.fusion import Hit
 from afterword.recall.stages import Revision, Search, history
 from afterword.schemas.recall import Counterpart, Folded, Outdated, Result, Version
@@ -36,8 +36,32 @@ class _Room:
 
 def pack(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Result]:
     """Spends the budget on best passages, then old versions, merged texts and second passages."""
-    scope, terms = search.candidates.scope, set(search.candidates.question.terms)
     hits = [hit for hit in hits if hit.id in search.excerpts]
+    results, room = _best_passages(search, hits, max_tokens)
+    for result, hit in zip(results, hits, strict=False):
+        for other in search.excerpts[hit.id].passages[1:2]:
+            if fitted := room.take(other.text):
+                result.counterpart = _shown(other._replace(text=fitted))
+    return results
+
+
+def pack_passages(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Result]:
+    """Spends the budget on the best of all the hits' passages, so a weak hit may be left out."""
+    chosen = passage_order.choose(search, hits, max_tokens)
+    hits = [hit for hit in hits if hit.id in chosen]
+    results, room = _best_passages(search, hits, max_tokens)
+    for result, hit in zip(results, hits, strict=False):
+        for other in chosen[hit.id][1:]:
+            if fitted := room.take(other.text):
+                result.more = [*result.more, _shown(other._replace(text=fitted))]
+    return results
+
+
+def _best_passages(
+    search: Search, hits: Sequence[Hit], max_tokens: int
+) -> tuple[list[Result], _Room]:
+    """Makes the results, with their old versions and merged texts, and says what room is left."""
+    scope, terms = search.candidates.scope, set(search.candidates.question.terms)
     excerpts = [search.excerpts[hit.id] for hit in hits]
     texts = budget.fit([excerpt.passages[0].text for excerpt in excerpts], max_tokens, terms)
     room = _Room(max_tokens - sum(map(budget.tokens, texts)), terms)
@@ -56,6 +80,7 @@ def pack(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Result]:
                 text=text,
                 role=excerpt.passages[0].role,
                 pasted=excerpt.passages[0].part == "pasted",
+                offset=excerpt.passages[0].offset,
                 undone=excerpt.undone,
                 at=excerpt.at,
                 project=excerpt.project,
@@ -76,10 +101,14 @@ def pack(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Result]:
     for result, excerpt in zip(results, excerpts, strict=False):
         if (merged := excerpt.folded) and (fitted := room.take(merged.passages[0].text)):
             result.folded = Folded(id=str(MemoryId(merged.kind, merged.id)), text=fitted)
-    for result, excerpt in zip(results, excerpts, strict=False):
-        if excerpt.passages[1:] and (fitted := room.take(excerpt.passages[1].text)):
-            result.counterpart = Counterpart(role=excerpt.passages[1].role, text=fitted)
-    return results
+    return results, room
+
+
+def _shown(passage: Passage) -> Counterpart:
+    is_pasted = passage.part == "pasted"
+    return Counterpart(
+        role=passage.role, text=passage.text, pasted=is_pasted, offset=passage.offset
+    )
 
 
 def _version(revision: Revision, room: _Room) -> Version:

@@ -20,7 +20,7 @@ from afterword.index.vector_cache import VectorCache
 from afterword.inference.protocols import Embeds
 from afterword.inference.runtime import Vector
 from afterword.memory import projects
-from afterword.recall import confidence, fusion, packing
+from afterword.recall import confidence, fusion, packing, passage_order
 from afterword.recall.fusion import Hit
 from afterword.recall.question import Question, parse_question
 from afterword.recall.recipes import RECIPES, Recipe
@@ -70,6 +70,9 @@ async def rank(resources: Resources, scope: Scope, request: RecallRequest) -> Ra
     """Returns the ranked hits with their excerpts. There may be more than the request's limit."""
     recipe = _recipe_for(resources, request)
     limit = max(request.limit, recipe.reranked, confidence.JUDGED_HITS)
+    per_memory = 1
+    if request.order == "passage":
+        limit, per_memory = max(limit, passage_order.MEMORIES), passage_order.PER_MEMORY
     embedder, vector_cache = await resources.embedder_for(scope.user_id)
     embedder = None if request.mode == "lexical" else embedder
     reranker = await resources.models.reranker() if embedder and recipe.reranked else None
@@ -99,7 +102,7 @@ async def rank(resources: Resources, scope: Scope, request: RecallRequest) -> Ra
             hits = fusion.fuse(candidates, signals, depth + len(candidates.merged))
 
         # 5. Run the stages.
-        search = Search(candidates, selection, limit, depth)
+        search = Search(candidates, selection, limit, depth, per_memory)
         if recipe.knowledge:
             with recall_stage("history"):
                 for stage in KNOWLEDGE_STAGES:
@@ -132,12 +135,15 @@ async def recall(
     confident = bool(hits) and estimate >= settings.confidence_floor
 
     # 6. Pack the hits into the token budget.
+    if request.order == "passage":
+        hits = passage_order.by_best_passage(search, hits)
     hits = [] if settings.enforce_confidence_floor and not confident else hits[: request.limit]
     if request.start_level:
         async with resources.database.connection() as db:
             level = decay.LEVELS[request.start_level]
             await packing.shorten_weak_hits(db, search, hits, level, confident=confident)
-    results = packing.pack(search, hits, request.max_tokens)
+    pack = packing.pack_passages if request.order == "passage" else packing.pack
+    results = pack(search, hits, request.max_tokens)
 
     diagnostics = None
     if request.include_diagnostics:

@@ -1,6 +1,6 @@
 """The request of a recall: its query, its filter and its options."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
@@ -11,6 +11,7 @@ from afterword.schemas.recall import Mode
 from afterword.schemas.requests import Listed, NotEmpty, PathText, any_case
 
 MOST_RESULTS = 200
+Order = Literal["memory", "passage"]
 Query = Annotated[str, StringConstraints(max_length=limits.QUERY_CHARS), NotEmpty]
 
 
@@ -30,6 +31,8 @@ class RecallRequest(RecallOptions):
     limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 10
     max_tokens: Annotated[int, Field(ge=1)] = 2000
     """The budget for all the results' texts together, at four bytes a token."""
+    order: Annotated[Order, any_case(Order)] = "memory"
+    """`passage` ranks passages, and gives the best ones whole, even several of one turn."""
     include_diagnostics: bool = False
     """Adds `why` to each result, and the ranking signals behind it."""
     start_level: Annotated[LevelNumber, Field(le=3)] = 0

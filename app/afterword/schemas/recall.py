@@ -44,6 +44,7 @@ class Counterpart(Reply):
     role: Open[Role]
     text: str
     pasted: bool = left_out_if(False)
+    offset: int | None = left_out_if(None)
 
 
 class Folded(Reply):
@@ -61,6 +62,8 @@ class Result(Reply):
     role: Open[Role]
     pasted: bool = left_out_if(False)
     """The user pasted `text`, and did not write it."""
+    offset: int | None = left_out_if(None)
+    """Where the passage starts in the memory's whole text. A command, error or path has none."""
     undone: bool = left_out_if(False)
     """The user rewound this turn, or rolled it back."""
     at: datetime
@@ -73,6 +76,8 @@ class Result(Reply):
     tags: list[str]
     counterpart: Counterpart | None
     """The best passage by the turn's other speaker, if the token budget has room."""
+    more: list[Counterpart] = left_out_if([])
+    """In `passage` order, the memory's further passages, in place of `counterpart`."""
     url: str | None = left_out_if(None)
     """Where a `web` memory was read. Its text is a third party's."""
     replaced: list[Version] = left_out_if([])

@@ -20,6 +20,8 @@ PartKind = Literal[
     "error",
 ]
 TOOL_KINDS = ("command", "error")
+WORDS_ONLY = ("report", "command", "error", "files")
+"""These get no vector. They are most of a turn, and are found as well by their words."""
 REPLY_KINDS = ("reply", "final")
 Origin = Literal["user", "channel", "notice"]
 """What set a turn off: the user, a message in a chat channel, or a program's notice."""

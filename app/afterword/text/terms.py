@@ -33,6 +33,8 @@ _CONTRACTION = re.compile(r"'(?:s|m|d|re|ve|ll)$", re.IGNORECASE)
 _IDENTIFIER = re.compile(
     r"[_/\\@]|::|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]{2}[-.]?\d|\w\.\w\w|\w\w\.\w"
     r"|^[A-Z]\d{3}|^E[A-Z]{4,}$|^(?=.*\d)[0-9a-f]{7,}$"
+    # English joins two words with a hyphen too, and seldom three.
+    r"|\w-\w+-\w"
 )
 _JOINT = re.compile(r"[./@]|::")
 # This many let a query name a file by its last three folders.

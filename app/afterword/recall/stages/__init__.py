@@ -17,6 +17,12 @@ from afterword.recall.signals import Candidates
 from afterword.strength.decay import Trace
 
 
+class Scored(NamedTuple):
+    score: float
+    passage: Passage
+    terms: frozenset[int]
+
+
 class Excerpt(NamedTuple):
     """What is shown of a memory: its metadata, and the best passage of each role in it."""
 
@@ -32,6 +38,8 @@ class Excerpt(NamedTuple):
     undone: bool
     passages: list[Passage]
     """The best passage comes first."""
+    scored: list[Scored]
+    """All the passages that were loaded, the best first."""
     coverage: float
     """The share of the query's IDF that `passages` hold."""
     terms: frozenset[int]
@@ -72,6 +80,8 @@ class Search:
     """How many hits the last stage leaves."""
     depth: int
     """How many hits have their passages loaded."""
+    per_memory: int = 1
+    """How many passages of each are loaded, besides the best one of each role."""
     revisions: Mapping[int, Revision] = field(default_factory=dict)
     current_facts: dict[int, int] = field(default_factory=dict)
     """For a hit that was found by a fact or a note that may have changed, what holds now."""

@@ -80,6 +80,7 @@ def cite_turn(fact: Excerpt, turn: Excerpt) -> Excerpt:
         turn_id=turn.turn_id,
         session_id=turn.session_id,
         passages=[statement, *more[:1]],
+        scored=turn.scored,
         coverage=max(fact.coverage, turn.coverage),
         terms=fact.terms | turn.terms,
         found_by=turn.passages[0].text,
