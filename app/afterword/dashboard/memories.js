@@ -7,7 +7,12 @@ import { href } from "./route.js";
 const CLAMPED_CHARS = 700;
 
 export const memoryLink = (id) => href("memory", { id });
-export const turnLink = (turn) => href("sessions", { id: turn.session_id, turn: turn.id });
+
+/** Links to a turn in its session. For a recall's result, the link also names the passage. */
+export function turnLink({ session_id, id, offset, text }) {
+  const passage = offset == null ? null : `${offset}-${offset + [...text].length}`;
+  return href("sessions", { id: session_id, turn: id, passage });
+}
 
 export const Id = ({ id }) => html`
   <a class="id" href=${memoryLink(id)}>${id}</a>
@@ -57,25 +62,56 @@ export const Strength = ({ memory }) => html`
   </span>
 `;
 
-/** Shows a text. A long one is truncated until the user expands it. */
-export function Text({ text }) {
-  const [isWhole, setWhole] = useState(false);
+// A fenced block, or a table's rows.
+const BLOCK = /(^```.*\n[^]*?^```$|(?:^\|.*\|$\n?){2,})/m;
+
+/** Sets code and tables in a fixed width, and marks the stretch from `mark[0]` to `mark[1]`. */
+function laidOut(text, mark = [0, 0]) {
+  let start = 0;
+  return text.split(BLOCK).map((piece, place) => {
+    const [from, to] = mark.map((edge) => Math.max(edge - start, 0));
+    const marked = piece.slice(from, to);
+    start += piece.length;
+    const content = marked ? [piece.slice(0, from), html`<mark>${marked}</mark>`, piece.slice(to)] : piece;
+    return place % 2 ? html`<span class="block">${content}</span>` : content;
+  });
+}
+
+/** Shows a text. A long one is truncated until the user expands it, unless a part of it is marked. */
+export function Text({ text, mark }) {
+  const [isWhole, setWhole] = useState(Boolean(mark));
   const isLong = text.length > CLAMPED_CHARS * 1.3;
+  const shown = isLong && !isWhole ? `${text.slice(0, CLAMPED_CHARS)}…` : text;
   const toggle = html`
     ${" "}
     <button class="link" onClick=${() => setWhole(!isWhole)}>${isWhole ? "Show less" : "Show all"}</button>
   `;
   return html`
-    <p class="text" dir="auto">${isLong && !isWhole ? `${text.slice(0, CLAMPED_CHARS)}…` : text}${isLong && toggle}</p>
+    <p class="text" dir="auto">${laidOut(shown, mark)}${isLong && toggle}</p>
   `;
 }
 
-export const Message = ({ role, text, pasted, kind }) => html`
-  <div class="said ${role}">
-    <span class="role">${role !== "user" ? "Agent" : pasted || kind === "pasted" ? "Pasted" : "You"}</span>
-    <${Text} text=${text} />
-  </div>
-`;
+export function Message({ role, text, pasted, kind, mark }) {
+  const isPasted = pasted || kind === "pasted";
+  return html`
+    <div class="said ${role} ${isPasted ? "pasted" : ""}">
+      <span class="role">${role !== "user" ? "Agent" : isPasted ? "Pasted" : "You"}</span>
+      <${Text} text=${text} mark=${mark} />
+    </div>
+  `;
+}
+
+/** Gives a `mark` to the part that holds the passage, whose edges count the code points of the turn's text. */
+function markedParts(turn, passage) {
+  if (!passage) return turn.parts;
+  const edges = passage.split("-").map((edge) => [...turn.text].slice(0, edge).join("").length);
+  let end = 0;
+  return turn.parts.map((part) => {
+    const start = turn.text.indexOf(`: ${part.text}`, end) + 2;
+    end = start + part.text.length;
+    return start <= edges[0] && edges[0] < end ? { ...part, mark: edges.map((edge) => edge - start) } : part;
+  });
+}
 
 const TurnDetails = ({ noun, items }) =>
   items.length > 0 &&
@@ -86,8 +122,8 @@ const TurnDetails = ({ noun, items }) =>
     </details>
   `;
 
-export const Turn = ({ turn }) => html`
-  ${turn.parts.map(
+export const Turn = ({ turn, passage }) => html`
+  ${markedParts(turn, passage).map(
     (part) => html`
       <${Message} ...${part} />
     `,

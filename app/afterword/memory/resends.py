@@ -24,9 +24,11 @@ def merged(old: Turn, sent: Turn) -> Turn:
     same_id = (stored.session_id, stored.id) == (sent.session_id, sent.id)
     parts = legacy_redaction.as_stored(stored.parts, sent)
     is_whole = same_id and not _missing(stored.parts, among=parts)
-    # A newer reader also knows better which kind each text is of.
+    # A newer reader also knows better which kind each text is of, and what in it is secret.
     is_newer = is_whole and sent.parser_version > stored.parser_version
-    if not is_newer:
+    if is_newer:
+        parts = sent.parts
+    else:
         finals = {Part("reply", part.text) for part in parts if part.kind == "final"}
         parts = grown(stored.parts, parts, same_id=same_id)
         parts = [Part("final", part.text) if part in finals else part for part in parts]

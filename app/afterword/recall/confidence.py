@@ -45,11 +45,11 @@ def signs_of(
 
 
 def estimate(query: str, signs: dict[str, float], hits: Sequence[Hit]) -> float:
-    """Returns from 0 to 1. It is 1 if the best hit holds a rare identifier or every term."""
+    """Returns 0 to 1. It is 1 if the best hit is named, or has a rare identifier or every term."""
     # The models give punctuation a meaning of their own.
     if not hits or not any(map(str.isalnum, query)):
         return 0
-    if hits[0].signals["identifier"] or hits[0].signals["all_terms"]:
+    if any(hits[0].signals[name] for name in ("named", "identifier", "all_terms")):
         return 1
     return likelihood(signs)
 

@@ -27,7 +27,8 @@ _PARTS = {
     "error": 0.6,
     "files": 0.6,
     "plan": 0.45,
-    "report": -0.25,
+    # The fit gives less, which hides what a subagent found and gains nothing elsewhere.
+    "report": 0.7,
     "pasted": -1.0,
 }
 _FULL_BYTES = 600

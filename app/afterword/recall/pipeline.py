@@ -26,7 +26,7 @@ from afterword.recall.question import Question, parse_question
 from afterword.recall.recipes import RECIPES, Recipe
 from afterword.recall.request import RecallRequest
 from afterword.recall.resources import Resources
-from afterword.recall.retrievers import expansion, lexical, vector
+from afterword.recall.retrievers import expansion, lexical, named, vector
 from afterword.recall.retrievers.candidates import Pool, survivors_of
 from afterword.recall.retrievers.sample import draw_sample
 from afterword.recall.signals import Candidates
@@ -218,7 +218,9 @@ async def _retrieve(
             lexical_scores, found = await lexical.retrieve(db, selection, terms, sample, recipe)
             learned = await lessons.scores_for(db, scope, terms.query_weights)
         query_vector, vector_scores, nearest = await vector_result()
-    found |= nearest | {memory_id for memory_id, lesson in learned.items() if lesson.value > 0}
+    by_id = await named.retrieve(db, scope.user_id, question.undated, recipe.per_retriever)
+    found |= nearest.union(by_id)
+    found |= {memory_id for memory_id, lesson in learned.items() if lesson.value > 0}
 
     pool = Pool(selection, sample, terms, query_vector, lexical_scores, vector_scores)
     with recall_stage("context"):
@@ -230,9 +232,11 @@ async def _retrieve(
         for merged_id, survivor in survivors.items()
         if survivor in learned
     }
-    unranked = set(derived.unranked)
+    unranked = set(derived.unranked).difference(by_id)
     memories = [memory for memory in pool.memories if memory.id not in unranked]
-    return Candidates(memories, scope, question, pool, graph, derived, learned, merged, survivors)
+    return Candidates(
+        memories, scope, question, pool, graph, derived, learned, merged, survivors, by_id
+    )
 
 
 async def _track(

@@ -4,7 +4,7 @@ import { fetchMemories, post } from "../api.js";
 import { Cards, Empty, Heading } from "../components.js";
 import { KINDS, TYPES, count, day, headline } from "../format.js";
 import { Choice, DateInput, Filters, Input, useSyncedValue } from "../forms.js";
-import { html, useRef, useState } from "../lib.js";
+import { html, useEffect, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loader.js";
 import { Message, Meta, Strength, Text, memoryLink, turnLink } from "../memories.js";
 import { href } from "../route.js";
@@ -207,8 +207,20 @@ function Results({ reply }) {
   `;
 }
 
+/** The list loads after Back has been pressed, which is too late for the browser to restore its position. */
+function useScrollMemory(isLoaded) {
+  useEffect(() => {
+    if (!isLoaded) return;
+    if (history.state?.top) scrollTo(0, history.state.top);
+    const save = () => history.replaceState({ top: scrollY }, "");
+    addEventListener("click", save, true);
+    return () => removeEventListener("click", save, true);
+  }, [isLoaded]);
+}
+
 export function Search({ query }) {
   const state = useLoad(() => search(query), query);
+  useScrollMemory(state.data !== undefined);
   const isFiltered = [...FILTERS, "effort"].some((name) => query[name]);
   // The filters stay open when the last of them is cleared.
   const wasFiltered = useRef();

@@ -10,7 +10,7 @@ import { Loaded, useLoad } from "../loader.js";
 import { Id, Line, Turn } from "../memories.js";
 import { href } from "../route.js";
 
-const Step = ({ step: { turn, derived }, place, isAsked }) => html`
+const Step = ({ step: { turn, derived }, place, isAsked, passage }) => html`
   <li class="step ${isAsked ? "asked" : ""}" tabindex="-1">
     <article class="card">
       <div class="meta">
@@ -24,7 +24,7 @@ const Step = ({ step: { turn, derived }, place, isAsked }) => html`
           `
         }
       </div>
-      <${Turn} turn=${turn} />
+      <${Turn} turn=${turn} passage=${isAsked && passage} />
     </article>
     ${
       derived.length > 0 &&
@@ -51,7 +51,10 @@ function stepByKey(event) {
 function Replay({ query }) {
   const params = { session_id: query.id, around: query.turn, cursor: query.cursor };
   const state = useLoad(() => get("/api/sessions/replay", params), params);
-  useEffect(() => document.querySelector(".step.asked")?.focus(), [state.data]);
+  useEffect(() => {
+    document.querySelector(".step.asked")?.focus();
+    document.querySelector(".step.asked mark")?.scrollIntoView({ block: "center" });
+  }, [state.data]);
   useEffect(() => {
     addEventListener("keydown", stepByKey);
     return () => removeEventListener("keydown", stepByKey);
@@ -89,6 +92,7 @@ function Replay({ query }) {
                 step=${step}
                 place=${reply.start + place + 1}
                 isAsked=${step.turn.id === query.turn}
+                passage=${query.passage}
               />
             `,
           )}

@@ -7,7 +7,7 @@ one, write a function with `@signal(...)` in any module of this package. Scoring
 
 import math
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -46,6 +46,8 @@ class Candidates:
     """The candidates that were merged into another memory."""
     survivors: Mapping[int, int]
     """For a merged memory, the one to show in its place."""
+    named: Sequence[int] = ()
+    """What the query names by an id, in the order to show it."""
     scores: Column = field(default_factory=lambda: np.zeros(0))
     """The weighted sum of the signals of the earlier phases."""
 

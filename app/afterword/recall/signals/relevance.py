@@ -60,6 +60,12 @@ def holds_identifier_that_is_the_query(candidates: Candidates) -> Values:
     return _holds(candidates, "identifier") * (candidates.question.identifier_share == 1)
 
 
+@signal("named", 1000.0, why="words")
+def is_named_by_its_id(candidates: Candidates) -> Values:
+    ranks = {memory_id: place for place, memory_id in enumerate(reversed(candidates.named), 1)}
+    return np.array([ranks.get(memory_id, 0) for memory_id in candidates.ids])
+
+
 @signal("focus", 2.0, why="words")
 def holds_focus_term(candidates: Candidates) -> Values:
     return _holds(candidates, "focus")
