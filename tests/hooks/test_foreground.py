@@ -74,7 +74,7 @@ async def test_slash_commands_act_and_are_not_captured(machine, api):
     assert "Capture: off (paused)" in await command("status")
     assert "on again" in await command("resume")
     assert await command("recall alpacas") == ""
-    assert "about 3 turns" in await command("import")
+    assert ", 3 turns" in await command("import")
     assert await api.prompts() == []
     assert "in the background" in await command("import yes")
     deadline = time.monotonic() + 90

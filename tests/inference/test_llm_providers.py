@@ -190,4 +190,4 @@ class TestCommands:
         asked = await machine.run("import", ok=False, stdin="n\n")
         assert "about 5 calls to the LLM (openai)" in asked
         assert "At 4 a day, that takes 2 days." in asked
-        assert "Import about 14 turns, for about 5 LLM calls?" in asked
+        assert "Import 14 turns, for about 5 LLM calls?" in asked

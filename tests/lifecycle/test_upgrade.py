@@ -12,7 +12,7 @@ from afterword.db import schema
 from afterword.db.connection import Database
 from afterword.db.embedded import programs_folder
 from tests.support import released
-from tests.support.api import counts
+from tests.support.api import counts, turn
 from tests.support.archives import restored
 from tests.support.conversations import holding, notes
 from tests.support.released import ENTRY, FORGOTTEN, KEPT, MIRRORED, MISREAD, NOTE, SECRETS, ZOO
@@ -106,3 +106,14 @@ async def test_its_turns_are_relabelled_and_what_came_of_a_programs_words_goes(u
     assert not any("Memcached" in text for text in await holding(upgraded, **ZOO))
     dump = await upgraded.dump()
     assert [word for word in ("attic", "Parallax", "okapis", "by hook") if word in dump] == []
+
+
+async def test_importing_again_applies_the_rules_that_an_upgrade_does_not(api):
+    said = turn(1, "I ran npm publish --otp 493817 for the walrus", "It is out.")
+    await api.ingest(said | {"user": "placeholder"}, parser_version=1)
+    # The released rules left this code in, and the surest of today's do too.
+    await api.sql(
+        "UPDATE episodes SET parts = jsonb_set(parts, '{0,1}', to_jsonb($1::text))", said["user"]
+    )
+    assert counts(await api.ingest(said, parser_version=3)) == (0, 1, 0, 0)
+    assert await api.prompts() == ["I ran npm publish --otp [redacted] for the walrus"]

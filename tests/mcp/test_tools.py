@@ -68,8 +68,8 @@ async def test_the_tools_work_in_the_connections_project(client, server, project
             assert not any(word in json.dumps(tool.input_schema) for word in ("anyOf", "$ref"))
 
         note = (await call(client, "remember", content="Release the lock early.", hook=None))["id"]
-        found = (await call(client, "recall", query="lock"))["results"]
-        assert [result["project"] for result in found] == [project, project]
+        found = await call(client, "recall", query="lock")
+        assert (found["project"], len(found["results"])) == (project, 2)
         assert len((await call(client, "recall", query="lock", limit=1))["results"]) == 1
         [episode] = (await call(client, "recall_episodes", query="lock", limit=None))["results"]
         fetched = await call(client, "fetch", ids=[int(episode["id"][2:]), "n:999999"], offset=None)

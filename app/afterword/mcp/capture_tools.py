@@ -69,7 +69,8 @@ def create_capture_mcp(
     @server.tool(annotations=READS)
     async def memory_search(query: Query, include_diagnostics: Flag = False) -> Reply:
         """Search earlier conversations and notes. If `confident` is false, nothing matches well."""
-        reply = await routes.post("/recall", query=query, include_diagnostics=include_diagnostics)
+        options = {"order": "passage", "include_diagnostics": include_diagnostics}
+        reply = await routes.post("/recall", query=query, **options)
         return reply if include_diagnostics else trim_recall(reply)
 
     @server.tool(annotations=READS)

@@ -73,9 +73,11 @@ def trim_recall(reply: Reply) -> Reply:
     results = reply["results"]
     if not reply["confident"]:
         results = [result | {"more": []} for result in results[:_DOUBTED_RESULTS]]
-    in_several = len({result["project"] for result in results}) > 1
-    shown = [_trim_result(result, with_project=in_several) for result in results]
+    projects = {result["project"] for result in results}
+    shown = [_trim_result(result, with_project=len(projects) > 1) for result in results]
     first = _without({name: reply.get(name) for name in ("confident", "hint")})
+    if len(projects) == 1:
+        first |= _without({"project": projects.pop()})
     if reply["retrieval_mode"] != "hybrid":
         first["retrieval_mode"] = reply["retrieval_mode"]
     return first | {"results": shown, "tracking_id": reply["tracking_id"]}

@@ -32,10 +32,15 @@ _PARTS = {
     "pasted": -1.0,
 }
 _FULL_BYTES = 600
+# A shorter final reply, such as "Done.", sums nothing up, and gains nothing.
+_SUMMARY_BYTES = 150
+_GAINS = " ".join(f"WHEN part = '{part}' THEN {gain}" for part, gain in _PARTS.items())
 _PRIOR = f"""(
-    SELECT CASE part {" ".join(f"WHEN '{part}' THEN {gain}" for part, gain in _PARTS.items())}
-           ELSE 0 END + {_OPENS_PART} * (place = 0)::integer + CASE WHEN part = 'text' THEN 0
-           ELSE {_LOG_LENGTH} * ln(greatest(octet_length(text), 1)::float8 / {_FULL_BYTES}) END
+    SELECT CASE WHEN part = 'final' AND place = 0 AND octet_length(text) < {_SUMMARY_BYTES} THEN 0
+                {_GAINS} ELSE 0 END
+         + {_OPENS_PART} * (place = 0)::integer
+         + {_LOG_LENGTH} * (part <> 'text')::integer
+             * ln(greatest(octet_length(text), 1)::float8 / {_FULL_BYTES})
     FROM passages WHERE (user_id, memory_id, position) = ({{user}}, t.memory_id, t.position)
 )"""
 

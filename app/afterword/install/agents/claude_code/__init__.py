@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from afterword.core.package_data import packaged
-from afterword.install.agents.claude_code_memory import memory_folders
+from afterword.install.agents.claude_code.memory import memory_folders
 from afterword.install.agents.client import Client
 from afterword.install.edits import Edits, is_replaceable, read_json
 from afterword.install.wiring import (
