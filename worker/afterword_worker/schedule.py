@@ -1,4 +1,4 @@
-"""Runs the scheduled upkeep: the sweep that asks for summaries, and the nightly search for skills."""
+"""Runs the scheduled upkeep: the sweep for summaries, and the nightly search for skills."""
 
 import asyncio
 import logging
