@@ -1,10 +1,9 @@
 """Serves a sentence-transformers ONNX export as an OpenAI-compatible API, and prints its URL.
 
-`python -m comparison.embedding_server FOLDER` runs until its standard input closes.
+`python -m comparison.embedding_server FOLDER THREADS` runs until its standard input closes.
 """
 
 import json
-import os
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,8 +17,8 @@ from afterword.inference.runtime import Network
 _MAX_TOKENS = 256
 
 
-def main(folder: Path) -> None:
-    network = Network(folder, _MAX_TOKENS, os.cpu_count() or 1)
+def main(folder: Path, threads: int) -> None:
+    network = Network(folder, _MAX_TOKENS, threads)
 
     def embed(text: str) -> object:
         vector = network.run(text).mean(axis=0)
@@ -50,4 +49,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]))

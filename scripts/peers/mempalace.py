@@ -18,10 +18,10 @@ _WING = "history"
 
 
 class Palace:
-    def __init__(self, folder: Path, candidate_strategy: str) -> None:
+    def __init__(self, folder: Path, candidate_strategy: str, lang: str | None = None) -> None:
         self._path = str(folder / STORE)
         self._transcripts, self._sessions = folder / "transcripts", folder / "sessions"
-        self._strategy = candidate_strategy
+        self._options = {"candidate_strategy": candidate_strategy, "lang": lang}
 
     def add(self, turns: list[Json]) -> None:
         self._transcripts.mkdir(exist_ok=True)
@@ -38,14 +38,16 @@ class Palace:
             (self._sessions / f"{number}.txt").write_text(json.dumps(texts))
         mine_convos(str(self._transcripts), self._path, wing=_WING)
 
+    def import_transcripts(self, folder: str) -> None:
+        """Let the miner read a client's own files. Their drawers are traced to no turn."""
+        mine_convos(folder, self._path, wing=_WING, include_subagents=True)
+
     def remember(self, sentence: str) -> None:
         place = {"wing": _WING, "room": "general", "source_file": "note", "agent": "compare"}
         file_conversation_exchange(get_collection(self._path), text=sentence, **place)
 
     def search(self, query: str, limit: int) -> Any:
-        return search_memories(
-            query, self._path, n_results=limit, candidate_strategy=self._strategy
-        )
+        return search_memories(query, self._path, n_results=limit, **self._options)
 
     def hits(self, found: Any) -> Iterable[Hit]:
         if "error" in found or "fallback" in found:
