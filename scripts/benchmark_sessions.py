@@ -33,6 +33,8 @@ from histories import Json
 
 OURS, OTHER = "afterword", "the other"
 _TIMED_ROUNDS = 3
+# The default list of bm25s keeps the words of a question, such as "why", "did" and "we".
+_STOP_WORDS = {"stopwords": "en_plus"}
 
 
 class PeerRow(NamedTuple):
@@ -44,7 +46,7 @@ class PeerRow(NamedTuple):
 
 
 PEER_ROWS = {
-    "bm25": PeerRow(BM25, Sessions.as_passages),
+    "bm25": PeerRow(BM25._replace(loaded_with=_STOP_WORDS), Sessions.as_passages, _STOP_WORDS),
     "mempalace": PeerRow(
         MEMPALACE, Sessions.as_transcripts, {"candidate_strategy": "union", "lang": "en"}
     ),

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from afterword.capture.turns import Part, Turn
+from afterword.capture.turns import Part
 from afterword.importing.transcripts import transcript
-from afterword.memory.episodes import passages_of
+from afterword.text.splitter import cut
 from comparison.peer_driver import Feed
 from histories import Json
 from session_labels import Labels, load
+
+_ROLES = ("user", "assistant")
 
 
 @dataclass(frozen=True)
@@ -27,34 +29,29 @@ class Sessions:
         return Feed(self.name, "import_transcripts", {"folder": str(self.folder)}, stamp)
 
     def as_turns(self) -> Feed:
-        turns = [
-            _entry(turn, user=_said(turn, "user"), assistant=_said(turn, "assistant"))
-            for turn in self._turns
-        ]
-        return Feed(self.name, "add", {"turns": turns})
+        return Feed(self.name, "add", {"turns": self._turns})
 
     def as_passages(self) -> Feed:
-        """Each passage that afterword would search is a turn to the peer."""
-        turns = [
-            _entry(turn, **{passage.role: passage.text})
+        """Cut each side of a turn with afterword's splitter. To the peer, a passage is a turn."""
+        passages = [
+            turn | dict.fromkeys(_ROLES, "") | {role: passage}
             for turn in self._turns
-            for passage in passages_of(turn)
+            for role in _ROLES
+            for passage in cut(turn[role])
         ]
-        return Feed(self.name, "add", {"turns": turns})
+        return Feed(self.name, "add", {"turns": passages})
 
     @property
     def _files(self) -> list[Path]:
         return sorted(self.folder.rglob("*.jsonl"))
 
     @cached_property
-    def _turns(self) -> list[Turn]:
-        """A resumed session repeats earlier turns. Only the fullest copy of each is kept."""
-        fullest: dict[object, Turn] = {}
+    def _turns(self) -> list[Json]:
+        """A forked session repeats earlier turns. Only the fullest copy of each is kept."""
+        fullest: dict[str, Json] = {}
         for path in self._files:
             for turn in _turns_in(path):
-                kept = fullest.setdefault(turn.id, turn)
-                if len(turn.parts) > len(kept.parts):
-                    fullest[turn.id] = turn
+                fullest[turn["id"]] = max(fullest.get(turn["id"], turn), turn, key=_length)
         return list(fullest.values())
 
 
@@ -71,7 +68,7 @@ def read_sessions(folder: Path, labels: Path, names: Sequence[str] | None) -> li
     ]
 
 
-def _turns_in(path: Path) -> Iterator[Turn]:
+def _turns_in(path: Path) -> Iterator[Json]:
     if not (conversation := transcript(path)):
         return
     with conversation.open(0) as opened:
@@ -79,12 +76,11 @@ def _turns_in(path: Path) -> Iterator[Turn]:
             if not stretch.unwanted:
                 sent = opened.reader.payload(stretch)
                 parts = [Part(part["kind"], part["text"]) for part in sent["parts"]]
-                yield Turn(path.stem, sent["id"], None, conversation.label, parts, sent["files"])
+                yield {"id": sent["id"], "session": path.stem} | {
+                    role: "\n\n".join(part.text for part in parts if part.role == role)
+                    for role in _ROLES
+                }
 
 
-def _said(turn: Turn, role: str) -> str:
-    return "\n\n".join(part.text for part in turn.parts if part.role == role)
-
-
-def _entry(turn: Turn, **texts: str) -> Json:
-    return {"id": turn.id, "session": turn.session_id, "user": "", "assistant": ""} | texts
+def _length(turn: Json) -> int:
+    return sum(len(turn[role]) for role in _ROLES)

@@ -11,8 +11,8 @@ from peers.child import STORE, Hit, Json, serve, text_of
 
 
 class Bm25:
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / STORE
+    def __init__(self, folder: Path, stopwords: str = "en") -> None:
+        self._path, self._stopwords = folder / STORE, stopwords
         self._stemmer = Stemmer.Stemmer("english")
         self._corpus: list[Json] = []
         if self._path.exists():
@@ -42,7 +42,9 @@ class Bm25:
         pass
 
     def _tokens(self, texts: list[str]) -> Any:
-        return bm25s.tokenize(texts, stopwords="en", stemmer=self._stemmer, show_progress=False)
+        return bm25s.tokenize(
+            texts, stopwords=self._stopwords, stemmer=self._stemmer, show_progress=False
+        )
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from mempalace import embedding
 from mempalace.convo_miner import file_conversation_exchange, mine_convos
 from mempalace.palace import get_backend_for_palace, get_collection
 from mempalace.searcher import search_memories
@@ -68,4 +69,6 @@ if __name__ == "__main__":
     os.environ["MEMPALACE_EMBEDDING_MODEL"] = "openai-compat"
     os.environ["MEMPALACE_EMBEDDING_API_URL"] = os.environ[EMBED_URL_VARIABLE]
     os.environ["MEMPALACE_EMBEDDING_API_MODEL"] = EMBED_MODEL
+    # It sends up to 1,000 drawers at once, which a busy machine cannot embed in its two minutes.
+    embedding._EF_API_TIMEOUT = 3600
     serve(Palace)
