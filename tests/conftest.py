@@ -40,7 +40,7 @@ hypothesis.settings.load_profile("seeded")
 _database_numbers = itertools.count()
 _DEVELOPERS_VARIABLES = (
     r"AFTERWORD_(?!CACHE|CONDA_CHANNEL)|GIT_(DIR|INDEX|WORK)"
-    r"|(ANTHROPIC|OPENAI|VOYAGE)_API_KEY|CLAUDE_CODE_OAUTH_TOKEN"
+    r"|(OPENAI|VOYAGE|CODEX)_API_KEY|ANTHROPIC_|CLAUDE_CODE_"
 )
 
 

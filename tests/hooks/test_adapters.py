@@ -17,6 +17,7 @@ ADAPTERS = tuple(f"{package}.{name.replace('-', '_')}." for package in PACKAGES 
 EXEMPT = {
     "afterword_hooks.agents.__init__": "It is the list of clients.",
     "afterword.install.agents.__init__": "It lists the clients that have no hooks.",
+    "afterword.headless": "It runs Claude Code and Codex as language models.",
     "afterword.inference.providers": "Codex is a model provider too.",
     "afterword.config": "Codex is a model provider too.",
     "afterword.service.demo": "Its made-up sessions say which client they are from.",

@@ -1,26 +1,16 @@
 """Sessions of editors that drive a client are captured, and headless runs are not."""
 
-import sys
 from pathlib import Path
 
-import pytest
-
-from tests.support.machine import save
+from tests.support.claude import claude_program
+from tests.support.machine import lines_of, save
 from tests.support.rollouts import Rollout
 from tests.support.transcripts import Transcript
 
 CASE = Path(__file__).parents[1] / "support/cases/sdk-session.jsonl"
-EDITOR = """
-import anyio, claude_agent_sdk as sdk
-
-async def main():
-    async with sdk.ClaudeSDKClient() as client:
-        await client.query("typed in an editor")
-        async for _ in client.receive_response():
-            pass
-
-anyio.run(main)
-"""
+# Anthropic's Agent SDK starts Claude Code with these flags, and streams the prompts in.
+STREAMED = ["--output-format", "stream-json", "--verbose", "--input-format", "stream-json"]
+TYPED = {"type": "user", "message": {"role": "user", "content": "typed in an editor"}}
 
 
 async def test_an_editors_sessions_are_imported(machine, api):
@@ -39,9 +29,8 @@ async def test_the_sweep_takes_an_editors_session_that_ran_no_hook(machine, api)
     assert sorted(await api.prompts()) == ["hooked", "missed"]
 
 
-async def test_the_real_sdk_is_captured_and_no_print_run_is(machine, api, provider):
-    sdk = pytest.importorskip("claude_agent_sdk", reason="run `uv sync --all-groups` for this")
-    program = Path(sdk.__file__).parent / "_bundled" / "claude"
+async def test_a_real_streamed_session_is_captured_and_no_print_run_is(machine, api, provider):
+    program = claude_program()
     provider.replies(*["Done."] * 6)
     env = {"ANTHROPIC_BASE_URL": provider.url, "ANTHROPIC_API_KEY": "key"}
     env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
@@ -49,10 +38,11 @@ async def test_the_real_sdk_is_captured_and_no_print_run_is(machine, api, provid
     runs = [
         ([program, "-p", "from a shell"], {}),
         ([program, "-p", "from an editor's agent"], {"CLAUDE_CODE_ENTRYPOINT": "sdk-ts"}),
-        ([sys.executable, "-c", EDITOR], {}),
+        ([program, *STREAMED], {"CLAUDE_CODE_ENTRYPOINT": "sdk-py"}),
     ]
     for command, inherited in runs:
-        done = await machine.execute(command, env=env | inherited)
+        given = b"" if "-p" in command else lines_of([TYPED]).encode()
+        done = await machine.execute(command, given, env | inherited)
         assert done.returncode == 0, done.stderr
         await machine.settle()
     assert await api.prompts() == ["typed in an editor"]

@@ -10,12 +10,14 @@ import psutil
 import pytest
 
 from afterword.core.processes import wait_until_gone
+from afterword.inference.llm import ask
+from tests.support.claude import claude_program
 from tests.support.machine import save
 from tests.support.providers import Http
 from tests.support.sightings import GOOD, Sighting, queue, the_job
 
 codex_cli_bin = pytest.importorskip("codex_cli_bin", reason="run `uv sync --all-groups` for these")
-pytestmark = pytest.mark.parametrize("agent", ["anthropic", "codex"])
+pytestmark = pytest.mark.parametrize("agent", ["claude-code", "codex"])
 
 
 @pytest.fixture
@@ -33,9 +35,9 @@ def home(tmp_path, monkeypatch):
     for name in (".claude/CLAUDE.md", "CLAUDE.md", ".codex/AGENTS.md", "AGENTS.md"):
         save(tmp_path / name, "Mind the zebra.")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv(
-        "PATH", f"{codex_cli_bin.bundled_codex_path().parent}{os.pathsep}{os.environ['PATH']}"
-    )
+    folders = (claude_program().parent, codex_cli_bin.bundled_codex_path().parent)
+    monkeypatch.setenv("PATH", os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-swordfish")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-swordfish")
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / ".codex"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / ".claude"))
@@ -45,28 +47,44 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def make_agent_api(make_llm_api, agent, home, settings, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
-    secret = "claude_code_oauth_token" if agent == "anthropic" else "llm_key"
-    chosen = {"llm_provider": agent, secret: "token", "cache": settings.cache}
-    return lambda **changes: make_llm_api(**chosen, **changes)
+    chosen = {"llm_provider": agent, "llm_key": "token", "cache": settings.cache}
+    return lambda **changes: make_llm_api(**(chosen | changes))
 
 
 async def test_an_agent_has_no_tools_and_nothing_of_the_users(
     make_agent_api, provider, heard, home
 ):
     provider.replies(GOOD)
-    before = set(home.rglob("*"))
     await queue(api := make_agent_api())
     await api.drain()
     assert heard == [Sighting(**GOOD)]
-    assert set(home.rglob("*")) == before
+    assert not [*home.glob("ran"), *home.rglob("*.jsonl")]
     assert (await api.get("/api/status"))["llm"]["today"]["calls"] == len(provider.requests) == 1
     for request in provider.requests:
         sent = json.dumps(request)
-        assert request.headers["authorization"] == "Bearer token"
-        assert not request.body.get("tools")
+        assert (request.headers.get("x-api-key") or request.headers["authorization"][7:]) == "token"
+        assert {tool["name"] for tool in request.body.get("tools") or []} <= {"StructuredOutput"}
+        assert (request.body.get("reasoning") or request.body["output_config"])["effort"] == "low"
         assert not any(item.get("tools") for item in request.body.get("input", []))
         assert "walrus 1" in sent
         assert not any(word in sent for word in ("zebra", "swordfish", str(home)))
+
+
+async def test_a_text_is_no_command_and_attaches_no_file(make_agent_api, provider, home):
+    provider.replies(GOOD)
+    resources = make_agent_api().resources
+    text = f"/cost of @{home}/CLAUDE.md"
+    await ask(resources.database, resources.models.llm, "default", "Read.", text, Sighting)
+    [sent] = map(json.dumps, provider.requests)
+    assert (text in sent, "zebra" in sent) == (True, False)
+
+
+async def test_no_credential_in_the_environment_reaches_an_agent(make_agent_api, provider, heard):
+    provider.replies(Http(401))
+    await queue(api := make_agent_api(llm_key=None))
+    await api.drain()
+    assert "not signed in" in (await the_job(api))["error"]
+    assert "swordfish" not in json.dumps(provider.requests)
 
 
 @pytest.mark.parametrize(

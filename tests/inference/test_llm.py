@@ -8,7 +8,7 @@ import pytest
 
 from afterword.core.processes import background
 from afterword.db import jobs
-from afterword.inference.llm import TRIES
+from afterword.inference.llm import TRIES, ask
 from afterword_worker.poller import run_jobs
 from tests.support.api import turn
 from tests.support.providers import CutOff, Http
@@ -96,12 +96,32 @@ async def test_a_server_without_an_option_is_asked_without_it(llm_api, provider,
             return Http(400, {"error": {"message": "Use 'max_completion_tokens' instead."}})
         if request.body["response_format"]["type"] == "json_schema":
             return Http(400, {"error": {"message": "This response_format type is unavailable"}})
+        if request.body.get("reasoning_effort") == "low":
+            return Http(400, {"error": {"message": '"llama3" does not support thinking'}})
         return GOOD
 
     provider.reply = reply
     await queue(llm_api, 2)
     await llm_api.drain()
-    assert (len(heard), len(provider.requests)) == (2, 4)
+    assert (len(heard), len(provider.requests)) == (2, 5)
+
+
+@pytest.mark.parametrize(
+    ("read", "wrote", "end", "fits"),
+    [(4096, 20, "stop", False), (8000, 192, "length", False), (8000, 20, "stop", True)],
+)
+async def test_a_context_that_is_too_small_is_a_failure(llm_api, provider, read, wrote, end, fits):
+    choice = {"message": {"content": Sighting(**GOOD).model_dump_json()}, "finish_reason": end}
+    usage = {"prompt_tokens": read, "completion_tokens": wrote}
+    provider.replies(Http(200, {"choices": [choice], "usage": usage}))
+    prompt, resources = "A walrus was seen on the ice. " * 1000 + " " * 50_000, llm_api.resources
+    asking = ask(resources.database, resources.models.llm, "default", "Read.", prompt, Sighting)
+    if fits:
+        assert await asking == Sighting(**GOOD)
+    else:
+        with pytest.raises(jobs.PermanentError, match=r"OLLAMA_CONTEXT_LENGTH.*LLM_BATCH_CHARS"):
+            await asking
+    assert len(provider.requests) == 1
 
 
 async def test_a_slow_call_keeps_its_lease_and_holds_up_no_other_job(

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from afterword.config.settings import load_settings
+from afterword.core.errors import CannotStart
 from afterword.core.processes import background
 from afterword.inference.providers.endpoint import route_url
 from afterword.inference.providers.factory import chosen_llm
@@ -27,8 +28,7 @@ def keys(monkeypatch):
         monkeypatch.setenv(name, f"sk-swordfish-{name}")
 
 
-async def test_a_key_in_the_environment_chooses_no_provider(start_api, provider, keys, monkeypatch):
-    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "sk-swordfish")
+async def test_a_key_in_the_environment_chooses_no_provider(start_api, provider, keys):
     api = await start_api(llm_url=provider.url, embed_url=provider.url, rerank_url=provider.url)
     await api.ingest(turn(1, "We use Postgres."))
     await api.remember("I prefer pnpm.")
@@ -69,12 +69,23 @@ async def test_anthropic_gets_its_key_and_a_schema(make_llm_api, provider, heard
     assert today == {"calls": 2, "input_tokens": 200, "output_tokens": 20}
 
 
-async def test_a_claude_that_enforces_no_schema_is_asked_without(make_llm_api, provider, heard):
-    refusal = Http(400, error("invalid_request_error", "It does not support output format."))
-    provider.reply = lambda request: refusal if "output_config" in request.body else GOOD
+@pytest.mark.parametrize(
+    ("message", "left"),
+    [
+        ("It does not support output format.", ["effort"]),
+        ("output_config.effort: This model does not support the effort parameter.", ["format"]),
+        ("output_config: Extra inputs are not permitted", []),
+    ],
+)
+async def test_a_claude_without_an_option_is_asked_without_it(
+    make_llm_api, provider, heard, message, left
+):
+    refusal = Http(400, error("invalid_request_error", message))
+    provider.reply = lambda sent: GOOD if [*sent.body.get("output_config", [])] == left else refusal
     await queue(api := make_llm_api(llm_provider="anthropic"), 2)
     await api.drain()
-    assert (len(heard), len(provider.requests)) == (2, 3)
+    assert provider.requests[0].body["output_config"]["effort"] == "low"
+    assert (len(heard), len(provider.requests)) == (2, 4 - len(left))
 
 
 @pytest.mark.parametrize(
@@ -129,10 +140,13 @@ def test_a_hosted_provider_without_a_key_is_known_to_be_unusable(name):
     assert "needs a key" in chosen_llm(load_settings(llm_provider=name)).provider.problem
 
 
-def test_a_subscription_wins_over_a_key(keys, monkeypatch):
-    assert chosen_llm(load_settings(llm_provider="Anthropic")).provider.name == "anthropic"
-    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "token")
-    assert chosen_llm(load_settings(llm_provider="anthropic")).provider.name == "claude-agent-sdk"
+@pytest.mark.parametrize(
+    "given", [{"llm_provider": "claude-agent-sdk"}, {"llm_key": "sk-ant-oat01-swordfish"}]
+)
+def test_a_subscriptions_token_is_refused_with_what_to_do_instead(given):
+    with pytest.raises(CannotStart, match="claude-code") as refused:
+        load_settings(**given)
+    assert "swordfish" not in str(refused.value)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+import os
 import plistlib
 import shlex
 import stat
@@ -165,6 +166,7 @@ async def test_the_service_is_a_unit_that_starts_at_login(machine):
     values = [(name, shlex.split(value)) for name, _, value in lines]
     assert ("ExecStart", [sys.executable, "-P", "-m", "afterword", "serve"]) in values
     assert ("Environment", [f"AFTERWORD_HOME={machine.home}/100%% mine"]) in values
+    assert ("Environment", [f"PATH={machine.home}:{os.defpath}"]) in values
     await machine.run("uninstall", "service", env=env)
     assert not unit.is_symlink()
     assert files_in(machine.home) == {}
@@ -172,7 +174,7 @@ async def test_the_service_is_a_unit_that_starts_at_login(machine):
 
 def test_the_launchd_agent_restarts_only_after_a_fault(tmp_path):
     wanted = InstallOptions(load_settings(home=tmp_path), tmp_path)
-    agent = plistlib.loads(login_service.launchd_agent(wanted).encode())
+    agent = plistlib.loads(login_service.launchd_agent(wanted, {}).encode())
     assert agent["ProgramArguments"][-1] == "serve"
     assert (agent["RunAtLoad"], agent["KeepAlive"]) == (True, {"SuccessfulExit": False})
 

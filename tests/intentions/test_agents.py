@@ -1,28 +1,26 @@
 """The real Claude Code and Codex, whose model is a local stand-in that reads a file and fails."""
 
 import json
-from pathlib import Path
 
 import pytest
 import tomlkit
 
+from tests.support.claude import claude_program
 from tests.support.loops import arm
 from tests.support.machine import save
 from tests.support.providers import ToolCall
 from tests.support.repository import Repository
 
 codex_cli_bin = pytest.importorskip("codex_cli_bin", reason="run `uv sync --all-groups` for these")
-claude_agent_sdk = pytest.importorskip("claude_agent_sdk")
 FAILING = "ls walrus.lock"
 
 
 def claude_code(machine, shop, provider):
     read = ToolCall("Read", {"file_path": str(shop.folder / "src/auth.py")})
     provider.replies(read, ToolCall("Bash", {"command": FAILING}), "Done.")
-    program = Path(claude_agent_sdk.__file__).parent / "_bundled" / "claude"
     env = {"ANTHROPIC_BASE_URL": provider.url, "ANTHROPIC_API_KEY": "key"}
     env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
-    return [program, "-p", "Go on.", "--allowedTools", "Read,Bash"], env
+    return [claude_program(), "-p", "Go on.", "--allowedTools", "Read,Bash"], env
 
 
 def codex(machine, shop, provider):

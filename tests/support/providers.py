@@ -12,6 +12,9 @@ import numpy as np
 
 from tests.support.web import web_server
 
+# Claude Code has the model give a reply that has a schema through this tool.
+_STRUCTURED = "StructuredOutput"
+
 
 class Request(NamedTuple):
     path: str
@@ -74,6 +77,9 @@ class FakeProvider:
         if isinstance(reply, Http):
             return reply
         route = request.path.partition("?")[0].rpartition("/")[2]
+        tools = [tool.get("name") for tool in request.body.get("tools") or []]
+        if isinstance(reply, dict) and _STRUCTURED in tools:
+            reply = ToolCall(_STRUCTURED, reply)
         if isinstance(reply, ToolCall):
             return _events(_called(reply, route, f"call_{len(self.requests)}"))
         text = reply if isinstance(reply, str) else json.dumps(reply)

@@ -13,7 +13,7 @@ from afterword.schemas.requests import Listed, any_case
 PREFIX = "AFTERWORD_"
 
 Effort = Literal["fast", "deep"]
-LlmProvider = Literal["none", "anthropic", "claude-agent-sdk", "openai", "codex"]
+LlmProvider = Literal["none", "anthropic", "openai", "claude-code", "codex"]
 EmbedProvider = Literal["local", "voyage", "openai"]
 RerankProvider = Literal["local", "voyage", "cohere", "tei", "infinity", "none"]
 LogLevel = Literal["debug", "info", "warning", "error"]
@@ -129,8 +129,8 @@ class SettingFields(BaseSettings):
 
     # Providers
     llm_provider: Annotated[LlmProvider, any_case(LlmProvider)] = "none"
-    """The language model that extraction may use. `openai` is any OpenAI-compatible server. No text
-    leaves this machine until a provider is chosen.
+    """The language model that extraction may use. `openai` is any OpenAI-compatible server, and
+    the last two run your own signed-in agent. The server sends no text until one is chosen.
     """
     llm_model: str | None = None
     """The language model's name. Default: a small model of that provider's."""
@@ -176,11 +176,9 @@ class SettingFields(BaseSettings):
     """How long a recall waits for a remote embedder, and a third of how long for a remote reranker.
     """
     anthropic_api_key: SecretStr | None = _also_unprefixed("ANTHROPIC_API_KEY")
-    """Anthropic's API key. This and the next three also go without `AFTERWORD_`. Each is used only
+    """Anthropic's API key. This and the next two also go without `AFTERWORD_`. Each is used only
     once its provider is chosen.
     """
-    claude_code_oauth_token: SecretStr | None = _also_unprefixed("CLAUDE_CODE_OAUTH_TOKEN")
-    """The token from `claude setup-token`. With the provider `anthropic`, it wins over a key."""
     openai_api_key: SecretStr | None = _also_unprefixed("OPENAI_API_KEY")
     """OpenAI's API key. It is sent to OpenAI's own host only."""
     voyage_api_key: SecretStr | None = _also_unprefixed("VOYAGE_API_KEY")

@@ -56,6 +56,23 @@ class Settings(SettingFields):
             return known
         raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Paris")
 
+    @field_validator("llm_provider", mode="before")
+    @classmethod
+    def _not_the_sdk(cls, given: object) -> object:
+        if str(given).strip().lower() == "claude-agent-sdk":
+            raise ValueError("choose claude-code instead, and sign in with `claude auth login`")
+        return given
+
+    @field_validator("llm_key")
+    @classmethod
+    def _no_subscription_token(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and key.get_secret_value().strip().startswith("sk-ant-oat"):
+            raise ValueError(
+                "this is a Claude subscription's token, which only Claude Code may hold; remove "
+                "it, and set AFTERWORD_LLM_PROVIDER=claude-code"
+            )
+        return key
+
     @field_validator("dream_hour", mode="before")
     @classmethod
     def _hour_or_off(cls, given: object) -> int | str:

@@ -12,26 +12,26 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from afterword.config.settings import Settings
+from afterword.core.completions import Completion, Question, Unreadable, first_object
 from afterword.core.metrics import provider_call
 from afterword.db.connection import Connection, Database
 from afterword.db.jobs import PermanentError, RetryLater
 from afterword.inference.circuit_breaker import Breaker, Outage
-from afterword.inference.protocols import Completes, Completion, Question
+from afterword.inference.protocols import Completes
 from afterword.schemas.reports import Spend
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
 # Anthropic refuses a schema with other keywords, such as `maxLength`. Validation still has them.
 _ENFORCED = ("type", "enum", "const", "description", "$ref")
-_THINKING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
 _MOST_FAULTS = 3
-_MOST_STARTS = 20
+# No tokenizer gets more characters than this into a token, over a whole prompt of ours.
+_MOST_CHARS_A_TOKEN = 6
+_REPEATS = re.compile(r"(.)\1+", re.DOTALL)
+# No context is smaller, so a lower count only shows that a server does not count properly.
+_LEAST_CONTEXT_TOKENS = 1000
 # Each try is a paid call, and a model that fails three times seldom does better on a fourth.
 TRIES = 3
-
-
-class Unreadable(Exception):
-    """A reply could not be parsed. The message says what is wrong, and quotes none of the reply."""
 
 
 def strict(schema: dict[str, Any]) -> dict[str, Any]:
@@ -52,12 +52,8 @@ def strict(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def read(text: str, reply: type[Reply]) -> Reply:
-    """Parses the JSON object in `text`, which may be fenced, or follow a greeting or reasoning."""
-    if not text.lstrip().startswith("{"):
-        text = _THINKING.sub("", text)
-    found = _first_object(text)
     try:
-        return reply.model_validate_json(found)
+        return reply.model_validate_json(json.dumps(first_object(text)))
     except ValidationError as error:
         # A key that the model made up is its own text, and so may be a user's.
         known = json.dumps(reply.model_json_schema())
@@ -72,20 +68,17 @@ def read(text: str, reply: type[Reply]) -> Reply:
         raise Unreadable(f"did not fit the schema ({'; '.join(faults)})") from None
 
 
-def _first_object(text: str) -> str:
-    # An object within a broken one must not pass for the whole, so only prose is skipped.
-    start = text.find("{")
-    for _ in range(_MOST_STARTS):
-        if start < 0:
-            break
-        try:
-            value, _ = json.JSONDecoder(strict=False).raw_decode(text, start)
-            return json.dumps(value)
-        except (ValueError, RecursionError):
-            if text[start + 1 :].lstrip().startswith('"'):
-                break
-            start = text.find("{", start + 1)
-    raise Unreadable("was not JSON" if text.strip() else "was empty")
+def _overran_context(question: Question, completion: Completion) -> bool:
+    """Whether the server's counts show that the prompt, or the reply after it, did not fit.
+
+    Ollama cuts a prompt to its context without a word, and answers from what is left.
+    """
+    if completion.input_tokens < _LEAST_CONTEXT_TOKENS:
+        return False
+    # A run of spaces or dashes is one token, however long it is.
+    chars = len(_REPEATS.sub(r"\1", question.system + question.prompt))
+    ended_early = completion.truncated and 0 < completion.output_tokens < question.max_tokens / 2
+    return ended_early or chars > _MOST_CHARS_A_TOKEN * completion.input_tokens
 
 
 async def _reserve_call(db: Connection, user_id: str, day: date, cap: int) -> bool:
@@ -147,6 +140,12 @@ async def ask(
     question = Question(system, prompt, strict(schema), llm.settings.llm_max_tokens)
     for _ in range(TRIES):
         completion = await _call(database, llm, user_id, question)
+        if _overran_context(question, completion):
+            raise PermanentError(
+                "The LLM's context is too small: it ended after about "
+                f"{completion.input_tokens + completion.output_tokens:,} tokens. Raise it (in "
+                "Ollama, with OLLAMA_CONTEXT_LENGTH=32768), or lower AFTERWORD_LLM_BATCH_CHARS."
+            )
         try:
             return read(completion.text, reply)
         except Unreadable as unreadable:

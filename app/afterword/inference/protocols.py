@@ -4,8 +4,9 @@ A remote one raises `RetryLater` while it is down, and `PermanentError` for a re
 """
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
+from afterword.core.completions import Completion, Question
 from afterword.inference.runtime import Vector
 
 
@@ -49,21 +50,6 @@ class Reranks(Protocol):
 
     async def logits(self, query: str, passages: Sequence[str]) -> list[float] | None:
         """Returns one logit for each passage, or None if they cannot be had while a user waits."""
-
-
-class Question(NamedTuple):
-    system: str
-    prompt: str
-    schema: dict[str, Any]
-    """The reply's schema, in the subset of JSON Schema that providers can enforce."""
-    max_tokens: int
-
-
-class Completion(NamedTuple):
-    text: str
-    truncated: bool = False
-    input_tokens: int = 0
-    output_tokens: int = 0
 
 
 class Completes(Protocol):

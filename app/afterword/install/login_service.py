@@ -42,7 +42,9 @@ def belongs_to_user(options: InstallOptions) -> bool:
 
     def is_ours(text: str) -> bool:
         unsealed = "".join(text.splitlines(keepends=True)[:-1])
-        has_our_shape = _PARTICULARS.sub("", text) == _PARTICULARS.sub("", _text(options))
+        # A `PATH` in a definition without a digest is one that the user added.
+        shape = _PARTICULARS.sub("", _text(options, options.pinned()))
+        has_our_shape = _PARTICULARS.sub("", text) == shape
         return has_our_shape or text == _sealed(unsealed)
 
     return not is_replaceable(definition(), is_ours)
@@ -57,7 +59,7 @@ def write(options: InstallOptions) -> list[Path]:
         )
     make_home(options.settings)
     edits = Edits()
-    edits.put(definition(), _sealed(_text(options)))
+    edits.put(definition(), _sealed(_text(options, options.pinned() | {"PATH": _path()})))
     changed = edits.apply()
     if sys.platform != "darwin" and not _link().is_symlink():
         _link().parent.mkdir(exist_ok=True)
@@ -90,11 +92,9 @@ def stop() -> None:
     _manage(*words, must_succeed=False)
 
 
-def systemd_unit(options: InstallOptions) -> str:
+def systemd_unit(variables: dict[str, str]) -> str:
     command = " ".join(_quoted(word).replace("$", "$$") for word in python("afterword", "serve"))
-    environment = [
-        f"Environment={_quoted(f'{name}={value}')}" for name, value in options.pinned().items()
-    ]
+    environment = [f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()]
     lines = [
         *("[Unit]", "Description=afterword, long-term memory for coding agents", ""),
         *("[Service]", f"ExecStart={command}", *environment),
@@ -106,12 +106,12 @@ def systemd_unit(options: InstallOptions) -> str:
     return "\n".join(lines)
 
 
-def launchd_agent(options: InstallOptions) -> str:
+def launchd_agent(options: InstallOptions, variables: dict[str, str]) -> str:
     log = str(options.settings.home / LOG_NAME)
     agent = {
         "Label": _LABEL,
         "ProgramArguments": python("afterword", "serve"),
-        "EnvironmentVariables": options.pinned(),
+        "EnvironmentVariables": variables,
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
         "ThrottleInterval": 30,
@@ -122,8 +122,16 @@ def launchd_agent(options: InstallOptions) -> str:
     return plistlib.dumps(agent).decode()
 
 
-def _text(options: InstallOptions) -> str:
-    return launchd_agent(options) if sys.platform == "darwin" else systemd_unit(options)
+def _text(options: InstallOptions, variables: dict[str, str]) -> str:
+    if sys.platform == "darwin":
+        return launchd_agent(options, variables)
+    return systemd_unit(variables)
+
+
+def _path() -> str:
+    """Returns this shell's `PATH`. The service manager's has no agent that a user installed."""
+    folders = (*os.get_exec_path(), *os.defpath.split(os.pathsep))
+    return os.pathsep.join(dict.fromkeys(name for name in folders if Path(name).is_absolute()))
 
 
 def _sealed(text: str) -> str:

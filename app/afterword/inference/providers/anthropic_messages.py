@@ -4,12 +4,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from afterword.core.completions import Completion, Question
 from afterword.db.jobs import PermanentError
-from afterword.inference.protocols import Completion, Question
 from afterword.inference.providers.endpoint import Endpoint, Refusal
 
 # Anthropic keeps each version working, and gateways know this one best.
 VERSION = "2023-06-01"
+# Older models and some gateways lack these parts of `output_config`. Each is dropped, in order,
+# when a refusal has its words. The prompt holds the schema too.
+_OPTIONS = {
+    "format": ("output_config.format", "output format", "schema", "grammar"),
+    "effort": ("effort",),
+}
 
 
 class _Block(BaseModel):
@@ -35,7 +41,7 @@ class AnthropicMessages:
         self.model: str | None = model
         self.problem = endpoint.problem
         self._endpoint = endpoint
-        self._enforces_schema = True
+        self._options = list(_OPTIONS)
 
     async def complete(self, question: Question) -> Completion:
         reply = await self._post(question)
@@ -49,20 +55,30 @@ class AnthropicMessages:
         )
 
     async def _post(self, question: Question) -> _Reply:
+        options = list(self._options)
+        while True:
+            try:
+                reply = await self._endpoint.post(self._body(question, options), _Reply)
+            except Refusal as refusal:
+                unknown = [option for option in options if refusal.mentions(*_OPTIONS[option])]
+                if not unknown and refusal.mentions("output_config"):
+                    unknown = options
+                if not unknown:
+                    raise
+                options.remove(unknown[0])
+            else:
+                self._options = options
+                return reply
+
+    def _body(self, question: Question, options: list[str]) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": self.model,
             "max_tokens": question.max_tokens,
             "system": question.system,
             "messages": [{"role": "user", "content": question.prompt}],
         }
-        if self._enforces_schema:
-            output_config = {"format": {"type": "json_schema", "schema": question.schema}}
-            try:
-                return await self._endpoint.post(body | {"output_config": output_config}, _Reply)
-            except Refusal as refusal:
-                # Older models and some gateways enforce no schema. The prompt holds it too.
-                if not refusal.mentions("output_config", "output format", "schema", "grammar"):
-                    raise
-        reply = await self._endpoint.post(body, _Reply)
-        self._enforces_schema = False
-        return reply
+        # Thinking counts towards `max_tokens`, and could leave none for the reply.
+        config = {"effort": "low", "format": {"type": "json_schema", "schema": question.schema}}
+        if options:
+            body["output_config"] = {option: config[option] for option in options}
+        return body

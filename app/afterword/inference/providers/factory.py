@@ -3,15 +3,15 @@
 from pydantic import SecretStr
 
 from afterword.config.settings import Settings
+from afterword.headless import AGENTS
 from afterword.inference.llm import Llm
 from afterword.inference.protocols import Completes
 from afterword.inference.providers import anthropic_messages
 from afterword.inference.providers.anthropic_messages import AnthropicMessages
-from afterword.inference.providers.claude_agent import ClaudeAgent
-from afterword.inference.providers.codex import Codex
 from afterword.inference.providers.embedders import EmbeddingModel, RemoteEmbedder
 from afterword.inference.providers.endpoint import Endpoint, route_url
 from afterword.inference.providers.openai_chat import OpenAiChat
+from afterword.inference.providers.own_agent import OwnAgent
 from afterword.inference.providers.rerankers import RemoteReranker
 
 _HOSTS = {
@@ -36,11 +36,11 @@ def chosen_llm(settings: Settings) -> Llm | None:
 def _llm_provider(settings: Settings) -> Completes:
     provider, model = settings.llm_provider, settings.llm_model
     url, key, seconds = settings.llm_url, settings.llm_key, settings.llm_timeout_seconds
-    token = settings.claude_code_oauth_token
-    if provider == "claude-agent-sdk" or (provider == "anthropic" and token):
-        return ClaudeAgent(token or key, model or _CLAUDE, url, seconds)
-    if provider == "codex":
-        return Codex(key, model or _GPT, url and route_url(url, "v1", ""), seconds)
+    if provider in AGENTS:
+        model = model or (_GPT if provider == "codex" else _CLAUDE)
+        secret = key.get_secret_value().strip() if key else None
+        root = url and route_url(url, "v1", "").rstrip("/")
+        return OwnAgent(AGENTS[provider](seconds, model, secret, root))
     if provider == "anthropic":
         endpoint = _endpoint(settings, "LLM", provider, url, key, ("v1", "messages"), seconds)
         return AnthropicMessages(endpoint, model or _CLAUDE)

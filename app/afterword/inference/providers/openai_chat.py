@@ -4,13 +4,15 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from afterword.inference.protocols import Completion, Question
+from afterword.core.completions import Completion, Question
 from afterword.inference.providers.endpoint import Endpoint, Refusal
 
 # A server may not know these options. Each is dropped, in order, when a refusal has its words.
 _OPTIONS = {
     "max_tokens": ("max_completion_tokens",),
     "temperature": ("temperature",),
+    # Ollama calls it "think" when it refuses it.
+    "reasoning_effort": ("reasoning", "think"),
     "json_schema": ("response_format", "schema", "grammar"),
     "json_object": ("response_format", "json_object"),
 }
@@ -81,6 +83,9 @@ class OpenAiChat:
             body["model"] = self.model
         if "temperature" in options:
             body["temperature"] = 0
+        if "reasoning_effort" in options:
+            # Thinking counts towards the limit of tokens, and could leave none for the reply.
+            body["reasoning_effort"] = "low"
         if "json_schema" in options:
             schema = {"name": "reply", "strict": True, "schema": question.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
