@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from afterword.index.vector_cache import VectorCache
 from afterword.mcp.routes import trim_recall
 from tests.support.api import ids, turn
 
@@ -30,7 +31,7 @@ async def long_turns(api):
 async def test_a_turn_shows_several_passages_and_each_offset_opens_it_there(api):
     await long_turns(api)
     best = await api.best("why did the walrus export hang", order="passage")
-    shown = [best, *best["more"]]
+    shown = [best, *best["passages"]]
     assert all(any(said in passage["text"] for passage in shown) for said in (CAUSE, CURE))
     [whole] = (await api.post("/api/fetch", ids=[best["id"]]))["results"]
     assert all(whole["text"][passage["offset"] :].startswith(passage["text"]) for passage in shown)
@@ -40,7 +41,9 @@ async def test_a_turn_shows_several_passages_and_each_offset_opens_it_there(api)
 async def test_passages_stay_within_the_budget(api, budget):
     await long_turns(api)
     reply = await api.recall("walrus export", order="passage", max_tokens=budget)
-    texts = [p["text"] for result in reply["results"] for p in (result, *result.get("more", []))]
+    texts = [
+        p["text"] for result in reply["results"] for p in (result, *result.get("passages", []))
+    ]
     assert "walrus" in texts[0]
     assert sum(len(text.encode()) for text in texts) <= 4 * budget
 
@@ -100,3 +103,32 @@ async def test_an_id_as_the_query_gives_that_thing(api, order):
         reply = await api.recall(query, order=order)
         assert (ids(reply)[: len(first)], reply["confident"]) == (first, True)
     assert "e:1" not in ids(await api.recall("e:1", user_id="stranger"))
+
+
+async def test_further_passages_come_by_default_each_with_its_part(api):
+    await long_turns(api)
+    best = await api.best("why did the walrus export hang")
+    shown = {passage["part"]: passage for passage in (best, *best["passages"][::-1])}
+    assert CAUSE in shown["reply"]["text"] or CAUSE in best["text"]
+    assert shown["final"]["text"] == CURE
+    assert best["counterpart"]["text"] == "It is stuck again"
+    assert all(p["role"] == "assistant" and p["offset"] for p in best["passages"])
+
+
+async def test_a_date_in_the_query_counts_in_full_for_passages(api):
+    close = "The walrus export is slow, and the walrus export log says why."
+    await api.ingest(turn(1, "", close, at="2026-03-02T09:00:00Z"), session_id="a")
+    await api.ingest(turn(2, "", "We tuned the export.", at="2026-03-09T09:00:00Z"), session_id="b")
+    await api.drain()
+    for day, wanted in (("2", "e:1"), ("9", "e:2")):
+        assert (await api.best(f"the export on {day} March 2026", order="passage"))["id"] == wanted
+
+
+async def test_a_scope_at_rest_keeps_its_vectors_though_some_passages_get_none(api, monkeypatch):
+    await api.ingest(turn(1, "Build it", parts=parts(command="make pelican", final="It builds.")))
+    await api.drain()
+    reads, updated = [], VectorCache._updated
+    monkeypatch.setattr(VectorCache, "_updated", lambda *given: reads.append(1) or updated(*given))
+    for _ in range(5):
+        await api.recall("does it build")
+    assert len(reads) == 2

@@ -121,8 +121,10 @@ def _unpack(count: int, data: bytes) -> Rows:
 
 class _Copy(NamedTuple):
     rows: Rows
-    complete_at: ScopeCount | None
-    """The scope's count when the copy was read, or None if some passage still lacked its vector."""
+    count: ScopeCount
+    """The scope's count when the copy was read."""
+    is_complete: bool
+    """No passage still waited for its vector."""
 
 
 def rows_that_fit(width: int) -> int:
@@ -140,10 +142,14 @@ class VectorCache:
         """Returns the vectors of the selection's whole scope, whose count was just taken."""
         scope = Selection(selection.user_id, selection.project_ids)
         copy = self._copies.get(scope)
-        if copy is None or copy.complete_at != scope_count:
+        is_at_rest = copy is not None and copy.count == scope_count
+        if copy is None or not (is_at_rest and copy.is_complete):
+            # That question reads every passage, so it is asked only once the scope is at rest.
+            is_complete = is_at_rest and not await vectors.any_lacking(
+                db, scope.user_id, self.model
+            )
             async with self._reading:
-                rows = await self._updated(db, scope)
-            copy = _Copy(rows, scope_count if rows.live.sum() == scope_count.in_scope else None)
+                copy = _Copy(await self._updated(db, scope), scope_count, is_complete)
         self._copies.pop(scope, None)
         self._copies[scope] = copy
         while self._size() > self.most_rows:

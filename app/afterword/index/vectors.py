@@ -52,6 +52,10 @@ async def unembedded(
     return [Unembedded(*row) for row in rows]
 
 
+async def any_lacking(db: Connection, user_id: str, model: str) -> bool:
+    return bool(await db.fetchval(f"SELECT EXISTS ({LACKING})", user_id, model))
+
+
 async def store(
     db: Connection,
     user_id: str,

@@ -72,7 +72,7 @@ def trim_recall(reply: Reply) -> Reply:
     """Says first whether recall is confident, and is short if it is not."""
     results = reply["results"]
     if not reply["confident"]:
-        results = [result | {"more": []} for result in results[:_DOUBTED_RESULTS]]
+        results = [result | {"passages": []} for result in results[:_DOUBTED_RESULTS]]
     projects = {result["project"] for result in results}
     shown = [_trim_result(result, with_project=len(projects) > 1) for result in results]
     first = _without({name: reply.get(name) for name in ("confident", "hint")})
@@ -86,20 +86,26 @@ def trim_recall(reply: Reply) -> Reply:
 def _trim_result(result: Reply, *, with_project: bool) -> Reply:
     """Joins a result's passages into one text. Those of a turn stand behind their speakers."""
     text = result["text"]
-    passages = [_behind_speaker(passage) for passage in result.get("more", [])]
+    passages = [_behind_speaker(passage) for passage in result.get("passages", [])]
     if result["kind"] == "episode":
         text = _behind_speaker(result)
+    later = result.get("later")
     kept = ("undone", "url", "tags", "replaced", "outdated", "folded")
     return _without(
         {
             "id": result["id"],
-            "at": f"{datetime.fromisoformat(result['at']).astimezone(UTC):%Y-%m-%dT%H:%MZ}",
+            "at": _minute(result["at"]),
             "project": result["project"] if with_project else None,
             "offset": result.get("offset") or None,
             "text": "\n\n".join([text, *passages]),
+            "later": later and later | {"at": _minute(later["at"])},
         }
         | {name: result.get(name) for name in kept}
     )
+
+
+def _minute(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone(UTC):%Y-%m-%dT%H:%MZ}"
 
 
 def _behind_speaker(passage: Reply) -> str:

@@ -59,9 +59,9 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         """Search earlier conversations and notes: decisions, fixes, errors, preferences.
 
         Gives the passages that answer, with who said them and when. If `confident` is false, the
-        memory probably holds nothing on this. `replaced` is what held before a fact, and `outdated`
-        what a turn says that holds no longer. The user did not write what is `pasted`, and took
-        back what is `undone`. `fetch` with a result's `offset` reads on from its passage.
+        memory probably holds nothing on this. `replaced` is what held before a fact, `outdated`
+        what holds no longer, and `later` may reverse a turn. The user did not write what is
+        `pasted`, and took back what is `undone`. `fetch` with an `offset` reads on from there.
         """
         filters = {
             "files": files,

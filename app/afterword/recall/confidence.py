@@ -23,6 +23,19 @@ WEIGHTS: Mapping[str, Mapping[str, float]] = {
     },
 }
 """A logistic regression for each kind of search, as `scripts/fit_recall.py` prints them."""
+SESSION_WEIGHTS: Mapping[str, float] = {
+    "intercept": -25.4,
+    "whole_coverage": 3.95,
+    "cosine": 49.5,
+}
+"""These take the place of `hybrid` for an agent's work, from `scripts/fit_sessions.py`.
+
+One project's sessions are all near any question about it, so a match must be closer.
+"""
+# They count in full where this share of the memories has files.
+_WORKED = 0.4
+# A few words in one passage are a match. More of them meet by chance in a long report.
+_KEYWORDS = 3
 # Among few passages, none is near a query by chance. That counts between these numbers of them.
 _FEW, _MANY = 8, 2_000
 
@@ -31,9 +44,10 @@ def signs_of(
     hits: Sequence[Hit], excerpts: Sequence[Excerpt], logits: Sequence[float], passages: float
 ) -> dict[str, float]:
     """Gives the regression's inputs. `passages` is how many the search could choose from."""
-    best = hits[:JUDGED_HITS]
+    best, judged = hits[:JUDGED_HITS], excerpts[:JUDGED_HITS]
     signs = {
-        "coverage": max((excerpt.coverage for excerpt in excerpts[:JUDGED_HITS]), default=0),
+        "coverage": max((excerpt.coverage for excerpt in judged), default=0),
+        "whole_coverage": max((excerpt.whole_coverage for excerpt in judged), default=0),
         "smallness": math.log(_MANY / min(max(passages, _FEW), _MANY)),
     }
     # While the best hit waits for its vector, the others' cosines say nothing of it.
@@ -44,19 +58,27 @@ def signs_of(
     return signs
 
 
-def estimate(query: str, signs: dict[str, float], hits: Sequence[Hit]) -> float:
+def estimate(query: str, signs: dict[str, float], hits: Sequence[Hit], worked: float) -> float:
     """Returns 0 to 1. It is 1 if the best hit is named, or has a rare identifier or every term."""
     # The models give punctuation a meaning of their own.
     if not hits or not any(map(str.isalnum, query)):
         return 0
-    if any(hits[0].signals[name] for name in ("named", "identifier", "all_terms")):
+    # Sessions are judged as chat is while there are few of them.
+    share = min(1, worked / _WORKED) * (1 - signs["smallness"] / math.log(_MANY / _FEW))
+    first, is_short = hits[0].signals, len(query.split()) <= _KEYWORDS
+    if first["named"] or first["identifier"] or (first["all_terms"] and (is_short or share < 0.5)):
         return 1
-    return likelihood(signs)
+    return likelihood(signs, share)
 
 
-def likelihood(signs: dict[str, float]) -> float:
-    weights = WEIGHTS[
-        "reranked" if "logit" in signs else "hybrid" if "cosine" in signs else "lexical"
-    ]
-    odds = weights["intercept"] + sum(weights[name] * value for name, value in signs.items())
+def likelihood(signs: dict[str, float], sessions: float = 0) -> float:
+    """`sessions` is how far the scope counts as an agent's work, from 0 to 1."""
+    mode = "reranked" if "logit" in signs else "hybrid" if "cosine" in signs else "lexical"
+    odds = _odds(WEIGHTS[mode], signs)
+    if mode == "hybrid":
+        odds += sessions * (_odds(SESSION_WEIGHTS, signs) - odds)
     return 1 / (1 + math.exp(-odds))
+
+
+def _odds(weights: Mapping[str, float], signs: Mapping[str, float]) -> float:
+    return sum(weight * {"intercept": 1, **signs}[name] for name, weight in weights.items())

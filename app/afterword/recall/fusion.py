@@ -20,6 +20,11 @@ class Hit(NamedTuple):
     cosine: float
     """The cosine of the memory's best passage, or NaN until the memory is embedded."""
 
+    def steering(self, answered: float) -> float:
+        """The part of the score that comes of the signals that steer."""
+        steering = ((name, signal) for name, signal in SIGNALS.items() if signal.steers)
+        return sum(signal.weight_for(answered) * self.signals[name] for name, signal in steering)
+
 
 def score(candidates: Candidates) -> dict[str, Values]:
     """Computes each signal for each candidate, phase by phase."""

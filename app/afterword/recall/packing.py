@@ -11,7 +11,7 @@ from afterword.memory import records
 from afterword.recall import budget, passage_order
 from afterword.recall.fusion import Hit
 from afterword.recall.stages import Revision, Search, history
-from afterword.schemas.recall import Counterpart, Folded, Outdated, Result, Version
+from afterword.schemas.recall import Counterpart, Folded, Later, Outdated, Result, Version
 from afterword.strength import decay
 from afterword.summaries import levels
 
@@ -35,25 +35,30 @@ class _Room:
 
 
 def pack(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Result]:
-    """Spends the budget on best passages, then old versions, merged texts and second passages."""
+    """Spends the budget on best passages, then old versions, counterparts and further passages.
+
+    In passage order, a hit is left out if other hits' passages are better than its best.
+    """
     hits = [hit for hit in hits if hit.id in search.excerpts]
+    chosen = passage_order.choose(search, hits, max_tokens)
+    hits = [hit for hit in hits if hit.id in chosen or not search.by_passage]
     results, room = _best_passages(search, hits, max_tokens)
-    for result, hit in zip(results, hits, strict=False):
-        for other in search.excerpts[hit.id].passages[1:2]:
+    packed = list(zip(results, hits, strict=False))
+    counterparts = {
+        hit.id: [] if search.by_passage else search.excerpts[hit.id].passages[1:2] for hit in hits
+    }
+    for result, hit in packed:
+        if search.explains:
+            result.passage_diagnostics = search.excerpts[hit.id].scored[0].features
+        for other in counterparts[hit.id]:
             if fitted := room.take(other.text):
                 result.counterpart = _shown(other._replace(text=fitted))
-    return results
-
-
-def pack_passages(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Result]:
-    """Spends the budget on the best of all the hits' passages, so a weak hit may be left out."""
-    chosen = passage_order.choose(search, hits, max_tokens)
-    hits = [hit for hit in hits if hit.id in chosen]
-    results, room = _best_passages(search, hits, max_tokens)
-    for result, hit in zip(results, hits, strict=False):
-        for other in chosen[hit.id][1:]:
-            if fitted := room.take(other.text):
-                result.more = [*result.more, _shown(other._replace(text=fitted))]
+    for result, hit in packed:
+        for found in chosen.get(hit.id, [])[1:]:
+            is_new = found.passage not in counterparts[hit.id]
+            if is_new and (fitted := room.take(found.passage.text)):
+                shown = _shown(found.passage._replace(text=fitted), found.features)
+                result.passages = [*result.passages, shown]
     return results
 
 
@@ -79,6 +84,7 @@ def _best_passages(
                 kind=excerpt.kind,
                 text=text,
                 role=excerpt.passages[0].role,
+                part=excerpt.passages[0].part,
                 pasted=excerpt.passages[0].part == "pasted",
                 offset=excerpt.passages[0].offset,
                 undone=excerpt.undone,
@@ -101,13 +107,19 @@ def _best_passages(
     for result, excerpt in zip(results, excerpts, strict=False):
         if (merged := excerpt.folded) and (fitted := room.take(merged.passages[0].text)):
             result.folded = Folded(id=str(MemoryId(merged.kind, merged.id)), text=fitted)
+        if (later := search.reversals.get(excerpt.id)) and (fitted := room.take(later.text)):
+            result.later = Later(id=str(MemoryId("episode", later.id)), at=later.at, text=fitted)
     return results, room
 
 
-def _shown(passage: Passage) -> Counterpart:
-    is_pasted = passage.part == "pasted"
+def _shown(passage: Passage, features: dict[str, float] | None = None) -> Counterpart:
     return Counterpart(
-        role=passage.role, text=passage.text, pasted=is_pasted, offset=passage.offset
+        role=passage.role,
+        part=passage.part,
+        text=passage.text,
+        pasted=passage.part == "pasted",
+        offset=passage.offset,
+        diagnostics=features,
     )
 
 

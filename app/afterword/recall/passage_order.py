@@ -1,77 +1,74 @@
-"""Orders hits by their best passages, and spends a token budget on the best of all passages."""
+"""Ranks passages against each other across memories, and spends a token budget on the best."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from afterword.index.passages import Passage
+from afterword.db.connection import Connection
 from afterword.recall import budget
 from afterword.recall.fusion import Hit
-from afterword.recall.passage_scores import MEMORY_WEIGHT
-from afterword.recall.stages import Search
+from afterword.recall.stages import Scored, Search
 from afterword.recall.stages.history import keep_current_first
 
 MEMORIES = 20
-"""The passages of at least this many memories compete."""
-PER_MEMORY = 4
+"""In passage order, the passages of at least this many memories compete."""
 # A passage that shares this much of its terms with a better one is a near-copy.
-_COPY_OVERLAP, _COPY_PENALTY = 0.6, 2.0
+_COPY_OVERLAP, _COPY_PENALTY = 0.4, 2.0
 
 
 class _Offer(NamedTuple):
     score: float
     memory_id: int
-    passage: Passage
-    terms: frozenset[int]
+    found: Scored
 
 
-def by_best_passage(search: Search, hits: Sequence[Hit]) -> list[Hit]:
-    rescored = [
-        hit._replace(score=MEMORY_WEIGHT * hit.score + excerpt.scored[0].score)
-        for hit in hits
-        if (excerpt := search.excerpts.get(hit.id))
-    ]
-    offers = [_offers(search, hit)[0] for hit in rescored]
-    scores = {offer.memory_id: offer.score for offer in _copies_lowered(offers)}
-    return keep_current_first(search, [hit._replace(score=scores[hit.id]) for hit in rescored])
+async def by_best_passage(db: Connection, search: Search, hits: list[Hit]) -> list[Hit]:
+    """The stage that gives each hit the score of its best passage, if the request asks for that."""
+    if not search.by_passage:
+        return hits
+    excerpts = {hit.id: search.excerpts[hit.id] for hit in hits if hit.id in search.excerpts}
+    best = [_Offer(e.scored[0].score, memory_id, e.scored[0]) for memory_id, e in excerpts.items()]
+    scores = {offer.memory_id: offer.score for offer in _copies_lowered(best)}
+    rescored = [hit._replace(score=scores[hit.id]) for hit in hits if hit.id in scores]
+    return keep_current_first(search, rescored)
 
 
-def choose(search: Search, hits: Sequence[Hit], max_tokens: int) -> dict[int, list[Passage]]:
+def choose(search: Search, hits: Sequence[Hit], max_tokens: int) -> dict[int, list[Scored]]:
     """Returns the whole passages that fit, by memory. The first is given whatever its length."""
     firsts, others = [], []
     for hit in hits:
         first, *more = _offers(search, hit)
         firsts.append(first)
         others += more
-    # The hits' scores have their penalties already, and their order must hold.
-    leading = {(first.memory_id, first.passage) for first in firsts}
-    lowered = _copies_lowered(firsts + others)
-    others = [offer for offer in lowered if (offer.memory_id, offer.passage) not in leading]
-    chosen: dict[int, list[Passage]] = {}
+    # The order of the hits must hold, so only the further passages are lowered.
+    leading = {id(first.found) for first in firsts}
+    others = [offer for offer in _copies_lowered(firsts + others) if id(offer.found) not in leading]
+    chosen: dict[int, list[Scored]] = {}
     for offer in sorted(firsts + others, key=lambda offer: -offer.score):
-        max_tokens -= budget.tokens(offer.passage.text)
+        max_tokens -= budget.tokens(offer.found.passage.text)
         if max_tokens < 0 and chosen:
             break
-        chosen.setdefault(offer.memory_id, []).append(offer.passage)
+        chosen.setdefault(offer.memory_id, []).append(offer.found)
     return chosen
 
 
 def _offers(search: Search, hit: Hit) -> list[_Offer]:
-    """The first is the passage that stands for the memory, and has the hit's score."""
+    """The first is the passage that stands for the memory, and has the highest score."""
     excerpt = search.excerpts[hit.id]
     best, shown = excerpt.scored[0], excerpt.passages[0]
+    top = hit.score if search.by_passage else best.score
     more = [
-        _Offer(hit.score + score - best.score, hit.id, passage, terms)
-        for score, passage, terms in excerpt.scored
-        if passage.text != shown.text and not excerpt.shown_at
+        _Offer(top + found.score - best.score, hit.id, found)
+        for found in excerpt.scored
+        if found.passage.text != shown.text and not excerpt.shown_at
     ]
-    return [_Offer(hit.score, hit.id, shown, best.terms), *more]
+    return [_Offer(top, hit.id, best._replace(passage=shown)), *more]
 
 
 def _copies_lowered(offers: Sequence[_Offer]) -> list[_Offer]:
     ranked = sorted(offers, key=lambda offer: -offer.score)
     return [
         offer._replace(score=offer.score - _COPY_PENALTY)
-        if any(_is_near_copy(offer.terms, better.terms) for better in ranked[:place])
+        if any(_is_near_copy(offer.found.terms, better.found.terms) for better in ranked[:place])
         else offer
         for place, offer in enumerate(ranked)
     ]

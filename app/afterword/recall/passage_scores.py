@@ -1,76 +1,152 @@
-"""Scores each passage of the best memories on how likely it is to hold the answer.
+"""Scores each passage of the best memories on how likely it is to hold the answer."""
 
-The weights are those of a softmax regression, fitted on real sessions.
-"""
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import numpy as np
+from numpy.typing import NDArray
 
 from afterword.db.connection import Connection, Params
 from afterword.index import bm25
-from afterword.index.scan import Column, Scan, rows_of, scan
+from afterword.index.scan import ZERO, Column, Scan, scan
+from afterword.recall.fusion import Hit
 from afterword.recall.retrievers.candidates import Pool
+from afterword.schemas.recall import PassagePart
 
-MEMORY_WEIGHT = 0.43
-"""What a unit of its memory's score adds to a passage, when those of several are compared."""
-# BM25 counts as a share of the best passage's.
-_WORDS, _MEANING, _IDENTIFIER = 5.3, 4.2, 3.0
-_OPENS_PART, _LOG_LENGTH = 0.9, 0.9
-# A note or a fact is all answer, so it counts as a final reply of full length.
-_PARTS = {
-    "final": 1.5,
-    "text": 1.5,
-    "prompt": 0.6,
-    "aside": 0.6,
-    "answer": 0.6,
-    "command": 0.6,
-    "error": 0.6,
-    "files": 0.6,
-    "plan": 0.45,
-    # The fit gives less, which hides what a subagent found and gains nothing elsewhere.
-    "report": 0.7,
-    "pasted": -1.0,
+WEIGHTS: Mapping[str, float] = {
+    "words": 1.23,
+    "coverage": 3.67,
+    "meaning": 2.86,
+    "final": 0.5,
+    "user": 0.8,
+    "report": -0.37,
+    "tool": 0.06,
+    "pasted": -2.41,
+    "opens_part": 0.19,
+    "log_place": -0.2,
+    "log_length": 0.57,
+    "memory_score": 0.17,
+    "memory_words": 1.78,
+    "memory_meaning": 4.47,
+    "memory_coverage": 0.88,
+    "log_passages": -0.51,
+    "previous_turn": 0.17,
 }
+"""A softmax regression over passages, as `scripts/fit_sessions.py` prints it."""
+SET_BY_HAND: Mapping[str, float] = {"identifier": 1.0, "steering": 1.0}
+"""The labelled questions hold too few identifiers, dates and feedback to fit these."""
+
+_PARTS = get_args(PassagePart)
 _FULL_BYTES = 600
-# A shorter final reply, such as "Done.", sums nothing up, and gains nothing.
+# A shorter final reply, such as "Done.", sums nothing up.
 _SUMMARY_BYTES = 150
-_GAINS = " ".join(f"WHEN part = '{part}' THEN {gain}" for part, gain in _PARTS.items())
-_PRIOR = f"""(
-    SELECT CASE WHEN part = 'final' AND place = 0 AND octet_length(text) < {_SUMMARY_BYTES} THEN 0
-                {_GAINS} ELSE 0 END
-         + {_OPENS_PART} * (place = 0)::integer
-         + {_LOG_LENGTH} * (part <> 'text')::integer
-             * ln(greatest(octet_length(text), 1)::float8 / {_FULL_BYTES})
-    FROM passages WHERE (user_id, memory_id, position) = ({{user}}, t.memory_id, t.position)
-)"""
+# Coverage counts the query's heaviest terms, each as a bit of one number.
+_COVERED_TERMS = 24
 
 
-class PassageKey(NamedTuple):
-    memory_id: int
-    from_user: bool
-    position: int
+@dataclass(frozen=True)
+class PassageTable:
+    """The passages of some memories. Each array has one entry for each, in stored order."""
+
+    memory_ids: NDArray[np.int64]
+    positions: NDArray[np.int64]
+    from_user: NDArray[np.bool_]
+    features: Mapping[str, Column]
+
+    @cached_property
+    def scores(self) -> Column:
+        weights = {**WEIGHTS, **SET_BY_HAND}
+        return np.sum([weights[name] * column for name, column in self.features.items()], axis=0)
 
 
-async def score_passages(db: Connection, pool: Pool, ids: Sequence[int]) -> dict[PassageKey, float]:
-    param, user_id = Params(), pool.selection.user_id
+async def score_passages(db: Connection, pool: Pool, hits: Mapping[int, Hit]) -> PassageTable:
+    """Scores the passages of each memory in `hits`, which maps it to the hit that it counts as."""
+    weights = pool.terms.weights
+    terms = sorted(weights, key=weights.__getitem__, reverse=True)[:_COVERED_TERMS]
+    passages = await _read(db, pool, list(hits), terms)
+    columns, positions = passages.columns, passages.columns["position"].astype(np.int64)
+    memory_ids, memory_of = np.unique(passages.memory_ids, return_inverse=True)
+
+    def of_memory(values: Column) -> Column:
+        highest = np.zeros((len(memory_ids), *values.shape[1:]))
+        np.maximum.at(highest, memory_of, values)
+        return highest[memory_of]
+
+    def is_part(*parts: PassagePart) -> NDArray[np.bool_]:
+        return np.isin(columns["part"], [_PARTS.index(part) for part in parts])
+
+    held = (columns["held"].astype(np.int64)[:, None] >> np.arange(len(terms)) & 1).astype(float)
+    shares = np.array([weights[term] for term in terms])
+    words = columns["words"] / (columns["words"].max(initial=0) or 1)
+    meaning = await _meanings(db, pool, passages.memory_ids, positions)
+    # A note or a fact is all answer, so it counts as a final reply of full length.
+    is_whole, opens = is_part("text"), columns["place"] == 0
+    sums_up = is_part("final") & ~(opens & (columns["bytes"] < _SUMMARY_BYTES))
+    of_hits = np.array([_of_hit(hits[memory_id], pool) for memory_id in memory_ids.tolist()])
+    score, previous, steering = of_hits.reshape(-1, 3)[memory_of].T
+    features = {
+        "words": words,
+        "coverage": held @ shares,
+        "meaning": meaning,
+        "final": sums_up | is_whole,
+        "user": is_part("prompt", "aside", "answer"),
+        "report": is_part("report"),
+        "tool": is_part("command", "error", "files"),
+        "pasted": is_part("pasted"),
+        "opens_part": opens,
+        "log_place": np.log1p(columns["place"]),
+        "log_length": np.log(columns["bytes"].clip(1) / _FULL_BYTES) * ~is_whole,
+        "memory_score": score,
+        "memory_words": of_memory(words),
+        "memory_meaning": of_memory(meaning),
+        "memory_coverage": of_memory(held) @ shares,
+        "log_passages": np.log(np.bincount(memory_of))[memory_of],
+        "previous_turn": previous,
+        "identifier": columns["identifier"],
+        "steering": steering,
+    }
+    numbers = {name: np.asarray(column, float) for name, column in features.items()}
+    return PassageTable(passages.memory_ids, positions, passages.from_user, numbers)
+
+
+def _of_hit(hit: Hit, pool: Pool) -> tuple[float, float, float]:
+    steering = hit.steering(pool.sample.answered)
+    return hit.score - steering, hit.signals["previous"], steering
+
+
+async def _read(db: Connection, pool: Pool, ids: list[int], terms: list[int]) -> Scan:
+    param = Params()
+    bits = (f"({param(term)} = ANY(t.terms))::int * {1 << bit}" for bit, term in enumerate(terms))
     columns = {
         "words": bm25.score(param, pool.terms.weights),
         "identifier": bm25.holds_any(param, pool.terms.identifiers),
-        "prior": _PRIOR.format(user=param(user_id)),
+        "held": " + ".join(bits) or ZERO,
+        "part": f"array_position({param(_PARTS)}::text[], part) - 1",
+        "place": "place",
+        "bytes": "bytes",
         "position": "position",
     }
-    passages = await scan(db, param, f"{rows_of(param, 'passage_terms', user_id, ids)} t", columns)
-    words, identifier, prior = (passages.columns[name] for name in ("words", "identifier", "prior"))
-    share = words / (words.max(initial=0) or 1)
-    scores = _by_key(passages, _WORDS * share + _IDENTIFIER * identifier + prior)
-    if pool.query_vector:
-        passages = await pool.query_vector.passages(db, user_id, ids)
-        for key, meaning in _by_key(passages, pool.query_vector.meanings(passages)).items():
-            scores[key] = scores.get(key, 0) + _MEANING * meaning
-    return scores
+    user = param(pool.selection.user_id)
+    source = f"""
+        unnest({param(ids)}::bigint[]) wanted, LATERAL (
+            SELECT t.*, p.part, p.place, octet_length(p.text) AS bytes
+            FROM passage_terms t JOIN passages p USING (user_id, memory_id, position)
+            WHERE user_id = {user} AND memory_id = wanted ORDER BY position OFFSET 0
+        ) t
+    """
+    return await scan(db, param, source, columns)
 
 
-def _by_key(passages: Scan, values: Column) -> dict[PassageKey, float]:
-    arrays = (passages.memory_ids, passages.from_user, passages.columns["position"].astype(int))
-    keys = map(PassageKey, *(array.tolist() for array in arrays))
-    return dict(zip(keys, values.tolist(), strict=True))
+async def _meanings(
+    db: Connection, pool: Pool, memory_ids: NDArray[np.int64], positions: NDArray[np.int64]
+) -> Column:
+    """A passage without a vector gets 0, which is the meaning of an average one."""
+    if not pool.query_vector:
+        return np.zeros(len(positions))
+    found = await pool.query_vector.passages(db, pool.selection.user_id, set(memory_ids.tolist()))
+    keys = zip(found.memory_ids.tolist(), found.columns["position"].tolist(), strict=True)
+    meanings = dict(zip(keys, pool.query_vector.meanings(found).tolist(), strict=True))
+    wanted = zip(memory_ids.tolist(), positions.tolist(), strict=True)
+    return np.array([meanings.get(key, 0) for key in wanted], float)

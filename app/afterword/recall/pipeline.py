@@ -30,7 +30,15 @@ from afterword.recall.retrievers import expansion, lexical, named, vector
 from afterword.recall.retrievers.candidates import Pool, survivors_of
 from afterword.recall.retrievers.sample import draw_sample
 from afterword.recall.signals import Candidates
-from afterword.recall.stages import Search, Stage, history, passages, rerank, substitution
+from afterword.recall.stages import (
+    Search,
+    Stage,
+    history,
+    passages,
+    rerank,
+    reversals,
+    substitution,
+)
 from afterword.recall.stages.substitution import substitute
 from afterword.schemas.recall import Mode, Recalled, Result
 from afterword.strength import decay, lessons, retrievals
@@ -50,6 +58,7 @@ STAGES: Sequence[Stage] = (
     substitute(substitution.survivor_for_merged, substitution.quote_merged),
     passages.load_passages,
     substitute(substitution.summary_for_turn),
+    passage_order.by_best_passage,
     passages.keep_best,
 )
 
@@ -70,9 +79,7 @@ async def rank(resources: Resources, scope: Scope, request: RecallRequest) -> Ra
     """Returns the ranked hits with their excerpts. There may be more than the request's limit."""
     recipe = _recipe_for(resources, request)
     limit = max(request.limit, recipe.reranked, confidence.JUDGED_HITS)
-    per_memory = 1
-    if request.order == "passage":
-        limit, per_memory = max(limit, passage_order.MEMORIES), passage_order.PER_MEMORY
+    by_passage = request.order == "passage"
     embedder, vector_cache = await resources.embedder_for(scope.user_id)
     embedder = None if request.mode == "lexical" else embedder
     reranker = await resources.models.reranker() if embedder and recipe.reranked else None
@@ -86,7 +93,7 @@ async def rank(resources: Resources, scope: Scope, request: RecallRequest) -> Ra
     async with resources.database.connection() as db:
         project_ids, hint = await projects.for_reading(db, scope)
         selection = request.selection(scope, project_ids)
-        searched, depth = selection, limit
+        searched, depth = selection, max(limit, passage_order.MEMORIES * by_passage)
         if "summary" in selection.kinds:
             searched = substitution.with_summarised_turns(selection)
             depth = substitution.SUMMARY_DEPTH
@@ -102,7 +109,9 @@ async def rank(resources: Resources, scope: Scope, request: RecallRequest) -> Ra
             hits = fusion.fuse(candidates, signals, depth + len(candidates.merged))
 
         # 5. Run the stages.
-        search = Search(candidates, selection, limit, depth, per_memory)
+        search = Search(
+            candidates, selection, limit, depth, by_passage, request.include_diagnostics
+        )
         if recipe.knowledge:
             with recall_stage("history"):
                 for stage in KNOWLEDGE_STAGES:
@@ -131,19 +140,18 @@ async def recall(
     hits, search, recipe, logits, mode, hint = await rank(resources, scope, request)
     settings, pool = resources.settings, search.candidates.pool
     signs = confidence.signs_of(hits, list(search.excerpts.values()), logits, pool.sample.selected)
-    estimate = confidence.estimate(request.query, signs, hits)
+    estimate = confidence.estimate(request.query, signs, hits, pool.sample.worked)
     confident = bool(hits) and estimate >= settings.confidence_floor
 
     # 6. Pack the hits into the token budget.
-    if request.order == "passage":
-        hits = passage_order.by_best_passage(search, hits)
     hits = [] if settings.enforce_confidence_floor and not confident else hits[: request.limit]
-    if request.start_level:
-        async with resources.database.connection() as db:
+    async with resources.database.connection() as db:
+        if request.start_level:
             level = decay.LEVELS[request.start_level]
             await packing.shorten_weak_hits(db, search, hits, level, confident=confident)
-    pack = packing.pack_passages if request.order == "passage" else packing.pack
-    results = pack(search, hits, request.max_tokens)
+        if request.knowledge:
+            await reversals.find_reversals(db, search, hits)
+    results = packing.pack(search, hits, request.max_tokens)
 
     diagnostics = None
     if request.include_diagnostics:

@@ -41,10 +41,20 @@ class Outdated(Version):
 
 
 class Counterpart(Reply):
+    """A passage beside a memory's best one."""
+
     role: Open[Role]
+    part: Open[PassagePart] = "text"
     text: str
     pasted: bool = left_out_if(False)
     offset: int | None = left_out_if(None)
+    diagnostics: dict[str, float] | None = left_out_if(None)
+
+
+class Later(Reply):
+    id: str
+    at: datetime
+    text: str
 
 
 class Folded(Reply):
@@ -60,6 +70,7 @@ class Result(Reply):
     text: str
     """The memory's best passage."""
     role: Open[Role]
+    part: Open[PassagePart] = "text"
     pasted: bool = left_out_if(False)
     """The user pasted `text`, and did not write it."""
     offset: int | None = left_out_if(None)
@@ -76,8 +87,10 @@ class Result(Reply):
     tags: list[str]
     counterpart: Counterpart | None
     """The best passage by the turn's other speaker, if the token budget has room."""
-    more: list[Counterpart] = left_out_if([])
-    """In `passage` order, the memory's further passages, in place of `counterpart`."""
+    passages: list[Counterpart] = left_out_if([])
+    """The memory's further passages that earned a place, the best first."""
+    later: Later | None = left_out_if(None)
+    """For one of the best turns, words of the user's in a later turn that may reverse it."""
     url: str | None = left_out_if(None)
     """Where a `web` memory was read. Its text is a third party's."""
     replaced: list[Version] = left_out_if([])
@@ -92,6 +105,8 @@ class Result(Reply):
     folded: Folded | None = left_out_if(None)
     """The words that matched, where they are those of a memory that was merged into this one."""
     diagnostics: dict[str, float] | None = left_out_if(None)
+    passage_diagnostics: dict[str, float] | None = left_out_if(None)
+    """With diagnostics: the features of `text`, by which passages are ranked."""
     why: dict[str, float] | None = left_out_if(None)
     """With diagnostics: the score as a sum of `words`, `meaning`, `context` and other parts."""
 

@@ -23,6 +23,7 @@ from afterword.strength.sql import TRACE
 # a store of three would show no clear match, and a word in none of the sample would divide by 0.
 _PRIOR_MEMORIES = 8
 _USUAL_SPREAD = 0.08
+_BEST_MATCHES = 10
 _MOST_MERGE_STEPS = 100
 MOST_LENT = 4.0
 """A z-score beyond this lends no more to a neighbour or another signal, so it stays ahead."""
@@ -104,14 +105,25 @@ class Pool:
 
     def _z_score(self, scores: Scores, name: str, ids: Ids, missing: float) -> Column:
         if name not in self._sample_statistics:
-            sampled = scores.of(self.sample.ids, name, missing)
-            sampled = sampled[~np.isnan(sampled)]
-            mean = float(sampled.sum()) / max(len(sampled), 1)
-            squares = ((sampled - mean) ** 2).sum() + _PRIOR_MEMORIES * _USUAL_SPREAD**2
-            deviation = math.sqrt(squares / (len(sampled) + _PRIOR_MEMORIES))
-            self._sample_statistics[name] = mean, deviation
+            self._sample_statistics[name] = _statistics(scores, name, self.sample, missing)
         mean, deviation = self._sample_statistics[name]
         return (scores.of(ids, name, missing) - mean) / deviation
+
+
+def _statistics(scores: Scores, name: str, sample: Sample, missing: float) -> tuple[float, float]:
+    """Estimates the mean and the standard deviation of a score in the whole scope.
+
+    The best matches always count, each for itself alone. One that the sample happened to draw
+    would otherwise stand for many like it, and lower its own z-score.
+    """
+    best = scores.best([name], _BEST_MATCHES) if sample.share < 1 and len(scores.ids) else set()
+    drawn = [memory_id for memory_id in sample.ids if memory_id not in best]
+    values = scores.of([*drawn, *best], name, missing)
+    weights = np.repeat([1, sample.share], [len(drawn), len(best)])[~np.isnan(values)]
+    values, count = values[~np.isnan(values)], float(weights.sum())
+    mean = float(weights @ values) / max(count, 1)
+    squares = weights @ (values - mean) ** 2 + _PRIOR_MEMORIES * _USUAL_SPREAD**2
+    return mean, math.sqrt(squares / (count + _PRIOR_MEMORIES))
 
 
 def base_score(z_scores: Mapping[str, Column]) -> Column:

@@ -17,8 +17,12 @@ class Sample:
     """The sampled memories. None is derived, and the filter need not select them."""
     unselected: list[int]
     """The sampled memories that the filter does not select."""
+    share: float
+    """About what share of the scope's memories was drawn."""
     answered: float
     """The share of the sampled memories that have an assistant's answer."""
+    worked: float
+    """The share of the sampled memories in which an agent read or changed files."""
     scope_count: passages.ScopeCount
     passages: int
     """How many passages the user has in all projects."""
@@ -31,7 +35,7 @@ async def draw_sample(db: Connection, selection: Selection, recipe: Recipe) -> S
     user = param(selection.user_id)
     # A random uuid orders the rows, so the sample is fair and the same from call to call.
     draw = f"ORDER BY uuid LIMIT {param(recipe.sample)}"
-    columns = f"m.id, m.uuid, ({selection.memories(param)}) IS TRUE AS selected"
+    columns = f"m.id, m.uuid, m.files, ({selection.memories(param)}) IS TRUE AS selected"
     if selection.project_ids is None:
         drawn = (
             f"SELECT {columns} FROM memories m WHERE m.user_id = {user} AND NOT m.derived {draw}"
@@ -43,7 +47,7 @@ async def draw_sample(db: Connection, selection: Selection, recipe: Recipe) -> S
                 WHERE m.user_id = {user} AND m.project_id = project AND NOT m.derived {draw}
             ) drawn {draw}
         """
-    [(ids, unselected, answered)] = await db.fetch(
+    [(ids, unselected, answered, worked, last)] = await db.fetch(
         f"""
         WITH sample AS MATERIALIZED ({drawn})
         SELECT ARRAY(SELECT id FROM sample), ARRAY(SELECT id FROM sample WHERE NOT selected), (
@@ -51,7 +55,8 @@ async def draw_sample(db: Connection, selection: Selection, recipe: Recipe) -> S
                 SELECT FROM passage_terms
                 WHERE user_id = {user} AND memory_id = sample.id AND NOT from_user LIMIT 1
             ) answer
-        )
+        ), (SELECT count(*) FROM sample WHERE files <> '{{}}'),
+        (SELECT uuid FROM sample ORDER BY uuid DESC LIMIT 1)
         """,
         *param,
     )
@@ -60,7 +65,10 @@ async def draw_sample(db: Connection, selection: Selection, recipe: Recipe) -> S
     return Sample(
         ids=ids,
         unselected=unselected,
+        # The uuids are spread evenly, and all up to the last one were drawn.
+        share=last.int / 2**128 if len(ids) == recipe.sample else 1,
         answered=answered / size,
+        worked=worked / size,
         passages=total,
         scope_count=scope_count,
         selected=scope_count.in_scope * max(1 - len(unselected) / size, 1 / recipe.sample),

@@ -103,6 +103,8 @@ class Signal(NamedTuple):
     """A plain number is set by hand, and fitting leaves it alone."""
     why: Part
     phase: Phase
+    steers: bool
+    """It tells what the user asks for or has judged, so it counts in full for a passage too."""
 
     def weight_for(self, answered: float) -> float:
         """The weight in a scope where this share of the memories has an assistant's answer."""
@@ -115,14 +117,19 @@ _registry: dict[str, Signal] = {}
 
 
 def signal(
-    name: str, weight: Fitted | float, *, why: Part = "other", phase: Phase = Phase.FIRST
+    name: str,
+    weight: Fitted | float,
+    *,
+    why: Part = "other",
+    phase: Phase = Phase.FIRST,
+    steers: bool = False,
 ) -> Callable[[Compute], Compute]:
     """Registers a function as a signal. `name` is its key in a result's `diagnostics`."""
 
     def register(compute: Compute) -> Compute:
         if name in _registry:
             raise ValueError(f"There is already a signal called {name!r}. Choose another name.")
-        _registry[name] = Signal(compute, weight, why, phase)
+        _registry[name] = Signal(compute, weight, why, phase, steers)
         return compute
 
     return register

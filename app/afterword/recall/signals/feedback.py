@@ -30,18 +30,18 @@ def strength(candidates: Candidates) -> Values:
 
 
 # `helped` and `doubt` apply whatever the query, so they stay small. Both values are under 1.
-@signal("helped", 0.3, why="feedback", phase=Phase.FEEDBACK)
+@signal("helped", 0.3, why="feedback", phase=Phase.FEEDBACK, steers=True)
 def helped(candidates: Candidates) -> Values:
     times = np.array([memory.trace.helped for memory in candidates.memories])
     return np.asarray(times / (1 + times))
 
 
-@signal("doubt", -1.0, why="feedback", phase=Phase.FEEDBACK)
+@signal("doubt", -1.0, why="feedback", phase=Phase.FEEDBACK, steers=True)
 def doubt(candidates: Candidates) -> Values:
     return np.array([1 - decay.trust(memory.trace) for memory in candidates.memories])
 
 
-@signal("linked", 0.6, why="graph", phase=Phase.FEEDBACK)
+@signal("linked", 0.6, why="graph", phase=Phase.FEEDBACK, steers=True)
 def linked(candidates: Candidates) -> Values:
     return _activation(candidates, candidates.graph.links)
 
@@ -51,7 +51,7 @@ def shared_entity(candidates: Candidates) -> Values:
     return _activation(candidates, candidates.graph.entities)
 
 
-@signal("lesson", 1.0, why="feedback", phase=Phase.FEEDBACK)
+@signal("lesson", 1.0, why="feedback", phase=Phase.FEEDBACK, steers=True)
 def lesson(candidates: Candidates) -> Values:
     """Lifts what helped on a similar query, and lowers what misled."""
     memories, scores = candidates.memories, candidates.scores

@@ -50,23 +50,23 @@ def holds_all_terms(candidates: Candidates) -> Values:
     return _holds(candidates, "all_terms")
 
 
-@signal("identifier", 6.0, why="words")
+@signal("identifier", 6.0, why="words", steers=True)
 def holds_rare_identifier(candidates: Candidates) -> Values:
     return _holds(candidates, "identifier") * math.sqrt(candidates.question.identifier_share)
 
 
-@signal("only_identifier", 100.0, why="words")
+@signal("only_identifier", 100.0, why="words", steers=True)
 def holds_identifier_that_is_the_query(candidates: Candidates) -> Values:
     return _holds(candidates, "identifier") * (candidates.question.identifier_share == 1)
 
 
-@signal("named", 1000.0, why="words")
+@signal("named", 1000.0, why="words", steers=True)
 def is_named_by_its_id(candidates: Candidates) -> Values:
     ranks = {memory_id: place for place, memory_id in enumerate(reversed(candidates.named), 1)}
     return np.array([ranks.get(memory_id, 0) for memory_id in candidates.ids])
 
 
-@signal("focus", 2.0, why="words")
+@signal("focus", 2.0, why="words", steers=True)
 def holds_focus_term(candidates: Candidates) -> Values:
     return _holds(candidates, "focus")
 
@@ -91,14 +91,14 @@ def _holds(candidates: Candidates, column: str) -> Values:
 # These signals lift the memories of a time that the query names.
 
 
-@signal("in_period", Fitted(1.5, 2.74, least=1.5), why="time")
+@signal("in_period", Fitted(1.5, 2.74, least=1.5), why="time", steers=True)
 def in_named_month(candidates: Candidates) -> Values:
     names_month, zone = candidates.question.names_the_month_of, candidates.scope.zone
     return np.array([names_month(memory.at, zone) for memory in candidates.memories])
 
 
 # The weight is more than a vague match scores, and less than a clear one.
-@signal("on_date", 3.0, why="time")
+@signal("on_date", 3.0, why="time", steers=True)
 def on_named_date(candidates: Candidates) -> Values:
     names_time = candidates.question.names_the_time_of
     return np.array([names_time(memory.at) for memory in candidates.memories])
@@ -140,7 +140,7 @@ def best_in_session(candidates: Candidates) -> Values:
 
 
 # The weight is under 1, so that the reply stays behind its question.
-@signal("short_reply", 0.9, why="context", phase=Phase.REPLIES)
+@signal("short_reply", 0.9, why="context", phase=Phase.REPLIES, steers=True)
 def short_reply(candidates: Candidates) -> Values:
     """For a "yes" or a "the second one", gives the gap up to a best match that asked for it."""
     memories, scores = candidates.memories, candidates.scores

@@ -21,6 +21,16 @@ class Scored(NamedTuple):
     score: float
     passage: Passage
     terms: frozenset[int]
+    features: dict[str, float] | None = None
+    """With diagnostics, the values behind `score`."""
+
+
+class Reversal(NamedTuple):
+    """Words of the user's in a later turn."""
+
+    id: int
+    at: datetime
+    text: str
 
 
 class Excerpt(NamedTuple):
@@ -42,6 +52,8 @@ class Excerpt(NamedTuple):
     """All the passages that were loaded, the best first."""
     coverage: float
     """The share of the query's IDF that `passages` hold."""
+    whole_coverage: float
+    """The share that all of the memory's passages hold together."""
     terms: frozenset[int]
     """The hashed terms that occur in `passages`."""
     trace: Trace
@@ -80,8 +92,10 @@ class Search:
     """How many hits the last stage leaves."""
     depth: int
     """How many hits have their passages loaded."""
-    per_memory: int = 1
-    """How many passages of each are loaded, besides the best one of each role."""
+    by_passage: bool = False
+    """Whether the hits are ordered by their best passages."""
+    explains: bool = False
+    """Whether each passage keeps its features."""
     revisions: Mapping[int, Revision] = field(default_factory=dict)
     current_facts: dict[int, int] = field(default_factory=dict)
     """For a hit that was found by a fact or a note that may have changed, what holds now."""
@@ -89,6 +103,8 @@ class Search:
     """For each substitution so far, the original of each substitute, and how to show both."""
     excerpts: dict[int, Excerpt] = field(default_factory=dict)
     """The hits' excerpts, in their order before reranking. A hit without one is not shown."""
+    reversals: dict[int, Reversal] = field(default_factory=dict)
+    """For a turn, what the user said later that may reverse it."""
 
 
 Stage = Callable[[Connection, Search, list[Hit]], Awaitable[list[Hit]]]

@@ -13,8 +13,8 @@ from afterword.text.terms import terms_of
 
 # The current answer is looked up for this many of the best hits. Each may push one result out.
 _CHECKED_HITS = 2
-# A hit counts as found by a fact that holds this share of the query's terms.
-_TERMS_SHARE = 0.6
+# A hit counts as found by a fact that, with its successor, holds this share of the query's terms.
+_TERMS_SHARE = 0.5
 # The revisions of this many unranked facts are loaded too, since those may be appended.
 _UNRANKED_READ = 10
 _MOST_REVISIONS = 200
@@ -37,16 +37,18 @@ async def find_current_facts(db: Connection, search: Search, hits: list[Hit]) ->
     await pool.score_vectors(db, set(revisions))
     selected = {memory.id for memory in await load_candidates(db, pool.selection, set(revisions))}
     scores = pool.base_scores([*revisions, *ids])
-    for hit in hits[:_CHECKED_HITS]:
+    # In passage order, any hit may yet come first.
+    for hit in hits if search.by_passage else hits[:_CHECKED_HITS]:
         if stated := _stated_in(revisions, hit.id):
             best = max(stated, key=lambda revision: scores[revision.id])
-            held = set(terms_of(best.text)).intersection(question.terms)
+            now = _current(revisions, best)
+            held = set(terms_of(f"{best.text} {now.text}")).intersection(question.terms)
             found_the_hit = (
                 scores[best.id] >= scores[hit.id] - DERIVED_MARGIN
                 or len(held) / max(len(question.terms), 1) >= _TERMS_SHARE
             )
-            if found_the_hit and (current := _current(revisions, best).id) in selected:
-                search.current_facts[hit.id] = current
+            if found_the_hit and now.id in selected:
+                search.current_facts[hit.id] = now.id
     return hits
 
 

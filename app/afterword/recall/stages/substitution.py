@@ -82,6 +82,7 @@ def cite_turn(fact: Excerpt, turn: Excerpt) -> Excerpt:
         passages=[statement, *more[:1]],
         scored=turn.scored,
         coverage=max(fact.coverage, turn.coverage),
+        whole_coverage=max(fact.whole_coverage, turn.whole_coverage),
         terms=fact.terms | turn.terms,
         found_by=turn.passages[0].text,
     )
