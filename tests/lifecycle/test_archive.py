@@ -22,6 +22,7 @@ NOT_EXPORTED = {
     "tokens": "credentials, of one server",
     "llm_spend": "the server's",
     "retrievals": "a week's recalls, which only wait for feedback",
+    "distil_batches": "a day's leases, of one server",
     "jobs": "queued again",
     **dict.fromkeys(["passages", "passage_terms", "passage_vectors"], "made again"),
     **dict.fromkeys(["term_counts", "passage_counts"], "made again"),
@@ -62,6 +63,7 @@ async def seen(api, user="default"):
 async def test_a_restored_store_is_the_same_in_every_table_and_through_every_door(timed, elsewhere):
     await fill(timed)
     await timed.sql("DELETE FROM llm_spend")
+    await timed.sql("DELETE FROM distil_batches")
     assert await tables_in_use(timed) >= await tables(timed) - NOT_EXPORTED.keys()
     file, other = await exported(timed), await elsewhere()
     assert not (await restored(other, file, dry_run=True))["present"]

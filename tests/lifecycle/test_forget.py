@@ -111,6 +111,7 @@ async def test_forgetting_all_empties_every_table_but_tombstones_spend_and_token
     assert await tables_in_use(api) == await tables(api), "`fill` must put a row in every table"
     await api.post("/forget/all", confirm="default")
     kept = {"alembic_version", "users", "turn_identities", "llm_spend", "tokens"}
+    kept.add("distil_batches")
     assert await tables_in_use(api) == kept
 
 

@@ -62,6 +62,9 @@ class Api:
     async def listed(self, user="default", **params):
         return (await self.get(f"/api/list/{user}", **params))["results"]
 
+    async def fetched(self, *ids):
+        return (await self.post("/api/fetch", ids=ids, use=False))["results"]
+
     async def texts(self, **params):
         return {memory["text"] for memory in await self.listed(**params)}
 

@@ -56,4 +56,5 @@ async def fill(api):
     await api.drain()
     user = (await api.get("/api/whoami"))["user_id"]
     await api.sql("INSERT INTO merged_wordings VALUES ($1, 1, 2, '', '')", user)
+    await api.post("/api/distil/next")
     await api.sql("INSERT INTO llm_spend VALUES ($1, '2026-03-02', 1)", user)

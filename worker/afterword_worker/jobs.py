@@ -12,7 +12,8 @@ from afterword.core.processes import background
 from afterword.db import jobs
 from afterword.db.connection import Database
 from afterword.db.jobs import Job, PermanentError, RetryLater
-from afterword.extraction.jobs import extract_step, read_step
+from afterword.distilling.jobs import read_step
+from afterword.extraction.jobs import extract_step
 from afterword.facts.forget import READ_JOB
 from afterword.index.embed_job import embed_step
 from afterword.index.vectors import EMBED_JOB

@@ -14,6 +14,7 @@ from afterword.api.rate_limits import Throttle
 from afterword.api.routes import (
     archive,
     context,
+    distilling,
     facts,
     forget,
     intentions,
@@ -44,6 +45,7 @@ _ROUTERS = (
     context.router,
     forget.router,
     facts.router,
+    distilling.router,
     strength.router,
     skills.router,
     reports.router,

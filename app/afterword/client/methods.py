@@ -1,7 +1,7 @@
 """The Python client's methods, and `AsyncMemory`. `Memory` runs the same ones without a loop."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -284,6 +284,38 @@ class Methods(ForgetMethods, IntentionMethods):
         """Returns the memories of each tier, with their links."""
         path = f"/api/brain/{segment(self._session.user(scope))}"
         return await self._session.get(replies.BrainState, path, limit=limit, **scope)
+
+    async def distil_next(
+        self,
+        *,
+        max_chars: int | None = None,
+        since: When | None = None,
+        dry_run: bool | None = None,
+        metered: bool | None = None,
+        **scope: Unpack[InProject],
+    ) -> replies.Batch:
+        """Leases the oldest unread turns, as a text for a model to read."""
+        options = {"max_chars": max_chars, "since": since, "dry_run": dry_run, "metered": metered}
+        return await self._session.post(replies.Batch, "/api/distil/next", **options, **scope)
+
+    async def distil(
+        self,
+        batch_id: str,
+        items: Sequence[Mapping[str, Any]],
+        *,
+        usage: Mapping[str, int] | None = None,
+        **scope: Unpack[InProject],
+    ) -> replies.Distilled:
+        """Stores the items that a model found in a batch. `rejected` has the others' causes."""
+        fields = {"batch_id": batch_id, "items": items, "usage": usage}
+        return await self._session.post(replies.Distilled, "/api/distil", **fields, **scope)
+
+    async def distil_release(
+        self, batch_id: str, *, failure: str | None = None, **scope: Unpack[ForUser]
+    ) -> replies.Released:
+        """Gives a batch's turns back unread."""
+        fields = {"batch_id": batch_id, "failure": failure}
+        return await self._session.post(replies.Released, "/api/distil/release", **fields, **scope)
 
     async def get_stats(self, **scope: Unpack[InProject]) -> replies.Stats:
         """Counts the memories by kind, type, category, tier and level."""

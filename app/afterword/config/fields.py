@@ -144,8 +144,10 @@ class SettingFields(BaseSettings):
     """The longest reply. One that is cut off is asked for again with twice as many."""
     llm_timeout_seconds: float = Field(default=180, gt=0, le=3600)
     """How long one call to the language model may take."""
+    llm_batch_chars: int = Field(default=80_000, ge=2_000, le=2_000_000)
+    """How much a model reads at once, at four characters a token. Lower it for a small model."""
     llm_idle_seconds: float = Field(default=600, ge=0, le=30 * 86_400)
-    """How long a session must be idle before the model reads its unfinished chunk."""
+    """How long a project must be idle before the model reads a batch that is not full."""
     multilingual: bool = False
     """true picks a local embedder and reranker for other languages than English."""
     embed_provider: Annotated[EmbedProvider, any_case(EmbedProvider)] = "local"

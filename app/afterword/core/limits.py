@@ -1,4 +1,4 @@
-"""Sets the most that a request may hold, which is well above real use, and a chunk's size."""
+"""Sets the most that a request may hold, which is well above real use, and a batch's size."""
 
 import math
 
@@ -17,10 +17,14 @@ PATTERN_CHARS = 2_000
 INTENTION_CHARS = 10_000
 CUES = 1_000
 
-CHUNK_TURNS = 4
-"""An extractor reads this many turns at once. The importer estimates its LLM calls from it."""
+BATCH_CHARS = 80_000
+"""A reader gets this many characters at once, unless it asks for another size."""
+# Real turns take this many characters in a digest. Instructions and known items come on top.
+_TURN_CHARS, _INSTRUCTION_TOKENS, _KNOWN_SHARE = 1_400, 750, 0.15
 
 
-def chunks_in(turns: int) -> int:
-    """Counts the chunks of one session. Each shares one turn with the chunk before."""
-    return turns and 1 + math.ceil(max(turns - CHUNK_TURNS, 0) / (CHUNK_TURNS - 1))
+def distil_estimate(turns: int, max_chars: int = BATCH_CHARS) -> tuple[int, int]:
+    """Returns about how many calls and input tokens it takes to distil so many turns."""
+    chars = turns * _TURN_CHARS / (1 - _KNOWN_SHARE)
+    calls = min(turns, math.ceil(chars / max_chars))
+    return calls, round(chars / 4) + calls * _INSTRUCTION_TOKENS

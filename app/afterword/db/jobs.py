@@ -157,6 +157,25 @@ async def park(db: Connection, job: Job, error: str) -> None:
     await fail(db, job._replace(attempts=MAX_ATTEMPTS), error)
 
 
+async def park_waiting(db: Connection, like: Job, memory_ids: Sequence[int], error: str) -> None:
+    """Parks the jobs of this kind that wait for these memories."""
+    await db.execute(
+        """
+        UPDATE jobs SET failed = true, error = $4
+        WHERE user_id = $1 AND kind = $2 AND memory_id = ANY($3) AND lease IS NULL
+        """,
+        *(like.user_id, like.kind, memory_ids, error),
+    )
+
+
+async def drop(db: Connection, user_id: str, kind: str, memory_ids: Sequence[int]) -> None:
+    """Deletes the jobs whose work was done along with another's."""
+    await db.execute(
+        "DELETE FROM jobs WHERE user_id = $1 AND kind = $2 AND memory_id = ANY($3)",
+        *(user_id, kind, memory_ids),
+    )
+
+
 async def postpone(db: Connection, job: Job, later: RetryLater) -> None:
     await db.execute(
         f"""

@@ -1,19 +1,19 @@
-"""Loads a session's turns in chunks for an extractor: up to four, overlapping the chunk before."""
+"""Loads a session's turns in chunks for the extractor, with the turns before them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from afterword.capture.attribution import without_pastes
 from afterword.capture.turns import Part, final_reply, stored_parts
-from afterword.core.limits import CHUNK_TURNS
 from afterword.db.connection import Connection
 from afterword.facts.statements import Statement
+from afterword.memory.records import neighbours
 
-# A multiple of the turns that a chunk adds, so that the cuts agree in a longer stretch too.
-_LONGEST_STRETCH = 300
+CHUNK_TURNS = 4
+"""The local rules see a turn together with those before it, this many in all."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Turn:
     updated_at: datetime | None = None
     undone: bool = False
     origin: str = "user"
+    previous_id: int | None = None
 
     @cached_property
     def user(self) -> str:
@@ -59,10 +60,6 @@ class Chunk(NamedTuple):
     before: Sequence[Turn]
     """The turns that were read already, and are given only as context."""
     turns: Sequence[Turn]
-
-
-class Extractor(Protocol):
-    async def extract(self, chunk: Chunk) -> list[Statement]: ...
 
 
 class Waiting(NamedTuple):
@@ -106,32 +103,20 @@ def stretch(session: Sequence[Waiting], memory_id: int) -> range:
     return range(start, end)
 
 
-async def for_llm(db: Connection, user_id: str, memory_id: int, kind: str) -> tuple[Chunk, bool]:
-    """Returns the chunk that holds a waiting turn, and whether it can grow no more.
-
-    Waiting turns are cut from the earliest on, so the cuts do not depend on which job is first.
-    """
-    session = await around(db, user_id, memory_id, kind, _LONGEST_STRETCH)
-    ids, places = [turn.id for turn in session], stretch(session, memory_id)
-    if not places:
-        return Chunk([], []), True
-    start = places.start
-    while (end := min(max(start, 1) + CHUNK_TURNS - 1, places.stop)) <= ids.index(memory_id):
-        start = end
-    before = ids[max(start - 1, 0) : start]
-    is_full = end < len(ids) or len(before) + end - start == CHUNK_TURNS
-    return await load(db, user_id, before, ids[start:end]), is_full
-
-
 async def load(db: Connection, user_id: str, before: Sequence[int], ids: Sequence[int]) -> Chunk:
+    turns = await load_turns(db, user_id, [*before, *ids])
+    context = [turn for turn in turns if turn.id in before and not turn.undone]
+    return Chunk(context, [t for t in turns if t.id in ids])
+
+
+async def load_turns(db: Connection, user_id: str, ids: Sequence[int]) -> list[Turn]:
     rows = await db.fetch(
-        """
-        SELECT m.id, m.at, e.parts, m.files, m.project_id, m.updated_at, m.undone, e.origin
+        f"""
+        SELECT m.id, m.at, e.parts, m.files, m.project_id, m.updated_at, m.undone, e.origin,
+               ({neighbours("$1", "<", 1)})
         FROM memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
         WHERE m.user_id = $1 AND m.id = ANY($2) ORDER BY m.at, m.id
         """,
-        *(user_id, [*before, *ids]),
+        *(user_id, ids),
     )
-    turns = [Turn(r[0], r[1], stored_parts(r[2]), *r[3:]) for r in rows]
-    context = [turn for turn in turns if turn.id in before and not turn.undone]
-    return Chunk(context, [t for t in turns if t.id in ids])
+    return [Turn(r[0], r[1], stored_parts(r[2]), *r[3:]) for r in rows]

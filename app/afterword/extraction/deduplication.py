@@ -102,25 +102,23 @@ def entry_for(scope: Scope, statement: Statement, at: datetime, project_id: int)
 
 
 def joined(
-    new: Sequence[LedgerEntry], local: Sequence[LedgerEntry]
+    local: Sequence[LedgerEntry], distilled: Sequence[LedgerEntry]
 ) -> tuple[list[LedgerEntry], list[LedgerEntry]]:
-    """Splits the LLM's statements into those that the local rules made too, and the others.
+    """Splits the local rules' statements into those that a reader made too, and the others.
 
-    The former take the keys of their local twins.
+    The former take the keys of their twins.
     """
-    same, apart, free = [], [], list(local)
-    for entry in new:
-        if twin := next(
-            (other for other in free if _twins(entry.statement, other.statement)), None
-        ):
-            free.remove(twin)
+    same, apart = [], []
+    for entry in local:
+        if twin := next((o for o in distilled if are_twins(o.statement, entry.statement)), None):
             same.append(replace(entry, key=twin.key, project_id=twin.project_id, at=twin.at))
         else:
             apart.append(entry)
     return same, apart
 
 
-def _twins(one: Statement, other: Statement) -> bool:
+def are_twins(one: Statement, other: Statement) -> bool:
+    """Says whether a reader's statement, the first, says what one of the local rules' does."""
     if (one.source_id, one.kind) != (other.source_id, other.kind):
         return False
     if one.error_id or other.error_id:

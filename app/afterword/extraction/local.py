@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from itertools import islice
 
-from afterword.core.limits import CHUNK_TURNS
-from afterword.extraction.chunks import Chunk, Turn
+from afterword.extraction.chunks import CHUNK_TURNS, Chunk, Turn
 from afterword.extraction.english import (
     agent_replies,
     claims,

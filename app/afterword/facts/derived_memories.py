@@ -168,7 +168,7 @@ async def _write_note(db: Connection, scope: Scope, memory: PeriodMemory) -> Non
         Wording(statement.text),
         statement.note_type,
         statement.memory_type,
-        [],
+        [statement.item_kind] if statement.item_kind else [],
         at=representative.at,
         superseded_by=old.superseded_by if old else None,
         derived=True,

@@ -11,7 +11,8 @@ from afterword.facts import derived_memories, ledger
 from afterword.facts.derived_memories import twins_of
 from afterword.facts.projection import settle
 from afterword.facts.statements import LedgerEntry, Statement
-from afterword.memory import identities, note_rows, writer
+from afterword.memory import episodes, identities, note_rows, writer
+from afterword.text.terms import query_terms
 
 READ_JOB = "read"
 """The kind of job in which the LLM reads a turn or a note."""
@@ -62,6 +63,9 @@ async def withdraw(db: Connection, scope: Scope, going: Sequence[int], loss: Los
     outliving = [entry for entry in loss.statements if entry.statement.source_id not in gone]
     refused = [entry.statement for entry in outliving if entry.memory_id in gone - loss.orphans]
     await identities.record(db, user_id, dict.fromkeys(await tombstones(db, user_id, refused)))
+    key = await identities.hash_key(db, user_id) if refused else b""
+    wordings = [_of_wording(key, statement) for statement in refused if statement.item_kind]
+    await identities.record(db, user_id, dict.fromkeys(wordings))
     reworded = await settle(db, scope, loss.statements)
     await note_rows.drop_revisions(db, user_id, reworded)
     # A source that stays is read again, without the turns that lent them words.
@@ -72,6 +76,7 @@ async def withdraw(db: Connection, scope: Scope, going: Sequence[int], loss: Los
             if entry.by_llm == by_llm and gone.intersection(entry.statement.context_ids)
         }
         await jobs.enqueue(db, user_id, kind, list(sources))
+        await episodes.mark_unread_by_llm(db, user_id, sources if by_llm else ())
 
 
 async def tombstones(db: Connection, user_id: str, statements: Sequence[Statement]) -> list[bytes]:
@@ -88,6 +93,18 @@ async def tombstones(db: Connection, user_id: str, statements: Sequence[Statemen
         refusal(key, uuids[statement.source_id], statement.kind, statement.sentence)
         for statement in statements
     ]
+
+
+async def was_rejected(db: Connection, user_id: str, statements: Sequence[Statement]) -> bool:
+    """Says whether the user forgot an item in these words, or one from each of these sentences."""
+    wording = _of_wording(await identities.hash_key(db, user_id), statements[0])
+    sentences = await tombstones(db, user_id, statements)
+    buried = await identities.known(db, user_id, [wording, *sentences])
+    return wording in buried or all(sentence in buried for sentence in sentences)
+
+
+def _of_wording(key: bytes, statement: Statement) -> bytes:
+    return identities.named(key, "item", " ".join(query_terms(statement.text)))
 
 
 def refusal(key: bytes, turn: UUID, kind: str, sentence: str) -> bytes:

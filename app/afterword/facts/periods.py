@@ -41,9 +41,11 @@ class Period:
     def representative(self) -> LedgerEntry:
         """The entry whose words stand for the period.
 
-        For a note that is the latest. Otherwise it is the first, preferring the user's and an
-        LLM's.
+        That is the first that a reader distilled. Failing that, for a note it is the latest, and
+        otherwise the first, preferring the user's and an LLM's.
         """
+        if distilled := [entry for entry in self.support if entry.statement.item_kind]:
+            return distilled[0]
         if self.support[0].statement.kind == "note":
             return self.support[-1]
         return min(self.support, key=lambda entry: (entry.statement.by_assistant, not entry.by_llm))
@@ -65,7 +67,8 @@ def contradicts(new: LedgerEntry, old: LedgerEntry) -> bool:
     """Says whether `new` would end `old`, whatever their projects and times."""
     claim, kinds = new.statement.claim, (new.statement.kind, old.statement.kind)
     # A note that tells of a change is the user's word too.
-    overrules = kinds == ("note", "fact") and claim.switch and new.statement.from_user
+    is_meant = (claim.switch and new.statement.from_user) or old.key in claim.replaces
+    overrules = kinds == ("note", "fact") and is_meant
     if new.key == old.key or not (kinds[0] == kinds[1] or overrules):
         return False
     return old.key in claim.replaces or claims.ends(claim, old.statement.claim)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from afterword.facts.claims import Claim
 from afterword.memory.importance import DEFAULT_TYPE, MemoryType
 from afterword.memory.note_rows import NoteType
+from afterword.schemas.distilling import ItemKind
 from afterword.text.english.names import Entity
 
 StatementKind = Literal["fact", "timeline", "note"]
@@ -45,6 +46,10 @@ class Statement:
     error_id: int | None = None
     """For a fix, this is the turn that had the error."""
     by_assistant: bool = False
+    item_kind: ItemKind | None = None
+    """For a distilled item, the kind that its reader gave it."""
+    quote: str = ""
+    """For a distilled item, the words of the source that the reader cited."""
 
 
 @dataclass(frozen=True)

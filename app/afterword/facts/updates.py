@@ -45,7 +45,7 @@ async def record(
     everyone = [*known, *coming]
     going += [entry for entry in known if _is_echo(entry, everyone)]
     coming = [entry for entry in coming if not _is_echo(entry, everyone)]
-    await swap(db, scope, going, await _with_overruled(db, user_id, coming, known))
+    await swap(db, scope, going, await with_overruled(db, user_id, coming, known))
 
 
 async def swap(
@@ -73,7 +73,7 @@ async def unpinned(db: Connection, user_id: str, entries: list[LedgerEntry]) -> 
     return [entry for entry in entries if entry.memory_id not in pinned]
 
 
-async def _with_overruled(
+async def with_overruled(
     db: Connection, user_id: str, new: list[LedgerEntry], known: list[LedgerEntry]
 ) -> list[LedgerEntry]:
     """What was said before an edit overruled it is overruled too, however late it arrives."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from afterword.client.connect import connect
 from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError
-from afterword.core.limits import chunks_in
+from afterword.core.limits import distil_estimate
 from afterword.importing.inventory import Entry, Inventory
 from afterword.importing.sources import Document
 from afterword_hooks.files import Json
@@ -72,7 +72,7 @@ def summary(
     by_label = attrgetter("source.label")
     groups = groupby(sorted(counted, key=by_label), by_label)
     sessions = [one for one in counted if one.weight and not isinstance(one.source, Document)]
-    calls = sum(chunks_in(_count(one.entries) // one.weight) * one.weight for one in sessions)
+    calls, _ = distil_estimate(sum(_count(one.entries) for one in sessions))
     passages = round(sum(entry.passages * entry.weight for one in counted for entry in one.entries))
     return {
         "sources": [_totals(label, list(alike)) for label, alike in groups],

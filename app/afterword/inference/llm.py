@@ -81,18 +81,18 @@ def _overran_context(question: Question, completion: Completion) -> bool:
     return ended_early or chars > _MOST_CHARS_A_TOKEN * completion.input_tokens
 
 
-async def _reserve_call(db: Connection, user_id: str, day: date, cap: int) -> bool:
+async def reserve_call(db: Connection, user_id: str, day: date, cap: int) -> bool:
     """Counts a call that is about to be made, or returns False if the day's cap is reached."""
     async with db.transaction():
         # Two workers must not both take the last call.
         await db.execute("SELECT pg_advisory_xact_lock(hashtext('afterword llm_spend'))")
         if (await spend_on(db, day)).calls >= cap:
             return False
-        await _add_spend(db, user_id, day, Spend(calls=1))
+        await add_spend(db, user_id, day, Spend(calls=1))
     return True
 
 
-async def _add_spend(db: Connection, user_id: str, day: date, more: Spend) -> None:
+async def add_spend(db: Connection, user_id: str, day: date, more: Spend) -> None:
     await db.execute(
         """
         INSERT INTO llm_spend AS s (user_id, day, calls, input_tokens, output_tokens)
@@ -163,11 +163,11 @@ async def _call(database: Database, llm: Llm, user_id: str, question: Question) 
 
     async def count(more: Spend) -> None:
         async with database.connection() as db:
-            await _add_spend(db, user_id, day, more)
+            await add_spend(db, user_id, day, more)
 
     with llm.breaker.guard(hash(question.prompt)):
         async with database.connection() as db:
-            if not await _reserve_call(db, user_id, day, cap):
+            if not await reserve_call(db, user_id, day, cap):
                 midnight = datetime.combine(day + timedelta(days=1), time(), zone)
                 cause = f"The day's {cap} LLM calls are used up (AFTERWORD_LLM_DAILY_CALLS)."
                 llm.breaker.hold(midnight, cause)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 from afterword.capture import legacy_redaction
 from afterword.capture.attribution import attributed, labelled, pieces_of
@@ -177,14 +177,32 @@ async def mark_read_by_llm(db: Connection, user_id: str, episode_ids: Collection
     )
 
 
-async def mark_unread_by_llm(db: Connection, user_id: str, episode_id: int) -> None:
+async def mark_unread_by_llm(db: Connection, user_id: str, episode_ids: Collection[int]) -> None:
     await db.execute(
         """
         UPDATE episodes SET read_by_llm = false
-        WHERE user_id = $1 AND memory_id = $2 AND read_by_llm
+        WHERE user_id = $1 AND memory_id = ANY($2) AND read_by_llm
         """,
-        *(user_id, episode_id),
+        *(user_id, list(episode_ids)),
     )
+
+
+class ReadingState(NamedTuple):
+    project_id: int
+    is_unread: bool
+
+
+async def reading_state(db: Connection, user_id: str, memory_id: int) -> ReadingState | None:
+    """Returns None for a memory that is no turn."""
+    row = await db.fetchrow(
+        """
+        SELECT m.project_id, e.read_by_llm IS NOT TRUE AND NOT m.undone
+        FROM memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
+        WHERE m.user_id = $1 AND m.id = $2
+        """,
+        *(user_id, memory_id),
+    )
+    return ReadingState(*row) if row else None
 
 
 async def take_new_for_llm(db: Connection, user_id: str, episode_ids: Collection[int]) -> list[int]:

@@ -80,6 +80,15 @@ class LlmState(ModelState):
     """What all users together have spent today, since they share the cap."""
 
 
+class DistilState(Reply):
+    unread: int
+    """How many of the user's turns no model has read."""
+    failure: str | None
+    """Why the last reader gave up, if it did."""
+    daily_calls: int
+    today: Spend
+
+
 class Status(Reply):
     pending_jobs: int
     failed_jobs: int
@@ -93,6 +102,7 @@ class Status(Reply):
     reranker: ModelState | None = None
     llm: LlmState | None = None
     """This is null unless an LLM provider was chosen."""
+    distil: DistilState | None = None
     worker: bool = True
     """Whether a worker listens for jobs."""
     skill_drafts: int = 0

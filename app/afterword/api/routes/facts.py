@@ -4,7 +4,6 @@ from fastapi import APIRouter
 
 from afterword.api.bodies import JsonRoute
 from afterword.api.dependencies import Call, FromQuery
-from afterword.extraction import jobs
 from afterword.facts import timeline as entries
 from afterword.reports import facts
 from afterword.reports.timeline import Timeline, TimelineRequest, timeline
@@ -39,9 +38,3 @@ async def add_to_timeline(call: Call, body: entries.TimelineWrite) -> entries.Ad
 async def recall_timeline(call: Call, body: TimelineRequest) -> Timeline:
     """Lists dated events, the earliest first."""
     return await timeline(call, call.scope(body), body)
-
-
-@router.post("/api/extract")
-async def extract(call: Call, body: jobs.ExtractRequest) -> jobs.Queued:
-    """Queues LLM extraction for the selected turns that the LLM has not read yet."""
-    return await jobs.queue(call.database, call.scope(body), body, has_llm=call.has_llm)

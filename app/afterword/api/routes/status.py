@@ -10,6 +10,7 @@ from afterword.api.dependencies import Call, ForUser
 from afterword.api.metrics import scrape
 from afterword.core.errors import Unavailable
 from afterword.db import jobs
+from afterword.distilling import batches
 from afterword.index import health as index_health
 from afterword.inference import status as inference_status
 from afterword.memory.lists import Source, count_by_kind, list_sources
@@ -67,6 +68,7 @@ async def status(call: Call, query: ForUser) -> Status:
         groups = await jobs.waiting(db, user_id)
         has_worker = await jobs.has_worker(db)
         llm = await inference_status.llm_state(db, call.models)
+        distil = await batches.state(db, call.settings, call.scope(query))
         drafts = await count_drafts(db, user_id)
     return Status(
         pending_jobs=pending,
@@ -78,6 +80,7 @@ async def status(call: Call, query: ForUser) -> Status:
         embedder=inference_status.embedder_state(call.models),
         reranker=inference_status.reranker_state(call.models),
         llm=llm,
+        distil=distil,
         worker=has_worker,
         skill_drafts=drafts,
     )
