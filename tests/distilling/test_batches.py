@@ -38,7 +38,8 @@ async def test_a_turn_larger_than_the_batch_is_shortened(api):
     await api.ingest(turn(1, "why " * 2_000, "because " * 2_000))
     batch = await api.post(NEXT, max_chars=500)
     assert len(batch["input"]) <= 500
-    assert "User: why" in batch["input"] and "Agent: because" in batch["input"]
+    assert "User: why" in batch["input"]
+    assert "Agent: because" in batch["input"]
 
 
 async def test_a_batch_is_of_one_project_and_one_user(api):
@@ -104,7 +105,8 @@ async def test_a_turn_that_grows_is_read_again_and_keeps_its_item(api, is_mid_ba
     await api.ingest(grown)
     await api.drain()
     batch = await api.post(NEXT)
-    assert "Patch bumps it is." in batch["input"] and RULE["text"] in batch["input"]
+    assert "Patch bumps it is." in batch["input"]
+    assert RULE["text"] in batch["input"]
     await api.post("/api/distil", batch_id=batch["batch_id"], items=[])
     assert RULE["text"] in await notes(api)
 
