@@ -1,5 +1,7 @@
 """The shortcuts of the lexical retriever give the scores that reading every passage would."""
 
+from dataclasses import replace
+
 import pytest
 
 from afterword.recall.recipes import RECIPES, Recipe
@@ -32,3 +34,40 @@ async def test_candidates_and_the_sample_are_scored_on_common_words_too(scores):
 
 async def test_a_small_project_is_read_whole_and_alone(scores):
     assert list(await scores("small")) == ["Zanzibar has a cache.", "A server is down."]
+
+
+LARGE = Recipe(rescored_from=0, least_postings=1, most_postings=1, best_covered=3, per_retriever=3)
+
+
+@pytest.fixture
+async def best_of(make_api, monkeypatch):
+    """A store in which every word is too common for the budget of postings."""
+    api = make_api(models=False)
+    counts = {"Walnut": 20, "Cache": 25, "Server": 25, "Timeout": 25, "Pasta": 30}
+    texts = [f"{word} {n}." for word, count in counts.items() for n in range(count)]
+    texts += [f"Cache server timeout {n}." for n in range(3)] + ["It threw ERR_LOST_42."]
+    await api.post("/api/batch_remember", memories=[{"content": text} for text in texts])
+
+    async def best(query, recipe=LARGE, **options):
+        monkeypatch.setitem(RECIPES, "fast", recipe)
+        reply = await api.recall(query, limit=3, **options)
+        return [result["text"] for result in reply["results"]]
+
+    return best
+
+
+async def test_a_large_store_finds_several_common_words_without_the_rarest(best_of):
+    query = "walnut cache server timeout"
+    exact = await best_of(query, Recipe())
+    assert sorted(exact) == [f"Cache server timeout {n}." for n in range(3)]
+    assert await best_of(query) == exact
+    assert not set(exact).intersection(await best_of(query, replace(LARGE, enough_terms=0)))
+
+
+async def test_a_large_store_finds_common_words_that_never_meet(best_of):
+    assert [text.split()[0] for text in await best_of("walnut pasta")] == ["Walnut"] * 3
+
+
+async def test_a_large_store_finds_an_identifier_without_the_other_words(best_of):
+    query, recipe = "cache server timeout", replace(LARGE, best_covered=0)
+    assert "It threw ERR_LOST_42." in await best_of(f"{query} ERR_LOST_42", recipe)

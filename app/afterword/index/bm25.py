@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain
 
+import numpy as np
 from pgvector import SparseVector
 
 from afterword.db.connection import Connection, Params
@@ -20,6 +21,13 @@ _B = 0.75
 _AVERAGE_TERMS = 60
 # The most dimensions that a sparsevec can have.
 _DIMENSIONS = 1_000_000_000
+# `best_covered` weighs every subset of this many terms, which takes a millisecond.
+_COMBINED_TERMS = 12
+# Each further clause saves fewer rows, and the index tests it on every posting.
+_MOST_CLAUSES = 8
+
+Clauses = Sequence[Sequence[int]]
+"""A condition on a passage: it holds at least one term of each clause."""
 
 
 @lru_cache(maxsize=20_000)
@@ -61,6 +69,38 @@ def rarest(frequencies: Mapping[int, int], budget: float) -> list[int]:
     return chosen
 
 
+def best_covered(frequencies: Mapping[int, int], passages: int, wanted: float) -> Clauses:
+    """Returns a condition for the passages that hold the most of these terms' IDF.
+
+    At least `wanted` would meet it if terms were independent. Those of one topic are not, so
+    mostly several times as many do. Only the rarest few terms take part.
+    """
+    terms = sorted(frequencies, key=frequencies.__getitem__)[:_COMBINED_TERMS]
+    # These have an entry for each subset of the terms, whose index has a bit for each term.
+    idfs, expected = np.zeros(1), np.array([float(passages)])
+    for term in terms:
+        share = min(frequencies[term] / passages, 1)
+        idfs = np.append(idfs, idfs + idf(frequencies[term], passages))
+        expected = np.append(expected * (1 - share), expected * share)
+    best_first = np.argsort(-idfs)[:-1]
+    last = min(int(np.searchsorted(expected[best_first].cumsum(), wanted)), len(best_first) - 1)
+    too_weak = idfs < idfs[best_first[last]]
+
+    # A good passage holds a term outside of any subset that is too weak, so each such subset
+    # gives a clause. The one that keeps the most of the remaining passages out is taken next.
+    unwanted, subsets = expected * too_weak, np.arange(len(idfs))
+    clauses: list[list[int]] = []
+    while unwanted.any() and len(clauses) < _MOST_CLAUSES:
+        within = unwanted.copy()
+        for bit in range(len(terms)):
+            halves = within.reshape(-1, 2, 1 << bit)
+            halves[:, 1] += halves[:, 0]
+        weak = int(np.argmax(within * too_weak))
+        unwanted[subsets & ~weak == 0] = 0
+        clauses.append([term for bit, term in enumerate(terms) if not weak >> bit & 1])
+    return clauses or [terms]
+
+
 async def frequencies(db: Connection, user_id: str, terms: Sequence[int]) -> dict[int, int]:
     """Counts the user's passages that hold each term. A term that occurs in none is left out."""
     rows = await db.fetch(
@@ -97,12 +137,19 @@ def holds_all(param: Params, terms: Sequence[int], user_id: str | None = None) -
 
 
 def holding(
-    param: Params, selection: Selection, terms: Sequence[int], also: Sequence[int] = ()
+    param: Params, selection: Selection, conditions: Sequence[Clauses], also: Sequence[int] = ()
 ) -> str:
-    """Returns SQL for the selected `passage_terms t` that hold any of the terms."""
+    """Returns SQL for the selected `passage_terms t` that meet any of the conditions.
+
+    The index tests a whole condition, so only the rows that meet one are read.
+    """
+    met = " OR ".join(
+        " AND ".join(f"t.terms && {param(clause)}::integer[]" for clause in clauses)
+        for clauses in conditions
+    )
     return f"""
         passage_terms t
-        WHERE t.terms && {param(terms)}::integer[]
+        WHERE ({met})
           -- The collation keeps the primary key out of the plan, which leaves the GIN index.
           AND t.user_id = {param(selection.user_id)} COLLATE "C"
           AND {selection.projects(param, "t")} AND {selection.passages(param, "t", also)}

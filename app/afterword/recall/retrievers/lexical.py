@@ -29,14 +29,14 @@ class QueryTerms:
     identifiers: list[int]
     """The query's identifiers that are rare in the store."""
     focus: list[int]
-    find_by: list[int]
-    """The terms to search the index by: the rarest, as many as fit the budget of postings."""
+    searches: list[list[bm25.Clauses]]
+    """The conditions to search the index by. The next are tried if the first find too little."""
     query_weights: QueryWeights = field(default_factory=dict)
     """The query as feedback remembers it, which includes the terms that no passage holds."""
     reads_scope: bool = False
     """Whether to read the whole scope. The index knows no projects, so a small one is quicker."""
     rescored: bool = False
-    """Whether the candidates are scored again, because `find_by` leaves terms out."""
+    """Whether the candidates are scored again, because a search leaves passages out."""
 
 
 async def look_up(
@@ -60,19 +60,27 @@ async def look_up(
         most_if_rare = sample.passages
     identifiers = [term for term in identifiers if 0 < known.get(term, 0) <= most_if_rare]
     budget = _postings_budget(sample, recipe)
-    find_by = [*bm25.rarest(known, budget), *bm25.rarest(known_focus, budget), *identifiers]
+    rarest = bm25.rarest(known, budget)
+    always = [*bm25.rarest(known_focus, budget), *identifiers]
     postings_to_read = min(sum(frequencies.values()), recipe.most_postings, sample.passages / 2)
     reads_scope = sample.scope_count.in_scope < postings_to_read
-    is_whole = reads_scope or known.keys() <= set(find_by)
+    is_whole = reads_scope or known.keys() <= {*rarest, *always}
+    rescored = not is_whole and sample.passages >= recipe.rescored_from
+    searches: list[list[bm25.Clauses]] = [[[rarest + always]]]
+    if rescored and len(rarest) < recipe.enough_terms:
+        combined = {term: known[term] for term in bm25.rarest(known, recipe.combined_postings)}
+        wanted = recipe.best_covered * sample.scope_count.in_scope / max(sample.selected, 1)
+        clauses = bm25.best_covered(combined, sample.passages, wanted)
+        searches.insert(0, [clauses, [always]] if always else [clauses])
     return QueryTerms(
         weights={term: idfs[term] / total for term in known},
         all_terms=terms if len(known) == len(idfs) else [],
         identifiers=identifiers,
         focus=list(known_focus),
-        find_by=find_by,
+        searches=searches,
         query_weights=query_weights(idfs),
         reads_scope=reads_scope,
-        rescored=not is_whole and sample.passages >= recipe.rescored_from,
+        rescored=rescored,
     )
 
 
@@ -88,13 +96,17 @@ async def retrieve(
     db: Connection, selection: Selection, terms: QueryTerms, sample: Sample, recipe: Recipe
 ) -> tuple[Scores, set[int]]:
     """Returns the scores of all that was read, and the ids of the best memories."""
-    param = Params()
-    if terms.reads_scope:
-        source = bm25.in_scope(param, selection, also=sample.ids)
-    else:
-        source = bm25.holding(param, selection, terms.find_by, also=sample.ids)
-    all_terms = bm25.holds_all(param, terms.all_terms, selection.user_id)
-    scores = await _scores(db, param, source, terms, all_terms)
+    for conditions in terms.searches:
+        param = Params()
+        if terms.reads_scope:
+            source = bm25.in_scope(param, selection, also=sample.ids)
+        else:
+            source = bm25.holding(param, selection, conditions, also=sample.ids)
+        all_terms = bm25.holds_all(param, terms.all_terms, selection.user_id)
+        scores = await _scores(db, param, source, terms, all_terms)
+        # Common words of different topics may never meet in a passage.
+        if len(scores.ids) >= recipe.per_retriever:
+            break
     return scores, scores.best(
         ("words", "user_words", "with_identifier"), recipe.per_retriever, sample.unselected
     )
@@ -105,7 +117,7 @@ async def score_memories(
 ) -> Scores:
     """Scores all passages of these memories.
 
-    Exact matches are left out, since each holds a rare term and so `retrieve` has found it.
+    Exact matches are left out, since `retrieve` finds every one.
     """
     param = Params()
     source = f"{rows_of(param, 'passage_terms', user_id, ids)} t"
