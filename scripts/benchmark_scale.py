@@ -131,8 +131,8 @@ async def _store_vectors(store: Copy, vectors: dict[str, list[HalfVector]]) -> N
         await db.execute("VACUUM ANALYZE")
 
 
-async def exact_overlap(store: Copy, requests: Sequence[Json]) -> float:
-    """Return the share of an exhaustive search's top ten that the normal search also returns."""
+async def exact_overlap(store: Copy, requests: Sequence[Json]) -> list[str]:
+    """Return the mean and the lowest share of an exhaustive top ten that a recall also returns."""
 
     async def tens() -> list[set[str]]:
         replies = [await store.post("/recall", user_id=USER, **body) for body in requests]
@@ -144,7 +144,8 @@ async def exact_overlap(store: Copy, requests: Sequence[Json]) -> float:
     )
     with patch.dict(RECIPES, fast=exact):
         wanted = await tens()
-    return statistics.mean(len(a & b) / len(b) for a, b in zip(found, wanted, strict=True))
+    shares = [len(a & b) / len(b) for a, b in zip(found, wanted, strict=True)]
+    return [f"{statistics.mean(shares):.3f}", f"{min(shares):.1f}"]
 
 
 async def sizes(store: Copy) -> list[list[str]]:
@@ -181,7 +182,7 @@ def main() -> None:
         async with opened(large, models=False) as stores, stores.original() as store:
             return await sizes(store)
 
-    async def compare(large: Path) -> dict[str, float]:
+    async def compare(large: Path) -> dict[str, list[str]]:
         async with opened(large) as stores, stores.original() as store:
             return {
                 name: await exact_overlap(store, bodies[: args.exact])
@@ -206,8 +207,8 @@ def main() -> None:
                 for name, bodies in requests.items()
             ]
     table(CONCURRENT_HEADER, concurrent_rows)
-    header = ["Scope", "Median ms", "95th percentile", "Of the exact ten"]
-    table(header, ([*row, f"{shares[row[0]]:.3f}"] for row in rows))
+    header = ["Scope", "Median ms", "95th percentile", "Of the exact ten", "Lowest"]
+    table(header, ([*row, *shares[row[0]]] for row in rows))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ _DIMENSIONS = 1_000_000_000
 # `best_covered` weighs every subset of this many terms, which takes a millisecond.
 _COMBINED_TERMS = 12
 # Each further clause saves fewer rows, and the index tests it on every posting.
-_MOST_CLAUSES = 8
+_MOST_CLAUSES = 12
 
 Clauses = Sequence[Sequence[int]]
 """A condition on a passage: it holds at least one term of each clause."""

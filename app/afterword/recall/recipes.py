@@ -22,7 +22,7 @@ class Recipe:
     """If fewer terms fit, a large store is searched for passages that hold several at once."""
     best_covered: int = 2_000
     """That search aims at this many passages: those that hold the most of the query's IDF."""
-    combined_postings: int = 400_000
+    combined_postings: int = 300_000
     """It combines the rarest terms with this many postings. The index does that, reading no row."""
     graph_from: int = 40_000
     """From this many passages, a scope's vectors stay in Postgres, where HNSW may search them."""
