@@ -19,8 +19,9 @@ class Recipe:
     least_postings: int = 3_000
     most_postings: int = 20_000
     enough_terms: int = 8
-    """If fewer terms fit, a large store is searched for passages that hold several at once."""
-    best_covered: int = 2_000
+    enough_idf: float = 0.6
+    """If the terms that fit reach neither, a large store is searched by several terms at once."""
+    best_covered: int = 1_000
     """That search aims at this many passages: those that hold the most of the query's IDF."""
     combined_postings: int = 300_000
     """It combines the rarest terms with this many postings. The index does that, reading no row."""

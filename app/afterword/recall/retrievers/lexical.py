@@ -67,7 +67,9 @@ async def look_up(
     is_whole = reads_scope or known.keys() <= {*rarest, *always}
     rescored = not is_whole and sample.passages >= recipe.rescored_from
     searches: list[list[bm25.Clauses]] = [[[rarest + always]]]
-    if rescored and len(rarest) < recipe.enough_terms:
+    rarest_idf, known_idf = (sum(idfs[term] for term in group) for group in (rarest, known))
+    is_enough = len(rarest) >= recipe.enough_terms or rarest_idf >= recipe.enough_idf * known_idf
+    if rescored and not is_enough:
         combined = {term: known[term] for term in bm25.rarest(known, recipe.combined_postings)}
         wanted = recipe.best_covered * sample.scope_count.in_scope / max(sample.selected, 1)
         clauses = bm25.best_covered(combined, sample.passages, wanted)
