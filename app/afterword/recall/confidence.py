@@ -23,18 +23,14 @@ WEIGHTS: Mapping[str, Mapping[str, float]] = {
     },
 }
 """A logistic regression for each kind of search, as `scripts/fit_recall.py` prints them."""
-SESSION_WEIGHTS: Mapping[str, float] = {
-    "intercept": -25.4,
-    "whole_coverage": 3.95,
-    "cosine": 49.5,
-}
+SESSION_WEIGHTS: Mapping[str, float] = {"intercept": -26.6, "whole_coverage": 4.77, "cosine": 51.15}
 """These take the place of `hybrid` for an agent's work, from `scripts/fit_sessions.py`.
 
 One project's sessions are all near any question about it, so a match must be closer.
 """
 # They count in full where this share of the memories has files.
 _WORKED = 0.4
-# A few words in one passage are a match. More of them meet by chance in a long report.
+# In sessions, a longer query's words meet by chance in a report, and its names are all mentioned.
 _KEYWORDS = 3
 # Among few passages, none is near a query by chance. That counts between these numbers of them.
 _FEW, _MANY = 8, 2_000
@@ -59,14 +55,15 @@ def signs_of(
 
 
 def estimate(query: str, signs: dict[str, float], hits: Sequence[Hit], worked: float) -> float:
-    """Returns 0 to 1. It is 1 if the best hit is named, or has a rare identifier or every term."""
+    """Returns 0 to 1. A best hit that is named, or is an exact match, makes it 1."""
     # The models give punctuation a meaning of their own.
     if not hits or not any(map(str.isalnum, query)):
         return 0
     # Sessions are judged as chat is while there are few of them.
     share = min(1, worked / _WORKED) * (1 - signs["smallness"] / math.log(_MANY / _FEW))
-    first, is_short = hits[0].signals, len(query.split()) <= _KEYWORDS
-    if first["named"] or first["identifier"] or (first["all_terms"] and (is_short or share < 0.5)):
+    first = hits[0].signals
+    is_exact = first["identifier"] or first["all_terms"]
+    if first["named"] or (is_exact and (len(query.split()) <= _KEYWORDS or share < 0.5)):
         return 1
     return likelihood(signs, share)
 
