@@ -121,7 +121,7 @@ def _unpack(count: int, data: bytes) -> Rows:
 
 class _Copy(NamedTuple):
     rows: Rows
-    count: ScopeCount
+    read_at: ScopeCount
     """The scope's count when the copy was read."""
     is_complete: bool
     """No passage still waited for its vector."""
@@ -142,7 +142,7 @@ class VectorCache:
         """Returns the vectors of the selection's whole scope, whose count was just taken."""
         scope = Selection(selection.user_id, selection.project_ids)
         copy = self._copies.get(scope)
-        is_at_rest = copy is not None and copy.count == scope_count
+        is_at_rest = copy is not None and copy.read_at == scope_count
         if copy is None or not (is_at_rest and copy.is_complete):
             # That question reads every passage, so it is asked only once the scope is at rest.
             is_complete = is_at_rest and not await vectors.any_lacking(

@@ -9,10 +9,10 @@ from afterword.recall.fusion import Hit
 from afterword.recall.stages import Scored, Search
 from afterword.recall.stages.history import keep_current_first
 
-MEMORIES = 20
+MEMORIES = 25
 """In passage order, the passages of at least this many memories compete."""
 # A passage that shares this much of its terms with a better one is a near-copy.
-_COPY_OVERLAP, _COPY_PENALTY = 0.4, 2.0
+_COPY_OVERLAP, _COPY_PENALTY = 0.3, 1.0
 
 
 class _Offer(NamedTuple):
@@ -41,7 +41,8 @@ def choose(search: Search, hits: Sequence[Hit], max_tokens: int) -> dict[int, li
         others += more
     # The order of the hits must hold, so only the further passages are lowered.
     leading = {id(first.found) for first in firsts}
-    others = [offer for offer in _copies_lowered(firsts + others) if id(offer.found) not in leading]
+    lowered = _copies_lowered(firsts + others) if search.by_passage else others
+    others = [offer for offer in lowered if id(offer.found) not in leading]
     chosen: dict[int, list[Scored]] = {}
     for offer in sorted(firsts + others, key=lambda offer: -offer.score):
         max_tokens -= budget.tokens(offer.found.passage.text)

@@ -21,7 +21,6 @@ WEIGHTS: Mapping[str, float] = {
     "meaning": 2.86,
     "final": 0.5,
     "user": 0.8,
-    "report": -0.37,
     "tool": 0.06,
     "pasted": -2.41,
     "opens_part": 0.19,
@@ -35,8 +34,8 @@ WEIGHTS: Mapping[str, float] = {
     "previous_turn": 0.17,
 }
 """A softmax regression over passages, as `scripts/fit_sessions.py` prints it."""
-SET_BY_HAND: Mapping[str, float] = {"identifier": 1.0, "steering": 1.0}
-"""The labelled questions hold too few identifiers, dates and feedback to fit these."""
+SET_BY_HAND: Mapping[str, float] = {"identifier": 1.0, "steering": 1.0, "report": 0.3}
+"""The labelled questions hold too few identifiers, dates, feedback and reports to fit these."""
 
 _PARTS = get_args(PassagePart)
 _FULL_BYTES = 600
@@ -58,7 +57,8 @@ class PassageTable:
     @cached_property
     def scores(self) -> Column:
         weights = {**WEIGHTS, **SET_BY_HAND}
-        return np.sum([weights[name] * column for name, column in self.features.items()], axis=0)
+        weighted = [weights[name] * column for name, column in self.features.items()]
+        return np.asarray(np.sum(weighted, axis=0))
 
 
 async def score_passages(db: Connection, pool: Pool, hits: Mapping[int, Hit]) -> PassageTable:
