@@ -112,7 +112,12 @@ async def test_the_best_passage_is_served_with_its_role_and_the_other_voice(api)
     best = await api.best("which certificate expired")
     assert "expired certificate" in best["text"]
     assert len(best["text"]) <= 750
-    assert best["counterpart"] == {"role": "user", "part": "prompt", "text": "Write the postmortem", "offset": 6}
+    assert best["counterpart"] == {
+        "role": "user",
+        "part": "prompt",
+        "text": "Write the postmortem",
+        "offset": 6,
+    }
     assert [best[k] for k in ("kind", "role", "at", "project", "session_id", "turn_id")] == [
         *("episode", "assistant", "2026-03-02T09:01:00Z", "shop", "s1", "t1")
     ]

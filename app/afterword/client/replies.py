@@ -25,7 +25,7 @@ from afterword.schemas.memories import Entity, Listed, Revision, Written
 from afterword.schemas.memories import EpisodePart as Part
 from afterword.schemas.memories import Linked as Link
 from afterword.schemas.memories import Similar as Alike
-from afterword.schemas.recall import Counterpart, Folded, Outdated, Version
+from afterword.schemas.recall import Counterpart, Folded, Later, Outdated, Version
 from afterword.schemas.recall import Result as Hit
 from afterword.schemas.replies import Reply, Skipped
 from afterword.schemas.reports import Brain as BrainState
@@ -76,7 +76,7 @@ __all__ = [
     "Intentions",
     "Item",
     "JobGroup",
-    "Link",
+    "Later", "Link",
     "Listed",
     "LlmState",
     "Merged",
