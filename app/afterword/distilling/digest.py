@@ -14,7 +14,7 @@ from afterword.extraction.english import fixes
 
 KNOWN_HEADING = "# Known"
 TURNS_HEADING = "# Turns"
-_USER_CHARS, _PLAN_CHARS, _REPLY_CHARS = 1_400, 1_100, 1_250
+_USER_CHARS, _PLAN_CHARS, _REPLY_CHARS = 2_000, 2_000, 2_200
 _PASTE_CHARS, _CONTEXT_CHARS, _KNOWN_CHARS = 120, 600, 240
 _MOST_PIECES, _MOST_ERRORS = 8, 2
 _SPEAKERS = {"prompt": "User", "aside": "User", "answer": "User answers"}
