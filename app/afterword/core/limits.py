@@ -20,7 +20,7 @@ CUES = 1_000
 BATCH_CHARS = 80_000
 """A reader gets this many characters at once, unless it asks for another size."""
 # Real turns take this many characters in a digest. Instructions and known items come on top.
-_TURN_CHARS, _INSTRUCTION_TOKENS, _KNOWN_SHARE = 1_400, 750, 0.15
+_TURN_CHARS, _INSTRUCTION_TOKENS, _KNOWN_SHARE = 1_000, 700, 0.1
 
 
 def distil_estimate(turns: int, max_chars: int = BATCH_CHARS) -> tuple[int, int]:
