@@ -26,6 +26,9 @@ ROUTES = {
     "consolidate": "post /api/consolidate",
     "decay": "post /api/decay",
     "board": "get /context",
+    "brief": "get /api/brief",
+    "brief_items": "get /api/brief/items",
+    "brief_for_files": "post /api/brief/files",
     "context_summary": "post /api/context_summary",
     "brain_state": "get /api/brain/{user_id}",
     "get_stats": "get /api/users/{user_id}/stats",
@@ -142,7 +145,7 @@ def test_a_turn_has_the_fields_of_the_servers(document):
     assert set(get_type_hints(Turn)) == set(declared)
 
 
-@pytest.mark.parametrize("name", sorted(set(ROUTES) - {"board"}))
+@pytest.mark.parametrize("name", sorted(set(ROUTES) - {"board", "brief"}))
 def test_a_reply_has_the_fields_and_types_of_its_route(document, name):
     sent = operation(document, name)["responses"]["200"]["content"]["application/json"]["schema"]
     read = TypeAdapter(get_type_hints(getattr(AsyncMemory, name))["return"]).json_schema()

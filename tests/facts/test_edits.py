@@ -178,3 +178,24 @@ async def test_an_older_export_does_not_undo_what_became_of_two_folded_notes(api
     reply = await restored(api, file)
     assert (reply["restored"], reply["forgotten"]) == ({}, 2 * forgets)
     assert await notes(api) == ([] if forgets else ["Seals need Podman."])
+
+
+async def test_a_note_supersedes_a_fact_until_it_is_forgotten(api):
+    turn = await say(api, 5, "Our cache is Redis.", project="shop")
+    [fact] = await facts(api)
+    correction = {"content": "That was Valkey all along.", "supersedes": fact["id"]}
+    reply = await api.post("/api/remember", **correction)
+    assert reply["outcome"] == "superseded"
+    assert (await api.post("/api/remember", **correction))["outcome"] == "unchanged"
+    await api.drain()
+    assert await holding(api) == []
+    assert (await api.get(f"/api/memory/{reply['id']}"))["project"] == "shop"
+    assert (await api.get(f"/api/memory/{fact['id']}"))["superseded_by"] == reply["id"]
+    results = (await api.recall("is our cache Redis"))["results"]
+    assert results[0]["id"] == reply["id"]
+    assert "Valkey" in str(next(hit for hit in results if hit["id"] == turn)["outdated"])
+    assert "not a note or a fact" in await api.refused(
+        "/api/remember", content="x", supersedes=turn
+    )
+    await api.post("/forget/ids", ids=[reply["id"]])
+    assert await holding(api) == ["Our cache is Redis."]

@@ -13,6 +13,7 @@ from afterword.api.metrics import Observe
 from afterword.api.rate_limits import Throttle
 from afterword.api.routes import (
     archive,
+    briefing,
     context,
     distilling,
     facts,
@@ -46,6 +47,7 @@ _ROUTERS = (
     forget.router,
     facts.router,
     distilling.router,
+    briefing.router,
     strength.router,
     skills.router,
     reports.router,

@@ -13,6 +13,7 @@ from afterword import __version__
 from afterword.cli import (
     archive,
     auth,
+    brief,
     facts,
     imports,
     install,
@@ -47,6 +48,7 @@ app.add_typer(archive.commands)
 app.add_typer(memories.commands)
 app.add_typer(strength.commands)
 app.add_typer(facts.commands)
+app.add_typer(brief.commands)
 app.add_typer(intentions.intent, name="intent")
 app.add_typer(intentions.script, name="script")
 app.add_typer(projects.commands, name="project")

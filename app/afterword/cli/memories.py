@@ -26,7 +26,7 @@ def remember(
     hook: Annotated[str | None, Option(help="One line. Reusing one updates its note.")] = None,
     type: Annotated[str | None, Option(help="user, feedback, project or reference.")] = None,
     memory_type: Annotated[str | None, Option(help="Such as Decision or Learning.")] = None,
-    supersedes: Annotated[str | None, Option(help="The id of a note that it replaces.")] = None,
+    supersedes: Annotated[str | None, Option(help="The note or fact that it replaces.")] = None,
     at: Annotated[str | None, Option(help="Backdate it.")] = None,
     tags: options.Tags = None,
     project: options.Project = None,

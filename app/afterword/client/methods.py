@@ -26,6 +26,7 @@ from afterword.client.rest import memory_path, segment
 from afterword.client.session import Session
 from afterword.core.errors import Invalid
 from afterword.core.json_text import decode
+from afterword.schemas.briefing import BriefKind
 from afterword.schemas.recall import Mode
 
 
@@ -268,6 +269,31 @@ class Methods(ForgetMethods, IntentionMethods):
             max_tokens=max_tokens,
             min_salience=min_salience,
             **scope,
+        )
+
+    async def brief(self, **scope: Unpack[InProject]) -> str:
+        """Returns the project's rules, decisions, traps and facts as Markdown. It may be empty."""
+        return await self._session.text("/api/brief", **scope)
+
+    async def brief_items(
+        self,
+        kind: BriefKind | None = None,
+        *,
+        limit: int | None = None,
+        cursor: str | None = None,
+        **scope: Unpack[InProject],
+    ) -> replies.BriefItems:
+        """Returns one page of the briefing's items, each with its quotes."""
+        return await self._session.get(
+            replies.BriefItems, "/api/brief/items", kind=kind, limit=limit, cursor=cursor, **scope
+        )
+
+    async def brief_for_files(
+        self, paths: Iterable[Place], **scope: Unpack[InProject]
+    ) -> replies.SharedBrief:
+        """Returns the project's own items, for you to write to `paths`. A forget names those."""
+        return await self._session.post(
+            replies.SharedBrief, "/api/brief/files", paths=paths, **scope
         )
 
     async def context_summary(

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Generic, TypeVar, overload
 
 from afterword.schemas import memories, recall, replies, reports
+from afterword.schemas.briefing import BriefItem, Quote, SharedBrief
 from afterword.schemas.distilling import Batch, Distilled, Released
 from afterword.schemas.intentions import (
     Armed,
@@ -50,58 +51,13 @@ from afterword.schemas.writes import (
 from afterword.schemas.writes import Recorded as Reinforced
 
 __all__ = [
-    "Affected",
-    "Alike",
-    "Armed",
-    "Batch",
-    "BrainLink",
-    "BrainState",
-    "Committed",
-    "Consolidated",
-    "ContextSummary",
-    "Counterpart",
-    "CueState",
-    "Cues",
-    "Decayed",
-    "Distilled",
-    "Entity",
-    "Fetched",
-    "Fired",
-    "Fix",
-    "Folded",
-    "Forgotten",
-    "Hit",
-    "Ingested",
-    "Intention",
-    "Intentions",
-    "Item",
-    "JobGroup",
-    "Later", "Link",
-    "Listed",
-    "LlmState",
-    "Merged",
-    "ModelState",
-    "Outdated",
-    "Page",
-    "Part",
-    "Raised",
-    "Recalled",
-    "Reinforced",
-    "Released",
-    "Remembered",
-    "Reply",
-    "Resolved",
-    "Results",
-    "Revision",
-    "Similar",
-    "Skipped",
-    "Spend",
-    "Stats",
-    "Status",
-    "Suggested",
-    "Version",
-    "Whole",
-    "Written",
+    "Affected", "Alike", "Armed", "Batch", "BrainLink", "BrainState", "BriefItem", "BriefItems",
+    "Committed", "Consolidated", "ContextSummary", "Counterpart", "CueState", "Cues", "Decayed",
+    "Distilled", "Entity", "Fetched", "Fired", "Fix", "Folded", "Forgotten", "Hit", "Ingested",
+    "Intention", "Intentions", "Item", "JobGroup", "Later", "Link", "Listed", "LlmState", "Merged",
+    "ModelState", "Outdated", "Page", "Part", "Quote", "Raised", "Recalled", "Reinforced",
+    "Released", "Remembered", "Reply", "Resolved", "Results", "Revision", "SharedBrief", "Similar",
+    "Skipped", "Spend", "Stats", "Status", "Suggested", "Version", "Whole", "Written",
 ]  # fmt: skip
 
 Item = TypeVar("Item", bound=Reply)
@@ -144,6 +100,10 @@ class Intentions(Results[Intention], replies.Page[Intention]):
 
 class Cues(Results[CueState], replies.Page[CueState]):
     """One page of cues."""
+
+
+class BriefItems(Results[BriefItem], replies.Page[BriefItem]):
+    """One page of a briefing's items."""
 
 
 class Status(reports.Status):

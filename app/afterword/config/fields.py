@@ -205,7 +205,7 @@ class SettingFields(BaseSettings):
     autostart: bool = True
     """false keeps a hook from starting this machine's service."""
     board_items: int = Field(default=10, ge=0, le=1000)
-    """The most items in each section of the board."""
+    """The most items in each section of the board. It limits the briefing only if you set it."""
     board_tokens: int = Field(default=1500, ge=0)
     """The most tokens in the whole board. It never passes 2,300."""
     board_salience: float = Field(default=60, ge=0, le=100)

@@ -9,11 +9,13 @@ from typing import Annotated
 from pydantic import Field
 
 from afterword.config.settings import Settings
+from afterword.context.briefing import board_section
 from afterword.context.cues import open_loops
 from afterword.context.layout import Section, lay_out, one_line
 from afterword.core.scope import Scope
 from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Params, Row
+from afterword.facts.briefing import guidance
 from afterword.facts.ledger import STILL_HOLDS
 from afterword.facts.shadows import shadowed
 from afterword.index.selection import Selection, without_global
@@ -68,10 +70,13 @@ class _Board:
     selection: Selection
     request: BoardRequest
     most: int
+    is_most_given: bool
+    """Someone asked for `most`. Otherwise only its tokens limit the briefing."""
+    tokens: int
     shadowed: list[int]
     floor: float
     shown: set[int] = field(default_factory=set)
-    """The ids of the memories that the earlier sections show."""
+    """The ids of the memories that the earlier sections show, or count as theirs."""
 
 
 async def board(db: Connection, settings: Settings, scope: Scope, request: BoardRequest) -> str:
@@ -83,8 +88,16 @@ async def board(db: Connection, settings: Settings, scope: Scope, request: Board
     tokens = settings.board_tokens if request.max_tokens is None else request.max_tokens
     selection = Selection(scope.user_id, project_ids)
     floor = settings.board_salience if request.min_salience is None else request.min_salience
-    board = _Board(scope, selection, request, most, await shadowed(db, selection, "note"), floor)
+    hidden = await shadowed(db, selection, "note")
+    is_given = request.max_items is not None or "board_items" in settings.model_fields_set
+    board = _Board(scope, selection, request, most, is_given, tokens, hidden, floor)
     return lay_out(_LEAD, [await section(db, board) for section in _SECTIONS], tokens)
+
+
+async def _briefing(db: Connection, board: _Board) -> Section:
+    items = await guidance(db, board.selection, board.shadowed)
+    board.shown.update(item.id.number for item in items)
+    return board_section(items, board.most if board.is_most_given else None, board.tokens)
 
 
 async def _loops(db: Connection, board: _Board) -> Section:
@@ -113,7 +126,7 @@ async def _note_section(db: Connection, board: _Board, title: str, types: list[s
                AND {sql.salience(param, scope)} < {FAINT_SALIENCE} AS is_faint
         FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
         WHERE {board.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
-          AND m.id <> ALL({param(board.shadowed)}::bigint[])
+          AND m.id <> ALL({param([*board.shown, *board.shadowed])}::bigint[])
           -- A fix is for when its error comes again.
           AND NOT (m.derived AND n.type = 'reference' AND m.pinned_at IS NULL)
         ORDER BY m.pinned_at IS NULL, is_faint, n.type = 'reference', m.project_id = 0, m.derived,
@@ -254,6 +267,7 @@ def _dated_lines(board: _Board, memories: list[AnyMemory], texts: list[str | Non
 
 
 _SECTIONS: tuple[Callable[[Connection, _Board], Awaitable[Section]], ...] = (
+    _briefing,
     _loops,
     _preferences,
     _notes,

@@ -22,20 +22,32 @@ class Section(NamedTuple):
     """How many items there are, if that is more than were read."""
     oldest_first: bool = False
     """The items are shown in reverse."""
+    own_tokens: int | None = None
+    """The section is filled before the others, and takes at most this many tokens."""
+    rest_by: str = ""
+    """What follows the count of the items that are left out, to say how to get them."""
 
 
 def lay_out(lead: str, sections: Sequence[Section], max_tokens: int) -> str:
     """The sections take turns to add an item, so a long one cannot crowd the others out."""
     shown = [0] * len(sections)
     text = ""
-    for wanted in range(1, 1 + max(len(section.items) for section in sections)):
-        for place, section in enumerate(sections):
-            if shown[place] == wanted - 1 < len(section.items):
-                tried = [*shown[:place], wanted, *shown[place + 1 :]]
-                blocks = [_block(part, n) for part, n in zip(sections, tried, strict=True) if n]
-                longer = "\n\n".join([lead, *blocks]) + "\n"
-                if tokens(longer) <= min(max_tokens, _MOST_TOKENS):
-                    shown, text = tried, longer
+    turns = sorted(
+        (section.own_tokens is None, wanted, place)
+        for place, section in enumerate(sections)
+        for wanted in range(1, 1 + len(section.items))
+    )
+    for _, wanted, place in turns:
+        section = sections[place]
+        if shown[place] != wanted - 1:
+            continue
+        if section.own_tokens is not None and tokens(_block(section, wanted)) >= section.own_tokens:
+            continue
+        tried = [*shown[:place], wanted, *shown[place + 1 :]]
+        blocks = [_block(part, n) for part, n in zip(sections, tried, strict=True) if n]
+        longer = "\n\n".join([lead, *blocks]) + "\n"
+        if tokens(longer) <= min(max_tokens, _MOST_TOKENS):
+            shown, text = tried, longer
     return text
 
 
@@ -50,5 +62,5 @@ def one_line(text: str, most: int, *, keep_end: bool = False) -> str:
 
 def _block(section: Section, count: int) -> str:
     items = section.items[:count][:: -1 if section.oldest_first else 1]
-    more = [f"({section.total - count} more)"] if section.total > count else []
+    more = [f"({section.total - count} more{section.rest_by})"] if section.total > count else []
     return "\n".join([f"## {section.title}", *items, *more])

@@ -6,13 +6,14 @@ Functions that take a connection need the user's lock.
 """
 
 from collections.abc import Collection
+from datetime import datetime
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.derived_memories import twins_of
 from afterword.facts.projection import settle
-from afterword.memory import note_rows, records, views, writer
+from afterword.memory import note_rows, records, views, writer, written_files
 from afterword.memory.note_rows import Embedded, NoteState
 from afterword.schemas.memories import AnyMemory
 from afterword.schemas.requests import UserRequest
@@ -28,16 +29,18 @@ async def save(
         return
     is_reworded = new.wording.body != old.wording.body
     if is_reworded or new.project_id != old.project_id:
-        await overrule(db, scope, await _detach_turns(db, scope, new.id), new.id)
+        originals = await _detach_turns(db, scope, new.id)
+        await overrule(db, scope, originals, new.id)
+        await written_files.inherit(db, scope.user_id, new.id, originals)
     if is_reworded:
         await overrule_twins(db, scope, new.id)
 
 
-async def supersede(db: Connection, scope: Scope, old: NoteState, new: NoteState) -> None:
-    """Has one note replace another and its twins, which all hold again if it is forgotten."""
-    twins = await twins_of(db, scope.user_id, [old.id])
-    await writer.supersede(db, scope.user_id, old.id, new.id, new.at)
-    await writer.supersede_derived(db, scope, twins, new.id, overruled=False)
+async def supersede(db: Connection, scope: Scope, old_id: int, note_id: int, at: datetime) -> None:
+    """Has a note replace a note or a fact, and its twins. All hold again if it is forgotten."""
+    twins = await twins_of(db, scope.user_id, [old_id])
+    await writer.supersede(db, scope.user_id, old_id, note_id, at)
+    await writer.supersede_derived(db, scope, twins, note_id, overruled=False)
 
 
 async def overrule(db: Connection, scope: Scope, derived: Collection[int], note_id: int) -> None:

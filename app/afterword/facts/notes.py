@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Self
+from datetime import datetime
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
 
@@ -14,13 +15,14 @@ from afterword.core.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.core.ids import MemoryId, number_in
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
-from afterword.facts import edits
+from afterword.facts import briefing, edits
 from afterword.inference.protocols import Embeds
 from afterword.memory import identities, level_texts, note_rows, projects, records, writer
 from afterword.memory.importance import DEFAULT_TYPE, AnyMemoryType
 from afterword.memory.level_texts import LevelTexts
 from afterword.memory.note_rows import Embedded, EmbeddedBy, NoteState, NoteType, Wording
 from afterword.memory.records import require_revision
+from afterword.schemas.memories import Fact
 from afterword.schemas.replies import Skipped
 from afterword.schemas.requests import (
     Name,
@@ -85,7 +87,7 @@ class NewNote(NoteChange):
     hook: Annotated[_Hook, NotEmpty] | None = None
     """A one-line index entry of about 120 characters. By default, the first sentence."""
     supersedes: Name | None = None
-    """The id of a note that this one replaces."""
+    """The id of a note or a fact that this one replaces."""
     origin: PathText | None = None
     """The file that it came from. The same one updates its note, unless that was forgotten."""
     include_forgotten: bool = False
@@ -108,6 +110,15 @@ class RememberedItem(Remembered):
 class RememberedBatch(BaseModel):
     results: list[RememberedItem]
     skipped: list[Skipped]
+
+
+class _FactState(NamedTuple):
+    """What a note that supersedes a fact needs to know of it."""
+
+    id: int
+    project_id: int
+    at: datetime
+    superseded_by: int | None
 
 
 async def remember(
@@ -144,7 +155,7 @@ async def change(
 ) -> Remembered:
     """Sets the fields of a note that are given, and keeps the rest."""
     async with database.writing(scope.user_id) as db:
-        old = await _note(db, scope, memory_id, "id")
+        old = await _note(db, scope, memory_id)
         if old.superseded_by and not old.inferred_end:
             raise Conflict(f"{memory_id} was superseded by n:{old.superseded_by}; change that one")
         await require_revision(db, scope.user_id, memory_id, edit.if_revision)
@@ -211,7 +222,8 @@ async def _store_from_file(
     )
     if None in known.values():
         raise Conflict("origin: this note was forgotten, and is not stored again")
-    old = (await _succession(db, scope, f"n:{known[origin]}"))[-1] if origin in known else None
+    chain = await _succession(db, scope, f"n:{known[origin]}") if origin in known else []
+    old = next(reversed(_notes_in(chain)), None)
     # A text that was read before must not undo a correction that was made since.
     if old and (version in known or former in known):
         return _reply(old, "unchanged")
@@ -232,8 +244,9 @@ async def _store(
     # A resend of this request must not undo a correction that came after it.
     upgraded = await asyncio.to_thread(note.wording, None, as_upgraded)
     texts = (wording.text, upgraded.text)
-    if sent := next((earlier for earlier in chain[1:-1] if earlier.wording.text in texts), None):
-        return _reply(sent, "unchanged")
+    for earlier in _notes_in(chain[1:-1]):
+        if earlier.wording.text in texts:
+            return _reply(earlier, "unchanged")
     replaced = chain[-1] if chain else None
     project_id = await _project_for(db, scope, note, replaced)
     outcome: NoteOutcome = "unchanged"
@@ -247,11 +260,14 @@ async def _store(
         outcome = "created"
         note_id = await writer.new_id(db)
         new = NoteState(note_id, project_id, wording, "project", DEFAULT_TYPE, [], scope.now)
-        if replaced:
+        if isinstance(replaced, NoteState):
             new = replace(new, type=replaced.type, memory_type=replaced.memory_type)
     else:
         new = replace(old, wording=wording, at=scope.now) if outcome == "updated" else old
     new = _with_labels(new, note, scope)
+    if replaced and not briefing.tagged_kind(new.tags):
+        kind = await briefing.kind_of(db, user_id, replaced.id)
+        new = replace(new, tags=[*new.tags, kind]) if kind else new
     if new != old:
         await edits.save(db, scope, old, new, embedded)
     if outcome == "unchanged" and not (note.at or note.origin):
@@ -259,7 +275,9 @@ async def _store(
         await counters.refresh(db, scope, new.id)
         await writer.unmerge_outdated(db, user_id, new.id)
     if replaced and replaced.id != new.id:
-        await edits.supersede(db, scope, replaced, new)
+        # A fact cannot end before it began, even if the note is an older one.
+        at = new.at if isinstance(replaced, NoteState) else max(new.at, replaced.at)
+        await edits.supersede(db, scope, replaced.id, new.id, at)
         outcome = "superseded"
     return _reply(new, outcome)
 
@@ -276,7 +294,7 @@ def _with_labels(note: NoteState, given: NoteChange, scope: Scope) -> NoteState:
 
 
 async def _project_for(
-    db: Connection, scope: Scope, note: NewNote, replaced: NoteState | None
+    db: Connection, scope: Scope, note: NewNote, replaced: NoteState | _FactState | None
 ) -> int:
     if note.project:
         return await projects.for_writing(db, scope.user_id, [note.project])
@@ -286,19 +304,43 @@ async def _project_for(
     return await projects.for_writing(db, scope.user_id, names)
 
 
-async def _succession(db: Connection, scope: Scope, memory_id: str) -> list[NoteState]:
-    """Returns a note and its successors. The last one holds now."""
-    chain = [await _note(db, scope, memory_id, "supersedes")]
-    while (successor := chain[-1].superseded_by) and all(successor != note.id for note in chain):
-        chain.append(await _note(db, scope, f"n:{successor}", "supersedes"))
+async def _succession(db: Connection, scope: Scope, memory_id: str) -> list[NoteState | _FactState]:
+    """Returns a note or a fact, and its successors. The last one holds now."""
+    chain: list[NoteState | _FactState] = []
+    record = await records.get(db, scope.user_id, memory_id, "supersedes")
+    number: int | None = record.number
+    while number and all(number != earlier.id for earlier in chain):
+        state = await note_rows.by_id(db, scope.user_id, number) or await _fact(db, scope, number)
+        if state is None:
+            raise Invalid.field("supersedes", f"{record.id} is not a note or a fact")
+        chain.append(state)
+        number = state.superseded_by
     return chain
 
 
-async def _note(db: Connection, scope: Scope, memory_id: str, field: str) -> NoteState:
-    record = await records.get(db, scope.user_id, memory_id, field)
+def _notes_in(chain: list[NoteState | _FactState]) -> list[NoteState]:
+    return [state for state in chain if isinstance(state, NoteState)]
+
+
+async def _fact(db: Connection, scope: Scope, number: int) -> _FactState | None:
+    row = await db.fetchrow(
+        """
+        SELECT id, project_id, at, superseded_by FROM memories
+        WHERE user_id = $1 AND id = $2 AND kind = 'fact'
+        """,
+        *(scope.user_id, number),
+    )
+    return _FactState(*row) if row else None
+
+
+async def _note(db: Connection, scope: Scope, memory_id: str) -> NoteState:
+    record = await records.get(db, scope.user_id, memory_id)
     note = await note_rows.by_id(db, scope.user_id, record.number)
     if note is None:
-        raise Invalid.field(field, f"{record.id} is not a note, and only a note can be changed")
+        cure = ". Remember a note that `supersedes` it" if isinstance(record, Fact) else ""
+        raise Invalid.field(
+            "id", f"{record.id} is not a note, and only a note can be changed{cure}"
+        )
     return note
 
 

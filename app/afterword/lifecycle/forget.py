@@ -14,13 +14,14 @@ from afterword.core.ids import MemoryId, names_a_loop
 from afterword.core.scope import Scope
 from afterword.db import backups
 from afterword.db.connection import Connection, Database, Params
+from afterword.facts import derived_memories, ledger
 from afterword.facts import forget as facts_forget
 from afterword.facts.shadows import shadowed
 from afterword.index.selection import GLOBAL, Selection
 from afterword.intentions import rows as intentions
 from afterword.lifecycle import merge
 from afterword.lifecycle.selectors import ByPattern, Everything, Selector
-from afterword.memory import identities, projects, records, web_pages, writer
+from afterword.memory import identities, projects, records, web_pages, writer, written_files
 from afterword.memory.filters import Reach
 from afterword.schemas.requests import Listed, Name, UserRequest
 from afterword.schemas.writes import Affected, Forgotten
@@ -32,6 +33,10 @@ from afterword.summaries import consolidation, summary_rows
 _MOST_NAMED = 200
 _TEXT_CHARS = 300
 _BACKUP_GOES = "The copy of the database from before the upgrade {} deleted too, as it holds these."
+_STILL_WRITTEN = (
+    "A copy is in {}, which a forget does not change. Run `afterword brief --write` there "
+    "afterwards. If it was committed, git's history keeps it."
+)
 
 
 class ByIds(UserRequest):
@@ -114,8 +119,9 @@ async def _forget(
         derived_memories=await _affected(db, user_id, derived, with_texts=dry_run),
         skills=lost.selected,
         derived_skills=lost.derived,
+        written_to=await _files_holding(db, user_id, {*going, *derived}, loss),
     )
-    hints = []
+    hints = [_STILL_WRITTEN.format(" and ".join(reply.written_to))] if reply.written_to else []
     if (ids or going or lost.selected) and backups.copies_in(home):
         hints.append(_BACKUP_GOES.format("will be" if dry_run else "was"))
     if (ids or going or lost.selected) and not dry_run:
@@ -129,6 +135,23 @@ async def _forget(
     reply.current_again = await _affected(db, user_id, revived)
     reply.hint = " ".join(hints) or None
     return reply
+
+
+async def _files_holding(
+    db: Connection, user_id: str, gone: set[int], loss: facts_forget.Loss
+) -> list[str]:
+    """Returns the files that hold one of these memories, or a wording that goes with its turn."""
+    touched = {entry.memory_id for entry in loss.statements if entry.memory_id} - gone
+    staying = await derived_memories.among(db, user_id, touched)
+    lost_ids = {entry.id for entry in loss.statements}
+    kept = {
+        (entry.memory_id, entry.statement.text)
+        for entry in await ledger.of_memories(db, user_id, staying)
+        if entry.id not in lost_ids
+    }
+    shown = await records.load(db, user_id, list(staying))
+    reworded = {memory.number for memory in shown if (memory.number, memory.text) not in kept}
+    return await written_files.holding(db, user_id, gone | reworded)
 
 
 async def discard(db: Connection, scope: Scope, turn_ids: list[int]) -> None:

@@ -87,7 +87,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         body: Annotated[Text, Field(description="The text, in place of `content`.")] = "",
         type: Annotated[Text, Field(description="user, feedback, project or reference.")] = "",
         project: Annotated[Text, Field(description="Omit for the current one.")] = "",
-        supersedes: Annotated[Text, Field(description="The id of a note it replaces.")] = "",
+        supersedes: Annotated[Text, Field(description="Id of a note or fact it replaces.")] = "",
         tags: Texts = NONE,
         memory_type: Annotated[
             Text, Field(description="Such as Decision, Learning or Error.")

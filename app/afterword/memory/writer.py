@@ -15,6 +15,7 @@ from afterword.db import jobs
 from afterword.db.connection import Connection
 from afterword.index import passages
 from afterword.index.traits import traits_of
+from afterword.memory import written_files
 from afterword.memory.importance import DEFAULT_TYPE, MemoryType, importance_of, with_entities
 
 EXTRACT_JOB = "extract"
@@ -352,6 +353,7 @@ async def _unmerge_successors(db: Connection, user_id: str, ended: Sequence[int]
 
 async def redirect(db: Connection, user_id: str, former: int, heir: int) -> None:
     """Points at `heir` the memories that `former` superseded, and those merged into it."""
+    await written_files.inherit(db, user_id, former, [heir])
     await db.execute(
         "UPDATE memories SET superseded_by = $3 WHERE user_id = $1 AND superseded_by = $2"
         " AND id <> $3",

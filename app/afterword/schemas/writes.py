@@ -85,4 +85,6 @@ class Forgotten(Reply):
     """The skills that were selected themselves."""
     derived_skills: list[str] = left_out_if([])
     """Skills that lost a text with its source. A later dream drafts them from what is left."""
+    written_to: list[str] = left_out_if([])
+    """The files that `afterword brief --write` put one of these into. They still hold it."""
     hint: str | None = left_out_if(None)

@@ -252,6 +252,7 @@ class Memory(Line):
     importance: Annotated[float, Field(ge=0, le=1)]
     tags: list[Text] = []
     files: list[Text] = []
+    written_to: list[Text] = []
     created_at: Time
     updated_at: Time
     superseded_by: Id | None = None

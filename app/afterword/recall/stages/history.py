@@ -20,8 +20,8 @@ _UNRANKED_READ = 10
 _MOST_REVISIONS = 200
 _MOST_SHOWN = 3
 _JUST_AHEAD = 0.001
-# A later statement replaced the memory, or an edit did.
-_REPLACED = "(inferred_end OR overruled)"
+# A later statement replaced the memory, or the user corrected what was extracted.
+_REPLACED = "(inferred_end OR overruled OR derived AND superseded_by IS NOT NULL)"
 
 Revisions = Mapping[int, Revision]
 
