@@ -1,11 +1,13 @@
-"""Finds the corrections that the user keeps giving the agent. No I/O."""
+"""Finds the corrections that the user keeps giving, in turns that no model has read. No I/O."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from afterword.extraction.english import utterances
+from afterword.facts.briefing import Item
 from afterword.skills import clusters
 from afterword.skills.clusters import Words
 from afterword.skills.evidence import LEAST_SESSIONS, MOST_SOURCES, Finding, Line, Origin
@@ -98,6 +100,14 @@ def recurring(corrections: Sequence[Correction], project_id: int) -> Iterator[Fi
         latest = {member.origin.session: member for member in group if member.origin.order > since}
         if marks and len(latest) >= LEAST_SESSIONS:
             yield _finding(list(latest.values()), marks, project_id)
+
+
+def of_rule(rule: Item, origins: Sequence[Origin]) -> Iterator[Finding]:
+    """Yields a distilled rule's finding, marked so that a skill from its turns is recognised."""
+    if words := _signed_words(rule.text):
+        given = [Correction(rule.text, words, origin) for origin in origins]
+        finding = _finding(given, words, rule.project_id)
+        yield replace(finding, gist=(rule.text,), item_id=rule.id.number)
 
 
 def _finding(corrections: list[Correction], marks: Words, project_id: int) -> Finding:

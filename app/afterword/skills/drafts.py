@@ -30,7 +30,8 @@ _MARKUP = re.compile(rf"(?<![`\\])`[^`]+`(?!`)|{PLACEHOLDER.pattern}|([<\[\]`\\]
 
 class Citation(NamedTuple):
     memory_id: int
-    session_id: str
+    session_id: str | None
+    """The briefing's item has none, and is left out of the list of sources."""
     day: date
 
 
@@ -75,7 +76,8 @@ def with_sources(text: str, sources: Sequence[Citation]) -> str:
     """Replaces the list of sources at the end of a drafted text."""
     sessions: dict[str, list[Citation]] = {}
     for source in sources:
-        sessions.setdefault(source.session_id, []).append(source)
+        if source.session_id is not None:
+            sessions.setdefault(source.session_id, []).append(source)
     lines = [
         f"- {turns[0].day}, session {_escape_prose(session + ':')} "
         + ", ".join(f"e:{source.memory_id}" for source in turns)
@@ -101,12 +103,17 @@ def _plain(finding: Finding) -> Wording:
     steps = steps if len(steps) <= _SUMMARY_CHARS else f"{steps[:_SUMMARY_CHARS]}…"
     asked = " or ".join(f'"{text.rstrip(".:")}"' for text in finding.requests[:2])
     when = f"asked something like {asked}" if asked else "the task calls for these steps"
-    title = (" " if finding.requests else ", ").join(dict.fromkeys(finding.label))
-    return Wording(title[:1].upper() + title[1:], f"The usual steps for: {steps}. Use when {when}.")
+    title = (" " if finding.requests or finding.summary else ", ").join(
+        dict.fromkeys(finding.label)
+    )
+    about = finding.summary.rstrip(".") or f"The usual steps for: {steps}"
+    return Wording(title[:1].upper() + title[1:], f"{about}. Use when {when}.")
 
 
 def _steps(finding: Finding, wording: Wording) -> Iterator[str]:
     has_placeholders = any(PLACEHOLDER.search(line.text) for line in finding.lines)
+    if finding.summary:
+        yield from (_escape_prose(finding.summary), "")
     yield "Take these steps in order, and stop if one fails." + (
         " What is in angle brackets differs each time." if has_placeholders else ""
     )

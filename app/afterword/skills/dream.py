@@ -9,9 +9,11 @@ from pydantic import BaseModel
 from afterword.core.scope import Scope
 from afterword.db.connection import Database
 from afterword.db.jobs import PermanentError, RetryLater
+from afterword.facts import briefing
+from afterword.index.selection import Selection, without_global
 from afterword.inference.llm import Llm
 from afterword.memory import projects
-from afterword.skills import findings, history, llm_wording, revisions, skill_rows
+from afterword.skills import distilled, findings, history, llm_wording, revisions, skill_rows
 from afterword.skills.revisions import Drafted
 
 
@@ -33,8 +35,13 @@ async def dream(
     user_id, deadline = scope.user_id, time.monotonic() + llm_seconds
     async with database.connection() as db:
         project_ids, hint = await projects.for_reading(db, scope, to_change=True)
+        items = await briefing.guidance(db, Selection(user_id, without_global(project_ids)), ())
     evidence, turns = await history.read(database, user_id, project_ids)
-    found = await asyncio.to_thread(findings.findings_in, evidence, across_projects=not project_ids)
+    # An item comes first, so that its wording wins where the turns show the same.
+    found = await asyncio.to_thread(list, distilled.findings_in(items, turns))
+    found += await asyncio.to_thread(
+        findings.findings_in, evidence, across_projects=not project_ids
+    )
     outcome = revisions.Revised()
     if found:
         async with database.writing(user_id) as db:
@@ -59,7 +66,7 @@ async def dream(
     async with database.connection() as db:
         waiting = await skill_rows.count_drafts(db, user_id)
     return Dreamed(
-        turns_read=turns,
+        turns_read=len(turns),
         drafted=outcome.new,
         revised=[name for name in dict.fromkeys(outcome.revised) if name not in outcome.new],
         waiting=waiting,

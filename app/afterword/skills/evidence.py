@@ -77,10 +77,15 @@ class Finding:
     projects: int
     requests: tuple[str, ...] = ()
     """The sentences with which the user asked for the procedure."""
+    item_id: int | None = None
+    """The briefing's item that it came from. It is a source too, so a forget of it reaches here."""
+    summary: str = ""
+    """That item's text, which says when a procedure's steps are due."""
 
     @property
     def source_ids(self) -> set[int]:
-        return {origin.memory_id for origin in self.origins}
+        turn_ids = {origin.memory_id for origin in self.origins}
+        return turn_ids | {self.item_id} if self.item_id else turn_ids
 
 
 def are_alike(one: Set[object], other: Set[object]) -> bool:

@@ -22,6 +22,8 @@ class ReadTurn(NamedTuple):
     from_transcript: bool
     read_others: bool
     """The turn holds a web page or a subagent's report, which the agent's reply may repeat."""
+    is_distilled: bool = False
+    """A model has read the turn, so its corrections are among the briefing's items."""
 
 
 @dataclass
@@ -51,7 +53,7 @@ class Evidence:
         # A procedure may have been run in one session, and spelled out in the next.
         if not done:
             self.done += (Occurrence(step, origin) for step in told if step.is_command)
-        for kind, text in user_parts:
+        for kind, text in () if turn.is_distilled else user_parts:
             self.corrected += corrections.corrections_in(text, origin, is_aside=kind == "aside")
 
     def by_project(self) -> dict[int, "Evidence"]:

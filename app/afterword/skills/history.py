@@ -24,8 +24,8 @@ _UNIQUE_ID_CHARS = 20
 
 async def read(
     database: Database, user_id: str, project_ids: Sequence[int] | None
-) -> tuple[Evidence, int]:
-    """Returns the evidence in the latest turns, and how many turns were read."""
+) -> tuple[Evidence, dict[int, Origin]]:
+    """Returns the evidence in the latest turns, and those turns by their ids."""
     async with database.connection() as db:
         turns = await _latest(db, user_id, project_ids)
         roots = _root_sessions(await _forks(db, user_id, turns))
@@ -39,7 +39,7 @@ async def read(
         async with database.connection() as db:
             rows = await _parts(db, user_id, [origin.memory_id for origin in batch])
         await asyncio.to_thread(_add, evidence, batch, rows)
-    return evidence, len(turns)
+    return evidence, {origin.memory_id: origin for origin in origins}
 
 
 async def _latest(db: Connection, user_id: str, project_ids: Sequence[int] | None) -> list[Row]:
@@ -108,6 +108,7 @@ async def _parts(db: Connection, user_id: str, memory_ids: list[int]) -> dict[in
     rows = await db.fetch(
         """
         SELECT e.memory_id, e.parser_version > 0 AS from_transcript,
+               e.read_by_llm IS TRUE AS is_distilled,
                EXISTS (SELECT FROM web_pages WHERE user_id = $1 AND source_id = e.memory_id)
                    AS read_pages,
                (SELECT json_agg(json_build_array(kind, CASE
@@ -132,4 +133,5 @@ def _add(evidence: Evidence, origins: Sequence[Origin], rows: dict[int, Row]) ->
         if row := rows.get(origin.memory_id):
             parts = list(map(without_pastes, stored_parts(row["parts"] or "[]")))
             read_others = row["read_pages"] or any(part.kind == "report" for part in parts)
-            evidence.add(ReadTurn(origin, parts, row["from_transcript"], read_others))
+            flags = (row["from_transcript"], read_others, row["is_distilled"])
+            evidence.add(ReadTurn(origin, parts, *flags))

@@ -192,7 +192,10 @@ async def delete(database: Database, scope: Scope, name: str) -> Deleted:
 
 async def shown(db: Connection, user_id: str, skills: list[StoredSkill]) -> list[Skill]:
     rows = await db.fetch(
-        "SELECT id, session_id, at FROM memories WHERE user_id = $1 AND id = ANY($2)",
+        """
+        SELECT id, session_id, at FROM memories
+        WHERE user_id = $1 AND id = ANY($2) AND kind = 'episode'
+        """,
         user_id,
         [source_id for skill in skills for text in skill.texts for source_id in text.source_ids],
     )

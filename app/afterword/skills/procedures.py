@@ -20,7 +20,7 @@ from afterword.skills.evidence import (
 )
 
 # A procedure needs two specific steps, or one and a check, or three checks.
-_LEAST_WEIGHT = 3.0
+LEAST_WEIGHT = 3.0
 _MOST_FROM_COMMON_STEPS = 1.0
 # A variant that is this many times rarer than a similar run is a coincidence, not a revision.
 _RARER = 2.5
@@ -59,7 +59,7 @@ class _Candidate(NamedTuple):
 def recurring(occurrences: Sequence[Occurrence], project_id: int) -> Iterator[Finding]:
     """Yields the procedures that recur. `occurrences` are oldest first."""
     candidates = [_candidate(*run) for run in _find_runs(_sessions(_keyed(occurrences)))]
-    candidates = [candidate for candidate in candidates if candidate.weight >= _LEAST_WEIGHT]
+    candidates = [candidate for candidate in candidates if candidate.weight >= LEAST_WEIGHT]
     kept: list[_Candidate] = []
     candidates.sort(key=lambda found: (-found.weight, -found.sessions, -len(found.run[0])))
     for candidate in candidates:

@@ -140,7 +140,10 @@ async def write_draft(
 
 async def citations(db: Connection, scope: Scope, source_ids: set[int]) -> list[Citation]:
     rows = await db.fetch(
-        "SELECT id, session_id, at FROM memories WHERE user_id = $1 AND id = ANY($2) ORDER BY 3, 1",
+        """
+        SELECT id, CASE WHEN kind = 'episode' THEN session_id END, at FROM memories
+        WHERE user_id = $1 AND id = ANY($2) ORDER BY 3, 1
+        """,
         *(scope.user_id, list(source_ids)),
     )
     return [Citation(id, session, scope.day_of(at)) for id, session, at in rows]
@@ -150,6 +153,8 @@ def _is_same(skill: StoredSkill, finding: Finding, marks: list[bytes]) -> bool:
     are_apart = len({skill.project_id, finding.project_id} - {GLOBAL}) > 1
     if are_apart or skill.kind != finding.kind:
         return False
+    if any(finding.item_id in text.source_ids for text in skill.texts):
+        return True
     held, found = frozenset(skill.marks), frozenset(marks)
     # However much it grew, the same turns with all of its steps are the same procedure.
     grew = held <= found and any(finding.source_ids.issuperset(t.source_ids) for t in skill.texts)
