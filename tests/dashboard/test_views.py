@@ -11,7 +11,7 @@ from tests.dashboard.waits import rested, settled
 from tests.support.api import turn
 from tests.support.routines import released
 
-VIEWS = ("search", "sessions", "map", "facts", "timeline", "loops", "merge", "health")
+VIEWS = ("search", "briefing", "sessions", "map", "facts", "timeline", "loops", "merge", "health")
 MARKUP = (
     "<img src=x onerror=alert(1)><script>alert(2)</script>\"'><svg/onload=alert(3)>"
     "[a](javascript:alert(4))${alert(5)}"
@@ -71,6 +71,14 @@ async def test_from_a_search_to_its_source_and_through_time(api, story, visit, p
     )
     await expect(facts).not_to_contain_text("Terraform")
     assert "at=" in page.url
+    first = (await api.get("/api/facts/span"))["since"][:10]
+    await expect(main.get_by_label("Day")).to_have_value(first)
+    await main.get_by_label("Day").fill("2001-02-03")
+    await expect(main).to_contain_text("Nothing was known of that.")
+    await expect(main.get_by_label("Time")).to_have_value("0")
+    assert page.url.endswith("at=2001-02-03")
+    await main.get_by_label("Day").fill("")
+    await expect(facts).to_contain_text("Terraform")
 
     await visit("timeline?q=released")
     await expect(main.locator(".events")).to_contain_text("We released version 2.15.0")
@@ -199,7 +207,9 @@ async def test_a_memory_full_of_markup_is_only_ever_text(api, visit, page):
     marked_up["pages"] = [{"url": f"https://example.com/{MARKUP}", "title": MARKUP, "text": MARKUP}]
     await api.ingest(marked_up, session_id=MARKUP, source=MARKUP, **mine)
     for number in (1, 2):
-        await api.remember(f"{MARKUP} {number}", hook=f"{number} {MARKUP}", tags=[MARKUP], **mine)
+        await api.remember(
+            f"{MARKUP} {number}", hook=f"{number} {MARKUP}", tags=[MARKUP, "rule"], **mine
+        )
     await api.post("/api/timeline", text=MARKUP, author=MARKUP, commit="abcdef1", **mine)
     await api.post("/api/intentions", text=MARKUP, cues=["event:error_pattern:<img src=x>"], **mine)
     await released(api, more=[f"make '{MARKUP}'"])

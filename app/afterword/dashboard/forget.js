@@ -1,7 +1,7 @@
-// Forgets a memory or a session, after showing the server's dry run for confirmation.
+// Forgets a memory, an item of the briefing or a session, after showing the server's dry run for confirmation.
 import { confirm, hasStayed } from "./actions.js";
 import { MAX_IDS, memoryPath, post, remove } from "./api.js";
-import { count, headline } from "./format.js";
+import { count, headline, short } from "./format.js";
 import { html } from "./lib.js";
 import { go, href, route } from "./route.js";
 
@@ -53,12 +53,24 @@ function ask(name, quote, preview, going) {
 /** Leaves the page of a forgotten memory or session, which has nothing left to show. */
 const leaveFor = (view) => hasStayed() && go(href(view), { replace: true });
 
+const stillIn = ({ written_to }) => (written_to ? ` A copy is still in ${written_to.join(" and ")}.` : "");
+
 export async function forgetMemory(memory) {
   const preview = await remove(memoryPath(memory.id), { dry_run: true });
   if (!(await ask(memory.id, headline(memory, 400), preview))) return null;
-  await remove(memoryPath(memory.id));
+  const reply = await remove(memoryPath(memory.id));
   leaveFor("search");
-  return `${memory.id} is forgotten.`;
+  return `${memory.id} is forgotten.${stillIn(reply)}`;
+}
+
+/** Forgets an item at once if a model wrote it and nothing else changes, and otherwise asks first. */
+export async function rejectItem(item) {
+  const preview = await remove(memoryPath(item.id), { dry_run: true });
+  const reachesFurther = preview.derived || preview.current_again || preview.derived_skills || preview.hint;
+  const needsAsking = reachesFurther || item.pinned || !item.derived;
+  if (needsAsking && !(await ask(item.id, short(item.text, 400), preview))) return null;
+  const reply = await remove(memoryPath(item.id));
+  return `Rejected “${short(item.text, 80)}”.${stillIn(reply)}`;
 }
 
 export async function forgetSession(id, opening) {
@@ -68,10 +80,10 @@ export async function forgetSession(id, opening) {
     <p>${count(preview.forgotten, "memory", "memories")} will go.</p>
   `;
   if (!(await ask("this session", opening, preview, going))) return null;
-  // Only the previewed ids are forgotten, although the session may have barLength turns since.
+  // Only the previewed ids are forgotten, although the session may have gained turns since.
   for (let start = 0; start < preview.ids.length; start += MAX_IDS) {
     await post("/forget/ids", { ids: preview.ids.slice(start, start + MAX_IDS), user_id: user });
   }
   leaveFor("sessions");
-  return "The session is forgotten.";
+  return `The session is forgotten.${stillIn(preview)}`;
 }

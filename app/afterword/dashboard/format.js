@@ -30,6 +30,8 @@ export const year = formatter({ year: "numeric" });
 export const day = formatter({ dateStyle: "medium" });
 export const moment = formatter({ dateStyle: "medium", timeStyle: "short" });
 export const month = formatter({ year: "numeric", month: "long" });
+/** Returns a time's day as a date field takes it. Swedish writes dates the ISO way. */
+export const isoDay = (at) => new Date(at).toLocaleDateString("sv", { timeZone });
 
 const UNITS = { year: 31557600, month: 2629800, day: 86400, hour: 3600, minute: 60 };
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });

@@ -11,6 +11,7 @@ import { InProject, fullProjectName } from "./projects.js";
 import { go, here, href, route } from "./route.js";
 import { signOut } from "./signin.js";
 import { switchTheme, theme } from "./theme.js";
+import { Briefing } from "./views/briefing.js";
 import { Facts } from "./views/facts.js";
 import { Health } from "./views/health.js";
 import { Loops } from "./views/loops.js";
@@ -23,6 +24,7 @@ import { Timeline } from "./views/timeline.js";
 
 const NAV_VIEWS = {
   search: ["Search", Search],
+  briefing: ["Briefing", Briefing],
   sessions: ["Sessions", Sessions],
   map: ["Map", MemoryMap],
   facts: ["Facts", Facts],

@@ -1,8 +1,8 @@
 // The Facts view: what was true at a chosen time, as a graph of entities, and what replaced it since.
 import { fetchMemories, get } from "../api.js";
 import { Chip, Empty, Heading, Pager, Project } from "../components.js";
-import { count, day, moment, short } from "../format.js";
-import { Filters, Input } from "../forms.js";
+import { count, day, isoDay, moment, short } from "../format.js";
+import { DateInput, Filters, Input } from "../forms.js";
 import { Graph } from "../graph.js";
 import { html, useEffect, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loader.js";
@@ -43,12 +43,22 @@ function Slider({ since, at }) {
         type="range"
         min="0"
         max=${STEPS}
-        value=${held ?? placeOf(at)}
+        value=${held ?? placeOf(/^\d{4}-\d\d-\d\d$/.test(at) ? `${at}T23:59Z` : at)}
         aria-label="Time"
         aria-valuetext=${words}
         onInput=${(event) => setHeld(Number(event.target.value))}
       />
     </label>
+  `;
+}
+
+/** The field that picks a day, which means that day's end. It shows the slider's day too. */
+function Day({ at }) {
+  // A year passes through 0002 and 0020 while it is typed.
+  const pick = ({ target: { type, value } }) =>
+    (type !== "date" || !value.startsWith("0")) && go(here({ at: value }), { replace: true });
+  return html`
+    <${DateInput} label="Day" name="at" max="9998-12-31" value=${isExact(at) ? isoDay(at) : at} onChange=${pick} />
   `;
 }
 
@@ -226,6 +236,7 @@ export function Facts({ query }) {
         span.data?.since &&
         html`
           <${Slider} since=${span.data.since} at=${query.at} />
+          <${Day} at=${query.at} />
         `
       }
     </div>
