@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import describe, files
+from afterword_hooks import describe, distilling, files
 from afterword_hooks.admission import admit, connected_file, keep_turns_out
 from afterword_hooks.config import Config
 from afterword_hooks.events import Event
@@ -43,6 +43,8 @@ def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
             _find_missed(config, event)
             catch_up(config, server)
             fault_file(config).unlink(missing_ok=True)
+            if event.name == event.adapter.end_event:
+                distilling.start_in_background(config)
         else:
             keep_turns_out(event)
     except Exception as error:

@@ -114,6 +114,7 @@ async def test_no_tool_reaches_another_user(first, hub):
         "feedback": {"ids": ["n:1"], "outcome": "misleading"},
         "intend": {"close": loop["id"]},
         "forget": {"ids": ["n:1", loop["id"]]},
+        "distil": {"project": "*"},
     }
     async with Client(streamable_http_client(f"{hub.url}/mcp", http_client=http)) as client:
         assert [tool.name for tool in (await client.list_tools()).tools] == list(calls)

@@ -30,7 +30,7 @@ def client_words():
     words = set(NAMES)
     for adapter in agents.adapters():
         words |= {adapter.label, adapter.folder_name, *adapter.events}
-        words |= {adapter.folder_variable, adapter.project_variable}
+        words |= {adapter.folder_variable, adapter.project_variable, adapter.end_event}
     return words - {""}
 
 

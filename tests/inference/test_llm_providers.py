@@ -201,7 +201,8 @@ class TestCommands:
             long.user(f"question {number}").assistant("answer")
         machine.transcript(long)
         machine.transcript(three_turns())
-        asked = await machine.run("import", ok=False, stdin="n\n")
+        small = {"AFTERWORD_LLM_BATCH_CHARS": "3500"}
+        asked = await machine.run("import", ok=False, stdin="n\n", env=small)
         assert "about 5 calls to the LLM (openai)" in asked
         assert "At 4 a day, that takes 2 days." in asked
         assert "Import 14 turns, for about 5 LLM calls?" in asked

@@ -62,6 +62,7 @@ async def test_the_tools_work_in_the_connections_project(client, server, project
             ("feedback", False, False),
             ("intend", False, False),
             ("forget", False, True),
+            ("distil", False, False),
         ]
         for tool in tools:
             assert tool.input_schema["type"] == tool.output_schema["type"] == "object"

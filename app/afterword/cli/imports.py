@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from afterword.cli.distil_notice import offer
 from afterword.cli.options import (
     EnvFile,
     Json,
@@ -102,7 +103,7 @@ def import_history(
         if not (since or until) and sys.stdin.isatty():
             first, last = _ask_for_dates(settings.zone)
             plan |= summary(inventories, first, last, paid)
-        calls = f", for about {count(plan['paid_calls'], 'LLM call')}" if paid.llm else ""
+        calls = f", for about {count(n, 'LLM call')}" if (n := plan["paid_calls"]) else ""
         confirm(f"Import {amount(plan, plan['sources'])}{calls}?", "Nothing was imported.")
     gate.since, gate.until = first, last
 
@@ -137,6 +138,8 @@ def import_history(
         "plan": plan,
     }
     report(reply | more, as_json, imported)
+    if not (yes or as_json or user):
+        offer(settings)
 
 
 def _moment(text: str | None, zone: tzinfo, *, is_end: bool = False) -> float | None:
@@ -200,12 +203,18 @@ def _wait(plan: Reply) -> list[str]:
     ]
 
 
+def _paid_reader(providers: Reply) -> str | None:
+    if llm := providers.get("llm"):
+        return f"the LLM ({llm})"
+    return f"your {agent}" if (agent := providers.get("agent")) else None
+
+
 def _cost(plan: Reply) -> list[str]:
     providers, calls, lines = plan.get("providers", {}), plan["paid_calls"], []
-    if llm := providers.get("llm"):
+    if reader := _paid_reader(providers):
         lines.append(
-            f"It costs about {count(calls, 'call')} to the LLM ({llm}), and a few more to judge "
-            "what conflicts. Turns that it has read before cost none."
+            f"Distilling it costs about {count(calls, 'call')} to {reader}, and "
+            f"{plan['paid_tokens']:,} input tokens. Turns that were read before cost none."
         )
         if calls > (cap := providers["daily_calls"]) > 0:
             lines.append(f"At {cap:,} a day, that takes {math.ceil(calls / cap):,} days.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from afterword.cli.distil_notice import offer
 from afterword.cli.options import EnvFile, Json, Reply, count, report, require_unix
 from afterword.client.connect import connect
 from afterword.client.responses import NoServer
@@ -71,6 +72,8 @@ def install(
         )
     reply = _reply(target, changed, steps) | _retrieval(options.settings)
     report(reply, as_json, lambda reply: _summary(reply, "Installed", "was installed already"))
+    if client and client.sends_turns and not as_json:
+        offer(options.settings, client.name)
 
 
 @commands.command()

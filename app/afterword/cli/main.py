@@ -14,6 +14,7 @@ from afterword.cli import (
     archive,
     auth,
     brief,
+    distil,
     facts,
     imports,
     install,
@@ -44,6 +45,7 @@ app.add_typer(auth.commands)
 app.add_typer(auth.token, name="token")
 app.add_typer(install.commands)
 app.add_typer(imports.commands)
+app.add_typer(distil.commands)
 app.add_typer(archive.commands)
 app.add_typer(memories.commands)
 app.add_typer(strength.commands)

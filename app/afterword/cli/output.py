@@ -120,6 +120,7 @@ def status(reply: Reply) -> str:
         *_model("Embedder:", reply.get("embedder")),
         *_model("Reranker:", reply.get("reranker")),
         *_model("LLM:", reply.get("llm")),
+        *_distilling(reply),
         f"Memories: {kinds(reply['memories']) or 'none'}",
         f"Jobs:     {reply['pending_jobs']} pending, {reply['failed_jobs']} failed",
         *map(_job_group, reply.get("jobs", [])),
@@ -137,11 +138,34 @@ def _model(label: str, state: Reply | None) -> list[str]:
     if not state:
         return []
     lines = [", ".join(filter(None, (state["provider"], state["model"]))), state["problem"]]
-    if today := state.get("today"):
-        lines.append(
-            f"{today['calls']:,} of {count(state['daily_calls'], 'call')} today, with "
-            f"{today['input_tokens']:,} tokens in and {today['output_tokens']:,} out"
-        )
+    return _labelled(label, [*lines, _spend(state) if "today" in state else None])
+
+
+def _distilling(status: Reply) -> list[str]:
+    state, agent = status.get("distil"), status.get("distilled_by")
+    if not state:
+        return []
+    reader = "read by the LLM" if status["llm"] else "off, see `afterword distil --help`"
+    reader = f"read by {agent} after each session" if agent else reader
+    # The LLM's lines already give the spend, which the two share.
+    has_own_spend = (agent or state["today"]["calls"]) and not status["llm"]
+    lines = [
+        f"{count(state['unread'], 'unread turn')}; {reader}",
+        _spend(state) if has_own_spend else None,
+        state["failure"] and f"The last try failed: {state['failure']}",
+    ]
+    return _labelled("Distil:", lines)
+
+
+def _spend(state: Reply) -> str:
+    today = state["today"]
+    return (
+        f"{today['calls']:,} of {count(state['daily_calls'], 'call')} today, with "
+        f"{today['input_tokens']:,} tokens in and {today['output_tokens']:,} out"
+    )
+
+
+def _labelled(label: str, lines: list[str | None]) -> list[str]:
     return [f"{'' if n else label:<10}{line}" for n, line in enumerate(filter(None, lines))]
 
 

@@ -13,6 +13,7 @@ from afterword.cli.options import EnvFile, Json, Reply, User, report
 from afterword.client.connect import connect
 from afterword.config.settings import load_settings
 from afterword_hooks import HookError
+from afterword_hooks.distilling import background_reader
 from afterword_hooks.rules import load_rules
 
 commands = typer.Typer()
@@ -27,7 +28,9 @@ def status(user: User = None, as_json: Json = False, env_file: EnvFile = None) -
     # Rules that cannot be read are for `doctor` to report.
     with suppress(HookError):
         paused = load_rules().paused_at(time.time())
-    report(reply | {"url": client.url, "paused": paused}, as_json, output.status)
+    reader = background_reader()
+    local = {"url": client.url, "paused": paused, "distilled_by": reader and reader.agent}
+    report(reply | local, as_json, output.status)
 
 
 @commands.command()

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from afterword.client.connect import connect
 from afterword.config.settings import Settings
 from afterword.core.errors import AfterwordError
-from afterword.core.limits import distil_estimate
+from afterword.core.limits import BATCH_CHARS, distil_estimate
 from afterword.importing.inventory import Entry, Inventory
 from afterword.importing.sources import Document
+from afterword_hooks.distilling import background_reader
 from afterword_hooks.files import Json
 from afterword_hooks.shipper import OUTSIDE_THE_DATES
 
@@ -26,9 +27,20 @@ class Providers(NamedTuple):
     daily_calls: int = 0
     embedder: str | None = None
     embeds_locally: bool = True
+    agent: str | None = None
+    """The user's own agent, if it distils in the background."""
+    batch_chars: int = BATCH_CHARS
 
 
 async def providers(settings: Settings) -> Providers:
+    reader = background_reader()
+    own = await _servers_providers(settings)
+    return own._replace(
+        agent=reader.agent if reader else None, batch_chars=settings.llm_batch_chars
+    )
+
+
+async def _servers_providers(settings: Settings) -> Providers:
     """Asks the server for its providers. If none runs, one will start with these settings."""
     try:
         status = await connect(settings).get("/api/status")
@@ -40,7 +52,7 @@ async def providers(settings: Settings) -> Providers:
     chat, vectors = status.get("llm") or {}, (status.get("embedder") or {}).get("provider")
     return Providers(
         chat.get("provider"),
-        chat.get("daily_calls", 0),
+        (status.get("distil") or chat).get("daily_calls", 0),
         None if vectors in ("local", "none") else vectors,
         vectors == "local" if vectors else settings.models,
     )
@@ -72,7 +84,8 @@ def summary(
     by_label = attrgetter("source.label")
     groups = groupby(sorted(counted, key=by_label), by_label)
     sessions = [one for one in counted if one.weight and not isinstance(one.source, Document)]
-    calls, _ = distil_estimate(sum(_count(one.entries) for one in sessions))
+    turns = sum(_count(one.entries) for one in sessions) if paid.llm or paid.agent else 0
+    calls, tokens = distil_estimate(turns, paid.batch_chars)
     passages = round(sum(entry.passages * entry.weight for one in counted for entry in one.entries))
     return {
         "sources": [_totals(label, list(alike)) for label, alike in groups],
@@ -82,7 +95,8 @@ def summary(
         "sessions_left_out": {reason: sum(each.values()) for reason, each in sessions_out.items()},
         "passages": passages,
         "embedding_seconds": round(passages / PASSAGES_A_SECOND) if paid.embeds_locally else None,
-        "paid_calls": calls if paid.llm else 0,
+        "paid_calls": calls,
+        "paid_tokens": tokens,
         "providers": paid._asdict(),
     }
 

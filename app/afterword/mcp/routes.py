@@ -28,7 +28,7 @@ class Routes:
         given = {
             name: value
             for name, value in body.items()
-            if value not in ("", []) or name in ("query", "ids")
+            if value not in ("", []) or name in ("query", "ids", "items")
         }
         return await self._call(lambda client: client.post(path, **given))
 

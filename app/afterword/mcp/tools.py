@@ -35,6 +35,7 @@ from afterword.mcp.arguments import (
     Time,
     TrackingId,
 )
+from afterword.mcp.distil_tool import add_distil_tool
 from afterword.mcp.instructions import RECALL_ROUTINE
 from afterword.mcp.routes import Reply, Routes, trim_recall, trim_timeline
 
@@ -152,6 +153,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
             raise ToolError("This needs a sign-in by OAuth. Run `afterword token create` instead.")
         return await post("/api/tokens", name=name)
 
+    add_distil_tool(server, routes)
     server.add_middleware(_Unlisted(issue_machine_token.__name__))
     return server
 

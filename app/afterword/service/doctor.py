@@ -18,6 +18,7 @@ from afterword.inference.catalogue import EMBEDDER, chosen
 from afterword.inference.models import missing
 from afterword.memory.project_names import canonical
 from afterword.service.client_checks import Check, capture_check, client_checks, left_out_checks
+from afterword.service.distil_check import distil_check
 from afterword_hooks import HookError
 from afterword_hooks.background import catch_up
 from afterword_hooks.config import Config
@@ -126,6 +127,7 @@ async def _server(settings: Settings, *, fix: bool) -> tuple[list[Check], dict[s
         _recall(status),
         *_language(status, index),
         *_llm(status),
+        *([distil_check(status)] if status.get("distil") else []),
         _index(index),
         _jobs(status),
     ]

@@ -50,6 +50,8 @@ class Adapter:
     history: tuple[str, ...]
     """Globs, within that folder, of the files that `afterword import` reads."""
 
+    end_event = ""
+    """The event that ends a session, after which its turns may be distilled."""
     folder_variable = ""
     """An environment variable that moves the client's folder."""
     project_variable = ""

@@ -39,6 +39,7 @@ class ClaudeCode(Adapter):
         "PreCompact": FLUSH,
         "SessionEnd": FLUSH,
     }
+    end_event = "SessionEnd"
     folder_name = ".claude"
     folder_variable = "CLAUDE_CONFIG_DIR"
     project_variable = "CLAUDE_PROJECT_DIR"

@@ -37,6 +37,7 @@ class Codex(Adapter):
         "PreCompact": FLUSH,
         "SessionEnd": FLUSH,
     }
+    end_event = "SessionEnd"
     folder_name = ".codex"
     folder_variable = "CODEX_HOME"
     history = ("sessions/**/rollout-*", "archived_sessions/**/rollout-*")

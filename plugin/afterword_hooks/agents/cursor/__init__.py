@@ -25,6 +25,7 @@ class Cursor(Adapter):
     name = "cursor"
     label = "Cursor"
     events = {"sessionStart": SESSION_START}
+    end_event = "sessionEnd"
     folder_name = ".cursor"
     history = ("projects/*/agent-transcripts/*", "projects/*/agent-transcripts/*/*")
     side_folders = ("workspaceStorage",)

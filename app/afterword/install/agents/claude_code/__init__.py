@@ -28,6 +28,7 @@ MATCHERS = {
 _COMMANDS = packaged("install/commands", "plugin/commands")
 # These digests cover every command that a release has written. Any other text is the user's.
 SHIPPED_COMMANDS = {
+    "dcdfd7842ade75b4b9106489",  # distil.md
     "03cf9cede2d52b7ebc7bd037",  # forget-session.md
     "94384df5aa66e4717112de4c",  # import.md
     "352c3fe4b38a200c6f822605",  # pause.md
