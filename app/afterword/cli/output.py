@@ -59,6 +59,7 @@ def memory(reply: Reply, zone: tzinfo) -> str:
         "pages read": ", ".join(reply.get("page_ids", [])),
         "revision": reply.get("revision"),
         "superseded by": reply.get("superseded_by"),
+        "retired": reply.get("retired") and "by an upgrade; pin it to bring it back",
         "merged into": reply.get("merged_into"),
         "merged from": ", ".join(reply.get("merged", [])),
         "summarised in": reply.get("summary_id"),

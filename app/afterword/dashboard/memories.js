@@ -51,6 +51,12 @@ export const Meta = ({ memory, children }) => html`
         <${Badge}>Undone<//>
       `
     }
+    ${
+      memory.retired &&
+      html`
+        <${Badge}>Retired<//>
+      `
+    }
     ${children}
   </div>
 `;

@@ -99,7 +99,7 @@ async def _record(
         gone = lenders - {row[0] for row in await db.fetch(query, user_id, list(lenders))}
         done -= {s.statement.source_id for s in new if gone.intersection(s.statement.context_ids)}
     kept = [entry for entry in new if entry.statement.source_id in done]
-    await updates.record(db, scope, done, kept, by_llm=False)
+    await updates.record(db, scope, done, kept)
     await jobs.drop(db, user_id, job.kind, list(done))
     return done
 

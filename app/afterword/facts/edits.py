@@ -82,7 +82,8 @@ async def set_pin(db: Connection, scope: Scope, memory_id: int, *, pinned: bool)
     """Pins or unpins a memory, and says whether that changed it."""
     if changed := await counters.pin(db, scope, memory_id, pinned=pinned):
         if pinned:
-            # To pin a memory that was merged away is to want it shown.
+            # To pin a memory that was merged away or retired is to want it shown.
+            await writer.end_retirement(db, scope.user_id, memory_id)
             await writer.unmerge(db, scope.user_id, [memory_id])
         await settle(db, scope, await ledger.of_memories(db, scope.user_id, [memory_id]))
     return changed

@@ -94,20 +94,6 @@ async def alike(db: Connection, user_id: str, entry: LedgerEntry, most: int) -> 
     )
 
 
-async def bearing_on(
-    db: Connection, user_id: str, project_id: int, words: Collection[str], at: datetime, most: int
-) -> list[LedgerEntry]:
-    """Returns the facts and notes that held at that time and share the most of these words."""
-    holding = """AND s.at < $5 AND EXISTS (
-        SELECT FROM memories WHERE user_id = $1 AND id = s.memory_id
-        AND (superseded_at < $5) IS NOT TRUE
-    )"""
-    found = await _sharing(
-        db, user_id, project_id, ("fact", "note"), words, most, at, "s.at DESC", holding
-    )
-    return list({entry.key: entry for entry in found}.values())
-
-
 async def _sharing(
     db: Connection,
     user_id: str,

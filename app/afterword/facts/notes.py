@@ -156,6 +156,8 @@ async def change(
     """Sets the fields of a note that are given, and keeps the rest."""
     async with database.writing(scope.user_id) as db:
         old = await _note(db, scope, memory_id)
+        if old.superseded_by == old.id:
+            raise Conflict(f"{memory_id} was retired by an upgrade; pin it to bring it back")
         if old.superseded_by and not old.inferred_end:
             raise Conflict(f"{memory_id} was superseded by n:{old.superseded_by}; change that one")
         await require_revision(db, scope.user_id, memory_id, edit.if_revision)

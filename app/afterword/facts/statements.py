@@ -14,6 +14,9 @@ from afterword.text.english.names import Entity
 StatementKind = Literal["fact", "timeline", "note"]
 Precision = Literal["time", "day", "week", "month", "year"]
 
+RULES_VERSION = 1
+"""What earlier rules found, and these do not, is retired when its turn is read again."""
+
 
 class Span(NamedTuple):
     """The stretch of time that words such as "last week" name."""
@@ -50,6 +53,8 @@ class Statement:
     """For a distilled item, the kind that its reader gave it."""
     quote: str = ""
     """For a distilled item, the words of the source that the reader cited."""
+    rules_version: int = 0
+    """The version of the local extractor's rules that found it."""
 
 
 @dataclass(frozen=True)

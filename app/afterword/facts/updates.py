@@ -6,10 +6,10 @@ from datetime import datetime
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
-from afterword.facts import ledger
+from afterword.facts import ledger, retirement
 from afterword.facts.forget import tombstones
 from afterword.facts.projection import settle
-from afterword.facts.statements import LedgerEntry
+from afterword.facts.statements import RULES_VERSION, LedgerEntry
 from afterword.memory import identities
 from afterword.strength import counters
 
@@ -26,25 +26,21 @@ async def unchanged(
 
 
 async def record(
-    db: Connection,
-    scope: Scope,
-    sources: Collection[int],
-    new: Sequence[LedgerEntry],
-    *,
-    by_llm: bool,
+    db: Connection, scope: Scope, sources: Collection[int], new: Sequence[LedgerEntry]
 ) -> None:
-    """Makes `new` all that this extractor says of these turns. What stays keeps its date."""
+    """Makes `new` all that the local extractor says of these turns. What stays keeps its date."""
     user_id = scope.user_id
-    stored = await ledger.of_sources(db, user_id, sources)
-    old = [entry for entry in stored if entry.by_llm == by_llm]
-    wanted = {_identity(entry): replace(entry, by_llm=by_llm) for entry in new}
+    old = [entry for entry in await ledger.of_sources(db, user_id, sources) if not entry.by_llm]
+    wanted = {
+        _identity(entry): replace(
+            entry, statement=replace(entry.statement, rules_version=RULES_VERSION)
+        )
+        for entry in new
+    }
     going = [entry for entry in old if wanted.pop(_identity(entry), None) is None]
-    going = await unpinned(db, user_id, going)
+    going = await retirement.retire_outdated(db, scope, await unpinned(db, user_id, going))
     coming = await _not_forgotten(db, user_id, list(wanted.values()))
     known = [entry for entry in await ledger.of_keys(db, user_id, coming) if entry not in going]
-    everyone = [*known, *coming]
-    going += [entry for entry in known if _is_echo(entry, everyone)]
-    coming = [entry for entry in coming if not _is_echo(entry, everyone)]
     await swap(db, scope, going, await with_overruled(db, user_id, coming, known))
 
 
@@ -100,15 +96,3 @@ async def _not_forgotten(db: Connection, user_id: str, new: list[LedgerEntry]) -
     digests = await tombstones(db, user_id, [entry.statement for entry in new])
     buried = await identities.known(db, user_id, digests) if digests else {}
     return [entry for entry, digest in zip(new, digests, strict=True) if digest not in buried]
-
-
-def _is_echo(entry: LedgerEntry, others: Sequence[LedgerEntry]) -> bool:
-    """An assistant that repeats what was known is no evidence: it may have been shown just that."""
-    statement = entry.statement
-    if statement.kind != "fact" or not statement.by_assistant or statement.claim.change:
-        return False
-    return any(
-        (other.project_id, other.key) == (entry.project_id, entry.key)
-        and (other.at, other.statement.source_id) < (entry.at, statement.source_id)
-        for other in others
-    )

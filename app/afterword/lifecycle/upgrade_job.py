@@ -1,20 +1,23 @@
 """The job that upgrades each memory that was stored before database revision 0009.
 
-It redacts the memory again, gives a turn's texts to whoever wrote them, and makes the edits and
-pins of that time hold as today's do.
+It redacts the memory again, gives a turn's texts to whoever wrote them, has today's rules read the
+turn again, and makes the edits and pins of that time hold as today's do.
 """
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from afterword.capture.turns import stored_parts
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
 from afterword.db.jobs import Job
-from afterword.facts import edits, ledger
+from afterword.facts import edits, ledger, retirement, updates
 from afterword.facts.projection import settle
+from afterword.facts.statements import LedgerEntry
 from afterword.inference.models import Models
 from afterword.lifecycle import forget, secrets
-from afterword.memory import episodes
+from afterword.memory import episodes, writer
 
 UPGRADE_JOB = "upgrade"
 _BATCH = 50
@@ -45,8 +48,8 @@ async def upgrade_step(database: Database, models: Models, job: Job) -> bool:
 async def relabel(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> None:
     """Gives the texts of stored turns to whoever wrote them. The caller holds the user's lock.
 
-    The extractor then reads those turns again. A turn that held only a notice goes, unless the user
-    pinned or judged it.
+    The extractor then reads the turns again, and retires what it no longer finds. A turn that held
+    only a notice goes, unless the user pinned or judged it.
     """
     user_id = scope.user_id
     if notices := await episodes.relabel(db, scope, memory_ids):
@@ -58,6 +61,32 @@ async def relabel(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> No
             *(user_id, notices),
         )
         await forget.discard(db, scope, [row[0] for row in untouched])
+    stated = await ledger.of_sources(db, user_id, memory_ids)
+    if outdated := [entry for entry in stated if retirement.is_outdated(entry)]:
+        await _drop_unsaid(db, scope, outdated)
+        await writer.extract_later(db, user_id, list({e.statement.source_id for e in outdated}))
+
+
+async def _drop_unsaid(db: Connection, scope: Scope, entries: list[LedgerEntry]) -> None:
+    """Removes what was read from a wrapper or a notice, which is no part of any history now."""
+    rows = await db.fetch(
+        "SELECT memory_id, parts FROM episodes WHERE user_id = $1 AND memory_id = ANY($2)",
+        *(scope.user_id, [entry.statement.source_id for entry in entries]),
+    )
+    said = {row[0]: _words(" ".join(part.text for part in stored_parts(row[1]))) for row in rows}
+    unsaid = [
+        entry
+        for entry in entries
+        if entry.statement.source_id in said
+        and not entry.statement.by_assistant
+        and not _words(entry.statement.sentence) <= said[entry.statement.source_id]
+    ]
+    kept = await retirement.cherished(db, scope.user_id, [entry.memory_id or 0 for entry in unsaid])
+    await updates.swap(db, scope, [entry for entry in unsaid if entry.memory_id not in kept], [])
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.replace("**", "")))
 
 
 async def reinstate(db: Connection, scope: Scope, memory_ids: Sequence[int]) -> None:

@@ -132,8 +132,8 @@ async def load(db: Connection, user_id: str, memory_ids: Sequence[int]) -> list[
             n.revision, n.type, n.hook, n.body,
             (SELECT json_agg(r ORDER BY revision) FROM note_revisions r
              WHERE r.user_id = $1 AND r.memory_id = m.id) AS revisions,
-            {_ids("superseded_by = m.id")} AS supersedes,
-            ({_ids("id = m.superseded_by")})[1] AS heir,
+            {_ids("superseded_by = m.id AND id <> m.id")} AS supersedes,
+            ({_ids("id = m.superseded_by AND id <> m.id")})[1] AS heir,
             w.url, w.title, w.body AS page, w.source_id,
             ARRAY(SELECT memory_id FROM web_pages WHERE user_id = $1 AND source_id = m.id
                   ORDER BY 1) AS page_ids,
@@ -161,8 +161,11 @@ async def load(db: Connection, user_id: str, memory_ids: Sequence[int]) -> list[
                   ORDER BY id) AS tellings,
             ARRAY(SELECT left(kind, 1) || ':' || memory_id FROM statements
                   WHERE user_id = $1 AND source_id = m.id ORDER BY memory_id) AS supported,
-            ARRAY(SELECT DISTINCT source_id FROM statements
-                  WHERE user_id = $1 AND error_id = m.id) AS fixers
+            ARRAY(SELECT DISTINCT source_id FROM statements told
+                  WHERE user_id = $1 AND error_id = m.id AND NOT EXISTS (
+                      SELECT FROM memories
+                      WHERE user_id = $1 AND id = told.memory_id AND superseded_by = id
+                  )) AS fixers
         FROM memories m
         LEFT JOIN projects p ON (p.user_id, p.id) = (m.user_id, m.project_id)
         LEFT JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
@@ -217,6 +220,7 @@ def note_text(hook: str, body: str) -> str:
 def _with_common(row: dict[str, Any]) -> dict[str, Any]:
     return row | {
         "superseded_by": row["heir"],
+        "retired": row["superseded_by"] == row["id"],
         "feedback": Counter(row["outcomes"]),
         "group_id": "personal" if row["personal"] else "technical",
         "entities": json.loads(row["named"] or "[]"),

@@ -230,6 +230,40 @@ async def supersede_derived(
         )
 
 
+async def retire(db: Connection, scope: Scope, memory_ids: Collection[int]) -> list[int]:
+    """Ends memories with no successor, by making each its own.
+
+    What the ledger had them end holds again, and is returned.
+    """
+    freed = await db.fetch(
+        """
+        UPDATE memories SET superseded_by = NULL, superseded_at = NULL, inferred_end = false
+        WHERE user_id = $1 AND superseded_by = ANY($2) AND id <> ALL($2) AND inferred_end
+        RETURNING id
+        """,
+        *(scope.user_id, list(memory_ids)),
+    )
+    await db.execute(
+        """
+        UPDATE memories SET superseded_by = id, inferred_end = false,
+                            superseded_at = coalesce(superseded_at, greatest(at, $3))
+        WHERE user_id = $1 AND id = ANY($2)
+        """,
+        *(scope.user_id, list(memory_ids), scope.now),
+    )
+    return [row[0] for row in freed]
+
+
+async def end_retirement(db: Connection, user_id: str, memory_id: int) -> None:
+    await db.execute(
+        """
+        UPDATE memories SET superseded_by = NULL, superseded_at = NULL
+        WHERE user_id = $1 AND id = $2 AND superseded_by = id
+        """,
+        *(user_id, memory_id),
+    )
+
+
 async def set_inferred_ends(
     db: Connection, user_id: str, memory_ids: Sequence[int], ends: Sequence[Supersession]
 ) -> None:
@@ -267,7 +301,7 @@ async def restore_ends(db: Connection, user_id: str, ends: Iterable[Supersession
         """
         UPDATE memories
         SET (superseded_by, superseded_at, inferred_end, overruled) = ($3, $4, $5, $6)
-        WHERE user_id = $1 AND id = $2 AND superseded_by IS NULL AND id <> $3
+        WHERE user_id = $1 AND id = $2 AND superseded_by IS NULL
         """,
         [(user_id, *end) for end in ends],
     )

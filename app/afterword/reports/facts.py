@@ -1,6 +1,7 @@
 """Lists facts: those that hold now, that held at a time, or that were believed at a time."""
 
 import asyncio
+from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from afterword.db.connection import Connection, Params
 from afterword.facts import ledger
 from afterword.facts.periods import Period, periods_of
 from afterword.facts.shadows import shadowed
+from afterword.facts.statements import LedgerEntry
 from afterword.index import bm25
 from afterword.index.selection import Selection
 from afterword.memory import projects, records, views
@@ -126,12 +128,17 @@ async def _believed(
         """,
         *(user_id, list(wanted), then),
     )
+    retired = await db.fetch(
+        "SELECT id FROM memories WHERE user_id = $1 AND superseded_by = id AND superseded_at <= $2",
+        *(user_id, then),
+    )
     pinned = {row["id"] for row in decided if row["pinned"]}
     # No statement says that an edit replaced a fact.
     wanted -= {row["id"] for row in decided if row["replaced"] and not request.history}
+    derived = await asyncio.to_thread(_periods, statements, pinned, {row[0] for row in retired})
     periods = [
         period
-        for period in await asyncio.to_thread(periods_of, statements, pinned=pinned)
+        for period in derived
         if period.support[0].memory_id in wanted
         and (as_of is None or period.start <= as_of)
         and (request.history or (period.holds_at(as_of) if as_of else period.ended_by is None))
@@ -148,6 +155,14 @@ async def _believed(
     return Page(results=results, cursor=page.cursor)
 
 
+def _periods(statements: list[LedgerEntry], pinned: set[int], retired: set[int]) -> list[Period]:
+    """A retired memory keeps its own statements, and they end nothing."""
+    apart: dict[int | None, list[LedgerEntry]] = defaultdict(list)
+    for entry in statements:
+        apart[entry.memory_id if entry.memory_id in retired else None].append(entry)
+    return [*periods_of(apart.pop(None, []), pinned=pinned), *map(Period, apart.values())]
+
+
 def _as_believed(fact: Fact, period: Period) -> Fact:
     ended_by = period.ended_by
     successor = MemoryId(ended_by.statement.kind, ended_by.memory_id or 0) if ended_by else None
@@ -156,7 +171,7 @@ def _as_believed(fact: Fact, period: Period) -> Fact:
         "text": period.representative.statement.text,
         "at": period.start,
         "valid_from": period.start,
-        "valid_to": period.end,
+        "valid_to": period.end or (fact.valid_to if fact.retired else None),
         "recorded_at": period.recorded_at,
         "retracted_at": period.retracted_at,
         "sources": [str(MemoryId("episode", source_id)) for source_id in sources],

@@ -37,6 +37,8 @@ class Record(Reply):
     pinned: bool = False
     undone: bool = left_out_if(False)
     """The user rewound this turn, or rolled it back."""
+    retired: bool = left_out_if(False)
+    """An earlier release extracted it, and this one would not. A pin brings it back."""
     merged_into: str | None = left_out_if(None)
 
     @property

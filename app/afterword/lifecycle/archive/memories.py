@@ -120,7 +120,8 @@ class MemoryRestorer:
             stored_id, is_new = state.stored_ids[memory.id], memory.id in state.new
             successor = state.stored_ids.get(memory.superseded_by or 0)
             is_requested = memory.superseded_by in state.new and not memory.inferred_end
-            if successor and (is_new or is_requested):
+            is_retired = memory.superseded_by == memory.id and memory.derived
+            if successor and (is_new or is_requested) and (successor != stored_id or is_retired):
                 how = (memory.superseded_at, memory.inferred_end, memory.overruled)
                 ends.append(writer.Supersession(stored_id, successor, *how))
             if is_new and (kept := state.stored_ids.get(memory.merged_into or 0)):
