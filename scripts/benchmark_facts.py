@@ -103,8 +103,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, default=sorted(_LABELLED.glob("*.jsonl")))
     parser.add_argument("--errors", action="store_true", help="print each; never for held-out data")
+    parser.add_argument("--working", action="store_true", help="give each turn a tool call")
+    parser.add_argument("--replies", action="store_true", help="score the assistant's facts too")
     args = parser.parse_args()
     results, notes = list[list[str]](), list[str]()
+    commands = ["git status"] if args.working else []
+    roles = ("user", "assistant") if args.replies else ("user",)
     with served(None, "llm_", timezone="UTC") as api:
         for path in args.files:
             counts = Counter[str]()
@@ -112,12 +116,14 @@ def main() -> None:
                 conversation = json.loads(line)
                 user = f"{path.stem}-{conversation['name']}"
                 turns = [
-                    turn | {"id": str(n), "session": "s"}
+                    turn | {"id": str(n), "session": "s", "commands": commands}
                     for n, turn in enumerate(conversation["turns"])
                 ]
                 api.ingest(user, turns)
                 api.wait_for_worker(user)
-                counts += score(conversation["labels"], extracted(api, user), notes)
+                labels = [label for label in conversation["labels"] if label["role"] in roles]
+                found = [told for told in extracted(api, user) if told.role in roles]
+                counts += score(labels, found, notes)
             results += rows(path.stem, counts)
     if args.errors:
         print("\n".join(notes))

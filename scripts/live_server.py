@@ -61,9 +61,8 @@ class Api:
 
     def ingest(self, user: str, turns: Iterable[Json]) -> None:
         for session, group in groupby(turns, key=lambda turn: turn["session"]):
-            batch = [
-                {key: turn[key] for key in ("id", "at", "user", "assistant")} for turn in group
-            ]
+            keys = ("id", "at", "user", "assistant", "commands")
+            batch = [{key: turn[key] for key in keys if key in turn} for turn in group]
             if skipped := self.post("/ingest", user_id=user, session_id=session, turns=batch)[
                 "skipped"
             ]:

@@ -22,12 +22,15 @@ READINGS = [line.split(" ", 1) for line in LINES if not line.startswith("#")]
 WORDS = sorted({word for _, said in READINGS for word in said.split()} | set('`"(),:;-?\nİ'))
 
 
+def turn_of(number, text):
+    user, _, reply = text.removeprefix("$ ").partition(" // ")
+    tools = [Part("command", "make")] if text.startswith("$ ") else []
+    parts = [Part("prompt", user), *tools, Part("reply", reply)]
+    return Turn(number, START + timedelta(days=10 + number), parts)
+
+
 def read(said):
-    turns = [
-        Turn(n, START + timedelta(days=10 + n), [Part("prompt", user), Part("reply", reply)])
-        for n, turn_text in enumerate(said.split(" || "), 1)
-        for user, _, reply in [turn_text.partition(" // ")]
-    ]
+    turns = [turn_of(number, text) for number, text in enumerate(said.split(" || "), 1)]
     found = LocalExtractor(UTC).read(Chunk([], turns))
     labels.of_turns(turns, found)
     scope = Scope("u", START, UTC)
@@ -45,6 +48,65 @@ def test_what_is_read_and_what_it_closes(expected, said):
         letter = {"fact": "f", "note": "p", "timeline": "h"}[period.representative.statement.kind]
         letters.append(letter.upper() if period.ended_by else letter)
     assert sorted(letters or "-") == sorted(expected)
+
+
+def texts_of(*parts):
+    turn = Turn(1, START, [Part(*part) for part in parts])
+    return [statement.text for statement in LocalExtractor(UTC).read(Chunk([], [turn]))]
+
+
+def test_an_answer_to_the_agents_question_is_not_said_outright():
+    assert texts_of(("answer", 'Asked "Lint too?", I answered: Always lint and format')) == []
+
+
+def test_an_order_in_a_long_brief_is_a_rule_only_if_it_says_that_it_lasts():
+    brief = "Build the export page. " * 50 + "Never show empty rows. From now on use pnpm."
+    assert texts_of(("prompt", brief), ("command", "make")) == ["From now on, use pnpm."]
+
+
+def test_a_rule_keeps_the_reason_that_leads_it():
+    found = texts_of(("prompt", "we are in beta, we only do patch releases"))
+    assert found == ["We are in beta, so we only do patch releases."]
+
+
+PASTE = 'Error: relation carts does not exist\nerror: script "seed" exited with code 1'
+NOTE = "Error: relation carts does not exist\nFix: "
+
+
+@pytest.mark.parametrize(
+    ("reply", "fix"),
+    [
+        (
+            "Fixed. The seed now runs after the migrations.",
+            "The seed now runs after the migrations.",
+        ),
+        (
+            "All tests pass.\n\n**Cause:** The seed ran first.\n\n**Fix:** It waits for Alembic.",
+            "It waits for Alembic. The seed ran first.",
+        ),
+        ("Added the carts relation to the schema.", "Added the carts relation to the schema."),
+        ("Fixed. All tests pass.", None),
+        ("The fix is already applied.", None),
+        ("The login works now. The rest is a matter of rights.", None),
+        ("Added a progress bar to the seed.", None),
+    ],
+)
+def test_a_fix_note_holds_the_error_that_says_what_failed_and_the_cure(reply, fix):
+    found = texts_of(("prompt", PASTE), ("command", "make"), ("final", reply))
+    assert found == ([NOTE + fix] if fix else [])
+
+
+@pytest.mark.parametrize(
+    ("error", "notes"),
+    [
+        ("TypeError: cart discount is undefined", 1),
+        ("fatal: 'main' is already checked out", 0),
+        ("cat: cart/discount.md: No such file or directory", 0),
+    ],
+)
+def test_a_fix_is_tied_only_to_an_error_that_it_speaks_of(error, notes):
+    work = [("prompt", "fix the build"), ("command", "make"), ("error", error)]
+    assert len(texts_of(*work, ("final", "Fixed by giving the cart discount a default."))) == notes
 
 
 def test_the_capital_that_opens_a_later_sentence_names_nothing():

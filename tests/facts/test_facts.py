@@ -96,22 +96,11 @@ async def test_facts_contradict_only_in_a_project_and_shadow_global_ones(api):
     assert [fact["valid_to"] for fact in await facts(api, history=True)] == [None, day(2), None]
 
 
-async def test_the_assistant_closes_a_users_fact_only_when_told_to_change_it(api):
-    await say(api, 0, REDIS)
+async def test_what_the_assistant_says_is_no_fact_and_closes_none(api):
+    source = await say(api, 0, REDIS)
     await say(api, 1, "tidy up", "I switched the cache to Memcached.")
-    assert REDIS in await holding(api)
-    await say(api, 2, "Switch the cache to Valkey", "I switched the cache to Valkey.")
-    assert await holding(api) == ["I switched the cache to Valkey."]
-
-
-@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
-async def test_an_assistants_echo_is_no_evidence(api, order):
-    messages = [
-        ("The session store is Redis.", ""),
-        ("what holds sessions?", "The session store is Redis."),
-    ]
-    sources = {number: await say(api, number, *messages[number]) for number in order}
-    assert [fact["sources"] for fact in await facts(api)] == [[sources[0]]]
+    await say(api, 2, "what holds the cache?", REDIS)
+    assert [(fact["text"], fact["sources"]) for fact in await facts(api)] == [(REDIS, [source])]
 
 
 async def test_a_turn_that_grows_keeps_its_facts(api):
@@ -120,8 +109,7 @@ async def test_a_turn_that_grows_keeps_its_facts(api):
     [before] = await facts(api)
     await api.ingest(turn(1, REDIS + " Which port?", "The admin server listens on port 4200."))
     await api.drain()
-    after = await facts(api)
-    assert (len(after), after[0]) == (2, before)
+    assert await facts(api) == [before]
 
 
 async def test_forgetting_a_turn_reopens_what_it_closed_and_leaves_no_trace(api):

@@ -1,20 +1,24 @@
-"""The local extractor: rules for English, and a NER model. It needs no account."""
+"""The local extractor: rules for English, and a NER model. It needs no account.
+
+It keeps only fixes and what the user states outright, since rules cannot tell what else will last.
+"""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from itertools import islice
 
+from afterword.capture.attribution import without_pastes
 from afterword.extraction.chunks import CHUNK_TURNS, Chunk, Turn
 from afterword.extraction.english import (
-    agent_replies,
     claims,
     dates,
     durability,
     fixes,
     happenings,
     labels,
+    outright,
     preferences,
 )
 from afterword.extraction.english.clauses import REASONS
@@ -24,10 +28,8 @@ from afterword.facts.statements import Statement
 from afterword.inference.extraction_models import Ner
 from afterword.text.english.personal import is_personal
 
-# These limits are for one speaker in one turn. More is a document, which recall finds by its
-# passages.
+# A turn that holds more statements is a document, which recall finds by its passages.
 _MOST_FROM_USER = 12
-_MOST_FROM_ASSISTANT = 5
 
 
 @dataclass(frozen=True)
@@ -43,49 +45,53 @@ class LocalExtractor:
         found: list[Statement] = []
         for place, turn in enumerate(turns[len(chunk.before) :], len(chunk.before)):
             earlier = [t for t in turns[max(0, place - CHUNK_TURNS + 1) : place] if not t.undone]
-            found += islice(self._of_user(turn), _MOST_FROM_USER)
-            found += islice(self._of_assistant(turn, earlier), _MOST_FROM_ASSISTANT)
+            is_work = any(recent.looked for recent in (*earlier, turn))
+            found += islice(self._of_user(turn, is_work=is_work), _MOST_FROM_USER)
             found += fixes.fix_in(turn, earlier)
         return [
             replace(statement, entities=entities_of(statement.text, self.ner))
             for statement in found
+            if not outright.holds_a_credential(statement.text)
         ]
 
-    def _of_user(self, turn: Turn) -> Iterator[Statement]:
-        spoken = said_by_user(turn.user)
+    def _of_user(self, turn: Turn, *, is_work: bool) -> Iterator[Statement]:
+        """`is_work` says that the agent has just used tools, so that there is a task at hand."""
+        message = _unprompted(turn)
+        in_a_brief = is_work and outright.is_a_brief(message)
+        spoken = said_by_user(message)
         ruled = {utterance.sentence for utterance in spoken if preferences.is_preference(utterance)}
-        tastes = [taste for taste in preferences.tastes_in(turn.user) if taste not in ruled]
+        tastes = [taste for taste in preferences.tastes_in(message) if taste not in ruled]
         yield from (preferences.as_taste(taste, turn.id) for taste in tastes)
         for utterance in spoken:
-            plain = _statement(turn, utterance)
-            dated = dates.find(
-                f"{utterance.clause.opening} {utterance.clause.text}", turn.at, self.zone
-            )
+            clause, plain = utterance.clause, _statement(turn, utterance)
             if preferences.is_preference(utterance):
-                yield preferences.as_note(plain, utterance)
+                if preferences.outlasts_the_task(utterance, in_a_brief=in_a_brief):
+                    yield preferences.as_note(plain, utterance)
                 continue
-            if dated and happenings.is_happening(utterance, dated):
+            dated = dates.find(f"{clause.opening} {clause.text}", turn.at, self.zone)
+            is_event = dated and happenings.is_happening(utterance, dated)
+            if dated and is_event and (not is_work or outright.is_news(clause)):
                 text = happenings.wording(utterance)
                 claim = happenings.claim_of(text)
                 yield replace(plain, kind="timeline", text=text, claim=claim, when=dated.span)
-            if durability.is_fact(utterance) and not (
-                utterance.sentence in tastes and utterance.clause.who == "i"
-            ):
-                since = dated.span if dated and plain.claim.change else None
-                for single in one_tool_each(utterance):
-                    yield replace(_statement(turn, single), when=since)
-                if preferences.is_flagged(utterance):
-                    yield replace(
-                        plain, kind="note", memory_type=preferences.lesson_type(utterance)
-                    )
+            is_taste = utterance.sentence in tastes and clause.who == "i"
+            if is_taste or not durability.is_fact(utterance):
+                continue
+            is_flagged = preferences.is_flagged(utterance)
+            is_kept = is_flagged and not preferences.is_for_the_task(utterance)
+            if is_work and not (is_kept or outright.is_stated(utterance, message)):
+                continue
+            since = dated.span if dated and plain.claim.change else None
+            for single in one_tool_each(utterance):
+                yield replace(_statement(turn, single), when=since)
+            if is_flagged:
+                yield replace(plain, kind="note", memory_type=preferences.lesson_type(utterance))
 
-    def _of_assistant(self, turn: Turn, earlier: Sequence[Turn]) -> Iterator[Statement]:
-        for utterance in agent_replies.facts_in(turn, earlier):
-            plain = _statement(turn, utterance)
-            if agent_replies.follows_an_order(turn):
-                plain = replace(plain, claim=replace(plain.claim, change=True))
-            asked = agent_replies.was_asked_for(plain.claim, turn)
-            yield replace(plain, from_user=asked, by_assistant=True)
+
+def _unprompted(turn: Turn) -> str:
+    """What the user typed, less their answers to the agent's questions, which need the question."""
+    said = (part for part in turn.parts if part.role == "user" and part.kind != "answer")
+    return "\n\n".join(without_pastes(part).text for part in said)
 
 
 def _statement(turn: Turn, utterance: Utterance) -> Statement:
@@ -93,6 +99,11 @@ def _statement(turn: Turn, utterance: Utterance) -> Statement:
     reason = utterance.following
     if reason and reason.clause.joint in REASONS and not durability.is_fact(reason):
         text = f"{text} {reason.clause.joint} {reason.clause.text}"
+    # "We are in beta, we only do patch releases" holds for the reason that leads it.
+    before = utterance.previous
+    if before and before.sentence == clause.sentence and outright.is_a_rule(clause):
+        is_reason = clause.joint in (",", "so") and (before.who, before.tense) == ("we", "be")
+        text = f"{before.text}, so {text}" if is_reason else text
     claim = claims.claim_of(clause)
     # What follows "I raised it" is news, though it has no "now".
     if utterance.previous and claims.announces_a_change(utterance.previous):

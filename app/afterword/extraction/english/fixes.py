@@ -30,16 +30,31 @@ _CONFIRMED = re.compile(
     r"(?i)^\W*(?:(?:ok|yes|yep|thanks|great|nice|perfect)\W+)*(?:(?:that|this|it) "
     r"(?:fixed it|worked|did it|did the trick|solved it|works now)|works now|fixed\W*$)"
 )
+# These say that something failed, and not what.
+_BARE = re.compile(
+    r"(?i)exit(?:ed with)? (?:code|status)|\(exit=|command failed|process completed|failed to run"
+    r"|Traceback"
+)
+# An agent that mistypes a path or a quote corrects that at once, and learns nothing lasting.
+_SLIP = re.compile(r"(?i)no such file|syntax error|unknown (?:flag|option)|did not match any")
+_LABEL = re.compile(r"(?i)(?:the )?(?:root cause|cause|problem|issue|fix|solution):")
+# These announce the work, or report on it, and say nothing of what it was.
+_EMPTY = re.compile(
+    r"(?i)(?:i(?:['’]ve| have)? )?(?:found and )?(?:fixed|done|resolved|solved)"
+    r"(?: (?:it|that|the \w+))?\W*$"
+    r"|the fix (?:is|has been) |here(?:['’]s| is| are)|all (?:\w+ ){0,2}(?:pass|green)"
+    r"|(?:committed|pushed)\b|you can\b|.*\?$"
+)
+_WORKS = re.compile(r"(?i)the (?:\S+ ){1,3}works now\W*")
+_EDITED = re.compile(r"(?:I(?:['’]ve)? )?(?i:added|updated|changed|removed|replaced|pinned|set) ")
+_ASKS_FOR_A_FIX = re.compile(r"(?i)\b(?:fix|still|same error|fail\w*)\b")
+_COMMON = claims.words_of("error fatal failed fails fix test tests file found run cannot could")
 _ERROR_CHARS = 160
 _FIX_CHARS = 320
 
 
-def error_in(turn: Turn) -> str | None:
-    """The line that names it: in the user's paste, or else the last that a command gave."""
-    for text in (turn.user_with_pastes, *reversed(turn.texts("error"))):
-        if found := errors_of(text):
-            return found[-1]
-    return None
+def has_error(turn: Turn) -> bool:
+    return any(map(errors_of, (turn.user_with_pastes, *turn.texts("error"))))
 
 
 def errors_of(text: str) -> list[str]:
@@ -51,12 +66,12 @@ def fix_in(turn: Turn, earlier: Sequence[Turn]) -> list[Statement]:
     if earlier and _CONFIRMED.match(turn.user):
         fixer, fix = earlier[-1], _joined([s.text for s in prose.sentences_of(earlier[-1].reply)])
     else:
-        fixer, fix = turn, _account(turn.reply)
+        fixer, fix = turn, _account(turn.reply) or _edit_for_a_paste(turn)
     suspects = [suspect for suspect in (*earlier, turn) if suspect.at <= fixer.at]
     for suspect in reversed(suspects if fix else []):
         if suspect is not fixer and _account(suspect.reply):
             break
-        if (error := error_in(suspect)) and _bears_on(error, suspect, fixer, fix):
+        if error := _error_behind(fix, suspect, fixer):
             lenders = tuple({fixer.id} - {turn.id})
             statement = Statement("note", f"{error}\nFix: {fix}", fix, turn.id, False, Claim())
             return [as_note(replace(statement, context_ids=lenders), suspect.id)]
@@ -78,29 +93,57 @@ def as_note(statement: Statement, error_id: int) -> Statement:
 
 
 def _account(reply: str) -> str:
-    """From the sentence that says that it is fixed, if one does."""
+    """Returns the sentences that give the cause and the cure, if the reply says it is fixed."""
     sentences = [sentence.text for sentence in prose.sentences_of(reply)]
+    labelled = [sentence for sentence in sentences if _LABEL.match(sentence)]
+    if len(labelled) == 2 and re.match(r"(?i)(?:the )?(?:fix|solution): \S", labelled[1]):
+        cause, cure = (sentence.partition(":")[2].strip() for sentence in labelled)
+        return f"{cure.rstrip('.:')}. {cause}".strip()
     for place, sentence in enumerate(sentences):
-        if _FIXED.search(sentence) and not _NOT_YET.search(sentence):
-            fix = _joined(sentences[place if len(sentences) > 3 else 0 :])
-            return fix if len(fix.split()) >= 4 else _joined(sentences)
+        # "The upload works now", and no more, tells of a step on the way to another error.
+        is_step = _WORKS.fullmatch(sentence) and not place
+        if _FIXED.search(sentence) and not (is_step or _NOT_YET.search(sentence)):
+            return _joined(sentences[place if len(sentences) > 3 else 0 :])
     return ""
 
 
+def _edit_for_a_paste(turn: Turn) -> str:
+    """Returns the opening of a reply that tells of an edit, in the words of the user's error."""
+    pasted = claims.words_of(" ".join(errors_of(turn.user_with_pastes))) - _COMMON
+    edit = _joined([sentence.text for sentence in prose.sentences_of(turn.reply)]) if pasted else ""
+    is_made = turn.looked and _EDITED.match(edit) and not _NOT_YET.search(edit)
+    return edit if is_made and len(pasted & claims.words_of(edit)) >= 2 else ""
+
+
 def _joined(sentences: Sequence[str]) -> str:
+    """Joins the first sentences that say something. A line that opens a list ends them."""
     text = ""
-    for sentence in sentences[:3]:
-        if text and len(text) + len(sentence) > _FIX_CHARS:
+    for sentence in sentences[:4]:
+        if sentence.endswith(":") or (text and len(text) + len(sentence) > _FIX_CHARS):
             break
-        text = f"{text} {sentence}".strip()
-    return text
+        if not _EMPTY.match(sentence):
+            text = f"{text} {sentence}".strip()
+    return text if len(text.split()) >= 3 else ""
 
 
-def _bears_on(error: str, suspect: Turn, fixer: Turn, fix: str) -> bool:
-    """An agent meets many errors on its way, and its summary is about few of them."""
-    if error in " ".join(suspect.user_with_pastes.split()) and suspect is fixer:
-        return True
-    words = claims.words_of(error) - {"error"}
-    asked = re.search(r"(?i)\b(?:fix|still|same error|fail\w*)\b", fixer.user)
-    shared = len(words & claims.words_of(fix))
-    return shared >= 2 or bool(asked and (shared or not fixer.looked or len(fixer.user) < 80))
+def _error_behind(fix: str, suspect: Turn, fixer: Turn) -> str | None:
+    """Returns the error that the fix is for. An agent meets many, and tells of few of them."""
+    words = claims.words_of(fix) - _COMMON
+
+    def shared(error: str) -> int:
+        return len(words & claims.words_of(error))
+
+    pasted = [error for error in errors_of(suspect.user_with_pastes) if not _BARE.search(error)]
+    met = [
+        error
+        for text in reversed(suspect.texts("error"))
+        for error in errors_of(text)
+        if not (_BARE.search(error) or _SLIP.search(error))
+    ]
+    if pasted and suspect is fixer:
+        return max(pasted, key=shared)
+    if not (error := max((*pasted, *met), key=shared, default=None)):
+        return None
+    is_asked = suspect is not fixer and _ASKS_FOR_A_FIX.search(fixer.user)
+    is_plain = shared(error) or not fixer.looked
+    return error if shared(error) >= 2 or (is_asked and is_plain) else None

@@ -68,13 +68,12 @@ def type_of_fact(clause: Clause) -> MemoryType:
 def _type_of_turn(turn: Turn, user: str, statements: Sequence[Statement]) -> MemoryType:
     """The weightiest thing that it holds. `user` is the user's own words in it."""
     types = {statement.memory_type for statement in statements if statement.from_user}
-    found = any(statement.by_assistant and not statement.claim.change for statement in statements)
     fixed = any(statement.error_id for statement in statements)
     signs: dict[MemoryType, object] = {
         "Decision": "Decision" in types,
         "Learning": "Learning" in types or _LEARNED.search(user),
-        "Error": fixed or _REPORTED_FAULT.search(user) or fixes.error_in(turn),
-        "Discovery": found or _FOUND.search(turn.reply[:2000]),
+        "Error": fixed or _REPORTED_FAULT.search(user) or fixes.has_error(turn),
+        "Discovery": _FOUND.search(turn.reply[:2000]),
         "Pattern": "Pattern" in types,
         "Task": _TASK.search(user),
         "Context": statements,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from afterword.extraction.english import claims, durability, labels, prose
+from afterword.extraction.english import claims, durability, labels, outright, prose
 from afterword.extraction.english.clauses import REASONS, clauses_of
 from afterword.extraction.english.prose import Sentence
 from afterword.extraction.english.utterances import Utterance, meant, utterances_of
@@ -21,6 +21,14 @@ _LASTING = re.compile(
     r"|in (?:this|our|all my|any) (?:repo|repos|repository|project|projects|codebase)"
     r"|for (?:every|all (?:new|future)))\b"
 )
+_FROM_NOW = re.compile(
+    r"(?i)\b(?:from (?:now|here) on|going forward|in (?:the )?future|a (?:\w+ )?rule|henceforth)\b"
+)
+_EMPHATIC = re.compile(r"(?i)^\W*(?:please )?(?:always|never)\b|, (?:always|ever)\W*$")
+_IT = re.compile(r"(?i)^(?:\S+ ){1,5}(?:it|them)(?: \w+)?$")
+# This says how the program must behave, and not the agent.
+_IN_THE_PRODUCT = re.compile(r"(?i)\w+ (?:show|display|return|render|exit|throw|hide) (?!me\b)")
+_HABIT_VERBS = lexicon.words("use prefer avoid keep stick write run answer reply ask stop quit")
 _ONCE = re.compile(
     r"(?i)\b(?:this time|for now|just (?:this|for)|this once|right now|today|yet|never ?mind"
     r"|this (?:one|function|file|snippet|case|test))\b|…"
@@ -113,6 +121,23 @@ def is_preference(utterance: Utterance) -> bool:
     )
 
 
+def outlasts_the_task(utterance: Utterance, *, in_a_brief: bool) -> bool:
+    """ "Rename it everywhere" and "turn it on by default" order one change, and set no rule."""
+    clause = utterance.clause
+    if not (outright.stands_alone(clause.text) and outright.is_sure(utterance.sentence.text)):
+        return False
+    if _IT.search(clause.text):
+        return False
+    if _FROM_NOW.search(utterance.sentence.text) or _TASTE.match(clause.text):
+        return True
+    if in_a_brief or _IN_THE_PRODUCT.match(clause.text):
+        return False
+    if clause.mood != "order" or _EMPHATIC.search(utterance.sentence.text):
+        return True
+    is_habit = clause.helpers & {"always", "never", "not"} or clause.verb in _HABIT_VERBS
+    return bool(is_habit) and not outright.is_at_hand(clause)
+
+
 def tastes_in(message: str) -> Iterator[Sentence]:
     """Sentences that state a preference without being an order of the usual shape."""
     if len(message) > _LONGEST_WITH_TASTES:
@@ -127,7 +152,9 @@ def tastes_in(message: str) -> Iterator[Sentence]:
         ):
             continue
         is_order = any(clause.mood == "order" for clause in clauses_of(text))
-        if _FELT.search(text) or (is_order and _EVERY_TIME.search(text)):
+        if (_FELT.search(text) or (is_order and _EVERY_TIME.search(text))) and outright.is_sure(
+            text
+        ):
             yield sentence
 
 
@@ -188,6 +215,11 @@ def is_flagged(utterance: Utterance) -> bool:
     sentence = utterance.sentence.text
     flag = _FLAG.search(sentence)
     return bool(flag) and utterance.clause.text not in sentence[: flag.start() if flag else 0]
+
+
+def is_for_the_task(utterance: Utterance) -> bool:
+    """ "Keep in mind" most often brings in something to heed in the task at hand."""
+    return bool(re.search(r"(?i)\bin mind\b|worth noting", utterance.sentence.text))
 
 
 def lesson_type(utterance: Utterance) -> MemoryType:

@@ -78,8 +78,10 @@ def _present(clause: Clause) -> bool:
             "use live work own maintain run lead manage speak teach study report"
         )
     if clause.verb in words("have need get take do go come return work start stop end open load"):
+        if clause.verb == "do" and clause.who == "we":
+            return bool(clause.helpers & {"always", "never", "only"})
         if clause.verb == "do":
-            return clause.who != "we" and not clause.negated and rest[0] in ("all", "the", "our")
+            return not clause.negated and rest[0] in ("all", "the", "our")
         return claims.has_name(clause) and not (
             clause.who == "we" and clause.verb in ("need", "get")
         )
