@@ -87,6 +87,13 @@ async def test_an_approval_makes_a_proposal_a_decision(api, answer, is_kept):
     assert await notes(api) == []
 
 
+async def test_a_long_quote_may_begin_within_a_word_and_a_short_one_may_not(api):
+    await api.ingest(turn(1, "can we actuaKeep the prompt in a plugin of its own"))
+    quotes = ("Keep the prompt in a plugin", "Keep the")
+    reply = await distil(api, *(item("decision", "It is a plugin.", ("e:1", q)) for q in quotes))
+    assert (reply["stored"], [one["index"] for one in reply["rejected"]]) == (1, [1])
+
+
 async def test_a_secret_in_an_item_is_not_stored(api):
     token = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
     await api.ingest(turn(1, f"the deploy token is {token}"))

@@ -31,7 +31,7 @@ _VOICES: Mapping[str, Voice] = {
     "error": "error",
 }
 _TRUST: Sequence[Voice] = ("user", "answer", "plan", "agent", "error", "other")
-_LONGEST_QUOTE = 600
+_LONGEST_QUOTE, _LONG_PIECE = 600, 24
 # From Thai on, many scripts have no spaces, so each character counts as a word.
 _WORD = re.compile(r"[^\W_\u0e00-\U0010ffff]+|[^\W_]")
 _ELLIPSIS = re.compile(r"…|\.\.\.")
@@ -106,7 +106,8 @@ class Witness:
             return next(whole, None)
         for said, words in zip(self.texts, self._words, strict=True):
             at = 0
-            for piece in pieces:
+            # A long piece may begin or end within a word, as where a space was left out.
+            for piece in (p.strip() if len(p) > _LONG_PIECE else p for p in pieces):
                 if (at := words.find(piece, at)) < 0:
                     break
                 at += len(piece) - 1
