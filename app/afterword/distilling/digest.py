@@ -16,7 +16,13 @@ KNOWN_HEADING = "# Known"
 TURNS_HEADING = "# Turns"
 _USER_CHARS, _PLAN_CHARS, _REPLY_CHARS = 2_000, 2_000, 2_200
 _PASTE_CHARS, _CONTEXT_CHARS, _KNOWN_CHARS = 120, 600, 240
-_MOST_PIECES, _MOST_ERRORS = 8, 2
+_MOST_PIECES, _MOST_ERRORS = 8, 3
+_MOST_FINDINGS, _FINDING_CHARS = 3, 280
+_FINDING = re.compile(
+    r"\b(?:because|root cause|(?:issue|problem|cause|bug) (?:is|was)|turns out|requires?"
+    r"|(?:can't|cannot|doesn't|does not) \w+|rejects?|blocks?)\b",
+    re.IGNORECASE,
+)
 _SPEAKERS = {"prompt": "User", "aside": "User", "answer": "User answers"}
 _CODE = re.compile(r"```[^\n]*\n(.*?)```", re.DOTALL)
 _SHORT_CODE = 160
@@ -52,7 +58,7 @@ def of_context(turn: Turn) -> str:
 
 
 def of_turn(turn: Turn, room: int) -> str:
-    """Shows what the user said, an approved plan, errors and the final reply, within `room`."""
+    """Shows the user's words, an approved plan, errors, findings and the final reply."""
     scale = 1.0
     while len(text := "\n".join([f"e:{turn.id}", *_fields(turn, scale)])) > room and scale > 0.01:
         scale *= 0.7
@@ -76,6 +82,10 @@ def _fields(turn: Turn, scale: float) -> Iterator[str]:
     texts = [*(piece.part.text for piece in pieces if piece.is_pasted), *turn.texts("error")]
     errors = dict.fromkeys(line for text in texts for line in fixes.errors_of(text)[-1:])
     yield from (f"Error: {_line(error, len(error))}" for error in list(errors)[:_MOST_ERRORS])
+    # What the agent found out on its way is often left out of its final reply.
+    remarks = (text for text in turn.texts("reply") if text != turn.reply and _FINDING.search(text))
+    for remark in list(remarks)[-_MOST_FINDINGS:]:
+        yield f"Agent, while working: {_line(remark, int(scale * _FINDING_CHARS), start=1)}"
     if turn.reply:
         yield f"Agent: {_line(turn.reply, int(scale * _REPLY_CHARS))}"
 
