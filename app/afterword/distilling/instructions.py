@@ -31,12 +31,13 @@ that plain.
 Leave out orders for the task at hand, progress reports, what a change merely did (a layout, a \
 label, a rename, a clean-up), states that will soon pass ("not yet"), one-off bugs that are \
 gone, proposals that nobody accepted, general knowledge and credentials. Read on before you \
-write: if a later turn overturns a diagnosis or a choice, give only the outcome. Expect about \
-one item in three or four turns.
+write: if a later turn overturns a diagnosis or a choice, give only the outcome. Miss nothing \
+else: a small rule or trap that comes up once, in passing, counts. Give each its own item, and \
+expect about one in three turns.
 
 `text` is one or two sentences, at most 300 characters, in the user's language. It stands alone \
 for someone who never saw the turns, names things exactly as they do, and claims no more than \
-they show. Keep an item only if knowing it would change what that teammate does.
+they show.
 
 `evidence` has the turn's id and a short quote, copied exactly from one line of that turn, for \
 each turn that says it. A rule or a decision needs the User's own words. If those only approve, \
