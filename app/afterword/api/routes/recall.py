@@ -10,7 +10,7 @@ from afterword.api.dependencies import Call, ForUser, FromQuery, UserId, for_use
 from afterword.memory import lists, projects, records, views
 from afterword.recall.pipeline import recall
 from afterword.recall.request import RecallRequest
-from afterword.reports import sessions
+from afterword.reports import replay, sessions
 from afterword.reports.search import SearchRequest, search
 from afterword.schemas.memories import AnyMemory, Fetched, Listed
 from afterword.schemas.recall import Recalled
@@ -91,10 +91,10 @@ async def list_sessions(call: Call, query: FromQuery[ListQuery]) -> Page[session
 
 
 @router.get("/api/sessions/replay")
-async def replay_session(call: Call, query: FromQuery[sessions.ReplayRequest]) -> sessions.Replay:
+async def replay_session(call: Call, query: FromQuery[replay.ReplayRequest]) -> replay.Replay:
     """Returns a session's turns in order, each with the memories that were derived from it."""
     async with call.database.connection() as db:
-        return await sessions.replay(db, call.scope(query), query)
+        return await replay.replay(db, call.scope(query), query)
 
 
 @router.get("/api/projects")
