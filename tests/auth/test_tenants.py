@@ -36,6 +36,8 @@ BODIES = {
     "/projects/merge": {"project": PROJECT, "into": "other"},
     "/fragments": {"content": "mine", "actor": "agent", "source_fragment_ids": ["e:3"]},
     "/timeline": {"text": "mine", "commit": "abc1234"},
+    "/brief/files": {"paths": ["AGENTS.md"], "project": PROJECT},
+    **{path: {"batch_id": "0" * 32} for path in ("/distil", "/distil/release")},
     "/forget/age": {"days": 0},
     "/forget/importance": {"threshold": 1},
     "/forget/pattern": {"pattern": "a"},
