@@ -23,7 +23,11 @@ WEIGHTS: Mapping[str, Mapping[str, float]] = {
     },
 }
 """A logistic regression for each kind of search, as `scripts/fit_recall.py` prints them."""
-SESSION_WEIGHTS: Mapping[str, float] = {"intercept": -26.6, "whole_coverage": 4.77, "cosine": 51.15}
+SESSION_WEIGHTS: Mapping[str, float] = {
+    "intercept": -24.64,
+    "whole_coverage": 4.41,
+    "cosine": 47.19,
+}
 """These take the place of `hybrid` for an agent's work, from `scripts/fit_sessions.py`.
 
 One project's sessions are all near any question about it, so a match must be closer.

@@ -16,22 +16,22 @@ from afterword.recall.retrievers.candidates import Pool
 from afterword.schemas.recall import PassagePart
 
 WEIGHTS: Mapping[str, float] = {
-    "words": 1.23,
-    "coverage": 3.67,
-    "meaning": 2.86,
-    "final": 0.5,
-    "user": 0.8,
-    "tool": 0.06,
-    "pasted": -2.41,
-    "opens_part": 0.19,
-    "log_place": -0.2,
-    "log_length": 0.57,
-    "memory_score": 0.17,
-    "memory_words": 1.78,
-    "memory_meaning": 4.47,
-    "memory_coverage": 0.88,
-    "log_passages": -0.51,
-    "previous_turn": 0.17,
+    "words": 1.32,
+    "coverage": 3.16,
+    "meaning": 3.83,
+    "final": 0.44,
+    "user": 0.97,
+    "tool": 0.39,
+    "pasted": -1.6,
+    "opens_part": 0.17,
+    "log_place": -0.33,
+    "log_length": 0.47,
+    "memory_score": 0.12,
+    "memory_words": 1.49,
+    "memory_meaning": 5.0,
+    "memory_coverage": 0.98,
+    "log_passages": -0.43,
+    "previous_turn": 0.14,
 }
 """A softmax regression over passages, as `scripts/fit_sessions.py` prints it."""
 SET_BY_HAND: Mapping[str, float] = {"identifier": 1.0, "steering": 1.0, "report": 0.3}
