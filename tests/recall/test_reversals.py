@@ -37,6 +37,7 @@ async def test_the_next_turn_takes_one_back_without_naming_it(api):
     "prompt",
     [
         "Add a metric for MQTT.",
+        "Switch to a new branch for the MQTT work.",
         "Should we give up on MQTT?",
         "MQTT is fine. Drop the old invoices table.",
         "Actually, revert that.",

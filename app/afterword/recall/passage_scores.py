@@ -21,7 +21,6 @@ WEIGHTS: Mapping[str, float] = {
     "meaning": 3.83,
     "final": 0.44,
     "user": 0.97,
-    "tool": 0.39,
     "pasted": -1.6,
     "opens_part": 0.17,
     "log_place": -0.33,
@@ -34,8 +33,8 @@ WEIGHTS: Mapping[str, float] = {
     "previous_turn": 0.14,
 }
 """A softmax regression over passages, as `scripts/fit_sessions.py` prints it."""
-SET_BY_HAND: Mapping[str, float] = {"identifier": 1.0, "steering": 1.0, "report": 0.3}
-"""The labelled questions hold too few identifiers, dates, feedback and reports to fit these."""
+SET_BY_HAND: Mapping[str, float] = {"identifier": 1.0, "steering": 1.0, "report": 0.3, "tool": 0.9}
+"""The labels hold too few identifiers, dates, feedback, reports and commands to fit these."""
 
 _PARTS = get_args(PassagePart)
 _FULL_BYTES = 600

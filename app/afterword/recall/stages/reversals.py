@@ -20,8 +20,10 @@ _SENTENCE_CHARS = 240
 _RARE_SHARE, _RARE_ANYWHERE = 0.004, 6
 _CHANGE = re.compile(
     r"\b(?:instead|revert|undo|roll(?:ed)? back|no longer|any ?more|give up on|get rid of"
-    r"|(?:switch|move|migrate|go|went|put)\w* (?:\w+ ){0,4}?(?:back|away from)|switch(?:ed)? to"
-    r"|replace \w+|drop|abandon|ditch|scrap|stop using|changed my mind|on second thought)\b",
+    r"|(?:switch|move|migrate|go|went|put)\w* (?:\w+ ){0,4}?(?:back|away from)"
+    # Moving between branches changes no decision.
+    r"|switch(?:ed)? to(?! (?:main|master|(?:\S+ ){0,3}branch))|replace (?:\S+ ){1,4}?(?:with|by)"
+    r"|drop|abandon|ditch|scrap|stop using|changed my mind|on second thought)\b",
     re.IGNORECASE,
 )
 _CHANGE_TERMS = query_terms(
