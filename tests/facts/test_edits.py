@@ -187,7 +187,7 @@ async def test_a_note_supersedes_a_fact_until_it_is_forgotten(api):
     reply = await api.post("/api/remember", **correction)
     assert reply["outcome"] == "superseded"
     assert (await api.post("/api/remember", **correction))["outcome"] == "unchanged"
-    await api.drain()
+    await say(api, 1, "Our cache is Redis.", project="shop")
     assert await holding(api) == []
     assert (await api.get(f"/api/memory/{reply['id']}"))["project"] == "shop"
     assert (await api.get(f"/api/memory/{fact['id']}"))["superseded_by"] == reply["id"]

@@ -72,11 +72,14 @@ async def unpinned(db: Connection, user_id: str, entries: list[LedgerEntry]) -> 
 async def with_overruled(
     db: Connection, user_id: str, new: list[LedgerEntry], known: list[LedgerEntry]
 ) -> list[LedgerEntry]:
-    """What was said before an edit overruled it is overruled too, however late it arrives."""
+    """What was said before the user corrected it is corrected too, however late it arrives."""
     if not known:
         return new
     rows = await db.fetch(
-        "SELECT id, superseded_at FROM memories WHERE user_id = $1 AND id = ANY($2) AND overruled",
+        """
+        SELECT id, superseded_at FROM memories
+        WHERE user_id = $1 AND id = ANY($2) AND superseded_by > 0 AND NOT inferred_end
+        """,
         *(user_id, [entry.memory_id for entry in known]),
     )
     edited_at = {row["id"]: row["superseded_at"] for row in rows}
