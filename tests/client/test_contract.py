@@ -18,6 +18,8 @@ ROUTES = {
     "list_memories": "get /api/list/{user_id}",
     "get_memory": "get /api/memory/{id}",
     "fetch": "post /api/fetch",
+    "sessions": "get /api/sessions",
+    "outline": "get /api/sessions/outline",
     "similar": "post /api/memory/{id}/similar",
     "reinforce": "post /api/reinforce",
     "pin": "post /api/memory/{id}/pin",

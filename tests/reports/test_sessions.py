@@ -1,5 +1,7 @@
 """The routes that the dashboard reads."""
 
+import re
+
 import pytest
 
 from tests.support.api import turn
@@ -41,6 +43,35 @@ async def test_sessions_are_listed_and_replayed_in_pages(api):
     assert await api.get("/api/facts/span") == {"since": day(3)}
     assert await api.get("/api/facts/span", project="shop") == {"since": None}
     await api.get("/api/sessions/replay", session_id="none", status=404)
+
+
+async def test_sessions_are_found_by_period_branch_and_file_and_say_what_was_asked(timed, clock):
+    plan = [{"kind": "plan", "text": "# Plan: Rotate the tokens\n\n## Context\nThey leak."}]
+    done = "Tokens rotate now. " + "Details follow. " * 40 + "\n\n**Shall I deploy it?**"
+    await timed.ingest(
+        turn(1, "hi", "Hello.", at=clock.ago(40)),
+        turn(2, "", done, at=clock.ago(39), parts=plan, changed_files=["a.py"], files=["a.py"]),
+        turn(3, "cheers", "Welcome.", at=clock.ago(1), branch="feat/auth-tokens"),
+        session_id="auth",
+    )
+    await timed.ingest(turn(4, "Why is the build slow?", at=clock.ago(0), branch="main"))
+
+    async def titles(**query):
+        return [found["title"] for found in (await timed.get("/api/sessions", **query))["results"]]
+
+    both = ["Why is the build slow?", "Rotate the tokens"]
+    assert await titles(since="last week") == await titles(since="yesterday") == both
+    for query in ({"until": "yesterday"}, {"branch": "Auth"}, {"files": "a.py"}):
+        assert await titles(**query) == both[1:]
+    assert await titles(branch="nowhere") == await titles(until="3 months ago") == []
+    [auth] = (await timed.get("/api/sessions", until="3 weeks ago"))["results"]
+    assert auth["turns"] == 3
+    assert re.fullmatch(r"Tokens rotate now\..* … Shall I deploy it\?", auth["outcome"])
+    assert (await timed.get("/api/sessions", limit=1))["total"] == 2
+    assert "since: 'soon'" in (await timed.get("/api/sessions", since="soon", status=422))["detail"]
+    # Everywhere else, a forget included, the name has to be exact.
+    for branch, count in (("feat/auth-tokens", 1), ("auth", 0)):
+        assert len((await timed.post("/api/search/advanced", branch=branch))["results"]) == count
 
 
 async def test_the_curve_is_what_the_memory_will_be(timed, clock):

@@ -31,6 +31,7 @@ class InProject(ForUser, total=False):
 class _CommonFilter(InProject, total=False):
     kinds: Words | None
     files: Place | Iterable[Place] | None
+    branch: str | None
     memory_type: Words | None
     exclude_session: str | None
     as_of: When | None

@@ -73,6 +73,8 @@ class Memory:
     list_memories = _blocking(Methods.list_memories)
     get_memory = _blocking(Methods.get_memory)
     fetch = _blocking(Methods.fetch)
+    sessions = _blocking(Methods.sessions)
+    outline = _blocking(Methods.outline)
     similar = _blocking(Methods.similar)
     reinforce = _blocking(Methods.reinforce)
     pin = _blocking(Methods.pin)

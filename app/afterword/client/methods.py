@@ -179,6 +179,26 @@ class Methods(ForgetMethods, IntentionMethods):
         """Returns several memories in full, and counts a use of each unless `use` is False."""
         return await self._session.post(replies.Fetched, "/api/fetch", ids=ids, use=use, **scope)
 
+    async def sessions(
+        self, limit: int | None = None, *, cursor: str | None = None, **scope: Unpack[Filter]
+    ) -> replies.Sessions:
+        """Returns one page of the sessions with a turn that the filter selects, latest first."""
+        return await self._session.get(
+            replies.Sessions, "/api/sessions", limit=limit, cursor=cursor, **scope
+        )
+
+    async def outline(
+        self,
+        session_id: str,
+        *,
+        limit: int | None = None,
+        offset: int | None = None,
+        **scope: Unpack[ForUser],
+    ) -> replies.Outline:
+        """Returns a session in short: its turns, 30 by default, its open todos and its files."""
+        fields = {"session_id": session_id, "limit": limit, "offset": offset}
+        return await self._session.get(replies.Outline, "/api/sessions/outline", **fields, **scope)
+
     async def similar(
         self,
         id: str,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Generic, TypeVar, overload
 
-from afterword.schemas import memories, recall, replies, reports
+from afterword.schemas import memories, recall, replies, reports, sessions
 from afterword.schemas.briefing import BriefItem, Quote, SharedBrief
 from afterword.schemas.distilling import Batch, Distilled, Released
 from afterword.schemas.intentions import (
@@ -39,6 +39,7 @@ from afterword.schemas.reports import (
     Spend,
     Stats,
 )
+from afterword.schemas.sessions import OutlinedTurn, Session
 from afterword.schemas.writes import (
     Affected,
     Consolidated,
@@ -55,9 +56,10 @@ __all__ = [
     "Committed", "Consolidated", "ContextSummary", "Counterpart", "CueState", "Cues", "Decayed",
     "Distilled", "Entity", "Fetched", "Fired", "Fix", "Folded", "Forgotten", "Hit", "Ingested",
     "Intention", "Intentions", "Item", "JobGroup", "Later", "Link", "Listed", "LlmState", "Merged",
-    "ModelState", "Outdated", "Page", "Part", "Quote", "Raised", "Recalled", "Reinforced",
-    "Released", "Remembered", "Reply", "Resolved", "Results", "Revision", "SharedBrief", "Similar",
-    "Skipped", "Spend", "Stats", "Status", "Suggested", "Version", "Whole", "Written",
+    "ModelState", "Outdated", "Outline", "OutlinedTurn", "Page", "Part", "Quote", "Raised",
+    "Recalled", "Reinforced", "Released", "Remembered", "Reply", "Resolved", "Results", "Revision",
+    "Session", "Sessions", "SharedBrief", "Similar", "Skipped", "Spend", "Stats", "Status",
+    "Suggested", "Version", "Whole", "Written",
 ]  # fmt: skip
 
 Item = TypeVar("Item", bound=Reply)
@@ -104,6 +106,14 @@ class Cues(Results[CueState], replies.Page[CueState]):
 
 class BriefItems(Results[BriefItem], replies.Page[BriefItem]):
     """One page of a briefing's items."""
+
+
+class Sessions(Results[Session], sessions.Sessions):
+    """One page of sessions."""
+
+
+class Outline(Results[OutlinedTurn], sessions.Outline):
+    """A session, with one page of its turns in short."""
 
 
 class Status(reports.Status):

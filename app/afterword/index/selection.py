@@ -28,6 +28,7 @@ class Selection:
     kinds: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    branches: tuple[str, ...] = ()
     memory_types: tuple[str, ...] = ()
     session_id: str | None = None
     exclude_session: str | None = None
@@ -93,11 +94,16 @@ class Selection:
             "m.importance < {}": self.importance_below,
             "m.personal = {}": self.group_id and self.group_id == "personal",
             _SAME_FILE: self.files or None,
+            _ON_BRANCH: self.branches or None,
         }
         given = [sql.format(param(value)) for sql, value in conditions.items() if value is not None]
         return given + [f"({condition(param)})" for condition in self.conditions]
 
 
+_ON_BRANCH = """EXISTS (
+    SELECT FROM episodes turn
+    WHERE (turn.user_id, turn.memory_id) = (m.user_id, m.id) AND turn.branch = ANY({})
+)"""
 # Either path may be the longer: `src/a.py` is `/home/me/shop/src/a.py`.
 _SAME_FILE = r"""EXISTS (
     SELECT FROM unnest(m.files) raw, replace(raw, E'\\', '/') stored, unnest({}::text[]) wanted

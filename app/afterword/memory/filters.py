@@ -46,6 +46,8 @@ class Filter(ProjectRequest):
     """Any one of them matches."""
     files: Annotated[list[PathText], Field(max_length=limits.LIST_ITEMS), Listed] = []
     """Turns that touched any of these. A path's end is enough."""
+    branch: PathText | None = None
+    """Turns on the git branch of exactly this name."""
     memory_type: Annotated[list[AnyMemoryType], Listed] = []
     session_id: Name | None = None
     exclude_session: Name | None = None
@@ -75,6 +77,7 @@ class Filter(ProjectRequest):
             kinds=tuple(self.kinds),
             tags=tuple(tag.lower() for tag in self.tags),
             files=tuple(posixpath.normpath(f.replace("\\", "/")).lstrip("/") for f in self.files),
+            branches=(self.branch,) if self.branch else (),
             memory_types=tuple(self.memory_type),
             session_id=self.session_id,
             exclude_session=self.exclude_session,

@@ -16,6 +16,7 @@ from afterword.schemas.memories import AnyMemory, Fetched, Listed
 from afterword.schemas.recall import Recalled
 from afterword.schemas.replies import Limit, Page, page_of
 from afterword.schemas.requests import Name, UserRequest
+from afterword.schemas.sessions import Outline, Sessions
 
 router = APIRouter(tags=["find"], route_class=JsonRoute)
 
@@ -31,6 +32,10 @@ class InQuery(BaseModel):
 
 
 class ListQuery(lists.ListRequest, InQuery):
+    pass
+
+
+class SessionsQuery(sessions.SessionsRequest, InQuery):
     pass
 
 
@@ -84,10 +89,17 @@ async def get_memory(call: Call, id: str, query: ForUser) -> AnyMemory:
 
 
 @router.get("/api/sessions")
-async def list_sessions(call: Call, query: FromQuery[ListQuery]) -> Page[sessions.Session]:
-    """Lists sessions, the one that ended last first."""
+async def list_sessions(call: Call, query: FromQuery[SessionsQuery]) -> Sessions:
+    """Lists the sessions that have a turn which the filter selects, the latest first."""
     async with call.database.connection() as db:
         return await sessions.list_sessions(db, call.scope(query), query)
+
+
+@router.get("/api/sessions/outline")
+async def outline_session(call: Call, query: FromQuery[sessions.OutlineRequest]) -> Outline:
+    """Returns a session in short: each turn's request and reply, its open todos and its files."""
+    async with call.database.connection() as db:
+        return await sessions.outline(db, call.scope(query), query)
 
 
 @router.get("/api/sessions/replay")
