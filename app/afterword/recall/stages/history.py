@@ -21,7 +21,8 @@ _MOST_REVISIONS = 200
 _MOST_SHOWN = 3
 _JUST_AHEAD = 0.001
 # A later statement replaced the memory, or the user corrected what was extracted.
-_REPLACED = "(inferred_end OR overruled OR derived AND superseded_by IS NOT NULL)"
+# A retired memory, which is its own successor, was replaced by nothing.
+_REPLACED = "(inferred_end OR overruled OR derived AND superseded_by <> id)"
 
 Revisions = Mapping[int, Revision]
 
@@ -171,8 +172,8 @@ async def _load_revisions(db: Connection, selection: Selection, ids: Collection[
                m.at, m.superseded_at, m.superseded_by,
                ARRAY(SELECT source_id FROM statements WHERE user_id = $1 AND memory_id = m.id
                      ORDER BY at)
-        FROM (SELECT id FROM chain LIMIT {_MOST_REVISIONS + 10 * len(ids)}) chain,
-        LATERAL (SELECT * FROM memories WHERE user_id = $1 AND id = chain.id LIMIT 1) m
+        FROM (SELECT id AS link FROM chain LIMIT {_MOST_REVISIONS + 10 * len(ids)}) chain,
+        LATERAL (SELECT * FROM memories WHERE user_id = $1 AND id = chain.link LIMIT 1) m
         WHERE {_REPLACED} OR (m.superseded_by IS NULL AND EXISTS (
             SELECT FROM memories WHERE user_id = $1 AND superseded_by = m.id AND {_REPLACED}
         ))
