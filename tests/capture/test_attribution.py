@@ -7,6 +7,7 @@ import pytest
 from tests.support.api import counts, ids, turn
 from tests.support.archives import exported, restored
 from tests.support.conversations import holding, notes
+from tests.support.distilling import item
 
 CASES = Path(__file__).parents[1] / "support" / "cases"
 LOG = "Traceback (most recent call last):\n" + "".join(
@@ -110,8 +111,7 @@ async def test_an_undone_turn_is_found_behind_its_replacement_and_proves_nothing
 
 
 async def test_the_llms_reading_of_a_turn_goes_when_that_is_undone(llm_api, provider):
-    item = {"turn": 1, "speaker": "user", "kind": "fact", "quote": "the rabbit one"}
-    provider.replies({"items": [item | {"text": "The queue is RabbitMQ."}]})
+    provider.replies({"items": [item("fact", "The queue is RabbitMQ.", ("e:1", "the rabbit one"))]})
     await llm_api.ingest(said := turn(1, "Take the rabbit one", "Done."))
     await llm_api.drain()
     assert await holding(llm_api) == ["The queue is RabbitMQ."]
