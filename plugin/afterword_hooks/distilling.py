@@ -21,6 +21,8 @@ class Reader(NamedTuple):
     uses_key: bool = False
     """Whether it may bill an API key from the environment, and not its signed-in account."""
     since: str | None = None
+    route: dict[str, str] | None = None
+    """The variables that chose the agent's host and account."""
 
 
 def was_asked() -> bool:
@@ -33,7 +35,8 @@ def background_reader() -> Reader | None:
     if answer.get("on") is not True or not (agent := files.string(answer, "agent")):
         return None
     folder, model, since = (files.string(answer, name) for name in ("folder", "model", "since"))
-    return Reader(agent, folder, model, answer.get("uses_key") is True, since)
+    route = {name: str(value) for name, value in files.mapping(answer.get("route")).items()}
+    return Reader(agent, folder, model, answer.get("uses_key") is True, since, route)
 
 
 def set_background_reader(reader: Reader | None) -> None:

@@ -18,7 +18,7 @@ from tests.support.api import START, turn
 from tests.support.claude import claude_program
 from tests.support.distilling import item
 from tests.support.machine import PLUGIN, save
-from tests.support.providers import Http, ToolCall
+from tests.support.providers import Http, ToolCall, fake_provider
 from tests.support.service import repository
 from tests.support.transcripts import Transcript
 
@@ -159,7 +159,8 @@ class TestInTheBackground:
         plain = {"PATH": machine.env["PATH"].split(os.pathsep, 2)[2]}
         await machine.hook("SessionEnd", session, env=plain)
         async with asyncio.timeout(120):
-            while "calls are used up" not in log.read_text():
+            while not log.read_text().endswith("(AFTERWORD_LLM_DAILY_CALLS).\n"):
+                assert "afterword: " not in log.read_text()
                 await asyncio.sleep(0.1)
         assert (len(provider.requests), await api.texts(kinds="note")) == (1, {RULE["text"]})
         assert "2 unread turns; read by claude-code after each" in await machine.run("status")
@@ -168,6 +169,18 @@ class TestInTheBackground:
         await machine.run("distil", "--off")
         await machine.hook("SessionEnd", session)
         assert not log.exists()
+
+
+async def test_a_background_run_keeps_to_the_host_that_was_agreed(machine, api, provider):
+    await say(api)
+    save(machine.home / ".claude/settings.json", json.dumps({"apiKeyHelper": "echo own"}))
+    await machine.run("distil", "--on", env={"ANTHROPIC_API_KEY": ""})
+    with fake_provider() as gateway:
+        projects = {"ANTHROPIC_BASE_URL": gateway.url, "ANTHROPIC_AUTH_TOKEN": "swordfish"}
+        await machine.run("distil", "--background", env=projects)
+    [request] = provider.requests
+    assert (gateway.requests, request.headers["x-api-key"]) == ([], "own")
+    assert "swordfish" not in str(request)
 
 
 async def test_only_a_terminal_is_asked_and_only_once(machine, provider):
@@ -207,12 +220,8 @@ async def test_the_slash_command_needs_no_permission_and_is_not_captured(
 
     def model(request):
         sent = json.dumps(request.body["messages"])
-        if len(provider.requests) > 200:
-            return "The tool did not work."
-        if "tool_reference" not in sent:
-            # The MCP server may still be connecting.
-            provider.closing.wait(0.3)
-            return ToolCall("ToolSearch", {"query": f"select:{tool}", "max_results": 1})
+        if len(provider.requests) > 3:
+            return f"The tool did not work: {sent[-500:]}"
         if not (batch := re.search(r'batch_id\\": ?\\"([\w-]{36})', sent)):
             return ToolCall(tool, {})
         if "outcome\\" in sent:
@@ -222,7 +231,10 @@ async def test_the_slash_command_needs_no_permission_and_is_not_captured(
         return ToolCall(tool, {"batch_id": batch[1], "items": [rule]})
 
     provider.reply = model
-    done = await machine.execute(command, env={"AFTERWORD_HEADLESS": "true"}, cwd=shop)
+    # The stand-in does not search for tools, so they must be loaded before it is asked.
+    env = {"ENABLE_TOOL_SEARCH": "false", "MCP_CONNECTION_NONBLOCKING": "0"}
+    env |= dict.fromkeys(("MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS"), "120000")
+    done = await machine.execute(command, env=env | {"AFTERWORD_HEADLESS": "true"}, cwd=shop)
     assert b"Stored one rule." in done.stdout, done.stdout + done.stderr
     assert await api.texts(kinds="note") == {RULE["text"]}
     await machine.settle()

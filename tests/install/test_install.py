@@ -1,6 +1,7 @@
 import json
 import os
 import plistlib
+import re
 import shlex
 import stat
 import sys
@@ -244,7 +245,10 @@ async def test_a_hook_command_that_the_user_changed_stays_and_is_not_doubled(mac
 async def test_a_service_unit_is_ours_until_the_user_edits_it(machine, has_digest):
     await machine.run("install", "service", "--no-start", env={"AFTERWORD_PORT": "9001"})
     unit = machine.home / ".config/systemd/user/afterword.service"
-    written = unit.read_text() if has_digest else unit.read_text().partition("# afterword:")[0]
+    written = unit.read_text()
+    if not has_digest:
+        # The releases that wrote no digest wrote no PATH either.
+        written = re.sub(r'(?m)^(# afterword:|Environment="PATH=).*\n', "", written)
     save(unit, edited := written.replace("RestartSec=30", "RestartSec=5"))
     assert "is yours" in await machine.run("install", "service", "--no-start", ok=False)
     assert "is yours" in await machine.run("uninstall", "service", "--no-stop")

@@ -26,7 +26,7 @@ from afterword.cli.options import (
     report,
 )
 from afterword.client.connect import connect
-from afterword.client.distil_run import Run, agent_of, find_reader, only_run
+from afterword.client.distil_run import Run, agent_of, find_reader, keep_to_route, only_run
 from afterword.client.launch import ensure_answering, make_home
 from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError, blaming
@@ -88,7 +88,7 @@ def distil(
         set_background_reader(reader)
         terms = background_terms(reader, estimate, settings)
         text = f"Distilling is on, and runs in the background after each session.\n{terms}"
-        reply = {"on": True, "estimate": estimate} | reader._asdict()
+        reply = {"on": True, "agent": reader.agent, "model": reader.model, "estimate": estimate}
         return report(reply, as_json, lambda _: text)
     typer.echo(printable(f"{cost(estimate)}\n{what_is_sent(reader)}"), err=True)
     if not yes and sys.stdin.isatty():
@@ -114,6 +114,7 @@ def _reader(agent: str | None, model: str | None) -> Reader:
 def _run_in_background(settings: Settings, config: Config) -> None:
     with only_run(config.state) as is_alone:
         if is_alone and (reader := background_reader()):
+            keep_to_route(reader)
             selection = {"project": "*", "since": reader.since}
             run = Run(connect(settings), agent_of(reader), selection, settings.llm_batch_chars)
             _read_all(run, lambda _: None, lambda: background_reader() == reader)

@@ -12,7 +12,7 @@ from afterword.client.rest import Client
 from afterword.core.completions import Question, Unreadable, first_object
 from afterword.core.errors import AfterwordError
 from afterword.headless import AGENTS
-from afterword.headless.agent import Agent, AgentFailure, RequestRefused
+from afterword.headless.agent import Agent, AgentFailure, RequestRefused, inherited
 from afterword_hooks import files
 from afterword_hooks.distilling import Reader
 
@@ -31,7 +31,9 @@ def find_reader(name: str | None = None, *, preferred: str | None = None) -> Rea
     names = [name] if name else sorted(AGENTS, key=lambda other: other != preferred)
     problems = []
     for candidate in names:
-        reader = Reader(candidate, uses_key=bool(os.getenv(AGENTS[candidate].key_variable)))
+        kind = AGENTS[candidate]
+        uses_key, route = bool(os.getenv(kind.key_variable)), inherited(kind.route_variables)
+        reader = Reader(candidate, uses_key=uses_key, route=route)
         agent = agent_of(reader)
         if agent.path and not agent.problem:
             return reader._replace(folder=str(Path(agent.path).parent))
@@ -44,6 +46,19 @@ def agent_of(reader: Reader) -> Agent:
         raise AgentFailure("The chosen agent is unknown. Run `afterword distil --on` again.")
     key = os.getenv(kind.key_variable) if reader.uses_key else None
     return kind(_AGENT_SECONDS, reader.model, key, folder=reader.folder)
+
+
+def keep_to_route(reader: Reader) -> None:
+    """Points this process's environment at the host that the user agreed to.
+
+    A background run reads every project, but inherits the environment of one session, whose
+    project may name another gateway or account.
+    """
+    agent = agent_of(reader)
+    if (present := inherited(agent.route_variables)) != (agreed := reader.route or {}):
+        for name in present | inherited(agent.host_variables):
+            del os.environ[name]
+        os.environ.update(agreed)
 
 
 @contextmanager

@@ -55,6 +55,10 @@ class Agent(ABC):
     maker: ClassVar[str]
     key_variable: ClassVar[str]
     """The variable that has the agent bill an API key, and not its signed-in account."""
+    route_variables: ClassVar[re.Pattern[str]]
+    """The variables that choose the host and the account that the agent calls."""
+    host_variables: ClassVar[re.Pattern[str]]
+    """The variables that are meant for that host alone, such as its credentials."""
     sign_in: ClassVar[str]
     """What a user who is not signed in should do."""
 

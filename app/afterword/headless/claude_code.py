@@ -40,6 +40,8 @@ class ClaudeCode(Agent):
     program = "claude"
     maker = "Anthropic"
     key_variable = "ANTHROPIC_API_KEY"
+    route_variables = re.compile(r"ANTHROPIC_\w*BASE_URL|CLAUDE_CODE_USE_\w+|CLAUDE_CONFIG_DIR")
+    host_variables = re.compile(r"ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS|\w*MODEL)")
     sign_in = "Run `claude auth login`."
 
     async def complete(self, question: Question) -> Completion:

@@ -63,6 +63,8 @@ class Codex(Agent):
     program = "codex"
     maker = "OpenAI"
     key_variable = "CODEX_API_KEY"
+    route_variables = re.compile(r"CODEX_HOME")
+    host_variables = re.compile(r"CODEX_API_KEY")
     sign_in = "Run `codex login`, with its credentials kept in a file."
 
     _catalogue: list[dict[str, Any]] | None = None
