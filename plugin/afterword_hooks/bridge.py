@@ -20,7 +20,7 @@ from afterword_hooks.server import Server, project_headers
 
 # A client waits 30 seconds for a server to connect.
 _START_SECONDS = 25
-_INTERNAL_ERROR = -32603
+_INTERNAL_ERROR, _NO_SUCH_METHOD = -32603, -32601
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 
 
@@ -54,6 +54,11 @@ class Bridge:
             sys.stdout.buffer.flush()
 
     def _forward(self, message: Json) -> Json:
+        if message["method"] == "subscriptions/listen":
+            # Its reply is an endless stream, for whose start a client waits before it uses a tool.
+            # The tools never change, so there is nothing to listen for.
+            error = {"code": _NO_SUCH_METHOD, "message": "This server sends no notifications."}
+            return {"jsonrpc": "2.0", "error": error}
         config = Config()
         server, params = Server(config), mapping(message.get("params"))
         ensure_listening(config, server, _START_SECONDS)

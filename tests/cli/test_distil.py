@@ -233,7 +233,8 @@ async def test_the_slash_command_needs_no_permission_and_is_not_captured(
     provider.reply = model
     # The stand-in does not search for tools, so they must be loaded before it is asked.
     env = {"ENABLE_TOOL_SEARCH": "false", "MCP_CONNECTION_NONBLOCKING": "0"}
-    env |= dict.fromkeys(("MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS"), "120000")
+    # A connection that stalls until its own timeout misses the first of these.
+    env |= {"MCP_CONNECT_TIMEOUT_MS": "60000", "MCP_TIMEOUT": "120000"}
     done = await machine.execute(command, env=env | {"AFTERWORD_HEADLESS": "true"}, cwd=shop)
     assert b"Stored one rule." in done.stdout, done.stdout + done.stderr
     assert await api.texts(kinds="note") == {RULE["text"]}
