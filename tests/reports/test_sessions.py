@@ -36,6 +36,7 @@ async def test_sessions_are_listed_and_replayed_in_pages(api):
 
     middle, shown = await replayed(around="e:2")
     assert (shown, middle["start"], middle["total"]) == (["t2", "t3"], 2, 5)
+    assert (middle["around"], (await replayed(around=said))[0]["around"]) == ("e:2", None)
     assert (await replayed(cursor=middle["previous_cursor"]))[1] == ["t0", "t1"]
     assert (await replayed(cursor=middle["cursor"]))[1] == ["t4"]
     [step] = (await api.get("/api/sessions/replay", session_id="s3other"))["results"]

@@ -1,5 +1,5 @@
 // Small components that the views share.
-import { ago, moment, projectName } from "./format.js";
+import { agoOrDay, moment, projectName } from "./format.js";
 import { html } from "./lib.js";
 import { here, route } from "./route.js";
 
@@ -31,7 +31,7 @@ export const Empty = ({ title, command, children }) => html`
   </div>
 `;
 
-export const When = ({ at, as = ago }) => html`
+export const When = ({ at, as = agoOrDay }) => html`
   <time datetime=${at} title=${moment(at)}>${as(at)}</time>
 `;
 

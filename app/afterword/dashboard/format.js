@@ -28,19 +28,39 @@ export function showTimesIn(name) {
 const formatter = (options) => (at) => new Date(at).toLocaleString(undefined, { ...options, timeZone });
 export const year = formatter({ year: "numeric" });
 export const day = formatter({ dateStyle: "medium" });
+export const fullDay = formatter({ dateStyle: "full" });
 export const moment = formatter({ dateStyle: "medium", timeStyle: "short" });
 export const month = formatter({ year: "numeric", month: "long" });
 /** Returns a time's day as a date field takes it. Swedish writes dates the ISO way. */
 export const isoDay = (at) => new Date(at).toLocaleDateString("sv", { timeZone });
 
-const UNITS = { year: 31557600, month: 2629800, day: 86400, hour: 3600, minute: 60 };
-const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+/** Formats a stretch of time, and says only once what its two ends share. */
+export const period = (from, to) =>
+  new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short", timeZone }).formatRange(
+    new Date(from),
+    new Date(to),
+  );
 
+const DAY_MILLISECONDS = 86400000;
+const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+const dateOf = (at) => new Date(isoDay(at));
+const daysFromToday = (at) => (dateOf(at) - dateOf(Date.now())) / DAY_MILLISECONDS;
+
+/** Says how far a time is from now. Days, months and years are the calendar's, so "yesterday" names that day. */
 export function ago(at) {
-  const seconds = (new Date(at) - Date.now()) / 1000;
-  const [unit, size] = Object.entries(UNITS).find(([, length]) => Math.abs(seconds) >= length) ?? [];
-  return unit ? relative.format(Math.round(seconds / size), unit) : "just now";
+  const minutes = Math.trunc((new Date(at) - Date.now()) / 60000);
+  if (Math.abs(minutes) < 60) return minutes ? relative.format(minutes, "minute") : "just now";
+  const days = daysFromToday(at);
+  if (!days) return relative.format(Math.trunc(minutes / 60), "hour");
+  if (Math.abs(days) <= 31) return relative.format(days, "day");
+  const [then, today] = [at, Date.now()].map(dateOf);
+  const years = then.getUTCFullYear() - today.getUTCFullYear();
+  const months = 12 * years + then.getUTCMonth() - today.getUTCMonth();
+  return Math.abs(months) < 24 ? relative.format(months, "month") : relative.format(years, "year");
 }
+
+/** Gives a time within a week of today by its distance, and any other by its date. */
+export const agoOrDay = (at) => (Math.abs(daysFromToday(at)) < 7 ? ago(at) : day(at));
 
 export function count(number, noun, plural = `${noun}s`) {
   return `${number.toLocaleString()} ${number === 1 ? noun : plural}`;

@@ -1,7 +1,8 @@
 // Components that show a memory.
 import { Badge, Project, When } from "./components.js";
-import { KINDS, LEVELS, count, headline, listText } from "./format.js";
-import { html, useState } from "./lib.js";
+import { KINDS, LEVELS, headline, listText } from "./format.js";
+import { html } from "./lib.js";
+import { useFold } from "./place.js";
 import { href } from "./route.js";
 
 const CLAMPED_CHARS = 700;
@@ -72,7 +73,7 @@ export const Strength = ({ memory }) => html`
 const BLOCK = /(^```.*\n[^]*?^```$|(?:^\|.*\|$\n?){2,})/m;
 
 /** Sets code and tables in a fixed width, and marks the stretch from `mark[0]` to `mark[1]`. */
-function laidOut(text, mark = [0, 0]) {
+export function laidOut(text, mark = [0, 0]) {
   let start = 0;
   return text.split(BLOCK).map((piece, place) => {
     const [from, to] = mark.map((edge) => Math.max(edge - start, 0));
@@ -83,9 +84,9 @@ function laidOut(text, mark = [0, 0]) {
   });
 }
 
-/** Shows a text. A long one is truncated until the user expands it, unless a part of it is marked. */
-export function Text({ text, mark }) {
-  const [isWhole, setWhole] = useState(Boolean(mark));
+/** Shows a text. A long one is truncated until the user expands it, unless it has a mark. `name` names its fold. */
+export function Text({ text, mark, name }) {
+  const [isWhole, setWhole] = useFold(name, Boolean(mark));
   const isLong = text.length > CLAMPED_CHARS * 1.3;
   const shown = isLong && !isWhole ? `${text.slice(0, CLAMPED_CHARS)}…` : text;
   const toggle = html`
@@ -97,48 +98,27 @@ export function Text({ text, mark }) {
   `;
 }
 
-export function Message({ role, text, pasted, kind, mark }) {
-  const isPasted = pasted || kind === "pasted";
-  return html`
-    <div class="said ${role} ${isPasted ? "pasted" : ""}">
-      <span class="role">${role !== "user" ? "Agent" : isPasted ? "Pasted" : "You"}</span>
-      <${Text} text=${text} mark=${mark} />
-    </div>
-  `;
-}
+// A part of any other kind is labelled by its role.
+const LABELS = {
+  pasted: "Pasted",
+  answer: "Your answer",
+  plan: "Plan",
+  report: "Subagent",
+  command: "Ran",
+  error: "Error",
+  files: "Files",
+};
 
-/** Gives a `mark` to the part that holds the passage, whose edges count the code points of the turn's text. */
-function markedParts(turn, passage) {
-  if (!passage) return turn.parts;
-  const edges = passage.split("-").map((edge) => [...turn.text].slice(0, edge).join("").length);
-  let end = 0;
-  return turn.parts.map((part) => {
-    const start = turn.text.indexOf(`: ${part.text}`, end) + 2;
-    end = start + part.text.length;
-    return start <= edges[0] && edges[0] < end ? { ...part, mark: edges.map((edge) => edge - start) } : part;
-  });
-}
-
-const TurnDetails = ({ noun, items }) =>
-  items.length > 0 &&
-  html`
-    <details>
-      <summary>${count(items.length, noun)}</summary>
-      <pre>${items.join("\n")}</pre>
-    </details>
-  `;
-
-export const Turn = ({ turn, passage }) => html`
-  ${markedParts(turn, passage).map(
-    (part) => html`
-      <${Message} ...${part} />
-    `,
-  )}
-  <div class="done">
-    <${TurnDetails} noun="command" items=${turn.commands} />
-    <${TurnDetails} noun="error" items=${turn.errors} />
-    <${TurnDetails} noun="file" items=${turn.files} />
+/** A row of a turn, behind a label that says who said it or what it is. */
+export const Said = ({ role, kind = "", label = LABELS[kind], tone = "", children }) => html`
+  <div class="said ${role} ${kind} ${tone}">
+    <span class="role">${label ?? (role === "user" ? "You" : "Agent")}</span>
+    ${children}
   </div>
+`;
+
+export const Message = ({ role, kind, pasted, tone, text, mark, name }) => html`
+  <${Said} role=${role} kind=${pasted ? "pasted" : kind} tone=${tone}><${Text} ...${{ text, mark, name }} /><//>
 `;
 
 export const Line = ({ memory, children }) => html`

@@ -29,7 +29,7 @@ export function here(changes) {
   return href(view, { ...query, cursor: null, ...changes });
 }
 
-export function go(link, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", link);
+export function go(link, { replace = false, state = null } = {}) {
+  history[replace ? "replaceState" : "pushState"](state, "", link);
   route.set(read());
 }

@@ -246,7 +246,7 @@ def _episode(row: dict[str, Any]) -> Episode:
         "text": labelled(pieces)[0],
         "user": "\n\n".join(part.text for part in spoken if part.role == "user"),
         "assistant": "\n\n".join(part.text for part in spoken if part.role == "assistant"),
-        "parts": list(map(_shown_part, pieces)),
+        "parts": list(map(shown_part, pieces)),
         "commands": [part.text for part in parts if part.kind == "command"],
         "errors": [part.text for part in parts if part.kind == "error"],
         "previous_id": _id("episode", row["previous"]),
@@ -260,7 +260,7 @@ def _episode(row: dict[str, Any]) -> Episode:
     return Episode.model_validate(row | fields, extra="ignore")
 
 
-def _shown_part(piece: Piece) -> EpisodePart:
+def shown_part(piece: Piece) -> EpisodePart:
     part, is_final = piece.part, piece.part.kind == "final"
     kind = "pasted" if piece.is_pasted else "reply" if is_final else part.kind
     return EpisodePart(role=part.role, kind=kind, text=part.text, final=is_final)

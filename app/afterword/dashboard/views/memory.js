@@ -5,9 +5,13 @@ import { Heading } from "../components.js";
 import { Curve } from "../curve.js";
 import { forgetMemory } from "../forget.js";
 import { KINDS, LEVELS, TIERS, ago, count, day } from "../format.js";
+import { useStepKeys } from "../keyboard.js";
 import { html, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loader.js";
-import { Line, Meta, Text, Turn, derivedIds, turnLink } from "../memories.js";
+import { Line, Meta, Text, derivedIds, memoryLink, turnLink } from "../memories.js";
+import { usePlace } from "../place.js";
+import { go } from "../route.js";
+import { Turn } from "../turn.js";
 import { Editor, draftOf } from "./editor.js";
 import { merge, unmerge } from "./merge.js";
 
@@ -31,7 +35,12 @@ function related(memory) {
 
 async function load(id) {
   const [memory, curve] = await Promise.all([get(memoryPath(id)), get(memoryPath(id, "curve"))]);
-  return { memory, curve, others: await fetchMemories(related(memory).flatMap(([, ids]) => ids)) };
+  const [others, replay] = await Promise.all([
+    fetchMemories(related(memory).flatMap(([, ids]) => ids)),
+    memory.kind === "episode" &&
+      get("/api/sessions/replay", { session_id: memory.session_id, around: memory.id, limit: 1 }),
+  ]);
+  return { memory, curve, others, replay };
 }
 
 /** Only a note can be edited. Any other memory is a record, which a later note can overrule. */
@@ -107,13 +116,27 @@ function Similar({ memory }) {
   `;
 }
 
-function Body({ memory }) {
-  if (memory.kind === "episode") {
+/** Leads from a turn to its session, and to the turns before and after it. */
+function Neighbours({ turn, replay }) {
+  useStepKeys((by) => {
+    const id = by > 0 ? turn.next_id : turn.previous_id;
+    if (id) go(memoryLink(id));
+  });
+  const link = (id, words) => id && html`<a class="button" href=${memoryLink(id)}>${words}</a>`;
+  return html`
+    <nav class="row neighbours" aria-label="Turns">
+      <span class="soft">Turn ${replay.start + 1} of ${replay.total}</span>
+      <a href=${turnLink(turn)}>Open in its session</a>
+      <span class="row end">${link(turn.previous_id, "Previous turn")} ${link(turn.next_id, "Next turn")}</span>
+    </nav>
+  `;
+}
+
+function Body({ memory, replay }) {
+  if (replay)
     return html`
-      <${Turn} turn=${memory} />
-      <p><a href=${turnLink(memory)}>Open in its session</a></p>
+      <${Turn} turn=${memory} parts=${replay.results[0].parts} />
     `;
-  }
   const until = memory.valid_to ? `until ${day(memory.valid_to)}` : "and still holds";
   return html`
     <${Text} text=${memory.text} />
@@ -184,7 +207,7 @@ function Related({ title, ids, others }) {
   `;
 }
 
-function MemoryPage({ memory, curve, others }) {
+function MemoryPage({ memory, curve, others, replay }) {
   const [isEditing, setEditing] = useState(() => Boolean(draftOf(memory)));
   const editButton = useRef();
   const cancel = () => {
@@ -195,6 +218,7 @@ function MemoryPage({ memory, curve, others }) {
     <${Heading} title="${KINDS[memory.kind]} ${memory.id}">
       <${Actions} memory=${memory} edit=${() => setEditing(true)} editButton=${editButton} />
     <//>
+    ${replay && html`<${Neighbours} turn=${memory} replay=${replay} />`}
     <article class="card">
       <${Meta} memory=${memory} />
       ${
@@ -203,7 +227,7 @@ function MemoryPage({ memory, curve, others }) {
               <${Editor} note=${memory} close=${() => setEditing(false)} cancel=${cancel} />
             `
           : html`
-              <${Body} memory=${memory} />
+              <${Body} memory=${memory} replay=${replay} />
             `
       }
       <${Revisions} revisions=${memory.revisions} />
@@ -225,6 +249,7 @@ function MemoryPage({ memory, curve, others }) {
 
 export function Memory({ query }) {
   const state = useLoad(() => load(query.id), query.id);
+  usePlace(state);
   return html`
     <${Loaded} state=${state}>
       ${(data) => html`

@@ -4,9 +4,10 @@ import { fetchMemories, post } from "../api.js";
 import { Cards, Empty, Heading } from "../components.js";
 import { KINDS, TYPES, count, day, headline } from "../format.js";
 import { Choice, DateInput, Filters, Input, useSyncedValue } from "../forms.js";
-import { html, useEffect, useRef, useState } from "../lib.js";
+import { html, useRef, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loader.js";
 import { Message, Meta, Strength, Text, memoryLink, turnLink } from "../memories.js";
+import { usePlace } from "../place.js";
 import { href } from "../route.js";
 
 const REASONS = {
@@ -84,9 +85,9 @@ async function search(query) {
  * Returns a turn's messages, the user's first. A recall has the matching role's passage and a counterpart, and a list
  * has both texts.
  */
-function messagesOf({ role, text, pasted, counterpart, user, assistant }) {
+function messagesOf({ role, part, text, pasted, counterpart, user, assistant }) {
   const sides = role
-    ? [{ role, text, pasted }, counterpart]
+    ? [{ role, part, text, pasted }, counterpart]
     : [
         { role: "user", text: user },
         { role: "assistant", text: assistant },
@@ -102,7 +103,7 @@ function Messages({ result }) {
     `;
   return messages.map(
     (message) => html`
-      <${Message} ...${message} />
+      <${Message} ...${message} kind=${message.part} />
     `,
   );
 }
@@ -207,20 +208,9 @@ function Results({ reply }) {
   `;
 }
 
-/** The list loads after Back has been pressed, which is too late for the browser to restore its position. */
-function useScrollMemory(isLoaded) {
-  useEffect(() => {
-    if (!isLoaded) return;
-    if (history.state?.top) scrollTo(0, history.state.top);
-    const save = () => history.replaceState({ top: scrollY }, "");
-    addEventListener("click", save, true);
-    return () => removeEventListener("click", save, true);
-  }, [isLoaded]);
-}
-
 export function Search({ query }) {
   const state = useLoad(() => search(query), query);
-  useScrollMemory(state.data !== undefined);
+  usePlace(state);
   const isFiltered = [...FILTERS, "effort"].some((name) => query[name]);
   // The filters stay open when the last of them is cleared.
   const wasFiltered = useRef();
