@@ -94,6 +94,12 @@ async def test_a_long_quote_may_begin_within_a_word_and_a_short_one_may_not(api)
     assert (reply["stored"], [one["index"] for one in reply["rejected"]]) == (1, [1])
 
 
+async def test_the_users_sentence_may_hold_a_quotation(api):
+    said = 'From here on keep only "the fast path for empty findings" in the prompts'
+    await api.ingest(turn(1, said, "Only the fast path for empty findings is left."))
+    assert await stored(api, item("decision", "Prompts keep only the fast path.", ("e:1", said)))
+
+
 async def test_a_secret_in_an_item_is_not_stored(api):
     token = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
     await api.ingest(turn(1, f"the deploy token is {token}"))

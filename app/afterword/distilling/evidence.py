@@ -34,6 +34,7 @@ _TRUST: Sequence[Voice] = ("user", "answer", "plan", "agent", "error", "other")
 _LONGEST_QUOTE, _LONG_PIECE = 600, 24
 # From Thai on, many scripts have no spaces, so each character counts as a word.
 _WORD = re.compile(r"[^\W_\u0e00-\U0010ffff]+|[^\W_]")
+_MARK, _OWN_WORDS = re.compile('["“«]'), 4
 _ELLIPSIS = re.compile(r"…|\.\.\.")
 _ASSENT = re.compile(
     r"^\W*(?:\d{1,2}|[a-d]|y)\W*$|^\W*(?:\d{1,2}[.)]\s)?(?:ok(?:ay)?|k|y(?:es|ep|eah|up|ea)|sure"
@@ -46,7 +47,7 @@ _ASSENT = re.compile(
 )
 _REFUSAL = re.compile(r"\W*(?:no|nope|nah|don'?t|do not|never)\b", re.IGNORECASE)
 # A rule is another's if the user's words hold less of it than this, and the other's hold more.
-_USERS_SHARE, _OTHERS_SHARE = 0.2, 0.7
+_USERS_SHARE, _OTHERS_SHARE = 0.15, 0.7
 # This share of an item's words may be found in untrusted text alone.
 _FOREIGN_SHARE = 0.3
 # A turn that holds less of an item than this has borrowed its subject.
@@ -143,6 +144,9 @@ def quotes_of(evidence: Sequence[Evidence], shown: Mapping[int, Witness]) -> lis
         text = " ".join(tidy(storable(given.quote)).split())[:_LONGEST_QUOTE]
         if not (said := witness.find(text)):
             raise Unproven(f"{field}: the quote is not in {turn_id}; copy it exactly")
+        # The user's own sentence may go on into words that they put in quotation marks.
+        if said.voice == "other" and len((opening := _MARK.split(text)[0]).split()) >= _OWN_WORDS:
+            said = witness.find(opening) or said
         quotes.append(Quote(witness.turn, said.voice, text, _sentence_of(text, said.text)))
     return sorted(quotes, key=lambda q: (q.turn.at, q.turn.id, _TRUST.index(q.voice)))
 
@@ -177,9 +181,9 @@ def check(kind: ItemKind, text: str, quotes: Sequence[Quote], shown: Mapping[int
         return
     users = terms.intersection(set().union(*(w.terms(*USERS) for w in cited)))
     others = terms.intersection(set().union(*(w.terms("agent", "error", "other") for w in cited)))
-    is_dictated = len(users) < _USERS_SHARE * len(terms) and len(others) > _OTHERS_SHARE * len(
-        terms
-    )
+    is_dictated = len(users) < max(min(2, len(terms) / 2), _USERS_SHARE * len(terms)) and len(
+        others
+    ) > _OTHERS_SHARE * len(terms)
     if not users or (kind == "rule" and is_dictated and not _is_corrected(quotes)):
         raise Unproven(
             f"the user's words do not say this {kind}; if they approve a proposal, quote that too"
