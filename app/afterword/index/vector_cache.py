@@ -145,9 +145,7 @@ class VectorCache:
         is_at_rest = copy is not None and copy.read_at == scope_count
         if copy is None or not (is_at_rest and copy.is_complete):
             # That question reads every passage, so it is asked only once the scope is at rest.
-            is_complete = is_at_rest and not await vectors.any_lacking(
-                db, scope.user_id, self.model
-            )
+            is_complete = is_at_rest and not await vectors.any_lacking(db, scope, self.model)
             async with self._reading:
                 copy = _Copy(await self._updated(db, scope), scope_count, is_complete)
         self._copies.pop(scope, None)

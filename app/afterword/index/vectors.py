@@ -52,8 +52,17 @@ async def unembedded(
     return [Unembedded(*row) for row in rows]
 
 
-async def any_lacking(db: Connection, user_id: str, model: str) -> bool:
-    return bool(await db.fetchval(f"SELECT EXISTS ({LACKING})", user_id, model))
+async def any_lacking(db: Connection, selection: Selection, model: str) -> bool:
+    """Says whether some passage in the selection's scope still needs its vector."""
+    param = Params((selection.user_id, model))
+    rows = await db.fetch(
+        f"""
+        SELECT FROM memories m, LATERAL ({LACKING} AND p.memory_id = m.id LIMIT 1) lacking
+        WHERE {selection.scope(param, "m")} LIMIT 1
+        """,
+        *param,
+    )
+    return bool(rows)
 
 
 async def store(
