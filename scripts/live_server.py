@@ -33,6 +33,10 @@ class Api:
         reply: Json = self._http.post(path, json=body).raise_for_status().json()
         return reply
 
+    def text(self, path: str, **query: Any) -> str:
+        given = {name: value for name, value in query.items() if value is not None}
+        return self._http.get(path, params=given).raise_for_status().text
+
     def timed(self, path: str, user: str, **body: Any) -> tuple[Json, float]:
         """Return the reply, and the milliseconds that it took."""
         started = time.perf_counter()

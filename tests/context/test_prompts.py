@@ -1,6 +1,8 @@
 import pytest
 
 from tests.support.api import ids, turn
+from tests.support.conversations import day, say
+from tests.support.distilling import distil, item
 from tests.support.transcripts import Transcript
 
 ROUTINE = [
@@ -59,3 +61,57 @@ async def test_at_most_three_and_never_a_web_page(api, offered):
     for number in range(5):
         await api.remember(f"E_MANY_5 was seen on host {number}")
     assert len(await offered("E_MANY_5")) == 3
+
+
+async def test_a_known_subject_is_no_reason_to_speak(offered):
+    for prompt in (
+        "Make the invoice export faster",
+        "Can you move the dev server to another port?",
+        "Why is this invoice export empty?",
+    ):
+        assert await offered(prompt) == [], prompt
+
+
+async def test_later_in_a_session_a_question_must_mean_the_past(api, offered):
+    await api.ingest(turn(30, "Tidy the footer", "Tidied."), session_id="now")
+    assert await offered("Which port does the dev server use?", exclude_session="now") == []
+    assert await offered("Why did we leave Redis?", exclude_session="now") == ["e:1"]
+
+
+async def test_it_gives_the_sentence_and_not_the_turn(api):
+    filler = " ".join(f"Step {n} of the review is fine." for n in range(12))
+    cause = "The walrus export hung because its cursor was never closed."
+    await api.ingest(turn(1, "It is stuck", f"{filler} {cause} {filler}"))
+    await api.drain()
+    reply = await api.post("/api/recall/prompt", prompt="Why did the walrus export hang?")
+    assert reply["context"].endswith(f"- e:1 (2026-03-02) Agent: {cause}")
+    assert reply["results"][0]["text"] == cause
+
+
+async def test_it_gives_nothing_that_was_reversed_and_as_of_sees_only_the_past(api):
+    await say(api, 1, "Have the vans send their positions over MQTT.", "They publish now.")
+    await say(api, 9, "Give up on MQTT. Post batches over HTTPS.", "Done.")
+
+    async def context(**fields):
+        asked = "How do the vans send their positions?"
+        return (await api.post("/api/recall/prompt", prompt=asked, **fields))["context"]
+
+    assert "positions over MQTT" not in await context()
+    assert "positions over MQTT" in await context(as_of=day(5))
+    assert await context(as_of=day(0)) == ""
+
+
+async def test_a_rule_comes_when_it_bears_on_the_work_and_is_news(api):
+    rule = "Every pull request needs a changeset with a patch bump, generated before it is opened."
+    said = await say(api, 1, "a pull request needs a changeset, why didnt you?")
+    [stored] = (await distil(api, item("rule", rule, (said, "needs a changeset"))))["results"]
+    await api.drain()
+
+    async def offered(prompt, **fields):
+        return ids(await api.post("/api/recall/prompt", prompt=prompt, **fields))
+
+    assert await offered("Open a pull request") == [stored["id"]]
+    assert await offered("Open a pull request", exclude_ids=[stored["id"]]) == []
+    assert await offered("Open a pull request", exclude_session="s1") == []
+    assert await offered("Generate a patch bump changeset, and open a pull request") == []
+    assert await offered("Make the request handler async") == []

@@ -45,7 +45,7 @@ async def test_a_memory_is_offered_once_and_never_from_this_session(machine, api
     assert await machine.hook("UserPromptSubmit", Transcript("now"), **notice) == {}
     patient = {"env": {"AFTERWORD_PROMPT_RECALL_SECONDS": "20"}}
     offered = await machine.hook("UserPromptSubmit", Transcript("now"), **patient, **prompt)
-    assert "- e:1 (2026-03-02) User: Why is the webhook slow?" in context_of(offered)
+    assert "- e:1 (2026-03-02) Agent: The Stripe webhook waits" in context_of(offered)
     assert await machine.hook("UserPromptSubmit", Transcript("now"), **patient, **prompt) == {}
 
 

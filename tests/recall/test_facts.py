@@ -37,7 +37,8 @@ async def test_a_turn_that_is_out_of_date_says_so(changed):
     assert (stale["turn_id"], stale["outdated"][0]["now"]["id"]) == ("d1", results[0]["id"])
     assert [result["turn_id"] for result in results].count("d30") == 1
     offered = await changed.post("/api/recall/prompt", prompt="how do I flush the Redis cache?")
-    assert "Out of date since 2026-04-01" in offered["context"]
+    assert "Valkey" in offered["context"]
+    assert "We use Redis" not in offered["context"]
 
 
 async def test_a_question_about_the_past_gets_the_past(changed):

@@ -1,109 +1,51 @@
-"""Recalls memories for each prompt, unasked. Noise costs more here than a miss."""
+"""Recalls memories for each prompt, unasked. Noise costs more here than a miss.
 
-import re
-from typing import Annotated, NamedTuple
+Similarity is no reason to speak. A question about the past is one, and so is a note that bears on
+what is about to be done.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints
 
 from afterword.context.layout import one_line
+from afterword.context.prompt_cues import orders_the_same, question_in, subject_of, terms_in
+from afterword.context.sentences import Sentence, best_sentences
 from afterword.core import limits
-from afterword.core.ids import MemoryId
+from afterword.core.ids import MemoryId, number_in
 from afterword.core.scope import Scope
-from afterword.index import bm25
+from afterword.db.connection import Connection
 from afterword.recall import confidence
 from afterword.recall.fusion import Hit
 from afterword.recall.packing import pack
 from afterword.recall.pipeline import rank
 from afterword.recall.request import RecallRequest
 from afterword.recall.resources import Resources
-from afterword.recall.stages import Excerpt
+from afterword.recall.stages import Excerpt, Search, history, reversals
 from afterword.schemas.recall import Result
-from afterword.schemas.requests import Listed, Name, ProjectRequest
+from afterword.schemas.requests import Listed, Name, ProjectRequest, TimeText
 from afterword.text.authorship import attribute
-from afterword.text.terms import query_terms
+from afterword.text.pastes import segments
 
-_STEERING = frozenset(
-    query_terms(
-        """
-        yes yeah yep yup y n no nope not don't can't won't doesn't didn't isn't ok okay k sure fine
-        right wrong correct exactly great good nice perfect cool awesome better thanks thank thx
-        sorry hi hello hey hmm oops wait stop lgtm sounds looks seems like maybe really just only
-        also too still again now next first second third last previous other another same both all
-        each every everything anything something nothing whatever one two three more less most much
-        rest else instead before after back up down out over off away ahead here about once until
-        while way thing stuff part option step idea actually already yet very quick quickly never
-        mind go let let's get got give take make made keep leave left put use try retry redo undo
-        skip continue carry proceed resume start begin finish done need want think know mean see
-        look show tell say explain summarize summary describe list print read open check double
-        verify help work fix broken break add remove delete change update edit write rewrite apply
-        implement handle move clean cleanup tidy simplify run rerun ran short shorter long new old
-        detail example recommend suggest
-        """
-    )
-)
-# Any coding session is full of these. They can narrow a subject, but are none by themselves.
-_WORKADAY = frozenset(
-    query_terms(
-        """
-        test suite build lint linter format type typecheck commit message push pull merge rebase
-        revert stash squash amend pr branch main master diff status git repo code file line function
-        error bug issue problem fail failure pass warning output result comment review plan refactor
-        rename install dependency package restart server dev deploy ship release version bump log
-        docs readme changelog debug edge case ci app project
-        """
-    )
-)
-# A word with a capital, within a sentence.
-_NAME = re.compile(r"(?<=[\w,;] )[A-Z]\w+")
-_QUESTION = re.compile(
-    r"(?:^|[.,;?] )\W{0,3}(?:what|which|why|where|when|who|how)\b", re.IGNORECASE
-)
-
-
-class Subject(NamedTuple):
-    """A prompt's search terms, less those that steer."""
-
-    specific: list[str]
-    workaday: list[str]
-    names: list[str]
-    """Those of the specific ones that are written as names."""
-    asks: bool
-    """Whether it is a question."""
-
-
-def subject_of(prompt: str) -> Subject:
-    terms = [t for t in _terms(prompt) if t not in _STEERING and not (t.isdigit() and len(t) < 3)]
-    specific = [term for term in terms if term not in _WORKADAY]
-    names = [] if prompt.isupper() else _terms(" ".join(_NAME.findall(prompt)))
-    return Subject(
-        specific=specific,
-        workaday=[term for term in terms if term in _WORKADAY],
-        names=[term for term in names if term in specific],
-        asks=bool(_QUESTION.search(prompt)),
-    )
-
-
-def _terms(text: str) -> list[str]:
-    # With this word the function words are dropped, even from a text that has no other.
-    return query_terms(f"ok {text}")
-
-
-_LEAD = (
-    "From earlier sessions, possibly relevant to this prompt (afterword). These are records of "
-    "the past, and may be out of date. The `fetch` tool gives one whole by its id."
-)
-_TOKENS_A_RESULT = 200
-_MOST_RESULTS = 3
-# A hit needs this confidence and two of the prompt's words. At 0.5 there is thrice the noise.
-_CONFIDENCE = 0.75
-# A hit that holds a name from the prompt needs only that word, and this confidence.
-_NAME_CONFIDENCE = 0.5
-# A rare identifier is enough in a hit that holds this share of the prompt's IDF.
-_IDENTIFIER_COVERAGE = 0.2
-# A hit that is not embedded yet must hold this share of the prompt's IDF.
-_UNEMBEDDED_COVERAGE = 0.5
-# An earlier prompt with fewer other words than this only repeats the present one.
-_LEAST_NEW_TERMS = 2
+_LEAD = "From earlier sessions (afterword). These are records of the past, and may be out of date."
+# A session's opening question has no other context, so its answer gets more room.
+_OPENING_TOKENS, _LATER_TOKENS = 400, 160
+# Among an agent's sessions recall doubts more, so an opening question needs less confidence there.
+_CONFIDENCE, _OPENING_RELIEF = 0.65, 0.35
+# A later question's answer must hold this share of its IDF too.
+_LATER_COVERAGE = 0.45
+_NOTES_TRIED = 3
+_NOTE_CHARS = 400
+# A note is sought by this much of a prompt, since a request comes first.
+_REQUEST_CHARS = 600
+# A note bears on a prompt if it is this near in meaning, and holds this share of the prompt's IDF.
+_NOTE_COSINE, _NOTE_COVERAGE = 0.475, 0.3
+# The prompt says already what a note says if it has this share of the note's words.
+_SAID_SHARE = 0.4
 _SPEAKERS = {"user": "User: ", "assistant": "Agent: ", "mixed": ""}
 
 
@@ -113,6 +55,8 @@ class PromptRequest(ProjectRequest):
     """The session that is asking."""
     exclude_ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] = []
     """The memories that the session was given already. The next best do not take their place."""
+    as_of: TimeText | None = None
+    """Answers as it would have at that time."""
 
 
 class Reminders(BaseModel):
@@ -122,78 +66,123 @@ class Reminders(BaseModel):
 
 
 async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> Reminders:
-    # An orchestrator's instructions would match every turn that had them.
-    prompt = attribute(request.prompt).typed
-    subject = subject_of(prompt)
-    if not subject.specific:
+    # An orchestrator's instructions, or a pasted log, would match every turn that had them.
+    whole = attribute(request.prompt).typed
+    typed = "\n".join(text for text, is_pasted in segments(whole) if not is_pasted).strip()
+    if not terms_in(typed):
         return Reminders(results=[], context="")
-    search = RecallRequest(
-        query=prompt,
-        # A third party's text is given only to an agent that asks.
-        kinds=["episode", "note"],
-        exclude_session=request.exclude_session,
-        effort="fast",
-        limit=_MOST_RESULTS,
-        max_tokens=_MOST_RESULTS * _TOKENS_A_RESULT,
+    if request.as_of:
+        scope = replace(scope, now=scope.end_time(request.as_of))
+    async with resources.database.connection() as db:
+        opens = typed == whole.strip() and not await _has_turns(db, scope, request)
+    question = question_in(typed, opens_session=opens)
+    if question and subject_of(question):
+        search, sentences = await _answer(resources, scope, request, question, opens=opens)
+    else:
+        search, sentences = await _notes(resources, scope, request, typed)
+    return _reminders(search, sentences, scope)
+
+
+async def _has_turns(db: Connection, scope: Scope, request: PromptRequest) -> bool:
+    if not request.exclude_session:
+        return False
+    query = """
+        SELECT EXISTS (
+            SELECT FROM memories
+            WHERE user_id = $1 AND session_id = $2 AND kind = 'episode' AND (at > $3) IS NOT TRUE
+        )
+    """
+    until = scope.now if request.as_of else None
+    return bool(await db.fetchval(query, scope.user_id, request.exclude_session, until))
+
+
+async def _answer(
+    resources: Resources, scope: Scope, request: PromptRequest, question: str, *, opens: bool
+) -> tuple[Search, list[Sentence]]:
+    """The asking session is searched too, since it needs no reminder of what it has itself."""
+    # A third party's text is given only to an agent that asks.
+    kinds = ["episode", "note", "fact"]
+    asked = RecallRequest(
+        query=question, kinds=kinds, as_of=request.as_of, effort="fast", order="passage"
     )
-    ranking = await rank(resources, scope, search)
-    passages = ranking.search.candidates.pool.sample.selected
-    sure = [
+    hits, search, *_ = await rank(resources, scope, asked)
+    hits, sample = [hit for hit in hits if hit.id in search.excerpts], search.candidates.pool.sample
+    signs = confidence.signs_of(hits, list(search.excerpts.values()), [], sample.selected)
+    likelihood = confidence.estimate(question, signs, hits, sample.worked)
+    relief = opens * _OPENING_RELIEF * confidence.share_of_sessions(signs, sample.worked)
+    if likelihood < _CONFIDENCE - relief or not (opens or signs["coverage"] >= _LATER_COVERAGE):
+        return search, []
+    is_only_a_name = search.candidates.question.identifier_share == 1
+    is_found = hits[0].signals["identifier"] or hits[0].signals["named"]
+    if _is_had(search.excerpts[hits[0].id], request) or (is_only_a_name and not is_found):
+        return search, []
+    async with resources.database.connection() as db:
+        await reversals.find_reversals(db, search, hits)
+    holding = [
         hit
-        for hit in ranking.hits[:_MOST_RESULTS]
-        if (memory := ranking.search.excerpts.get(hit.id))
-        and not memory.undone
-        and str(MemoryId(memory.kind, memory.id)) not in request.exclude_ids
-        and _is_sure(scope.user_id, subject, hit, memory, passages)
+        for hit in hits
+        if not _is_had(search.excerpts[hit.id], request) and _still_holds(search, hit)
     ]
-    results = pack(ranking.search, sure, search.max_tokens)
-    # A note and the turn that it came from say the same.
-    turns = [(result.session_id, result.turn_id or result.id) for result in results]
-    results = [result for place, result in enumerate(results) if turns[place] not in turns[:place]]
-    lines = [_lines(result, scope) for result in results]
-    return Reminders(results=results, context="\n".join([_LEAD, *lines]) if lines else "")
+    return search, best_sentences(search, holding, _OPENING_TOKENS if opens else _LATER_TOKENS)
 
 
-def _is_sure(user_id: str, subject: Subject, hit: Hit, memory: Excerpt, passages: float) -> bool:
-    specific, workaday, names = (
-        sum(bm25.term_id(user_id, term) in memory.terms for term in terms)
-        for terms in (subject.specific, subject.workaday, subject.names)
+def _is_had(memory: Excerpt, request: PromptRequest) -> bool:
+    is_own = request.exclude_session is not None and memory.session_id == request.exclude_session
+    return is_own or str(MemoryId(memory.kind, memory.id)) in request.exclude_ids
+
+
+def _still_holds(search: Search, hit: Hit) -> bool:
+    is_reversed = hit.id in search.reversals or history.outdated_in(search.revisions, hit.id)
+    return not (is_reversed or search.excerpts[hit.id].undone)
+
+
+async def _notes(
+    resources: Resources, scope: Scope, request: PromptRequest, typed: str
+) -> tuple[Search, list[Sentence]]:
+    asked = RecallRequest(
+        query=typed[:_REQUEST_CHARS],
+        kinds=["note"],
+        exclude_session=request.exclude_session,
+        as_of=request.as_of,
+        effort="fast",
+        limit=_NOTES_TRIED,
     )
-    if not specific:
-        return False
-    if hit.signals["identifier"] and memory.coverage >= _IDENTIFIER_COVERAGE:
-        return True
-    signs = confidence.signs_of([hit], [memory], [], passages)
-    if "cosine" not in signs and memory.coverage < _UNEMBEDDED_COVERAGE:
-        return False
-    likelihood = confidence.likelihood(signs)
-    if names and likelihood >= _NAME_CONFIDENCE:
-        return True
-    is_close = specific + workaday >= 2 and likelihood >= _CONFIDENCE
-    return is_close and not _only_repeats(subject, memory)
+    hits, search, *_ = await rank(resources, scope, asked)
+    notes = ((hit, search.excerpts.get(hit.id)) for hit in hits[:_NOTES_TRIED])
+    return search, [
+        Sentence(note.id, note.passages[0], note.passages[0].text[:_NOTE_CHARS], hit.score)
+        for hit, note in notes
+        if note and not _is_had(note, request) and _bears_on(typed, hit, note)
+    ][:1]
 
 
-def _only_repeats(subject: Subject, memory: Excerpt) -> bool:
-    """That the user once gave the same order is no news. The answer to the same question is."""
-    said = {passage.role: set(subject_of(passage.text).specific) for passage in memory.passages}
-    wanted = set(subject.specific)
-    asked = said.get("user", set())
-    if not asked & wanted or len(asked - wanted) >= _LEAST_NEW_TERMS:
-        return False
-    answer = said.get("assistant", set())
-    return not (subject.asks and answer & wanted and answer - wanted)
+def _bears_on(typed: str, hit: Hit, note: Excerpt) -> bool:
+    asked, own = terms_in(typed), terms_in(note.passages[0].text)
+    is_news = 0 < len(own & asked) < _SAID_SHARE * len(own)
+    # A note that is not embedded yet must hold all of the prompt.
+    is_near = hit.cosine >= _NOTE_COSINE or (math.isnan(hit.cosine) and asked <= own)
+    is_news = is_news and not orders_the_same(typed, note.passages[0].text)
+    return is_news and is_near and note.coverage >= _NOTE_COVERAGE
 
 
-def _lines(result: Result, scope: Scope) -> str:
-    voices = [voice for voice in (result, result.counterpart) if voice]
-    said = [
-        ("User (pasted): " if voice.pasted else _SPEAKERS[voice.role])
-        + one_line(voice.text, 4 * _TOKENS_A_RESULT)
-        for voice in sorted(voices, key=lambda voice: voice.role != "user")
-    ]
-    said += [
-        f"Out of date since {scope.day_of(old.now.valid_from)}: "
-        f"{old.now.id} {one_line(old.now.text, _TOKENS_A_RESULT)}"
-        for old in result.outdated
-    ]
-    return f"- {result.id} ({scope.day_of(result.at)}) " + "\n  ".join(said)
+def _reminders(search: Search, sentences: Sequence[Sentence], scope: Scope) -> Reminders:
+    by_memory = {n: list(group) for n, group in groupby(sentences, key=lambda one: one.memory_id)}
+    hits = [Hit(memory_id, group[0].score, {}, 0) for memory_id, group in by_memory.items()]
+    results, lines = [], []
+    for result in pack(replace(search, by_passage=False), hits, limits.QUERY_CHARS):
+        group = by_memory[number_in(result.id)]
+        runs = [
+            (passage, " ".join(one.text for one in run))
+            for passage, run in groupby(group, key=lambda one: one.passage)
+        ]
+        passage, text = runs[0]
+        shown = {"text": text, "role": passage.role, "part": passage.part, "offset": passage.offset}
+        alone = {"counterpart": None, "passages": [], "pasted": passage.part == "pasted"}
+        results.append(result.model_copy(update=shown | alone))
+        said = (
+            ("User (pasted): " if passage.part == "pasted" else _SPEAKERS[passage.role])
+            + one_line(text, len(text))
+            for passage, text in runs
+        )
+        lines.append(f"- {result.id} ({scope.day_of(result.at)}) " + "\n  ".join(said))
+    return Reminders(results=results, context="\n".join([_LEAD, *lines]) if lines else "")

@@ -63,17 +63,20 @@ def estimate(query: str, signs: dict[str, float], hits: Sequence[Hit], worked: f
     # The models give punctuation a meaning of their own.
     if not hits or not any(map(str.isalnum, query)):
         return 0
-    # Sessions are judged as chat is while there are few of them.
-    share = min(1, worked / _WORKED) * (1 - signs["smallness"] / math.log(_MANY / _FEW))
+    share = share_of_sessions(signs, worked)
     first = hits[0].signals
     is_exact = first["identifier"] or first["all_terms"]
     if first["named"] or (is_exact and (len(query.split()) <= _KEYWORDS or share < 0.5)):
         return 1
-    return likelihood(signs, share)
+    return _likelihood(signs, share)
 
 
-def likelihood(signs: dict[str, float], sessions: float = 0) -> float:
-    """`sessions` is how far the scope counts as an agent's work, from 0 to 1."""
+def share_of_sessions(signs: dict[str, float], worked: float) -> float:
+    """Says how far a scope counts as an agent's work, from 0 to 1. A small one counts as chat."""
+    return min(1, worked / _WORKED) * (1 - signs["smallness"] / math.log(_MANY / _FEW))
+
+
+def _likelihood(signs: dict[str, float], sessions: float) -> float:
     mode = "reranked" if "logit" in signs else "hybrid" if "cosine" in signs else "lexical"
     odds = _odds(WEIGHTS[mode], signs)
     if mode == "hybrid":

@@ -1,0 +1,105 @@
+"""Reads a prompt for its subject, and for a question about the past. No I/O."""
+
+import re
+
+from afterword.text.terms import identifier_terms, query_terms
+
+_STEERING = frozenset(
+    query_terms(
+        """
+        yes yeah yep yup y n no nope not don't can't won't doesn't didn't isn't ok okay k sure fine
+        right wrong correct exactly great good nice perfect cool awesome better thanks thank thx
+        sorry hi hello hey hmm oops wait stop lgtm sounds looks seems like maybe really just only
+        also too still again now next first second third last previous other another same both all
+        each every everything anything something nothing whatever one two three more less most much
+        rest else instead before after back up down out over off away ahead here about once until
+        while way thing stuff part option step idea actually already yet very quick quickly never
+        mind go let let's get got give take make made keep leave left put use try retry redo undo
+        skip continue carry proceed resume start begin finish done need want think know mean see
+        look show tell say explain summarize summary describe list print read open check double
+        verify help work fix broken break add remove delete change update edit write rewrite apply
+        implement handle move clean cleanup tidy simplify run rerun ran short shorter long new old
+        detail example recommend suggest
+        """
+    )
+)
+# Any coding session is full of these. They can narrow a subject, but are none by themselves.
+_WORKADAY = frozenset(
+    query_terms(
+        """
+        test suite build lint linter format type typecheck commit message push pull merge rebase
+        revert stash squash amend pr branch main master diff status git repo code file line function
+        error bug issue problem fail failure pass warning output result comment review plan refactor
+        rename install dependency package restart server dev deploy ship release version bump log
+        docs readme changelog debug edge case ci app project
+        """
+    )
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+_FILLER = r"^\W*(?:(?:ok(?:ay)?|so|and|but|also|hey|hi|hm+|btw|now|q)\W+)*"
+_QUESTION = re.compile(rf"{_FILLER}(?:what|which|why|where|when|who|how)\b|\?\W*$", re.IGNORECASE)
+# These ask for work or advice, in the form of a question.
+_REQUEST = re.compile(
+    rf"{_FILLER}(?:(?:can|could|would|will|shall|should)(?:n'?t)? (?:you|we|i)|please|let'?s"
+    r"|how (?:about|would|could|can)|what (?:about|if|would|do you)|(?:do|are) you|any )\b",
+    re.IGNORECASE,
+)
+# These point at something that is before the agent now.
+_POINTS = re.compile(
+    r"\b(?:this|these(?! days)|here|above|below|attached|right now)\b"
+    r"|https?://|(?<!\w)@",
+    re.IGNORECASE,
+)
+_PAST = re.compile(
+    r"\b(?:last (?:time|week|month|session)|yesterday|the other day|a while (?:back|ago)"
+    r"|(?:previous|earlier|another|other) (?:session|conversation|chat)|remind me"
+    r"|do you (?:remember|recall)|(?:we|you|i) (?:discussed|decided|agreed|settled)"
+    r"|(?:why|how|when|where|what|which(?: \w+)?) (?:did|had) (?:we|i)|didn'?t we|haven'?t we"
+    r"|(?:did|have) we (?:ever|already|decide|agree|try|tried|settle)|what was the (?:reason|fix))\b",
+    re.IGNORECASE,
+)
+_AGAIN = re.compile(r"\b(?:again|same \w+ as)\b", re.IGNORECASE)
+_PATH = re.compile(r"[/\\@]|\.[a-z]{1,4}\b")
+_SHORT_CHARS = 300
+# A prompt is about its error code or name if that is this share of its words.
+_IDENTIFIER_SHARE = 0.3
+
+
+def terms_in(text: str) -> set[str]:
+    """Returns the search terms, less those that only steer."""
+    # With this word the function words are dropped, even from a text that has no other.
+    terms = set(query_terms(f"ok {text}")) - _STEERING
+    return {term for term in terms if not (term.isdigit() and len(term) < 3)}
+
+
+def subject_of(text: str) -> set[str]:
+    """Returns the terms that can be a question's subject."""
+    return terms_in(text) - _WORKADAY
+
+
+def orders_the_same(prompt: str, note: str) -> bool:
+    """Says whether the prompt has the verb that opens a note, and one of its next two words."""
+    said = set(query_terms(prompt))
+    words = (set(query_terms(f"ok {word}")) - {"ok"} for word in note.split()[:8])
+    first, *following = [not said.isdisjoint(terms) for terms in words if terms][:3] or [False]
+    return first and any(following)
+
+
+def question_in(prompt: str, *, opens_session: bool) -> str | None:
+    """Returns the words that ask about the past, if any do.
+
+    A session's first prompt has nothing else to go on, so any short question that stands alone
+    counts. Later ones are mostly about the work at hand, and must say that they mean the past.
+    """
+    sentences = _SENTENCE_END.split(prompt.strip())
+    is_short = len(prompt) <= _SHORT_CHARS
+    if asking := [sentence for sentence in sentences if _PAST.search(sentence)]:
+        return prompt if is_short else " ".join(asking)
+    # A path alone is an order to open that file.
+    share = 0 if _PATH.search(prompt) else identifier_terms(prompt)[1]
+    if is_short and (share == 1 or (share >= _IDENTIFIER_SHARE and _AGAIN.search(prompt))):
+        return prompt
+    is_question = any(_QUESTION.search(one) and not _REQUEST.match(one) for one in sentences)
+    is_question = is_question or bool(_AGAIN.search(prompt))
+    stands_alone = is_short and not _POINTS.search(prompt)
+    return prompt if opens_session and is_question and stands_alone else None

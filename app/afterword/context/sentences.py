@@ -1,0 +1,65 @@
+"""Picks the sentences of the best passages that are likeliest to answer a question. No I/O."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from afterword.index import bm25
+from afterword.index.passages import Passage
+from afterword.recall import budget, passage_order
+from afterword.recall.fusion import Hit
+from afterword.recall.stages import Search
+from afterword.text.terms import terms_of
+
+MOST_MEMORIES = 3
+_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`*\"(\[])|\n+")
+_PASSAGE_TOKENS = 1_000
+_SENTENCE_TOKENS = 100
+# A memory's id, date and speaker take about this much.
+_LABEL_TOKENS = 8
+# A softmax regression on real sessions gave these. The sentences' vectors added nothing.
+_PASSAGE, _COVERAGE, _LOG_LENGTH, _HEADING = 0.5, 3.8, 0.4, -0.4
+# A sentence that scores this far below the best only fills the budget.
+_MOST_BEHIND = 2.5
+
+
+class Sentence(NamedTuple):
+    memory_id: int
+    passage: Passage
+    text: str
+    score: float
+
+
+def best_sentences(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Sentence]:
+    """Returns those that fit, of up to three memories, in the order of their passages."""
+    user_id, weights = search.selection.user_id, search.candidates.pool.terms.weights
+    terms, found = set(search.candidates.question.terms), list[Sentence]()
+    for memory_id, passages in passage_order.choose(search, hits, _PASSAGE_TOKENS).items():
+        for score, passage, *_ in passages:
+            is_whole = passage.part == "text"
+            for text in [passage.text] if is_whole else map(str.strip, _END.split(passage.text)):
+                held = {bm25.term_id(user_id, term) for term in terms_of(text)}
+                # That the user once asked is no news, while the answer is.
+                if not held or (passage.role == "user" and text.endswith("?")):
+                    continue
+                value = (
+                    _PASSAGE * score
+                    + _COVERAGE * sum(weights.get(term, 0) for term in held)
+                    + _LOG_LENGTH * math.log(len(text))
+                    + _HEADING * (text[0] in "#|" or text.rstrip("*").endswith(":"))
+                )
+                shown = budget.shorten(text, _SENTENCE_TOKENS, terms)
+                found.append(Sentence(memory_id, passage, shown, value))
+    chosen: dict[str, Sentence] = {}
+    ranked = sorted(found, key=lambda sentence: -sentence.score)
+    for sentence in ranked:
+        memories = {other.memory_id for other in chosen.values()}
+        is_new = sentence.memory_id not in memories
+        cost = budget.tokens(sentence.text) + 1 + is_new * _LABEL_TOKENS
+        fits = cost <= max_tokens and len(memories) + is_new <= MOST_MEMORIES
+        is_close = sentence.score >= ranked[0].score - _MOST_BEHIND
+        if fits and is_close and sentence.text not in chosen:
+            max_tokens -= cost
+            chosen[sentence.text] = sentence
+    return [sentence for sentence in found if chosen.get(sentence.text) is sentence]
