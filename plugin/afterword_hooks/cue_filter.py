@@ -14,7 +14,7 @@ import time
 from afterword_hooks import address
 from afterword_hooks.config import Config
 from afterword_hooks.destination import destination_of
-from afterword_hooks.patterns import path_matches, without_place
+from afterword_hooks.patterns import changes_its_file, ends_in, path_matches, without_place
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,7 +64,16 @@ def may_match(adapter: Adapter, payload: Json) -> bool:
     except OSError:
         return True
     is_current = is_recent if stamp is None else stamp == cache.get("stamp")
-    return is_failure or not is_current or bool(cued(paths, cache.get("cues")))
+    if is_failure or not is_current:
+        return True
+    return bool(cued(paths, cache.get("cues")) or edited(payload, paths, cache.get("edits")))
+
+
+def edited(payload: Json, paths: list[str], endings: object) -> list[str]:
+    """Returns the paths that the call has changed, and that a decision or a trap may concern."""
+    if not (isinstance(endings, list) and changes_its_file(str(payload.get("tool_name")))):
+        return []
+    return [path for path in paths if ends_in(path, endings)]
 
 
 def cued(paths: list[str], cues: object) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import time
@@ -13,7 +14,7 @@ from afterword_hooks import HookError, cue_filter, files
 from afterword_hooks.admission import admit
 from afterword_hooks.config import Config
 from afterword_hooks.events import Event, Reply
-from afterword_hooks.files import string
+from afterword_hooks.files import Json, string
 from afterword_hooks.patterns import LOOP_ID
 from afterword_hooks.repository import branch_of, checkout_of
 from afterword_hooks.rules import load_rules
@@ -36,33 +37,45 @@ def project_at(spool: Spool, folder: str) -> list[str]:
 def after_tool(config: Config, event: Event) -> Reply:
     server = Server(config, _PATIENCE_SECONDS)
     try:
-        paths = cue_filter.cued(cue_filter.paths_of(event.payload), _file_cues(config, server))
+        watched = _watched_files(config, server)
     except NotListening:
         return Reply()
+    named = cue_filter.paths_of(event.payload)
+    cued = cue_filter.cued(named, watched.get("cues"))
+    edited = cue_filter.edited(event.payload, named, watched.get("edits"))
+    paths = list(dict.fromkeys([*cued, *edited]))
     error = event.adapter.command_error(event.payload)
     if not ((paths or error) and (spool := admit(config, event))):
         return Reply()
     # A subagent counts as a session of its own, since its parent does not see what it is told.
     session = "/".join(filter(None, (event.session, string(event.payload, "agent_id"))))
     origin = {"session_id": session[-256:], "directory": event.folder or None}
-    rules, contexts = load_rules(), []
+    rules, contexts = load_rules(), list[str]()
+
+    def report(project: list[str], kind: str, value: str) -> None:
+        shown = spool.lately_shown() if session == event.session else []
+        reply = server.post(
+            "/api/events", project, type=kind, value=value, exclude_ids=shown, **origin
+        )
+        given = [*reply["fixes"], *reply.get("notes", ())]
+        spool.note("shown", (memory["id"] for memory in given if session == event.session))
+        contexts.append(reply["context"])
+
     for path in paths[:_MOST_FILES]:
+        mark = hashlib.sha256(f"{session}\n{path}".encode(errors="replace")).hexdigest()[:16]
+        is_first_edit = path in edited and mark not in spool.noted("edited")
+        if not (is_first_edit or path in cued):
+            continue
         top = checkout_of(path)
         folder = top if top and top != checkout_of(event.folder) else event.folder
         project = project_at(spool, folder)
         if not (rules.ignores([path]) or rules.refusal(folder, project)):
-            reply = server.post("/api/events", project, type="file_open", value=path, **origin)
-            contexts.append(reply["context"])
+            report(project, "file_edit" if is_first_edit else "file_open", path)
+            spool.note("edited", [mark] if is_first_edit else [])
     if error:
         half = _ERROR_CHARS // 2
         value = f"{error[:half]}\n{error[half:][-half:]}".strip()
-        project = project_at(spool, event.folder)
-        shown = spool.lately_shown()
-        reply = server.post(
-            "/api/events", project, type="error", value=value, exclude_ids=shown, **origin
-        )
-        spool.note("shown", (fix["id"] for fix in reply["fixes"] if session == event.session))
-        contexts.append(reply["context"])
+        report(project_at(spool, event.folder), "error", value)
     return Reply("\n\n".join(filter(None, contexts)))
 
 
@@ -85,8 +98,8 @@ def _receiver(event: Event) -> dict[str, object]:
     return {"session_id": event.session, "directory": event.folder or None, "branch": branch}
 
 
-def _file_cues(config: Config, server: Server) -> list[str]:
-    """Fetches the file cues and caches them. A server that fails is left alone for a while."""
+def _watched_files(config: Config, server: Server) -> Json:
+    """Fetches and caches the files to report. A server that fails is left alone for a while."""
     path, cache = Path(cue_filter.cues_file(config)), {"url": server.url, "at": time.time()}
     config.make_home()
     try:
@@ -98,4 +111,4 @@ def _file_cues(config: Config, server: Server) -> list[str]:
         files.write_json(path, cache | {"unanswered": True})
         raise
     files.write_json(path, cache | reply)
-    return list(reply["cues"])
+    return reply

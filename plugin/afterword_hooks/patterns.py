@@ -33,6 +33,17 @@ def path_matches(pattern: str, path: str, *, anywhere: bool = False) -> bool:
     return bool(re.match(f"{start}{expression}(?:/|$)", path))
 
 
+def ends_in(path: str, endings: list[str]) -> bool:
+    """Whether the path's last segments are one of the endings, in any letter case."""
+    whole = "/" + path.replace("\\", "/").casefold()
+    return any(whole.endswith(f"/{ending.casefold().lstrip('/')}") for ending in endings)
+
+
+def changes_its_file(tool: str) -> bool:
+    """Whether a tool that is given a file's path writes, edits, creates or deletes that file."""
+    return bool(re.search(r"(?i)edit|write|delete|create_?file|replace|patch", tool))
+
+
 def without_place(path: str) -> str:
     """Returns the file that `a.py:42`, `a.py#L42` or `a.py::test_b` names."""
     return re.sub(r"(?:(?::\d+)+(?:-\d+)?|#L\d+(?:-L?\d+)?|::.*)$", "", path)

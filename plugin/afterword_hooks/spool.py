@@ -108,8 +108,8 @@ class Spool:
             self._config.make_home()
             files.write_json(self._file, self.metadata)
 
-    def noted(self, kind: Literal["shown", "said"]) -> list[str]:
-        """Lists the ids of the memories that this session was shown, or hashes of its prompts."""
+    def noted(self, kind: Literal["shown", "said", "edited"]) -> list[str]:
+        """Lists the ids that this session was shown, or hashes of its prompts or edited files."""
         path = self._sibling(f".{kind}")
         return path.read_text(errors="replace").split() if path.exists() else []
 
@@ -117,7 +117,7 @@ class Spool:
         """Lists the ids for a request's `exclude_ids`."""
         return self.noted("shown")[-_MOST_EXCLUDED:]
 
-    def note(self, kind: Literal["shown", "said"], words: Iterable[str]) -> None:
+    def note(self, kind: Literal["shown", "said", "edited"], words: Iterable[str]) -> None:
         if line := " ".join(words):
             files.append(self._sibling(f".{kind}"), line)
 
@@ -135,7 +135,7 @@ class Spool:
         return bool(path and path.is_file() and _stamp(path) != sent.get("stamp"))
 
     def remove(self) -> None:
-        for suffix in (".json", ".shown", ".said", ".sent", ".lock"):
+        for suffix in (".json", ".shown", ".said", ".edited", ".sent", ".lock"):
             self._sibling(suffix).unlink(missing_ok=True)
 
     @property

@@ -87,6 +87,7 @@ async def test_every_route_refuses_a_foreign_token_and_finds_nothing_by_id(first
         body = export if path == "/api/restore" else body if method in ("post", "put") else None
         named = {"user_id": user} if user and "{user_id}" not in path else {}
         named |= {"session_id": "s1"} if path.endswith(("replay", "outline")) else {}
+        named |= {"path": "py"} if path.endswith("files/history") else {}
         return await api.http.request(method, url, content=body, params=named)
 
     for path in paths.keys() - OPEN_PATHS:

@@ -29,6 +29,7 @@ ROUTES = {
     "decay": "post /api/decay",
     "board": "get /context",
     "brief": "get /api/brief",
+    "file_history": "get /api/files/history",
     "brief_items": "get /api/brief/items",
     "brief_for_files": "post /api/brief/files",
     "context_summary": "post /api/context_summary",

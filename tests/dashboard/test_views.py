@@ -193,7 +193,11 @@ async def test_loops_skills_merges_and_failed_jobs(api, visit, page):
     await expect(main).to_contain_text("Nothing has been merged.")
 
     await api.sql("UPDATE jobs SET failed = true, error = 'It broke.'")
+    for number in (50, 51):
+        failure = turn(number, "Deploy", errors=["fatal: <b>quota</b> is exceeded"])
+        await api.ingest(failure, session_id=f"deploy-{number}")
     await expect(await visit("health")).to_contain_text("It broke.")
+    await expect(main.get_by_role("row", name="<b>quota</b> is exceeded 2")).to_be_visible()
     await button(main, "Retry now").click()
     await api.until("SELECT FROM jobs WHERE NOT failed")
 

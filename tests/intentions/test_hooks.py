@@ -88,6 +88,26 @@ async def test_a_call_that_matches_no_cue_sends_no_path(machine, shop, api, serv
     assert served.paths == ["/health/cues"]
 
 
+async def test_the_first_edit_of_a_file_brings_one_trap_and_no_other_call_is_sent(
+    machine, shop, api, served
+):
+    session, file = session_in(shop.folder), shop.folder / "src/auth.py"
+
+    async def edited(path):
+        edit = {"tool_name": "Edit", "tool_input": {"file_path": str(path)}}
+        return context_of(await machine.hook("PostToolUse", session, **edit))
+
+    assert await edited(file) == ""
+    trap = await api.remember("src/auth.py is imported by cron.", tags=["pitfall"], project=SHOP)
+    await api.remember("Tokens are signed in auth.py alone.", tags=["decision"], project=SHOP)
+    [line] = (await edited(file)).splitlines()
+    assert (trap in line, "imported by cron" in line) == (True, True)
+    served.paths.clear()
+    assert await opened(machine, session, file) == await edited(shop.folder / "oauth.py") == ""
+    assert served.paths == ["/health/cues"] * 2
+    assert await edited(file) == ""
+
+
 async def test_a_failed_command_brings_its_loop_and_its_fix_once(machine, shop, api):
     error = "psycopg.OperationalError: connection refused on socket"
     fix = await api.remember(f"{error}. Fix: start pgbouncer.", memory_type="Error", project=SHOP)

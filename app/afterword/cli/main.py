@@ -16,6 +16,7 @@ from afterword.cli import (
     brief,
     distil,
     facts,
+    history,
     imports,
     install,
     intentions,
@@ -51,6 +52,7 @@ app.add_typer(memories.commands)
 app.add_typer(strength.commands)
 app.add_typer(facts.commands)
 app.add_typer(brief.commands)
+app.add_typer(history.commands)
 app.add_typer(intentions.intent, name="intent")
 app.add_typer(intentions.script, name="script")
 app.add_typer(projects.commands, name="project")

@@ -325,7 +325,7 @@ def stats(reply: Reply, zone: tzinfo) -> str:
         return "No memories."
     graph = reply["graph"]
     first, last = (when(reply[end], zone) for end in ("oldest_at", "newest_at"))
-    return _table(
+    table = _table(
         {
             "Memories": kinds(reply["by_kind"]),
             "Period": f"{first} to {last}",
@@ -342,6 +342,11 @@ def stats(reply: Reply, zone: tzinfo) -> str:
             "Entities": f"{graph['entities']:,}",
         }
     )
+    errors = [
+        f"{error['sessions']:>4} sessions, last in {error['last_id']}  {error['line']}"
+        for error in reply.get("recurring_errors", ())
+    ]
+    return "\n".join([table, "", "Errors that keep coming back:", *errors]) if errors else table
 
 
 def _table(rows: dict[str, str]) -> str:

@@ -91,6 +91,7 @@ class Memory:
     distil_next = _blocking(Methods.distil_next)
     distil = _blocking(Methods.distil)
     distil_release = _blocking(Methods.distil_release)
+    file_history = _blocking(Methods.file_history)
     get_stats = _blocking(Methods.get_stats)
     status = _blocking(Methods.status)
     flush = _blocking(Methods.flush)

@@ -169,12 +169,13 @@ class IntentionMethods:
 
     async def report_event(
         self,
-        type: Literal["file_open", "branch_switch", "error"],
+        type: Literal["file_open", "file_edit", "branch_switch", "error"],
         value: Place,
         *,
         session_id: str | None = None,
         directory: Place | None = None,
         exclude_ids: Words | None = None,
+        as_of: When | None = None,
         **scope: Unpack[InProject],
     ) -> replies.Fired:
         """Fires the cues that match a path, a branch or a failed command's output."""
@@ -186,6 +187,7 @@ class IntentionMethods:
             session_id=session_id,
             directory=directory,
             exclude_ids=exclude_ids,
+            as_of=as_of,
             **scope,
         )
 

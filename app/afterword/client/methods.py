@@ -316,6 +316,26 @@ class Methods(ForgetMethods, IntentionMethods):
             replies.SharedBrief, "/api/brief/files", paths=paths, **scope
         )
 
+    async def file_history(
+        self,
+        path: Place,
+        *,
+        as_of: When | None = None,
+        limit: int | None = None,
+        cursor: str | None = None,
+        **scope: Unpack[InProject],
+    ) -> replies.FileHistory:
+        """Returns the sessions that changed a file, and the decisions and traps that concern it."""
+        return await self._session.get(
+            replies.FileHistory,
+            "/api/files/history",
+            path=path,
+            as_of=as_of,
+            limit=limit,
+            cursor=cursor,
+            **scope,
+        )
+
     async def context_summary(
         self, max_items: int | None = None, **scope: Unpack[Filter]
     ) -> replies.ContextSummary:

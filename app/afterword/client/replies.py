@@ -33,9 +33,13 @@ from afterword.schemas.reports import Brain as BrainState
 from afterword.schemas.reports import (
     BrainLink,
     ContextSummary,
+    FileChange,
+    FileHistory,
     JobGroup,
     LlmState,
     ModelState,
+    NoteOnFile,
+    RecurringError,
     Spend,
     Stats,
 )
@@ -54,12 +58,13 @@ from afterword.schemas.writes import Recorded as Reinforced
 __all__ = [
     "Affected", "Alike", "Armed", "Batch", "BrainLink", "BrainState", "BriefItem", "BriefItems",
     "Committed", "Consolidated", "ContextSummary", "Counterpart", "CueState", "Cues", "Decayed",
-    "Distilled", "Entity", "Fetched", "Fired", "Fix", "Folded", "Forgotten", "Hit", "Ingested",
-    "Intention", "Intentions", "Item", "JobGroup", "Later", "Link", "Listed", "LlmState", "Merged",
-    "ModelState", "Outdated", "Outline", "OutlinedTurn", "Page", "Part", "Quote", "Raised",
-    "Recalled", "Reinforced", "Released", "Remembered", "Reply", "Resolved", "Results", "Revision",
-    "Session", "Sessions", "SharedBrief", "Similar", "Skipped", "Spend", "Stats", "Status",
-    "Suggested", "Version", "Whole", "Written",
+    "Distilled", "Entity", "Fetched", "FileChange", "FileHistory", "Fired", "Fix", "Folded",
+    "Forgotten", "Hit", "Ingested", "Intention", "Intentions", "Item", "JobGroup", "Later", "Link",
+    "Listed", "LlmState", "Merged", "ModelState", "NoteOnFile", "Outdated", "Outline",
+    "OutlinedTurn", "Page", "Part", "Quote", "Raised", "Recalled", "RecurringError", "Reinforced",
+    "Released", "Remembered", "Reply", "Resolved", "Results", "Revision", "Session", "Sessions",
+    "SharedBrief", "Similar", "Skipped", "Spend", "Stats", "Status", "Suggested", "Version",
+    "Whole", "Written",
 ]  # fmt: skip
 
 Item = TypeVar("Item", bound=Reply)

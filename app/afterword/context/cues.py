@@ -1,20 +1,26 @@
 """Words what an agent or a person is told when a cue fires, a loop is due, or a commit is made."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from afterword.context import fixes
 from afterword.context.layout import Section, one_line
 from afterword.core.scope import Scope
 from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Database
+from afterword.index.selection import Selection
 from afterword.intentions import edits, lists, triggers
 from afterword.intentions.rows import intention_view
-from afterword.recall.resources import Resources
+from afterword.memory import projects
+from afterword.reports import file_notes
 from afterword.schemas.intentions import Committed, Fired, Intention, Resolved
+from afterword.schemas.reports import NoteOnFile
 from afterword.strength.decay import FAINT_SALIENCE
 
 _HOW_TO_CLOSE = '"Closes loop-…" in a commit, or the `intend` tool, closes one'
 _LEAD = "{} (afterword). These are the user's earlier notes, and may be out of date."
+_SUBJECTS = {"file_open": "file", "file_edit": "file", "branch_switch": "branch", "error": "error"}
+_NOTE_LEADS = {"decision": "A decision concerns this file", "pitfall": "A trap concerns this file"}
 _TEXT_CHARS = 300
 _STEP_CHARS = 200
 _SCRIPT_CHARS = 1_500
@@ -25,17 +31,47 @@ _MOST_SUGGESTED = 5
 _MOST_NAMED = 20
 
 
-async def on_event(resources: Resources, scope: Scope, event: triggers.Event) -> Fired:
-    fired = await triggers.on_event(resources.database, scope, event)
-    found = []
-    if event.type == "error":
-        found = await fixes.of_error(resources, scope, event.value, event.exclude_ids)
-    about = {"file_open": "this file", "branch_switch": "this branch", "error": "this error"}
-    blocks = [_block(f"Waiting for {about[event.type]}", fired, scope)]
+async def on_event(database: Database, scope: Scope, event: triggers.Event) -> Fired:
+    fired = [] if event.as_of else await triggers.on_event(database, scope, event)
+    found, notes = [], []
+    if event.type in ("error", "file_edit"):
+        async with database.connection() as db:
+            project_ids, _ = await projects.for_reading(db, scope)
+            as_of = scope.end_time(event.as_of) if event.as_of else None
+            selection = Selection(scope.user_id, project_ids, as_of=as_of)
+            if event.type == "error":
+                others = replace(selection, exclude_session=event.session_id)
+                found = await fixes.of_error(db, others, event.value, event.exclude_ids)
+            else:
+                notes = await _notes_for_edit(db, selection, event)
+    blocks = [_block(f"Waiting for this {_SUBJECTS[event.type]}", fired, scope)]
     if found:
         lines = (f"- {f.id} ({scope.day_of(f.at)}) {one_line(f.text, _FIX_CHARS)}" for f in found)
         blocks.append("\n".join(["This error was met before (afterword):", *lines]))
-    return Fired(fired=fired, fixes=found, context="\n\n".join(filter(None, blocks)))
+    blocks += [
+        f"{_NOTE_LEADS[note.kind]} (afterword, {note.id}, {scope.day_of(note.at)}): "
+        f"{one_line(note.text, _FIX_CHARS)}"
+        for note in notes
+    ]
+    return Fired(fired=fired, fixes=found, notes=notes, context="\n\n".join(filter(None, blocks)))
+
+
+async def watched_files(db: Connection, user_id: str) -> lists.FileCues:
+    cues = await lists.file_cues(db, user_id)
+    notes = await file_notes.all_of(db, Selection(user_id))
+    return cues.model_copy(update={"edits": file_notes.edits_to_report(notes)})
+
+
+async def _notes_for_edit(
+    db: Connection, selection: Selection, event: triggers.Event
+) -> list[NoteOnFile]:
+    """Returns the one note that most concerns the file, of those that the session does not have."""
+    notes = await file_notes.all_of(db, selection)
+    return [
+        note.view
+        for note in file_notes.for_edit(notes, event.value.strip())
+        if note.view.id not in event.exclude_ids and event.session_id not in note.sessions
+    ][:1]
 
 
 async def resolve(database: Database, scope: Scope, request: triggers.Resolve) -> Resolved:

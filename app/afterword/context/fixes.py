@@ -1,62 +1,166 @@
-"""Finds how the same error was fixed before. One that only looks alike would mislead."""
+"""Finds how the same error was fixed before. One that only looks alike would mislead.
 
+The search is lexical, so a command's output goes to no provider.
+"""
+
+import asyncio
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from afterword.core.scope import Scope
+from afterword.capture.turns import stored_parts
+from afterword.context.layout import one_line
+from afterword.core.ids import MemoryId
+from afterword.db.connection import Connection, Params, Row
 from afterword.extraction.english.fixes import errors_of
+from afterword.extraction.english.remedies import Remedy, remedy_in
+from afterword.index import bm25
+from afterword.index.selection import Selection
 from afterword.intentions.matches import plain_output
-from afterword.memory import records
-from afterword.recall.pipeline import rank
-from afterword.recall.request import RecallRequest
-from afterword.recall.resources import Resources
+from afterword.memory.records import note_text
 from afterword.schemas.intentions import Fix
+from afterword.text.error_lines import ErrorLine, key_of, says_nothing, telling_lines
 from afterword.text.terms import query_terms, terms_of
 
-_MOST_FIXES = 2
-_MOST_LINES = 5
+_MOST_NOTES = 2
+_MOST_TURNS = 12
+_MOST_HEIRS = 20
+_MOST_OTHER_LINES = 5
+_LAST_LINE_CHARS = 300
+_NOTE_CHARS = 4_000
 _LEAST_TERMS = 3
-# These differ from one run or machine to the next: folders, line numbers, addresses, times.
-_VOLATILE = re.compile(
-    r"(?<![\w.@])(?:[A-Za-z]:|~)?(?:[/\\][^\s/\\:'\"]+)+[/\\]"
-    r"|(?<=\.\w\w)\w{0,3}(?::\d+)+|\bline \d+"
-    r"|\b0x[0-9a-f]+\b|\b(?=[0-9a-f-]*\d)[0-9a-f-]{8,}\b|\b\d+(?:\.\d+)? ?m?s\b"
-    r"|\bpid \d+|\d\d:\d\d\S*",
-    re.IGNORECASE,
-)
+_LEAST_QUOTED_WORDS = 4
+_REMARK_CHARS = 260
+_LINE_CHARS = 80
+_QUOTED = re.compile(r'"([^"\n]+)"|“([^”\n]+)”')
 
 
 async def of_error(
-    resources: Resources, scope: Scope, output: str, without: Collection[str] = ()
+    db: Connection, selection: Selection, output: str, without: Collection[str] = ()
 ) -> list[Fix]:
-    """Returns earlier fixes, the latest first.
+    """Returns the notes about the error, the latest first, or else what a turn did about it.
 
-    The search is lexical, so the output goes to no provider.
+    What the session was given already is left out, and nothing else takes its place.
     """
+    lines = await asyncio.to_thread(telling_lines, output)
+    keys = [line.key for line in lines] + await asyncio.to_thread(_other_keys, output, lines)
+    found = await _in_notes(db, selection, keys) or await _in_turns(db, selection, lines)
+    return [fix for fix in found if fix.id not in without]
+
+
+def _other_keys(output: str, telling: Sequence[ErrorLine]) -> list[str]:
+    """A note may be about any error, and the extractor's notes have only a part of its line."""
     text = plain_output(output)
-    last = [line for line in text.splitlines() if line.strip()][-1:]
-    lines = list(dict.fromkeys(errors_of(text)))[-_MOST_LINES:] or [line[:300] for line in last]
-    if not lines:
+    lines = errors_of(text)[-_MOST_OTHER_LINES:]
+    if not (lines or telling):
+        lines = [line.strip()[:_LAST_LINE_CHARS] for line in text.strip().splitlines()[-1:]]
+    return [key_of(line) for line in lines if not says_nothing(line)]
+
+
+async def _in_notes(db: Connection, selection: Selection, keys: Sequence[str]) -> list[Fix]:
+    """A note that was replaced still knows its error, and stands for the note that replaced it."""
+    if not keys:
         return []
-    search = RecallRequest(
-        query="\n".join(lines), kinds=["note"], memory_type=["Error"], mode="lexical"
+    param = Params()
+    chosen = replace(selection, kinds=("note",), superseded_too=True, exclude_session=None)
+    rows = await db.fetch(
+        f"""
+        SELECT m.id, n.hook, n.body
+        FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
+        WHERE {chosen.memories(param)} AND (m.memory_type = 'Error' OR 'pitfall' = ANY(m.tags))
+        """,
+        *param,
     )
-    ranked = (await rank(resources, scope, search)).hits
-    async with resources.database.connection() as db:
-        notes = await records.load(db, scope.user_id, [hit.id for hit in ranked])
-    error_terms = [_terms(line) for line in lines]
-    same = [note for note in notes if _is_about(note.text, error_terms)]
-    latest = sorted(same, key=lambda note: note.at, reverse=True)[:_MOST_FIXES]
+    ids = await asyncio.to_thread(_about, rows, keys)
+    current = {fix.id: fix for id in ids if (fix := await _current(db, selection, id))}
+    return sorted(current.values(), key=lambda fix: fix.at, reverse=True)[:_MOST_NOTES]
+
+
+def _about(notes: Sequence[Row], keys: Sequence[str]) -> list[int]:
+    """Returns the notes that hold all the terms of a line, or that quote a part of one."""
+    wanted = [terms for key in keys if len(terms := set(query_terms(key))) >= _LEAST_TERMS]
+    said = f" {' '.join(keys)} ".casefold()
+
+    def is_about(text: str) -> bool:
+        quoted = (key_of("".join(groups)).casefold() for groups in _QUOTED.findall(text))
+        if any(len(key.split()) >= _LEAST_QUOTED_WORDS and f" {key} " in said for key in quoted):
+            return True
+        held = set(terms_of(f"{text}\n{key_of(text)}"))
+        return any(terms <= held for terms in wanted)
+
     return [
-        Fix(id=note.id, text=note.text, at=note.at) for note in latest if note.id not in without
+        note["id"]
+        for note in notes
+        if is_about(note_text(note["hook"], note["body"])[:_NOTE_CHARS])
     ]
 
 
-def _is_about(note: str, errors: list[set[str]]) -> bool:
-    """Says whether the note holds all the terms of one of the errors."""
-    held = set(terms_of(f"{note}\n{_VOLATILE.sub(' ', note)}"))
-    return any(len(terms) >= _LEAST_TERMS and terms <= held for terms in errors)
+async def _current(db: Connection, selection: Selection, note_id: int) -> Fix | None:
+    """Follows a note to the one that holds in its place."""
+    for _ in range(_MOST_HEIRS):
+        row = await db.fetchrow(
+            """
+            SELECT m.at, n.hook, n.body, coalesce(
+                CASE WHEN m.superseded_at <= $3 OR $3 IS NULL THEN m.superseded_by END,
+                m.merged_into
+            ) AS heir
+            FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
+            WHERE m.user_id = $1 AND m.id = $2
+            """,
+            *(selection.user_id, note_id, selection.as_of),
+        )
+        if row is None:
+            break
+        if row["heir"] is None:
+            text = note_text(row["hook"], row["body"])
+            return Fix(id=str(MemoryId("note", note_id)), text=text, at=row["at"])
+        note_id = row["heir"]
+    return None
 
 
-def _terms(line: str) -> set[str]:
-    return set(query_terms(_VOLATILE.sub(" ", line)))
+async def _in_turns(db: Connection, selection: Selection, lines: Sequence[ErrorLine]) -> list[Fix]:
+    for line in lines:
+        if not (words := {term for term in terms_of(line.key) if term.isalpha()}):
+            continue
+        param = Params()
+        terms = [[bm25.term_id(selection.user_id, word)] for word in sorted(words)]
+        scope, user = Selection(selection.user_id, selection.project_ids), param(selection.user_id)
+        turns = await db.fetch(
+            f"""
+            SELECT m.id, m.at, e.parts
+            FROM memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
+            WHERE {selection.memories(param)} AND NOT m.undone AND m.id = ANY(ARRAY(
+                SELECT t.memory_id FROM {bm25.holding(param, scope, [terms])} AND (
+                    SELECT part FROM passages
+                    WHERE user_id = {user} AND memory_id = t.memory_id AND position = t.position
+                ) = 'error'
+            ))
+            ORDER BY m.at DESC, m.id DESC LIMIT {_MOST_TURNS}
+            """,
+            *param,
+        )
+        if fix := await asyncio.to_thread(_best, turns, line):
+            return [fix]
+    return []
+
+
+def _best(turns: Sequence[Row], line: ErrorLine) -> Fix | None:
+    """A remedy with both a reason and a command goes first, and of equals the latest."""
+    found = [
+        (turn, remedy) for turn in turns if (remedy := remedy_in(stored_parts(turn["parts"]), line))
+    ]
+    if not found:
+        return None
+    turn, remedy = max(found, key=lambda pair: (bool(pair[1].steps), bool(pair[1].remark)))
+    return Fix(id=str(MemoryId("episode", turn["id"])), text=_worded(line, remedy), at=turn["at"])
+
+
+def _worded(line: ErrorLine, remedy: Remedy) -> str:
+    """It names the line, since an output may hold several errors."""
+    sentences = [f"On “{one_line(line.text, _LINE_CHARS)}”:"]
+    if remedy.remark:
+        sentences.append(f"the agent said “{one_line(remedy.remark, _REMARK_CHARS)}”")
+    if remedy.steps:
+        lead = "It" if remedy.remark else "the agent"
+        sentences.append(f"{lead} got past it by running {', then '.join(remedy.steps)}.")
+    return " ".join(sentences)

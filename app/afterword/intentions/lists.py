@@ -38,6 +38,8 @@ class CuesQuery(_Query):
 class FileCues(BaseModel):
     stamp: str
     cues: list[str]
+    edits: list[str] = []
+    """The ends of the paths that a decision or a trap concerns."""
 
 
 async def list_intentions(db: Connection, scope: Scope, query: IntentionsQuery) -> Page[Intention]:
@@ -83,14 +85,17 @@ def most_pressing_first(found: list[StoredIntention], scope: Scope) -> list[Stor
 
 
 async def stamp(db: Connection) -> str:
-    """Returns a digest that changes with any user's live file cues, and reveals nothing of them."""
+    """Returns a digest that changes with any user's file cues or notes, and reveals neither."""
     digest: str = await db.fetchval(
         """
         SELECT md5(count(*) || ' ' || coalesce(sum(id), 0) || ' ' || coalesce(max(since), 'epoch'))
         FROM cues WHERE live AND kind = 'file_open'
         """
     )
-    return digest
+    of_notes: str = await db.fetchval(
+        "SELECT md5(concat_ws(' ', count(*), sum(memory_id), sum(revision))) FROM notes"
+    )
+    return digest[:16] + of_notes[:16]
 
 
 async def file_cues(db: Connection, user_id: str) -> FileCues:

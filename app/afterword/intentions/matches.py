@@ -14,7 +14,7 @@ from afterword.schemas.intentions import CueKind
 from afterword.text.patterns import compile_pattern
 from afterword_hooks.patterns import path_matches, without_colours
 
-_WORKTREE = re.compile(r"^\.claude/worktrees/[^/]+(?:/|$)")
+_WORKTREE = re.compile(r"^(?:\.claude/|\.)worktrees/[^/]+(?:/|$)")
 _NAMED_FILE = re.compile(r"[\w./\[\]@-]*\w\.[A-Za-z]\w*|(?:[\w.-]+/)+[\w.-]*\w")
 
 

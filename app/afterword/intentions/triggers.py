@@ -21,11 +21,20 @@ from afterword.intentions.cues import EVENT_KINDS
 from afterword.intentions.rows import StoredCue, StoredIntention, intention_view
 from afterword.memory import projects
 from afterword.schemas.intentions import CueKind, Intention, Raised
-from afterword.schemas.requests import Listed, Name, NotEmpty, PathText, ProjectRequest, any_case
+from afterword.schemas.requests import (
+    Listed,
+    Name,
+    NotEmpty,
+    PathText,
+    ProjectRequest,
+    TimeText,
+    any_case,
+)
 
-EventType = Literal["file_open", "branch_switch", "error"]
+EventType = Literal["file_open", "file_edit", "branch_switch", "error"]
 _KINDS: dict[EventType, CueKind] = {
     "file_open": "file_open",
+    "file_edit": "file_open",
     "branch_switch": "branch_switch",
     "error": "error_pattern",
 }
@@ -46,7 +55,9 @@ class Event(ProjectRequest):
     directory: PathText | None = None
     """Where the session works."""
     exclude_ids: Annotated[list[Name], Field(max_length=limits.IDS), Listed] = []
-    """Fixes that the session was given already."""
+    """The fixes and notes that the session was given already."""
+    as_of: TimeText | None = None
+    """Gives the fixes and notes of that time, and fires no cue."""
 
 
 class Resolve(ProjectRequest):

@@ -7,6 +7,49 @@ from afterword.schemas.memories import Linked, Listed
 from afterword.schemas.replies import Reply, left_out_if
 
 
+class RecurringError(Reply):
+    line: str
+    """The line of the output that tells the error, as it last read."""
+    sessions: int
+    last_at: datetime
+    last_id: str
+    """The turn that last met it."""
+
+
+class FileChange(Reply):
+    """What one session did to a file."""
+
+    session_id: str
+    path: str
+    at: datetime
+    """The time of the last turn that changed the file."""
+    branch: str | None
+    turn_ids: list[str]
+    asked: str
+    """The request that led to the first change."""
+    said: str | None
+    """What the agent's reply said of the file."""
+
+
+class NoteOnFile(Reply):
+    id: str
+    kind: str
+    """`decision` or `pitfall`."""
+    text: str
+    at: datetime
+
+
+class FileHistory(Reply):
+    path: str
+    """The path from the project's root, if that is known."""
+    results: list[FileChange]
+    total: int
+    notes: list[NoteOnFile]
+    """The decisions and traps that concern the file."""
+    cursor: str | None = None
+    hint: str | None = left_out_if(None)
+
+
 class Stats(Reply):
     """Counts of episodes, notes, web pages and stored timeline entries.
 
@@ -27,6 +70,8 @@ class Stats(Reply):
     oldest_at: datetime | None
     newest_at: datetime | None
     feedback: dict[str, int]
+    recurring_errors: list[RecurringError] = left_out_if([])
+    """The errors that the most sessions met. `/api/brain` leaves them out."""
     hint: str | None = left_out_if(None)
 
 

@@ -29,7 +29,6 @@ _TEXT_CHARS = 2_000_000
 # A turn of more than twice this many parts keeps this many at each end.
 _END_PARTS = 5_000
 _AGENTS_KINDS = (*REPLY_KINDS, "report", *TOOL_KINDS)
-_CHANGING_TOOL = re.compile(r"edit|write|delete|create_?file|replace|patch", re.IGNORECASE)
 _GAP = {"kind": "reply", "text": "[Steps in the middle of this long turn were left out]"}
 
 Item = tuple[Optional[float], Any]
@@ -256,11 +255,6 @@ class Reader(ABC):
     def _add_pages(self, at: float | None, pages: list[Json]) -> None:
         if self._open:
             self._open[-1].items += [(at, page) for page in pages]
-
-
-def changes_its_file(tool: str) -> bool:
-    """Whether a tool that is given a file's path writes, edits, creates or deletes that file."""
-    return bool(_CHANGING_TOOL.search(tool))
 
 
 def bounded(text: str) -> str:

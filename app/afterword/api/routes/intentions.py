@@ -94,9 +94,9 @@ async def list_cues(call: Call, query: FromQuery[lists.CuesQuery]) -> Page[CueSt
 
 @router.get("/api/cues/files")
 async def file_cues(call: Call, query: ForUser) -> lists.FileCues:
-    """Lists the paths that live cues wait for, in all projects. A hook reports no other file."""
+    """Lists the paths that cues or notes concern, in all projects. A hook reports no other."""
     async with call.database.connection() as db:
-        return await lists.file_cues(db, call.scope(query).user_id)
+        return await cues.watched_files(db, call.scope(query).user_id)
 
 
 @router.get(STAMP_PATH)
@@ -114,5 +114,5 @@ async def resolve_cues(call: Call, body: triggers.Resolve) -> Resolved:
 
 @router.post("/api/events")
 async def report_event(call: Call, body: triggers.Event) -> Fired:
-    """Fires the cues that match an event, each at most once in a session."""
-    return await cues.on_event(call, call.scope(body), body)
+    """Fires the cues that match an event, each once in a session, and gives what bears on it."""
+    return await cues.on_event(call.database, call.scope(body), body)

@@ -1,4 +1,4 @@
-// The Health view: the state of capture and the worker, and the board as the next session gets it.
+// The Health view: the state of capture and the worker, recurring errors, and the board as the next session gets it.
 import { Action } from "../actions.js";
 import { get, post } from "../api.js";
 import { Empty, Heading, When } from "../components.js";
@@ -6,6 +6,7 @@ import { ago, count, projectName } from "../format.js";
 import { Filters, Input } from "../forms.js";
 import { html, useEffect, useState } from "../lib.js";
 import { Loaded, useLoad } from "../loader.js";
+import { Id } from "../memories.js";
 
 const POLL_MILLISECONDS = 5000;
 
@@ -152,6 +153,29 @@ function Capture({ minute }) {
   `;
 }
 
+function RecurringErrors({ project }) {
+  const errors = useLoad(() => get("/api/errors", { project }), project).data?.results ?? [];
+  const row = (error) => [
+    html`
+      <code>${error.line}</code>
+    `,
+    error.sessions.toLocaleString(),
+    html`
+      <${When} at=${error.last_at} />
+    `,
+    html`
+      <${Id} id=${error.last_id} />
+    `,
+  ];
+  return (
+    errors.length > 0 &&
+    html`
+      <h2>Errors that keep coming back</h2>
+      <${Table} heads=${["Error", "Sessions", "Last met", "Turn"]} rows=${errors.map(row)} />
+    `
+  );
+}
+
 /** Loads the board for the chosen project and branch, which default to the last session's. */
 async function board(query) {
   const [last] = (await get("/api/sessions", { project: query.project, limit: 1 })).results;
@@ -203,6 +227,7 @@ export function Health({ query }) {
       `}
     <//>
     <${Capture} minute=${Math.floor(tick / 60_000)} />
+    <${RecurringErrors} project=${query.project} />
     <${Board} query=${query} />
   `;
 }

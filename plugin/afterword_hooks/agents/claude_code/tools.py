@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from afterword_hooks.agents.claude_code.messages import text_of
 from afterword_hooks.agents.claude_code.turns import Footprint, Part, Turn
 from afterword_hooks.files import Json, listed, mapping, parsed, string
-from afterword_hooks.patterns import without_colours
+from afterword_hooks.patterns import changes_its_file, without_colours
 from afterword_hooks.transcripts import questions, web
 from afterword_hooks.transcripts.blocks import between
-from afterword_hooks.transcripts.reader import changes_its_file, excerpt
+from afterword_hooks.transcripts.reader import excerpt
 
 _SHELL_TOOLS = ("Bash", "PowerShell")
 _SUBAGENT_TOOLS = ("Task", "Agent")

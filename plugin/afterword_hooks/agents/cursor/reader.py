@@ -13,9 +13,10 @@ from pathlib import Path
 
 from afterword_hooks import clock, files
 from afterword_hooks.files import Json, listed, mapping, string
+from afterword_hooks.patterns import changes_its_file
 from afterword_hooks.transcripts import questions, web
 from afterword_hooks.transcripts.blocks import between, blocks_of, joined_text
-from afterword_hooks.transcripts.reader import Reader, Stretch, changes_its_file
+from afterword_hooks.transcripts.reader import Reader, Stretch
 from afterword_hooks.transcripts.todos import merge_todos, todo_text
 
 _TIMESTAMP = re.compile(

@@ -1,0 +1,79 @@
+"""Errors that were met before."""
+
+import pytest
+
+from afterword.capture.turns import Part
+from afterword.extraction.english.remedies import remedy_in
+from afterword.text.error_lines import telling_lines
+from tests.support.api import turn
+
+LACKING = "Exit code 1\nerror: Cannot find module '@shop/core' from '/home/ada/shop/src/pay.ts'"
+BUILT = [
+    ("command", "bun test"),
+    ("error", LACKING),
+    ("command", "ls node_modules"),
+    ("reply", "The workspace needs a build first."),
+    ("command", "cd /home/ada/shop && bun run build 2>&1 | tail -5"),
+    ("command", "git push"),
+]
+
+
+def keys(output):
+    return [line.key for line in telling_lines(output)]
+
+
+def test_an_error_is_its_line_without_what_varies():
+    first = "web:test: 10:02:11 fatal: cannot lock '/srv/a/.git/index.lock' after 30ms (pid 7)"
+    again = "Exit code 128\n\x1b[31m23:59:00 fatal: cannot lock '/b/index.lock' after 2s (pid 81)"
+    assert keys(first) == keys(again) == ["fatal cannot lock index lock after"]
+    generic = (
+        'Exit code 1\nerror: script "test" exited with code 1\nFound 3 errors.\n(fail) it is not'
+    )
+    assert keys(f"{generic}\ncat: a.py: No such file or directory") == []
+
+
+@pytest.mark.parametrize(
+    ("after", "steps"),
+    [
+        ([("command", "NODE_PATH=lib bun test")], ["`NODE_PATH=lib bun test`"]),
+        ([("command", "bun install"), ("error", "Exit code 1")], None),
+        ([("command", "bun install"), ("reply", "It still breaks.")], None),
+        ([("reply", "That is unrelated."), ("command", "bun run build")], None),
+        ([("command", "rm -rf node_modules && bun install")], None),
+        ([("command", "bun test src/other")], None),
+    ],
+)
+def test_only_a_command_that_got_past_the_error_is_a_remedy(after, steps):
+    [line] = telling_lines(LACKING)
+    remedy = remedy_in([Part(*part) for part in (*BUILT[:2], *after)], line)
+    assert (remedy and remedy.steps) == steps
+
+
+async def fixes(api, output, **fields):
+    return (await api.post("/api/events", type="error", value=output, **fields))["fixes"]
+
+
+async def test_an_earlier_turn_gives_what_worked_and_counts_as_recurring(api, run):
+    parts = [{"kind": kind, "text": text} for kind, text in BUILT]
+    met = turn(1, "Run the tests", parts=parts)
+    await api.ingest(met, session_id="first")
+    again = LACKING.replace("/home/ada/shop/src/pay.ts", "/srv/clone/cart.ts")
+
+    [fix] = await fixes(api, again, session_id="second")
+    assert fix["text"].endswith("a build first.” It got past it by running `bun run build`.")
+    assert await fixes(api, again.replace("core", "mail")) == await fixes(api, "Exit code 1") == []
+    assert await fixes(api, again, session_id="first") == []
+    assert await fixes(api, again, as_of=turn(0, "")["at"]) == []
+
+    assert (await api.get("/api/errors"))["results"] == []
+    await api.ingest(turn(2, "And here?", errors=[again]), session_id="second")
+    assert "2 sessions, last in e:2  error: Cannot find module" in await run("stats")
+
+
+async def test_a_trap_that_quotes_the_error_hands_it_to_the_note_that_replaces_it(api):
+    text = 'If git says "failed to write commit object", restart the signing agent.'
+    old = await api.remember(text, tags=["pitfall"])
+    error = "Exit code 128\nfatal: failed to write commit object to disk"
+    assert [fix["id"] for fix in await fixes(api, error)] == [old]
+    new = await api.remember("Unlock the vault instead.", supersedes=old)
+    assert [fix["id"] for fix in await fixes(api, error)] == [new]
