@@ -20,7 +20,8 @@ async def test_a_file_has_one_history_in_all_clones_and_worktrees(api, run):
     trap = await api.remember("auth.py is imported by cron.", tags=["pitfall"], project=SHOP)
 
     async def history(path, **fields):
-        return await api.get("/api/files/history", path=path, project=SHOP, **fields)
+        asked = {"path": path, "project": SHOP} | fields
+        return await api.request("GET", "/api/files/history", params=asked)
 
     found = await history("src/auth.py")
     assert [(c["turn_ids"], c["asked"], c["said"]) for c in found["results"]] == [

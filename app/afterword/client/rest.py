@@ -22,7 +22,7 @@ class Client:
         self.url = without_credentials(endpoint.url)
         self._endpoint = endpoint
 
-    async def get(self, path: str, **query: Any) -> dict[str, Any]:
+    async def get(self, path: str, /, **query: Any) -> dict[str, Any]:
         return await self._request("GET", path, params=without_nulls(query))
 
     async def get_all(self, path: str, **query: Any) -> dict[str, Any]:

@@ -48,6 +48,7 @@ _EMPTY = re.compile(
 _WORKS = re.compile(r"(?i)the (?:\S+ ){1,3}works now\W*")
 _EDITED = re.compile(r"(?:I(?:['’]ve)? )?(?i:added|updated|changed|removed|replaced|pinned|set) ")
 _ASKS_FOR_A_FIX = re.compile(r"(?i)\b(?:fix|still|same error|fail\w*)\b")
+_QUOTED_NAME = re.compile(r"""['"](\w+(?:_\w+|[a-z][A-Z]\w*))['"]""")
 _COMMON = claims.words_of("error fatal failed fails fix test tests file found run cannot could")
 _ERROR_CHARS = 160
 _FIX_CHARS = 320
@@ -131,7 +132,9 @@ def _error_behind(fix: str, suspect: Turn, fixer: Turn) -> str | None:
     words = claims.words_of(fix) - _COMMON
 
     def shared(error: str) -> int:
-        return len(words & claims.words_of(error))
+        # An identifier that the error quotes says as much as two words.
+        names = [name for name in _QUOTED_NAME.findall(error) if name in fix]
+        return len(words & claims.words_of(error)) + bool(names)
 
     pasted = [error for error in errors_of(suspect.user_with_pastes) if not _BARE.search(error)]
     met = [
