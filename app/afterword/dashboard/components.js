@@ -39,7 +39,7 @@ export const Badge = ({ tone = "", title, children }) => html`
   <span class="badge ${tone}" title=${title}>${children}</span>
 `;
 
-export const PageLink = ({ cursor, children }) => html`
+const PageLink = ({ cursor, children }) => html`
   <a class="button" href=${here({ cursor })}>${children}</a>
 `;
 
