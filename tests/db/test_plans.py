@@ -93,9 +93,8 @@ async def test_recall_and_remember_look_rows_up(api, make_api, planned):
     for start in range(0, len(stored), 10):
         await quick.post("/api/reinforce", ids=stored[start : start + 10], outcome="helpful")
     await api.sql("ANALYZE")
-    # The first recall in a scope reads its vectors, and the second finds that none is missing.
-    for _ in range(2):
-        await api.recall("cache", project=PROJECT)
+    # The first recall in a scope reads its vectors.
+    await api.recall("cache", project=PROJECT)
 
     used = await planned("/recall", query="Is Redis the cache?", project=PROJECT, effort="deep")
     assert not read_whole(used)

@@ -53,7 +53,10 @@ async def unembedded(
 
 
 async def any_lacking(db: Connection, selection: Selection, model: str) -> bool:
-    """Says whether some passage in the selection's scope still needs its vector."""
+    """Says whether some passage in the selection's scope may still need its vector."""
+    has_jobs = "SELECT true FROM jobs WHERE user_id = $1 AND kind = $2 AND NOT failed LIMIT 1"
+    if await db.fetchval(has_jobs, selection.user_id, EMBED_JOB):
+        return True
     param = Params((selection.user_id, model))
     rows = await db.fetch(
         f"""
