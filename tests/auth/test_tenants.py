@@ -110,7 +110,8 @@ async def test_no_tool_reaches_another_user(first, hub):
     http = httpx2.AsyncClient(headers=key, trust_env=False)
     calls = {
         "recall": {"query": "cache", "project": "*"},
-        "fetch": {"ids": ["n:1", "e:3"]},
+        "fetch": {"ids": ["n:1", "e:3", "s1"]},
+        "sessions": {"project": "*"},
         "remember": {"content": "mine", "supersedes": "n:1"},
         "recall_timeline": {},
         "recall_episodes": {"query": "cache"},

@@ -61,8 +61,7 @@ async def test_an_old_session_fades_and_is_summarised(run, api):
         )
     )
     first = (await api.get("/api/list/default"))["results"][0]
-    row = (await run("list")).splitlines()[0]
-    assert row.endswith(f"  {first['level']}  {first['shown']}")
+    assert (await run("list")).splitlines()[0].endswith("  L3  User: How tall is the spire?")
     fresh = ("--max-level", "L0", "--start-level", "L0", "--min-salience", "90")
     assert "Nothing found" in await run("recall", "alpacas", *fresh)
 

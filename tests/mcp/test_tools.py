@@ -1,6 +1,7 @@
 """The MCP tools, called through the official SDK's client against a real server."""
 
 import json
+import re
 import sys
 from uuid import uuid4
 
@@ -56,6 +57,7 @@ async def test_the_tools_work_in_the_connections_project(client, server, project
         ] == [
             ("recall", True, False),
             ("fetch", True, False),
+            ("sessions", True, False),
             ("remember", False, False),
             ("recall_timeline", True, False),
             ("recall_episodes", True, False),
@@ -111,6 +113,34 @@ async def test_an_agent_opens_lists_fetches_and_closes_a_loop(server, project):
         assert (await call(client, "intend"))["results"] == []
         assert (await call(client, "fetch", ids=loop))["results"][0]["status"] == "closed"
         assert (await call(client, "forget", ids=loop))["ids"] == [loop]
+
+
+async def test_sessions_are_listed_and_fetched_and_no_list_is_cut_in_silence(server, project):
+    turns = [turn(n, f"Move table {n}", "Moved.", branch="feat/auth") for n in range(45)]
+    server.post("/ingest", session_id=project, project=project, turns=turns)
+    other = turn(50, "Tidy the docs", files=["docs/a,b.md"])
+    server.post("/ingest", session_id=f"{project}-2", project=project, turns=[other])
+    for number, text in enumerate(("Shipped the walrus", "Shipped a walrus fix", "Paid rent")):
+        server.post("/api/timeline", text=text, at=f"2026-03-0{number + 1}", project=project)
+    async with over_http(server, {"X-Afterword-Project": project}) as client:
+        [found] = (await call(client, "sessions", branch="auth", until="yesterday"))["results"]
+        assert (found["asked"], found["outcome"], found["turns"]) == ("Move table 0", "Moved.", 45)
+        assert (await call(client, "sessions", file="a,b.md"))["total"] == 1
+        cursor = (await call(client, "sessions", limit=1))["left_out"].split()[-1]
+        assert (await call(client, "sessions", cursor=cursor))["results"] == [found]
+        [first] = (await call(client, "fetch", ids=[found["id"]]))["results"]
+        more = {"ids": [found["id"], "nothing"], "offset": first["next_offset"]}
+        rest = await call(client, "fetch", **more)
+        outline = first["outline"] + rest["results"][0]["outline"]
+        assert [step["asked"] for step in outline] == [sent["user"] for sent in turns]
+        assert [skip["id"] for skip in rest["skipped"]] == ["nothing"]
+
+        left_out = (await call(client, "recall_timeline", limit=1))["left_out"]
+        assert left_out.startswith("2 earlier")
+        earlier = await call(client, "recall_timeline", cursor=left_out.split()[-1])
+        assert (len(earlier["results"]), "left_out" in earlier) == (2, False)
+        left_out = (await call(client, "recall_timeline", query="walrus", limit=1))["left_out"]
+        assert re.fullmatch(r"1 more that match: .* 1 that match poorly: .*", left_out)
 
 
 async def test_a_long_memory_is_fetched_in_pages(server, project):

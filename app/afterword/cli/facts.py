@@ -137,7 +137,11 @@ def _timeline(reply: Reply, zone: tzinfo) -> str:
     ]
     if lines and not reply["confident"]:
         lines.insert(0, "Nothing matches well. The nearest:")
-    return _page(lines, reply, "Earlier") or "No events."
+    if (more := reply.get("more")) and not reply["cursor"]:
+        lines.append(f"{more:,} more match: raise --limit.")
+    if unmatched := reply.get("unmatched"):
+        lines.append(f"Left out for matching poorly: {unmatched:,}. Omit the query to list all.")
+    return _page(lines, reply, f"{more:,} earlier" if more else "Earlier") or "No events."
 
 
 def _page(lines: list[str], reply: Reply, more: str) -> str:

@@ -30,7 +30,9 @@ def listed(reply: Reply, zone: tzinfo) -> str:
 
 
 def row(memory: Reply, columns: str) -> str:
-    text = memory.get("hook") or memory.get("shown") or memory["text"]
+    # From L3 on, a memory's level text is keywords, which nobody can read.
+    faded = memory.get("shown") if memory.get("level") in ("L1", "L2") else None
+    text = memory.get("hook") or faded or memory["text"]
     text = f"(undone) {text}" if memory.get("undone") else text
     return f"{memory['id']:<8} {columns}  {_one_line(text)}"[: _width()]
 

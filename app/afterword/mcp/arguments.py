@@ -31,6 +31,10 @@ Texts = Annotated[list[Text], Listed, BeforeValidator(lambda value: value or [])
 Query = Annotated[Text, Field(description="A question, or an exact name, path or error code.")]
 Project = Annotated[Text, Field(description="Omit for the current one. `*` is every project.")]
 Time = Annotated[Text, Field(description="An ISO 8601 date or time.")]
+When = Annotated[
+    Text, Field(description="A date or time, or words such as yesterday, Monday or last week.")
+]
+Cursor = Annotated[Text, Field(description="From `left_out`, for the next page.")]
 Group = Annotated[Text, Field(description="personal or technical. Omit for both.")]
 Ids = Annotated[Texts, Field(description="Ids such as e:12 or n:7.")]
 Outcome = Annotated[Text, Field(description="helpful, misleading or neutral.")]
@@ -47,7 +51,7 @@ TrackingId = Annotated[Text, Field(description="Of the search that it is about, 
 Limit = Annotated[int, BeforeValidator(lambda value: LIMIT if value is None else value)]
 Offset = Annotated[
     int,
-    Field(ge=0, description="Where to go on in a long text."),
+    Field(ge=0, description="Where to go on in a long text or session."),
     BeforeValidator(lambda value: value or 0),
 ]
 NONE: list[str] = []

@@ -7,7 +7,7 @@ from typing import Any
 from fastmcp.exceptions import ToolError
 
 from afterword.client.rest import Client, intention_path
-from afterword.core.errors import AfterwordError
+from afterword.core.errors import AfterwordError, NotFound
 from afterword.core.ids import names_a_loop
 
 Reply = dict[str, Any]
@@ -17,6 +17,9 @@ _MOST_IDS = 20
 _MOST_FETCHED_CHARS = 20_000
 _EVENT_CHARS = 500
 _DOUBTED_RESULTS = 3
+# The sessions of one fetch share this many turns.
+_OUTLINED_TURNS = 40
+_FILES = 20
 
 
 class Routes:
@@ -44,7 +47,15 @@ class Routes:
         others = [id for id in ids if not names_a_loop(id)]
         reply = await self.post("/api/fetch", ids=others, use=not offset)
         memories = [_trim_memory(memory, offset) for memory in reply["results"]]
-        return reply | {"results": memories + loops}
+        # A session's id can be any text, so it is whatever names no memory.
+        skipped, outlines = [], []
+        for skip in reply["skipped"]:
+            limit = _OUTLINED_TURNS // len(reply["skipped"])
+            if outline := await self._outline(skip["id"], limit, offset):
+                outlines.append(_trim_outline(outline))
+            else:
+                skipped.append(skip | {"reason": f"{skip['reason']}, and no session has this id"})
+        return {"results": memories + outlines + loops, "skipped": skipped}
 
     async def intend(self, text: str, cues: list[str], close: str, **more: str) -> Reply:
         if close.strip():
@@ -56,7 +67,21 @@ class Routes:
         if text.strip() or cues:
             return _trim_intention(await self.post("/api/intentions", text=text, cues=cues, **more))
         reply = await self.get("/api/intentions", project=more["project"] or None)
-        return {"results": list(map(_trim_intention, reply["results"]))}
+        left_out = reply["cursor"] and "The less pressing ones: `afterword intent list` has all."
+        results = list(map(_trim_intention, reply["results"]))
+        return _without({"left_out": left_out}) | {"results": results}
+
+    async def _outline(self, session_id: str, limit: int, offset: int) -> Reply:
+        """Returns nothing if there is no such session."""
+
+        async def read(client: Client) -> Reply:
+            page = {"limit": limit, "offset": offset}
+            try:
+                return await client.get("/api/sessions/outline", session_id=session_id, **page)
+            except NotFound:
+                return {}
+
+        return await self._call(read)
 
     async def _intention(self, id: str) -> Reply:
         return await self._call(lambda client: client.get(intention_path(id)))
@@ -116,12 +141,67 @@ def _behind_speaker(passage: Reply) -> str:
 
 
 def trim_timeline(reply: Reply) -> Reply:
+    """Says first what is left out, so that a part is not taken for the whole."""
     shown = ("id", "at", "precision", "text", "group_id", "project", "sources", "commit")
     results = [
-        _without({name: entry.get(name) for name in shown} | {"text": entry["text"][:_EVENT_CHARS]})
+        _without({name: entry.get(name) for name in shown} | {"text": _start_of(entry["text"])})
         for entry in reply["results"]
     ]
-    return _without(reply, "cursor") | {"results": results}
+    left_out = []
+    if reply["cursor"]:
+        left_out.append(_next_page(f"{reply['more']} earlier", reply))
+    elif reply["more"]:
+        left_out.append(f"{reply['more']} more that match: raise `limit`.")
+    if reply["unmatched"]:
+        left_out.append(f"{reply['unmatched']} that match poorly: omit `query` to list all.")
+    first = {"left_out": " ".join(left_out) or None}
+    return _without(first | reply, "cursor", "more", "unmatched") | {"results": results}
+
+
+def _start_of(text: str) -> str:
+    return f"{text[:_EVENT_CHARS]}…" if text[_EVENT_CHARS:] else text
+
+
+def _next_page(what: str, reply: Reply) -> str:
+    return f"{what}: call again with `cursor` {reply['cursor']}"
+
+
+def trim_sessions(reply: Reply) -> Reply:
+    with_project = len({session["project"] for session in reply["results"]}) > 1
+    first = {
+        "total": reply["total"],
+        "left_out": reply["cursor"] and _next_page("The earlier ones", reply),
+        "hint": reply["hint"],
+    }
+    results = [_trim_session(session, with_project=with_project) for session in reply["results"]]
+    return _without(first) | {"results": results}
+
+
+def _trim_session(session: Reply, *, with_project: bool) -> Reply:
+    return _without(
+        {
+            "id": session["session_id"],
+            "from": _minute(session["started_at"]),
+            "to": _minute(session["ended_at"]),
+            "project": session["project"] if with_project else None,
+            "branch": session["branch"],
+            "turns": session["turns"],
+            "asked": session["title"] or None,
+            "outcome": session["outcome"] or None,
+        }
+    )
+
+
+def _trim_outline(outline: Reply) -> Reply:
+    files = outline["changed_files"]
+    more = [f"({len(files) - _FILES} more)"] if files[_FILES:] else []
+    turns = [turn | {"at": _minute(turn["at"])} for turn in outline["results"]]
+    session = _without(_trim_session(outline["session"], with_project=True), "asked", "outcome")
+    left = {"open_todos": outline["open_todos"], "changed_files": files[:_FILES] + more}
+    return _without(
+        session
+        | {"kind": "session", **left, "outline": turns, "next_offset": outline["next_offset"]}
+    )
 
 
 def _trim_memory(memory: Reply, offset: int) -> Reply:

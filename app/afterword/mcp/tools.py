@@ -3,6 +3,7 @@
 Each calls a REST route, in this process or over HTTP, so MCP and REST cannot drift apart.
 """
 
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated
 
@@ -23,6 +24,7 @@ from afterword.mcp.arguments import (
     NONE,
     READS,
     Cues,
+    Cursor,
     Group,
     Ids,
     Limit,
@@ -34,10 +36,11 @@ from afterword.mcp.arguments import (
     Texts,
     Time,
     TrackingId,
+    When,
 )
 from afterword.mcp.distil_tool import add_distil_tool
 from afterword.mcp.instructions import RECALL_ROUTINE
-from afterword.mcp.routes import Reply, Routes, trim_recall, trim_timeline
+from afterword.mcp.routes import Reply, Routes, trim_recall, trim_sessions, trim_timeline
 
 
 def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
@@ -52,6 +55,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         session_focus: Annotated[Texts, Field(description="Terms to favour.")] = NONE,
         group_id: Group = "",
         files: Annotated[Texts, Field(description="Only turns that touched these.")] = NONE,
+        branch: Annotated[Text, Field(description="Only turns on this git branch.")] = "",
         tags: Annotated[Texts, Field(description="Only notes with any of these.")] = NONE,
         since: Time = "",
         until: Time = "",
@@ -66,6 +70,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         """
         filters = {
             "files": files,
+            "branch": branch,
             "tags": tags,
             "since": since,
             "until": until,
@@ -78,8 +83,32 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
 
     @server.tool(annotations=READS)
     async def fetch(ids: Ids, offset: Offset = 0) -> Reply:
-        """Read up to 20 memories whole, with the ids of the turns before and after."""
+        """Read up to 20 memories whole, with the ids of the turns before and after.
+
+        A session's id gives its outline: each turn in short, its open todos and its changed files.
+        """
         return await routes.fetch(ids, offset)
+
+    @server.tool(annotations=READS)
+    async def sessions(
+        since: When = "",
+        until: When = "",
+        branch: Annotated[Text, Field(description="A git branch, or a part of its name.")] = "",
+        file: Annotated[Text, Field(description="Only those that touched this path.")] = "",
+        project: Project = "",
+        limit: Limit = LIMIT,
+        cursor: Cursor = "",
+    ) -> Reply:
+        """Earlier sessions, the latest first, with what each was asked and how it ended.
+
+        For "what did we do yesterday?" and "where did I leave that branch?". `fetch` outlines one.
+        """
+        filters = {"since": since, "until": until, "branch": branch, "project": project}
+        given = {
+            name: text for name, text in (filters | {"cursor": cursor}).items() if text.strip()
+        }
+        files = json.dumps([file]) if file.strip() else None
+        return trim_sessions(await routes.get("/api/sessions", limit=limit, files=files, **given))
 
     @server.tool(annotations=ADDS)
     async def remember(
@@ -109,11 +138,16 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         group_id: Group = "",
         project: Project = "",
         limit: Limit = LIMIT,
+        cursor: Cursor = "",
     ) -> Reply:
-        """Dated events and commits, the earliest first: what happened when, in what order."""
+        """Dated events and commits, the earliest first: what happened when, in what order.
+
+        If there are more than it shows, `left_out` says how many, and how to get them.
+        """
         filters = {"since": since, "until": until, "group_id": group_id, "project": project}
         search = {"query": query} if query.strip() else {}
-        return trim_timeline(await post("/api/recall/timeline", limit=limit, **search, **filters))
+        page = {"limit": limit, "cursor": cursor}
+        return trim_timeline(await post("/api/recall/timeline", **page, **search, **filters))
 
     @server.tool(annotations=READS)
     async def recall_episodes(query: Query, project: Project = "", limit: Limit = LIMIT) -> Reply:

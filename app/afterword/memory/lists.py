@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from afterword.core.scope import Scope
 from afterword.core.times import TICK
 from afterword.db.connection import Connection, Params
-from afterword.index.selection import LISTED
+from afterword.index.selection import LISTED, Selection
 from afterword.memory import projects, views
 from afterword.memory.filters import DateRange, Filter
 from afterword.schemas.memories import AnyMemory, Listed
@@ -56,12 +56,7 @@ async def full_page(db: Connection, scope: Scope, request: ListRequest) -> Page[
     """Returns a page of full records, where `list_memories` cuts their texts short."""
     project_ids, hint = await projects.for_reading(db, scope)
     param = Params()
-    chosen = request.selection(scope, project_ids).memories(param)
-    if not request.kinds:
-        chosen += f" AND {LISTED}"
-    if request.cursor:
-        ticks, last_id = read_cursor(request.cursor, 2)
-        chosen += f" AND (m.at, m.id) < ({param(_ORIGIN + ticks * TICK)}, {param(last_id)})"
+    chosen = _chosen(param, request.selection(scope, project_ids), request.cursor)
     rows = await db.fetch(
         f"""
         SELECT m.id, m.at FROM memories m WHERE {chosen}
@@ -75,6 +70,24 @@ async def full_page(db: Connection, scope: Scope, request: ListRequest) -> Page[
     if len(rows) > len(page):
         cursor = make_cursor((page[-1]["at"] - _ORIGIN) // TICK, page[-1]["id"])
     return Page(results=memories, cursor=cursor, hint=hint)
+
+
+async def count(db: Connection, scope: Scope, request: ListRequest) -> int:
+    """Counts the memories on all the pages from the request's cursor on."""
+    project_ids, _ = await projects.for_reading(db, scope)
+    param = Params()
+    chosen = _chosen(param, request.selection(scope, project_ids), request.cursor)
+    return int(await db.fetchval(f"SELECT count(*) FROM memories m WHERE {chosen}", *param))
+
+
+def _chosen(param: Params, selection: Selection, cursor: str | None) -> str:
+    chosen = selection.memories(param)
+    if not selection.kinds:
+        chosen += f" AND {LISTED}"
+    if cursor:
+        ticks, last_id = read_cursor(cursor, 2)
+        chosen += f" AND (m.at, m.id) < ({param(_ORIGIN + ticks * TICK)}, {param(last_id)})"
+    return chosen
 
 
 async def count_by_kind(db: Connection, user_id: str) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """Lists the timeline: dated events in order, all of them or those that match a query."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -32,33 +32,52 @@ class TimelineRequest(Filter):
 
 class Timeline(Page[Happening]):
     confident: bool
+    more: int = 0
+    """How many entries `limit` left out: the earlier ones, or with a query further matches."""
+    unmatched: int = 0
+    """How many of the filter's entries are left out for matching the query poorly."""
 
 
 async def timeline(resources: Resources, scope: Scope, request: TimelineRequest) -> Timeline:
     request = _dated(request, scope)
     given = {name: getattr(request, name) for name in Filter.model_fields}
-    given |= {"kinds": ["timeline"], "limit": request.limit}
+    given |= {"kinds": ["timeline"]}
     if request.query:
-        asked = RecallRequest(
-            **given, query=request.query, max_tokens=10**9, include_diagnostics=True
-        )
-        return await _matching(resources, scope, asked)
+        return await _matching(resources, scope, request.query, given, request.limit)
     async with resources.database.connection() as db:
-        page = await lists.full_page(db, scope, ListRequest(**given, cursor=request.cursor))
+        listing = ListRequest(**given, limit=request.limit, cursor=request.cursor)
+        page = await lists.full_page(db, scope, listing)
+        rest = ListRequest(**given, cursor=page.cursor)
+        more = await lists.count(db, scope, rest) if page.cursor else 0
     entries = _in_order(page.results[::-1])
-    return Timeline(results=entries, cursor=page.cursor, hint=page.hint, confident=bool(entries))
+    return Timeline(
+        results=entries, cursor=page.cursor, hint=page.hint, confident=bool(entries), more=more
+    )
 
 
-async def _matching(resources: Resources, scope: Scope, request: RecallRequest) -> Timeline:
+async def _matching(
+    resources: Resources, scope: Scope, query: str, given: dict[str, Any], limit: int
+) -> Timeline:
+    request = RecallRequest(
+        **given, query=query, limit=MOST_RESULTS, max_tokens=10**9, include_diagnostics=True
+    )
     recalled = await recall(resources, scope, request)
     matches = {
         number_in(result.id): _match(result.diagnostics or {}) for result in recalled.results
     }
     best = max(matches.values(), default=0)
     least = min(best, _LEAST_SHARE_OF_BEST * best)
+    good = [number for number, match in matches.items() if match >= least]
     async with resources.database.connection() as db:
-        found = await views.view(db, scope, [n for n, match in matches.items() if match >= least])
-    return Timeline(results=_in_order(found), hint=recalled.hint, confident=recalled.confident)
+        found = await views.view(db, scope, good[:limit])
+        total = await lists.count(db, scope, ListRequest(**given))
+    return Timeline(
+        results=_in_order(found),
+        hint=recalled.hint,
+        confident=recalled.confident,
+        more=len(good[limit:]),
+        unmatched=max(total - len(good), 0),
+    )
 
 
 def _in_order(memories: list[AnyMemory]) -> list[Happening]:
