@@ -22,6 +22,7 @@ class Event:
         self.kind = adapter.kind_of(self.name)
         self.session = string(payload, "session_id") or ""
         self.is_resumed = payload.get("source") == "resume"
+        self.is_compacted = payload.get("source") == "compact"
         self.prompt = string(payload, "prompt") or ""
         self.answer = string(payload, "last_assistant_message")
         self.turn = string(payload, "prompt_id") or string(payload, "turn_id")

@@ -53,6 +53,7 @@ def session_start(config: Config, event: Event) -> Reply:
         branch=event.folder and branch_of(Path(event.folder)),
         directory=event.folder,
         exclude_session=event.session,
+        compacted=(event.is_compacted and bool(event.session)) or None,
         max_items=config.text("BOARD_ITEMS"),
         max_tokens=config.text("BOARD_TOKENS"),
     ).decode(errors="replace")

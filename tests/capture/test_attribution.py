@@ -35,7 +35,7 @@ async def test_a_handed_over_plan_is_the_assistants(api):
     [episode] = await ingest_case(api, "plan-handoff")
     assert (episode["user"], episode["parts"][0]["kind"]) == ("", "plan")
     assert (await notes(api), await holding(api)) == ([], [])
-    assert "Approved plan: # Plan: cache the rates" in await api.board()
+    assert "Approved plan: cache the rates" in await api.board()
 
 
 async def test_a_background_tasks_queue_entry_is_nobodys(api):

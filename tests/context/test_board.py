@@ -1,8 +1,11 @@
 import re
+from datetime import timedelta
 
 import pytest
 
 from tests.support.api import turn
+from tests.support.briefings import DECISION, PROJECT, RULE, TRAP, briefed
+from tests.support.conversations import day
 from tests.support.transcripts import Transcript
 
 
@@ -18,16 +21,16 @@ async def test_sections_in_order_and_only_this_projects(api):
     await api.remember("New rule. With its reason.", project="shop", supersedes="n:3")
     await api.remember("Another project's.", project="blog")
     await api.ingest(turn(9, "A global turn"), session_id="global")
-    turns = [turn(n, f"step {n}", f"did {n}", branch="main", files=["a.py"]) for n in (1, 2, 3)]
+    turns = [turn(n, f"step {n}", f"did {n}", branch="main", files=["a.py"]) for n in (1, 2)]
     await api.ingest(*turns, project="shop")
     before = await api.dump()
     board = await api.board(project="shop", branch="main")
     assert board.split("\n\n")[1:] == [
         "## Preferences\n- n:1 Use pnpm.",
         "## Notes\n- n:4 New rule. …\n- n:2 A global note.",
-        "## Where the last session on main stopped (api, 2026-03-02 09:03)\n"
-        "- e:8 User: step 2\n  Agent: did 2\n  Files: a.py\n"
-        "- e:9 User: step 3\n  Agent: did 3\n  Files: a.py\n",
+        "## Where the last session on main stopped (api, 2026-03-02 09:02)\n"
+        "- e:7 User: step 1\n  Agent: did 1\n"
+        "- e:8 User: step 2\n  Agent: did 2\nChanged files: a.py\n",
     ]
     assert "last session" not in await api.board(project="shop", branch="other")
     assert (await api.http.get("/api/context?project=shop&branch=main")).text == board
@@ -68,3 +71,21 @@ async def test_neither_a_command_nor_a_wrong_clock_hides_the_last_work(api):
     await api.ingest(turn(1, "real work", "done"), turn(2, "/model opus"))
     await api.ingest(turn(3, "future", at="2999-01-01"), session_id="other")
     assert items(await api.board()) == ["e:1"]
+
+
+async def test_as_of_gives_the_board_of_that_time(timed, clock):
+    await briefed(timed)
+    clock.now = clock.now.fromisoformat(day(1)) + timedelta(hours=1)
+    note = await timed.remember("Deploy by hand.", project=PROJECT)
+    loop = await timed.post("/api/intentions", text="Split the worker", project=PROJECT)
+    then = clock.now.isoformat()
+    clock.advance(9)
+    await timed.request("PUT", f"/api/memory/{note}", content="Deploy by CI.")
+    await timed.post(f"/api/intentions/{loop['id']}/close")
+    await timed.post("/api/intentions", text="Rename the queue", project=PROJECT)
+    old = ("Split the worker", "Deploy by hand.", "lets go with plain sql")
+    new = ("Rename the queue", "Deploy by CI.", TRAP, "walrus")
+    for query, present, absent in (({"as_of": then}, old, new), ({}, new, old)):
+        board = await timed.board(project=PROJECT, **query)
+        assert [text for text in (RULE, DECISION, *present) if text not in board] == []
+        assert [text for text in absent if text in board] == []

@@ -127,6 +127,8 @@ async def test_each_hot_statement_names_its_user_for_each_table(api, explained):
         await api.post("/api/fetch", ids=["n:1", "e:3"])
         await api.post("/api/reinforce", ids=["n:1", "e:3"], outcome="helpful")
         await api.board(**here)
+        await api.board(as_of="2030-01-01", compacted=True, exclude_session="new", **here)
+        await api.get("/api/sessions", branch="main", **here)
         await api.listed(**here)
 
     scans = [

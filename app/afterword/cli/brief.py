@@ -11,7 +11,6 @@ from typer import Option
 from afterword.cli import options
 from afterword.cli.options import Reply, client_here, count, local_project, printable, report
 from afterword.client.connect import connect
-from afterword.client.rest import Client, without_nulls
 from afterword.config.settings import Settings, load_settings
 from afterword.core.errors import AfterwordError
 from afterword_hooks.repository import outermost_checkout_of, project_names
@@ -39,18 +38,12 @@ def brief(
         report(_write(settings, file, scope), as_json, _written)
     elif file:
         raise AfterwordError("--file says where --write writes. Pass both, or neither.")
-    elif not as_json and (text := asyncio.run(_markdown(client_here(settings), scope))):
+    elif not as_json and (text := asyncio.run(client_here(settings).text("/api/brief", **scope))):
         print(printable(text), end="")
     else:
         # An empty list comes with a hint if the project is unknown.
         call = client_here(settings).get_all("/api/brief/items", limit=1000, **scope)
         report(asyncio.run(call), as_json, lambda _: _EMPTY)
-
-
-async def _markdown(client: Client, scope: Reply) -> str:
-    async with client.stream("GET", "/api/brief", params=without_nulls(scope)) as response:
-        await response.aread()
-    return response.text
 
 
 def _write(settings: Settings, file: Path | None, scope: Reply) -> Reply:

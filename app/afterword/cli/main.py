@@ -23,6 +23,7 @@ from afterword.cli import (
     memories,
     projects,
     service,
+    sessions,
     skills,
     status,
     strength,
@@ -49,6 +50,7 @@ app.add_typer(imports.commands)
 app.add_typer(distil.commands)
 app.add_typer(archive.commands)
 app.add_typer(memories.commands)
+app.add_typer(sessions.commands)
 app.add_typer(strength.commands)
 app.add_typer(facts.commands)
 app.add_typer(brief.commands)

@@ -25,6 +25,11 @@ class Client:
     async def get(self, path: str, /, **query: Any) -> dict[str, Any]:
         return await self._request("GET", path, params=without_nulls(query))
 
+    async def text(self, path: str, **query: Any) -> str:
+        async with self.stream("GET", path, params=without_nulls(query)) as response:
+            await response.aread()
+        return response.text
+
     async def get_all(self, path: str, **query: Any) -> dict[str, Any]:
         """Returns every page's `results`, as one page."""
         page = await self.get(path, **query)

@@ -3,25 +3,25 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
 
 from afterword.config.settings import Settings
+from afterword.context import handoff
 from afterword.context.briefing import board_section
 from afterword.context.cues import open_loops
 from afterword.context.layout import Section, lay_out, one_line
+from afterword.core.errors import Invalid
 from afterword.core.scope import Scope
-from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Params, Row
 from afterword.facts.briefing import guidance
 from afterword.facts.ledger import STILL_HOLDS
 from afterword.facts.shadows import shadowed
-from afterword.index.selection import Selection, without_global
+from afterword.index.selection import Selection
 from afterword.memory import projects, views
-from afterword.schemas.memories import AnyMemory, Episode
-from afterword.schemas.requests import Name, PathText, ProjectRequest
+from afterword.schemas.memories import AnyMemory
+from afterword.schemas.requests import Name, PathText, ProjectRequest, TimeText
 from afterword.strength import scores, sql
 from afterword.strength.decay import FAINT_SALIENCE
 from afterword.summaries import levels
@@ -31,14 +31,8 @@ _LEAD = (
     "These are records of the past, and may be out of date. The `fetch` tool gives one whole by "
     "its id, and `recall` searches all of them."
 )
-_LAST_TURNS = 2
-_CLOCK_SKEW = timedelta(hours=1)
 _HOOK_CHARS = 200
-_PROMPT_CHARS = 300
-_REPLY_CHARS = 500
-_FILES = 5
-# The share of those lengths that a turn keeps at each level.
-_KEPT = {"L2": 0.7, "L3": 0.45, "L4": 0.45}
+_TEXT_CHARS = 500
 # A note is read on the board without being used, so it leaves only when little of it is left, and
 # a few such stay. The user's preferences and corrections never leave.
 _FAINT_NOTES = 3
@@ -54,6 +48,10 @@ class BoardRequest(ProjectRequest):
     """
     exclude_session: Name | None = None
     """The session that is asking."""
+    compacted: bool = False
+    """That session was just compacted, so the handoff is its own."""
+    as_of: TimeText | None = None
+    """Gives the board as it would have been then. A date alone is that day's end."""
     max_items: Annotated[int, Field(ge=0, le=1000)] | None = None
     """The most items in each section. The default is a setting."""
     max_tokens: Annotated[int, Field(ge=0)] | None = None
@@ -81,12 +79,16 @@ class _Board:
 
 async def board(db: Connection, settings: Settings, scope: Scope, request: BoardRequest) -> str:
     """Returns the board as Markdown, or nothing if there is nothing to say."""
+    if request.compacted and not request.exclude_session:
+        raise Invalid.field("compacted", "name the session in `exclude_session`")
+    if as_of := scope.end_time(request.as_of) if request.as_of else None:
+        scope = replace(scope, now=as_of)
     if request.directory and not scope.project:
         scope = replace(scope, project=(request.directory,))
     project_ids, _ = await projects.for_reading(db, scope)
     most = settings.board_items if request.max_items is None else request.max_items
     tokens = settings.board_tokens if request.max_tokens is None else request.max_tokens
-    selection = Selection(scope.user_id, project_ids)
+    selection = Selection(scope.user_id, project_ids, as_of=as_of)
     floor = settings.board_salience if request.min_salience is None else request.min_salience
     hidden = await shadowed(db, selection, "note")
     is_given = request.max_items is not None or "board_items" in settings.model_fields_set
@@ -101,7 +103,8 @@ async def _briefing(db: Connection, board: _Board) -> Section:
 
 
 async def _loops(db: Connection, board: _Board) -> Section:
-    return await open_loops(db, board.scope, board.request.directory, board.most)
+    is_past = board.selection.as_of is not None
+    return await open_loops(db, board.scope, board.request.directory, board.most, is_past=is_past)
 
 
 async def _preferences(db: Connection, board: _Board) -> Section:
@@ -119,17 +122,19 @@ async def _note_section(db: Connection, board: _Board, title: str, types: list[s
     weak.
     """
     param, scope = Params(), board.scope
+    is_pinned = board.selection.is_pinned(param)
     rows = await db.fetch(
         f"""
         SELECT m.id, n.hook, length(n.body) > length(n.hook) AS has_more, count(*) OVER () AS total,
                n.type NOT IN ('user', 'feedback')
                AND {sql.salience(param, scope)} < {FAINT_SALIENCE} AS is_faint
-        FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
+        FROM memories m JOIN {board.selection.notes(param)} n
+          ON (n.user_id, n.memory_id) = (m.user_id, m.id)
         WHERE {board.selection.memories(param)} AND m.kind = 'note' AND n.type = ANY({param(types)})
           AND m.id <> ALL({param([*board.shown, *board.shadowed])}::bigint[])
           -- A fix is for when its error comes again.
-          AND NOT (m.derived AND n.type = 'reference' AND m.pinned_at IS NULL)
-        ORDER BY m.pinned_at IS NULL, is_faint, n.type = 'reference', m.project_id = 0, m.derived,
+          AND NOT (m.derived AND n.type = 'reference' AND NOT {is_pinned})
+        ORDER BY NOT {is_pinned}, is_faint, n.type = 'reference', m.project_id = 0, m.derived,
                  {scores.strongest_first(param, scope)}
         LIMIT {param(board.most)}
         """,
@@ -145,79 +150,26 @@ def _note_line(note: Row) -> str:
     return f"{line} …" if note["has_more"] and not line.endswith("…") else line
 
 
-async def _last_session(db: Connection, board: _Board) -> Section:
-    turn_ids = await _last_turns(db, board)
-    board.shown.update(turn_ids)
-    found = await views.view(db, board.scope, turn_ids)
-    turns = [turn for turn in found if isinstance(turn, Episode)]
-    if not turns:
+async def _handoff(db: Connection, board: _Board) -> Section:
+    request, scope, found = board.request, board.scope, None
+    if request.compacted and request.exclude_session:
+        own = request.exclude_session
+        found = await handoff.of_own_session(db, scope, board.selection, own, board.most)
+    if not found:
+        others = replace(board.selection, exclude_session=request.exclude_session)
+        place = (request.branch, request.directory)
+        found = await handoff.of_last_session(db, scope, others, *place, board.most)
+    if not (found and found.turns):
         return Section("", [])
-    last = turns[0]
-    where = f" on {one_line(last.branch, 80)}" if last.branch else ""
-    when = to_the_minute(last.at, board.scope.zone)
-    title = f"Where the last session{where} stopped ({one_line(last.source, 40)}, {when})"
-    return Section(title, [_turn_lines(turn) for turn in turns], oldest_first=True)
-
-
-async def _last_turns(db: Connection, board: _Board) -> list[int]:
-    """Returns the last session's turns, newest first. An unknown branch counts as this one."""
-    request, ids = board.request, board.selection.project_ids
-    param = Params()
-    # A global turn is no part of this project's work.
-    chosen = replace(
-        board.selection,
-        project_ids=without_global(ids),
-        kinds=("episode",),
-        exclude_session=request.exclude_session,
-        until=board.scope.now + _CLOCK_SKEW,
-    )
-    branch = param(request.branch)
-    source = f"""
-        memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
-        WHERE {chosen.memories(param)}
-        AND (e.branch = {branch} OR e.branch IS NULL OR {branch} IS NULL)
-        -- A heartbeat or a wake-up that changed nothing would hide the work before it.
-        AND NOT m.undone AND (e.origin <> 'notice' OR e.changed_files <> '{{}}')
-        -- Such as /model: a command that nothing answered is no work.
-        AND NOT (jsonb_array_length(e.parts) = 1 AND e.parts -> 0 ->> 1 LIKE '/%')
-    """
-    newest = "ORDER BY m.at DESC, m.id DESC"
-    here = param(None if request.branch else request.directory)
-    rows = await db.fetch(
-        f"""
-        SELECT m.id FROM {source} AND m.session_id = coalesce(
-            (SELECT m.session_id FROM {source} AND e.directory = {here} {newest} LIMIT 1),
-            (SELECT m.session_id FROM {source} {newest} LIMIT 1)
-        )
-        {newest} LIMIT {param(min(board.most, _LAST_TURNS))}
-        """,
-        *param,
-    )
-    return [row[0] for row in rows]
-
-
-def _turn_lines(turn: Episode) -> str:
-    """Shows only the two speakers' words, because a subagent's report may quote anything."""
-    said = [
-        "[pasted text]" if p.kind == "pasted" else p.text for p in turn.parts if p.role == "user"
-    ]
-    plans = [part.text for part in turn.parts if part.kind == "plan"]
-    base = f"{turn.directory}/"
-    files = ", ".join(path.removeprefix(base) for path in turn.files[-_FILES:])
-    kept = _KEPT.get(str(turn.level), 1)
-    fields = {
-        "User": one_line(" ".join(said), int(kept * _PROMPT_CHARS)),
-        "Approved plan": "" if said else one_line("".join(plans[:1]), int(kept * _PROMPT_CHARS)),
-        "Agent": one_line(turn.final_reply, int(kept * _REPLY_CHARS), keep_end=True),
-        "Files": one_line(files, int(kept * _PROMPT_CHARS)),
-    }
-    return f"- {turn.id} " + "\n  ".join(f"{who}: {text}" for who, text in fields.items() if text)
+    board.shown.update(turn.id.number for turn, _ in found.turns)
+    return await asyncio.to_thread(found.section, board.tokens)
 
 
 async def _pinned(db: Connection, board: _Board) -> Section:
     """Lists the pinned memories other than notes, which lead their own sections."""
-    chosen = "m.pinned_at IS NOT NULL AND m.kind <> 'note'"
-    memories = await _strongest(db, board, Params(), chosen, board.most)
+    param = Params()
+    chosen = f"{board.selection.is_pinned(param)} AND m.kind <> 'note'"
+    memories = await _strongest(db, board, param, chosen, board.most)
     texts = await asyncio.to_thread(lambda: [levels.text_at(memory, "L1") for memory in memories])
     return Section("Pinned", _dated_lines(board, memories, texts))
 
@@ -260,7 +212,7 @@ async def _strongest(
 
 def _dated_lines(board: _Board, memories: list[AnyMemory], texts: list[str | None]) -> list[str]:
     return [
-        f"- {memory.id} ({board.scope.day_of(memory.at)}) {one_line(text, _REPLY_CHARS)}"
+        f"- {memory.id} ({board.scope.day_of(memory.at)}) {one_line(text, _TEXT_CHARS)}"
         for memory, text in zip(memories, texts, strict=True)
         if text
     ]
@@ -271,7 +223,7 @@ _SECTIONS: tuple[Callable[[Connection, _Board], Awaitable[Section]], ...] = (
     _loops,
     _preferences,
     _notes,
-    _last_session,
+    _handoff,
     _pinned,
     _faded,
 )

@@ -93,9 +93,12 @@ async def on_commit(database: Database, scope: Scope, new: edits.NewCommit) -> C
     return done.model_copy(update={"context": "\n".join(f"afterword: {line}" for line in lines)})
 
 
-async def open_loops(db: Connection, scope: Scope, directory: str | None, most: int) -> Section:
+async def open_loops(
+    db: Connection, scope: Scope, directory: str | None, most: int, *, is_past: bool = False
+) -> Section:
     """Returns the board's section of open loops. A script is in it only while it is due."""
-    found = lists.most_pressing_first(await lists.in_directory(db, scope, directory), scope)
+    unended = await lists.in_directory(db, scope, directory, is_past=is_past)
+    found = lists.most_pressing_first(unended, scope)
     kept = [
         intention
         for intention in found

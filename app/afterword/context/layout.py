@@ -20,8 +20,6 @@ class Section(NamedTuple):
     """The items, the most important first."""
     total: int = 0
     """How many items there are, if that is more than were read."""
-    oldest_first: bool = False
-    """The items are shown in reverse."""
     own_tokens: int | None = None
     """The section is filled before the others, and takes at most this many tokens."""
     rest_by: str = ""
@@ -51,16 +49,13 @@ def lay_out(lead: str, sections: Sequence[Section], max_tokens: int) -> str:
     return text
 
 
-def one_line(text: str, most: int, *, keep_end: bool = False) -> str:
+def one_line(text: str, most: int) -> str:
     """Flattens stored text to a line that can pass for neither a heading nor the harness's tag."""
-    ends = text if len(text) < 20 * most else f"{text[: 10 * most]} {text[-10 * most :]}"
-    line = _TAG.sub("‹", " ".join(_UNPRINTABLE.sub(" ", ends).split()))
-    if len(line) <= most:
-        return line
-    return f"{line[: most // 2]} … {line[-most // 2 :]}" if keep_end else f"{line[: most - 1]}…"
+    line = _TAG.sub("‹", " ".join(_UNPRINTABLE.sub(" ", text[: 20 * most]).split()))
+    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def _block(section: Section, count: int) -> str:
-    items = section.items[:count][:: -1 if section.oldest_first else 1]
+    items = section.items[:count]
     more = [f"({section.total - count} more{section.rest_by})"] if section.total > count else []
     return "\n".join([f"## {section.title}", *items, *more])

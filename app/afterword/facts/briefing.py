@@ -96,9 +96,9 @@ async def _items(
     rows = await db.fetch(
         f"""
         SELECT m.id, m.kind, m.tags, m.project_id, p.name AS project, m.at, m.personal, m.derived,
-               m.pinned_at IS NOT NULL AS pinned, n.revision, n.hook, n.body, f.text
+               {selection.is_pinned(param)} AS pinned, n.revision, n.hook, n.body, f.text
         FROM memories m
-        LEFT JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
+        LEFT JOIN {selection.notes(param)} n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
         LEFT JOIN facts f ON (f.user_id, f.memory_id) = (m.user_id, m.id)
         LEFT JOIN projects p ON (p.user_id, p.id) = (m.user_id, m.project_id)
         WHERE {selection.memories(param)} AND m.kind IN ('note', 'fact') AND ({chosen})
@@ -108,7 +108,7 @@ async def _items(
     )
     if not rows:
         return []
-    evidence = await _evidence(db, selection.user_id, [row["id"] for row in rows])
+    evidence = await _evidence(db, selection, [row["id"] for row in rows])
     items = [_item(row, evidence[row["id"]]) for row in rows]
     return sorted(items, key=lambda item: item.rank, reverse=True)
 
@@ -125,7 +125,10 @@ def _item(row: Row, evidence: list[Evidence]) -> Item:
     )
 
 
-async def _evidence(db: Connection, user_id: str, ids: list[int]) -> dict[int, list[Evidence]]:
+async def _evidence(
+    db: Connection, selection: Selection, ids: list[int]
+) -> dict[int, list[Evidence]]:
+    user_id = selection.user_id
     item_of = await _with_predecessors(db, user_id, ids)
     rows = await db.fetch(
         """
@@ -137,9 +140,10 @@ async def _evidence(db: Connection, user_id: str, ids: list[int]) -> dict[int, l
             WHERE user_id = $1 AND id = s.source_id LIMIT 1
         ) turn
         WHERE s.user_id = $1 AND s.memory_id = ANY($2) AND turn.kind = 'episode'
+          AND turn.at <= coalesce($3::timestamptz, 'infinity')
         ORDER BY turn.at DESC, s.source_id DESC, s.by_llm DESC, s.id
         """,
-        *(user_id, list(item_of)),
+        *(user_id, list(item_of), selection.as_of),
     )
     found: defaultdict[int, list[Evidence]] = defaultdict(list)
     seen = set()

@@ -68,6 +68,24 @@ class Selection:
             conditions.append("m.merged_into IS NULL")
         return " AND ".join(conditions)
 
+    def is_pinned(self, param: Params) -> str:
+        """Returns the condition that `memories m` is pinned, and already was at `as_of`."""
+        by_then = f" AND m.pinned_at <= {param(self.as_of)}" if self.as_of else ""
+        return f"(m.pinned_at IS NOT NULL{by_then})"
+
+    def notes(self, param: Params) -> str:
+        """Returns the table of notes, each as it was worded at `as_of`."""
+        if not self.as_of:
+            return "notes"
+        user, columns = param(self.user_id), "user_id, memory_id, revision, type, hook, body"
+        return f"""(
+            SELECT DISTINCT ON (user_id, memory_id) * FROM (
+                SELECT {columns} FROM notes WHERE user_id = {user}
+                UNION ALL SELECT {columns} FROM note_revisions
+                WHERE user_id = {user} AND replaced_at > {param(self.as_of)}
+            ) wordings ORDER BY user_id, memory_id, revision
+        )"""
+
     def passages(self, param: Params, table: str, also: Sequence[int] = ()) -> str:
         """Returns the condition for passages in scope. Those of the memories `also` always pass.
 

@@ -70,11 +70,17 @@ async def list_cues(db: Connection, scope: Scope, query: CuesQuery) -> Page[CueS
 
 
 async def in_directory(
-    db: Connection, scope: Scope, directory: str | None
+    db: Connection, scope: Scope, directory: str | None, *, is_past: bool = False
 ) -> list[StoredIntention]:
-    """Returns the unended intentions of the scope's project that apply in this directory."""
+    """Returns the unended intentions of the scope's project that apply in this directory.
+
+    With `is_past` the scope's time is an earlier one, and they are those that were unended then.
+    """
     project_ids, _ = await projects.for_reading(db, scope)
-    found = await rows.unended(db, scope.user_id, project_ids)
+    if is_past:
+        found = await rows.unended_at(db, scope.user_id, project_ids, scope.now)
+    else:
+        found = await rows.unended(db, scope.user_id, project_ids)
     return await _within(db, scope, project_ids, found, directory)
 
 

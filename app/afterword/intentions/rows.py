@@ -5,7 +5,7 @@ locks the intention's row before any of its cues.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -124,6 +124,35 @@ async def unended(
     """Returns the open intentions, and the expired ones that no session's start has ended yet."""
     chosen = "ending IS NULL AND (project_id = ANY($2) OR $2 IS NULL)"
     return await select(db, user_id, chosen, project_ids)
+
+
+async def unended_at(
+    db: Connection, user_id: str, project_ids: Sequence[int] | None, then: datetime
+) -> list[StoredIntention]:
+    """Returns the intentions that were unended at a past time, without what befell them later."""
+    chosen = """
+        i.created_at <= $3 AND (ending IS NULL OR ended_at > $3)
+        AND (project_id = ANY($2) OR $2 IS NULL)
+    """
+
+    def by_then(at: datetime | None) -> datetime | None:
+        return at if at and at <= then else None
+
+    def as_then(cue: StoredCue) -> StoredCue:
+        is_event = cue.cue.kind in cues.EVENT_KINDS
+        return cue._replace(due_at=by_then(cue.due_at)) if is_event else cue
+
+    return [
+        replace(
+            found,
+            ending=None,
+            ended_at=None,
+            fired_at=by_then(found.fired_at),
+            raised_at=by_then(found.raised_at),
+            cues=[as_then(cue) for cue in found.cues],
+        )
+        for found in await select(db, user_id, chosen, project_ids, then)
+    ]
 
 
 async def by_id(db: Connection, user_id: str, intention_id: str) -> StoredIntention | None:

@@ -98,7 +98,13 @@ def opening(first: Sequence[Exchange]) -> Exchange:
 
 
 def without_small_talk(turns: Sequence[Exchange]) -> list[Exchange]:
-    return [turn for turn in turns if not turn.is_small_talk] or list(turns)
+    """A bare "yes" stays if the agent had asked something, which would otherwise seem open."""
+    kept: list[Exchange] = []
+    for before, turn in zip([None, *turns], turns, strict=False):
+        was_asked = kept and kept[-1] is before and kept[-1].reply.rstrip("* ").endswith("?")
+        if was_asked or not turn.is_small_talk:
+            kept.append(turn)
+    return kept or list(turns)
 
 
 def last_account(turns: Sequence[Exchange]) -> Exchange:

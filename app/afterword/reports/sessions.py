@@ -1,6 +1,7 @@
 """Lists sessions, each with what was asked and what came of it, and outlines one."""
 
 import asyncio
+import posixpath
 from dataclasses import replace
 from typing import Annotated
 
@@ -109,7 +110,8 @@ async def changed_files(db: Connection, selection: Selection) -> list[str]:
         *param,
     )
     paths = (path.removeprefix(f"{folder}/") for folder, paths in rows for path in paths[::-1])
-    return list(dict.fromkeys(paths))
+    # What lies outside, such as the agent's own plans and notes, matters least.
+    return sorted(dict.fromkeys(paths), key=posixpath.isabs)
 
 
 async def _sessions(

@@ -11,7 +11,7 @@ _STOCK = frozenset(
     again ahead all also alright amend bye can't change changes cheers commit continue cool create
     date day do don't done everything fine finish fix get go good great hello hey hi implement just
     keep let lets looks make merge new next nice no not now ok okay on open perfect please pls pr
-    proceed pull push request resume retry right run sounds sure thank thanks thx time today try up
+    proceed pull push request right run sounds sure thank thanks thx time today try up
     well work yeah yep yes a an and are can could did for i in is it me of that the them then these
     this to we what you
     """.split()  # noqa: SIM905

@@ -1,0 +1,72 @@
+import re
+
+from tests.support.api import turn
+from tests.support.transcripts import Transcript
+
+ACCOUNT = (
+    "## Retries are in\n"
+    + "- One more detail of the change.\n" * 40
+    + "**Next steps**\n- Handle a 429.\n\n"
+    + "Something in closing. " * 30
+    + "Is that all?"
+)
+
+
+def worked():
+    todos = [
+        {"content": "Add the backoff", "status": "completed"},
+        {"content": "Test the jitter", "status": "pending"},
+    ]
+    session = Transcript("retry").user("hi").assistant("Hello.")
+    session.user("Make the webhook retry with backoff").tool("TodoWrite", {"todos": todos}, "ok")
+    session.tool("Edit", {"file_path": f"{session.cwd}/src/hook.py"}, "ok")
+    session.tool("Bash", {"command": "npm test"}, "Exit code 1\nno package.json", is_error=True)
+    session.tool("Bash", {"command": "ls && uv run pytest -q | tail"}, "ok")
+    session.tool("Bash", {"command": "git commit -am x"}, "ok").assistant(ACCOUNT)
+    session.user("yes").assistant("Done.")
+    return session.user("cheers").assistant("Any time.").user("what time is it?").assistant("Ten.")
+
+
+async def test_the_handoff_has_the_request_the_ending_and_what_is_left_but_no_small_talk(api):
+    session = worked()
+    await api.post("/ingest", records=session.records)
+    await api.ingest(turn(500, "hello?", "Hello."), session_id="idle", project=session.cwd)
+    board = await api.board(directory=session.cwd)
+    assert re.fullmatch(
+        r"- e:2 User: Make the webhook retry with backoff\n"
+        r"  Agent: Retries are in - One more .* … Next steps - Handle a 429\. .*\n"
+        r"- e:3 User: yes\n  Agent: Done\.\n"
+        r"Open todos: \[ \] Test the jitter\n"
+        r"Changed files: src/hook\.py\n"
+        r"Git: .* ran git commit, but no git push\.\n"
+        r"\(3 more: `fetch` outlines the session retry\)\n",
+        board[board.index("- e:") :],
+    ), board
+    small = await api.board(directory=session.cwd, max_tokens=450)
+    assert len(small) < len(board)
+    assert all(words in small for words in ("Make the webhook", "Next steps", "Test the jitter"))
+
+
+async def test_after_a_compaction_the_hook_gives_the_session_its_own_work(machine, api, run):
+    session = worked()
+    await machine.hook("PreCompact", session)
+    assert await machine.hook("SessionStart", session, source="resume") == {}
+    output = await machine.hook("SessionStart", session, source="compact")
+    board = output["hookSpecificOutput"]["additionalContext"]
+    assert "before the compaction\n- e:2 User: Make the webhook" in board
+    assert "\nCommands that worked: `uv run pytest -q`\n" in board
+    assert (await run("board", "-p", "*", "--compacted", "retry")).strip() == board.strip()
+    assert await run("board", "--as-of", "2020-01-01") == "The board is empty.\n"
+    await api.get("/context", compacted=True, status=422)
+
+
+async def test_the_command_lists_sessions_and_outlines_one(api, run):
+    await api.post("/ingest", records=worked().records)
+    listed = await run("sessions", "--file", "hook.py", "-p", "*")
+    assert (
+        "5 turns  retry\n  Asked: Make the webhook retry with backoff\n  Ended: Retries" in listed
+    )
+    assert await run("sessions", "--since", "last week", "-p", "*") == "No sessions.\n"
+    outline = await run("sessions", "retry")
+    assert "  Todos: [ ] Test the jitter\n  Changed: src/hook.py\n" in outline
+    assert re.findall(r"^e:\d", outline, re.MULTILINE) == [f"e:{n}" for n in range(1, 6)]
