@@ -49,6 +49,16 @@ def test_only_a_command_that_got_past_the_error_is_a_remedy(after, steps):
     assert (remedy and remedy.steps) == steps
 
 
+def test_a_misused_command_is_mended_and_a_complaint_about_code_is_not():
+    def remedy(output):
+        said = "The linter requires that a returned error is checked."
+        parts = [("command", "wrap bun run test"), ("error", output), ("command", "bun run test")]
+        return remedy_in([Part(*p) for p in (*parts, ("reply", said))], *telling_lines(output))
+
+    assert remedy("error: unknown subcommand 'bun'").steps == ["`bun run test`"]
+    assert remedy("pay.go:12:3: the returned error is not checked") is None
+
+
 async def fixes(api, output, **fields):
     return (await api.post("/api/events", type="error", value=output, **fields))["fixes"]
 

@@ -115,14 +115,17 @@ def _reason(columns: Sequence[str], path: str) -> tuple[str, str]:
     requests = list(map(_request, turns))
     # After a bare "yes" or "go on", the request is in a turn before.
     asked = next((text for text in requests if len(text.split()) >= _LEAST_WORDS), "")
-    reply = final_reply(turns[0]) if turns else ""
+    sentences = prose.sentences_of(final_reply(turns[0]) if turns else "")
     name = re.compile(rf"(?<![\w.-]){re.escape(posixpath.basename(path))}\b")
     naming = (
         sentence.text
-        for sentence in prose.sentences_of(reply)
+        for sentence in sentences
         if name.search(sentence.text) and len(sentence.text.split()) > _LEAST_WORDS
     )
-    return asked or next(iter(requests), ""), next(naming, "")
+    asked = asked or next(filter(None, requests), "")
+    # A turn that a notice set off has no request, so the reply's opening stands in for one.
+    opening = "" if asked else " ".join(sentence.text for sentence in sentences[:2])
+    return asked, next(naming, opening)
 
 
 def _request(parts: Sequence[Part]) -> str:
@@ -130,7 +133,7 @@ def _request(parts: Sequence[Part]) -> str:
     plan = next((part.text for part in parts if part.kind == "plan"), "")
     if title := _HEADING.search(plan):
         return f"The plan “{title[1].strip()}”"
-    return next((part.text for part in parts if part.kind == "prompt"), "")
+    return next((part.text for part in parts if part.kind == "prompt"), plan)
 
 
 def _line(text: str) -> str:

@@ -14,7 +14,7 @@ _TROUBLE = re.compile(
     r"(?i:\b(?:\w*error|\w*exception|fatal|panic|cannot|can['’]t|could(?: not|n['’]t)|unable to"
     r"|fail(?:ed|s)|denied|refus(?:ed|ing)|rejected|missing|invalid|unknown|undefined|unexpected"
     r"|unsupported|unrecogni[sz]ed|deprecated|timed out|must|requires?|already|no (?:such|module)"
-    r"|(?:is|are|was|does|do)(?: not|n['’]t)|not (?:found|set|staged)|segmentation fault)\b)"
+    r"|(?:is|are|was|does|do)(?: not|n['’]t)|not (?:found|set)|segmentation fault)\b)"
     r"|\bERR_[A-Z_]+|\bE(?:CONN|ADDR|NO|ACCES|PERM|RESOLVE|TIMEDOUT|MFILE|PIPE)[A-Z]*\b"
 )
 _LABELLED = re.compile(r"(?i:error|exception|fatal|panic)\b[^:]{0,12}:|ERR_|command not found")
@@ -26,6 +26,7 @@ _SAYS_NOTHING = re.compile(
     r"|^\W*(?:hint|warn(?:ing)?|note|help|usage|info|debug|please|traceback|failed:|at )"
     r"|^\d+ *[|│]|^[$>+│|/#*-]|^\[(?:started|completed|skipped|failed)\]|[{;(]$|=>|\tpass\t"
     r"|\[warn|^this (?:error|might|may) |complete log"
+    r"|for more information|not found \(HTTP|^\"message\":|^[!i] |^[\w.]+\((?!\d)"
     r"|already up to date|^(?:raise|throw|return|if|const|except) "
 )
 # What a test expected differs with each change, although the line is the same.
@@ -54,6 +55,7 @@ _VOLATILE = re.compile(
     r"|\b0x[0-9a-f]+\b|\b(?=[a-f-]*\d)[0-9a-f-]{7,}\b|\b\d+(?:\.\d+)? ?m?s\b|\d{5,}",
     re.IGNORECASE,
 )
+_IN_CODE = re.compile(r"\S+\.\w+(?::\d+:|\(\d+,\d+\))")
 _WORD = re.compile(r"\w+")
 
 
@@ -61,6 +63,11 @@ class ErrorLine(NamedTuple):
     text: str
     key: str
     """Its words without folders, line numbers, addresses and times. One error has one key."""
+
+    @property
+    def is_in_code(self) -> bool:
+        """Whether a compiler or a linter says it of a place in a source file."""
+        return bool(_IN_CODE.match(self.text))
 
 
 def telling_lines(output: str) -> list[ErrorLine]:

@@ -26,17 +26,21 @@ _MOVE = re.compile(r"^cd (?:\"[^\"]*\"|\S+) *(?:&&|;) *")
 _OUTPUT = re.compile(r"(?: 2>(?:&1|/dev/null))?(?: ?\| ?(?:head|tail)\b[^|;&\n]*)?$")
 _LOOKS = re.compile(
     r"(?:ls|cat|head|tail|find|grep|rg|which|type|echo|pwd|wc|cd|sleep|ps|lsof|env|test|sed -n"
-    r"|git (?:-C \S+ )?(?:status|log|diff|show|remote|branch|rev-parse|ls-\w+)"
+    r"|git (?:-C \S+ )?(?:status|log|diff|fsck|cat-file|show|remote|branch|rev-parse|ls-\w+)"
     r"|gh \w+ (?:view|list|checks|status))\b|.* (?:--version|--help|version)\b"
 )
 _SETS_UP = re.compile(
     r"(?!git )(?:\S+ ){1,4}?(?:\w+:)?(?:install|ci|add|sync|build|generate|setup|trust|tidy"
-    r"|login|migrate|rebuild|up|start|download|fmt|format)(?: |$)"
+    r"|login|migrate|rebuild|up|start|download)(?: |$)"
     r"|(?:export|unset|source|chmod|mkdir|ln|nvm) |git (?:pull|config)\b"
 )
 _LACKS = re.compile(
     r"(?i)(?:cannot|could not|can.t|unable to) (?:find|locate|resolve|load)|no module|not installed"
     r"|command not found|generated|fetch first"
+)
+_MISUSE = re.compile(
+    r"(?i)(?:unknown|unrecogni[sz]ed|unexpected|invalid|no such) (?:\w+ )?"
+    r"(?:flag|option|argument|(?:sub)?command)"
 )
 # Whether it is safe to destroy or to overrule depends on the day, so it is no general fix.
 _DRASTIC = re.compile(
@@ -85,13 +89,16 @@ def remedy_in(parts: Sequence[Part], line: ErrorLine) -> Remedy | None:
     after = parts[met[-1] + 1 :][:_MOST_PARTS]
     words = set(query_terms(line.key)) - _COMMON
     steps = list(_steps(after, _bare(failed), line, words))[:_MOST_COMMANDS]
+    # What was wrong in one piece of code says little of the next that gets the same complaint.
+    if line.is_in_code and not (steps and _LACKS.search(line.text)):
+        return None
     remark = _remark(after, words, is_cured=bool(steps))
     return Remedy(remark, steps) if remark or steps else None
 
 
 def _steps(after: Sequence[Part], failed: str, line: ErrorLine, words: set[str]) -> Iterator[str]:
     """Yields the commands that set up what was lacking, or the failed one in a form that worked."""
-    is_set_up = False
+    is_set_up, is_misuse = False, bool(_MISUSE.search(line.text))
     for place, part in enumerate(after):
         if part.role == "user" or (part.kind in REPLY_KINDS and _LEAVES_IT.search(part.text)):
             return
@@ -99,17 +106,26 @@ def _steps(after: Sequence[Part], failed: str, line: ErrorLine, words: set[str])
             continue
         command = _bare(part.text)
         acts = [step for step in _STEPS.split(command) if not _LOOKS.match(step)]
+        if is_misuse and _is_alike(command, failed):
+            acts = [command]
         # A command with a fallback may have failed unseen.
         if not acts or "||" in command:
             continue
         if command == failed or _DRASTIC.search(command):
             return
         fits = _LACKS.search(line.text) or words.intersection(query_terms(command))
-        if fits and any(map(_SETS_UP.match, acts)) and len(command) <= _COMMAND_CHARS:
+        if (
+            fits
+            and not is_misuse
+            and any(map(_SETS_UP.match, acts))
+            and len(command) <= _COMMAND_CHARS
+        ):
             is_set_up = True
             yield f"`{command}`"
             continue
-        if not is_set_up and _is_another_form(command, failed):
+        is_wrapped = " " in failed and command.endswith(failed)
+        is_changed = _is_alike(command, failed) and (is_misuse or not _ROUTINE.search(command[:80]))
+        if not is_set_up and (is_wrapped or is_changed):
             is_short = len(command) <= _COMMAND_CHARS
             yield from filter(None, [f"`{command}`" if is_short else _changes(failed, command)])
         return
@@ -122,14 +138,11 @@ def _tells_of_failure(part: Part) -> bool:
     )
 
 
-def _is_another_form(command: str, failed: str) -> bool:
+def _is_alike(command: str, failed: str) -> bool:
     """Whether the command does what the failed one was to do."""
     new, old = (set(re.findall(r"[\w-]+", text[:300])) for text in (command, failed))
-    if len(old) > 1 and command.endswith(failed):
-        return True
     is_same_program = command.split()[:1] == failed.split()[:1]
-    is_alike = len(new & old) >= (0.4 if is_same_program else 0.8) * len(old)
-    return bool(old) and is_alike and not _ROUTINE.search(command[:80])
+    return bool(old) and len(new & old) >= (0.4 if is_same_program else 0.7) * len(old)
 
 
 def _changes(failed: str, command: str) -> str:
