@@ -23,7 +23,7 @@ from histories import Json
 from report import table
 
 _HEADER = [
-    *("History", "Failed commands", "Spoke", "Median tokens", "Repeats", "Brought a fix"),
+    *("History", "Failed commands", "Spoke", "Median tokens", "Repeats", "Spoke on"),
     *("First edits", "Spoke", "Median tokens"),
 ]
 _SHOWN_CHARS = 700
