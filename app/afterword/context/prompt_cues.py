@@ -55,7 +55,8 @@ _PAST = re.compile(
     r"|(?:previous|earlier|another|other) (?:session|conversation|chat)|remind me"
     r"|do you (?:remember|recall)|(?:we|you|i) (?:discussed|decided|agreed|settled)"
     r"|(?:why|how|when|where|what|which(?: \w+)?) (?:did|had) (?:we|i)|didn'?t we|haven'?t we"
-    r"|(?:did|have) we (?:ever|already|decide|agree|try|tried|settle)|what was the (?:reason|fix))\b",
+    r"|(?:did|have) we (?:ever|already|decide|agree|try|tried|settle)"
+    r"|what was the (?:reason|fix))\b",
     re.IGNORECASE,
 )
 _AGAIN = re.compile(r"\b(?:again|same \w+ as)\b", re.IGNORECASE)

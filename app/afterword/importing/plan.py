@@ -16,7 +16,7 @@ from afterword_hooks.distilling import background_reader
 from afterword_hooks.files import Json
 from afterword_hooks.shipper import OUTSIDE_THE_DATES
 
-PASSAGES_A_SECOND = 9
+PASSAGES_A_SECOND = 25
 """The default embedder's rate on one core. docs/import.md says how it was measured."""
 
 
