@@ -39,6 +39,10 @@ def test_an_error_is_its_line_without_what_varies():
         ([("command", "bun install"), ("error", "Exit code 1")], None),
         ([("command", "bun install"), ("reply", "It still breaks.")], None),
         ([("reply", "That is unrelated."), ("command", "bun run build")], None),
+        (
+            [("reply", "The missing module is a pre-existing failure, because it is not built.")],
+            None,
+        ),
         ([("command", "rm -rf node_modules && bun install")], None),
         ([("command", "bun test src/other")], None),
     ],

@@ -53,7 +53,7 @@ async def test_only_what_the_board_showed_whole_is_not_offered_again(machine, ap
     await api.remember("Zebra exports need the Quartz flag.", project=FOLDER)
     await api.remember("On exports. A Zebra export without Quartz is empty.", project=FOLDER)
     await machine.hook("SessionStart", Transcript())
-    prompt, env = "Does a Zebra export need Quartz?", {"AFTERWORD_PROMPT_RECALL_SECONDS": "20"}
+    prompt, env = "Why is a Zebra export empty?", {"AFTERWORD_PROMPT_RECALL_SECONDS": "20"}
     offered = await machine.hook("UserPromptSubmit", Transcript(), prompt=prompt, env=env)
     assert re.findall(r"n:\d+", context_of(offered)) == ["n:2"]
 

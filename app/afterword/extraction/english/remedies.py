@@ -93,6 +93,8 @@ def remedy_in(parts: Sequence[Part], line: ErrorLine) -> Remedy | None:
     if line.is_in_code and not (steps and _LACKS.search(line.text)):
         return None
     remark = _remark(after, words, is_cured=bool(steps))
+    # That a failure was left alone once is no reason to dismiss the next.
+    remark = "" if _LEAVES_IT.search(remark) else remark
     return Remedy(remark, steps) if remark or steps else None
 
 
