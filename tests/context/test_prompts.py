@@ -67,6 +67,8 @@ async def test_a_known_subject_is_no_reason_to_speak(offered):
     for prompt in (
         "Make the invoice export faster",
         "Can you move the dev server to another port?",
+        "The invoice export was slow yesterday. Speed it up.",
+        "The invoice export is empty, can you check?",
         "Why is this invoice export empty?",
     ):
         assert await offered(prompt) == [], prompt

@@ -98,8 +98,10 @@ async def test_recall_and_remember_look_rows_up(api, make_api, planned):
 
     used = await planned("/recall", query="Is Redis the cache?", project=PROJECT, effort="deep")
     assert not read_whole(used)
-    assert {index for lookups in used.values() for index, _ in lookups} >= {
-        "memories_by_project",
+    indexes = {index for lookups in used.values() for index, _ in lookups}
+    # With one project, either of the sample's indexes is as cheap as the other.
+    assert indexes.intersection(SAMPLED)
+    assert indexes >= {
         "memories_by_session",
         "passage_terms_by_term",
         "term_counts_pkey",

@@ -159,8 +159,13 @@ async def build_store(api, clock):
     clock.advance(hours=2)
 
 
+def digested(fields):
+    left_out = {*UNDIGESTED_FIELDS, "passage_diagnostics"}
+    return {name: value for name, value in fields.items() if name not in left_out}
+
+
 def result_line(place, result):
-    shown = {name: value for name, value in result.items() if name not in UNDIGESTED_FIELDS}
+    shown = digested(result) | {"passages": list(map(digested, result.get("passages", [])))}
     digest = hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:6]
     start = " ".join(result["text"].split())[:40]
     marks = [name for name in ("replaced", "outdated", "folded", "shown_at") if result.get(name)]

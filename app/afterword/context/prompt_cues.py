@@ -40,8 +40,9 @@ _FILLER = r"^\W*(?:(?:ok(?:ay)?|so|and|but|also|hey|hi|hm+|btw|now|q)\W+)*"
 _QUESTION = re.compile(rf"{_FILLER}(?:what|which|why|where|when|who|how)\b|\?\W*$", re.IGNORECASE)
 # These ask for work or advice, in the form of a question.
 _REQUEST = re.compile(
-    rf"{_FILLER}(?:(?:can|could|would|will|shall|should)(?:n'?t)? (?:you|we|i)|please|let'?s"
-    r"|how (?:about|would|could|can)|what (?:about|if|would|do you)|(?:do|are) you|any )\b",
+    rf"{_FILLER}(?:(?:will|shall|should)(?:n'?t)? (?:you|we|i)|please|let'?s"
+    r"|how (?:about|would|could)|what (?:about|if|would|do you)|(?:do|are) you|any )\b"
+    r"|\b(?:can|could|would) (?:you|we|it)\b(?! (?:remind|tell) me)",
     re.IGNORECASE,
 )
 # These point at something that is before the agent now.
@@ -52,14 +53,21 @@ _POINTS = re.compile(
 )
 _PAST = re.compile(
     r"\b(?:last (?:time|week|month|session)|yesterday|the other day|a while (?:back|ago)"
-    r"|(?:previous|earlier|another|other) (?:session|conversation|chat)|remind me"
+    r"|(?:previous|earlier) (?:session|conversation|chat)|remind me"
     r"|do you (?:remember|recall)|(?:we|you|i) (?:discussed|decided|agreed|settled)"
     r"|(?:why|how|when|where|what|which(?: \w+)?) (?:did|had) (?:we|i)|didn'?t we|haven'?t we"
     r"|(?:did|have) we (?:ever|already|decide|agree|try|tried|settle)"
     r"|what was the (?:reason|fix))\b",
     re.IGNORECASE,
 )
-_AGAIN = re.compile(r"\b(?:again|same \w+ as)\b", re.IGNORECASE)
+_RECALLS = re.compile(r"\b(?:remember|recall|remind me|last time)\b", re.IGNORECASE)
+_REMIND = re.compile(r"\b(?:remind me|(?:like|as) (?:we did )?last time)\b", re.IGNORECASE)
+_AGAIN = re.compile(r"\bagain\W*$", re.IGNORECASE)
+_OURS_OR_PAST = re.compile(
+    r"\b(?:did(?:n'?t)?|was|were|had|we|our|us|my|me|became|happened|should|supposed)\b",
+    re.IGNORECASE,
+)
+_COMMAND = re.compile(r"\b(?:command|run|ran|invoke|call)", re.IGNORECASE)
 _PATH = re.compile(r"[/\\@]|\.[a-z]{1,4}\b")
 _SHORT_CHARS = 300
 # A prompt is about its error code or name if that is this share of its words.
@@ -94,13 +102,26 @@ def question_in(prompt: str, *, opens_session: bool) -> str | None:
     """
     sentences = _SENTENCE_END.split(prompt.strip())
     is_short = len(prompt) <= _SHORT_CHARS
-    if asking := [sentence for sentence in sentences if _PAST.search(sentence)]:
+    questions = [one for one in sentences if _QUESTION.search(one) or _REMIND.search(one)]
+    if asking := [one for one in questions if _PAST.search(one) and not _is_work(one)]:
         return prompt if is_short else " ".join(asking)
     # A path alone is an order to open that file.
     share = 0 if _PATH.search(prompt) else identifier_terms(prompt)[1]
     if is_short and (share == 1 or (share >= _IDENTIFIER_SHARE and _AGAIN.search(prompt))):
         return prompt
-    is_question = any(_QUESTION.search(one) and not _REQUEST.match(one) for one in sentences)
-    is_question = is_question or bool(_AGAIN.search(prompt))
+    is_question = bool(questions or _AGAIN.search(prompt)) and not any(map(_is_work, sentences))
     stands_alone = is_short and not _POINTS.search(prompt)
     return prompt if opens_session and is_question and stands_alone else None
+
+
+def looks_back(question: str) -> bool:
+    """Says whether a question is about what the team did, and not only about how the code is."""
+    return bool(_OURS_OR_PAST.search(question))
+
+
+def asks_for_a_command(question: str) -> bool:
+    return bool(_COMMAND.search(question))
+
+
+def _is_work(sentence: str) -> bool:
+    return bool(_REQUEST.search(sentence)) and not _RECALLS.search(sentence)

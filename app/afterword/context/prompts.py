@@ -13,7 +13,14 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StringConstraints
 
 from afterword.context.layout import one_line
-from afterword.context.prompt_cues import orders_the_same, question_in, subject_of, terms_in
+from afterword.context.prompt_cues import (
+    asks_for_a_command,
+    looks_back,
+    orders_the_same,
+    question_in,
+    subject_of,
+    terms_in,
+)
 from afterword.context.sentences import Sentence, best_sentences
 from afterword.core import limits
 from afterword.core.ids import MemoryId, number_in
@@ -109,7 +116,11 @@ async def _answer(
     hits, sample = [hit for hit in hits if hit.id in search.excerpts], search.candidates.pool.sample
     signs = confidence.signs_of(hits, list(search.excerpts.values()), [], sample.selected)
     likelihood = confidence.estimate(question, signs, hits, sample.worked)
-    relief = opens * _OPENING_RELIEF * confidence.share_of_sessions(signs, sample.worked)
+    relief = (
+        (opens and looks_back(question))
+        * _OPENING_RELIEF
+        * confidence.share_of_sessions(signs, sample.worked)
+    )
     if likelihood < _CONFIDENCE - relief or not (opens or signs["coverage"] >= _LATER_COVERAGE):
         return search, []
     is_only_a_name = search.candidates.question.identifier_share == 1
@@ -123,7 +134,9 @@ async def _answer(
         for hit in hits
         if not _is_had(search.excerpts[hit.id], request) and _still_holds(search, hit)
     ]
-    return search, best_sentences(search, holding, _OPENING_TOKENS if opens else _LATER_TOKENS)
+    room = _OPENING_TOKENS if opens else _LATER_TOKENS
+    left_out = ("files",) if asks_for_a_command(question) else ("files", "command")
+    return search, best_sentences(search, holding, room, left_out)
 
 
 def _is_had(memory: Excerpt, request: PromptRequest) -> bool:
@@ -158,6 +171,9 @@ async def _notes(
 
 def _bears_on(typed: str, hit: Hit, note: Excerpt) -> bool:
     asked, own = terms_in(typed), terms_in(note.passages[0].text)
+    # A fix is for when its error comes again.
+    if note.memory_type == "Error":
+        return False
     is_news = 0 < len(own & asked) < _SAID_SHARE * len(own)
     # A note that is not embedded yet must hold all of the prompt.
     is_near = hit.cosine >= _NOTE_COSINE or (math.isnan(hit.cosine) and asked <= own)

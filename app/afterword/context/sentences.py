@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from afterword.index import bm25
@@ -10,6 +10,7 @@ from afterword.index.passages import Passage
 from afterword.recall import budget, passage_order
 from afterword.recall.fusion import Hit
 from afterword.recall.stages import Search
+from afterword.schemas.recall import PassagePart
 from afterword.text.terms import terms_of
 
 MOST_MEMORIES = 3
@@ -31,12 +32,16 @@ class Sentence(NamedTuple):
     score: float
 
 
-def best_sentences(search: Search, hits: Sequence[Hit], max_tokens: int) -> list[Sentence]:
+def best_sentences(
+    search: Search, hits: Sequence[Hit], max_tokens: int, left_out: Collection[PassagePart]
+) -> list[Sentence]:
     """Returns those that fit, of up to three memories, in the order of their passages."""
     user_id, weights = search.selection.user_id, search.candidates.pool.terms.weights
     terms, found = set(search.candidates.question.terms), list[Sentence]()
     for memory_id, passages in passage_order.choose(search, hits, _PASSAGE_TOKENS).items():
         for score, passage, *_ in passages:
+            if passage.part in left_out:
+                continue
             is_whole = passage.part == "text"
             for text in [passage.text] if is_whole else map(str.strip, _END.split(passage.text)):
                 held = {bm25.term_id(user_id, term) for term in terms_of(text)}

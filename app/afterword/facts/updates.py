@@ -78,7 +78,7 @@ async def with_overruled(
     rows = await db.fetch(
         """
         SELECT id, superseded_at FROM memories
-        WHERE user_id = $1 AND id = ANY($2) AND superseded_by > 0 AND NOT inferred_end
+        WHERE user_id = $1 AND id = ANY($2) AND superseded_by <> id AND NOT inferred_end
         """,
         *(user_id, [entry.memory_id for entry in known]),
     )
