@@ -33,7 +33,7 @@ from afterword.recall.pipeline import rank
 from afterword.recall.request import RecallRequest
 from afterword.recall.resources import Resources
 from afterword.recall.stages import Excerpt, Search, history, reversals
-from afterword.schemas.recall import Result
+from afterword.schemas.recall import PassagePart, Result
 from afterword.schemas.requests import Listed, Name, ProjectRequest, TimeText
 from afterword.text.authorship import attribute
 from afterword.text.pastes import segments
@@ -135,7 +135,7 @@ async def _answer(
         if not _is_had(search.excerpts[hit.id], request) and _still_holds(search, hit)
     ]
     room = _OPENING_TOKENS if opens else _LATER_TOKENS
-    left_out = ("files",) if asks_for_a_command(question) else ("files", "command")
+    left_out: set[PassagePart] = {"files"} if asks_for_a_command(question) else {"files", "command"}
     return search, best_sentences(search, holding, room, left_out)
 
 
