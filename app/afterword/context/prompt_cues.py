@@ -2,6 +2,7 @@
 
 import re
 
+from afterword.text.splitter import typed_sentences
 from afterword.text.terms import identifier_terms, query_terms
 
 _STEERING = frozenset(
@@ -35,7 +36,6 @@ _WORKADAY = frozenset(
         """
     )
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _FILLER = r"^\W*(?:(?:ok(?:ay)?|so|and|but|also|hey|hi|hm+|btw|now|q)\W+)*"
 _QUESTION = re.compile(rf"{_FILLER}(?:what|which|why|where|when|who|how)\b|\?\W*$", re.IGNORECASE)
 # These ask for work or advice, in the form of a question.
@@ -100,7 +100,7 @@ def question_in(prompt: str, *, opens_session: bool) -> str | None:
     A session's first prompt has nothing else to go on, so any short question that stands alone
     counts. Later ones are mostly about the work at hand, and must say that they mean the past.
     """
-    sentences = _SENTENCE_END.split(prompt.strip())
+    sentences = typed_sentences(prompt.strip())
     is_short = len(prompt) <= _SHORT_CHARS
     questions = [one for one in sentences if _QUESTION.search(one) or _REMIND.search(one)]
     if asking := [one for one in questions if _PAST.search(one) and not _is_work(one)]:

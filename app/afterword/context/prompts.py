@@ -170,15 +170,15 @@ async def _notes(
 
 
 def _bears_on(typed: str, hit: Hit, note: Excerpt) -> bool:
-    asked, own = terms_in(typed), terms_in(note.passages[0].text)
     # A fix is for when its error comes again.
-    if note.memory_type == "Error":
+    if note.memory_type == "Error" or note.coverage < _NOTE_COVERAGE:
         return False
-    is_news = 0 < len(own & asked) < _SAID_SHARE * len(own)
+    text = note.passages[0].text
+    asked, noted = terms_in(typed), terms_in(text)
     # A note that is not embedded yet must hold all of the prompt.
-    is_near = hit.cosine >= _NOTE_COSINE or (math.isnan(hit.cosine) and asked <= own)
-    is_news = is_news and not orders_the_same(typed, note.passages[0].text)
-    return is_news and is_near and note.coverage >= _NOTE_COVERAGE
+    is_near = hit.cosine >= _NOTE_COSINE or (math.isnan(hit.cosine) and asked <= noted)
+    is_news = 0 < len(noted & asked) < _SAID_SHARE * len(noted)
+    return is_near and is_news and not orders_the_same(typed, text)
 
 
 def _reminders(search: Search, sentences: Sequence[Sentence], scope: Scope) -> Reminders:

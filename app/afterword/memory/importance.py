@@ -32,7 +32,6 @@ _CATEGORY = """CASE
     ) THEN 'procedural'
     ELSE 'semantic'
 END"""
-CATEGORY = _CATEGORY.format(user="m.user_id")
 
 
 def category(user: str) -> str:

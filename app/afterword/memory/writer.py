@@ -137,13 +137,6 @@ async def label(
     )
 
 
-async def set_types(db: Connection, user_id: str, types: Mapping[int, MemoryType]) -> None:
-    await db.executemany(
-        f"UPDATE memories SET {_SET_TYPE} WHERE user_id = $1 AND id = $2",
-        [(user_id, *pair) for pair in types.items()],
-    )
-
-
 async def set_personal(db: Connection, user_id: str, memory_id: int, personal: bool) -> None:
     await db.execute(
         "UPDATE memories SET personal = $3 WHERE user_id = $1 AND id = $2 AND personal <> $3",

@@ -85,4 +85,5 @@ def _likelihood(signs: dict[str, float], sessions: float) -> float:
 
 
 def _odds(weights: Mapping[str, float], signs: Mapping[str, float]) -> float:
-    return sum(weight * {"intercept": 1, **signs}[name] for name, weight in weights.items())
+    values = {"intercept": 1, **signs}
+    return sum(weight * values[name] for name, weight in weights.items())

@@ -13,6 +13,12 @@ _BOUNDARIES = tuple(
     re.compile(pattern)
     for pattern in (r"\n[ \t]*\n", r"\n", r"[.!?]\s|[。！？]", r"\s", r"[,;，、\"'(){}<>&|]")
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+
+
+def typed_sentences(text: str) -> list[str]:
+    """Splits what a person typed, where a sentence need not begin with a capital."""
+    return _SENTENCE_END.split(text)
 
 
 def cut(text: str) -> list[str]:

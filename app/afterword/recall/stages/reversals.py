@@ -11,6 +11,7 @@ from afterword.db.connection import Connection, Params
 from afterword.index import bm25
 from afterword.recall.fusion import Hit
 from afterword.recall.stages import Excerpt, Reversal, Search
+from afterword.text.splitter import typed_sentences
 from afterword.text.terms import query_terms
 
 _CHECKED_HITS = 3
@@ -36,7 +37,6 @@ _TAKES_BACK = re.compile(
     r"|(?:revert|undo|roll back|scrap) (?:that|this|it|those|the last))\b",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
 async def find_reversals(db: Connection, search: Search, hits: Sequence[Hit]) -> None:
@@ -102,7 +102,7 @@ def _reversing(user_id: str, text: str, names: frozenset[int], *, follows: bool)
     """Returns the text from the sentence that may reverse on, cut to a short length."""
     if follows and _TAKES_BACK.match(text) and _CHANGE.search(text):
         return text[:_SENTENCE_CHARS]
-    sentences = _SENTENCE_END.split(text)
+    sentences = typed_sentences(text)
     for place, sentence in enumerate(sentences):
         if _CHANGE.search(sentence) and not sentence.endswith("?"):
             terms = query_terms(_CHANGE.sub(" ", sentence))
