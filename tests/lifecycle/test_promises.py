@@ -206,7 +206,7 @@ STEPS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 async def test_what_was_forgotten_is_nowhere_and_what_was_pinned_or_edited_stays(api, seed):
     user = User(api, random.Random(seed))
     for number in range(1, 61):
