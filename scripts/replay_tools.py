@@ -1,4 +1,4 @@
-"""Replays a store's failed commands and first edits, and measures what the tool hook adds.
+"""Replays a store's commands and edits, and measures what the tool hook adds.
 
 Each call sees only the turns before its own. Nothing is written to the store.
 """
@@ -9,8 +9,9 @@ import os
 import random
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,14 +20,16 @@ import httpx
 from afterword.capture.turns import Part
 from afterword.recall.budget import tokens
 from afterword.text.error_lines import telling_lines
+from afterword_hooks.triggers import edits_in, triggered
 from histories import Json
 from report import table
+from tool_calls import ToolCall, tool_calls
 
 _HEADER = [
     *("History", "Failed commands", "Spoke", "Median tokens", "Repeats", "Spoke on"),
-    *("First edits", "Spoke", "Median tokens"),
+    *("Edits", "Spoke", "Median tokens", "Commands", "Spoke", "Median tokens"),
 ]
-_SHOWN_CHARS = 700
+_SHOWN_CHARS, _EDIT_CHARS = 700, 2_400
 _EARLIER_SESSIONS, _FOLLOWING_PARTS, _PART_CHARS = 3, 6, 200
 
 
@@ -44,21 +47,30 @@ class Replay:
         self._http, self._user = http, user
         self._shown: defaultdict[str, list[str]] = defaultdict(list)
         self._met: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        self._edited: set[tuple[str, str]] = set()
+        self._reported: set[tuple[str, str]] = set()
         self.errors: list[Call] = []
         self.edits: list[Call] = []
+        self.commands: list[Call] = []
 
-    def run(self) -> None:
+    def run(self, transcripts: Path) -> None:
         export = self._http.get("/api/export", params={"user_id": self._user}).raise_for_status()
         records = [json.loads(line) for line in export.content.splitlines()]
         projects = {r["id"]: r["name"] for r in records if r.get("type") == "project"}
         turns = [record for record in records if record.get("kind") == "episode"]
-        for turn in sorted(turns, key=lambda turn: datetime.fromisoformat(turn["at"])):
-            self._play(turn, projects.get(turn["project_id"]))
+        turns.sort(key=_time_of)
+        by_session = defaultdict(list)
+        for turn in turns:
+            turn["project"] = projects.get(turn["project_id"])
+            by_session[turn["session_id"]].append(turn)
+            self._play_errors(turn)
+        given = [r for r in records if r.get("type") == "statement" and r["body"].get("triggers")]
+        given.sort(key=_time_of)
+        for call in tool_calls(transcripts):
+            if begun := [turn for turn in by_session[call.session] if _time_of(turn) <= call.at]:
+                self._play_call(begun[-1], call, _triggers_at(given, call.at))
 
-    def _play(self, turn: Json, project: str | None) -> None:
+    def _play_errors(self, turn: Json) -> None:
         parts, session = [Part(*part) for part in turn["episode"]["parts"]], turn["session_id"]
-        request = next((part.text for part in parts if part.kind in ("prompt", "plan")), "")
         for command, output, following in _failures(parts):
             met = [self._met[line.key] for line in telling_lines(output)]
             others = {other: done for sessions in met for other, done in sessions.items()}
@@ -67,29 +79,65 @@ class Replay:
             )
             for sessions in met:
                 sessions[session] = f"A session that met it went on:\n{following}"
-            context = self._report(turn, project, "error", output)
+            context = self._report(turn, "error", output)
             call = f"$ {_cut(command)}\n{_excerpt(output)}"
-            self.errors.append(Call(self._user, request, call, context, earlier))
-        for path in turn["episode"].get("changed_files", ()):
-            if (session, path) not in self._edited:
-                self._edited.add((session, path))
-                context = self._report(turn, project, "file_edit", path)
-                self.edits.append(Call(self._user, request, f"Edit {path}", context))
+            self.errors.append(Call(self._user, _request_of(turn), call, context, earlier))
 
-    def _report(self, turn: Json, project: str | None, kind: str, value: str) -> str:
+    def _play_call(self, turn: Json, call: ToolCall, triggers: list[Json]) -> None:
+        is_command, arguments = call.payload["tool_name"] == "Bash", call.payload["tool_input"]
+        edits = [] if is_command else list(edits_in(arguments))
+        notes = triggered(call.payload, triggers)
+        contexts = []
+        for kind, value in [
+            *(("trigger", n) for n in notes),
+            *(("file_edit", e[0]) for e in edits),
+        ]:
+            if (call.session, value) not in self._reported:
+                self._reported.add((call.session, value))
+                contexts.append(self._report(turn, kind, value))
+        fired = [string for one in triggers if one["id"] in notes for string in one["all"]]
+        changes = (
+            f"Edit {path}\n--- before:\n{_cut(old)}\n--- after:\n{_around(new, fired)}"
+            for path, old, new in edits
+            if not notes or os.path.normpath(path) in notes.values()
+        )
+        shown = f"$ {_cut(arguments.get('command', ''))}" if is_command else "\n".join(changes)
+        shown += f"\n\nTHE AGENT HAD SAID: {_cut(call.said)}"
+        played = Call(self._user, _request_of(turn), shown, "\n".join(filter(None, contexts)))
+        (self.commands if is_command else self.edits).append(played)
+
+    def _report(self, turn: Json, kind: str, value: str) -> str:
         shown = self._shown[turn["session_id"]]
         event = {
             "user_id": self._user,
-            "project": project,
+            "project": turn["project"],
             "type": kind,
             "value": value,
             "session_id": turn["session_id"],
-            "exclude_ids": shown,
-            "as_of": (datetime.fromisoformat(turn["at"]) - timedelta(seconds=1)).isoformat(),
+            "exclude_ids": [] if kind == "trigger" else shown,
+            "as_of": (_time_of(turn) - timedelta(seconds=1)).isoformat(),
         }
         reply = self._http.post("/api/events", json=event).raise_for_status().json()
         shown += [memory["id"] for memory in (*reply["fixes"], *reply["notes"])]
         return str(reply["context"])
+
+
+def _time_of(record: Json) -> datetime:
+    return datetime.fromisoformat(record["at"])
+
+
+def _request_of(turn: Json) -> str:
+    return next((text for kind, text in turn["episode"]["parts"] if kind in ("prompt", "plan")), "")
+
+
+def _triggers_at(statements: Sequence[Json], moment: datetime) -> list[Json]:
+    """Returns the copy that the hook would have had: the first triggers of each note that held."""
+    first: dict[int, list[Json]] = {}
+    for statement in takewhile(lambda statement: _time_of(statement) < moment, statements):
+        end = statement.get("ended_at")
+        if not end or datetime.fromisoformat(end) > moment:
+            first.setdefault(statement["memory_id"], statement["body"]["triggers"])
+    return [one | {"id": f"n:{note}"} for note, triggers in first.items() for one in triggers]
 
 
 def _failures(parts: Sequence[Part]) -> Iterator[tuple[str, str, str]]:
@@ -114,6 +162,14 @@ def _cut(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARS else f"{text[:half]} […] {text[-half:]}"
 
 
+def _around(code: str, strings: Sequence[str]) -> str:
+    """Returns of a long text the part that has the longest of the strings."""
+    place = code.find(max((string for string in strings if string in code), key=len, default=""))
+    start = max(0, min(place - _EDIT_CHARS // 2, len(code) - _EDIT_CHARS))
+    shown = code[start : start + _EDIT_CHARS]
+    return shown if shown == code else f"[…] {shown} […]"
+
+
 def _excerpt(output: str) -> str:
     """Returns the two ends of an output, and the telling lines that lie between them."""
     ends = _cut(output)
@@ -126,9 +182,18 @@ def _spoken(calls: Sequence[Call]) -> list[str]:
     return [str(len(calls)), str(len(sizes)), f"{statistics.median(sizes):.0f}" if sizes else ""]
 
 
-def _row(name: str, errors: Sequence[Call], edits: Sequence[Call]) -> list[str]:
+def _row(name: str, replays: Collection[Replay]) -> list[str]:
+    errors, edits, commands = _calls_of(replays)
     repeats = _spoken([call for call in errors if call.earlier])[:2]
-    return [name, *_spoken(errors), *repeats, *_spoken(edits)]
+    return [name, *_spoken(errors), *repeats, *_spoken(edits), *_spoken(commands)]
+
+
+def _calls_of(replays: Collection[Replay]) -> tuple[list[Call], list[Call], list[Call]]:
+    return (
+        [call for replay in replays for call in replay.errors],
+        [call for replay in replays for call in replay.edits],
+        [call for replay in replays for call in replay.commands],
+    )
 
 
 def _write_sample(path: Path, calls: Sequence[Call], size: int, *, with_earlier: bool) -> None:
@@ -146,9 +211,10 @@ def _write_sample(path: Path, calls: Sequence[Call], size: int, *, with_earlier:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url", help="a running server; AFTERWORD_TOKEN is its key, if it has one")
+    parser.add_argument("folder", type=Path, help="it has a folder of transcripts for each user")
     parser.add_argument("users", nargs="+", help="the users whose histories to replay")
     parser.add_argument("--samples", type=Path, help="a folder for the cases to judge")
-    parser.add_argument("--size", type=int, default=40, help="the most cases in each sample")
+    parser.add_argument("--size", type=int, default=60, help="the most cases in each sample")
     arguments = parser.parse_args()
     key = os.environ.get("AFTERWORD_TOKEN")
     headers = {"X-API-Key": key} if key else {}
@@ -156,17 +222,17 @@ def main() -> None:
         base_url=arguments.url, headers=headers, timeout=300, trust_env=False
     ) as http:
         replays = {user: Replay(http, user) for user in arguments.users}
-        for replay in replays.values():
-            replay.run()
-    errors = [call for replay in replays.values() for call in replay.errors]
-    edits = [call for replay in replays.values() for call in replay.edits]
-    rows = [_row(user, replay.errors, replay.edits) for user, replay in replays.items()]
-    table(_HEADER, [*rows, _row("All", errors, edits)])
+        for user, replay in replays.items():
+            replay.run(arguments.folder / user)
+    rows = [_row(user, [replay]) for user, replay in replays.items()]
+    table(_HEADER, [*rows, _row("All", replays.values())])
+    errors, edits, commands = _calls_of(replays.values())
     if folder := arguments.samples:
         folder.mkdir(parents=True, exist_ok=True)
         samples = {
             "errors.txt": [call for call in errors if call.context],
-            "files.txt": [call for call in edits if call.context],
+            "edits.txt": [call for call in edits if call.context],
+            "commands.txt": [call for call in commands if call.context],
             "repeats.txt": [call for call in errors if call.earlier],
         }
         for name, calls in samples.items():

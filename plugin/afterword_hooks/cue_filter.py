@@ -15,6 +15,7 @@ from afterword_hooks import address
 from afterword_hooks.config import Config
 from afterword_hooks.destination import destination_of
 from afterword_hooks.patterns import changes_its_file, ends_in, path_matches, without_place
+from afterword_hooks.triggers import PATH_FIELDS, triggered
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ STAMP_PATH = "/health/cues"
 # A server on another machine is asked only this often.
 _TRUSTED_SECONDS = 15
 _ANSWER_SECONDS = 0.5
-_PATH_FIELDS = ("file_path", "notebook_path", "path", "target_file")
 _MOST_WORDS = 500
 _READ_CHARS = 20_000
 _LOOPBACK = r"http://(?:(127\.\d+\.\d+\.\d+)|localhost|\[(::1)\]):(\d+)"
@@ -48,10 +48,13 @@ def cues_file(config: Config) -> str:
 def may_match(adapter: Adapter, payload: Json) -> bool:
     """Whether the call may match a cue, or the cached cues must be fetched again."""
     paths, is_failure = paths_of(payload), bool(adapter.command_error(payload))
-    if not (paths or is_failure):
-        return False
     config = Config()
-    url, cache = destination_of(config).url, address.read_object(cues_file(config))
+    cache = address.read_object(cues_file(config))
+    # Most commands name no file. The copy of the triggers is as old as the last that did.
+    is_triggered = bool(triggered(payload, cache.get("triggers")))
+    if not (paths or is_failure or is_triggered):
+        return False
+    url = destination_of(config).url
     if cache.get("url") != url:
         return True
     is_recent = abs(time.time() - float(str(cache.get("at", 0)))) < _TRUSTED_SECONDS
@@ -64,7 +67,7 @@ def may_match(adapter: Adapter, payload: Json) -> bool:
     except OSError:
         return True
     is_current = is_recent if stamp is None else stamp == cache.get("stamp")
-    if is_failure or not is_current:
+    if is_failure or is_triggered or not is_current:
         return True
     return bool(cued(paths, cache.get("cues")) or edited(payload, paths, cache.get("edits")))
 
@@ -110,7 +113,7 @@ def paths_of(payload: Json) -> list[str]:
         return []
     folder = str(arguments.get("workdir") or arguments.get("working_directory") or "")
     folder = os.path.join(str(payload.get("cwd") or ""), folder)
-    named = [value for name in _PATH_FIELDS if isinstance(value := arguments.get(name), str)]
+    named = [value for name in PATH_FIELDS if isinstance(value := arguments.get(name), str)]
     paths = [os.path.normpath(os.path.join(folder, name)) for name in named]
     if isinstance(command := arguments.get("command"), str):
         words = ["".join(groups) for groups in re.findall(_WORDS, command[:_READ_CHARS])]

@@ -20,9 +20,11 @@ from afterword_hooks.repository import branch_of, checkout_of
 from afterword_hooks.rules import load_rules
 from afterword_hooks.server import NotListening, Server
 from afterword_hooks.spool import Spool
+from afterword_hooks.triggers import triggered
 
 _DUE = re.compile(rf"^- ({LOOP_ID}) \(due ", re.MULTILINE)
 _MOST_FILES = 5
+_MOST_NOTES = 3
 _ERROR_CHARS = 20_000
 _PATIENCE_SECONDS = 1.0
 
@@ -45,7 +47,8 @@ def after_tool(config: Config, event: Event) -> Reply:
     edited = cue_filter.edited(event.payload, named, watched.get("edits"))
     paths = list(dict.fromkeys([*cued, *edited]))
     error = event.adapter.command_error(event.payload)
-    if not ((paths or error) and (spool := admit(config, event))):
+    notes = triggered(event.payload, watched.get("triggers"))
+    if not ((paths or error or notes) and (spool := admit(config, event))):
         return Reply()
     # A subagent counts as a session of its own, since its parent does not see what it is told.
     session = "/".join(filter(None, (event.session, string(event.payload, "agent_id"))))
@@ -53,7 +56,8 @@ def after_tool(config: Config, event: Event) -> Reply:
     rules, contexts = load_rules(), list[str]()
 
     def report(project: list[str], kind: str, value: str) -> None:
-        shown = spool.lately_shown() if session == event.session else []
+        # An agent that has just gone against a note needs it, although the board had it.
+        shown = spool.lately_shown() if session == event.session and kind != "trigger" else []
         reply = server.post(
             "/api/events", project, type=kind, value=value, exclude_ids=shown, **origin
         )
@@ -61,17 +65,29 @@ def after_tool(config: Config, event: Event) -> Reply:
         spool.note("shown", (memory["id"] for memory in given if session == event.session))
         contexts.append(reply["context"])
 
-    for path in paths[:_MOST_FILES]:
-        mark = hashlib.sha256(f"{session}\n{path}".encode(errors="replace")).hexdigest()[:16]
-        is_first_edit = path in edited and mark not in spool.noted("edited")
-        if not (is_first_edit or path in cued):
-            continue
-        top = checkout_of(path)
+    def report_in_place(path: str, kind: str, value: str) -> bool:
+        """Reports to the file's own project, and says whether the user's rules let it."""
+        top = path and checkout_of(path)
         folder = top if top and top != checkout_of(event.folder) else event.folder
         project = project_at(spool, folder)
-        if not (rules.ignores([path]) or rules.refusal(folder, project)):
-            report(project, "file_edit" if is_first_edit else "file_open", path)
-            spool.note("edited", [mark] if is_first_edit else [])
+        if rules.ignores([path] if path else named) or rules.refusal(folder, project):
+            return False
+        report(project, kind, value)
+        return True
+
+    def mark_of(subject: str) -> str:
+        return hashlib.sha256(f"{session}\n{subject}".encode(errors="replace")).hexdigest()[:16]
+
+    reported = spool.noted("edited")
+    for note in [note for note in notes if mark_of(note) not in reported][:_MOST_NOTES]:
+        if report_in_place(notes[note], "trigger", note):
+            spool.note("edited", [mark_of(note)])
+    for path in paths[:_MOST_FILES]:
+        if path in edited and mark_of(path) not in reported:
+            if report_in_place(path, "file_edit", path):
+                spool.note("edited", [mark_of(path)])
+        elif path in cued:
+            report_in_place(path, "file_open", path)
     if error:
         half = _ERROR_CHARS // 2
         value = f"{error[:half]}\n{error[half:][-half:]}".strip()

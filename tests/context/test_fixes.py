@@ -74,6 +74,14 @@ def test_a_command_that_keeps_the_refused_option_is_no_remedy():
     assert remedy_in(mended, *telling_lines(output)).steps[0].startswith("`git push /a`")
 
 
+def test_a_folder_is_blamed_only_if_the_error_is_in_it_again():
+    said = "Those failures come from `build/old/`, which the runner reads too."
+    met = LACKING.replace("src", "build/old")
+    parts = [Part(*part) for part in (BUILT[0], ("error", met), ("reply", said))]
+    assert remedy_in(parts, *telling_lines(met)).remark == said
+    assert remedy_in(parts, *telling_lines(LACKING)) is None
+
+
 async def fixes(api, output, **fields):
     return (await api.post("/api/events", type="error", value=output, **fields))["fixes"]
 
@@ -93,6 +101,9 @@ async def test_an_earlier_turn_gives_what_worked_and_counts_as_recurring(api, ru
     assert (await api.get("/api/errors"))["results"] == []
     await api.ingest(turn(2, "And here?", errors=[again]), session_id="second")
     assert "2 sessions, last in e:2  error: Cannot find module" in await run("stats")
+    assert "sessions" not in (await fixes(api, again))[0]["text"]
+    await api.ingest(turn(3, "And now?", errors=[again]), session_id="third")
+    assert "At least 3 sessions have met it" in (await fixes(api, again))[0]["text"]
 
 
 async def test_a_trap_that_quotes_the_error_hands_it_to_the_note_that_replaces_it(api):

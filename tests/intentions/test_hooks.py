@@ -7,6 +7,8 @@ import pytest
 
 from afterword.install import git_hooks
 from afterword_hooks.cue_filter import paths_of
+from tests.support.conversations import say
+from tests.support.distilling import distil, item
 from tests.support.loops import arm, failed, opened, state
 from tests.support.machine import context_of, save, stranger
 from tests.support.repository import Repository
@@ -106,6 +108,29 @@ async def test_the_first_edit_of_a_file_brings_one_trap_and_no_other_call_is_sen
     assert await opened(machine, session, file) == await edited(shop.folder / "oauth.py") == ""
     assert served.paths == ["/health/cues"] * 2
     assert await edited(file) == ""
+
+
+async def test_a_step_against_a_rule_brings_it_once_despite_the_board(machine, shop, api, served):
+    text = "Never read the system clock, and never amend."
+    said = await say(api, 1, text, project=SHOP)
+    triggers = [{"on": "edit", "all": ["time.time("]}, {"on": "command", "all": ["--amend"]}]
+    reply = await distil(api, item("rule", text, (said, text), triggers=triggers))
+    line = f"A rule concerns this step (afterword, {reply['results'][0]['id']}, "
+    session, file = session_in(shop.folder), str(shop.folder / "src/auth.py")
+
+    async def told(tool, agent=None, **arguments):
+        call = {"tool_name": tool, "tool_input": arguments, "agent_id": agent}
+        return context_of(await machine.hook("PostToolUse", session, **call))
+
+    assert text in context_of(await machine.hook("SessionStart", session))
+    assert await told("Edit", file_path=file, new_string="clock()") == ""
+    served.paths.clear()
+    assert (await told("Bash", command="git commit"), served.paths) == ("", [])
+    assert (await told("Edit", file_path=file, new_string="time.time()")).startswith(line)
+    assert await told("Bash", command="git commit --amend") == ""
+    assert (await told("Bash", "helper", command="git commit --amend")).startswith(line)
+    machine.rules(ignore=[str(shop.folder / "src")])
+    assert await told("Edit", "another", file_path=file, new_string="time.time()") == ""
 
 
 async def test_a_failed_command_brings_its_loop_and_its_fix_once(machine, shop, api):

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from afterword.db.connection import Database
 from afterword.lifecycle.archive import lines
+from tests.support import briefings
 from tests.support.api import counts, ids, turn
 from tests.support.archives import exported, restored
 from tests.support.conversations import holding, say
@@ -121,6 +122,20 @@ async def test_a_file_of_version_1_opens(api, request):
     assert counts(await api.ingest(turn(11, "the doomed turn"))) == (0, 0, 0, 1)
 
 
+async def test_a_file_of_version_2_opens(api, request):
+    """The fixture is never written again."""
+    await restored(api, request.path.with_name("version_2.jsonl").read_bytes())
+    rule, *others = await briefings.items(api)
+    assert (rule["text"], rule["confirmations"], len(others)) == (briefings.RULE, 2, 3)
+
+
+async def test_triggers_are_restored(api, elsewhere):
+    await briefings.briefed(api)
+    other = await elsewhere()
+    await restored(other, await exported(api))
+    assert (await briefings.items(other))[0]["triggers"] == [briefings.TRIGGER]
+
+
 async def test_a_damaged_file_is_refused_whole(api, request):
     file = request.path.with_name("version_1.jsonl").read_bytes()
     rows = file.splitlines(keepends=True)
@@ -129,7 +144,7 @@ async def test_a_damaged_file_is_refused_whole(api, request):
         *((file[:size], "cut off") for size in (0, 9, 60)),
         (gzip.compress(file), "gzipped"),
         (b'{"type": "user", "message": {}}', "use `import`"),
-        (file.replace(b'"version":1', b'"version":3'), "newer afterword"),
+        (file.replace(b'"version":1', b'"version":4'), "newer afterword"),
         (b"".join(rows[:-2] + rows[-1:]), "lines were written"),
         (file + file, "one file at a time"),
         (

@@ -8,6 +8,7 @@ RULE = "Use only patch bumps during the beta."
 DECISION = "Migrations are plain SQL files."
 TRAP = "The sandbox drops idle sockets after a minute."
 FACT = "The staging host is called walrus."
+TRIGGER = {"on": "edit", "all": [".changeset/", "<minor>"], "none": ["beta"]}
 
 
 async def briefed(api):
@@ -23,7 +24,7 @@ async def briefed(api):
     quotes = list(zip(turns, said, strict=True))
     await distil(
         api,
-        item("rule", RULE, quotes[0], quotes[2]),
+        item("rule", RULE, quotes[0], quotes[2], triggers=[TRIGGER]),
         item("decision", DECISION, quotes[1]),
         item("pitfall", TRAP, quotes[3]),
         item("fact", FACT, quotes[4]),

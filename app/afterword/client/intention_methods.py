@@ -169,7 +169,7 @@ class IntentionMethods:
 
     async def report_event(
         self,
-        type: Literal["file_open", "file_edit", "branch_switch", "error"],
+        type: Literal["file_open", "file_edit", "branch_switch", "error", "trigger"],
         value: Place,
         *,
         session_id: str | None = None,

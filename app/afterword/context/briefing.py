@@ -1,6 +1,7 @@
 """The briefing: a project's rules, decisions, traps and facts, for an agent or a new teammate."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated
@@ -13,12 +14,13 @@ from afterword.core.errors import Invalid
 from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection, Database
-from afterword.facts import briefing
+from afterword.facts import briefing, note_triggers
 from afterword.facts.briefing import Item
 from afterword.facts.shadows import shadowed
 from afterword.index.selection import GLOBAL, Selection, without_global
 from afterword.memory import projects, written_files
 from afterword.schemas.briefing import BriefItem, BriefKind, Quote, SharedBrief
+from afterword.schemas.distilling import Trigger
 from afterword.schemas.replies import Limit, Page, page_of
 from afterword.schemas.requests import Listed, Name, PathText, ProjectRequest
 
@@ -86,12 +88,20 @@ async def markdown(db: Connection, scope: Scope) -> str:
 
 async def list_items(db: Connection, scope: Scope, request: ItemsRequest) -> Page[BriefItem]:
     project_ids, hint = await projects.for_reading(db, scope)
-    items = await _everything(db, Selection(scope.user_id, project_ids))
+    selection = Selection(scope.user_id, project_ids)
+    items = await _everything(db, selection)
     wanted = [item for kind in briefing.KINDS for item in items if item.kind == kind]
     if request.kind:
         wanted = [item for item in wanted if item.kind == request.kind]
     page = page_of(wanted, request.limit, request.cursor)
-    return Page(results=list(map(_shown, page.results)), cursor=page.cursor, hint=hint)
+    item_of = await briefing.with_predecessors(
+        db, scope.user_id, [item.id.number for item in page.results]
+    )
+    triggers: defaultdict[int | None, list[Trigger]] = defaultdict(list)
+    for note_id, given in (await note_triggers.by_note(db, selection)).items():
+        triggers[item_of.get(note_id)] += given
+    results = [_shown(item, triggers[item.id.number]) for item in page.results]
+    return Page(results=results, cursor=page.cursor, hint=hint)
 
 
 async def for_files(database: Database, scope: Scope, request: WriteRequest) -> SharedBrief:
@@ -140,7 +150,7 @@ def _inert(text: str) -> str:
     return _CODE_OR_MARKUP.sub(escape, one_line(text, _TEXT_CHARS).replace("<!--", "<! --"))
 
 
-def _shown(item: Item) -> BriefItem:
+def _shown(item: Item, triggers: list[Trigger]) -> BriefItem:
     quotes = [
         Quote(
             text=said.quote,
@@ -162,4 +172,5 @@ def _shown(item: Item) -> BriefItem:
         revision=item.revision,
         confirmations=item.confirmations,
         quotes=quotes,
+        triggers=triggers,
     )

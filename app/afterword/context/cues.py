@@ -3,28 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from afterword.context import fixes
+from afterword.context import current_notes, fixes
 from afterword.context.layout import Section, one_line
+from afterword.core.errors import blaming
+from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Database
+from afterword.facts import note_triggers
+from afterword.facts.briefing import tagged_kind
 from afterword.index.selection import Selection
 from afterword.intentions import edits, lists, triggers
 from afterword.intentions.rows import intention_view
 from afterword.memory import projects
 from afterword.reports import file_notes
 from afterword.schemas.intentions import Committed, Fired, Intention, Resolved
-from afterword.schemas.reports import NoteOnFile
+from afterword.schemas.reports import TaggedNote
 from afterword.strength.decay import FAINT_SALIENCE
 
 _HOW_TO_CLOSE = '"Closes loop-…" in a commit, or the `intend` tool, closes one'
 _LEAD = "{} (afterword). These are the user's earlier notes, and may be out of date."
 _SUBJECTS = {"file_open": "file", "file_edit": "file", "branch_switch": "branch", "error": "error"}
-_NOTE_LEADS = {"decision": "A decision concerns this file", "pitfall": "A trap concerns this file"}
+_NOTE_NAMES = {"pitfall": "trap"}
 _TEXT_CHARS = 300
 _STEP_CHARS = 200
 _SCRIPT_CHARS = 1_500
-_FIX_CHARS = 600
+_FIX_CHARS = 750
 # Clients cut a hook's context. What is due and left out comes with the next prompt.
 _MOST_CHARS = 6_000
 _MOST_SUGGESTED = 5
@@ -32,9 +36,10 @@ _MOST_NAMED = 20
 
 
 async def on_event(database: Database, scope: Scope, event: triggers.Event) -> Fired:
-    fired = [] if event.as_of else await triggers.on_event(database, scope, event)
+    is_cue = event.type in _SUBJECTS and not event.as_of
+    fired = await triggers.on_event(database, scope, event) if is_cue else []
     found, notes = [], []
-    if event.type in ("error", "file_edit"):
+    if event.type in ("error", "file_edit", "trigger"):
         async with database.connection() as db:
             project_ids, _ = await projects.for_reading(db, scope)
             as_of = scope.end_time(event.as_of) if event.as_of else None
@@ -42,29 +47,55 @@ async def on_event(database: Database, scope: Scope, event: triggers.Event) -> F
             if event.type == "error":
                 others = replace(selection, exclude_session=event.session_id)
                 found = await fixes.of_error(db, others, event.value, event.exclude_ids)
+            elif event.type == "trigger":
+                notes = await _triggered(db, selection, event)
             else:
                 notes = await _notes_for_edit(db, selection, event)
-    blocks = [_block(f"Waiting for this {_SUBJECTS[event.type]}", fired, scope)]
+    blocks = [_block(f"Waiting for this {_SUBJECTS[event.type]}", fired, scope)] if fired else []
     if found:
         lines = (f"- {f.id} ({scope.day_of(f.at)}) {one_line(f.text, _FIX_CHARS)}" for f in found)
         blocks.append("\n".join(["This error was met before (afterword):", *lines]))
+    subject = "step" if event.type == "trigger" else "file"
     blocks += [
-        f"{_NOTE_LEADS[note.kind]} (afterword, {note.id}, {scope.day_of(note.at)}): "
+        f"A {_NOTE_NAMES.get(note.kind, note.kind)} concerns this {subject} "
+        f"(afterword, {note.id}, {scope.day_of(note.at)}): "
         f"{one_line(note.text, _FIX_CHARS)}"
         for note in notes
     ]
-    return Fired(fired=fired, fixes=found, notes=notes, context="\n\n".join(filter(None, blocks)))
+    return Fired(fired=fired, fixes=found, notes=notes, context="\n\n".join(blocks))
 
 
 async def watched_files(db: Connection, user_id: str) -> lists.FileCues:
     cues = await lists.file_cues(db, user_id)
     notes = await file_notes.all_of(db, Selection(user_id))
-    return cues.model_copy(update={"edits": file_notes.edits_to_report(notes)})
+    on_tools = [
+        lists.NoteTrigger(id=str(MemoryId("note", note_id)), **dict(trigger))
+        for note_id, given in (await note_triggers.by_note(db, Selection(user_id))).items()
+        for trigger in given
+        if trigger.on != "prompt"
+    ]
+    endings = file_notes.edits_to_report(notes)
+    return cues.model_copy(update={"edits": endings, "triggers": on_tools})
+
+
+async def _triggered(
+    db: Connection, selection: Selection, event: triggers.Event
+) -> list[TaggedNote]:
+    """The hook has matched a trigger. Its note may be another project's, or had already."""
+    with blaming("value"):
+        note_id = MemoryId.parse(event.value).number
+    notes = await current_notes.new_to(
+        db, selection, [note_id], event.session_id, event.exclude_ids
+    )
+    return [
+        TaggedNote(id=note.id, kind=tagged_kind(note.tags) or "note", text=note.text, at=note.at)
+        for note in notes
+    ]
 
 
 async def _notes_for_edit(
     db: Connection, selection: Selection, event: triggers.Event
-) -> list[NoteOnFile]:
+) -> list[TaggedNote]:
     """Returns the one note that most concerns the file, of those that the session does not have."""
     notes = await file_notes.all_of(db, selection)
     return [

@@ -9,11 +9,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from afterword.capture.turns import stored_parts
+from afterword.context import current_notes
 from afterword.context.layout import one_line
 from afterword.core.ids import MemoryId
 from afterword.db.connection import Connection, Params, Row
 from afterword.extraction.english.fixes import errors_of
-from afterword.extraction.english.remedies import Remedy, remedy_in
+from afterword.extraction.english.remedies import Remedy, meetings, remedy_in
 from afterword.index import bm25
 from afterword.index.selection import Selection
 from afterword.intentions.matches import plain_output
@@ -24,7 +25,7 @@ from afterword.text.terms import query_terms, terms_of
 
 _MOST_NOTES = 2
 _MOST_TURNS = 12
-_MOST_HEIRS = 20
+_RECURRING_SESSIONS = 3
 _MOST_OTHER_LINES = 5
 _LAST_LINE_CHARS = 300
 _NOTE_CHARS = 4_000
@@ -74,7 +75,8 @@ async def _in_notes(db: Connection, selection: Selection, keys: Sequence[str]) -
         *param,
     )
     ids = await asyncio.to_thread(_about, rows, keys)
-    current = {fix.id: fix for id in ids if (fix := await _current(db, selection, id))}
+    heirs = [await current_notes.in_place_of(db, selection, note_id) for note_id in ids]
+    current = {note.id: Fix(id=note.id, text=note.text, at=note.at) for note in heirs if note}
     return sorted(current.values(), key=lambda fix: fix.at, reverse=True)[:_MOST_NOTES]
 
 
@@ -95,29 +97,6 @@ def _about(notes: Sequence[Row], keys: Sequence[str]) -> list[int]:
     return [note["id"] for note in notes if is_about(note)]
 
 
-async def _current(db: Connection, selection: Selection, note_id: int) -> Fix | None:
-    """Follows a note to the one that holds in its place."""
-    for _ in range(_MOST_HEIRS):
-        row = await db.fetchrow(
-            """
-            SELECT m.at, n.hook, n.body, coalesce(
-                CASE WHEN m.superseded_at <= $3 OR $3 IS NULL THEN m.superseded_by END,
-                m.merged_into
-            ) AS heir
-            FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id)
-            WHERE m.user_id = $1 AND m.id = $2
-            """,
-            *(selection.user_id, note_id, selection.as_of),
-        )
-        if row is None:
-            break
-        if row["heir"] is None:
-            text = note_text(row["hook"], row["body"])
-            return Fix(id=str(MemoryId("note", note_id)), text=text, at=row["at"])
-        note_id = row["heir"]
-    return None
-
-
 async def _in_turns(db: Connection, selection: Selection, lines: Sequence[ErrorLine]) -> list[Fix]:
     for line in lines:
         if not (words := {term for term in terms_of(line.key) if term.isalpha()}):
@@ -127,7 +106,7 @@ async def _in_turns(db: Connection, selection: Selection, lines: Sequence[ErrorL
         scope, user = Selection(selection.user_id, selection.project_ids), param(selection.user_id)
         turns = await db.fetch(
             f"""
-            SELECT m.id, m.at, e.parts
+            SELECT m.id, m.at, m.session_id, e.parts
             FROM memories m JOIN episodes e ON (e.user_id, e.memory_id) = (m.user_id, m.id)
             WHERE {selection.memories(param)} AND NOT m.undone AND m.id = ANY(ARRAY(
                 SELECT t.memory_id FROM {bm25.holding(param, scope, [terms])} AND (
@@ -146,13 +125,19 @@ async def _in_turns(db: Connection, selection: Selection, lines: Sequence[ErrorL
 
 def _best(turns: Sequence[Row], line: ErrorLine) -> Fix | None:
     """A remedy with both a reason and a command goes first, and of equals the latest."""
-    found = [
-        (turn, remedy) for turn in turns if (remedy := remedy_in(stored_parts(turn["parts"]), line))
-    ]
+    parts = {turn["id"]: stored_parts(turn["parts"]) for turn in turns}
+    found = [(turn, remedy) for turn in turns if (remedy := remedy_in(parts[turn["id"]], line))]
     if not found:
         return None
     turn, remedy = max(found, key=lambda pair: (bool(pair[1].steps), bool(pair[1].remark)))
-    return Fix(id=str(MemoryId("episode", turn["id"])), text=_worded(line, remedy), at=turn["at"])
+    text = _worded(line, remedy)
+    sessions = {other["session_id"] for other in turns if meetings(parts[other["id"]], line)}
+    if len(sessions) >= _RECURRING_SESSIONS:
+        text += (
+            f" At least {len(sessions)} sessions have met it, and the next will too, until its"
+            " cause is mended or the project's instructions warn of it."
+        )
+    return Fix(id=str(MemoryId("episode", turn["id"])), text=text, at=turn["at"])
 
 
 def _worded(line: ErrorLine, remedy: Remedy) -> str:

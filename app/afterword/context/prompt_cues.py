@@ -1,9 +1,11 @@
-"""Reads a prompt for its subject, and for a question about the past. No I/O."""
+"""Reads a prompt for its subject, its orders and a question about the past. No I/O."""
 
 import re
+from collections.abc import Mapping, Sequence
 
+from afterword.schemas.distilling import Trigger
 from afterword.text.splitter import typed_sentences
-from afterword.text.terms import identifier_terms, query_terms
+from afterword.text.terms import identifier_terms, query_terms, terms_of, token_terms, tokens_of
 
 _STEERING = frozenset(
     query_terms(
@@ -37,7 +39,15 @@ _WORKADAY = frozenset(
     )
 )
 _FILLER = r"^\W*(?:(?:ok(?:ay)?|so|and|but|also|hey|hi|hm+|btw|now|q)\W+)*"
-_QUESTION = re.compile(rf"{_FILLER}(?:what|which|why|where|when|who|how)\b|\?\W*$", re.IGNORECASE)
+_QUESTION = re.compile(
+    rf"{_FILLER}(?:what|which|why|where|when (?:did|do|does|is|was|were)|who|how)\b|\?\W*$",
+    re.IGNORECASE,
+)
+_ASKS = re.compile(
+    rf"{_FILLER}(?:what(?! about)|which|why|where|who|did|does|is|are|was|were|has|have)\b.*\?",
+    re.IGNORECASE,
+)
+_FORBIDDEN = re.compile(r"\b(?:don['’]?t(?! forget)|do not|never|without|no need to)\b[^,;]*", re.I)
 # These ask for work or advice, in the form of a question.
 _REQUEST = re.compile(
     rf"{_FILLER}(?:(?:will|shall|should)(?:n'?t)? (?:you|we|i)|please|let'?s"
@@ -45,9 +55,10 @@ _REQUEST = re.compile(
     r"|\b(?:can|could|would) (?:you|we|it)\b(?! (?:remind|tell) me)",
     re.IGNORECASE,
 )
-# These point at something that is before the agent now.
+# These point at something that is before the agent now, or that the code itself tells.
 _POINTS = re.compile(
     r"\b(?:this|these(?! days)|here|above|below|attached|right now)\b"
+    r"|\bI(?:['’]ve| have)? just\b|\bI(?:['’]m| am) \w+ing\b|\bwhat (?:does|do) .{1,60} do\W*$"
     r"|https?://|(?<!\w)@",
     re.IGNORECASE,
 )
@@ -94,6 +105,31 @@ def orders_the_same(prompt: str, note: str) -> bool:
     return first and any(following)
 
 
+def fired_by(prompt: str, triggers: Mapping[int, Sequence[Trigger]]) -> dict[int, Trigger]:
+    """Returns for each note the first trigger that one of the prompt's orders fires.
+
+    A question orders nothing, and nor does what the user forbids.
+    """
+    sentences = (one for one in typed_sentences(prompt) if not _ASKS.match(one))
+    orders = [terms_of(_FORBIDDEN.sub("", sentence)) for sentence in sentences]
+    whole = terms_of(prompt)
+
+    def has(terms: Sequence[str], words: str) -> bool:
+        wanted, rest = [token_terms(token)[:1] for token in tokens_of(words)], iter(terms)
+        return bool(wanted) and all(term in rest for one in wanted for term in one)
+
+    def fires(trigger: Trigger) -> bool:
+        is_ordered = any(all(has(order, words) for words in trigger.all) for order in orders)
+        return is_ordered and not any(has(whole, words) for words in trigger.none)
+
+    return {
+        note_id: trigger
+        for note_id, given in triggers.items()
+        for trigger in reversed(given)
+        if trigger.on == "prompt" and fires(trigger)
+    }
+
+
 def question_in(prompt: str, *, opens_session: bool) -> str | None:
     """Returns the words that ask about the past, if any do.
 
@@ -109,11 +145,11 @@ def question_in(prompt: str, *, opens_session: bool) -> str | None:
     share = 0 if _PATH.search(prompt) else identifier_terms(prompt)[1]
     is_work = any(map(_is_work, sentences))
     is_back = bool(_AGAIN.search(prompt)) and not is_work
-    if is_short and (share == 1 or (share >= _IDENTIFIER_SHARE and is_back)):
+    is_a_name = share == 1 and len(prompt.split()) == 1
+    if is_short and (is_a_name or (share >= _IDENTIFIER_SHARE and is_back)):
         return prompt
-    is_question = is_back or (bool(questions) and not is_work)
     stands_alone = is_short and not _POINTS.search(prompt)
-    return prompt if opens_session and is_question and stands_alone else None
+    return prompt if opens_session and questions and stands_alone and not is_work else None
 
 
 def looks_back(question: str) -> bool:

@@ -12,9 +12,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from afterword.context import current_notes
 from afterword.context.layout import one_line
 from afterword.context.prompt_cues import (
     asks_for_a_command,
+    fired_by,
     looks_back,
     orders_the_same,
     question_in,
@@ -26,6 +28,9 @@ from afterword.core import limits
 from afterword.core.ids import MemoryId, number_in
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
+from afterword.facts import note_triggers
+from afterword.index.selection import Selection
+from afterword.memory import projects
 from afterword.recall import confidence
 from afterword.recall.fusion import Hit
 from afterword.recall.packing import pack
@@ -55,6 +60,12 @@ _NOTE_COSINE, _NOTE_COVERAGE = 0.475, 0.3
 _SAID_SHARE = 0.4
 # The session has it already if the agent's last reply has this share.
 _HEARD_SHARE, _HEARD_PASSAGES = 0.2, 2
+# Either has a triggered note already if it has this share of the words that no trigger has.
+_KNOWN_SHARE = 0.6
+_ORDER_CHARS = 4_000
+_MOST_NOTES = 3
+_Reminder = tuple[Result, str]
+"""A memory, and what the agent is told of it."""
 _SPEAKERS = {"user": "User: ", "assistant": "Agent: ", "mixed": ""}
 
 
@@ -78,19 +89,40 @@ async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> 
     # An orchestrator's instructions, or a pasted log, would match every turn that had them.
     whole = attribute(request.prompt).typed
     typed = "\n".join(text for text, is_pasted in segments(whole) if not is_pasted).strip()
-    if not terms_in(typed):
-        return Reminders(results=[], context="")
     if request.as_of:
         scope = replace(scope, now=scope.end_time(request.as_of))
     async with resources.database.connection() as db:
         heard = await _last_words(db, scope, request)
+        triggered = await _triggered(db, scope, request, typed, heard or "")
     opens = typed == whole.strip() and heard is None
     question = question_in(typed, opens_session=opens)
     if question and subject_of(question):
         search, sentences = await _answer(resources, scope, request, question, opens=opens)
-    else:
+    elif terms_in(typed) and not triggered:
         search, sentences = await _notes(resources, scope, request, typed, heard or "")
-    return _reminders(search, sentences, scope)
+    else:
+        return _reminders(triggered, scope)
+    return _reminders(_found(search, sentences) or triggered, scope)
+
+
+async def _triggered(
+    db: Connection, scope: Scope, request: PromptRequest, typed: str, heard: str
+) -> list[_Reminder]:
+    project_ids, _ = await projects.for_reading(db, scope)
+    selection = Selection(scope.user_id, project_ids, as_of=scope.now if request.as_of else None)
+    fired = fired_by(typed[:_ORDER_CHARS], await note_triggers.by_note(db, selection))
+    notes = await current_notes.new_to(
+        db, selection, fired, request.exclude_session, request.exclude_ids
+    )
+    triggering = terms_in(" ".join(words for one in fired.values() for words in one.all))
+    known = terms_in(typed), terms_in(heard)
+
+    def is_news(note: Result) -> bool:
+        added = terms_in(note.text) - triggering
+        return all(len(added & terms) < _KNOWN_SHARE * len(added) for terms in known)
+
+    news = list(filter(is_news, notes))[:_MOST_NOTES]
+    return [(note, one_line(note.text, _NOTE_CHARS)) for note in news]
 
 
 async def _last_words(db: Connection, scope: Scope, request: PromptRequest) -> str | None:
@@ -161,6 +193,7 @@ def _still_holds(search: Search, hit: Hit) -> bool:
 async def _notes(
     resources: Resources, scope: Scope, request: PromptRequest, typed: str, heard: str
 ) -> tuple[Search, list[Sentence]]:
+    """Guesses which note bears on the prompt, of those for which no reader has said when."""
     asked = RecallRequest(
         query=typed[:_REQUEST_CHARS],
         kinds=["note"],
@@ -171,11 +204,16 @@ async def _notes(
     )
     hits, search, *_ = await rank(resources, scope, asked)
     notes = ((hit, search.excerpts.get(hit.id)) for hit in hits[:_NOTES_TRIED])
-    return search, [
+    near = [
         Sentence(note.id, note.passages[0], note.passages[0].text[:_NOTE_CHARS], hit.score)
         for hit, note in notes
         if note and not _is_had(note, request) and _bears_on(typed, heard, hit, note)
-    ][:1]
+    ]
+    if not near:
+        return search, []
+    async with resources.database.connection() as db:
+        weighed = await note_triggers.weighed(db, scope.user_id, [one.memory_id for one in near])
+    return search, [sentence for sentence in near if sentence.memory_id not in weighed][:1]
 
 
 def _bears_on(typed: str, heard: str, hit: Hit, note: Excerpt) -> bool:
@@ -191,10 +229,10 @@ def _bears_on(typed: str, heard: str, hit: Hit, note: Excerpt) -> bool:
     return is_near and bool(noted & asked) and not (is_said or is_heard)
 
 
-def _reminders(search: Search, sentences: Sequence[Sentence], scope: Scope) -> Reminders:
+def _found(search: Search, sentences: Sequence[Sentence]) -> list[_Reminder]:
     by_memory = {n: list(group) for n, group in groupby(sentences, key=lambda one: one.memory_id)}
     hits = [Hit(memory_id, group[0].score, {}, 0) for memory_id, group in by_memory.items()]
-    results, lines = [], []
+    found = []
     for result in pack(replace(search, by_passage=False), hits, limits.QUERY_CHARS):
         group = by_memory[number_in(result.id)]
         runs = [
@@ -204,11 +242,16 @@ def _reminders(search: Search, sentences: Sequence[Sentence], scope: Scope) -> R
         passage, text = runs[0]
         shown = {"text": text, "role": passage.role, "part": passage.part, "offset": passage.offset}
         alone = {"counterpart": None, "passages": [], "pasted": passage.part == "pasted"}
-        results.append(result.model_copy(update=shown | alone))
         said = (
             ("User (pasted): " if passage.part == "pasted" else _SPEAKERS[passage.role])
             + one_line(text, len(text))
             for passage, text in runs
         )
-        lines.append(f"- {result.id} ({scope.day_of(result.at)}) " + "\n  ".join(said))
-    return Reminders(results=results, context="\n".join([_LEAD, *lines]) if lines else "")
+        found.append((result.model_copy(update=shown | alone), "\n  ".join(said)))
+    return found
+
+
+def _reminders(found: Sequence[_Reminder], scope: Scope) -> Reminders:
+    lines = [f"- {result.id} ({scope.day_of(result.at)}) {said}" for result, said in found]
+    context = "\n".join([_LEAD, *lines]) if lines else ""
+    return Reminders(results=[result for result, _ in found], context=context)

@@ -1,6 +1,5 @@
 """Picks the sentences of the best passages that are likeliest to answer a question. No I/O."""
 
-import math
 import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -19,10 +18,16 @@ _PASSAGE_TOKENS = 1_000
 _SENTENCE_TOKENS = 100
 # A memory's id, date and speaker take about this much.
 _LABEL_TOKENS = 8
-# A softmax regression on real sessions gave these. The sentences' vectors added nothing.
-_PASSAGE, _COVERAGE, _LOG_LENGTH, _HEADING = 0.5, 3.8, 0.4, -0.4
+# A softmax regression on real sessions gave these. A long sentence is likelier to answer by as
+# much as it costs. The sentences' vectors and the cross-encoder added nothing.
+_PASSAGE, _COVERAGE = 0.45, 2.8
+_POOR_ANSWERS = {
+    "heading": (-0.4, re.compile(r"^#|:\**$")),
+    "code": (-1.0, re.compile(r"[{};]$|^```|^//|=>|:=")),
+    "narration": (-1.4, re.compile(r"^(?:let me|i['’]ll|now )", re.IGNORECASE)),
+}
 # A sentence that scores this far below the best only fills the budget.
-_MOST_BEHIND = 2.5
+_MOST_BEHIND = 1.85
 
 
 class Sentence(NamedTuple):
@@ -51,8 +56,7 @@ def best_sentences(
                 value = (
                     _PASSAGE * score
                     + _COVERAGE * sum(weights.get(term, 0) for term in held)
-                    + _LOG_LENGTH * math.log(len(text))
-                    + _HEADING * (text[0] in "#|" or text.rstrip("*").endswith(":"))
+                    + sum(weight for weight, sign in _POOR_ANSWERS.values() if sign.search(text))
                 )
                 shown = budget.shorten(text, _SENTENCE_TOKENS, terms)
                 found.append(Sentence(memory_id, passage, shown, value))

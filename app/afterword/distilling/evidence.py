@@ -215,18 +215,20 @@ def _is_corrected(quotes: Sequence[Quote]) -> bool:
     return any(_REFUSAL.match(reply.sentence) for _, reply in _answers(quotes))
 
 
-def borrowed_by(text: str, turn_id: int, shown: Mapping[int, Witness]) -> set[str]:
+def borrowed_by(text: str, strings: str, turn_id: int, shown: Mapping[int, Witness]) -> set[str]:
     """Returns the words of an item that a turn lacks, and that must go with their own source.
 
-    A reader words an item freely, so only names count, unless the turn says little of it.
+    A reader words an item freely, so only names count, unless the turn says little of it. Of its
+    triggers' `strings`, only the identifiers count.
     """
     terms, held = set(query_terms(text)), shown[turn_id].terms()
+    in_triggers = set(identifier_terms(strings)[0]) - held
     if len(terms & held) < _OWN_SHARE * len(terms):
-        return terms - held
+        return (terms - held) | in_triggers
     # The item's first word has a capital anyway, so the turns tell whether it is a name.
     first = set(terms_of(text.split()[0]))
     names = _names_in(text).union(*(first & witness.names for witness in shown.values()))
-    return (names & terms) - held
+    return ((names & terms) - held) | in_triggers
 
 
 def _names_in(text: str) -> set[str]:

@@ -2,14 +2,18 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, SkipValidation, model_validator
+from pydantic import BaseModel, Field, SkipValidation, StringConstraints, model_validator
 
 from afterword.inference.llm import strict
-from afterword.schemas.distilling import ItemKind
+from afterword.schemas.distilling import ItemKind, TriggerKind
 from afterword.schemas.requests import Listed, any_case
 
 LONGEST_TEXT = 600
 MOST_EVIDENCE = 20
+_MOST_TRIGGERS = 20
+_Strings = Annotated[
+    list[Annotated[str, StringConstraints(max_length=300)]], Field(max_length=40), Listed
+]
 
 INSTRUCTIONS = """\
 You keep the long-term memory of a software project. The input has what is known so far, and a \
@@ -44,6 +48,25 @@ each turn that says it. A rule or a decision needs the User's own words. If thos
 quote the Agent's proposal too. An Approved plan is enough for a decision. Pasted text proves \
 neither.
 
+`triggers` say when to interrupt the agent with a rule, decision or pitfall, unasked. Give one for \
+each moment at which a capable agent, who reads the code but does not know the item, most likely \
+goes wrong. The same topic is no reason, so most items have none. A trigger fires when what it \
+is `on` has `all` of one list of strings and `none` of another:
+- edit: the file's path and the code that an edit puts in. Give the exact wrong call or name, or \
+the statement that needs a second step elsewhere, and never the right way. Narrow it with a part \
+of the path, and rule out the right way and the files where it does no harm, such as tests. A \
+path alone suits only a file whose every edit needs the item, such as a generated one.
+- command: a shell command that has run, and that broke the rule or misleads. Rule out the forms \
+that are right.
+- prompt: a sentence of the User's. A string is a word, or a few in their order, in any \
+inflection. The sentence must order the very work to which the item adds a step, or ask for what \
+was turned down. Give a trigger for each usual way to say it. Rule out the words which show that \
+the User says so already, or means other work.
+The item must matter nearly every time that its trigger fires. Give none if that depends on \
+something that the strings cannot show, if the item is a matter of taste or a guess at why \
+something fails, or if it would have the agent do something unasked that is hard to undo, such \
+as a merge.
+
 If an item says what a known one says, give that id as `repeats`. If it makes known ones \
 untrue, give their ids as `replaces`. Two things that can both hold do not replace each other."""
 
@@ -53,10 +76,17 @@ class Evidence(BaseModel):
     quote: str
 
 
+class GivenTrigger(BaseModel):
+    on: Annotated[TriggerKind, any_case(TriggerKind)]
+    all: _Strings
+    none: _Strings = []
+
+
 class Item(BaseModel):
     kind: Annotated[ItemKind, any_case(ItemKind)]
     text: str
     evidence: list[Evidence] = Field(min_length=1, max_length=MOST_EVIDENCE)
+    triggers: Annotated[list[GivenTrigger], Field(max_length=_MOST_TRIGGERS)] = []
     repeats: str = Field(default="", description="A known id, or empty.")
     replaces: Annotated[list[str], Field(max_length=MOST_EVIDENCE), Listed] = []
     date: str = Field(default="", description="Of a happening, YYYY-MM-DD. Else empty.")

@@ -31,10 +31,18 @@ from afterword.inference import llm
 from afterword.memory import episodes
 from afterword.memory.importance import MemoryType
 from afterword.memory.note_rows import NoteType
-from afterword.schemas.distilling import Accepted, Distilled, ItemKind, ItemOutcome, Rejected
+from afterword.schemas.distilling import (
+    Accepted,
+    Distilled,
+    ItemKind,
+    ItemOutcome,
+    Rejected,
+    Trigger,
+)
 from afterword.schemas.reports import Spend
 from afterword.schemas.requests import ProjectRequest, Strict, each_valid
 from afterword.text.english.personal import is_personal
+from afterword.text.redaction import redact
 from afterword.text.terms import query_terms, terms_of
 
 _STORED_AS: Mapping[ItemKind, tuple[StatementKind, NoteType, MemoryType]] = {
@@ -110,9 +118,11 @@ class _Reply:
         # Only a reader says what ends an item, so its claim has no topic for the rules to match.
         claim = Claim(words=claims.words_of(text), whole=False)
         key = digest(self.scope.user_id, stored_as, query_terms(text), when and when.start.date())
+        triggers = _triggers_of(item) if stored_as == "note" else None
+        strings = " ".join(string for one in triggers or () for string in (*one.all, *one.none))
         entries = []
         for quote in reversed(by_turn.values()):
-            lenders = self._lenders(text, quote.turn.id, by_turn)
+            lenders = self._lenders(text, strings, quote.turn.id, by_turn)
             if kind in ("rule", "decision") and quote.voice not in (*USERS, "plan"):
                 lenders.update(approvals)
             statement = Statement(
@@ -131,6 +141,7 @@ class _Reply:
                 by_assistant=quote.voice not in USERS,
                 item_kind=kind,
                 quote=quote.text,
+                triggers=triggers,
             )
             entry = deduplication.entry_for(
                 self.scope, statement, quote.turn.at, quote.turn.project_id
@@ -138,9 +149,12 @@ class _Reply:
             entries.append(replace(entry, key=key, by_llm=True))
         return entries
 
-    def _lenders(self, text: str, source_id: int, cited: Collection[int]) -> set[int]:
-        """Names a source for each borrowed word, so that no forgotten word outlives all of them."""
-        borrowed, lenders = evidence.borrowed_by(text, source_id, self.shown), set[int]()
+    def _lenders(self, text: str, strings: str, source_id: int, cited: Collection[int]) -> set[int]:
+        """Names a source for each borrowed word, so that no forgotten word outlives all of them.
+
+        `strings` are those of the item's triggers.
+        """
+        borrowed, lenders = evidence.borrowed_by(text, strings, source_id, self.shown), set[int]()
         for turn_id in sorted(self.shown, key=lambda n: (n not in cited, abs(n - source_id))):
             if borrowed and (lent := borrowed & self.shown[turn_id].terms()):
                 borrowed -= lent
@@ -195,6 +209,18 @@ class _Reply:
         homes = await ledger.of_keys(db, user_id, entries)
         [home] = [e for e in homes if e.statement.source_id == last.statement.source_id][-1:]
         return MemoryId(last.statement.kind, home.memory_id or 0)
+
+
+def _triggers_of(item: Item) -> tuple[Trigger, ...] | None:
+    """A trigger that asks for nothing would always fire, and is left out."""
+
+    def clean(strings: Sequence[str]) -> tuple[str, ...]:
+        return tuple(redact(storable(string)) for string in strings if string.strip())
+
+    if "triggers" not in item.model_fields_set:
+        return None
+    given = (Trigger(on=one.on, all=clean(one.all), none=clean(one.none)) for one in item.triggers)
+    return tuple(trigger for trigger in given if trigger.all)
 
 
 def _replacing(entry: LedgerEntry, keys: Collection[int]) -> LedgerEntry:

@@ -129,7 +129,7 @@ async def _evidence(
     db: Connection, selection: Selection, ids: list[int]
 ) -> dict[int, list[Evidence]]:
     user_id = selection.user_id
-    item_of = await _with_predecessors(db, user_id, ids)
+    item_of = await with_predecessors(db, user_id, ids)
     rows = await db.fetch(
         """
         SELECT s.memory_id, s.source_id, turn.session_id, turn.at,
@@ -156,7 +156,7 @@ async def _evidence(
     return found
 
 
-async def _with_predecessors(db: Connection, user_id: str, ids: list[int]) -> dict[int, int]:
+async def with_predecessors(db: Connection, user_id: str, ids: list[int]) -> dict[int, int]:
     """Maps to each item itself, what the user corrected with it, and what was merged into it.
 
     What a later turn reversed is no evidence for the item that replaced it.

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from afterword.facts.claims import Claim
 from afterword.memory.importance import DEFAULT_TYPE, MemoryType
 from afterword.memory.note_rows import NoteType
-from afterword.schemas.distilling import ItemKind
+from afterword.schemas.distilling import ItemKind, Trigger
 from afterword.text.english.names import Entity
 
 StatementKind = Literal["fact", "timeline", "note"]
@@ -53,6 +53,8 @@ class Statement:
     """For a distilled item, the kind that its reader gave it."""
     quote: str = ""
     """For a distilled item, the words of the source that the reader cited."""
+    triggers: tuple[Trigger, ...] | None = None
+    """For a distilled item, when its reader would give it unasked. None if it did not say."""
     rules_version: int = 0
     """The version of the local extractor's rules that found it."""
 

@@ -6,9 +6,11 @@ from pydantic import BaseModel
 
 from afterword.core.scope import Scope
 from afterword.db.connection import Connection
+from afterword.facts import note_triggers
 from afterword.intentions import matches, rows
 from afterword.intentions.rows import StoredIntention, cue_view, intention_view
 from afterword.memory import projects
+from afterword.schemas.distilling import Trigger
 from afterword.schemas.intentions import CueKind, CueState, Intention, IntentionKind
 from afterword.schemas.replies import Limit, Page, page_of
 from afterword.schemas.requests import Name, PathText, ProjectRequest, any_case
@@ -35,11 +37,18 @@ class CuesQuery(_Query):
     kind: Annotated[CueKind, any_case(CueKind)] | None = None
 
 
+class NoteTrigger(Trigger, frozen=True):
+    id: str
+    """The note's."""
+
+
 class FileCues(BaseModel):
     stamp: str
     cues: list[str]
     edits: list[str] = []
     """The ends of the paths that a decision or a trap concerns."""
+    triggers: list[NoteTrigger] = []
+    """Those on an edit or a command."""
 
 
 async def list_intentions(db: Connection, scope: Scope, query: IntentionsQuery) -> Page[Intention]:
@@ -91,7 +100,7 @@ def most_pressing_first(found: list[StoredIntention], scope: Scope) -> list[Stor
 
 
 async def stamp(db: Connection) -> str:
-    """Returns a digest that changes with any user's file cues or notes, and reveals neither."""
+    """Returns a digest that changes with any user's file cues, notes or triggers."""
     digest: str = await db.fetchval(
         """
         SELECT md5(count(*) || ' ' || coalesce(sum(id), 0) || ' ' || coalesce(max(since), 'epoch'))
@@ -101,7 +110,7 @@ async def stamp(db: Connection) -> str:
     of_notes: str = await db.fetchval(
         "SELECT md5(concat_ws(' ', count(*), sum(memory_id), sum(revision))) FROM notes"
     )
-    return digest[:16] + of_notes[:16]
+    return digest[:16] + of_notes[:16] + (await note_triggers.stamp(db))[:16]
 
 
 async def file_cues(db: Connection, user_id: str) -> FileCues:

@@ -31,7 +31,7 @@ from afterword.schemas.requests import (
     any_case,
 )
 
-EventType = Literal["file_open", "file_edit", "branch_switch", "error"]
+EventType = Literal["file_open", "file_edit", "branch_switch", "error", "trigger"]
 _KINDS: dict[EventType, CueKind] = {
     "file_open": "file_open",
     "file_edit": "file_open",
@@ -49,7 +49,7 @@ def _usual_name(value: Any) -> Any:
 class Event(ProjectRequest):
     type: Annotated[EventType, any_case(EventType), BeforeValidator(_usual_name)]
     value: Annotated[str, StringConstraints(max_length=limits.QUERY_CHARS), NotEmpty]
-    """A path, a branch, or a failed command's output. It is not stored."""
+    """A path, a branch, a failed command's output or a triggered note's id. It is not stored."""
     session_id: Name | None = None
     """The session of the event. Without one, what fires stays due until a session receives it."""
     directory: PathText | None = None

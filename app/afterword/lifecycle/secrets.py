@@ -19,6 +19,7 @@ from afterword.facts import derived_memories, ledger, updates
 from afterword.facts.forget import refusal
 from afterword.facts.statements import Statement, StatementKind
 from afterword.memory import identities, level_texts, records, stored_texts, writer
+from afterword.schemas.distilling import Trigger
 from afterword.schemas.memories import AnyMemory, Episode
 from afterword.strength import retrievals
 from afterword.summaries import consolidation, summary_rows
@@ -52,7 +53,12 @@ class Secrets:
         """Says whether an entity's name holds one of the secrets, or is a piece of one."""
         return bool(self._pattern.search(name)) or _letters(name) in self._letters
 
+    def _spare(self, trigger: Trigger) -> bool:
+        return all(self.removed_from(text) == text for text in (*trigger.all, *trigger.none))
+
     def scrubbed(self, statement: Statement) -> Statement:
+        if statement.triggers:
+            statement = replace(statement, triggers=tuple(filter(self._spare, statement.triggers)))
         text, sentence = map(self.removed_from, (statement.text, statement.sentence))
         if (text, sentence) == (statement.text, statement.sentence):
             return statement

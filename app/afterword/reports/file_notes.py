@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from afterword.core.ids import MemoryId
 from afterword.db.connection import Connection, Params, Row
+from afterword.facts.note_triggers import IS_WEIGHED
 from afterword.index.selection import Selection
 from afterword.memory.records import note_text
-from afterword.schemas.reports import NoteOnFile
+from afterword.schemas.reports import TaggedNote
 from afterword.text.terms import terms_of
 from afterword_hooks.patterns import ends_in
 
@@ -29,13 +30,15 @@ _READ_CHARS = 2_000
 
 
 class FileNote(NamedTuple):
-    view: NoteOnFile
+    view: TaggedNote
     sessions: frozenset[str]
     """The sessions in which it was said."""
     named: list[str]
     """The ends of the paths that its text names."""
     implied: list[str]
     """The ends of the paths that its turns changed, and that are named after its subject."""
+    is_weighed: bool
+    """A reader has said when it is needed, so only its triggers bring it unasked."""
 
 
 async def all_of(db: Connection, selection: Selection) -> list[FileNote]:
@@ -44,7 +47,8 @@ async def all_of(db: Connection, selection: Selection) -> list[FileNote]:
     user = param(selection.user_id)
     rows = await db.fetch(
         f"""
-        SELECT m.id, m.at, m.tags, n.hook, n.body, said.sessions, said.changed
+        SELECT m.id, m.at, m.tags, n.hook, n.body, said.sessions, said.changed,
+               {IS_WEIGHED} AS is_weighed
         FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id), LATERAL (
             SELECT array_agg(DISTINCT turn.session_id) AS sessions,
                    array_agg(DISTINCT path) FILTER (WHERE path IS NOT NULL) AS changed
@@ -76,13 +80,13 @@ def for_edit(notes: Sequence[FileNote], path: str) -> list[FileNote]:
     """
     if _CATCH_ALL.fullmatch(posixpath.basename(path.replace("\\", "/"))):
         return []
-    named = (note for note in notes if ends_in(path, note.named))
+    named = (note for note in notes if not note.is_weighed and ends_in(path, note.named))
     return sorted(named, key=lambda note: note.view.kind != "pitfall")
 
 
 def edits_to_report(notes: Sequence[FileNote]) -> list[str]:
     """Returns the ends of the paths for which `for_edit` gives anything."""
-    endings = {ending for note in notes for ending in note.named}
+    endings = {ending for note in notes if not note.is_weighed for ending in note.named}
     return sorted(end for end in endings if not _CATCH_ALL.fullmatch(posixpath.basename(end)))
 
 
@@ -92,10 +96,11 @@ def _note(row: Row) -> FileNote:
     terms = set(terms_of(text[:_READ_CHARS]))
     kind = "decision" if "decision" in row["tags"] else "pitfall"
     return FileNote(
-        view=NoteOnFile(id=str(MemoryId("note", row["id"])), kind=kind, text=text, at=row["at"]),
+        view=TaggedNote(id=str(MemoryId("note", row["id"])), kind=kind, text=text, at=row["at"]),
         sessions=frozenset(row["sessions"] or ()),
         named=list(dict.fromkeys(_named(text, changed))),
         implied=[_ending(path) for path in changed if _is_named_after(path, terms)],
+        is_weighed=row["is_weighed"],
     )
 
 

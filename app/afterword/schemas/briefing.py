@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from afterword.schemas.distilling import Trigger
 from afterword.schemas.replies import Open, Reply, left_out_if
 
 BriefKind = Literal["rule", "decision", "pitfall", "fact"]
@@ -32,6 +33,8 @@ class BriefItem(Reply):
     """In how many turns the user said it."""
     quotes: list[Quote]
     """The latest ten, newest first. A corrected item has those of its earlier wording."""
+    triggers: list[Trigger] = []
+    """When the hooks give it unasked."""
 
 
 class SharedBrief(Reply):

@@ -8,6 +8,16 @@ from afterword.schemas.replies import Open, Reply, left_out_if
 
 ItemKind = Literal["rule", "decision", "fact", "pitfall", "happening"]
 ItemOutcome = Literal["stored", "repeated"]
+TriggerKind = Literal["prompt", "edit", "command"]
+
+
+class Trigger(Reply, frozen=True):
+    """A moment at which an item is given unasked."""
+
+    on: Open[TriggerKind]
+    all: tuple[str, ...]
+    """The prompt, edit or command must have each of these."""
+    none: tuple[str, ...] = ()
 
 
 class Estimate(Reply):

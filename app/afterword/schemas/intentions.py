@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from afterword.schemas.replies import Open, Reply, left_out_if
-from afterword.schemas.reports import NoteOnFile
+from afterword.schemas.reports import TaggedNote
 
 IntentionKind = Literal["loop", "script"]
 IntentionStatus = Literal["armed", "fired", "closed", "expired"]
@@ -80,8 +80,8 @@ class Fired(Reply):
     fired: list[Raised]
     fixes: list[Fix] = []
     """For an error, how the same one was fixed before."""
-    notes: list[NoteOnFile] = []
-    """For an edit, the decision or trap that most concerns the file."""
+    notes: list[TaggedNote] = []
+    """For an edit, the decision or trap that most concerns the file. For a trigger, its note."""
     context: str
     """This reply as a text for the agent. It may be empty."""
 

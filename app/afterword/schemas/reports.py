@@ -31,10 +31,10 @@ class FileChange(Reply):
     """What the agent's reply said of the file."""
 
 
-class NoteOnFile(Reply):
+class TaggedNote(Reply):
     id: str
     kind: str
-    """`decision` or `pitfall`."""
+    """`rule`, `decision` or `pitfall`."""
     text: str
     at: datetime
 
@@ -44,7 +44,7 @@ class FileHistory(Reply):
     """The path from the project's root, if that is known."""
     results: list[FileChange]
     total: int
-    notes: list[NoteOnFile]
+    notes: list[TaggedNote]
     """The decisions and traps that concern the file."""
     cursor: str | None = None
     hint: str | None = left_out_if(None)

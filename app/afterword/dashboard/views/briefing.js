@@ -75,6 +75,25 @@ function Quotes({ quotes }) {
   `;
 }
 
+const MOMENTS = { prompt: "a prompt", edit: "an edit", command: "a command" };
+const strings = (list, joint) => list.map((text, place) => html`${place > 0 && joint}<code>${text}</code>`);
+
+const Triggers = ({ triggers }) => html`
+  <details class="triggers">
+    <summary>When the agent is reminded</summary>
+    <ul>
+      ${triggers.map(
+        ({ on, all, none }) => html`
+          <li>
+            On ${MOMENTS[on]} with ${strings(all, " and ")}
+            ${none.length > 0 && html`, but not with ${strings(none, " or ")}`}
+          </li>
+        `,
+      )}
+    </ul>
+  </details>
+`;
+
 function Item({ item }) {
   const [isOpen, setOpen] = useState(false);
   const pin = async () => {
@@ -90,6 +109,7 @@ function Item({ item }) {
       <div class="title"><${Text} text=${item.text} /></div>
       ${isOpen && form}
       <${Quotes} quotes=${item.quotes} />
+      ${item.triggers.length > 0 && html`<${Triggers} triggers=${item.triggers} />`}
       <div class="row">
         <div class="meta">
           <${Id} id=${item.id} />

@@ -8,7 +8,8 @@ from typing import NamedTuple
 _MOST_CHARS = 12_000
 _LONGEST_SENTENCE = 600
 
-_FENCE = re.compile(r"(`{3,}|~{3,}|\"{3}).*?(?:\1|\Z)", re.DOTALL)
+# People miss a backtick when they close a fence.
+_FENCE = re.compile(r"(`{3,}|~{3,}|\"{3}).*?(?:\1|\n``(?=\s)|\Z)", re.DOTALL)
 _TAGGED = re.compile(r"<([A-Za-z][\w-]*)[^<>\n]*>.*?</\1>", re.DOTALL)
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”|«[^»]*»|(?<!\w)[\'‘][^\n]{25,600}?[\'’](?!\w)')
 _QUOTED_WORDS = 5

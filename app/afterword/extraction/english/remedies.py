@@ -43,6 +43,7 @@ _LACKS = re.compile(
 _MISUSE = re.compile(
     r"(?i)(?:unknown|unrecogni[sz]ed|unexpected|invalid|no such) (?:\w+ )?"
     r"(?:flag|option|argument|(?:sub)?command)"
+    r"|(?:does not|doesn.t) (?:accept|take) (?:\w+ )?(?:option|argument)"
 )
 # Whether it is safe to destroy or to overrule depends on the day, so it is no general fix.
 _DRASTIC = re.compile(
@@ -56,6 +57,8 @@ _EXPLAINS = re.compile(
     r"|pre-?existing|the (?:issue|problem|fix) (?:is|was)|triggers|must|deprecat\w+"
     r"|(?:is|are|was|does|do)(?: not|n['’]t)|can['’]t|cannot)\b"
 )
+_BLAMES = re.compile(r"(?i)\b(?:(?:is|are|comes?|coming) (?:all )?from|leftover|pick\w+ up)\b")
+_FOLDER = re.compile(r"`([\w.-]+(?:/[\w.-]+)+/?)`")
 _ONLY_LOOKS = re.compile(
     r"(?i)\b(?:let me|i(?:['’]ll| will| need to)|need to|let['’]s) (?:also |first |just )?"
     r"(?:check|look|see|read|re-read|investigate|verify|find|examine|debug|understand|confirm)\b"
@@ -80,14 +83,18 @@ class Remedy(NamedTuple):
     """The remark is the user's, who told the agent what to run."""
 
 
-def remedy_in(parts: Sequence[Part], line: ErrorLine) -> Remedy | None:
-    """Returns what followed the last time that the turn met the error, if that tells anything."""
-    met = [
+def meetings(parts: Sequence[Part], line: ErrorLine) -> list[int]:
+    """Returns the places of the parts that have the error."""
+    return [
         place
         for place, part in enumerate(parts)
         if part.kind == "error" and line.key in (known.key for known in telling_lines(part.text))
     ]
-    if not met:
+
+
+def remedy_in(parts: Sequence[Part], line: ErrorLine) -> Remedy | None:
+    """Returns what followed the last time that the turn met the error, if that tells anything."""
+    if not (met := meetings(parts, line)):
         return None
     failed = next((part.text for part in parts[met[-1] :: -1] if part.kind == "command"), "")
     after = parts[met[-1] + 1 :][:_MOST_PARTS]
@@ -98,7 +105,7 @@ def remedy_in(parts: Sequence[Part], line: ErrorLine) -> Remedy | None:
     # What was wrong in one piece of code says little of the next that gets the same complaint.
     if line.is_in_code and not (steps and _LACKS.search(line.text)):
         return None
-    remark = _remark(after, words, is_cured=bool(steps))
+    remark = _remark(after, words, is_cured=bool(steps)) or _blamed_folder(after, line)
     # That a failure was left alone once is no reason to dismiss the next.
     remark = "" if _LEAVES_IT.search(remark) else remark
     return Remedy(remark, steps) if remark or steps else None
@@ -218,6 +225,19 @@ def _remark(after: Sequence[Part], words: set[str], *, is_cured: bool) -> str:
                 both = f"{sentence} {following}"
                 return both if is_cure and len(both) <= _REMARK_CHARS else sentence
     return ""
+
+
+def _blamed_folder(after: Sequence[Part], line: ErrorLine) -> str:
+    """Returns a sentence that puts the error down to a folder which it names again this time."""
+    replies = [part.text for part in after if part.kind in REPLY_KINDS][:_MOST_REPLIES]
+    blaming = (
+        sentence.text
+        for reply in replies
+        for sentence in prose.sentences_of(reply)
+        if _BLAMES.search(sentence.text) and not _ONLY_LOOKS.search(sentence.text)
+        if any(folder in line.text for folder in _FOLDER.findall(sentence.text))
+    )
+    return next(blaming, "")
 
 
 def _bare(command: str) -> str:

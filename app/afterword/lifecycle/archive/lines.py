@@ -1,4 +1,4 @@
-"""The lines of an export file, in version 2. docs/backup.md describes the file.
+"""The lines of an export file, in version 3. docs/backup.md describes the file.
 
 An `id` is a number within the file, and a line refers only to earlier lines, but for
 `superseded_by` and `merged_into`. A field is a column of `table`, unless `computed` has its SQL.
@@ -29,7 +29,7 @@ from afterword.schemas.turns import Origin, PartKind
 from afterword.skills import skill_rows
 from afterword.text import skill_files
 
-FORMAT, VERSION = "afterword-export", 2
+FORMAT, VERSION = "afterword-export", 3
 
 
 def _redacted(text: str, info: ValidationInfo) -> str:
@@ -78,7 +78,7 @@ class Line(Row):
 
 class Header(Row):
     format: Literal["afterword-export"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     release: Word
     exported_at: Time
     user_id: Word

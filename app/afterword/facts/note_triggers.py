@@ -1,0 +1,48 @@
+"""Reads the triggers that readers gave their items. They are kept in the items' statements."""
+
+from pydantic import TypeAdapter
+
+from afterword.db.connection import Connection, Params
+from afterword.index.selection import Selection
+from afterword.schemas.distilling import Trigger
+
+# An index has this very condition.
+_HAS_TRIGGERS = """s.body @> '{"triggers": [{}]}'"""
+_TRIGGERS = TypeAdapter(list[Trigger])
+IS_WEIGHED = """(m.derived AND EXISTS (
+    SELECT FROM statements s WHERE (s.user_id, s.memory_id) = (m.user_id, m.id)
+    AND jsonb_typeof(s.body -> 'triggers') = 'array'
+))"""
+"""SQL that is true if a reader has said when `memories m` is needed, if only that it never is."""
+
+
+async def by_note(db: Connection, selection: Selection) -> dict[int, list[Trigger]]:
+    """Returns the first triggers that each note was given, as it keeps its first wording.
+
+    A note that the user has corrected is among them, and stands for its correction.
+    """
+    param = Params()
+    moment = f"coalesce({param(selection.as_of)}::timestamptz, 'infinity')"
+    rows = await db.fetch(
+        f"""
+        SELECT DISTINCT ON (s.memory_id) s.memory_id, s.body -> 'triggers' FROM statements s
+        WHERE {selection.scope(param, "s")} AND {_HAS_TRIGGERS} AND s.kind = 'note'
+          AND s.memory_id IS NOT NULL AND s.at <= {moment} AND (s.ended_at <= {moment}) IS NOT TRUE
+        ORDER BY s.memory_id, s.at, s.id
+        """,
+        *param,
+    )
+    return {note_id: _TRIGGERS.validate_json(triggers) for note_id, triggers in rows}
+
+
+async def weighed(db: Connection, user_id: str, note_ids: list[int]) -> set[int]:
+    query = f"SELECT id FROM memories m WHERE user_id = $1 AND id = ANY($2) AND {IS_WEIGHED}"
+    return {row[0] for row in await db.fetch(query, user_id, note_ids)}
+
+
+async def stamp(db: Connection) -> str:
+    """Returns a digest that changes with any user's triggers."""
+    digest: str = await db.fetchval(
+        f"SELECT md5(concat_ws(' ', count(*), sum(id))) FROM statements s WHERE {_HAS_TRIGGERS}"
+    )
+    return digest
