@@ -198,3 +198,9 @@ async def test_a_name_borrowed_from_a_known_item_goes_too(api):
     await stored(api, item("fact", "The Wombat gateway has port 7002.", (later, "7002")))
     await api.post("/forget/ids", ids=["e:1"])
     assert "wombat" not in (await api.dump()).lower()
+
+
+async def test_the_users_words_after_a_fence_that_lacks_a_backtick_prove_a_rule(api):
+    rule = "Newcomers must install the walrus package alone."
+    said = await say(api, 1, f"The readme has:\n```\nnpm add walrus walrus-core\n``\n\n{rule}")
+    assert (await distil(api, item("rule", rule, (said, rule))))["stored"] == 1
