@@ -53,6 +53,15 @@ def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
         files.write_json(fault_file(config), {"at": time.time(), "cause": describe(error)})
 
 
+def has_unsent_turns(config: Config, event: Event, server: Server) -> bool:
+    """Whether `run` may have turns to send. It reports a fault that keeps this from telling."""
+    try:
+        _find_missed(config, event)
+        return any(spool.is_behind() and spool.is_for(server) for spool in Spool.all(config))
+    except Exception:
+        return True
+
+
 def catch_up(config: Config, server: Server) -> None:
     """Sends every session's unsent turns. A fault in one does not hold up the others."""
     for spool in Spool.all(config):

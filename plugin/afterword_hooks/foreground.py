@@ -10,7 +10,7 @@ from pathlib import Path
 
 from afterword_hooks import HookError, commands, cues, describe, files
 from afterword_hooks.admission import admit
-from afterword_hooks.background import fault_file
+from afterword_hooks.background import fault_file, has_unsent_turns
 from afterword_hooks.config import Config
 from afterword_hooks.detach import hand_over
 from afterword_hooks.events import Event, Reply
@@ -48,8 +48,9 @@ def session_start(config: Config, event: Event) -> Reply:
     except Starting as error:
         hand_over(event.adapter.name, event.payload, _FIRST_START_SECONDS)
         return Reply(notice=f"afterword: {error}")
-    with suppress(subprocess.TimeoutExpired):
-        hand_over(event.adapter.name, event.payload).wait(_CATCH_UP_SECONDS)
+    if is_behind := has_unsent_turns(config, event, server):
+        with suppress(subprocess.TimeoutExpired):
+            hand_over(event.adapter.name, event.payload).wait(_CATCH_UP_SECONDS)
     board = server.get(
         "/context",
         spool.project(event.folder, afresh=False) and cues.project_at(spool, event.folder),
@@ -60,6 +61,8 @@ def session_start(config: Config, event: Event) -> Reply:
         max_items=config.text("BOARD_ITEMS"),
         max_tokens=config.text("BOARD_TOKENS"),
     ).decode(errors="replace")
+    if not is_behind:
+        hand_over(event.adapter.name, event.payload)
     spool.note("shown", _SHOWN_WHOLE.findall(board))
     receipt = cues.receipt(server, spool, event, board)
     if (fault := files.read_json(fault_file(config))).get("at", 0) >= started:

@@ -71,7 +71,7 @@ async def test_a_known_subject_is_no_reason_to_speak(offered):
         "The invoice export is empty, can you check?",
         "Why is this invoice export empty?",
         "Can you remove E_QUOTA_77 again",
-        "The invoice export is empty again",
+        "The invoice export is empty if I close its tab and then start it again",
         "When exporting invoices the export is empty",
         "I just ran the invoice export, why is it empty?",
         "What does the invoice export do?",

@@ -81,6 +81,8 @@ _OURS_OR_PAST = re.compile(
 _COMMAND = re.compile(r"\b(?:command|run|ran|invoke|call)", re.IGNORECASE)
 _PATH = re.compile(r"[/\\@]|\.[a-z]{1,4}\b")
 _SHORT_CHARS = 300
+# In a longer sentence, "again" is seldom said of the trouble itself.
+_BACK_WORDS = 12
 # A prompt is about its error code or name if that is this share of its words.
 _IDENTIFIER_SHARE = 0.3
 
@@ -149,7 +151,8 @@ def question_in(prompt: str, *, opens_session: bool) -> str | None:
     if is_short and (is_a_name or (share >= _IDENTIFIER_SHARE and is_back)):
         return prompt
     stands_alone = is_short and not _POINTS.search(prompt)
-    return prompt if opens_session and questions and stands_alone and not is_work else None
+    is_question = (is_back and len(prompt.split()) <= _BACK_WORDS) or (questions and not is_work)
+    return prompt if opens_session and is_question and stands_alone else None
 
 
 def looks_back(question: str) -> bool:
