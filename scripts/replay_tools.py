@@ -97,7 +97,8 @@ class Replay:
                 contexts.append(self._report(turn, kind, value))
         fired = [string for one in triggers if one["id"] in notes for string in one["all"]]
         changes = (
-            f"Edit {path}\n--- before:\n{_cut(old)}\n--- after:\n{_around(new, fired)}"
+            f"Edit {path}\n--- before:\n{_cut(old)}\n"
+            f"--- after:\n{_around(new, [s for s in fired if s not in path])}"
             for path, old, new in edits
             if not notes or os.path.normpath(path) in notes.values()
         )

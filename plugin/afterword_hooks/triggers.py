@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 PATH_FIELDS = ("file_path", "notebook_path", "path", "target_file")
 _OLD_FIELDS = ("old_string", "old_str", "oldString")
 _NEW_FIELDS = ("new_string", "new_str", "newString", "content", "file_text", "new_source")
+_PROSE = (".md", ".mdx", ".rst", ".txt")
 _PATCHED_FILE = r"(?m)^\*\*\* \w+ File: (.+?)\r?$"
 _HERE_DOCUMENT = r"""<<-?\s*['"]?(\w+)['"]?(.*)\n(?s:.*?)(?:\n\s*\1\b|\Z)"""
 
@@ -50,6 +51,9 @@ def _is_brought_about(trigger: Json, path: str, old: str, new: str) -> bool:
     """An edit that only moves or rewords the code which was there steps into nothing."""
     path = path.replace("\\", "/")
     in_code = [wanted for wanted in trigger["all"] if wanted not in path]
+    # A plan or a manual may quote any code, and name any file.
+    if path.endswith(_PROSE) and len(in_code) == len(trigger["all"]):
+        return False
     is_new = not in_code or any(new.count(wanted) > old.count(wanted) for wanted in in_code)
     return is_new and _fires(trigger, f"{path}\n{new}")
 

@@ -123,6 +123,14 @@ async def test_a_rule_counts_only_if_it_quotes_the_error_and_a_placeholder_stand
     assert [fix["id"] for fix in await fixes(api, error)] == [quoting]
 
 
+async def test_a_trap_is_not_brought_by_words_that_any_trap_has(api):
+    trap = await api.remember(
+        "All builds fail with an error if the disk is full.", tags=["pitfall"]
+    )
+    assert await fixes(api, "Exit code 1\nerror: all failed") == []
+    assert [fix["id"] for fix in await fixes(api, "error: disk is full")] == [trap]
+
+
 async def test_a_command_that_the_user_gave_is_the_fix(api):
     error = "Exit code 128\nfatal: unable to open pack 4be91c07d2aa"
     said = [

@@ -37,6 +37,8 @@ async def test_an_order_brings_its_rule_and_a_mention_does_not(api):
         "Who opened the pull request?",
         "Open the file. It was in a pull request.",
         "Open the request and pull its body",
+        "/open-pull-request",
+        "Open the notes that I wrote for the team last week about some pull request",
         "Open a pull request. It has its changeset.",
         "Open a pull request; every one needs a patch bump",
     ):
@@ -135,7 +137,7 @@ NOW, FILE = "at = datetime.now()", "/shop/src/pay.py"
         ("Edit", {"file_path": FILE, "old_string": NOW, "new_string": "at = clock()"}, False),
         ("Write", {"file_path": "C:\\shop\\src\\pay.py", "content": NOW}, True),
         ("Write", {"file_path": "/shop/src/test_pay.py", "content": NOW}, False),
-        ("Write", {"file_path": "/shop/notes.md", "content": NOW}, False),
+        ("Write", {"file_path": "/shop/plan.md", "content": f"In src/pay.py: {NOW}"}, False),
         ("MultiEdit", {"file_path": FILE, "edits": [1, {"new_string": NOW}]}, True),
         ("edit", {"path": FILE, "old_str": "", "new_str": NOW}, True),
         ("edit", {"file_path": FILE, "oldString": "", "newString": NOW}, True),

@@ -29,7 +29,8 @@ _RECURRING_SESSIONS = 3
 _MOST_OTHER_LINES = 5
 _LAST_LINE_CHARS = 300
 _NOTE_CHARS = 4_000
-_LEAST_TERMS = 3
+_LEAST_TERMS = 2
+_OF_ANY_TRAP = frozenset(query_terms("error exception fatal failed failure cannot not no all test"))
 _LEAST_QUOTED_WORDS = 4
 _REMARK_CHARS = 260
 _LINE_CHARS = 80
@@ -82,7 +83,8 @@ async def _in_notes(db: Connection, selection: Selection, keys: Sequence[str]) -
 
 def _about(notes: Sequence[Row], keys: Sequence[str]) -> list[int]:
     """Returns the notes that quote a part of a line, and the traps that hold all its terms."""
-    wanted = [terms for key in keys if len(terms := set(query_terms(key))) >= _LEAST_TERMS]
+    lines = (set(query_terms(key)) for key in keys)
+    wanted = [terms for terms in lines if len(terms - _OF_ANY_TRAP) >= _LEAST_TERMS]
     said = f" {' '.join(keys)} ".casefold()
 
     def is_about(note: Row) -> bool:

@@ -81,6 +81,8 @@ _OURS_OR_PAST = re.compile(
 _COMMAND = re.compile(r"\b(?:command|run|ran|invoke|call)", re.IGNORECASE)
 _PATH = re.compile(r"[/\\@]|\.[a-z]{1,4}\b")
 _SHORT_CHARS = 300
+# A trigger's words make one order only if they lie within this many.
+_ORDER_WORDS = 10
 # In a longer sentence, "again" is seldom said of the trouble itself.
 _BACK_WORDS = 12
 # A prompt is about its error code or name if that is this share of its words.
@@ -108,28 +110,43 @@ def orders_the_same(prompt: str, note: str) -> bool:
 
 
 def fired_by(prompt: str, triggers: Mapping[int, Sequence[Trigger]]) -> dict[int, Trigger]:
-    """Returns for each note the first trigger that one of the prompt's orders fires.
+    """Returns for each note a trigger that one of the prompt's orders fires.
 
     A question orders nothing, and nor does what the user forbids.
     """
     sentences = (one for one in typed_sentences(prompt) if not _ASKS.match(one))
-    orders = [terms_of(_FORBIDDEN.sub("", sentence)) for sentence in sentences]
+    orders = [_words(_FORBIDDEN.sub("", sentence)) for sentence in sentences]
     whole = terms_of(prompt)
 
-    def has(terms: Sequence[str], words: str) -> bool:
-        wanted, rest = [token_terms(token)[:1] for token in tokens_of(words)], iter(terms)
-        return bool(wanted) and all(term in rest for one in wanted for term in one)
-
     def fires(trigger: Trigger) -> bool:
-        is_ordered = any(all(has(order, words) for words in trigger.all) for order in orders)
-        return is_ordered and not any(has(whole, words) for words in trigger.none)
+        wanted = list(map(_words, trigger.all))
+        firsts = {words[0] for words in wanted if words}
+        stretches = (
+            order[place : place + _ORDER_WORDS]
+            for order in orders
+            for place, word in enumerate(order)
+            if word in firsts
+        )
+        is_ordered = any(all(_has(stretch, words) for words in wanted) for stretch in stretches)
+        return is_ordered and not any(_has(whole, _words(words)) for words in trigger.none)
 
     return {
         note_id: trigger
         for note_id, given in triggers.items()
-        for trigger in reversed(given)
+        for trigger in given
         if trigger.on == "prompt" and fires(trigger)
     }
+
+
+def _words(text: str) -> list[str]:
+    """Returns the stems. A name stays whole, so `/review-pr` orders no review."""
+    return [term for token in tokens_of(text) for term in token_terms(token)[:1]]
+
+
+def _has(words: Sequence[str], wanted: Sequence[str]) -> bool:
+    """Whether the wanted words are there in their order, with any others between them."""
+    rest = iter(words)
+    return bool(wanted) and all(word in rest for word in wanted)
 
 
 def question_in(prompt: str, *, opens_session: bool) -> str | None:

@@ -52,20 +52,22 @@ neither.
 each moment at which a capable agent, who reads the code but does not know the item, most likely \
 goes wrong. The same topic is no reason, so most items have none. A trigger fires when what it \
 is `on` has `all` of one list of strings and `none` of another:
-- edit: the file's path and the code that an edit puts in. Give the exact wrong call or name, or \
-the statement that needs a second step elsewhere, and never the right way. Narrow it with a part \
-of the path, and rule out the right way and the files where it does no harm, such as tests. A \
-path alone suits only a file whose every edit needs the item, such as a generated one.
+- edit: the file's path and the code that an edit puts in. Give the code that is the mistake \
+itself, such as the wrong call or name, or the statement that needs a second step elsewhere. Code \
+near which a mistake could be made is not enough, and nor is a folder. Narrow it with a part of \
+the path, and rule out the right way and the files where it does no harm, such as tests and their \
+helpers. A path alone suits only one file whose every edit needs the item, such as a generated one.
 - command: a shell command that has run, and that broke the rule or misleads. Rule out the forms \
-that are right.
+that are right, and its other uses.
 - prompt: a sentence of the User's. A string is a word, or a few in their order, in any \
 inflection. The sentence must order the very work to which the item adds a step, or ask for what \
 was turned down. Give a trigger for each usual way to say it. Rule out the words which show that \
 the User says so already, or means other work.
-The item must matter nearly every time that its trigger fires. Give none if that depends on \
-something that the strings cannot show, if the item is a matter of taste or a guess at why \
-something fails, or if it would have the agent do something unasked that is hard to undo, such \
-as a merge.
+Think of ten ordinary edits, commands or prompts that would fire a trigger, and keep it only if \
+the item would change the agent's next step in nine. So give none if that depends on something \
+that the strings cannot show, if a compiler or a linter would say the same at once, or if the \
+item is a matter of taste or a guess at why something fails. Nor may it have the agent do \
+something unasked that is hard to undo, such as a merge.
 
 If an item says what a known one says, give that id as `repeats`. If it makes known ones \
 untrue, give their ids as `replaces`. Two things that can both hold do not replace each other."""
