@@ -10,6 +10,6 @@ def upgrade() -> None:
     op.get_bind().exec_driver_sql(
         """
         CREATE INDEX statements_with_triggers ON statements (user_id, id)
-            WHERE body @> '{"triggers": [{}]}'
+            WHERE body #> '{triggers,0}' IS NOT NULL
         """
     )

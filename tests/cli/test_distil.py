@@ -26,7 +26,8 @@ codex_cli_bin = pytest.importorskip("codex_cli_bin", reason="run `uv sync --all-
 
 SAID = "dont bump minors while were in beta"
 # Claude Code checks a reply against the schema, in which every field is required.
-RULE = item("rule", "Use only patch bumps.", ("e:1", SAID), repeats="", replaces=[], date="")
+EMPTY = {"triggers": [], "repeats": "", "replaces": [], "date": ""}
+RULE = item("rule", "Use only patch bumps.", ("e:1", SAID), **EMPTY)
 SHOP = "example.com/acme/shop"
 WHOLE_IMPORT = {"From": "\n", "Until": "\n", "[y/N]": "y\n"}
 
@@ -193,7 +194,7 @@ async def test_the_slash_command_needs_no_permission_and_is_not_captured(
     machine, api, provider, way
 ):
     shop = repository(machine.home / "shop", "git@example.com:acme/shop.git")
-    await api.ingest(turn(0, "elsewhere"), session_id="other", project="other")
+    await api.ingest(turn(0, "walrus"), session_id="other", project="other")
     await say(api, more=25)
     command = [program_of("claude-code"), "-p", "/afterword:distil"]
     if way == "plugin":
@@ -212,7 +213,7 @@ async def test_the_slash_command_needs_no_permission_and_is_not_captured(
             return ToolCall(tool, {})
         if "outcome\\" in sent:
             return "Stored one rule."
-        assert ("part 20." in sent, "elsewhere" in sent) == (True, False)
+        assert ("part 20." in sent, "walrus" in sent) == (True, False)
         rule = RULE | {"evidence": [{"turn": "e:2", "quote": SAID}]}
         return ToolCall(tool, {"batch_id": batch[1], "items": [rule]})
 

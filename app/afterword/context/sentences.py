@@ -43,19 +43,25 @@ def best_sentences(
     """Returns those that fit, of up to three memories, in the order of their passages."""
     user_id, weights = search.selection.user_id, search.candidates.pool.terms.weights
     terms, found = set(search.candidates.question.terms), list[Sentence]()
+    # A hit may rank above its own words, as a fact does in the place of the turn that it outdated.
+    lifts = {hit.id: hit.score - search.excerpts[hit.id].scored[0].score for hit in hits}
+    # What is said of a name follows it, and seldom repeats it.
+    carries_on = bool(search.candidates.question.identifiers)
     for memory_id, passages in passage_order.choose(search, hits, _PASSAGE_TOKENS).items():
         for score, passage, *_ in passages:
+            coverage = 0.0
             if passage.part in left_out:
                 continue
             is_whole = passage.part == "text"
             for text in [passage.text] if is_whole else map(str.strip, _END.split(passage.text)):
                 held = {bm25.term_id(user_id, term) for term in terms_of(text)}
-                # That the user once asked is no news, while the answer is.
-                if not held or (passage.role == "user" and text.endswith("?")):
+                # That someone once asked is no news, while the answer is.
+                if not held or text.endswith("?"):
                     continue
+                coverage = max(sum(weights.get(term, 0) for term in held), carries_on * coverage)
                 value = (
-                    _PASSAGE * score
-                    + _COVERAGE * sum(weights.get(term, 0) for term in held)
+                    _PASSAGE * (score + lifts[memory_id])
+                    + _COVERAGE * coverage
                     + sum(weight for weight, sign in _POOR_ANSWERS.values() if sign.search(text))
                 )
                 shown = budget.shorten(text, _SENTENCE_TOKENS, terms)

@@ -7,7 +7,7 @@ from afterword.index.selection import Selection
 from afterword.schemas.distilling import Trigger
 
 # An index has this very condition.
-_HAS_TRIGGERS = """s.body @> '{"triggers": [{}]}'"""
+_HAS_TRIGGERS = "s.body #> '{triggers,0}' IS NOT NULL"
 _TRIGGERS = TypeAdapter(list[Trigger])
 IS_WEIGHED = """(m.derived AND EXISTS (
     SELECT FROM statements s WHERE (s.user_id, s.memory_id) = (m.user_id, m.id)
