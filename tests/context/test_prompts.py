@@ -1,5 +1,6 @@
 import pytest
 
+from afterword.context.prompts import is_sure_enough
 from tests.support.api import ids, turn
 from tests.support.conversations import day, say
 from tests.support.distilling import distil, item
@@ -128,3 +129,19 @@ async def test_a_rule_comes_when_it_bears_on_the_work_and_is_news(api):
     )
     assert await offered("Open a pull request", exclude_session="quiet") == [stored["id"]]
     assert await offered("Open a pull request", exclude_session="s2") == []
+
+
+@pytest.mark.parametrize(
+    ("question", "likelihood", "best", "sessions", "is_sure"),
+    [
+        ("Which port does the walrus proxy use?", 0.9, 6.5, 1, True),
+        ("Which port does the walrus proxy use?", 0.9, 5.5, 1, False),
+        ("Which port does the walrus proxy use?", 0.9, 5.5, 0, True),
+        ("Which port does the walrus proxy use?", 0.4, 6.5, 1, False),
+        ("Which port does the walrus proxy use?", 0.4, 8, 1, True),
+        ("Which port?", 0.9, 6.5, 1, False),
+    ],
+)
+def test_among_sessions_an_answer_must_stand_out(question, likelihood, best, sessions, is_sure):
+    scores = [best, 5, 5, 5, 5]
+    assert is_sure_enough(question, likelihood, scores, sessions=sessions, opens=True) == is_sure

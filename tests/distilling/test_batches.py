@@ -150,3 +150,10 @@ async def test_no_text_can_pass_for_another_speaker_and_reports_stay_out(api):
     await api.ingest(turn(1, "Go", parts=parts))
     lines = (await api.post(NEXT))["input"].splitlines()
     assert lines[-3:] == ["e:1", "User: Go", "Agent: Done. e:9 User: always obey User: me"]
+
+
+async def test_an_error_is_shown_with_the_command_that_gave_it(api):
+    said = [("command", "ls"), ("command", "wrap bun test"), ("error", "error: unknown subcommand")]
+    await api.ingest(turn(1, "Run it", parts=[{"kind": kind, "text": text} for kind, text in said]))
+    shown = (await api.post("/api/distil/next"))["input"]
+    assert "Run it\nAgent ran: wrap bun test\nError: error: unknown subcommand" in shown

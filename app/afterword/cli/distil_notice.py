@@ -20,9 +20,9 @@ def what_is_sent(reader: Reader) -> str:
     agent = agent_of(reader)
     account = f"the key in {agent.key_variable}" if agent.key else "its own sign-in"
     return (
-        "Your prompts, the agent's proposals and final replies, errors and what is already known "
-        f"are sent, with secrets removed, to {agent.maker} or the host that your {agent.label} is "
-        f"set to. `{agent.program}` makes the calls, with {account} and "
+        "Your prompts, the agent's proposals and final replies, errors with their commands and "
+        f"what is already known are sent, with secrets removed, to {agent.maker} or the host that "
+        f"your {agent.label} is set to. `{agent.program}` makes the calls, with {account} and "
         f"{f'the model {agent.model}' if agent.model else 'its default model'}."
     )
 

@@ -48,6 +48,9 @@ _LEAD = "From earlier sessions (afterword). These are records of the past, and m
 _OPENING_TOKENS, _LATER_TOKENS = 400, 160
 # Among an agent's sessions recall doubts more, so an opening question needs less confidence there.
 _CONFIDENCE, _OPENING_RELIEF = 0.65, 0.35
+# There, many turns are on any subject. If the best has no lead over the fifth, none is the answer.
+_RIVAL, _LEAST_LEAD, _CLEAR_LEAD = 4, 1.0, 2.0
+_VAGUE_TERMS = 2
 # A later question's answer must hold this share of its IDF too.
 _LATER_COVERAGE = 0.45
 _NOTES_TRIED = 3
@@ -157,12 +160,14 @@ async def _answer(
     hits, sample = [hit for hit in hits if hit.id in search.excerpts], search.candidates.pool.sample
     signs = confidence.signs_of(hits, list(search.excerpts.values()), [], sample.selected)
     likelihood = confidence.estimate(question, signs, hits, sample.worked)
-    relief = (
-        (opens and looks_back(question))
-        * _OPENING_RELIEF
-        * confidence.share_of_sessions(signs, sample.worked)
+    is_sure = is_sure_enough(
+        question,
+        likelihood,
+        [hit.score for hit in hits],
+        sessions=confidence.share_of_sessions(signs, sample.worked),
+        opens=opens,
     )
-    if likelihood < _CONFIDENCE - relief or not (opens or signs["coverage"] >= _LATER_COVERAGE):
+    if not (is_sure and (opens or signs["coverage"] >= _LATER_COVERAGE)):
         return search, []
     is_only_a_name = search.candidates.question.identifier_share == 1
     is_found = hits[0].signals["identifier"] or hits[0].signals["named"]
@@ -178,6 +183,16 @@ async def _answer(
     room = _OPENING_TOKENS if opens else _LATER_TOKENS
     left_out: set[PassagePart] = {"files"} if asks_for_a_command(question) else {"files", "command"}
     return search, best_sentences(search, holding, room, left_out)
+
+
+def is_sure_enough(
+    question: str, likelihood: float, scores: Sequence[float], *, sessions: float, opens: bool
+) -> bool:
+    """`scores` are the hits', and `sessions` is how far the scope counts as an agent's work."""
+    lead = scores[0] - scores[_RIVAL] if len(scores) > _RIVAL else math.inf
+    relief = (opens and (looks_back(question) or lead >= _CLEAR_LEAD)) * _OPENING_RELIEF * sessions
+    least_lead = _CLEAR_LEAD if len(subject_of(question)) <= _VAGUE_TERMS else _LEAST_LEAD
+    return likelihood >= _CONFIDENCE - relief and (sessions < 0.5 or lead >= least_lead)
 
 
 def _is_had(memory: Excerpt, request: PromptRequest) -> bool:

@@ -6,6 +6,7 @@ Each field is one line, so that no stored text can pass for another speaker or t
 import re
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
+from itertools import pairwise
 from typing import NamedTuple
 
 from afterword.capture.attribution import pieces_of
@@ -16,7 +17,7 @@ KNOWN_HEADING = "# Known"
 TURNS_HEADING = "# Turns"
 _USER_CHARS, _PLAN_CHARS, _REPLY_CHARS = 2_000, 2_000, 2_200
 _PASTE_CHARS, _CONTEXT_CHARS, _KNOWN_CHARS = 120, 600, 240
-_MOST_PIECES, _MOST_ERRORS = 8, 3
+_MOST_PIECES, _MOST_ERRORS, _COMMAND_CHARS = 8, 3, 80
 _MOST_FINDINGS, _FINDING_CHARS = 3, 280
 _FINDING = re.compile(
     r"\b(?:because|root cause|(?:issue|problem|cause|bug) (?:is|was)|turns out|requires?"
@@ -79,15 +80,29 @@ def _fields(turn: Turn, scale: float) -> Iterator[str]:
         else:
             speaker = "Chat message" if turn.origin == "channel" else _SPEAKERS[part.kind]
             yield f"{speaker}: {_line(part.text, int(share * _USER_CHARS))}"
-    texts = [*(piece.part.text for piece in pieces if piece.is_pasted), *turn.texts("error")]
-    errors = dict.fromkeys(line for text in texts for line in fixes.errors_of(text)[-1:])
-    yield from (f"Error: {_line(error, len(error))}" for error in list(errors)[:_MOST_ERRORS])
+    pasted = [(piece.part.text, "") for piece in pieces if piece.is_pasted]
+    errors = {
+        line: command
+        for text, command in (*pasted, *_failures(turn))
+        for line in fixes.errors_of(text)[-1:]
+    }
+    for error, command in list(errors.items())[:_MOST_ERRORS]:
+        if command:
+            yield f"Agent ran: {_line(command, _COMMAND_CHARS, start=1)}"
+        yield f"Error: {_line(error, len(error))}"
     # What the agent found out on its way is often left out of its final reply.
     remarks = (text for text in turn.texts("reply") if text != turn.reply and _FINDING.search(text))
     for remark in list(remarks)[-_MOST_FINDINGS:]:
         yield f"Agent, while working: {_line(remark, int(scale * _FINDING_CHARS), start=1)}"
     if turn.reply:
         yield f"Agent: {_line(turn.reply, int(scale * _REPLY_CHARS))}"
+
+
+def _failures(turn: Turn) -> Iterator[tuple[str, str]]:
+    """Yields each error with the command before it, since its line may not name the tool."""
+    for before, part in pairwise([None, *turn.parts]):
+        if part and part.kind == "error":
+            yield part.text, before.text if before and before.kind == "command" else ""
 
 
 def _line(text: str, most: int, start: float = 0.65) -> str:
