@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.context.prompts import is_sure_enough
+from afterword.context.prompt_answers import is_sure_enough
 from tests.support.api import ids, turn
 from tests.support.conversations import day, say
 from tests.support.distilling import distil, item
@@ -140,6 +140,7 @@ async def test_a_rule_comes_when_it_bears_on_the_work_and_is_news(api):
         ("Which port does the walrus proxy use?", 0.4, 6.5, 1, False),
         ("Which port does the walrus proxy use?", 0.4, 8, 1, True),
         ("Which port?", 0.9, 6.5, 1, False),
+        ("E_QUOTA_77", 1, 5, 1, True),
     ],
 )
 def test_among_sessions_an_answer_must_stand_out(question, likelihood, best, sessions, is_sure):

@@ -7,7 +7,8 @@ from afterword.api.bodies import JsonRoute
 from afterword.api.dependencies import Call, FromQuery
 from afterword.api.routes.recall import ListQuery
 from afterword.context.board import BoardRequest, board
-from afterword.context.prompts import PromptRequest, Reminders, remind
+from afterword.context.prompt_request import PromptRequest
+from afterword.context.prompts import Reminders, remind
 from afterword.memory import fragments
 from afterword.schemas.replies import Page
 
