@@ -204,3 +204,12 @@ async def test_the_users_words_after_a_fence_that_lacks_a_backtick_prove_a_rule(
     rule = "Newcomers must install the walrus package alone."
     said = await say(api, 1, f"The readme has:\n```\nnpm add walrus walrus-core\n``\n\n{rule}")
     assert (await distil(api, item("rule", rule, (said, rule))))["stored"] == 1
+
+
+async def test_a_fact_that_would_replace_a_rule_is_told_why_it_needs_the_users_words(api):
+    rule, fact = "Always squash a release.", "Releases are merged without a squash."
+    said = await say(api, 1, rule)
+    [known] = (await distil(api, item("rule", rule, (said, rule))))["results"]
+    later = await say(api, 2, "Look at the history", fact)
+    reply = await distil(api, item("fact", fact, (later, fact), replaces=[known["id"]]))
+    assert reply["rejected"][0]["cause"].startswith("it replaces a rule, and so counts as one")

@@ -13,11 +13,7 @@ from pydantic import BaseModel
 from afterword.context import prompt_notes
 from afterword.context.layout import one_line
 from afterword.context.prompt_answers import answer
-from afterword.context.prompt_cues import (
-    question_in,
-    subject_of,
-    terms_in,
-)
+from afterword.context.prompt_cues import question_in, subject_of, terms_in
 from afterword.context.prompt_request import PromptRequest
 from afterword.context.sentences import Sentence
 from afterword.core import limits

@@ -95,7 +95,12 @@ class _Reply:
         project_id = quotes[0].turn.project_id
         targets = await matching.to_replace(db, user_id, project_id, item.replaces)
         kind = matching.kind_in_place_of(item.kind, targets)
-        await asyncio.to_thread(evidence.check, kind, text, quotes, self.shown)
+        try:
+            await asyncio.to_thread(evidence.check, kind, text, quotes, self.shown)
+        except Unproven as cause:
+            if kind == item.kind:
+                raise
+            raise Unproven(f"it replaces a {kind}, and so counts as one: {cause}") from None
         entries = await asyncio.to_thread(self._entries, item, kind, text, quotes)
         if await was_rejected(db, user_id, [entry.statement for entry in entries]):
             raise Unproven("the user has rejected or forgotten this item")
