@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword_hooks import describe, distilling, files
+from afterword_hooks import HookError, cues, describe, distilling, files
 from afterword_hooks.admission import admit, connected_file, keep_turns_out
 from afterword_hooks.agents.adapter import TURN_END
 from afterword_hooks.config import Config
@@ -45,6 +45,9 @@ def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
             _find_missed(config, event)
             catch_up(config, server)
             fault_file(config).unlink(missing_ok=True)
+            # The hook of a command that names no file does not ask whether its copy is current.
+            with suppress(HookError):
+                cues.watched_files(config, server)
             if event.name == event.adapter.end_event:
                 distilling.start_in_background(config)
         else:

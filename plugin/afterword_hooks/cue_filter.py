@@ -50,7 +50,7 @@ def may_match(adapter: Adapter, payload: Json) -> bool:
     paths, is_failure = paths_of(payload), bool(adapter.command_error(payload))
     config = Config()
     cache = address.read_object(cues_file(config))
-    # Most commands name no file. The copy of the triggers is as old as the last that did.
+    # Most commands name no file. For them, the copy from the last turn's end will do.
     is_triggered = bool(triggered(payload, cache.get("triggers")))
     if not (paths or is_failure or is_triggered):
         return False

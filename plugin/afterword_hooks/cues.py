@@ -39,7 +39,7 @@ def project_at(spool: Spool, folder: str) -> list[str]:
 def after_tool(config: Config, event: Event) -> Reply:
     server = Server(config, _PATIENCE_SECONDS)
     try:
-        watched = _watched_files(config, server)
+        watched = watched_files(config, server)
     except NotListening:
         return Reply()
     named = cue_filter.paths_of(event.payload)
@@ -114,7 +114,7 @@ def _receiver(event: Event) -> dict[str, object]:
     return {"session_id": event.session, "directory": event.folder or None, "branch": branch}
 
 
-def _watched_files(config: Config, server: Server) -> Json:
+def watched_files(config: Config, server: Server) -> Json:
     """Fetches and caches the files to report. A server that fails is left alone for a while."""
     path, cache = Path(cue_filter.cues_file(config)), {"url": server.url, "at": time.time()}
     config.make_home()

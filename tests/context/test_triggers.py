@@ -34,6 +34,8 @@ async def test_an_order_brings_its_rule_and_a_mention_does_not(api):
         assert await offered(api, prompt) == [rule], prompt
     for prompt in (
         "Push it, but don't open a pull request yet",
+        "We shouldn't open a pull request yet",
+        "I already opened a pull request",
         "Who opened the pull request?",
         "Open the file. It was in a pull request.",
         "Open the request and pull its body",
@@ -43,6 +45,12 @@ async def test_an_order_brings_its_rule_and_a_mention_does_not(api):
         "Open a pull request; every one needs a patch bump",
     ):
         assert await offered(api, prompt, exclude_session="later") == [], prompt
+
+
+async def test_an_order_in_a_script_without_spaces(api):
+    rule = await learn(api, [{"on": "prompt", "all": ["本番", "デプロイ"]}])
+    assert await offered(api, "テストが通ったら本番の環境にデプロイしてください。") == [rule]
+    assert await offered(api, "本番のログを見てください。") == []
 
 
 async def test_a_rule_is_not_given_where_it_is_known_or_does_not_hold(api):
@@ -145,6 +153,10 @@ NOW, FILE = "at = datetime.now()", "/shop/src/pay.py"
         ("apply_patch", patch("*** Update File: src/pay.py", "@@", "-at = 0", f"+{NOW}"), True),
         ("apply_patch", patch("*** Update File: src/pay.py", "@@", f" {NOW}", "+x = 1"), False),
         ("apply_patch", patch("*** Add File: src/a.py", "+x", "*** Add File: b", f"+{NOW}"), False),
+        ("Write", {"file_path": FILE, "content": f"latest_{NOW}"}, True),
+        ("Write", {"file_path": "/shop/lib/a.py", "content": f"{NOW}  # as in src/"}, False),
+        ("Bash", {"command": "grep '<<<<<<< HEAD' a.py\necho $((1<<n))\ngit commit --amend"}, True),
+        ("Bash", {"command": "cat <<\\END\r\ngit commit --amend\r\nEND"}, False),
         ("Read", {"file_path": FILE, "content": NOW}, False),
         ("Bash", {"command": "git add . && git commit --amend"}, True),
         ("Bash", {"command": "git commit --amend --dry-run"}, False),
@@ -156,3 +168,11 @@ def test_a_tool_call_fires_only_what_it_brings_about(tool, arguments, fires):
     triggers = [one | {"id": "n:1"} for one in (ON_A_CLOCK, ON_AN_AMEND)]
     payload = {"cwd": "/shop", "tool_name": tool, "tool_input": arguments}
     assert bool(triggered(payload, triggers)) == fires
+
+
+def test_a_file_that_is_written_anew_fires_only_for_what_it_gains():
+    triggers = [{"id": "n:1", "on": "edit", "all": ["except:\n    pass"], "none": []}]
+    code = "try:\r\n    pay()\r\nexcept:\r\n    pass\r\n"
+    payload = {"tool_name": "Write", "tool_input": {"file_path": FILE, "content": code}}
+    assert triggered(payload | {"tool_response": {"originalFile": None}}, triggers)
+    assert not triggered(payload | {"tool_response": {"originalFile": code}}, triggers)

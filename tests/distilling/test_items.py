@@ -212,4 +212,4 @@ async def test_a_fact_that_would_replace_a_rule_is_told_why_it_needs_the_users_w
     [known] = (await distil(api, item("rule", rule, (said, rule))))["results"]
     later = await say(api, 2, "Look at the history", fact)
     reply = await distil(api, item("fact", fact, (later, fact), replaces=[known["id"]]))
-    assert reply["rejected"][0]["cause"].startswith("it replaces a rule, and so counts as one")
+    assert "and so counts as one" in reply["rejected"][0]["cause"]

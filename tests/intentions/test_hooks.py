@@ -123,6 +123,8 @@ async def test_a_step_against_a_rule_brings_it_once_despite_the_board(machine, s
         return context_of(await machine.hook("PostToolUse", session, **call))
 
     assert text in context_of(await machine.hook("SessionStart", session))
+    await machine.settle()
+    assert (await told("Bash", "first", command="git commit --amend")).startswith(line)
     assert await told("Edit", file_path=file, new_string="clock()") == ""
     served.paths.clear()
     assert (await told("Bash", command="git commit"), served.paths) == ("", [])

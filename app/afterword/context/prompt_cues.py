@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from afterword.schemas.distilling import Trigger
 from afterword.text.splitter import typed_sentences
-from afterword.text.terms import identifier_terms, query_terms, terms_of, token_terms, tokens_of
+from afterword.text.terms import (
+    identifier_terms,
+    is_bigram,
+    query_terms,
+    terms_of,
+    token_terms,
+    tokens_of,
+)
 
 _STEERING = frozenset(
     query_terms(
@@ -47,7 +54,11 @@ _ASKS = re.compile(
     rf"{_FILLER}(?:what(?! about)|which|why|where|who|did|does|is|are|was|were|has|have)\b.*\?",
     re.IGNORECASE,
 )
-_FORBIDDEN = re.compile(r"\b(?:don['’]?t(?! forget)|do not|never|without|no need to)\b[^,;]*", re.I)
+_NOT_ORDERED = re.compile(
+    r"\b(?:(?:do|wo|should|must)(?:n['’]?t| not)(?! forget)|never|without|no need to|already)"
+    r"\b[^,;]*",
+    re.IGNORECASE,
+)
 # These ask for work or advice, in the form of a question.
 _REQUEST = re.compile(
     rf"{_FILLER}(?:(?:will|shall|should)(?:n'?t)? (?:you|we|i)|please|let'?s"
@@ -112,17 +123,19 @@ def orders_the_same(prompt: str, note: str) -> bool:
 def fired_by(prompt: str, triggers: Mapping[int, Sequence[Trigger]]) -> dict[int, Trigger]:
     """Returns for each note a trigger that one of the prompt's orders fires.
 
-    A question orders nothing, and nor does what the user forbids.
+    A question orders nothing, and nor does what the user forbids or has done.
     """
     sentences = (one for one in typed_sentences(prompt) if not _ASKS.match(one))
-    orders = [_words(_FORBIDDEN.sub("", sentence)) for sentence in sentences]
+    orders = [_words(_NOT_ORDERED.sub("", sentence)) for sentence in sentences]
     whole = terms_of(prompt)
 
     def fires(trigger: Trigger) -> bool:
         wanted = list(map(_words, trigger.all))
         firsts = {words[0] for words in wanted if words}
+        # In a script without spaces, each character counts as a word.
+        reach = max(_ORDER_WORDS, 3 * sum(map(len, wanted)))
         stretches = (
-            order[place : place + _ORDER_WORDS]
+            order[place : place + reach]
             for order in orders
             for place, word in enumerate(order)
             if word in firsts
@@ -140,7 +153,8 @@ def fired_by(prompt: str, triggers: Mapping[int, Sequence[Trigger]]) -> dict[int
 
 def _words(text: str) -> list[str]:
     """Returns the stems. A name stays whole, so `/review-pr` orders no review."""
-    return [term for token in tokens_of(text) for term in token_terms(token)[:1]]
+    tokens = (token for token in tokens_of(text) if not is_bigram(token))
+    return [term for token in tokens for term in token_terms(token)[:1]]
 
 
 def _has(words: Sequence[str], wanted: Sequence[str]) -> bool:

@@ -97,6 +97,11 @@ def tokens_of(text: str) -> list[str]:
     return tokens
 
 
+def is_bigram(token: str) -> bool:
+    """Whether `tokens_of` gave it for two characters that it has also given singly."""
+    return len(token) == 2 and not token.isascii() and bool(re.match(f"[{_UNSPACED}]", token))
+
+
 @lru_cache(maxsize=50_000)
 def token_terms(token: str) -> tuple[str, ...]:
     """Returns a token's terms, its whole form first."""
