@@ -213,3 +213,12 @@ async def test_a_fact_that_would_replace_a_rule_is_told_why_it_needs_the_users_w
     later = await say(api, 2, "Look at the history", fact)
     reply = await distil(api, item("fact", fact, (later, fact), replaces=[known["id"]]))
     assert "and so counts as one" in reply["rejected"][0]["cause"]
+
+
+async def test_a_rule_that_is_said_to_repeat_a_fact_is_still_a_rule(api):
+    fact, rule = "The release script allows only patches.", "Never bump a minor version."
+    said = await say(api, 1, "Look at the script", fact)
+    [known] = (await distil(api, item("fact", fact, (said, fact))))["results"]
+    later = await say(api, 2, rule)
+    await distil(api, item("rule", rule, (later, rule), repeats=known["id"]))
+    assert f"Rule: {rule}" in await api.board()

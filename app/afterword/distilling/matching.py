@@ -72,10 +72,8 @@ async def repeated(
     by_name = [
         other
         for other in await ledger.of_memories(db, user_id, _numbers([named]))
-        if other.project_id == first.project_id
-        and (other.statement.kind == "timeline") == is_event
-        # A fact needs less proof than a rule, and so must not count as a rule's.
-        and (other.statement.kind != "note" or first.statement.kind == "note")
+        # A fact needs less proof than a rule, and a rule would lose its place on the board in one.
+        if other.project_id == first.project_id and other.statement.kind == first.statement.kind
     ]
     alike = [] if is_event else await ledger.alike(db, user_id, first, _NEIGHBOURS)
     candidates = [
