@@ -131,6 +131,12 @@ async def test_a_trap_is_not_brought_by_words_that_any_trap_has(api):
     assert [fix["id"] for fix in await fixes(api, "error: disk is full")] == [trap]
 
 
+async def test_a_short_quote_counts_if_it_is_all_that_the_line_says(api):
+    note = await api.remember('On "unknown subcommand bun", run it without the wrapper.')
+    assert [fix["id"] for fix in await fixes(api, "error: unknown subcommand 'bun'")] == [note]
+    assert await fixes(api, "error: unknown subcommand bun in the walrus manifest") == []
+
+
 async def test_a_command_that_the_user_gave_is_the_fix(api):
     error = "Exit code 128\nfatal: unable to open pack 4be91c07d2aa"
     said = [

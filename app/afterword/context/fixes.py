@@ -87,11 +87,14 @@ def _about(notes: Sequence[Row], keys: Sequence[str]) -> list[int]:
     wanted = [terms for terms in lines if len(terms - _OF_ANY_TRAP) >= _LEAST_TERMS]
     said = f" {' '.join(keys)} ".casefold()
 
+    def is_whole(quote: str) -> bool:
+        return any(terms - _OF_ANY_TRAP <= set(query_terms(quote)) for terms in wanted)
+
     def is_about(note: Row) -> bool:
         text = note_text(note["hook"], note["body"])[:_NOTE_CHARS]
         quotes = (_PLACEHOLDER.sub(" ", "".join(groups)) for groups in _QUOTED.findall(text))
-        quoted = (key_of(quote).casefold() for quote in quotes)
-        if any(len(key.split()) >= _LEAST_QUOTED_WORDS and f" {key} " in said for key in quoted):
+        quoted = [key for quote in quotes if f" {(key := key_of(quote).casefold())} " in said]
+        if any(len(key.split()) >= _LEAST_QUOTED_WORDS or is_whole(key) for key in quoted):
             return True
         held = set(terms_of(f"{text}\n{key_of(text)}")) if note["is_on_trouble"] else set()
         return any(terms <= held for terms in wanted)
