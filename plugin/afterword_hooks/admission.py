@@ -11,7 +11,6 @@ from afterword_hooks.config import Config
 from afterword_hooks.events import Event
 from afterword_hooks.rules import headless_mark, keep_out, kept_out, load_rules
 from afterword_hooks.spool import Spool
-from afterword_hooks.transcripts.lines import read_stretches
 
 
 def connected_file(config: Config, client: str) -> Path:
@@ -64,6 +63,8 @@ def is_withheld(event: Event) -> bool:
 
 def keep_turns_out(event: Event) -> None:
     """Records the ids of withheld turns, since a fork's copy may lack all else that marks them."""
+    from afterword_hooks.transcripts.lines import read_stretches
+
     if not is_withheld(event):
         return
     is_session_out = event.session in kept_out()

@@ -7,27 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword_hooks import HookError, cues, describe, distilling, files
-from afterword_hooks.admission import admit, connected_file, keep_turns_out
+from afterword_hooks.admission import admit, keep_turns_out
 from afterword_hooks.agents.adapter import TURN_END
+from afterword_hooks.backlog import fault_file, find_missed
 from afterword_hooks.config import Config
 from afterword_hooks.events import Event
 from afterword_hooks.repository import branch_of
-from afterword_hooks.rules import load_rules, rules_file
+from afterword_hooks.rules import load_rules
+from afterword_hooks.sending import Answer, send
 from afterword_hooks.server import Conflicting, NotListening, Rejected, Server
-from afterword_hooks.spool import Answer, Spool, note_answering, speaks_for_others
-from afterword_hooks.transcripts.lines import read_head
+from afterword_hooks.spool import Spool, note_answering
 
-_DAY = 86_400
-# A client may delete a transcript after 30 days.
-_LOOKED_FOR_SECONDS = 30 * _DAY
-_KEPT_SECONDS = 60 * _DAY
+_KEPT_SECONDS = 60 * 86_400
 # A client may take this long after a turn's end to write its prompt to the transcript.
 _FLUSH_SECONDS = 1.0
-
-
-def fault_file(config: Config) -> Path:
-    """This file holds the cause of the last failure, until a later attempt succeeds."""
-    return config.state / "fault.json"
 
 
 def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
@@ -42,7 +35,7 @@ def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
             if answer and not answer.placed:
                 time.sleep(_FLUSH_SECONDS)
                 _ship(spool, server, answer)
-            _find_missed(config, event)
+            find_missed(config, event)
             catch_up(config, server)
             fault_file(config).unlink(missing_ok=True)
             # The hook of a command that names no file does not ask whether its copy is current.
@@ -54,15 +47,6 @@ def run(config: Config, event: Event, size: int, wait_seconds: float) -> None:
             keep_turns_out(event)
     except Exception as error:
         files.write_json(fault_file(config), {"at": time.time(), "cause": describe(error)})
-
-
-def has_unsent_turns(config: Config, event: Event, server: Server) -> bool:
-    """Whether `run` may have turns to send. It reports a fault that keeps this from telling."""
-    try:
-        _find_missed(config, event)
-        return any(spool.is_behind() and spool.is_for(server) for spool in Spool.all(config))
-    except Exception:
-        return True
 
 
 def catch_up(config: Config, server: Server) -> None:
@@ -94,7 +78,7 @@ def _ship(
         # The rules are read under the lock, so a session that was just forgotten is not sent again.
         rules = load_rules()
         if not rules.paused_at(time.time()):
-            spool.ship(server, rules, answer, branch)
+            send(spool, server, rules, answer, branch)
 
 
 def _wait_for(server: Server, seconds: float) -> None:
@@ -104,25 +88,3 @@ def _wait_for(server: Server, seconds: float) -> None:
             return server.check()
         time.sleep(0.5)
     return server.check()
-
-
-def _find_missed(config: Config, event: Event) -> None:
-    """Registers the sessions beside this one in which no hook ran.
-
-    A session from before the rules last changed may have been kept out by the earlier ones.
-    """
-    if not event.transcript or not speaks_for_others(config):
-        return
-    adapter = event.adapter
-    connected = files.modified(connected_file(config, adapter.name)) or time.time()
-    since = max(connected, files.modified(rules_file()), time.time() - _LOOKED_FOR_SECONDS)
-    known = {spool.metadata.get("transcript") for spool in Spool.all(config)}
-    for path in adapter.sibling_transcripts(event.transcript):
-        is_new = files.modified(path) >= since and str(path) not in known
-        if is_new and adapter.was_used_since(path, since):
-            reader = adapter.reader_class()(path)
-            with path.open("rb") as file:
-                read_head(reader, file)
-            session = reader.session or path.stem
-            if not (spool := Spool.of(config, adapter.name, session)).metadata:
-                spool.register(adapter.name, session, path, was_missed=True)

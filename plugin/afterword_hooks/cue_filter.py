@@ -6,14 +6,12 @@ request without a key or a text says whether that cache is current.
 
 from __future__ import annotations
 
-import _socket
 import os
 import re
 import time
 
 from afterword_hooks import address
 from afterword_hooks.config import Config
-from afterword_hooks.destination import destination_of
 from afterword_hooks.patterns import changes_its_file, ends_in, path_matches, without_place
 from afterword_hooks.triggers import PATH_FIELDS, triggered
 
@@ -54,6 +52,8 @@ def may_match(adapter: Adapter, payload: Json) -> bool:
     is_triggered = bool(triggered(payload, cache.get("triggers")))
     if not (paths or is_failure or is_triggered):
         return False
+    from afterword_hooks.destination import destination_of
+
     url = destination_of(config).url
     if cache.get("url") != url:
         return True
@@ -92,6 +92,8 @@ def current_stamp(url: str) -> str | None:
     if not (local := re.fullmatch(_LOOPBACK, url)):
         return None
     # Python's HTTP client takes 30 ms to load.
+    import _socket
+
     connection = _socket.socket(_socket.AF_INET6 if local[2] else _socket.AF_INET)
     try:
         connection.settimeout(_ANSWER_SECONDS)

@@ -6,7 +6,10 @@ import json
 import os
 import subprocess
 import sys
-from typing import IO, Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO, Any
 
 _RUN = "import sys; sys.path.append(sys.argv.pop(1)); from afterword_hooks.__main__ import *; run()"
 

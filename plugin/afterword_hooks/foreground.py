@@ -10,7 +10,7 @@ from pathlib import Path
 
 from afterword_hooks import HookError, commands, cues, describe, files
 from afterword_hooks.admission import admit
-from afterword_hooks.background import fault_file, has_unsent_turns
+from afterword_hooks.backlog import fault_file, has_unsent_turns
 from afterword_hooks.config import Config
 from afterword_hooks.detach import hand_over
 from afterword_hooks.events import Event, Reply

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 
 from afterword_hooks import HookError, files
@@ -20,6 +18,9 @@ class Starting(HookError):
 
 
 def afterword_command(config: Config) -> list[str] | None:
+    import shutil
+    from importlib.util import find_spec
+
     served_by = str(files.read_json(config.home / LAUNCHER).get("python", ""))
     if python := sys.executable if find_spec("afterword") else shutil.which(served_by):
         return [python, "-P", "-m", "afterword"]

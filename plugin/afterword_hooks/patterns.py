@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 LOOP_ID = r"loop-[0-9a-f]{8}\b"
+_CHANGING = ("edit", "write", "delete", "create_file", "createfile", "replace", "patch")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 # "Closes" states it anywhere. "Close" does so only at a sentence's start, and "fix:" is a label.
 _VERB = (
@@ -41,7 +42,7 @@ def ends_in(path: str, endings: list[str]) -> bool:
 
 def changes_its_file(tool: str) -> bool:
     """Whether a tool that is given a file's path writes, edits, creates or deletes that file."""
-    return bool(re.search(r"(?i)edit|write|delete|create_?file|replace|patch", tool))
+    return any(word in tool.lower() for word in _CHANGING)
 
 
 def without_place(path: str) -> str:

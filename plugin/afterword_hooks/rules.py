@@ -12,7 +12,6 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
@@ -24,15 +23,19 @@ from afterword_hooks.repository import behind_alias, in_main_checkout, plain_nam
 _PATH = re.compile(r"[/~]|[A-Za-z]:[\\/]|\\\\")
 
 
-@dataclass
 class Rules:
-    ignore: list[str] = field(default_factory=list)
-    """Projects and paths. Each may be a glob."""
-    opt_in: bool = False
-    allow: list[str] = field(default_factory=list)
-    """With `opt_in`, the only projects and paths that are captured."""
-    pauses: list[list[str | None]] = field(default_factory=list)
-    """Each pause's start and end. They are kept, so that no import takes what was said in one."""
+    # Every hook reads the rules, and `dataclasses` takes a tenth of its time to load.
+    def __init__(self, /, **given: object) -> None:
+        self.ignore: list[str] = []
+        """Projects and paths. Each may be a glob."""
+        self.opt_in = False
+        self.allow: list[str] = []
+        """With `opt_in`, the only projects and paths that are captured."""
+        self.pauses: list[list[str | None]] = []
+        """Each pause's start and end, kept so that no import takes what was said in one."""
+        if unknown := given.keys() - vars(self).keys():
+            raise ValueError(f"unexpected key {min(unknown)!r}")
+        vars(self).update(given)
 
     def paused_at(self, moment: float) -> bool:
         return any(_within(moment, *pause) for pause in self.pauses)
@@ -88,9 +91,8 @@ def load_rules() -> Rules:
     except FileNotFoundError:
         return Rules()
     except (OSError, ValueError, TypeError) as error:
-        cause = str(error).rpartition("() got an ")[2].replace("keyword argument", "key")
         raise HookError(
-            f"Nothing is captured until {rules_file()} is repaired or deleted: {cause}."
+            f"Nothing is captured until {rules_file()} is repaired or deleted: {error}."
         ) from None
     return rules
 
@@ -100,7 +102,7 @@ def changing_rules() -> Iterator[Rules]:
     with files.locked(rules_file().with_suffix(".lock")):
         rules = load_rules()
         yield rules
-        files.write_json(rules_file(), asdict(rules))
+        files.write_json(rules_file(), vars(rules))
 
 
 def kept_out() -> set[str]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ipaddress
 import json
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes, urlencode, urlsplit
-from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from afterword_hooks import HookError, files
 from afterword_hooks.address import without_credentials
@@ -49,25 +49,6 @@ def is_loopback(host: str) -> bool:
 def project_headers(project: Sequence[str]) -> dict[str, str]:
     names = [quote(without_credentials(name), safe="/:@", errors="replace") for name in project]
     return {PROJECT_HEADER: names[0], ALIASES_HEADER: ",".join(names[1:])} if names else {}
-
-
-class _CheckedHandler(HTTPHandler):
-    """Checks each connection's listener before anything is sent on it."""
-
-    def __init__(self, destination: Destination) -> None:
-        super().__init__()
-        self._destination = destination
-
-    def http_open(self, req: Request) -> HTTPResponse:
-        destination = self._destination
-
-        class Connection(HTTPConnection):
-            def connect(self) -> None:
-                super().connect()
-                ends = self.sock.getpeername()[:2], self.sock.getsockname()[:2]
-                require_trusted(destination, *ends)
-
-        return self.do_open(Connection, req)
 
 
 class Server:
@@ -152,8 +133,7 @@ class Server:
             # For a proxy in front of the server, as httpx does in the command line.
             if login := urlsplit(self._config.text("URL")).netloc.rpartition("@")[0]:
                 headers["Authorization"] = f"Basic {b64encode(unquote_to_bytes(login)).decode()}"
-            request = Request(url + path, body, headers)
-            with _opener(destination).open(request, timeout=seconds) as reply:
+            with _reply(destination, path, body, headers, seconds) as reply:
                 return reply.status, reply.read()
         except ForeignListener as error:
             if destination.is_own:
@@ -173,13 +153,27 @@ class Server:
             ) from None
 
 
-def _opener(destination: Destination) -> OpenerDirector:
-    """Builds an opener that follows no redirect, since one would take the key along."""
+@contextmanager
+def _reply(
+    destination: Destination, path: str, body: bytes | None, headers: dict[str, str], seconds: float
+) -> Iterator[HTTPResponse]:
+    """It follows no redirect, since one would take the key along."""
+    url = urlsplit(destination.url)
+    if destination.is_local and url.scheme == "http":
+        with closing(HTTPConnection(url.netloc, timeout=seconds)) as connection:
+            connection.connect()
+            ends = connection.sock.getpeername()[:2], connection.sock.getsockname()[:2]
+            require_trusted(destination, *ends)
+            connection.request("GET" if body is None else "POST", url.path + path, body, headers)
+            with connection.getresponse() as reply:
+                yield reply
+        return
+    # It knows proxies, but takes longer to load than a local call does.
+    from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
+
     opener = OpenerDirector()
-    opener.add_handler(_CheckedHandler(destination))
-    if not destination.is_local:
-        opener.add_handler(ProxyHandler())
-    # Loading the certificates takes longer than a local call.
-    if not destination.is_local or destination.url.lower().startswith("https"):
-        opener.add_handler(HTTPSHandler())
-    return opener
+    proxies = ProxyHandler({} if destination.is_local else None)
+    for handler in (HTTPHandler(), HTTPSHandler(), proxies):
+        opener.add_handler(handler)
+    with opener.open(Request(destination.url + path, body, headers), timeout=seconds) as reply:
+        yield reply

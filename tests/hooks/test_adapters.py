@@ -84,11 +84,19 @@ def test_an_adapters_halves_and_its_reader_have_one_name(name):
     assert adapter.name == adapter.reader_class().source == clients()[name].name == name
 
 
-def test_the_hook_after_a_tool_call_loads_nothing_slow():
+@pytest.mark.parametrize(
+    ("module", "slow"),
+    [
+        ("cue_filter", {"typing", "pathlib", "dataclasses", "subprocess", "http.client"}),
+        ("detach", {"typing", "pathlib", "dataclasses", "http.client"}),
+        ("foreground", {"dataclasses", "shutil", "urllib.request", "afterword_hooks.transcripts"}),
+    ],
+)
+def test_a_hook_that_the_client_waits_for_loads_nothing_slow(module, slow):
     code = (
         f"import sys; sys.path.append({str(ROOT / 'plugin')!r}); "
-        "from afterword_hooks import __main__, agents, cue_filter; "
+        f"from afterword_hooks import __main__, agents, {module}; "
         "agents.adapters(); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-I", "-S", "-c", code], text=True).split()
-    assert not {"typing", "pathlib", "dataclasses", "subprocess", "http.client"} & set(loaded)
+    assert not slow & set(loaded)

@@ -39,7 +39,7 @@ def sent(chat):
 
 
 def refusals(records):
-    reader, gate = reader_for(records)(None, "session"), Gate(Rules(["secret"]), Projects())
+    reader, gate = reader_for(records)(None, "session"), Gate(Rules(ignore=["secret"]), Projects())
     return [gate.refusal(reader, turn) for turn in read_stretches(reader, lines_of(records))]
 
 

@@ -14,7 +14,7 @@ from afterword.install import git_hooks
 from afterword.install.agents import clients
 from afterword.install.agents.client import Client
 from afterword_hooks import HookError, files
-from afterword_hooks.background import fault_file
+from afterword_hooks.backlog import fault_file
 from afterword_hooks.config import Config
 from afterword_hooks.repository import project_names
 from afterword_hooks.rules import load_rules

@@ -14,7 +14,7 @@ from afterword.install.agents import clients
 from afterword.install.agents.client import Client
 from afterword_hooks import HookError, files
 from afterword_hooks.address import without_credentials
-from afterword_hooks.background import fault_file
+from afterword_hooks.backlog import fault_file
 from afterword_hooks.config import Config
 from afterword_hooks.repository import project_names
 from afterword_hooks.rules import load_rules, rules_file
@@ -50,7 +50,7 @@ def _rules() -> State:
         rules = load_rules()
     except HookError as error:
         return {"error": str(error)}
-    return {"file": str(rules_file()), "paused": rules.paused_at(time.time()), **asdict(rules)}
+    return {"file": str(rules_file()), "paused": rules.paused_at(time.time()), **vars(rules)}
 
 
 def _client(client: Client, folder: Path) -> State:
