@@ -17,7 +17,7 @@ PATH_FIELDS = ("file_path", "notebook_path", "path", "target_file")
 _OLD_FIELDS = ("old_string", "old_str", "oldString")
 _NEW_FIELDS = ("new_string", "new_str", "newString", "content", "file_text", "new_source")
 _PROSE = (".md", ".mdx", ".rst", ".txt")
-_PATCHED_FILE = r"(?m)^\*\*\* \w+ File: (.+)$"
+_PATCHED_FILE = r"(?m)^\*\*\* \w+ File: (?:.+\n\*\*\* Move to: )?(.+)$"
 _HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*[\\'"]?([A-Za-z_]\w*)"""
 
 

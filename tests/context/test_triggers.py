@@ -153,6 +153,8 @@ NOW, FILE = "at = datetime.now()", "/shop/src/pay.py"
         ("apply_patch", patch("*** Update File: src/pay.py", "@@", "-at = 0", f"+{NOW}"), True),
         ("apply_patch", patch("*** Update File: src/pay.py", "@@", f" {NOW}", "+x = 1"), False),
         ("apply_patch", patch("*** Add File: src/a.py", "+x", "*** Add File: b", f"+{NOW}"), False),
+        ("apply_patch", patch("*** Update File: a.py", "*** Move to: src/a.py", f"+{NOW}"), True),
+        ("apply_patch", patch("*** Update File: src/a.py", "*** Move to: a.py", f"+{NOW}"), False),
         ("Write", {"file_path": FILE, "content": f"latest_{NOW}"}, True),
         ("Write", {"file_path": "/shop/lib/a.py", "content": f"{NOW}  # as in src/"}, False),
         ("Bash", {"command": "grep '<<<<<<< HEAD' a.py\necho $((1<<n))\ngit commit --amend"}, True),
