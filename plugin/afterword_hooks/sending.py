@@ -55,6 +55,7 @@ def send(
         _ship_replaced(spool, shipper, path)
     with adapter.open_transcript(path, session) as file:
         reader, offset = adapter.reader_class()(path, session), _checked_offset(file, sent)
+        reader.resumed_on = sent.get("branch")
         if adapter.rewinds_erase_turns:
             stretches = _whole(spool, shipper, reader, file, offset)
         else:
@@ -66,7 +67,8 @@ def send(
         raise OSError(f"The transcript {path} cannot be read to its end.")
     if any(shipper.counts.values()):
         spool.note_accepted(server)
-    files.write_json(spool.sent_file, sent | {"stamp": stamp, "file": path.name})
+    sent |= {"stamp": stamp, "file": path.name, "branch": branch or reader.branch}
+    files.write_json(spool.sent_file, sent)
 
 
 def _whole(
@@ -116,7 +118,7 @@ def _completed(
                 reader.add_answer(previous, answer.text)
                 answer.placed = True
         if previous and not stretch:
-            previous.branch = previous.branch or branch
+            previous.branch = branch or previous.branch
         if previous:
             yield previous
         previous = stretch

@@ -237,7 +237,7 @@ def test_records_are_redacted_before_any_cut():
 def test_a_forks_turn_names_its_original_and_midnight_is_an_exact_time():
     fork = {"sessionId": "original", "messageUuid": "u1"}
     [turn] = read(Transcript().user("go", forkedFrom=fork, timestamp="2026-03-02T00:00:00Z"))
-    assert (turn.copy_of, turn.is_timed, turn.parser_version) == (("original", "u1"), True, 3)
+    assert (turn.copy_of, turn.is_timed, turn.parser_version) == (("original", "u1"), True, 4)
 
 
 def test_the_records_that_an_earlier_hook_thinned_keep_their_pages():
@@ -332,3 +332,10 @@ def test_any_value_in_any_field_leaves_the_earlier_turn_whole(data):
     holder[last] = data.draw(ANY_JSON)
     turns, _ = read_records(SCOPE, records)
     assert [part.text for part in turns[0].parts[:2]] == ["safe", "sound"]
+
+
+def test_a_turn_is_on_the_branch_that_it_ended_on():
+    transcript = Transcript().user("start a branch").assistant("Started.", gitBranch="retry")
+    transcript.assistant("Rebasing.", gitBranch="HEAD")
+    transcript.assistant("Looking next door.", gitBranch="other", cwd="/home/dev/blog")
+    assert [turn.branch for turn in read(transcript)] == ["retry"]

@@ -108,3 +108,15 @@ def test_a_field_of_the_wrong_type_never_stops_a_reader(client, data):
     for stretch in reader.stretches(enumerate(records)):
         reader.add_answer(stretch, "answer")
         assert reader.payload(stretch)
+
+
+@pytest.mark.parametrize("paginated", [True, False])
+async def test_a_codex_session_is_followed_from_branch_to_branch(api, paginated):
+    rollout, moved = Rollout(paginated=paginated), "Switched to a new branch 'retry'\n"
+    rollout.ask("look").shell("cat old.log", moved).shell("git switch retry", "fatal: no", 128)
+    rollout.shell("cd ../blog && git switch -c retry", moved).answer("Seen.")
+    rollout.ask("start").shell("cd /home/dev/shop && git switch -c retry && make", moved, 2)
+    rollout.answer("Started.").ask("go on").answer("Going.")
+    rollout.ask("commit").shell("git commit -am x", "[retry-2 1a2b3c4] x").answer("Committed.")
+    await api.post("/ingest", records=rollout.records)
+    assert [one["branch"] for one in await api.episodes()] == ["main", "retry", "retry", "retry-2"]

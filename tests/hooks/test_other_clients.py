@@ -9,7 +9,7 @@ import pytest
 from tests.support.cursor import Store
 from tests.support.machine import context_of, save
 from tests.support.rollouts import Rollout
-from tests.support.service import repository
+from tests.support.service import git, repository
 from tests.support.transcripts import three_turns
 
 
@@ -61,6 +61,16 @@ async def test_codex_captures_and_gets_the_board(codex, machine, api, shop, pagi
     assert await api.exchanges() == [("one", "first answer"), ("two\n\nand more", "second answer")]
     assert "second answer" in context_of(await codex("SessionStart", Rollout("next", str(shop))))
     assert await codex("SessionStart", Rollout("scripted", str(shop), source="exec")) == {}
+
+
+async def test_codex_turns_follow_a_switch_in_another_terminal(codex, machine, api, shop):
+    rollout = Rollout("first", str(shop)).ask("one").answer("first answer")
+    git(shop, "switch", "-c", "retry")
+    await codex("Stop", rollout)
+    await codex("Stop", rollout.ask("two").answer("second answer"))
+    await codex("SessionEnd", rollout.ask("interrupted").ask("four").say("Looking."))
+    await machine.imported()
+    assert [one["branch"] for one in await api.episodes()] == ["retry"] * 4
 
 
 async def test_cursor_captures_gets_the_board_and_is_not_imported_twice(cursor, machine, api, shop):

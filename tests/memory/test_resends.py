@@ -10,7 +10,7 @@ from afterword.capture.turns import Part
 from afterword.core.limits import TURN_ITEMS
 from afterword.memory.resends import grown, occurring
 from afterword.schemas.turns import TOOL_KINDS, PartKind
-from tests.support.api import counts
+from tests.support.api import counts, turn
 from tests.support.machine import save
 from tests.support.rollouts import Rollout
 
@@ -119,3 +119,10 @@ async def test_a_longer_turn_is_shortened_and_goes_on_growing(machine, api):
     assert {"x0", "Skip the docs.", "All the modules are ported so far.", "x11499"} <= set(parts)
     assert "x5400" not in parts
     assert sum("left out" in part for part in parts) == 1
+
+
+async def test_a_turn_takes_another_branch_only_if_it_has_gone_on(api):
+    await api.ingest(turn(1, "Start a branch", "Looking.", branch="main"))
+    await api.ingest(turn(1, "Start a branch", "Looking. Started.", branch="retry"))
+    await api.ingest(turn(1, "Start a branch", "Looking. Started.", branch="main"))
+    assert [one["branch"] for one in await api.episodes()] == ["retry"]

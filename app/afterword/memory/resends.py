@@ -32,6 +32,8 @@ def merged(old: Turn, sent: Turn) -> Turn:
         finals = {Part("reply", part.text) for part in parts if part.kind == "final"}
         parts = grown(stored.parts, parts, same_id=same_id)
         parts = [Part("final", part.text) if part in finals else part for part in parts]
+    # A turn that has gone on may have moved to another branch.
+    knows_better = is_newer or (is_whole and parts != stored.parts)
     return replace(
         stored,
         parts=parts,
@@ -41,7 +43,7 @@ def merged(old: Turn, sent: Turn) -> Turn:
         # A fork may rewind a turn that its original keeps.
         undone=stored.undone or (same_id and sent.undone),
         origin=next(origin for origin in _ORIGINS if origin in (stored.origin, sent.origin)),
-        branch=stored.branch or sent.branch,
+        branch=(knows_better and sent.branch) or stored.branch or sent.branch,
         directory=stored.directory or sent.directory,
         parent_id=stored.parent_id or (sent.parent_id if same_id else None),
         parser_version=sent.parser_version if is_newer else stored.parser_version,

@@ -68,7 +68,7 @@ class Adapter:
     rewinds_erase_turns = False
     """Whether a rewind deletes turns from the transcript, so that only their absence shows it."""
     records_branch = True
-    """Whether its transcripts name a turn's branch. If not, the hook at the turn's end asks git."""
+    """Whether its transcripts name each turn's branch. If not, the hook at its end asks git."""
     may_skip_start = False
     """Whether a session may begin without its start's hook. Its first prompt then stands in."""
     has_bare_commands = False

@@ -13,7 +13,7 @@ from afterword_hooks import BARE_COMMANDS, clock
 from afterword_hooks.files import Json, string
 from afterword_hooks.private import without_private
 
-PARSER_VERSION = 3
+PARSER_VERSION = 4
 """The server records this with each turn that is known to come from a transcript."""
 TOOL_KINDS = ("command", "error")
 FILE_KINDS = ("file", "changed_file")
@@ -64,6 +64,7 @@ class Stretch:
     origin: str | None = None
     """The remote or the main folder of its repository, where the transcript says for each turn."""
     branch: str | None = None
+    """The branch on which it ended."""
     hook_id: str | None = None
     """The name that a hook's input has for this turn."""
     aliases: list[str] = field(default_factory=list)
@@ -116,6 +117,10 @@ class Reader(ABC):
         """That folder's name in the client's store, where the folder itself may not be known."""
         self.origin: str | None = None
         """The remote or the main folder of its repository, where the transcript says."""
+        self.branch: str | None = None
+        """The branch that the session has got to, where each turn does not name its own."""
+        self.resumed_on: str | None = None
+        """The same from the reading before, for one that starts past the session's beginning."""
         self.headless = False
         self.is_paused: Callable[[float], bool] = lambda _: False
         """A reader that merges records into untimed items asks this of each record's time."""

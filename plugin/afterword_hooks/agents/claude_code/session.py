@@ -307,6 +307,9 @@ class Session:
                 self._has_lost_an_answer = self._reader.skip(position, _NO_PROMPT)
             return
         turn.is_answered = True
+        # HEAD is no branch, and another folder may be another checkout.
+        if string(record, "cwd") == turn.folder and string(record, "gitBranch") != "HEAD":
+            turn.branch = string(record, "gitBranch") or turn.branch
         message_id, text = string(message, "id"), joined_text(message["content"])
         # Compaction replays records under new uuids, with their old times.
         reply = (message_id, string(record, "timestamp"), text)

@@ -39,6 +39,7 @@ class Codex(Adapter):
     folder_variable = "CODEX_HOME"
     history = ("sessions/**/rollout-*", "archived_sessions/**/rollout-*")
     forks_copy_turns = True
+    records_branch = False
     has_bare_commands = True
     commands_end_prompt = True
 

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from afterword_hooks import clock
 from afterword_hooks.address import without_credentials
+from afterword_hooks.agents.codex.branches import branch_after
 from afterword_hooks.agents.codex.rollouts import UUID, reverted_from, rollouts_of
 from afterword_hooks.files import Json, listed, mapping, parsed, string
 from afterword_hooks.transcripts import questions, web
@@ -66,6 +67,7 @@ class CodexReader(Reader):
     def begin(self, offset: int) -> None:
         super().begin(offset)
         self._folder = string(self._meta, "cwd")
+        self.branch = (offset and self.resumed_on) or string(self._meta.get("git"), "branch")
         self._task: tuple[int, Json] | None = None
         """The offset and the payload of the `task_started` that is under way."""
         self._task_has_prompt = False
@@ -109,6 +111,7 @@ class CodexReader(Reader):
         meta = self._meta = mapping(record.get("payload")) or record
         self.session = string(meta, "id") or self.session
         self.folder = self._folder = string(meta, "cwd")
+        self.branch = string(meta.get("git"), "branch")
         self.origin = without_credentials(string(meta.get("git"), "repository_url") or "") or None
         self.headless = meta.get("source") == "exec" or meta.get("originator") == "codex_exec"
         self._has_events = "history_mode" in meta
@@ -177,8 +180,9 @@ class CodexReader(Reader):
             folder = unquote(string(event, "cwd") or "").removeprefix("file://")
             self._add_places({"cwd": folder}, "cwd")
             self._note_command(_command(event.get("command")), folder)
+            output = string(event, "aggregated_output") or string(event, "stderr") or ""
+            self._follow_branch(_command(event.get("command")), output, folder)
             if event.get("exit_code"):
-                output = string(event, "aggregated_output") or string(event, "stderr") or ""
                 self._fail(at, event, event["exit_code"], output)
         elif kind in ("patch_apply_end", "FileChange"):
             has_failed = event.get("success") is False or event.get("status") in _FAILED
@@ -289,7 +293,7 @@ class CodexReader(Reader):
                 at=at,
                 session=self.session,
                 folder=self._folder,
-                branch=string(self._meta.get("git"), "branch"),
+                branch=self.branch,
                 hook_id=turn_id,
                 aliases=[f"codex:{turn_id}"] if is_unique else [],
                 headless=self.headless,
@@ -415,6 +419,8 @@ class CodexReader(Reader):
         text = string(item, "output") or _text({"content": item.get("output")})
         value = mapping(parsed(text)) if text.startswith("{") else {}
         header, _, output = text.partition("\nOutput:\n")
+        command = _command(arguments.get("cmd") or arguments.get("command"))
+        self._follow_branch(command, string(value, "output") or text, string(arguments, "workdir"))
         for path in self._patching.pop(call_id, []):
             self._add_file(at, path, is_changed="Success. Updated the following files" in text)
         if name in ("wait", "wait_agent"):
@@ -427,6 +433,11 @@ class CodexReader(Reader):
             self._fail(at, item, code, string(value, "output") or "")
         elif (stated := _EXIT_CODE.search(header[:500])) and stated[1] != "0":
             self._fail(at, item, stated[1], output)
+
+    def _follow_branch(self, command: str | None, output: str, workdir: str | None) -> None:
+        branch = branch_after(command or "", output, self._folder or "", workdir or "")
+        if branch and self._open:
+            self.branch = self._open[-1].branch = branch
 
     def _read_mcp_call(self, event: Json, at: float | None) -> None:
         call = mapping(event.get("invocation")) or event
