@@ -138,3 +138,10 @@ def test_attributing_twice_changes_nothing(pieces, separator):
 @pytest.mark.parametrize("unit", ["<a>", "<a ", '{"a":', "[Request interrupted by user]"])
 def test_endless_nesting_is_left_alone(unit):
     assert attribute(unit * 5000).typed == unit * 5000
+
+
+def test_a_file_that_is_handed_over_without_a_word_is_the_request():
+    files = "The user has attached these files.\n- /tmp/in/plan 2.md\n- C:\\in\\ci.log"
+    attached = f"{REMINDER}\n<system_instruction>\n{files}\n</system_instruction>\n"
+    assert attribute(attached).typed == "[attachment: plan 2.md, ci.log]"
+    assert attribute(attached + REQUEST).typed == REQUEST

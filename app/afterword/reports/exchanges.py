@@ -1,6 +1,7 @@
 """Reads a session's turns in short: what was asked, and what was answered."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ OPENING_TURNS = 5
 _SAID_CHARS = 4_000
 _FULL_REPLY_CHARS = 400
 _FIRST_READERS = 1
+_MARK = re.compile(r"\[pasted text\]|\[attachment\b.*\]")
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Exchange:
 
     @cached_property
     def _words_have_subject(self) -> bool:
-        return gists.has_subject(self.words.replace("[pasted text]", ""))
+        return gists.has_subject(_MARK.sub("", self.words))
 
     @property
     def is_small_talk(self) -> bool:
@@ -87,7 +89,8 @@ class Exchange:
         asked = gists.plan_title(self.plan) if self.follows_plan else self.words
         if self.has_subject or not (self.has_changes or not asked):
             return gists.shortened(asked, most)
-        return gists.shortened(" — ".join(filter(None, (asked, gists.gist(self.reply, 900)))), most)
+        reply = self.reply and f"Agent: {gists.gist(self.reply, 900)}"
+        return gists.shortened(" — ".join(filter(None, (asked, reply))), most)
 
 
 def opening(first: Sequence[Exchange]) -> Exchange:

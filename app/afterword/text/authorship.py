@@ -245,6 +245,8 @@ _AGENT_WORK = re.compile(
     r"|session|loop|system|process|shell|workflow|automation|idle|timer|heartbeat|tick|wake_?up)s?(?![a-z])",
     re.IGNORECASE,
 )
+_ATTACHED = re.compile(r"\s*the user (?:has )?attached\b", re.IGNORECASE)
+_LISTED = re.compile(r"^[-*] (.+)", re.MULTILINE)
 _REQUEST_NAME = re.compile(r"user_(?:query|request|message|prompt|input)")
 _CHAT_APPS = "telegram|slack|discord|whatsapp|signal|imessage|sms|teams|matrix|feishu|lark|wechat"
 _CHANNEL_NAME = re.compile(
@@ -283,7 +285,16 @@ def _peel_tags(text: str) -> Attribution | None:
     if (first, last) == (0, len(blocks)):
         return None
     start = blocks[first - 1].end if first else 0
-    return _typed(text[start : blocks[last].start if last < len(blocks) else len(text)])
+    rest = text[start : blocks[last].start if last < len(blocks) else len(text)]
+    return _typed(rest.strip() or _attachments_in(blocks))
+
+
+def _attachments_in(blocks: list[_Block]) -> str:
+    """Handing over a file is the user's request, although they typed nothing."""
+    lists = (block.body[:_SAMPLE_CHARS] for block in blocks if _ATTACHED.match(block.body))
+    paths = (path for body in lists for path in _LISTED.findall(body))
+    names = ", ".join(re.split(r"[/\\]", path.strip())[-1] for path in paths)
+    return f"[attachment: {names}]" if names else ""
 
 
 def _blocks(text: str) -> list[_Block]:
