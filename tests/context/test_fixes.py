@@ -150,3 +150,27 @@ async def test_a_command_that_the_user_gave_is_the_fix(api):
     [fix] = await fixes(api, error, session_id="second")
     assert "the user said “try git repack" in fix["text"]
     assert fix["text"].endswith("The agent got past it by running `git repack -ad`.")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "ran", "is_fix"),
+    [
+        ("you can check it all with `bun run gate`, which loads the keys", ["bun run gate"], True),
+        ("now do `bun run gate`", ["bun run gate"], False),
+        ("you can open it with `gh pr create`", ["gh pr create"], False),
+        ("you can check it all with `bun run gate`", ["bun run gate", "Exit code 1"], False),
+    ],
+)
+async def test_the_users_next_prompt_may_give_the_fix(api, prompt, ran, is_fix):
+    error = "Exit code 1\nerror: Missing WALRUS_URL or WALRUS_HOST"
+    excuse = "The WALRUS_URL errors are from missing variables on this host, which is expected."
+
+    def parts(*pairs):
+        return [{"kind": kind, "text": text} for kind, text in pairs]
+
+    met = parts(("command", "bun run e2e"), ("error", error), ("final", excuse))
+    told = parts(("reply", "On it."), *zip(("command", "error"), ran, strict=False))
+    await api.ingest(turn(1, "Test it", parts=met), turn(2, prompt, parts=told), session_id="first")
+    found = [fix["text"] for fix in await fixes(api, error, session_id="second")]
+    assert [text.endswith("by running `bun run gate`.") for text in found] == [True] * is_fix
+    assert await fixes(api, error, session_id="second", as_of=turn(1, "")["at"]) == []

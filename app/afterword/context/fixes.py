@@ -5,7 +5,7 @@ The search is lexical, so a command's output goes to no provider.
 
 import asyncio
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from afterword.capture.turns import stored_parts
@@ -24,7 +24,8 @@ from afterword.text.error_lines import ErrorLine, key_of, says_nothing, telling_
 from afterword.text.terms import query_terms, terms_of
 
 _MOST_NOTES = 2
-_MOST_TURNS = 12
+_MOST_TURNS = 24
+_NEXT_PARTS = 5
 _RECURRING_SESSIONS = 3
 _MOST_OTHER_LINES = 5
 _LAST_LINE_CHARS = 300
@@ -123,15 +124,37 @@ async def _in_turns(db: Connection, selection: Selection, lines: Sequence[ErrorL
             """,
             *param,
         )
-        if fix := await asyncio.to_thread(_best, turns, line):
+        following = await _next_turns(db, selection, turns) if turns else {}
+        if fix := await asyncio.to_thread(_best, turns, following, line):
             return [fix]
     return []
 
 
-def _best(turns: Sequence[Row], line: ErrorLine) -> Fix | None:
+async def _next_turns(db: Connection, selection: Selection, turns: Sequence[Row]) -> dict[int, str]:
+    """Returns for each turn the first parts of the one after it, where the user may answer."""
+    param, place = Params(), ("id", "at", "session_id")
+    ids, times, sessions = (param([turn[name] for turn in turns]) for name in place)
+    rows = await db.fetch(
+        f"""
+        SELECT t.id, jsonb_path_query_array(e.parts, '$[0 to {_NEXT_PARTS - 1}]')
+        FROM unnest({ids}::bigint[], {times}::timestamptz[], {sessions}::text[]) t (id, at, sid),
+        LATERAL (
+            SELECT m.id FROM memories m
+            WHERE {selection.memories(param)} AND m.kind = 'episode' AND NOT m.undone
+              AND m.session_id = t.sid AND (m.at, m.id) > (t.at, t.id)
+            ORDER BY m.at, m.id LIMIT 1
+        ) m JOIN episodes e ON e.user_id = {param(selection.user_id)} AND e.memory_id = m.id
+        """,
+        *param,
+    )
+    return {row[0]: row[1] for row in rows}
+
+
+def _best(turns: Sequence[Row], following: Mapping[int, str], line: ErrorLine) -> Fix | None:
     """A remedy with both a reason and a command goes first, and of equals the latest."""
     parts = {turn["id"]: stored_parts(turn["parts"]) for turn in turns}
-    found = [(turn, remedy) for turn in turns if (remedy := remedy_in(parts[turn["id"]], line))]
+    remedies = (remedy_in(parts[n], line, stored_parts(following.get(n, "[]"))) for n in parts)
+    found = [(turn, remedy) for turn, remedy in zip(turns, remedies, strict=True) if remedy]
     if not found:
         return None
     turn, remedy = max(found, key=lambda pair: (bool(pair[1].steps), bool(pair[1].remark)))

@@ -64,7 +64,10 @@ _ONLY_LOOKS = re.compile(
     r"(?:check|look|see|read|re-read|investigate|verify|find|examine|debug|understand|confirm)\b"
     r"|\b(?:maybe|might|perhaps|likely|probably|seems?)\b|\?$"
 )
-_LEAVES_IT = re.compile(r"(?i)pre-?existing|unrelated|not related|expected to fail")
+_LEAVES_IT = re.compile(
+    r"(?i)pre-?existing|unrelated|not related|expected to fail|(?:is|are|['’]s) expected\b(?! to)"
+)
+_ADVISES = re.compile(r"(?i)\b(?:you (?:can|could|should|must|need to|have to)|use|try|instead)\b")
 _FAILED_AGAIN = re.compile(r"(?i)\b(?:fails|still|same (?:error|issue)|didn['’]t work)\b")
 _NEXT_STEP = re.compile(
     r"(?i)(?:let me|i['’]ll|need to) (?:try|use|remove|add|run|set)\b|(?:the )?fix(?::| is| was)"
@@ -92,13 +95,18 @@ def meetings(parts: Sequence[Part], line: ErrorLine) -> list[int]:
     ]
 
 
-def remedy_in(parts: Sequence[Part], line: ErrorLine) -> Remedy | None:
+def remedy_in(
+    parts: Sequence[Part], line: ErrorLine, next_turn: Sequence[Part] = ()
+) -> Remedy | None:
     """Returns what followed the last time that the turn met the error, if that tells anything."""
     if not (met := meetings(parts, line)):
         return None
     failed = next((part.text for part in parts[met[-1] :: -1] if part.kind == "command"), "")
     after = parts[met[-1] + 1 :][:_MOST_PARTS]
     if told := _told_by_user(after[:_MOST_PARTS_TO_ANSWER]):
+        return told
+    is_last_error = all(part.kind != "error" for part in parts[met[-1] + 1 :])
+    if is_last_error and (told := _told_afterwards(next_turn, _bare(failed))):
         return told
     words = set(query_terms(line.key)) - _COMMON
     steps = list(_steps(after, _bare(failed), line, words))[:_MOST_COMMANDS]
@@ -109,6 +117,17 @@ def remedy_in(parts: Sequence[Part], line: ErrorLine) -> Remedy | None:
     # That a failure was left alone once is no reason to dismiss the next.
     remark = "" if _LEAVES_IT.search(remark) else remark
     return Remedy(remark, steps) if remark or steps else None
+
+
+def _told_afterwards(next_turn: Sequence[Part], failed: str) -> Remedy | None:
+    """Finds a command that the user's next prompt advised in the failed one's place."""
+    work = [part for part in next_turn if part.kind not in REPLY_KINDS]
+    if not (work[1:] and work[0].kind == "prompt" and _ADVISES.search(work[0].text)):
+        return None
+    command = _bare(work[1].text)
+    if command == failed or not _is_alike(command, failed) or len(work[0].text) > _REMARK_CHARS:
+        return None
+    return _told_by_user([Part("aside", work[0].text), *next_turn[next_turn.index(work[1]) :][:2]])
 
 
 def _told_by_user(after: Sequence[Part]) -> Remedy | None:
