@@ -1,4 +1,4 @@
-"""Measures the hooks' times, and an import's time and memory, in a HOME of its own."""
+"""Measures a resent turn's time, and an import's time and memory, in a HOME of its own."""
 
 import argparse
 import json
@@ -22,12 +22,9 @@ from histories import Json, read_histories
 from live_server import Api, served
 from report import table
 
-_PLUGIN = Path(__file__).parents[1] / "plugin"
 _START = datetime(2026, 1, 1, tzinfo=UTC)
 _TURNS = 10_000
 _TURNS_A_SESSION = 50
-_HOOK_RUNS = 50
-_LOOPS = 100
 _RESEND_STEPS = (1_000, 10_000)
 _RESEND_RUNS = 3
 _LARGE_BYTES = 500 * 10**6
@@ -89,44 +86,6 @@ def time_import(api: Api, path: Path, env: dict[str, str], last: int) -> list[st
     return [f"{stored:,}", f"{size / 10**6:.0f}", f"{seconds:.1f}", str(peak)]
 
 
-def hook_cases(prompt: str) -> dict[str, Json]:
-    def used(event: str, tool: str, **arguments: str) -> Json:
-        return {"hook_event_name": event, "tool_name": tool, "tool_input": arguments}
-
-    events = ("Stop", "PreCompact", "SessionEnd", "UserPromptSubmit", "SessionStart")
-    error = {"error": "Exit code 1\nModuleNotFoundError: No module named 'stripe_mock'"}
-    return {event: {"hook_event_name": event, "prompt": prompt} for event in events} | {
-        "A command that names no file": used("PostToolUse", "Bash", command="git status"),
-        "A file that no cue waits for": used("PostToolUse", "Read", file_path="/shop/src/cart.py"),
-        "A file that one waits for": used("PostToolUse", "Read", file_path="/shop/src/part_7.py"),
-        "A failed command": used("PostToolUseFailure", "Bash", command="pytest") | error,
-    }
-
-
-def hook_times(env: dict[str, str], transcript: Path, prompt: str) -> Iterator[list[str]]:
-    """Times each hook as Claude Code runs it: through a shell, until both pipes are closed."""
-    hooks = json.loads((_PLUGIN / "hooks" / "hooks.json").read_text())["hooks"]
-    common = {"session_id": transcript.stem, "transcript_path": str(transcript), "cwd": "/shop"}
-    runs = {"`python3 -c pass`": ("python3 -I -S -c pass", b"")}
-    for name, case in hook_cases(prompt).items():
-        command = hooks[case["hook_event_name"]][0]["hooks"][0]["command"]
-        runs[name] = command, json.dumps(common | case).encode()
-    times: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(_HOOK_RUNS):
-        for name, (command, stdin) in runs.items():
-            started = time.perf_counter()
-            subprocess.run(
-                ["sh", "-c", command], input=stdin, env=env, capture_output=True, check=True
-            )
-            times[name].append(1000 * (time.perf_counter() - started))
-            # The detached process has ended by then, as it has between a user's turns.
-            time.sleep(0.1 if b"ToolUse" in stdin else 0.4)
-    bare = min(map(statistics.median, times.values()))
-    for name, samples in times.items():
-        median, slow = statistics.median(samples), statistics.quantiles(samples, n=20)[-1]
-        yield [name, f"{median:.0f}", f"{slow:.0f}", f"{median / bare:.1f}"]
-
-
 def growing_turns(steps: int) -> dict[str, Json]:
     """Returns, for each shape of turn, the fields of a request with that many steps."""
 
@@ -176,7 +135,6 @@ def main() -> None:
         nargs="?",
         help="the folder of suites; without it, only resends are timed",
     )
-    parser.add_argument("--no-import", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, served(Path(scratch, "store")) as api:
         lengths = [f"ms at {steps:,} steps" for steps in _RESEND_STEPS]
@@ -193,22 +151,7 @@ def main() -> None:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
             "AFTERWORD_HOME": str(home / "store"),
             "AFTERWORD_CACHE": str(load_settings().cache),
-            "CLAUDE_PLUGIN_ROOT": str(_PLUGIN),
         }
-        write(session := home / "live" / "live.jsonl", turns[:_TURNS_A_SESSION], 20_000, 2_000)
-        write(earlier := home / "earlier.jsonl", turns[_TURNS_A_SESSION:200], 30_000, 2_000)
-        time_import(api, earlier, env, 30_000)
-        api.wait_for_worker("default")
-        for number in range(_LOOPS):
-            cue = f"event:file_open:src/part_{number}.py"
-            api.post("/api/intentions", text=f"Finish part {number}", cues=[cue], project="/shop")
-        table(
-            ["Hook", "Median ms", "95th percentile", "Times the quickest"],
-            hook_times(env, session, turns[99]["user"]),
-        )
-        if arguments.no_import:
-            return
-
         for first in range(0, len(turns), _TURNS_A_SESSION):
             write(
                 home / "many" / f"s{first}.jsonl",

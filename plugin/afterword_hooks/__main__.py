@@ -6,6 +6,7 @@ the client's own environment may lack. Modules are imported late, so that most h
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -166,6 +167,8 @@ def _within(seconds: float, work: Callable[[], object]) -> None:
 
 
 def run() -> None:
+    # Most hooks end within milliseconds, and leave nothing worth collecting.
+    gc.set_threshold(50_000)
     if sys.platform == "win32":
         # Windows would otherwise run a `git.exe` that lies in the project's folder.
         os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"

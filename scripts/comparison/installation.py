@@ -70,11 +70,18 @@ class User:
 
 class Installation:
     def __init__(
-        self, run: Callable[..., None], server: psutil.Process, url: str, key: str
+        self, command: Sequence[str], environment: dict[str, str], server: psutil.Process, url: str
     ) -> None:
-        self._run, self._server, self._url, self._key = run, server, url, key
+        self.environment = environment
+        self._run = partial(_run, command, environment)
+        self._server, self._url, self._key = server, url, environment[KEY_VARIABLE]
 
-    def import_transcripts(self, user: str, folder: Path) -> ImportCost | None:
+    @contextmanager
+    def api(self) -> Iterator[Api]:
+        with self._client(self._key) as http:
+            yield Api(http)
+
+    def import_transcripts(self, user: str, folder: Path, project: str = "") -> ImportCost | None:
         """Return None if the user had turns already, since the import then has little to do."""
         self.settle(user)
         had_turns = self._has_turns(user)
@@ -84,7 +91,8 @@ class Installation:
             return Cost(time.perf_counter() - started, self._cpu_seconds() - cpu_before)
 
         address = {"AFTERWORD_URL": self._url, "AFTERWORD_TOKEN": self._key}
-        self._run("import", "--yes", "--user", user, "--project", user, str(folder), **address)
+        place = ("--user", user, "--project", project or user)
+        self._run("import", "--yes", *place, str(folder), **address)
         self._wait(user, lambda status: all(job["kind"] != EMBED_JOB for job in status["jobs"]))
         searchable = cost()
         self.settle(user)
@@ -151,14 +159,15 @@ def running_installation(command: Sequence[str], home: Path | None) -> Iterator[
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         home = home or scratch / "store"
         key = os.environ.get(KEY_VARIABLE, "").partition(",")[0] or secrets.token_urlsafe()
-        run = partial(_run, command, _environment(scratch, home, key))
+        environment = _environment(scratch, home, key)
+        run = partial(_run, command, environment)
         if not running_server(home):
             stack.callback(run, "stop")
             run("serve", "--detach")
         running = running_server(home)
         if not (running and running.url):
             sys.exit(f"No server answers for {home}.")
-        yield Installation(run, running.process, running.url, key)
+        yield Installation(command, environment, running.process, running.url)
 
 
 def _environment(scratch: Path, home: Path, key: str) -> dict[str, str]:

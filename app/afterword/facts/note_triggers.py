@@ -9,6 +9,8 @@ from afterword.schemas.distilling import Trigger
 # An index has this very condition.
 _HAS_TRIGGERS = "s.body #> '{triggers,0}' IS NOT NULL"
 _TRIGGERS = TypeAdapter(list[Trigger])
+STAMP = f"SELECT concat_ws(' ', count(*), sum(id)) FROM statements s WHERE {_HAS_TRIGGERS}"
+"""SQL for a text that changes with any user's triggers."""
 IS_WEIGHED = """(m.derived AND EXISTS (
     SELECT FROM statements s WHERE (s.user_id, s.memory_id) = (m.user_id, m.id)
     AND jsonb_typeof(s.body -> 'triggers') = 'array'
@@ -38,11 +40,3 @@ async def by_note(db: Connection, selection: Selection) -> dict[int, list[Trigge
 async def weighed(db: Connection, user_id: str, note_ids: list[int]) -> set[int]:
     query = f"SELECT id FROM memories m WHERE user_id = $1 AND id = ANY($2) AND {IS_WEIGHED}"
     return {row[0] for row in await db.fetch(query, user_id, note_ids)}
-
-
-async def stamp(db: Connection) -> str:
-    """Returns a digest that changes with any user's triggers."""
-    digest: str = await db.fetchval(
-        f"SELECT md5(concat_ws(' ', count(*), sum(id))) FROM statements s WHERE {_HAS_TRIGGERS}"
-    )
-    return digest

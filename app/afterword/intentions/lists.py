@@ -102,15 +102,17 @@ def most_pressing_first(found: list[StoredIntention], scope: Scope) -> list[Stor
 async def stamp(db: Connection) -> str:
     """Returns a digest that changes with any user's file cues, notes or triggers."""
     digest: str = await db.fetchval(
-        """
-        SELECT md5(count(*) || ' ' || coalesce(sum(id), 0) || ' ' || coalesce(max(since), 'epoch'))
-        FROM cues WHERE live AND kind = 'file_open'
+        f"""
+        SELECT md5(concat_ws(
+            ' ',
+            (SELECT concat_ws(' ', count(*), sum(id), max(since)) FROM cues
+             WHERE live AND kind = 'file_open'),
+            (SELECT concat_ws(' ', count(*), sum(memory_id), sum(revision)) FROM notes),
+            ({note_triggers.STAMP})
+        ))
         """
     )
-    of_notes: str = await db.fetchval(
-        "SELECT md5(concat_ws(' ', count(*), sum(memory_id), sum(revision))) FROM notes"
-    )
-    return digest[:16] + of_notes[:16] + (await note_triggers.stamp(db))[:16]
+    return digest
 
 
 async def file_cues(db: Connection, user_id: str) -> FileCues:
