@@ -174,3 +174,12 @@ async def test_the_users_next_prompt_may_give_the_fix(api, prompt, ran, is_fix):
     found = [fix["text"] for fix in await fixes(api, error, session_id="second")]
     assert [text.endswith("by running `bun run gate`.") for text in found] == [True] * is_fix
     assert await fixes(api, error, session_id="second", as_of=turn(1, "")["at"]) == []
+
+
+async def test_the_statistics_say_how_many_recurring_errors_they_leave_out(api, run):
+    errors = [f"Exit code 1\nfatal: the walrus_{name} pack is corrupt" for name in "abcdefghijkl"]
+    for number in (1, 2):
+        await api.ingest(turn(number, f"Try {number}", errors=errors), session_id=f"s{number}")
+    assert len((await api.get("/api/errors"))["results"]) == 12
+    printed = await run("stats")
+    assert (printed.count("2 sessions, last"), "\n2 more, which" in printed) == (10, True)

@@ -70,6 +70,7 @@ async def test_a_days_sessions_are_found_and_each_part_is_shown_as_what_it_is(
     for day in range(10, 22):
         asked = turn(1, f"Rename the column of day {day}", at=f"2026-02-{day}T06:00:00Z")
         await api.ingest(asked, session_id=f"s{day}")
+    await api.ingest(turn(2, "And its index", at="2026-02-20T05:00:00Z"), session_id="s19")
     await page.clock.set_fixed_time(datetime(2026, 2, 22, 23, tzinfo=UTC))
     main = await visit("search")
     dates = await main.locator("time").all_text_contents()

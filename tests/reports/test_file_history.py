@@ -1,6 +1,9 @@
 """Which sessions changed a file, and why."""
 
+import pytest
+
 from tests.support.api import turn
+from tests.support.service import repository
 
 SHOP = "git.example/acme/shop"
 
@@ -35,3 +38,29 @@ async def test_a_file_has_one_history_in_all_clones_and_worktrees(api, run):
 
     printed = await run("history", "src/auth.py", "--project", SHOP, "--limit", "1")
     assert "e:4  cookies  Could we sign the cookies?\n1 earlier session more" in printed
+
+
+@pytest.mark.parametrize(
+    ("said", "is_about_it"),
+    [
+        ("I added the export to `index.ts` too.", True),
+        ("I added the export to ./pay/src/index.ts too.", True),
+        ("I added the export to `/srv/shop/pay/src/index.ts:12` too.", True),
+        ("I added the export to `core/src/index.ts` too.", False),
+        ("I added the export to `reindex.ts` too.", False),
+        ("Checked with `bunx biome check pay/src/index.ts` as well.", False),
+    ],
+)
+async def test_the_agents_word_is_about_this_very_file(api, said, is_about_it):
+    edit = {"directory": "/srv/shop", "changed_files": ["/srv/shop/pay/src/index.ts"]}
+    await api.ingest(turn(1, "Export the new wrapper", said, **edit), project=SHOP)
+    asked = {"path": "pay/src/index.ts", "project": SHOP}
+    [change] = (await api.request("GET", "/api/files/history", params=asked))["results"]
+    assert change["said"] == (said if is_about_it else None)
+
+
+async def test_a_deleted_file_is_found_by_its_absolute_path_in_another_clone(api, run, tmp_path):
+    edit = {"directory": "/srv/shop", "changed_files": ["/srv/shop/release.sh"]}
+    await api.ingest(turn(1, "Script the whole release", **edit), project=SHOP)
+    gone = repository(tmp_path / "clone", f"https://{SHOP}") / "release.sh"
+    assert "Script the whole release" in await run("history", str(gone), "--project", SHOP)

@@ -109,3 +109,22 @@ async def test_near_duplicates_are_pairs_that_can_be_merged(make_api, with_model
     assert (await api.get("/api/duplicates"))["results"] == []
     [merged] = (await api.get("/api/merges", project="a"))["results"]
     assert (merged["one"]["id"], merged["other"]["id"]) == ("n:2", "n:1")
+
+
+async def test_recall_says_so_if_no_turn_is_on_the_branch(api, run):
+    await api.ingest(turn(1, "Serve the markdown", branch="ada/serve-markdown"), turn(2, "Hats"))
+    reply = await api.recall("markdown", branch="serve-markdown")
+    assert (reply["results"], reply["hint"][-20:]) == ([], " ada/serve-markdown.")
+    assert "hint" not in await api.recall("markdown", branch="ada/serve-markdown", tags=["x"])
+    for command in (["recall", "markdown"], ["list"]):
+        printed = await run(*command, "--branch", "ada/serve-markdown", "-p", "*")
+        assert ("Serve the markdown" in printed, "Hats" in printed) == (True, False)
+
+
+async def test_an_event_with_every_word_of_the_query_is_a_match(api):
+    for number in range(30):
+        text = f"Fix the release step number {number}" + " and some more" * (number % 7)
+        await api.post("/api/timeline", text=text, at=day(number))
+    await api.drain()
+    reply = await api.post("/api/recall/timeline", query="release", limit=100)
+    assert (len(reply["results"]), reply["unmatched"]) == (30, 0)

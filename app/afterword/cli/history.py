@@ -41,7 +41,10 @@ def history(
 def _from_root(file: str) -> str:
     """Returns the path from the top of its checkout, which is the same in every clone."""
     path = Path(os.path.normpath(Path.cwd() / file))
-    if not (path.exists() or file.startswith(("./", "../"))):
+    is_placed = file.startswith(("./", "../")) or (
+        Path(file).is_absolute() and path.parent.is_dir()
+    )
+    if not (path.exists() or is_placed):
         return file
     top = checkout_of(str(path.parent))
     return os.path.relpath(path, top) if top else str(path)

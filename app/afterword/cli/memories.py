@@ -66,6 +66,7 @@ def recall(
     kinds: options.Kinds = None,
     tags: options.Tags = None,
     session: options.Session = None,
+    branch: options.Branch = None,
     since: options.Since = None,
     until: options.Until = None,
     project: options.Project = None,
@@ -82,6 +83,7 @@ def recall(
         effort=effort,
         max_tokens=max_tokens,
         files=files,
+        branch=branch,
         as_of=as_of,
         group_id=group,
         start_level=start_level,
@@ -103,6 +105,7 @@ def list_memories(
     kinds: options.Kinds = None,
     tags: options.Tags = None,
     session: options.Session = None,
+    branch: options.Branch = None,
     since: options.Since = None,
     until: options.Until = None,
     project: options.Project = None,
@@ -111,7 +114,7 @@ def list_memories(
     env_file: options.EnvFile = None,
 ) -> None:
     """List memories, newest first."""
-    filters = filter_of(user, project, kinds, tags, session, since, until)
+    filters = filter_of(user, project, kinds, tags, session, since, until) | {"branch": branch}
     filters |= {"max_level": max_level, "min_salience": min_salience, "min_recalls": min_recalls}
     settings = load_settings(env_file)
     call = client_here(settings).post("/api/search/advanced", limit=limit, cursor=cursor, **filters)

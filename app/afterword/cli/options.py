@@ -36,6 +36,7 @@ Tags = Annotated[list[str] | None, Option("--tag", "--tags", help="Repeat it, or
 Kinds = Annotated[
     list[str] | None, Option("--kind", help="episode, note, web, fact, timeline or summary.")
 ]
+Branch = Annotated[str | None, Option(help="Turns on exactly this git branch.")]
 Session = Annotated[str | None, Option(help="A session's id.")]
 Group = Annotated[str | None, Option("--group", "--group-id", help="personal or technical.")]
 Limit = Annotated[int, Option("--limit", "-n", help="At most this many.")]

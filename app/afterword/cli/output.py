@@ -6,7 +6,9 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 from afterword.cli.options import Reply, count
 from afterword.core.times import to_the_minute
+from afterword.text.gists import shortened
 
+_LEAST_TEXT = 20
 _MAX_WIDTH = 100
 _MAX_IDS = 20
 _NOUNS = {"timeline": "timeline entry", "web": "web page"}
@@ -34,7 +36,8 @@ def row(memory: Reply, columns: str) -> str:
     faded = memory.get("shown") if memory.get("level") in ("L1", "L2") else None
     text = memory.get("hook") or faded or memory["text"]
     text = f"(undone) {text}" if memory.get("undone") else text
-    return f"{memory['id']:<8} {columns}  {_one_line(text)}"[: _width()]
+    lead = f"{memory['id']:<8} {columns}  "
+    return lead + shortened(text, max(_width() - len(lead), _LEAST_TEXT))
 
 
 def memory(reply: Reply, zone: tzinfo) -> str:
@@ -348,6 +351,8 @@ def stats(reply: Reply, zone: tzinfo) -> str:
         f"{error['sessions']:>4} sessions, last in {error['last_id']}  {error['line']}"
         for error in reply.get("recurring_errors", ())
     ]
+    if more := reply.get("more_recurring_errors"):
+        errors.append(f"{more:,} more, which the dashboard's Health view lists.")
     return "\n".join([table, "", "Errors that keep coming back:", *errors]) if errors else table
 
 

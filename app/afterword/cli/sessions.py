@@ -84,6 +84,10 @@ def board(
     for name, setting in (("max_items", "board_items"), ("max_tokens", "board_tokens")):
         if query.get(name) is None and setting in settings.model_fields_set:
             query[name] = getattr(settings, setting)
+    if compacted:
+        # The server would take an unknown session for one without turns, and hand over another.
+        outline = {"session_id": compacted, "user_id": user, "limit": 1}
+        asyncio.run(connect(settings).get("/api/sessions/outline", **outline))
     text = asyncio.run(client_here(settings).text("/context", **query))
     report({"board": text}, as_json, lambda _: text.rstrip() or "The board is empty.")
 
@@ -113,7 +117,7 @@ def _listed(reply: Reply, zone: tzinfo) -> str:
 
 def _outlined(reply: Reply, zone: tzinfo) -> str:
     files = reply["changed_files"]
-    more = f" and {len(files) - _FILES} more" if files[_FILES:] else ""
+    more = f" and {len(files) - _FILES} more, which --json has" if files[_FILES:] else ""
     left = {"Todos": "; ".join(reply["open_todos"]), "Changed": ", ".join(files[:_FILES]) + more}
     turns = (
         _lines(

@@ -4,11 +4,13 @@ import asyncio
 import re
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import takewhile
 from posixpath import isabs
 from typing import NamedTuple
 
 from afterword.capture.turns import stored_parts
 from afterword.context.layout import Section, one_line
+from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.core.times import to_the_minute
 from afterword.db.connection import Connection, Params
@@ -63,6 +65,8 @@ class Handoff:
     """The turns to show, oldest first."""
     left_out: int
     todos: list[str]
+    todos_from: MemoryId | None
+    """The turn that wrote them, if work went on after it."""
     files: list[str]
     commands: list[str]
     git: str
@@ -79,8 +83,9 @@ class Handoff:
 
     def _lines(self, share: float) -> list[str]:
         lines = [_turn_lines(turn, lengths, share) for turn, lengths in self.turns]
+        dated = f" (not updated after {self.todos_from})" if self.todos and self.todos_from else ""
         lists = {
-            "Open todos": _some(self.todos, _TODOS, "; ", share),
+            "Open todos": _some(self.todos, _TODOS, "; ", share) + dated,
             "Changed files": _some(self.files, max(int(share * _FILES), 2), ", ", 1),
             "Commands that worked": _some(self.commands, _COMMANDS, "; ", 1),
             "Git": self.git,
@@ -88,7 +93,8 @@ class Handoff:
         lines += [f"{label}: {text}" for label, text in lists.items() if text]
         if self.left_out:
             session = one_line(self.session_id, 200)
-            lines.append(f"({self.left_out} more: `fetch` outlines the session {session})")
+            turns = "turn" if self.left_out == 1 else "turns"
+            lines.append(f"({self.left_out} more {turns}: `fetch` outlines the session {session})")
         return lines
 
 
@@ -178,6 +184,8 @@ async def _handoff(
         f"SELECT count(*) FROM {TURNS} WHERE {session.memories(param)} AND {IS_WORK}", *param
     )
     strength = (await scores.of_memories(db, scope, [last.id.number])).get(last.id.number)
+    todos = await sessions.open_todos(db, session)
+    later = takewhile(lambda turn: turn.id != todos.turn_id, reversed(last_turns))
     where = f" on {one_line(last.branch, 80)}" if last.branch else ""
     when = f"{one_line(last.source, 40)}, {to_the_minute(last.at, scope.zone)}"
     return Handoff(
@@ -187,7 +195,8 @@ async def _handoff(
         session_id=session_id,
         turns=shown,
         left_out=max(count - len(shown), 0),
-        todos=await sessions.open_todos(db, session),
+        todos=todos.lines,
+        todos_from=todos.turn_id if any(turn.has_used_tools for turn in later) else None,
         files=await sessions.changed_files(db, session),
         commands=await _commands_that_worked(db, scope, last_turns) if is_own else [],
         git=await _git_state(db, scope, last_turns),

@@ -20,6 +20,7 @@ _DOUBTED_RESULTS = 3
 # The sessions of one fetch share this many turns.
 _OUTLINED_TURNS = 40
 _FILES = 20
+_ALL_FILES = "`afterword sessions ID --json` has all"
 
 
 class Routes:
@@ -194,7 +195,7 @@ def _trim_session(session: Reply, *, with_project: bool) -> Reply:
 
 def _trim_outline(outline: Reply) -> Reply:
     files = outline["changed_files"]
-    more = [f"({len(files) - _FILES} more)"] if files[_FILES:] else []
+    more = [f"({len(files) - _FILES} more: {_ALL_FILES})"] if files[_FILES:] else []
     turns = [turn | {"at": _minute(turn["at"])} for turn in outline["results"]]
     session = _without(_trim_session(outline["session"], with_project=True), "asked", "outcome")
     left = {"open_todos": outline["open_todos"], "changed_files": files[:_FILES] + more}

@@ -55,7 +55,7 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
         session_focus: Annotated[Texts, Field(description="Terms to favour.")] = NONE,
         group_id: Group = "",
         files: Annotated[Texts, Field(description="Only turns that touched these.")] = NONE,
-        branch: Annotated[Text, Field(description="Only turns on this git branch.")] = "",
+        branch: Annotated[Text, Field(description="Only turns on exactly this git branch.")] = "",
         tags: Annotated[Texts, Field(description="Only notes with any of these.")] = NONE,
         since: Time = "",
         until: Time = "",
@@ -142,7 +142,8 @@ def create_mcp(client: Callable[[], Awaitable[Client]]) -> FastMCP:
     ) -> Reply:
         """Dated events and commits, the earliest first: what happened when, in what order.
 
-        If there are more than it shows, `left_out` says how many, and how to get them.
+        If there are more than it shows, `left_out` says how many, and how to get them. For what
+        the agent worked on, use `sessions`.
         """
         filters = {"since": since, "until": until, "group_id": group_id, "project": project}
         search = {"query": query} if query.strip() else {}

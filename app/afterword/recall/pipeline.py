@@ -19,7 +19,7 @@ from afterword.index.selection import Selection
 from afterword.index.vector_cache import VectorCache
 from afterword.inference.protocols import Embeds
 from afterword.inference.runtime import Vector
-from afterword.memory import projects
+from afterword.memory import branches, projects
 from afterword.recall import confidence, fusion, packing, passage_order
 from afterword.recall.fusion import Hit
 from afterword.recall.question import Question, parse_question
@@ -146,6 +146,8 @@ async def recall(
     # 6. Pack the hits into the token budget.
     hits = [] if settings.enforce_confidence_floor and not confident else hits[: request.limit]
     async with resources.database.connection() as db:
+        if request.branch and not (hits or hint):
+            hint = await branches.hint_for(db, search.selection, request.branch)
         if request.start_level:
             level = decay.LEVELS[request.start_level]
             await packing.shorten_weak_hits(db, search, hits, level, confident=confident)

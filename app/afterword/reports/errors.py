@@ -15,11 +15,10 @@ from afterword.text.error_lines import telling_lines
 
 _LATEST_TURNS = 2_000
 _LEAST_SESSIONS = 2
-_MOST_ERRORS = 10
 
 
 async def recurring(db: Connection, scope: Scope) -> Page[RecurringError]:
-    """Returns the errors that the most sessions met, in the latest turns."""
+    """Returns the errors that several sessions met in the latest turns, the commonest first."""
     project_ids, hint = await projects.for_reading(db, scope)
     selection, param = Selection(scope.user_id, project_ids), Params()
     user = param(selection.user_id)
@@ -59,4 +58,4 @@ def _counted(turns: Sequence[Row]) -> list[RecurringError]:
         for times in met.values()
         if (sessions := len({turn["session_id"] for _, turn in times})) >= _LEAST_SESSIONS
     ]
-    return sorted(found, key=lambda error: -error.sessions)[:_MOST_ERRORS]
+    return sorted(found, key=lambda error: -error.sessions)

@@ -116,16 +116,27 @@ def _reason(columns: Sequence[str], path: str) -> tuple[str, str]:
     # After a bare "yes" or "go on", the request is in a turn before.
     asked = next((text for text in requests if len(text.split()) >= _LEAST_WORDS), "")
     sentences = prose.sentences_of(final_reply(turns[0]) if turns else "")
-    name = re.compile(rf"(?<![\w.-]){re.escape(posixpath.basename(path))}\b")
     naming = (
         sentence.text
         for sentence in sentences
-        if name.search(sentence.text) and len(sentence.text.split()) > _LEAST_WORDS
+        if _names(sentence.text, path) and len(sentence.text.split()) > _LEAST_WORDS
     )
     asked = asked or next(filter(None, requests), "")
     # A turn that a notice set off has no request, so the reply's opening stands in for one.
     opening = "" if asked else " ".join(sentence.text for sentence in sentences[:2])
     return asked, next(naming, opening)
+
+
+def _names(sentence: str, path: str) -> bool:
+    """Whether it speaks of this file, and not of a namesake, or of a command that was run on it."""
+    outside = "`".join(
+        piece
+        for place, piece in enumerate(sentence.split("`"))
+        if not (place % 2 and " " in piece.replace(posixpath.basename(path), ""))
+    )
+    name = re.escape(posixpath.basename(path))
+    named = re.findall(rf"(?<![\w./@-])(?:\.+/)*((?:[\w.@-]*/)*{name})\b", outside)
+    return any(ends_in(path, [one]) or ends_in(one, [path]) for one in named)
 
 
 def _request(parts: Sequence[Part]) -> str:

@@ -2,18 +2,20 @@
 
 import asyncio
 import posixpath
+import re
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
 from afterword.core.errors import Invalid, NotFound
+from afterword.core.ids import MemoryId
 from afterword.core.scope import Scope
 from afterword.core.times import TICK
 from afterword.db.connection import Connection, Params, Row
 from afterword.extraction.english import dates
 from afterword.index.selection import Selection
-from afterword.memory import projects
+from afterword.memory import branches, projects
 from afterword.memory.lists import ListRequest
 from afterword.reports import exchanges
 from afterword.reports.exchanges import TURNS, Exchange
@@ -29,6 +31,13 @@ _ASKED_CHARS = 200
 _ANSWERED_CHARS = 300
 _LAST_ANSWER_CHARS = 1_000
 _DONE = "[x]"
+_SCRATCH = re.compile(r"^(?:/private)?/(?:tmp|var/folders)/|(?:^|/)\.(?!git(?:hub|lab)/)[^/]+/")
+
+
+class Todos(NamedTuple):
+    lines: list[str]
+    turn_id: MemoryId | None
+    """The turn that last wrote the list."""
 
 
 class SessionsRequest(ListRequest):
@@ -53,7 +62,9 @@ async def list_sessions(db: Connection, scope: Scope, request: SessionsRequest) 
     period = {name: _in_figures(scope, name, getattr(request, name)) for name in ("since", "until")}
     selection = request.model_copy(update=period).selection(scope, project_ids)
     if request.branch:
-        selection = replace(selection, branches=await _branches(db, selection, request.branch))
+        names = await branches.named_like(db, selection, request.branch)
+        if names and request.branch not in names:
+            selection = replace(selection, branches=tuple(names))
     start = offset_of(request.cursor)
     found, total = await _sessions(db, selection, request.limit, start)
     cursor = make_cursor(start + request.limit) if start + request.limit < total else None
@@ -76,25 +87,28 @@ async def outline(db: Connection, scope: Scope, request: OutlineRequest) -> Outl
     outlined = await asyncio.to_thread(lambda: [_outlined(turn, turn is last) for turn in turns])
     return Outline(
         session=found[0],
-        open_todos=await open_todos(db, selection),
+        open_todos=(await open_todos(db, selection)).lines,
         changed_files=await changed_files(db, selection),
         results=outlined,
         next_offset=None if is_end else end,
     )
 
 
-async def open_todos(db: Connection, selection: Selection) -> list[str]:
+async def open_todos(db: Connection, selection: Selection) -> Todos:
     """Returns what is not ticked off in the last todo list among the selected turns."""
     param = Params()
-    todo = await db.fetchval(
+    row = await db.fetchrow(
         f"""
-        SELECT e.todo FROM {TURNS}
+        SELECT m.id, e.todo FROM {TURNS}
         WHERE {selection.memories(param)} AND e.todo IS NOT NULL AND NOT m.undone
         ORDER BY m.at DESC, m.id DESC LIMIT 1
         """,
         *param,
     )
-    return [line for line in (todo or "").split("\n") if line and not line.startswith(_DONE)]
+    if not row:
+        return Todos([], None)
+    lines = [line for line in row["todo"].split("\n") if line and not line.startswith(_DONE)]
+    return Todos(lines, MemoryId("episode", row["id"]))
 
 
 async def changed_files(db: Connection, selection: Selection) -> list[str]:
@@ -110,8 +124,10 @@ async def changed_files(db: Connection, selection: Selection) -> list[str]:
         *param,
     )
     paths = (path.removeprefix(f"{folder}/") for folder, paths in rows for path in paths[::-1])
-    # What lies outside, such as the agent's own plans and notes, matters least.
-    return sorted(dict.fromkeys(paths), key=posixpath.isabs)
+    # The agent's own plans and notes matter least, and then what lies outside the folder.
+    return sorted(
+        dict.fromkeys(paths), key=lambda path: (bool(_SCRATCH.search(path)), posixpath.isabs(path))
+    )
 
 
 async def _sessions(
@@ -127,7 +143,7 @@ async def _sessions(
     turns = f"{whole.memories(param)} AND m.session_id = s.session_id AND m.kind = 'episode'"
     rows = await db.fetch(
         f"""
-        SELECT s.session_id, span.*, last.source, last.branch,
+        SELECT s.session_id, s.latest AS selected_at, span.*, last.source, last.branch,
                (SELECT name FROM projects WHERE user_id = {user} AND id = last.project_id) project
         FROM (
             SELECT session_id, max(at) AS latest FROM memories m WHERE {chosen} GROUP BY session_id
@@ -167,19 +183,6 @@ def _outlined(turn: Exchange, is_last_account: bool) -> OutlinedTurn:
         answered=gists.gist(turn.reply, _LAST_ANSWER_CHARS if is_last_account else _ANSWERED_CHARS),
         undone=turn.undone,
     )
-
-
-async def _branches(db: Connection, selection: Selection, wanted: str) -> tuple[str, ...]:
-    param = Params()
-    rows = await db.fetch(
-        f"""
-        SELECT DISTINCT e.branch FROM {TURNS}
-        WHERE {selection.scope(param, "m")} AND strpos(lower(e.branch), lower({param(wanted)})) > 0
-        """,
-        *param,
-    )
-    names = tuple(row[0] for row in rows)
-    return names if names and wanted not in names else (wanted,)
 
 
 def _in_figures(scope: Scope, field: str, text: str | None) -> str | None:

@@ -62,12 +62,10 @@ async def _matching(
         **given, query=query, limit=MOST_RESULTS, max_tokens=10**9, include_diagnostics=True
     )
     recalled = await recall(resources, scope, request)
-    matches = {
-        number_in(result.id): _match(result.diagnostics or {}) for result in recalled.results
-    }
-    best = max(matches.values(), default=0)
+    signals = {number_in(result.id): result.diagnostics or {} for result in recalled.results}
+    best = max(map(_match, signals.values()), default=0)
     least = min(best, _LEAST_SHARE_OF_BEST * best)
-    good = [number for number, match in matches.items() if match >= least]
+    good = [number for number, one in signals.items() if _match(one) >= least or one["all_terms"]]
     async with resources.database.connection() as db:
         found = await views.view(db, scope, good[:limit])
         total = await lists.count(db, scope, ListRequest(**given))

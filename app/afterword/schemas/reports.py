@@ -72,6 +72,8 @@ class Stats(Reply):
     feedback: dict[str, int]
     recurring_errors: list[RecurringError] = left_out_if([])
     """The errors that the most sessions met. `/api/brain` leaves them out."""
+    more_recurring_errors: int = left_out_if(0)
+    """How many others `/api/errors` lists."""
     hint: str | None = left_out_if(None)
 
 

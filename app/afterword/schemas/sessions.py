@@ -10,6 +10,8 @@ class Session(Reply):
     turns: int
     started_at: datetime
     ended_at: datetime
+    selected_at: datetime
+    """The time of its last turn that the filter selects, by which a list is ordered."""
     title: str
     """What was asked: the first request that names a task, or the title of a plan."""
     outcome: str = ""

@@ -20,6 +20,7 @@ _STOCK = frozenset(
 _LEAST_SUBJECT_TERMS = 2
 _READ_CHARS = 20_000
 _DECORATION = re.compile(r"\*\*|[\u2500-\u259f]+|^\s*(?:#{1,6} |```\w*|[-=*_|: ]{3,}$)")
+_LINK = re.compile(r"\[([^\[\]]{1,200})\]\((?!https?://)[^()\s]{1,400}\)")
 _LIST_ITEM = re.compile(r"(?:[-*•]|\d+\.) ")
 _PLAN_LABEL = re.compile(r"(?:implementation )?plan ?: *", re.IGNORECASE)
 _WHAT_IS_LEFT = re.compile(
@@ -66,6 +67,8 @@ def gist(reply: str, most: int) -> str:
     end = _joined(lines[place:])
     if len(end) > room:
         end = shortened(end, room) if marked else _last_sentences(end, room)
+    if not end:
+        return shortened(whole, most)
     start = _joined(lines[:place]) or whole
     return f"{shortened(start, most - len(end) - 3).removesuffix('…')} … {end}"
 
@@ -80,16 +83,23 @@ def shortened(text: str, most: int) -> str:
 
 
 def _last_sentences(text: str, most: int) -> str:
+    """The tail of a sentence tells nothing, unless it shows that a question is open."""
     end = text[-most:]
-    start = re.search(r"[.!?] (?=.{20})", end) or re.search(" ", end)
-    return end[start.end() :] if start else end
+    start = re.search(r"[.!?] (?=.{20})", end) or (end.endswith("?") and re.search("^\\S* ?", end))
+    return end[start.end() :] if start else ""
 
 
 def _lines(text: str) -> list[str]:
     if len(text) > _READ_CHARS:
         text = f"{text[: _READ_CHARS // 2]}\n{text[-_READ_CHARS // 2 :]}"
-    lines = (" ".join(_DECORATION.sub("", line).split()) for line in text.split("\n"))
-    return [line for line in lines if line]
+    return list(filter(None, map(_plain, text.split("\n"))))
+
+
+def _plain(line: str) -> str:
+    """Drops the markup. A table's row becomes its cells, and a link to a file its name."""
+    line = " ".join(_LINK.sub(r"\1", _DECORATION.sub("", line)).split())
+    is_row = line.startswith("|") and line.endswith("|")
+    return ", ".join(filter(None, map(str.strip, line.split("|")))) if is_row else line
 
 
 def _joined(lines: list[str]) -> str:

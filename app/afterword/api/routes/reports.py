@@ -9,6 +9,8 @@ from afterword.schemas.replies import Page
 from afterword.schemas.reports import Brain, ContextSummary, FileHistory, RecurringError, Stats
 from afterword.schemas.requests import ProjectRequest
 
+_ERRORS_IN_STATS = 10
+
 router = APIRouter(tags=["look inside"], route_class=JsonRoute)
 
 
@@ -39,12 +41,13 @@ async def user_stats(call: Call, user_id: UserId, query: FromQuery[ProjectReques
     scope = call.scope(for_user(user_id, query))
     async with call.database.connection() as db:
         counts, recurring = await statistics.stats(db, scope), await errors.recurring(db, scope)
-    return counts.model_copy(update={"recurring_errors": recurring.results})
+    first, more = recurring.results[:_ERRORS_IN_STATS], len(recurring.results[_ERRORS_IN_STATS:])
+    return counts.model_copy(update={"recurring_errors": first, "more_recurring_errors": more})
 
 
 @router.get("/api/errors")
 async def recurring_errors(call: Call, query: FromQuery[ProjectRequest]) -> Page[RecurringError]:
-    """Lists the ten errors that the most sessions met, in the latest 2,000 turns."""
+    """Lists the errors that several sessions met in the latest 2,000 turns, the commonest first."""
     async with call.database.connection() as db:
         return await errors.recurring(db, call.scope(query))
 

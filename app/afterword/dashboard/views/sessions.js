@@ -26,8 +26,7 @@ const Session = ({ session }) => html`
 `;
 
 function Days({ page }) {
-  const latestFirst = page.results.toSorted((one, other) => new Date(other.ended_at) - new Date(one.ended_at));
-  const days = Map.groupBy(latestFirst, (session) => fullDay(session.ended_at));
+  const days = Map.groupBy(page.results, (session) => fullDay(session.selected_at));
   return html`
     <p class="soft" role="status">${count(page.total, "session")}, the latest first.</p>
     ${[...days].map(
