@@ -64,12 +64,16 @@ async def test_after_a_compaction_the_hook_gives_the_session_its_own_work(machin
 
 async def test_todos_that_the_work_went_past_say_so_and_scratch_files_come_last(api):
     session = worked().user("Now cover the jitter with a test")
-    for path in ("/srv/tree/test_hook.py", "/tmp/notes.md", f"{session.cwd}/.context/plan.md"):
+    for path in (
+        f"/srv/{'tree' * 30}/test_hook.py",
+        "/tmp/notes.md",
+        f"{session.cwd}/.context/plan.md",
+    ):
         session.tool("Write", {"file_path": path}, "ok")
     await api.post("/ingest", records=session.assistant("Covered.").records)
     board = await api.board(directory=session.cwd)
     assert "Open todos: [ ] Test the jitter (not updated after e:2)\n" in board
-    assert "Changed files: src/hook.py, /srv/tree/test_hook.py and 2 more\n" in board
+    assert "Changed files: src/hook.py, …/test_hook.py and 2 more\n" in board
 
 
 async def test_a_session_without_typed_words_says_whose_its_title_is(api):

@@ -18,6 +18,7 @@ LARGE = {"memories", "passages", "passage_terms", "term_counts", "episodes", "st
 LARGE |= {"mentions", "links", "feedback", "notes"}
 # A statement takes the first rows in the order of these indexes, and stops.
 SAMPLED = {"memories_user_id_uuid_key", "memories_by_project"}
+CONDITIONS = ("Index Cond", "Recheck Cond", "Filter")
 
 
 def nodes(plan):
@@ -144,15 +145,25 @@ async def test_each_hot_statement_names_its_user_for_each_table(api, explained, 
         await api.board(as_of="2030-01-01", compacted=True, exclude_session="new", **here)
         await api.get("/api/sessions", branch="main", **here)
         await api.listed(**here)
+        await api.ingest(turn(51, "Pack it", errors=[error]), session_id="old", **here)
+        for kind, value in (("error", error), ("file_edit", "a.py"), ("trigger", "n:1")):
+            await api.post("/api/events", type=kind, value=value, **session, **here)
+        for path in ("/api/brief/items", "/api/errors"):
+            await api.get(path, **here)
+        await api.request("GET", "/api/files/history", params={"path": "a.py"})
+        await api.get("/api/sessions/outline", session_id="old")
+        await api.post("/api/distil/next", **here)
 
+    error = "Exit code 1\nfatal: the walrus pack is corrupt"
     scans = [
         (query, node)
         for query, node in await explained(hot())
         if node["Node Type"].endswith("Scan") and node.get("Relation Name") in schema.tables()
     ]
     assert len(scans) > 200
-    for query, node in scans:
-        conditions = " ".join(
-            node.get(name, "") for name in ("Index Cond", "Recheck Cond", "Filter")
-        )
-        assert "user_id = 'default'" in conditions, (node["Relation Name"], query)
+    unnamed = {
+        (node["Relation Name"], " ".join(query.split()))
+        for query, node in scans
+        if not any("user_id = 'default'" in node.get(name, "") for name in CONDITIONS)
+    }
+    assert not unnamed

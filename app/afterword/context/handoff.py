@@ -30,6 +30,7 @@ _TURNS_BETWEEN = 3
 _TURNS_AFTER = 2
 _TODOS = 6
 _FILES = 6
+_PATH_CHARS = 70
 _COMMANDS = 8
 _MOST_TOKENS = 700
 # The briefing's share and this one leave some of the board for the other sections.
@@ -84,9 +85,10 @@ class Handoff:
     def _lines(self, share: float) -> list[str]:
         lines = [_turn_lines(turn, lengths, share) for turn, lengths in self.turns]
         dated = f" (not updated after {self.todos_from})" if self.todos and self.todos_from else ""
+        paths = list(map(_end_of, self.files))
         lists = {
             "Open todos": _some(self.todos, _TODOS, "; ", share) + dated,
-            "Changed files": _some(self.files, max(int(share * _FILES), 2), ", ", 1),
+            "Changed files": _some(paths, max(int(share * _FILES), 2), ", ", 1),
             "Commands that worked": _some(self.commands, _COMMANDS, "; ", 1),
             "Git": self.git,
         }
@@ -243,6 +245,12 @@ def _turn_lines(turn: Exchange, lengths: Lengths, share: float) -> str:
     elif turn.has_used_tools or turn.has_subject:
         lines.append("No reply was recorded.")
     return f"- {turn.id} " + "\n  ".join(lines)
+
+
+def _end_of(path: str) -> str:
+    """A long path, as in another worktree, is known by its end."""
+    end = path[-_PATH_CHARS:]
+    return path if end == path else f"…{end[max(end.find('/'), 0) :]}"
 
 
 def _some(items: list[str], most: int, separator: str, share: float) -> str:

@@ -16,7 +16,7 @@ KINDS: tuple[BriefKind, ...] = get_args(BriefKind)
 """A note that has one of these as a tag is in the briefing. The first that it has is its kind."""
 GUIDANCE: tuple[BriefKind, ...] = ("rule", "decision", "pitfall")
 _IS_DISTILLED = """EXISTS (
-    SELECT FROM statements s WHERE (s.user_id, s.memory_id) = (m.user_id, m.id) AND s.by_llm
+    SELECT FROM statements s WHERE s.user_id = {user} AND s.memory_id = m.id AND s.by_llm
 )"""
 
 
@@ -67,7 +67,7 @@ async def everything(db: Connection, selection: Selection, hidden: Collection[in
     chosen = f"""
         m.kind = 'note' AND m.tags && {param(KINDS)}
         OR n.type IN ('user', 'feedback') AND m.project_id <> {GLOBAL}
-        OR m.kind = 'fact' AND {_IS_DISTILLED}
+        OR m.kind = 'fact' AND {_IS_DISTILLED.format(user=param(selection.user_id))}
     """
     return await _items(db, selection, hidden, param, chosen)
 
@@ -76,7 +76,7 @@ async def kind_of(db: Connection, user_id: str, memory_id: int) -> BriefKind | N
     """Returns the tag that gives a note this memory's place in the briefing."""
     row = await db.fetchrow(
         f"""
-        SELECT m.tags, m.kind = 'fact' AND {_IS_DISTILLED} AS is_fact
+        SELECT m.tags, m.kind = 'fact' AND {_IS_DISTILLED.format(user="$1")} AS is_fact
         FROM memories m WHERE m.user_id = $1 AND m.id = $2
         """,
         *(user_id, memory_id),

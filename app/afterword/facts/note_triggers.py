@@ -11,11 +11,8 @@ _HAS_TRIGGERS = "s.body #> '{triggers,0}' IS NOT NULL"
 _TRIGGERS = TypeAdapter(list[Trigger])
 STAMP = f"SELECT concat_ws(' ', count(*), sum(id)) FROM statements s WHERE {_HAS_TRIGGERS}"
 """SQL for a text that changes with any user's triggers."""
-IS_WEIGHED = """(m.derived AND EXISTS (
-    SELECT FROM statements s WHERE (s.user_id, s.memory_id) = (m.user_id, m.id)
-    AND jsonb_typeof(s.body -> 'triggers') = 'array'
-))"""
-"""SQL that is true if a reader has said when `memories m` is needed, if only that it never is."""
+SAYS_WHEN = "jsonb_typeof(s.body -> 'triggers') = 'array'"
+"""SQL that is true if `statements s` says when its note is needed, if only that it never is."""
 
 
 async def by_note(db: Connection, selection: Selection) -> dict[int, list[Trigger]]:
@@ -38,5 +35,9 @@ async def by_note(db: Connection, selection: Selection) -> dict[int, list[Trigge
 
 
 async def weighed(db: Connection, user_id: str, note_ids: list[int]) -> set[int]:
-    query = f"SELECT id FROM memories m WHERE user_id = $1 AND id = ANY($2) AND {IS_WEIGHED}"
+    query = f"""
+        SELECT m.id FROM memories m
+        JOIN statements s ON (s.user_id, s.memory_id) = (m.user_id, m.id)
+        WHERE m.user_id = $1 AND m.id = ANY($2) AND m.derived AND {SAYS_WHEN}
+    """
     return {row[0] for row in await db.fetch(query, user_id, note_ids)}

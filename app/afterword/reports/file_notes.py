@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from afterword.core.ids import MemoryId
 from afterword.db.connection import Connection, Params, Row
-from afterword.facts.note_triggers import IS_WEIGHED
+from afterword.facts.note_triggers import SAYS_WHEN
 from afterword.index.selection import Selection
 from afterword.memory.records import note_text
 from afterword.schemas.reports import TaggedNote
@@ -48,9 +48,10 @@ async def all_of(db: Connection, selection: Selection) -> list[FileNote]:
     rows = await db.fetch(
         f"""
         SELECT m.id, m.at, m.tags, n.hook, n.body, said.sessions, said.changed,
-               {IS_WEIGHED} AS is_weighed
+               (m.derived AND said.says_when) IS TRUE AS is_weighed
         FROM memories m JOIN notes n ON (n.user_id, n.memory_id) = (m.user_id, m.id), LATERAL (
             SELECT array_agg(DISTINCT turn.session_id) AS sessions,
+                   bool_or({SAYS_WHEN}) AS says_when,
                    array_agg(DISTINCT path) FILTER (WHERE path IS NOT NULL) AS changed
             FROM statements s
             JOIN memories turn ON turn.user_id = {user} AND turn.id = s.source_id
