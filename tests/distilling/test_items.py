@@ -75,6 +75,25 @@ async def test_an_item_that_its_turns_do_not_bear_out_is_rejected_with_its_cause
         assert cause in rejected["cause"], cause
 
 
+async def test_a_quote_with_its_neighbours_id_is_filed_under_its_own_turn(api):
+    await api.ingest(turn(1, "Hello"), turn(2, "only patch bumps from now on"), turn(3, "Thanks"))
+    await api.ingest(turn(4, "Bye"))
+    given = (item("rule", "Only patch bumps.", (f"e:{n}", "only patch bumps")) for n in (1, 3, 4))
+    reply = await distil(api, *given)
+    assert [rejected["index"] for rejected in reply["rejected"]] == [2]
+    (note,) = await api.fetched(*{result["id"] for result in reply["results"]})
+    assert note["sources"] == ["e:2"]
+
+
+async def test_a_quote_may_run_into_a_code_block_of_a_shortened_reply(api):
+    await api.ingest(turn(1, "How?", "Test with:\n```bash\nmake walrus\n```\n" + "So on. " * 600))
+    batch = await api.post("/api/distil/next")
+    quote = batch["input"].partition("Agent: ")[2].partition(" So on")[0]
+    assert quote.endswith("make walrus")
+    items = [item("fact", "The tests run with make walrus.", ("e:1", quote))]
+    assert (await api.post("/api/distil", batch_id=batch["batch_id"], items=items))["stored"] == 1
+
+
 @pytest.mark.parametrize(
     ("answer", "is_kept"), [("ok", True), ("Sounds good, go ahead", True), ("no, ok?", False)]
 )

@@ -25,7 +25,8 @@ _FINDING = re.compile(
     re.IGNORECASE,
 )
 _SPEAKERS = {"prompt": "User", "aside": "User", "answer": "User answers"}
-_CODE = re.compile(r"```[^\n]*\n(.*?)```", re.DOTALL)
+# A block keeps its language's name, or a quote that runs into it would not be found in the turn.
+_CODE = re.compile(r"```([^\n]*\n.*?)```", re.DOTALL)
 _SHORT_CODE = 160
 _LAYOUT = re.compile(r"\*\*|^#+ |^\|?[ :|-]{5,}$|[\x00-\x08\x0e-\x1f\x7f]", re.MULTILINE)
 

@@ -142,6 +142,7 @@ def quotes_of(evidence: Sequence[Evidence], shown: Mapping[int, Witness]) -> lis
         if turn_id.kind != "episode" or not (witness := shown.get(turn_id.number)):
             raise Unproven(f"{field}: {turn_id} is not a turn of this batch, or is gone or undone")
         text = " ".join(tidy(storable(given.quote)).split())[:_LONGEST_QUOTE]
+        witness = next((one for one in _with_neighbours(witness, shown) if one.find(text)), witness)
         if not (said := witness.find(text)):
             raise Unproven(f"{field}: the quote is not in {turn_id}; copy it exactly")
         # The user's own sentence may go on into words that they put in quotation marks.
@@ -149,6 +150,14 @@ def quotes_of(evidence: Sequence[Evidence], shown: Mapping[int, Witness]) -> lis
             said = witness.find(opening) or said
         quotes.append(Quote(witness.turn, said.voice, text, _sentence_of(text, said.text)))
     return sorted(quotes, key=lambda q: (q.turn.at, q.turn.id, _TRUST.index(q.voice)))
+
+
+def _with_neighbours(named: Witness, shown: Mapping[int, Witness]) -> Iterator[Witness]:
+    """A reader may give the id of the turn before or after the one that it quotes."""
+    yield named
+    for other in shown.values():
+        if other.turn.previous_id == named.turn.id or other.turn.id == named.turn.previous_id:
+            yield other
 
 
 def _sentence_of(quote: str, text: str) -> str:
