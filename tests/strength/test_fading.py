@@ -272,3 +272,16 @@ async def test_a_note_that_is_remembered_again_is_fresh_again(timed, clock):
     clock.advance(200)
     await timed.remember("Deploys need Docker.")
     assert await state(timed, note, "salience", "uses") == (60, 0)
+
+
+async def test_a_working_sessions_turn_is_worth_knowing_only_once_it_was_used(timed, clock):
+    decided = turn(1, "We decided to use Valkey for the cache, because of the licence.", "Done.")
+    await timed.ingest(decided, turn(2, "Go on", files=["cache.py"]), project="shop")
+    await timed.ingest(turn(9, "Go", files=["cart.py"]), session_id="last", project="shop")
+    await timed.drain()
+    clock.advance(3)
+    assert "Valkey" not in await timed.board(project="shop", min_salience=30)
+    await timed.post("/api/fetch", ids=["e:1"])
+    clock.advance(10)
+    board = await timed.board(project="shop", min_salience=30)
+    assert "Valkey" in board.partition("## Fading, but worth knowing")[2]

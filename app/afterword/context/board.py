@@ -180,8 +180,12 @@ async def _faded(db: Connection, board: _Board) -> Section:
         m.kind IN ('episode', 'note') AND NOT m.derived AND NOT m.undone AND {STILL_HOLDS}
         AND {sql.is_salient(param, scope, board.floor)}
         AND {sql.level(param, scope)} > 0
-        -- A turn that only names many things has said nothing that lasts.
-        AND (m.kind <> 'episode' OR m.memory_type <> 'Observation' OR m.uses > 0)
+        -- A turn that only names many things has said nothing that lasts. In a session of work on
+        -- files, every fix and choice looks important, and is of that task alone.
+        AND (m.kind <> 'episode' OR m.uses > 0 OR m.memory_type <> 'Observation' AND NOT EXISTS (
+            SELECT FROM memories work WHERE work.user_id = {param(scope.user_id)}
+            AND work.session_id = m.session_id AND work.files <> '{{}}'
+        ))
     """
     memories = await _strongest(db, board, param, chosen, min(board.most, _FADED))
     lines = _dated_lines(board, memories, await levels.texts_of(memories))
