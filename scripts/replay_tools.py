@@ -9,7 +9,7 @@ import os
 import random
 import statistics
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
@@ -47,7 +47,7 @@ class Replay:
         self._http, self._user = http, user
         self._shown: defaultdict[str, list[str]] = defaultdict(list)
         self._met: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        self._reported: set[tuple[str, str]] = set()
+        self._reported: defaultdict[str, set[str]] = defaultdict(set)
         self.errors: list[Call] = []
         self.edits: list[Call] = []
         self.commands: list[Call] = []
@@ -57,19 +57,20 @@ class Replay:
         records = [json.loads(line) for line in export.content.splitlines()]
         projects = {r["id"]: r["name"] for r in records if r.get("type") == "project"}
         turns = [record for record in records if record.get("kind") == "episode"]
-        turns.sort(key=_time_of)
-        by_session = defaultdict(list)
-        for turn in turns:
-            turn["project"] = projects.get(turn["project_id"])
-            by_session[turn["session_id"]].append(turn)
-            self._play_errors(turn)
         given = [r for r in records if r.get("type") == "statement" and r["body"].get("triggers")]
         given.sort(key=_time_of)
-        for call in tool_calls(transcripts):
-            if begun := [turn for turn in by_session[call.session] if _time_of(turn) <= call.at]:
-                self._play_call(begun[-1], call, _triggers_at(given, call.at))
+        steps = [(_time_of(turn), turn) for turn in turns]
+        calls = [(call.at, call) for call in tool_calls(transcripts)]
+        latest: dict[str, Json] = {}
+        for at, step in sorted([*steps, *calls], key=lambda pair: pair[0]):
+            if isinstance(step, dict):
+                step["project"] = projects.get(step["project_id"])
+                latest[step["session_id"]] = step
+                self._play_errors(step, _triggers_at(given, at))
+            elif isinstance(step, ToolCall) and step.session in latest:
+                self._play_call(latest[step.session], step, _triggers_at(given, at))
 
-    def _play_errors(self, turn: Json) -> None:
+    def _play_errors(self, turn: Json, triggers: list[Json]) -> None:
         parts, session = [Part(*part) for part in turn["episode"]["parts"]], turn["session_id"]
         for command, output, following in _failures(parts):
             met = [self._met[line.key] for line in telling_lines(output)]
@@ -79,7 +80,9 @@ class Replay:
             )
             for sessions in met:
                 sessions[session] = f"A session that met it went on:\n{following}"
-            context = self._report(turn, "error", output)
+            notes = triggered({"tool_name": "Bash", "tool_input": {"command": command}}, triggers)
+            reminders = self._report_once(turn, "trigger", notes)
+            context = "\n".join(filter(None, [*reminders, self._report(turn, "error", output)]))
             call = f"$ {_cut(command)}\n{_excerpt(output)}"
             self.errors.append(Call(self._user, _request_of(turn), call, context, earlier))
 
@@ -87,14 +90,8 @@ class Replay:
         is_command, arguments = call.payload["tool_name"] == "Bash", call.payload["tool_input"]
         edits = [] if is_command else list(edits_in(arguments))
         notes = triggered(call.payload, triggers)
-        contexts = []
-        for kind, value in [
-            *(("trigger", n) for n in notes),
-            *(("file_edit", e[0]) for e in edits),
-        ]:
-            if (call.session, value) not in self._reported:
-                self._reported.add((call.session, value))
-                contexts.append(self._report(turn, kind, value))
+        contexts = self._report_once(turn, "trigger", notes)
+        contexts += self._report_once(turn, "file_edit", [path for path, *_ in edits])
         fired = [string for one in triggers if one["id"] in notes for string in one["all"]]
         changes = (
             f"Edit {path}\n--- before:\n{_cut(old)}\n"
@@ -106,6 +103,12 @@ class Replay:
         shown += f"\n\nTHE AGENT HAD SAID: {_cut(call.said)}"
         played = Call(self._user, _request_of(turn), shown, "\n".join(filter(None, contexts)))
         (self.commands if is_command else self.edits).append(played)
+
+    def _report_once(self, turn: Json, kind: str, values: Iterable[str]) -> list[str]:
+        reported = self._reported[turn["session_id"]]
+        new = [value for value in dict.fromkeys(values) if value not in reported]
+        reported.update(new)
+        return [self._report(turn, kind, value) for value in new]
 
     def _report(self, turn: Json, kind: str, value: str) -> str:
         shown = self._shown[turn["session_id"]]
@@ -202,7 +205,7 @@ def _write_sample(path: Path, calls: Sequence[Call], size: int, *, with_earlier:
     path.write_text(
         "".join(
             f"===== {number} ({call.user})\nREQUEST: {_cut(call.request)}\n\n"
-            f"TOOL CALL: {call.call}\n\nINJECTED: {call.context or '(nothing)'}\n\n"
+            f"TOOL CALL: {call.call}\n\nADDED AFTER IT RAN: {call.context or '(nothing)'}\n\n"
             + (f"EARLIER: {call.earlier}\n\n" if with_earlier else "")
             for number, call in enumerate(chosen, 1)
         )
