@@ -58,7 +58,8 @@ near which a mistake could be made is not enough, and nor is a folder. Narrow it
 the path, and rule out the right way and the files where it does no harm, such as tests and their \
 helpers. A path alone suits only one file whose every edit needs the item, such as a generated one.
 - command: a shell command that has run, and that broke the rule or misleads. Rule out the forms \
-that are right, and its other uses.
+that are right, and its other uses. A command that is a proper step at times is no trigger, such \
+as a run of some tests on the way to all of them.
 - prompt: a sentence of the User's. A string is a word, or a few in their order, in any \
 inflection. The sentence must order the very work to which the item adds a step, or ask for what \
 was turned down. Give a trigger for each usual way to say it. Rule out the words which show that \
