@@ -1,6 +1,7 @@
 import pytest
 
 from afterword.context.prompt_answers import is_sure_enough
+from afterword.recall.budget import tokens
 from tests.support.api import ids, turn
 from tests.support.conversations import day, say
 from tests.support.distilling import distil, item
@@ -94,6 +95,17 @@ async def test_it_gives_the_sentence_and_not_the_turn(api):
     reply = await api.post("/api/recall/prompt", prompt="Why did the walrus export hang?")
     assert reply["context"].endswith(f"- e:1 (2026-03-02) Agent: {cause}")
     assert reply["results"][0]["text"] == cause
+
+
+async def test_only_a_sessions_opening_question_gets_a_long_answer(api):
+    causes = (f"The walrus export hung on cursor {n}, which was never closed." for n in range(60))
+    await api.ingest(turn(1, "It is stuck", " ".join(causes)))
+    await api.ingest(turn(2, "Rename the button", "It now says Pay."), session_id="now")
+    await api.drain()
+    prompt = "Remind me, why did the walrus export hang?"
+    later = await api.post("/api/recall/prompt", prompt=prompt, exclude_session="now")
+    opening = await api.post("/api/recall/prompt", prompt=prompt, exclude_session="new")
+    assert 0 < tokens(later["context"]) <= 200 < tokens(opening["context"]) <= 530
 
 
 async def test_it_gives_nothing_that_was_reversed_and_as_of_sees_only_the_past(api):

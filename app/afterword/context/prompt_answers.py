@@ -19,8 +19,9 @@ from afterword.recall.resources import Resources
 from afterword.recall.stages import Search, history, reversals
 from afterword.schemas.recall import PassagePart
 
-# A session's opening question has no other context, so a confident answer to it gets more room.
-_LONG_TOKENS, _SHORT_TOKENS = 500, 160
+# A session's opening question has no other context, so its answer gets more room, unless it may be
+# about the code as it is and recall is less than this sure.
+_LONG_TOKENS, _SHORT_TOKENS, _SURE = 500, 170, 0.9
 # Among an agent's sessions recall doubts more, so an opening question needs less confidence there.
 _CONFIDENCE, _OPENING_RELIEF = 0.65, 0.35
 # There, many turns are on any subject. If the best has no lead over the fifth, none is the answer.
@@ -63,7 +64,9 @@ async def answer(
         for hit in hits
         if not request.has(search.excerpts[hit.id]) and _still_holds(search, hit)
     ]
-    room = _LONG_TOKENS if opens and likelihood >= _CONFIDENCE else _SHORT_TOKENS
+    room = (
+        _LONG_TOKENS if opens and (looks_back(question) or likelihood >= _SURE) else _SHORT_TOKENS
+    )
     left_out: set[PassagePart] = {"files"} if asks_for_a_command(question) else {"files", "command"}
     return search, best_sentences(search, holding, room, left_out)
 

@@ -14,7 +14,7 @@ from afterword.text.terms import terms_of
 
 MOST_MEMORIES = 3
 _END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`*\"(\[])|\n+")
-_PASSAGE_TOKENS = 1_000
+_PASSAGE_TOKENS = 1_500
 _SENTENCE_TOKENS = 100
 # A memory's id, date and speaker take about this much.
 _LABEL_TOKENS = 8
