@@ -97,15 +97,22 @@ async def test_it_gives_the_sentence_and_not_the_turn(api):
     assert reply["results"][0]["text"] == cause
 
 
-async def test_only_a_sessions_opening_question_gets_a_long_answer(api):
-    causes = (f"The walrus export hung on cursor {n}, which was never closed." for n in range(60))
+async def test_a_long_answer_needs_an_opening_question_or_a_call_on_memory(api):
+    causes = (f"We dropped the walrus export on cursor {n}, which never closed." for n in range(60))
     await api.ingest(turn(1, "It is stuck", " ".join(causes)))
     await api.ingest(turn(2, "Rename the button", "It now says Pay."), session_id="now")
     await api.drain()
-    prompt = "Remind me, why did the walrus export hang?"
-    later = await api.post("/api/recall/prompt", prompt=prompt, exclude_session="now")
-    opening = await api.post("/api/recall/prompt", prompt=prompt, exclude_session="new")
-    assert 0 < tokens(later["context"]) <= 200 < tokens(opening["context"]) <= 530
+
+    async def answer(prompt, session):
+        reply = await api.post("/api/recall/prompt", prompt=prompt, exclude_session=session)
+        return reply["context"]
+
+    question = "why did we drop the walrus export?"
+    opening = await answer(question, "new")
+    assert 0 < tokens(await answer(question, "now")) <= 200 < tokens(opening) <= 530
+    for appeal in ("Remind me, ", "Do you remember ", "In the last session, "):
+        assert await answer(appeal + question, "now") == opening
+    assert await answer("Do you remember?", "now") == ""
 
 
 async def test_it_gives_nothing_that_was_reversed_and_as_of_sees_only_the_past(api):

@@ -7,6 +7,7 @@ from afterword.context.prompt_cues import (
     asks_for_a_command,
     looks_back,
     subject_of,
+    without_appeal,
 )
 from afterword.context.prompt_request import PromptRequest
 from afterword.context.sentences import Sentence, best_sentences
@@ -32,9 +33,12 @@ _LATER_COVERAGE = 0.45
 
 
 async def answer(
-    resources: Resources, scope: Scope, request: PromptRequest, question: str, *, opens: bool
+    resources: Resources, scope: Scope, request: PromptRequest, typed: str, *, opens: bool
 ) -> tuple[Search, list[Sentence]]:
     """The asking session is searched too, since it needs no reminder of what it has itself."""
+    question = without_appeal(typed)
+    # One who calls on memory in so many words is answered as at a session's start.
+    opens = opens or question != typed
     # A third party's text is given only to an agent that asks.
     kinds = ["episode", "note", "fact"]
     asked = RecallRequest(

@@ -83,6 +83,12 @@ _PAST = re.compile(
     re.IGNORECASE,
 )
 _RECALLS = re.compile(r"\b(?:remember|recall|remind me|last time)\b", re.IGNORECASE)
+_APPEAL = re.compile(
+    r"\b(?:(?:can|could) you )?(?:remind me|do you (?:remember|recall)|last time|the other day"
+    r"|a while (?:back|ago)|in (?:an?|the|our) (?:last|previous|earlier)"
+    r" (?:session|conversation|chat))\b[,:]? ?",
+    re.IGNORECASE,
+)
 _REMIND = re.compile(r"\b(?:remind me|(?:like|as) (?:we did )?last time)\b", re.IGNORECASE)
 _AGAIN = re.compile(r"\bagain\W*$", re.IGNORECASE)
 _OURS_OR_PAST = re.compile(
@@ -189,6 +195,11 @@ def question_in(prompt: str, *, opens_session: bool) -> str | None:
 def looks_back(question: str) -> bool:
     """Says whether a question is about what the team did, and not only about how the code is."""
     return bool(_OURS_OR_PAST.search(question))
+
+
+def without_appeal(question: str) -> str:
+    """Drops the words that call on memory, such as "remind me", since no answer holds them."""
+    return _APPEAL.sub("", question)
 
 
 def asks_for_a_command(question: str) -> bool:

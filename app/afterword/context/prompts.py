@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from afterword.context import prompt_notes
 from afterword.context.layout import one_line
 from afterword.context.prompt_answers import answer
-from afterword.context.prompt_cues import question_in, subject_of, terms_in
+from afterword.context.prompt_cues import question_in, subject_of, terms_in, without_appeal
 from afterword.context.prompt_request import PromptRequest
 from afterword.context.sentences import Sentence
 from afterword.core import limits
@@ -53,7 +53,7 @@ async def remind(resources: Resources, scope: Scope, request: PromptRequest) -> 
     triggered = [(note, note.text) for note in notes]
     opens = typed == whole.strip() and heard is None
     question = question_in(typed, opens_session=opens)
-    if question and subject_of(question):
+    if question and subject_of(without_appeal(question)):
         search, sentences = await answer(resources, scope, request, question, opens=opens)
     elif terms_in(typed) and not triggered:
         search, sentences = await prompt_notes.guessed(
