@@ -166,7 +166,7 @@ class PlannedImport:
         otherwise = [] if rules.refusal(str(Path.cwd()), here) else here
         shipper = Shipper(Server(self._config, _TIMEOUT_SECONDS), gate, fields, otherwise)
         selection = (self._paths, self._clients, fields, gate.since, gate.until, gate.headless_too)
-        checkpoint = Checkpoint(self._config.state, *selection, rules, self._settings.url)
+        checkpoint = Checkpoint(self._config.state, *selection, vars(rules), self._settings.url)
         left = [source for source in self._found.sources if not checkpoint.is_done(source)]
         if checkpoint:
             typer.echo("Going on from where the last import stopped.", err=True)
