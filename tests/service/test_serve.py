@@ -64,7 +64,10 @@ def test_each_part_can_be_killed(service):
     store(service, 3)
     service.wait_for_worker()
 
-    service.process().kill()
+    (killed := service.process()).kill()
+    # Its port stays open until its last thread has ended.
+    with suppress(psutil.NoSuchProcess):
+        eventually(lambda: (killed.status(), killed.num_threads()) == (psutil.STATUS_ZOMBIE, 1))
     service.start()
     assert stored(service) == 3
 
