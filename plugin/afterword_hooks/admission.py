@@ -63,10 +63,10 @@ def is_withheld(event: Event) -> bool:
 
 def keep_turns_out(event: Event) -> None:
     """Records the ids of withheld turns, since a fork's copy may lack all else that marks them."""
-    from afterword_hooks.transcripts.lines import read_stretches
-
     if not is_withheld(event):
         return
+    from afterword_hooks.transcripts.lines import read_stretches
+
     is_session_out = event.session in kept_out()
     if (
         (is_session_out or event.kind == TURN_END)

@@ -142,8 +142,9 @@ def quotes_of(evidence: Sequence[Evidence], shown: Mapping[int, Witness]) -> lis
         if turn_id.kind != "episode" or not (witness := shown.get(turn_id.number)):
             raise Unproven(f"{field}: {turn_id} is not a turn of this batch, or is gone or undone")
         text = " ".join(tidy(storable(given.quote)).split())[:_LONGEST_QUOTE]
-        witness = next((one for one in _with_neighbours(witness, shown) if one.find(text)), witness)
-        if not (said := witness.find(text)):
+        found = ((one, one.find(text)) for one in _with_neighbours(witness, shown))
+        witness, said = next((pair for pair in found if pair[1]), (witness, None))
+        if not said:
             raise Unproven(f"{field}: the quote is not in {turn_id}; copy it exactly")
         # The user's own sentence may go on into words that they put in quotation marks.
         if said.voice == "other" and len((opening := _MARK.split(text)[0]).split()) >= _OWN_WORDS:
