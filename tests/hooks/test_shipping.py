@@ -196,7 +196,7 @@ async def test_the_plugins_options_name_the_server_and_its_key(make_api, tmp_pat
         assert "token" in refused["systemMessage"]
         machine.env["CLAUDE_PLUGIN_OPTION_TOKEN"] = "the-key"
         # A session's start waits only so long for the turns that it sends.
-        await machine.hook("Stop", three_turns())
+        await machine.hook("SessionStart", Transcript("first"))
         assert "cathedrals" in context_of(await machine.hook("SessionStart", Transcript("next")))
 
 
